@@ -1,0 +1,52 @@
+"""Numba-compiled metaheuristic optimisers behind a plugin registry."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from metaopt.core.algorithm import Algorithm as Algorithm
+    from metaopt.core.errors import InputError as InputError
+    from metaopt.core.optimizer import Optimizer as Optimizer
+    from metaopt.core.parameters import param as param
+    from metaopt.core.problem import Problem as Problem
+    from metaopt.core.problem import Recipe as Recipe
+    from metaopt.core.registry import algorithm as algorithm
+    from metaopt.core.registry import problem as problem
+    from metaopt.core.result import Result as Result
+    from metaopt.core.scipy_method import scipy_method as scipy_method
+    from metaopt.core.solve import maximize as maximize
+    from metaopt.core.solve import minimize as minimize
+    from metaopt.experiments import bench as bench
+    from metaopt.experiments import sweep as sweep
+
+# Imported on first use, so that `metaopt --help` does not wait for NumPy.
+_HOMES = {
+    "Algorithm": "core.algorithm",
+    "InputError": "core.errors",
+    "Optimizer": "core.optimizer",
+    "Problem": "core.problem",
+    "Recipe": "core.problem",
+    "Result": "core.result",
+    "algorithm": "core.registry",
+    "bench": "experiments",
+    "maximize": "core.solve",
+    "minimize": "core.solve",
+    "param": "core.parameters",
+    "problem": "core.registry",
+    "scipy_method": "core.scipy_method",
+    "sweep": "experiments",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("metaopt-numba")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'metaopt' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"metaopt.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

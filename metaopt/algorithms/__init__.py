@@ -1,0 +1,1 @@
+"""The built-in optimisers, one to a file."""

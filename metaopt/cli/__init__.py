@@ -1,0 +1,1 @@
+"""The `metaopt` command, one thin file for each subcommand."""

@@ -1,0 +1,88 @@
+"""Algorithms: they propose points in the unit cube and learn from their costs. The driver does the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from metaopt.core import registry
+from metaopt.core.arrays import Floats
+from metaopt.core.box import Box
+from metaopt.core.limits import MAX_POP
+from metaopt.core.parameters import Plugin, param
+from metaopt.core.random import Rng
+
+
+@dataclass(frozen=True)
+class Task:
+    """What an algorithm may know when a stage begins."""
+
+    box: Box
+    rng: Rng
+    max_evals: int  # of the whole run
+    spent: int  # evaluations so far
+    budget: int  # evaluations that this stage may use
+    stage: int  # how many stages came before; for most algorithms, their restarts
+    previous: Any  # the state in which the last stage ended, or None
+    best_point: Floats  # the best so far, in the unit cube
+    best_cost: float  # inf before the first evaluation
+    constrained: bool
+    has_x0: bool
+
+    @property
+    def dim(self) -> int:
+        return self.box.dim
+
+
+@dataclass
+class Stage:
+    """One algorithm's turn. It ends when `ask` returns 0, or with the generation that uses up `evals`."""
+
+    algorithm: Algorithm
+    state: Any = None  # to go on from; if None, the driver draws a sample and calls `start`
+    evals: int | None = None
+    notes: dict[str, Any] = field(default_factory=dict)  # a scheduler's memory: numbers, text, arrays, states, stages
+
+
+class Algorithm(Plugin):
+    """Parameters, a state, and two functions over that state.
+
+    `ask(state, rng, progress)` writes points into the first rows of `state.trial` and returns how many, or 0 for
+    a restart. `progress` is the share of the stage's budget that is spent. The driver clips the rows to the unit
+    cube in place and evaluates them. `tell(state, costs)` then gets one finite cost for each row: lower is better.
+
+    If both are compiled, the whole loop is. Otherwise they are called as plain Python.
+    """
+
+    ask: ClassVar[Callable[[Any, Rng, float], int]]
+    tell: ClassVar[Callable[[Any, Floats], None]]
+
+    def sample_size(self, task: Task) -> int:
+        """How many uniform points the driver evaluates before `start`. Points of `x0` take their places."""
+        return self.pop  # type: ignore[attr-defined]
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> Any:
+        """The first state, from the sample sorted best first: a NamedTuple of arrays, numbers and `scalars`."""
+        raise NotImplementedError
+
+    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+        """What runs next. Only an algorithm that schedules others needs to override this."""
+        return Stage(self)
+
+    @property
+    def spec(self) -> str:
+        return registry.spec_of(registry.ALGORITHMS, self)
+
+
+def population(default: int | None, help: str, low: int) -> Any:
+    """Declare the `pop` parameter."""
+    return param(default, help, low=low, high=MAX_POP, tune=(max(low, 10), 200), log=True)
+
+
+def scalars(**values: float) -> Any:
+    """Numbers that kernels can change in place, as in `state.now.loudness *= 0.9`. Whole numbers stay int64."""
+    layout = [(name, np.float64 if isinstance(value, float) else np.int64) for name, value in values.items()]
+    return np.array([tuple(values.values())], np.dtype((np.record, layout)))[0]

@@ -1,0 +1,19 @@
+"""The one exception for bad input, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The command line prints the message without a traceback."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among the valid ones, with the nearest of them."""
+    names = sorted(valid)
+    if not names:
+        return InputError(f"unknown {kind} {name!r}: there are none to choose from")
+    by_case = {choice.lower(): choice for choice in names}
+    nearest = [by_case[match] for match in get_close_matches(name.lower(), by_case, cutoff=0.5)]
+    hint = f"Did you mean {' or '.join(nearest)}? " if nearest else ""
+    return InputError(f"unknown {kind} {name!r}. {hint}Choose from: {', '.join(names)}")

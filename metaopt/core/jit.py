@@ -1,0 +1,38 @@
+"""The decorators that hold numba's options and the cache policy. Nothing is compiled before its first call."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+from metaopt.core.cache import DiskCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Not full fastmath, under which isnan and comparisons with NaN are no longer true to their word.
+_FAST = {"contract", "reassoc", "arcp", "nsz"}
+
+
+def _decorator(**options: Any) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        dispatcher = numba.njit(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)
+        dispatcher._cache = DiskCache(function)
+        return dispatcher
+
+    return decorate
+
+
+jit = _decorator(fastmath=_FAST, _nrt=True)
+"""Compile a function, and keep its machine code on disk."""
+
+kernel = _decorator(fastmath=_FAST, _nrt=False)
+"""`jit` for a function that neither creates nor returns an array. It counts no references, so it is faster."""
+
+exact = _decorator(fastmath=False, _nrt=False, forceinline=True)
+"""A small `kernel` whose arithmetic is done in the order written, wherever it is inlined."""
+
+inline = _decorator(fastmath=_FAST, _nrt=False, forceinline=True)
+"""A small `kernel` that is always inlined, so that the loops around it can be vectorised."""
+
+view = _decorator(inline="always")
+"""For a helper that returns a view of its argument to a `kernel`."""

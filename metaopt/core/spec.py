@@ -1,0 +1,51 @@
+"""Specs: a plugin's name and parameters as one word, such as `pso:pop=30`."""
+
+import re
+from collections.abc import Mapping
+
+from metaopt.core.errors import InputError
+
+# A comma ends a value only if another setting follows, so that paths and lists may hold commas.
+_NEXT_SETTING = re.compile(r",(?=\s*[A-Za-z_][\w-]*\s*=)")
+_SETTING = re.compile(r"\s*([A-Za-z_][\w-]*)\s*=(.*)", re.DOTALL)
+_FILE = re.compile(r"(.+?\.py:[^:]*|.+?\.py)(?::(.*))?", re.DOTALL)
+
+
+def names_a_file(name: str) -> bool:
+    """Whether a spec's name is the user's own code, as in `model.py:cost`."""
+    return name.endswith(".py") or ".py:" in name
+
+
+def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
+    """Split `name:key=value,...` or `file.py:object:key=value,...` into the name and its settings."""
+    if not isinstance(spec, str):
+        raise InputError(f"a spec is text such as 'pso:pop=30', not {spec!r}")
+    name, _, tail = spec.strip().partition(":")
+    in_file = _FILE.fullmatch(spec.strip())
+    if in_file and "=" not in in_file[1].partition(":")[2]:
+        name, tail = in_file[1], in_file[2] or ""
+    else:
+        name = name.strip().lower()
+    if not name:
+        raise InputError(f"the spec {spec!r} has no name; write it like 'pso:pop=30'")
+    settings: dict[str, str] = {}
+    for part in _NEXT_SETTING.split(tail.rstrip(", ")) if tail.strip(", ") else ():
+        setting = _SETTING.fullmatch(part)
+        if not setting or not setting[2].strip():
+            raise InputError(f"cannot read {part!r} in the spec {spec!r}; write each setting as key=value")
+        key = setting[1].lower().replace("-", "_")
+        if key in settings:
+            raise InputError(f"{key} is set twice in the spec {spec!r}")
+        settings[key] = setting[2].strip()
+    return name, settings
+
+
+def format_spec(name: str, settings: Mapping[str, object]) -> str:
+    """The inverse of `parse_spec`."""
+    tail = ",".join(f"{key}={format_value(value)}" for key, value in settings.items())
+    return f"{name}:{tail}" if tail else name
+
+
+def format_value(value: object) -> str:
+    """A parameter's value as a spec writes it."""
+    return "auto" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,1 @@
+"""Problems for metaopt: test functions and software effort estimation."""
