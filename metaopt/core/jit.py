@@ -1,9 +1,11 @@
 """The decorators that hold numba's options and the cache policy. Nothing is compiled before its first call."""
 
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any, TypeVar
 
 import numba
+from numba.core.event import TimingListener, register
 
 from metaopt.core.cache import DiskCache
 
@@ -36,3 +38,11 @@ inline = _decorator(fastmath=_FAST, _nrt=False, forceinline=True)
 
 view = _decorator(inline="always")
 """For a helper that returns a view of its argument to a `kernel`."""
+
+_compiling = TimingListener()
+register("numba:compiler_lock", _compiling)
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while numba compiles or loads code."""
+    return perf_counter() - (_compiling.duration if _compiling.done else 0.0)

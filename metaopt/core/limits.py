@@ -1,6 +1,16 @@
 """Sizes past which input is refused, before any memory is taken."""
 
+from metaopt.core.errors import InputError
+
 MAX_DIM = 1_000_000
 MAX_POP = 1_000_000
 MAX_CELLS = 100_000_000  # population x dimension: 0.8 GB for each array of points
 MAX_EVALS = 10**15
+
+
+def check_cells(rows: int, dim: int) -> None:
+    """Refuse a population that would not fit in memory."""
+    if rows * dim > MAX_CELLS:
+        raise InputError(
+            f"{rows:,} points of {dim:,} coordinates are past the limit of {MAX_CELLS:,} values: use a smaller pop"
+        )

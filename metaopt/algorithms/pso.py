@@ -1,0 +1,96 @@
+"""Particle swarm optimisation with constriction.
+
+Clerc and Kennedy (2002), "The particle swarm: explosion, stability, and convergence in a multidimensional
+complex space". Two uniform draws for each coordinate; all particles move, then all learn.
+
+Choices that the paper leaves open:
+- A particle follows the best of its `neighbours` on a ring.
+- Its speed is capped at half the box, and starts as half the way to another particle.
+- At a bound it stops and turns back at half its speed, as in SPSO-2011.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import inline, kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import clip, copy_row
+from metaopt.core.random import Rng, shuffle, uniforms
+
+
+class State(NamedTuple):
+    trial: Floats  # the particles' positions
+    velocity: Floats
+    best: Floats  # each particle's own best
+    best_cost: Floats
+    constriction: float
+    cognitive: float
+    social: float
+    reach: int  # neighbours on each side
+
+
+@inline
+def _best_between(costs: Floats, first: int, last: int) -> int:
+    """The index of the lowest cost on an arc of the ring."""
+    leader, lowest = 0, np.inf
+    for k in range(first, last + 1):
+        other = k + len(costs) if k < 0 else k - len(costs) if k >= len(costs) else k
+        leader, lowest = (other, costs[other]) if costs[other] < lowest else (leader, lowest)
+    return leader
+
+
+@kernel
+def ask(s: State, rng: Rng, progress: float) -> int:
+    pop, dim = s.trial.shape
+    leader = -1
+    for i in range(pop):
+        if 2 * s.reach + 1 < pop:
+            leader = _best_between(s.best_cost, i - s.reach, i + s.reach)
+        elif leader < 0:
+            leader = _best_between(s.best_cost, 0, pop - 1)
+        x, v, own, led = s.trial[i], s.velocity[i], s.best[i], s.best[leader]
+        u = uniforms(rng, 2 * dim)
+        u_social = u[dim:]
+        for j in range(dim):
+            pull = s.cognitive * u[j] * (own[j] - x[j]) + s.social * u_social[j] * (led[j] - x[j])
+            speed = min(max(s.constriction * (v[j] + pull), -0.5), 0.5)
+            moved = x[j] + speed
+            x[j] = clip(moved)
+            v[j] = speed if x[j] == moved else -0.5 * speed
+    return pop
+
+
+@kernel
+def tell(s: State, costs: Floats) -> None:
+    for i in range(len(costs)):
+        if costs[i] < s.best_cost[i]:
+            s.best_cost[i] = costs[i]
+            copy_row(s.best[i], s.trial[i])
+
+
+class ParticleSwarm(Algorithm):
+    """Particle swarm optimisation with constriction (Clerc and Kennedy 2002)."""
+
+    pop: int = population(40, "particles", low=2)
+    constriction: float = param(0.7298, "damping of the velocity, chi", low=0, high=1, tune=(0.5, 0.9))
+    cognitive: float = param(2.05, "pull toward the particle's own best, c1", low=0, high=10, tune=(1, 3))
+    social: float = param(2.05, "pull toward its neighbours' best, c2", low=0, high=10, tune=(1, 3))
+    neighbours: int = param(
+        2, "neighbours on each side of the ring; 0 for the whole swarm", low=0, high=10**6, tune=(1, 10)
+    )
+
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        ring = np.arange(self.pop, dtype=np.int64)
+        shuffle(task.rng, ring)  # the sample comes sorted, and neighbours must not be alike
+        position = points[ring]
+        velocity = (points - position) / 2
+        reach = self.neighbours or self.pop
+        return State(
+            position, velocity, position.copy(), costs[ring], self.constriction, self.cognitive, self.social, reach
+        )

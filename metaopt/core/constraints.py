@@ -1,0 +1,73 @@
+"""SciPy's constraints, reduced to one number for each point: how far it lies outside them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+
+EQUALITY_TOLERANCE = 1e-6  # inequalities get none
+
+
+class Constraint(NamedTuple):
+    """`lower <= values(points) <= upper`, where `values` maps `(n, d)` to `(n, m)`."""
+
+    values: Callable[[Floats], Floats]
+    lower: Floats
+    upper: Floats
+
+
+def read_constraints(given: Any, dim: int) -> list[Constraint]:
+    """From one or several `NonlinearConstraint`, `LinearConstraint`, `Bounds` or SciPy's older dictionaries."""
+    several = () if given is None else given if isinstance(given, list | tuple) else [given]
+    return [_read(each, f"constraint {k}", dim) for k, each in enumerate(several)]
+
+
+def _read(given: Any, name: str, dim: int) -> Constraint:
+    if isinstance(given, dict) and given.get("type") in ("eq", "ineq") and callable(given.get("fun")):
+        values = _pointwise(given["fun"], given.get("args", ()), name)
+        return Constraint(values, np.zeros(1), np.array([0.0 if given["type"] == "eq" else np.inf]))
+    if not (hasattr(given, "lb") and hasattr(given, "ub")):
+        raise InputError(f"{name} must be a NonlinearConstraint, LinearConstraint or Bounds of SciPy, not {given!r}")
+    try:
+        lower, upper = np.broadcast_arrays(np.array(given.lb, float, ndmin=1), np.array(given.ub, float, ndmin=1))
+    except ValueError:
+        raise InputError(f"{name} has limits that do not pair up: {given.lb!r} and {given.ub!r}") from None
+    if not (lower <= upper).all():
+        raise InputError(f"{name} has a lower limit that is NaN or above its upper limit: {lower} and {upper}")
+    if hasattr(given, "fun"):
+        return Constraint(_pointwise(given.fun, (), name), lower, upper)
+    if not hasattr(given, "A"):
+        return Constraint(lambda points: points, lower, upper)
+    matrix = given.A
+    if matrix.shape[1] != dim:
+        raise InputError(f"{name} has a matrix of {matrix.shape[1]} columns, for {dim} coordinates")
+    # Point by point: a product of matrices rounds differently with the size of the batch.
+    return Constraint(_pointwise(lambda point: matrix @ point, (), name), lower, upper)
+
+
+def _pointwise(fun: Callable[..., Any], args: tuple[Any, ...], name: str) -> Callable[[Floats], Floats]:
+    def values(points: Floats) -> Floats:
+        returned = [fun(point, *args) for point in points.copy()]
+        found = np.asarray(returned)
+        if found.dtype.kind not in "fiu":
+            raise InputError(f"{name} must give real numbers to hold against its limits, not {returned[0]!r}")
+        return found.reshape(len(points), -1)
+
+    return values
+
+
+def violation(constraints: list[Constraint], points: Floats) -> Floats:
+    """The summed distance of each point's constraint values from their limits; infinite where one is NaN."""
+    total = np.zeros(len(points))
+    for k, (values, lower, upper) in enumerate(constraints):
+        found = values(points)
+        if len(lower) not in (1, found.shape[1]):
+            raise InputError(f"constraint {k} gives {found.shape[1]} values, but has {len(lower)} limits")
+        slack = EQUALITY_TOLERANCE * (lower == upper)
+        with np.errstate(invalid="ignore", over="ignore"):
+            outside = np.fmax(np.fmax(lower - slack - found, found - upper - slack), 0.0)
+            total += np.where(np.isnan(found), np.inf, outside).sum(axis=1)
+    return total

@@ -1,0 +1,185 @@
+"""The driver: runs an algorithm's stages, one after another, through the generation loop."""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba._dispatcher import compute_fingerprint
+from numba.extending import is_jitted
+
+from metaopt.core import loop
+from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.core.arrays import Floats
+from metaopt.core.box import Box
+from metaopt.core.errors import InputError
+from metaopt.core.intrinsics import address_of
+from metaopt.core.limits import check_cells
+from metaopt.core.objective import CompiledObjective
+from metaopt.core.random import Rng, fill_uniform, make_rng
+
+DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
+_MOST_IDLE_STAGES = 1000
+_NO_DATA = np.zeros(0)
+_addresses: dict[tuple[Any, ...], tuple[int, int]] = {}
+
+
+class Sample(NamedTuple):
+    """Stands in for an algorithm's state while its first points are evaluated."""
+
+    trial: Floats
+
+
+class Driver:
+    """All that a run is at any moment. `waiting` points need values; at 0 the run has finished."""
+
+    def __init__(self, box: Box, algorithm: Algorithm, seed: int, ledger: loop.Ledger, x0: Floats, constrained: bool):
+        self.box, self.algorithm, self.ledger, self.x0, self.constrained = box, algorithm, ledger, x0, constrained
+        self.rng = make_rng(seed, DRAWS_PER_COORDINATE * box.dim)
+        self.stages = 0
+        self.stage: Stage | None = None
+        self.previous: Any = None
+        self.sample: Sample | None = None
+        self.wanted = 0  # how many points of the sample the algorithm asked for
+        self.waiting = 0
+        self._next_stage()
+        self.advance()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_bound"}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        self._bind()
+
+    @property
+    def evals(self) -> int:
+        return int(self.ledger.now["evals"])
+
+    @property
+    def takes_compiled(self) -> bool:
+        """Whether the loop can now call a compiled objective itself."""
+        return self._bound[0] is loop.advance and not self.constrained and self.evals >= len(self.x0)
+
+    def points(self) -> Floats:
+        """A copy of the waiting points."""
+        points = self.ledger.points[: self.waiting].copy()
+        if self.sample is not None and self.evals < len(self.x0):  # not as they come back from the unit cube
+            exact = self.x0[self.evals :][: self.waiting]
+            points[: len(exact)] = exact
+        return points
+
+    def tell(self, values: Floats, violations: Floats | None = None) -> None:
+        """Take the values of the first waiting points."""
+        self.ledger.scores[loop.VALUE, : len(values)] = values
+        if violations is not None:
+            self.ledger.scores[loop.VIOLATION, : len(values)] = violations
+        self.advance(len(values))
+
+    def evaluate(self, objective: CompiledObjective, allowance: int) -> None:
+        """Go on without leaving compiled code, for at most `allowance` evaluations or to the end of the stage."""
+        self.advance(0, objective.address, objective.data, allowance)
+
+    def advance(self, told: int = 0, objective: int = 0, data: Floats = _NO_DATA, allowance: int = 0) -> None:
+        for _ in range(_MOST_IDLE_STAGES):
+            step, ask, tell, state = self._bound
+            waiting = step(ask, tell, objective, data, state, self.rng, self.ledger, told, allowance)
+            if waiting != loop.STAGE_OVER:
+                self.waiting = max(int(waiting), 0)
+                return
+            told = allowance = 0
+            if self.sample is None:
+                self._next_stage()
+            else:
+                self._start_from_sample(self.sample.trial)
+        raise InputError(f"the algorithm {self.algorithm.spec} keeps restarting without proposing a point")
+
+    def best_x(self) -> Floats:
+        """The best point so far, exactly as it was evaluated."""
+        best_at, x = int(self.ledger.now["best_at"]), np.full((1, self.box.dim), np.nan)
+        if self.ledger.now["best_cost"] >= loop.INVALID:
+            return x[0]
+        if best_at <= len(self.x0):
+            return self.x0[best_at - 1].copy()
+        loop.place(self.ledger, self.ledger.best_point.reshape(1, -1), x)
+        return x[0]
+
+    def _task(self, budget: int) -> Task:
+        now = self.ledger.now
+        return Task(
+            box=self.box,
+            rng=self.rng,
+            max_evals=int(now["max_evals"]),
+            spent=self.evals,
+            budget=budget,
+            stage=self.stages,
+            previous=self.previous,
+            best_point=self.ledger.best_point.copy(),
+            best_cost=float(now["best_cost"]),
+            constrained=self.constrained,
+            has_x0=bool(len(self.x0)),
+        )
+
+    def _next_stage(self) -> None:
+        now, first = self.ledger.now, self.stage is None
+        if self.stage is not None:
+            self.stages, self.previous = self.stages + 1, self.stage.state
+        left = int(now["max_evals"]) - self.evals
+        self.stage = stage = self.algorithm.next_stage(self._task(left), self.stage)
+        now["stage_start"] = self.evals
+        now["stage_evals"] = budget = left if stage.evals is None else max(min(int(stage.evals), left), 1)
+        self.wanted = stage.algorithm.sample_size(self._task(budget)) if stage.state is None else 0
+        check_cells(self.wanted, self.box.dim)
+        trial = np.empty((min(max(self.wanted, len(self.x0) * first), left), self.box.dim))
+        if not len(trial):
+            self._start_from_sample(trial)
+            return
+        fill_uniform(self.rng, trial)
+        if first and len(self.x0):
+            trial[: len(self.x0)] = self.box.to_unit(self.x0[:left])
+        self.sample, now["asked"] = Sample(trial), len(trial)
+        self._bind()
+
+    def _start_from_sample(self, trial: Floats) -> None:
+        assert self.stage is not None
+        if self.stage.state is None:
+            costs = self.ledger.scores[loop.COST, : len(trial)]
+            best = costs.argsort(kind="stable")[: self.wanted]
+            task = self._task(int(self.ledger.now["stage_evals"]))
+            self.stage.state = self.stage.algorithm.start(task, trial[best], costs[best])
+        self.sample = self.previous = None
+        self._bind()
+
+    def _bind(self) -> None:
+        """Choose the compiled or the plain loop for the present state, and make room for its points."""
+        assert self.stage is not None
+        if self.sample is not None:
+            self._bound: tuple[Any, Any, Any, Any] = loop.advance, 0, 0, self.sample
+        else:
+            algorithm, state = type(self.stage.algorithm), self.stage.state
+            _check_trial(getattr(state, "trial", None), self.box.dim, algorithm.__name__)
+            ask, tell = _kernel_addresses(algorithm.ask, algorithm.tell, state, self.rng)
+            plain = loop.advance.py_func, algorithm.ask, algorithm.tell, state  # type: ignore[attr-defined]
+            self._bound = (loop.advance, ask, tell, state) if ask and tell else plain
+        rows = len(self._bound[3].trial)
+        if rows > len(self.ledger.points):
+            self.ledger = self.ledger._replace(points=np.zeros((rows, self.box.dim)), scores=np.zeros((3, rows)))
+
+
+def _check_trial(trial: Any, dim: int, algorithm: str) -> None:
+    if not (
+        isinstance(trial, np.ndarray) and trial.shape[1:] == (dim,) and trial.dtype == float and trial.flags.carray
+    ):
+        raise InputError(f"the state of {algorithm} needs `trial`: a contiguous float64 array of {dim} columns")
+
+
+def _kernel_addresses(ask: Any, tell: Any, state: Any, rng: Rng) -> tuple[int, int]:
+    if not (is_jitted(ask) and is_jitted(tell)):
+        return 0, 0
+    key = ask, tell, type(state), compute_fingerprint(state)  # the fingerprint is fifty times quicker than typeof
+    if key not in _addresses:
+        state_type = numba.typeof(state)
+        _addresses[key] = (
+            address_of(ask, (state_type, numba.typeof(rng), numba.float64), numba.int64),
+            address_of(tell, (state_type, numba.float64[::1]), numba.none),
+        )
+    return _addresses[key]

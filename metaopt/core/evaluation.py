@@ -1,0 +1,112 @@
+"""Feeding an optimiser with values, in slices short enough for Ctrl-C, a time limit and a progress bar."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+
+from metaopt.core import workers as parallel
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import clock
+from metaopt.core.objective import Batch, CompiledObjective, batch_objective
+from metaopt.core.optimizer import Optimizer
+from metaopt.core.problem import Problem
+from metaopt.core.result import Result
+
+Watch = Callable[[Optimizer], None]
+
+_SLICE_SECONDS = 0.02
+_WORTH_THREADS_SECONDS = 3e-4  # for a generation; handing half of it to a thread costs about a fifth of that
+
+
+def finish(optimizer: Optimizer, problem: Problem, workers: int | None = None, watch: Watch | None = None) -> Result:
+    """Run to the end. `watch` is called between slices, when the optimiser can be saved or stopped.
+
+    With `workers=None`, only a costly objective that is compiled and pure is spread over the cores.
+    """
+    count = None if workers is None else parallel.count_workers(workers)
+    try:
+        with ExitStack() as pools:
+            _Feeder(optimizer, watch, pools).run(
+                batch_objective(problem.fun, problem.vectorized), problem.vectorized, count
+            )
+    except KeyboardInterrupt as interrupt:
+        optimizer.stop("interrupted")
+        interrupt.result = optimizer.result  # type: ignore[attr-defined]
+        raise
+    return optimizer.result
+
+
+class _Feeder:
+    def __init__(self, optimizer: Optimizer, watch: Watch | None, pools: ExitStack) -> None:
+        self.optimizer, self.watch, self.pools = optimizer, watch, pools
+        self.rows = 1  # how many evaluations fit in a slice
+        self.spent = 0
+        self.began = clock()
+
+    def run(self, objective: Batch, vectorized: bool, workers: int | None) -> None:
+        if isinstance(objective, CompiledObjective):
+            self._run_compiled(objective, workers or (parallel.cores() if objective.pure else 1))
+        elif workers in (None, 1):
+            self._run_with(_whole(objective) if vectorized else _in_parts(objective))
+        else:
+            spread = self.pools.enter_context(parallel.processes(objective, workers))
+            self._run_with((lambda points, _: spread(points, len(points))) if vectorized else spread)
+
+    def _run_with(self, spread: parallel.Spread) -> None:
+        while not self.optimizer.done:
+            self._generation(spread)
+
+    def _generation(self, spread: parallel.Spread) -> None:
+        optimizer = self.optimizer
+        for values in spread(optimizer.driver.points(), self.rows):
+            optimizer.take(values)
+            self._count(len(values))
+            if optimizer.done:
+                break
+
+    def _run_compiled(self, objective: CompiledObjective, workers: int) -> None:
+        optimizer, driver, serial = self.optimizer, self.optimizer.driver, _in_parts(objective)
+        enters_loop = optimizer.callback is None and objective.address != 0
+        probe_at = clock() + _SLICE_SECONDS
+        while not optimizer.done:
+            if workers > 1 and clock() > probe_at:
+                probe_at = clock() + 50 * _SLICE_SECONDS
+                if self._generation_seconds(objective) > _WORTH_THREADS_SECONDS:
+                    self._run_with(self.pools.enter_context(parallel.threads(objective, workers)))
+            elif enters_loop and driver.takes_compiled:
+                before = driver.evals
+                optimizer.evaluate(objective, self.rows - self.spent)
+                self._count(driver.evals - before)
+            else:
+                self._generation(serial)
+
+    def _generation_seconds(self, objective: CompiledObjective) -> float:
+        """What the objective alone takes for a generation, from timing the next points that the run needs anyway."""
+        driver = self.optimizer.driver
+        points, generation = driver.points()[: self.rows], int(driver.ledger.now["asked"])
+        began = clock()
+        values = objective(points)
+        seconds = clock() - began
+        self.optimizer.take(values)
+        self._count(len(values))
+        return seconds * generation / len(points) if generation > 1 else 0.0
+
+    def _count(self, evaluations: int) -> None:
+        """At the end of a slice, size the next one from the pace of this one, and call the watcher."""
+        self.spent += evaluations
+        if self.spent >= self.rows:
+            fitting = self.spent * _SLICE_SECONDS / max(clock() - self.began, 1e-9)
+            self.rows = max(int(min(fitting, 32 * self.spent)), 1)
+            if self.watch is not None:
+                self.watch(self.optimizer)
+            self.spent, self.began = 0, clock()
+
+
+def _whole(objective: Batch) -> parallel.Spread:
+    return lambda points, _: (objective(points),)
+
+
+def _in_parts(objective: Batch) -> parallel.Spread:
+    def spread(points: Floats, most_rows: int) -> Iterable[Floats]:
+        return (objective(points[start : start + most_rows]) for start in range(0, len(points), most_rows))
+
+    return spread

@@ -1,0 +1,103 @@
+"""What kernels do with populations: copy rows, rank costs, and keep the best points seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import inline, kernel
+
+_COUNTING_LIMIT = 600  # up to here, n^2 vectorised comparisons beat a sort's mispredicted branches
+
+
+@inline
+def copy_row(target: Floats, source: Floats) -> None:
+    """`target[:] = source`, which compiles ten times slower."""
+    for j in range(len(target)):
+        target[j] = source[j]
+
+
+@inline
+def clip(value: float) -> float:
+    """The nearest value in the unit interval; 0 for NaN."""
+    value = value if value > 0.0 else 0.0
+    return value if value < 1.0 else 1.0
+
+
+@kernel
+def argsort(costs: Floats, order: Ints) -> None:
+    """Write the indices of `costs`, lowest first and ties in their own order, to the head of `order`. No NaN."""
+    n = len(costs)
+    if n > _COUNTING_LIMIT:
+        _heapsort(costs, order)
+        return
+    for i in range(n):
+        order[i] = -1
+    for i in range(n):
+        rank = 0
+        for j in range(n):
+            rank += costs[j] < costs[i]
+        while order[rank] >= 0:
+            rank += 1
+        order[rank] = i
+
+
+@kernel
+def _heapsort(costs: Floats, order: Ints) -> None:
+    size = len(costs)
+    for i in range(size):
+        order[i] = i
+    for step in range(size // 2 + size - 1, 0, -1):
+        parent = max(step - len(costs), 0)
+        item = order[parent]
+        if step < len(costs):  # the heap is built: move its top to the end
+            size = step
+            item, order[size] = order[size], item
+        while 2 * parent + 1 < size:
+            child = 2 * parent + 1
+            child += _after(costs, order[min(child + 1, size - 1)], order[child])
+            if _after(costs, item, order[child]):
+                break
+            order[parent] = order[child]
+            parent = child
+        order[parent] = item
+
+
+@inline
+def _after(costs: Floats, a: int, b: int) -> bool:
+    return (costs[a] > costs[b]) | ((costs[a] == costs[b]) & (a > b))
+
+
+class Archive(NamedTuple):
+    """The best points seen. Rows never move: the point of rank r is `points[row[r]]`, and its cost `cost[r]`."""
+
+    points: Floats
+    cost: Floats
+    row: Ints
+    scratch: Ints
+
+
+def make_archive(points: Floats, costs: Floats, batch: int) -> Archive:
+    """An archive of a sorted sample, into which up to `batch` points are merged at a time."""
+    return Archive(points.copy(), costs.copy(), np.arange(len(costs), dtype=np.int64), np.zeros(2 * batch, np.int64))
+
+
+@kernel
+def merge(archive: Archive, points: Floats, costs: Floats) -> int:
+    """Keep the best of the archive and the first `len(costs)` points, and return how many entered. Ties stay out."""
+    size, cost, row = len(archive.cost), archive.cost, archive.row
+    order, freed = archive.scratch[: len(costs)], archive.scratch[len(costs) :]
+    argsort(costs, order)
+    entering = 0
+    while entering < min(len(costs), size) and costs[order[entering]] < cost[size - 1 - entering]:
+        freed[entering] = row[size - 1 - entering]
+        copy_row(archive.points[freed[entering]], points[order[entering]])
+        entering += 1
+    old, new = size - 1 - entering, entering - 1
+    while new >= 0:
+        at, newcomer = max(old, 0), costs[order[new]]
+        moves = (old >= 0) & (cost[at] > newcomer)
+        cost[old + new + 1] = cost[at] if moves else newcomer
+        row[old + new + 1] = row[at] if moves else freed[new]
+        old, new = old - moves, new - 1 + moves
+    return entering

@@ -1,0 +1,91 @@
+"""Evaluating a generation on several cores. The values come back in order, so the run is that of one worker."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.objective import Batch, CompiledObjective
+
+MAX_WORKERS = 1024
+
+# From a generation's points, and the most rows that one part should have, to the values of its parts.
+Spread = Callable[[Floats, int], Iterable[Floats]]
+
+_objective: Batch  # in a worker process
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def count_workers(workers: Any) -> int:
+    """A number of workers, checked, with -1 as every core."""
+    whole = isinstance(workers, int | np.integer) and not isinstance(workers, bool)
+    if not whole or not (workers == -1 or 1 <= workers <= MAX_WORKERS):
+        raise InputError(
+            f"workers must be a whole number from 1 to {MAX_WORKERS}, or -1 for every core, not {workers!r}"
+        )
+    return cores() if workers == -1 else int(workers)
+
+
+def _parts(points: Floats, workers: int, most_rows: int) -> list[Floats]:
+    rows = min(-(-len(points) // workers), most_rows)
+    return [points[start : start + rows] for start in range(0, len(points), rows)]
+
+
+@contextmanager
+def threads(objective: CompiledObjective, workers: int) -> Iterator[Spread]:
+    """For a compiled objective, which releases the interpreter's lock. This thread is one of the workers."""
+
+    def spread(points: Floats, most_rows: int) -> Iterator[Floats]:
+        for start in range(0, len(points), workers * most_rows):
+            own, *others = _parts(points[start : start + workers * most_rows], workers, most_rows)
+            futures = [pool.submit(objective, part) for part in others]
+            yield np.concatenate([objective(own), *(future.result() for future in futures)])
+
+    with ThreadPoolExecutor(workers - 1) as pool:
+        yield spread
+
+
+@contextmanager
+def processes(objective: Batch, workers: int) -> Iterator[Spread]:
+    """For a Python objective. The processes are fresh, not forked, and none outlives the run."""
+    import cloudpickle
+    import loky
+
+    try:
+        packed = cloudpickle.dumps(objective)
+    except Exception as error:
+        raise InputError(f"workers need an objective that can be sent to another process: {error}") from error
+    single_threaded = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    pool = loky.ProcessPoolExecutor(workers, initializer=_receive, initargs=(packed,), env=single_threaded)
+    try:
+        yield lambda points, most_rows: _in_order(
+            [pool.submit(_evaluate, p) for p in _parts(points, workers, most_rows)]
+        )
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _in_order(futures: list[Any]) -> Iterator[Floats]:
+    return (future.result() for future in futures)
+
+
+def _receive(packed: bytes) -> None:
+    import pickle
+    import signal
+
+    global _objective
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to handle
+    _objective = pickle.loads(packed)
+
+
+def _evaluate(points: Floats) -> Floats:
+    return _objective(points)
