@@ -36,6 +36,10 @@ class Task:
     def dim(self) -> int:
         return self.box.dim
 
+    def affordable(self, size: int, evals_each: int) -> int:
+        """A default population's size, cut to what this stage's budget can evolve and to 80 MB an array."""
+        return min(size, self.budget // evals_each, 10_000_000 // self.dim)
+
 
 @dataclass
 class Stage:

@@ -24,6 +24,17 @@ def clip(value: float) -> float:
     return value if value < 1.0 else 1.0
 
 
+@inline
+def spin(wheel: Floats, u: float) -> int:
+    """Roulette: the index at which a uniform draw falls among cumulative weights."""
+    threshold, first, left = u * wheel[-1], 0, len(wheel)
+    while left > 1:
+        half = left // 2
+        first += half * (wheel[first + half - 1] <= threshold)
+        left -= half
+    return first
+
+
 @kernel
 def argsort(costs: Floats, order: Ints) -> None:
     """Write the indices of `costs`, lowest first and ties in their own order, to the head of `order`. No NaN."""

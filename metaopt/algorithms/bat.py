@@ -1,0 +1,99 @@
+"""The bat algorithm.
+
+Yang (2010), "A new metaheuristic bat-inspired algorithm". A bat flies by its velocity or, when it emits no pulse,
+walks around the best point as far as the swarm is loud. An accepted move makes it quieter and raises its pulse rate.
+
+Departures from the paper:
+- The velocity is drawn toward the best point, and a bat accepts what beats its own value, both as in Yang's code.
+  The printed sign repels.
+- The walk is measured in widths of the box, times `walk`.
+- The whole swarm moves before the best point is updated.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.jit import kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import copy_row
+from metaopt.core.random import Rng, uniforms
+
+
+class State(NamedTuple):
+    trial: Floats
+    bats: Floats
+    cost: Floats
+    velocity: Floats
+    loudness: Floats
+    pulse_rate: Floats
+    chance: Floats  # each bat's draw against its loudness
+    best: Floats
+    now: Any
+
+
+@kernel
+def ask(s: State, rng: Rng, progress: float) -> int:
+    (pop, dim), now, best = s.bats.shape, s.now, s.best
+    reach = 0.0
+    for i in range(pop):
+        reach += now.walk * s.loudness[i] / pop
+    for i in range(pop):
+        x, v, y, u = s.bats[i], s.velocity[i], s.trial[i], uniforms(rng, dim + 3)
+        frequency = now.min_frequency + (now.max_frequency - now.min_frequency) * u[dim]  # equation 2
+        walks, s.chance[i] = u[dim + 1] > s.pulse_rate[i], u[dim + 2]
+        for j in range(dim):
+            v[j] += (best[j] - x[j]) * frequency  # equation 3
+            y[j] = best[j] + (2.0 * u[j] - 1.0) * reach if walks else x[j] + v[j]  # equations 5 and 4
+    return pop
+
+
+@kernel
+def tell(s: State, costs: Floats) -> None:
+    now = s.now
+    now.generation += 1
+    raised = now.pulse_rate * (1.0 - math.exp(-now.pulse_growth * now.generation))
+    for i in range(len(costs)):
+        if (costs[i] < s.cost[i]) & (s.chance[i] < s.loudness[i]):
+            copy_row(s.bats[i], s.trial[i])
+            s.cost[i], s.loudness[i], s.pulse_rate[i] = costs[i], now.quieting * s.loudness[i], raised  # equation 6
+        if costs[i] < now.best_cost:
+            copy_row(s.best, s.trial[i])
+            now.best_cost = costs[i]
+
+
+class Bat(Algorithm):
+    """The bat algorithm (Yang 2010)."""
+
+    pop: int = population(20, "bats", low=1)
+    loudness: float = param(1.0, "first loudness, A", low=0, high=100, tune=(0.5, 2))
+    pulse_rate: float = param(0.1, "the pulse rate that a bat approaches, r0", low=0, high=1, tune=(0, 1))
+    quieting: float = param(0.5, "loudness kept at an accepted move, alpha", low=0, high=1, tune=(0.3, 0.99))
+    pulse_growth: float = param(0.9, "how fast the pulse rate rises, gamma", low=0, high=100, tune=(0.01, 1), log=True)
+    min_frequency: float = param(0.0, "lowest frequency, fmin", low=0, high=100)
+    max_frequency: float = param(2.0, "highest frequency, fmax", low=0, high=100, tune=(0.1, 2))
+    walk: float = param(0.3, "reach of a walk at loudness 1, in box widths", low=0, high=10, tune=(0.01, 1), log=True)
+
+    ask = ask
+    tell = tell
+
+    def check(self) -> None:
+        if self.min_frequency > self.max_frequency:
+            raise InputError(f"min_frequency, {self.min_frequency}, is above max_frequency, {self.max_frequency}")
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        return State(
+            trial=np.empty_like(points),
+            bats=points,
+            cost=costs,
+            velocity=np.zeros_like(points),
+            loudness=np.full(self.pop, self.loudness),
+            pulse_rate=np.zeros(self.pop),
+            chance=np.zeros(self.pop),
+            best=points[0].copy(),
+            now=scalars(**self.settings, best_cost=float(costs[0]), generation=0),
+        )

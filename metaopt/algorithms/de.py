@@ -1,0 +1,71 @@
+"""Differential evolution, DE/rand/1/bin or DE/best/1/bin.
+
+Storn and Price (1997), "Differential evolution: a simple and efficient heuristic for global optimization over
+continuous spaces". A trial replaces its parent, after the generation, if it is no worse.
+
+Choices that the paper leaves open: a coordinate that leaves the box goes midway between the parent and the bound,
+and the default population of 10 for each coordinate shrinks to what the budget can evolve.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.differential import cross, force_one, other_than
+from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import copy_row
+from metaopt.core.random import Rng, uniforms
+
+
+class State(NamedTuple):
+    trial: Floats
+    members: Floats
+    cost: Floats
+    now: Any
+
+
+@kernel
+def ask(s: State, rng: Rng, progress: float) -> int:
+    (pop, dim), weight, rate = s.members.shape, s.now.weight, s.now.crossover
+    for i in range(pop):
+        u = uniforms(rng, dim + 4)
+        force_one(u, dim)
+        b = other_than(u[dim + 1], pop, i, -1, -1)
+        c = other_than(u[dim + 2], pop, i, b, -1)
+        a = s.now.best if s.now.from_best else other_than(u[dim + 3], pop, i, b, c)
+        x, y, base, plus, minus = s.members[i], s.trial[i], s.members[a], s.members[b], s.members[c]
+        for j in range(dim):
+            y[j] = cross(x[j], base[j] + weight * (plus[j] - minus[j]), u[j], rate)
+    return pop
+
+
+@kernel
+def tell(s: State, costs: Floats) -> None:
+    for i in range(len(costs)):
+        if costs[i] <= s.cost[i]:
+            s.cost[i] = costs[i]
+            copy_row(s.members[i], s.trial[i])
+            if costs[i] < s.cost[s.now.best]:
+                s.now.best = i
+
+
+class DifferentialEvolution(Algorithm):
+    """Classic differential evolution (Storn and Price 1997)."""
+
+    pop: int | None = population(None, "members, NP; by default 10 for each coordinate, within the budget", low=4)
+    weight: float = param(0.5, "scale of the difference, F", low=0, high=2, tune=(0.3, 1))
+    crossover: float = param(0.9, "chance that a coordinate comes from the mutant, CR", low=0, high=1, tune=(0, 1))
+    base: str = param("rand", "the member that is mutated", choices=("rand", "best"))
+
+    ask = ask
+    tell = tell
+
+    def sample_size(self, task: Task) -> int:
+        return self.pop or max(task.affordable(10 * task.dim, evals_each=200), 30)
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        now = scalars(weight=self.weight, crossover=self.crossover, from_best=self.base == "best", best=0)
+        return State(np.empty_like(points), points, costs, now)

@@ -1,0 +1,29 @@
+"""The steps that `de` and `lshade` share."""
+
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import inline
+
+
+@inline
+def other_than(u: float, count: int, first: int, second: int, third: int) -> int:
+    """From one uniform draw, an index below `count` that is none of three distinct ones; -1 stands for none."""
+    low, high = min(first, second, third), max(first, second, third)
+    middle = first + second + third - low - high
+    index = int(u * (count - 1 - (second >= 0) - (third >= 0)))
+    index += (low >= 0) & (index >= low)
+    index += (middle >= 0) & (index >= middle)
+    return index + (index >= high)
+
+
+@inline
+def cross(parent: float, mutant: float, u: float, rate: float) -> float:
+    """Binomial crossover of one coordinate. A mutant outside the box goes midway between its parent and the bound."""
+    inside = 0.5 * parent if mutant < 0.0 else mutant
+    inside = 0.5 * parent + 0.5 if mutant > 1.0 else inside
+    return inside if u < rate else parent
+
+
+@inline
+def force_one(u: Floats, dim: int) -> None:
+    """Make sure that one coordinate, chosen by the draw after theirs, is crossed."""
+    u[int(u[dim] * dim)] = -1.0

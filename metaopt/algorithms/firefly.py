@@ -1,0 +1,94 @@
+"""The firefly algorithm.
+
+Yang (2009), "Firefly algorithms for multimodal optimization", as in Yang's code: a firefly moves toward each brighter
+one in turn, with noise that fades over the run; attraction never falls under `min_attraction`; the brightest stays;
+and all are evaluated once a generation. A generation takes pop^2 steps.
+
+Departures:
+- Distance is measured in the unit cube, so that attraction does not vanish in a wide box.
+- The noise fades with the evaluations spent, since there is no limit on iterations.
+- Fireflies that tie for brightest, but for the first, take a random step. Otherwise a plateau would stop them all.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import exp
+from metaopt.core.jit import inline, kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import argsort, copy_row
+from metaopt.core.random import Rng, uniforms
+
+
+class State(NamedTuple):
+    trial: Floats
+    flies: Floats  # where they were evaluated, brightest first
+    cost: Floats
+    order: Ints
+    attraction: Floats
+    now: Any
+
+
+@kernel
+def ask(s: State, rng: Rng, progress: float) -> int:
+    (pop, dim), floor, absorption = s.flies.shape, s.now.min_attraction, s.now.absorption
+    noise = s.now.noise * s.now.fade**progress
+    for i in range(pop):
+        copy_row(s.trial[i], s.flies[i])
+    dimmer = 0
+    for bright in range(pop):  # all the dimmer ones move toward it at once, which lets their steps overlap
+        while dimmer < pop and s.cost[dimmer] <= s.cost[bright]:
+            dimmer += 1
+        light, movers, beta = s.flies[bright], s.trial[dimmer:], s.attraction[dimmer:]
+        for i in range(len(movers)):
+            squared = 0.0
+            for j in range(dim):
+                squared += (movers[i, j] - light[j]) ** 2
+            beta[i] = squared
+        for i in range(len(movers)):
+            beta[i] = floor + (1.0 - floor) * exp(-absorption * beta[i])
+        if bright and s.cost[bright] == s.cost[0]:
+            _move(s.trial[bright], light, 0.0, noise, uniforms(rng, dim))
+        for i in range(len(movers)):
+            _move(movers[i], light, beta[i], noise, uniforms(rng, dim))
+    return pop
+
+
+@inline
+def _move(x: Floats, light: Floats, attraction: float, noise: float, u: Floats) -> None:
+    for j in range(len(x)):
+        x[j] += attraction * (light[j] - x[j]) + noise * (u[j] - 0.5)
+
+
+@kernel
+def tell(s: State, costs: Floats) -> None:
+    argsort(costs, s.order)
+    for rank in range(len(costs)):
+        s.cost[rank] = costs[s.order[rank]]
+        copy_row(s.flies[rank], s.trial[s.order[rank]])
+
+
+class Firefly(Algorithm):
+    """The firefly algorithm (Yang 2009)."""
+
+    pop: int = param(20, "fireflies", low=2, high=10_000, tune=(10, 100), log=True)
+    noise: float = param(
+        0.5, "first size of the random step in box widths, alpha", low=0, high=10, tune=(0.05, 1), log=True
+    )
+    fade: float = param(
+        1e-4 / 0.9, "share of the noise left at the end", low=1e-30, high=1, tune=(1e-8, 0.01), log=True
+    )
+    absorption: float = param(
+        100.0, "how fast attraction falls with distance, gamma", low=0, high=1e9, tune=(0.1, 1000), log=True
+    )
+    min_attraction: float = param(0.2, "attraction at any distance, beta_min", low=0, high=1, tune=(0, 0.5))
+
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        order, attraction = np.zeros(self.pop, np.int64), np.zeros(self.pop)
+        return State(np.empty_like(points), points, costs, order, attraction, scalars(**self.settings))

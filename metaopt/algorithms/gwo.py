@@ -1,0 +1,78 @@
+"""The grey wolf optimiser.
+
+Mirjalili, Mirjalili and Lewis (2014), "Grey wolf optimizer". Every wolf moves, better or not, to the mean of three
+points drawn around the three leaders. As in the authors' code, the leaders are the best of all time, and one that is
+displaced is not demoted.
+
+The published rule multiplies a leader's position by a random number, so steps are small only near the origin of the
+problem's coordinates. We keep the rule: expect high precision only if the optimum lies there.
+
+Departure: `a` falls with the evaluations spent, since there is no limit on iterations.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import inline, kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import copy_row
+from metaopt.core.random import Rng, uniforms
+
+
+class State(NamedTuple):
+    trial: Floats  # the wolves
+    leaders: Floats  # alpha, beta and delta
+    leader_cost: Floats
+    origin: Floats  # of the problem's coordinates, seen from the unit cube
+    exploration: float
+
+
+@inline
+def _encircle(leader: float, wolf: float, origin: float, a: float, r1: float, r2: float) -> float:
+    """Equations 3.3 to 3.6: the step from a leader."""
+    return a * (1.0 - 2.0 * r1) * abs(2.0 * r2 * (leader - origin) - (wolf - origin))
+
+
+@kernel
+def ask(s: State, rng: Rng, progress: float) -> int:
+    pop, dim = s.trial.shape
+    a, alpha, beta, delta, origin = s.exploration * (1.0 - progress), s.leaders[0], s.leaders[1], s.leaders[2], s.origin
+    for i in range(pop):
+        x, u = s.trial[i], uniforms(rng, 6 * dim)
+        u1, u2, u3, u4, u5 = u[dim:], u[2 * dim :], u[3 * dim :], u[4 * dim :], u[5 * dim :]
+        for j in range(dim):
+            steps = (
+                _encircle(alpha[j], x[j], origin[j], a, u[j], u1[j])
+                + _encircle(beta[j], x[j], origin[j], a, u2[j], u3[j])
+                + _encircle(delta[j], x[j], origin[j], a, u4[j], u5[j])
+            )
+            x[j] = alpha[j] + (beta[j] - alpha[j] + (delta[j] - alpha[j]) + steps) / 3.0  # equation 3.7
+    return pop
+
+
+@kernel
+def tell(s: State, costs: Floats) -> None:
+    for i in range(len(costs)):
+        for rank in range(3):
+            if costs[i] < s.leader_cost[rank]:
+                s.leader_cost[rank] = costs[i]
+                copy_row(s.leaders[rank], s.trial[i])
+            if costs[i] == s.leader_cost[rank]:
+                break
+
+
+class GreyWolf(Algorithm):
+    """The grey wolf optimiser (Mirjalili et al. 2014); precise only near the origin."""
+
+    pop: int = population(30, "wolves", low=3)
+    exploration: float = param(2.0, "first value of a, which falls to 0 over the budget", low=0, high=10, tune=(0.5, 3))
+
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        origin = task.box.to_unit(np.zeros(task.dim))
+        return State(points, points[:3].copy(), costs[:3].copy(), origin, self.exploration)

@@ -1,0 +1,70 @@
+"""The strawberry algorithm.
+
+Merrikh-Bayat (2014), "A numerical optimization algorithm inspired by the strawberry plant". Every mother plant sends
+out a root nearby and a runner far away. Half of the next mothers are the best of these, and the other half are drawn
+by roulette. The steps keep their lengths, which caps the precision at a fraction of `root`.
+
+We could read only the paper's abstract: the rule follows the common description of it, and the defaults are ours.
+Steps are measured in widths of the box. The roulette reads the values themselves, so adding a constant to the
+objective changes the run.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import argsort, copy_row, spin
+from metaopt.core.random import Rng, fill_uniform, uniforms
+
+
+class State(NamedTuple):
+    trial: Floats  # each mother's root, then her runner
+    mothers: Floats
+    order: Ints
+    wheel: Floats  # cumulative fitness
+    spins: Floats
+    root: float
+    runner: float
+
+
+@kernel
+def ask(s: State, rng: Rng, progress: float) -> int:
+    for i in range(len(s.trial)):
+        x, y, reach = s.mothers[i // 2], s.trial[i], s.runner if i % 2 else s.root
+        u = uniforms(rng, len(x))
+        for j in range(len(x)):
+            y[j] = x[j] + reach * (u[j] - 0.5)
+    fill_uniform(rng, s.spins)
+    return len(s.trial)
+
+
+@kernel
+def tell(s: State, costs: Floats) -> None:
+    argsort(costs, s.order)
+    total = 0.0
+    for i in range(len(costs)):
+        total += 1.0 / (1e-300 + costs[i]) if costs[i] > 0.0 else 1e-300 - costs[i]
+        s.wheel[i] = total
+    elite = len(s.mothers) - len(s.spins)
+    for i in range(len(s.mothers)):
+        copy_row(s.mothers[i], s.trial[s.order[i] if i < elite else spin(s.wheel, s.spins[i - elite])])
+
+
+class Strawberry(Algorithm):
+    """The strawberry plant algorithm (Merrikh-Bayat 2014): roots nearby, runners far away."""
+
+    pop: int = population(10, "mother plants; a generation evaluates twice as many points", low=1)
+    root: float = param(0.02, "length of a root in box widths, d_root", low=0, high=2, tune=(0.001, 0.1), log=True)
+    runner: float = param(1.0, "length of a runner in box widths, d_runner", low=0, high=2, tune=(0.1, 2))
+
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        shoots = 2 * self.pop
+        trial, order = np.empty((shoots, task.dim)), np.zeros(shoots, np.int64)
+        return State(trial, points, order, np.zeros(shoots), np.zeros(self.pop // 2), self.root, self.runner)
