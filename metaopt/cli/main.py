@@ -1,0 +1,120 @@
+"""The `metaopt` command: finds its subcommands in the registry, and turns a failure into one message."""
+
+import errno
+import gc
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from metaopt.cli import output
+from metaopt.core import registry
+from metaopt.core.errors import InputError
+
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+
+
+class Commands(click.Group):
+    """Imports a subcommand when it is asked for, so that a broken one spoils only itself."""
+
+    owns_process = False
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self.owns_process = not args and not kwargs  # as the console script calls it
+        if not self.owns_process:
+            return self.main(*args, **kwargs)
+        gc.set_threshold(200_000)  # importing numba makes many objects and no garbage
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        try:
+            return self.main()
+        finally:
+            gc.freeze()  # nor is there any need to collect them at exit
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(registry.registered(registry.COMMANDS))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        command = registry.load(registry.COMMANDS, cmd_name.lower())
+        if not isinstance(command, click.Command):
+            raise InputError(f"the command {cmd_name!r} is broken: {command!r} is not a click command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, self._summary(ctx, name)) for name in self.list_commands(ctx)])
+
+    def _summary(self, ctx: click.Context, name: str) -> str:
+        try:
+            return self.get_command(ctx, name).get_short_help_str(limit=200)
+        except InputError:
+            return "(broken: run it to see why)"
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _one_message(), _compile_notice(), ExitStack() as stack:
+            if "--json" in ctx.args and not {"--help", "-h"} & set(ctx.args):
+                stack.enter_context(output.reserved_stdout(self.owns_process))
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if _was_interrupted(error):
+            output.tell("Interrupted.")
+            raise click.exceptions.Exit(INTERRUPTED) from None
+        message = _explain(error)
+        if message is None:
+            raise
+        raise click.ClickException(output.printable(message)) from error
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """numba and others wrap a KeyboardInterrupt in errors of their own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt | click.exceptions.Exit | click.ClickException):
+        error = error.__context__
+    return isinstance(error, KeyboardInterrupt)
+
+
+def _explain(error: BaseException) -> str | None:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"out of memory ({error})" if str(error) else "out of memory"
+    if isinstance(error, OSError) and error.errno != errno.EPIPE:  # click ends quietly on a broken pipe
+        path = error.filename2 or error.filename
+        return f"{path}: {error.strerror}" if path else error.strerror or str(error)
+    return None
+
+
+@contextmanager
+def _compile_notice() -> Iterator[None]:
+    """Say so, once, when the cache of machine code reports a miss."""
+
+    def notice(record: logging.LogRecord) -> bool:
+        if not said:
+            said.append(True)
+            output.tell("Compiling for this machine. The code is cached, so later runs start faster.")
+        return False
+
+    said: list[bool] = []
+    log = logging.getLogger("metaopt.compile")
+    log.setLevel(logging.INFO)
+    log.addFilter(notice)
+    try:
+        yield
+    finally:
+        log.removeFilter(notice)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="metaopt-numba", prog_name="metaopt")
+def main() -> None:
+    """Metaheuristic optimisers, compiled with numba.
+
+    Try `metaopt list`, then `metaopt solve rastrigin`.
+    """

@@ -1,0 +1,153 @@
+"""What commands print: results on standard output, progress and warnings on standard error."""
+
+import math
+import os
+import re
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from datetime import timedelta
+from numbers import Integral, Real
+from typing import Any, TextIO
+
+import click
+
+from metaopt.core.storage import to_json
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)? ?[%x]?|-?inf|-?")
+_LOG_SECONDS = 10  # between lines of progress, when standard error is no terminal
+_UNLIMITED = 10_000
+
+_reserved: list[TextIO] = []
+
+
+@contextmanager
+def reserved_stdout(for_good: bool) -> Iterator[None]:
+    """Keep standard output for `print_json`, and send whatever else is printed to standard error.
+
+    `for_good` does so for the rest of the process, and for C libraries and child processes too.
+    """
+    with ExitStack() as stack:
+        stream = sys.stdout
+        if for_good:
+            stream = stack.enter_context(open(os.dup(1), "w", encoding="utf-8"))
+            os.dup2(2, 1)
+        _reserved.append(stream)
+        stack.callback(_reserved.pop)
+        with redirect_stdout(sys.stderr):
+            yield
+
+
+def print_json(document: Any) -> None:
+    """Print strict JSON: NumPy values become plain ones, and NaN null."""
+    print(to_json(document), end="", file=_reserved[-1] if _reserved else sys.stdout, flush=True)
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str = "", *, wrap: bool = True) -> None:
+    """Print text. On a terminal, lines break between words unless `wrap` is off, as for a command to copy."""
+    lines = printable(text).split("\n")
+    if wrap and sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 120)
+        lines = [textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) for line in lines]
+    print("\n".join(lines), flush=True)
+
+
+def tell(text: str) -> None:
+    """Print a line about the work, not of its result, on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    tell(f"Warning: {text}")
+
+
+def format_cell(value: Any) -> str:
+    """A value for people to read: four significant digits or all the whole ones, and a dash for none."""
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return "-"
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return printable(str(value))
+    number = float(value)
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.4g}"
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
+    """Print a table. On a terminal, text wraps to fit and numbers are never cut; piped, a row is one line."""
+    from rich import box
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
+
+    cells = [[format_cell(value) for value in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    least = 0
+    for k, header in enumerate(map(format_cell, headers)):
+        column = [row[k] for row in cells]
+        longest_word = max(map(cell_len, " ".join([header, *column]).split()), default=0)
+        numeric = k > 0 and all(map(_NUMBER.fullmatch, column))
+        unbroken = max(map(cell_len, [header, *column])) <= max(longest_word, 12)
+        table.add_column(header, justify="right" if numeric else "left", no_wrap=unbroken, overflow="fold")
+        least += (max(map(cell_len, [header, *column])) if unbroken else longest_word) + 2
+    for row in cells:
+        table.add_row(*row)
+    width = max(shutil.get_terminal_size().columns, least) if sys.stdout.isatty() else _UNLIMITED
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        if title:
+            console.print(printable(title), style="bold")
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+@contextmanager
+def progress(label: str, total: float | None) -> Iterator[Callable[..., None]]:
+    """Yield `show(done, note="", total=None)`, which is cheap to call. Time left is estimated if the total is known.
+
+    A terminal gets a bar that vanishes at the end. A log gets a line every ten seconds.
+    """
+    if not sys.stderr.isatty():
+        yield _logged(label, total)
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn(printable(label).replace("{", "{{").replace("}", "}}"), markup=False), BarColumn(20)
+    figures = TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left  {task.description}", markup=False)
+    console = Console(file=sys.stderr)
+    with Progress(*columns, *figures, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done, note="", total=None: bar.update(
+            task, completed=done, description=printable(note), total=total
+        )
+
+
+def _logged(label: str, whole: float | None) -> Callable[..., None]:
+    began = last = time.monotonic()
+    first: tuple[float, float] | None = None  # the pace counts from here: resumed work and compiling took no part
+
+    def show(done: float, note: str = "", total: float | None = None) -> None:
+        nonlocal whole, last, first
+        now, whole = time.monotonic(), total or whole
+        first = first or (now, done)
+        if now - last < _LOG_SECONDS:
+            return
+        last, parts = now, [f"{done / whole:.0%}" if whole else f"{timedelta(seconds=round(now - began))} so far"]
+        if whole and done > first[1]:
+            left = max(whole - done, 0) * (now - first[0]) / (done - first[1])
+            parts.append(f"{timedelta(seconds=round(min(left, 1e12)))} left")
+        tell(f"{label}: " + ", ".join(filter(None, [*parts, note])))
+
+    return show

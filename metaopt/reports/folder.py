@@ -1,0 +1,44 @@
+"""The folder that a run leaves behind, and the record of what it ran on."""
+
+import itertools
+import platform
+import re
+import time
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from metaopt.core.errors import InputError
+
+RUNS = Path("runs")
+
+_CLAIM = ".metaopt-run"
+_PACKAGES = ("metaopt-numba", "numpy", "numba", "llvmlite", "scipy", "pandas", "scikit-learn", "matplotlib")
+
+
+def new_folder(out: Path | str | None, label: str) -> Path:
+    """A folder that no other run has: `out` itself if it is new or empty, else a dated one in it, or under runs/."""
+    parent = RUNS if out is None else Path(out).expanduser()
+    if parent.exists() and not parent.is_dir():
+        raise InputError(f"{parent} is a file, and results need a folder: choose another with --out")
+    parent.mkdir(parents=True, exist_ok=True)
+    if out is not None and not any(parent.iterdir()):
+        with suppress(FileExistsError):  # another run got there first
+            (parent / _CLAIM).touch(exist_ok=False)
+            return parent
+    name = time.strftime("%Y%m%d-%H%M%S-") + re.sub(r"[^A-Za-z0-9]+", "-", label)[:60]
+    for number in itertools.count(1):
+        folder = parent / (name.rstrip("-") + (f"-{number}" if number > 1 else ""))
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+def environment() -> dict[str, str]:
+    """The versions of Python and of the libraries that a result may depend on, and the platform."""
+    found = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package.removesuffix("-numba")] = version(package)
+    return found | {"platform": f"{platform.system()} {platform.machine()}"}
