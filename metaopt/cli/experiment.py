@@ -1,0 +1,133 @@
+"""What the commands that run an experiment share: their options, and the way from a plan to a printed report."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from metaopt.cli import output
+
+if TYPE_CHECKING:
+    from metaopt.experiments.plan import Plan
+    from metaopt.reports.report import Summary
+    from metaopt.reports.results import Results
+
+_MOST_RANKED = 15
+
+
+class Finished(NamedTuple):
+    folder: Path
+    results: Results
+    summary: Summary
+
+
+class ListingCommand(click.Command):
+    """Lets a repeatable option take several words: `--algo a b` is `--algo a --algo b`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        repeatable = {name for each in self.params if getattr(each, "multiple", False) for name in each.opts}
+        spelled: list[str] = []
+        listing = None
+        for word in args:
+            if word.startswith("-"):
+                listing = next((name for name in repeatable if word.partition("=")[0] == name), None)
+            elif listing and spelled[-1] != listing and not word.lower().endswith(".toml"):
+                spelled.append(listing)
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
+
+def with_options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+no_plots_option = click.option("--no-plots", is_flag=True, help="Leave the figures out of the report.")
+
+runner_options = with_options(
+    click.option("--workers", type=int, metavar="N", help="Local worker processes.  [default: one for each core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers instead."),
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, readable=False, path_type=Path),
+        metavar="DIR",
+        help="The folder to fill or resume.  [default: one under runs/, named after the plan]",
+    ),
+    no_plots_option,
+    output.json_option,
+)
+"""Gives `as_json`, and the keywords of `run_plan`."""
+
+
+def optimization_options(runs: int) -> Callable[[Any], Any]:
+    return with_options(
+        click.option("--algo", "algos", multiple=True, metavar="SPEC...", help="Algorithms, such as pso de:pop=30."),
+        click.option(
+            "--problem",
+            "problems",
+            multiple=True,
+            metavar="SPEC...",
+            help="Problems, such as rastrigin:dim=30, bbob:function=1..24 or model.py:cost:bounds=-5:5,dim=10.",
+        ),
+        click.option("--runs", metavar="N", help=f"Runs of each algorithm on each problem.  [default: {runs}]"),
+        click.option("--evals", "max_evals", metavar="N", help="Each run's budget.  [default: the problem's own]"),
+        click.option("--seed", type=int, metavar="S", help="From which every run's seed is derived.  [default: 0]"),
+    )
+
+
+def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Path | None, no_plots: bool) -> Finished:
+    """Run or resume a plan with progress on standard error, and write its report."""
+    from metaopt.experiments.conduct import conduct
+    from metaopt.experiments.pools import choose_pool
+
+    folder = plan.default_folder if out is None else out.expanduser()
+    command = shlex.join(["metaopt", *sys.argv[1:]])
+    with conduct(plan, folder, choose_pool(workers, scheduler), output, command) as results:
+        return write_findings(results, folder, no_plots)
+
+
+def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:
+    """Write the report. Failed runs are a warning, and if none succeeded an error."""
+    from metaopt.core.errors import InputError
+    from metaopt.reports.report import write_report
+    from metaopt.reports.results import OK
+
+    summary = write_report(results, folder, plots=not no_plots)
+    rows, design = results.rows, results.design
+    failed = rows[rows["status"] != OK]
+    if len(failed):
+        first = failed.iloc[0]
+        example = f"{first[design.competitor.name]} on {first[design.case.name]}: {first['error']}"
+        if len(failed) == len(rows):
+            raise InputError(f"every run failed (see {folder / 'results.csv'}). The first, {example}")
+        output.warn(f"{len(failed):,} of {len(rows):,} runs failed. The first, {example}")
+    return Finished(folder, results, summary)
+
+
+def print_findings(finished: Finished, as_json: bool, **more: Any) -> None:
+    """The ranking and what may be concluded. `more` holds further keys for the JSON document."""
+    from metaopt.reports.results import OK
+
+    folder, results, summary = finished
+    if as_json:
+        counts = {"runs": len(results.rows), "failed": int((results.rows["status"] != OK).sum())}
+        verdict = {"ranking": summary.ranking, "conclusion": summary.conclusion, "notes": summary.notes}
+        output.print_json({"run_dir": folder, "report": summary.page, **counts, **verdict, **more})
+        return
+    name, noun = results.design.competitor
+    keys = ["rank", name, "mean_rank", "wins", "runs", "failed"]
+    shown = ([entry[key] for key in keys] for entry in summary.ranking[:_MOST_RANKED])
+    output.print_table(["rank", noun, "mean rank", "wins", "runs", "failed"], shown)
+    if len(summary.ranking) > _MOST_RANKED:
+        output.say(f"... and {len(summary.ranking) - _MOST_RANKED:,} more")
+    output.say("\n" + "\n".join([summary.conclusion, *summary.notes]))
+    output.say(f"\nReport: {summary.page}", wrap=False)

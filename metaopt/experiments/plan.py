@@ -1,0 +1,107 @@
+"""What the runner is given: tasks, each one competitor on one case, and how often to run them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from metaopt.core.errors import InputError
+from metaopt.core.seeds import derive_seed
+from metaopt.reports.results import Design, Results, Varied
+
+if TYPE_CHECKING:
+    from metaopt.core.arrays import Floats
+
+MAX_TASKS = 1_000_000
+MAX_RUNS = 10_000_000
+
+MAIN, CONFIRMATION = "main", "confirmation"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A case or a competitor. Spellings of one thing share a `key`, and a folder keeps the first `label` it met."""
+
+    key: str
+    label: str
+    facts: Mapping[str, Any] = field(default_factory=dict)  # columns that all its rows share, such as `maximize`
+    settings: Mapping[str, Any] = field(default_factory=dict)  # its parameters, by the column that a sweep gives each
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One run's row. A run with an `error` has failed; if it has no figures either, resuming tries it again."""
+
+    figures: Mapping[str, Any] = field(default_factory=dict)  # column -> number, truth value or text
+    history: Floats | None = None  # rows of (evaluations, best so far)
+    error: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A competitor on a case. Subclasses add all that a run needs: they are pickled to workers that share no disk."""
+
+    case: Subject
+    competitor: Subject
+
+    def seed(self, base: int, stage: str, run: int) -> int:
+        return derive_seed(base, stage, self.case.key, self.competitor.key, run)
+
+    def perform(self, run: int, seed: int) -> Outcome:
+        """Make the run of this number, counted from 1. An exception is recorded as its failure."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Plan:
+    """An experiment.
+
+    `terms` holds all else that decides the rows, under phrases that fit "another ...": budgets, folds, hashes of files.
+    A folder refuses a plan that has another value for one of its terms.
+    """
+
+    name: str  # starts the name of the default folder
+    tasks: Sequence[Task]
+    runs: int
+    seed: int
+    terms: Mapping[str, Any] = field(default_factory=dict)
+    stage: str = MAIN
+    sequel: Callable[[Results], Plan | None] | None = None  # a further stage, chosen from this one's results
+    title: str = "Benchmark"  # from here on, as in `Results`
+    design: Design = field(default_factory=Design)
+    varied: Sequence[Varied] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        check_size(len(self.tasks), self.runs)
+
+    @property
+    def all_terms(self) -> dict[str, Any]:
+        from metaopt import __version__
+
+        shared = {"kind of experiment": self.design.competitor.noun + "s", "version of metaopt": __version__}
+        return json.loads(json.dumps({**shared, "seed": self.seed, **self.terms}, default=str))
+
+    @property
+    def default_folder(self) -> Path:
+        """Named after all but the number of runs, so that the same command finds it again."""
+        identity = sorted((task.case.key, task.competitor.key) for task in self.tasks), self.all_terms
+        return Path("runs", f"{self.name}-{digest(json.dumps(identity, sort_keys=True).encode())[:10]}")
+
+
+def check_size(tasks: int, runs: int = 1) -> None:
+    """Refuse a plan past the limits. Call it before making the tasks."""
+    if tasks > MAX_TASKS:
+        raise InputError(f"the plan has {tasks:,} combinations of settings, past the limit of {MAX_TASKS:,}")
+    if tasks * runs > MAX_RUNS:
+        raise InputError(f"the plan has {tasks * runs:,} runs, past the limit of {MAX_RUNS:,}")
+
+
+def digest(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()[:16]

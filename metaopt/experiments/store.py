@@ -1,0 +1,185 @@
+"""An experiment's folder: one SQLite file that takes runs as they finish, and a lock."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Any
+
+from metaopt.core.errors import InputError
+from metaopt.core.storage import check_format
+from metaopt.experiments.batch import Run
+from metaopt.experiments.plan import Outcome, Plan, Subject, Task
+
+FILE = "results.sqlite"
+FORMAT = 1
+
+_REPORT_FILES = ("results.csv", "confirmation.csv", "report.html", "figures", "tables")
+_PATIENCE_SECONDS = 600  # with another command that reads the file
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE about (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE subjects (
+    id INTEGER PRIMARY KEY, role TEXT, key TEXT, label TEXT, facts TEXT, settings TEXT, UNIQUE (role, key)
+);
+CREATE TABLE runs (
+    stage TEXT, case_id INTEGER, competitor_id INTEGER, run INTEGER, seed INTEGER, figures TEXT, error TEXT,
+    history BLOB, PRIMARY KEY (stage, case_id, competitor_id, run)
+);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_FINISHED = (
+    "FROM runs WHERE stage = ? AND case_id = ? AND competitor_id = ? AND run BETWEEN ? AND ? AND figures != '{}'"
+)
+
+
+class Store:
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path, self.database = path, database
+        self.about = {name: json.loads(value) for name, value in database.execute("SELECT name, value FROM about")}
+        self._ids: dict[tuple[str, str], int] = {}
+
+    def admit(self, plan: Plan, command: str, versions: dict[str, str]) -> None:
+        """Make room for a plan's runs, unless they would be unlike those that are here."""
+        with self.database:
+            if not self.database.execute("SELECT 1 FROM runs WHERE figures != '{}'").fetchone():
+                self._clear()  # nothing ever worked, so a mended file or budget may start again
+            terms, known = plan.all_terms, self.about.get("terms", {})
+            for term, value in terms.items():
+                if known.get(term, value) != value:
+                    raise InputError(
+                        f"{self.path.parent} holds results with another {term} ({known[term]}; now {value}), "
+                        "and unlike results are never mixed: choose another folder"
+                    )
+            varied = self.about.get("varied", []) + [asdict(each) for each in plan.varied]
+            self.note(terms=known | terms, varied=list({each["column"]: each for each in varied}.values()))
+            self.note(title=plan.title, design=astuple(plan.design), notes=plan.notes, command=command)
+            self.note(labels=self.about.get("labels", {}) | dict(plan.labels), versions=versions)
+            for task in plan.tasks:
+                self._place(task)
+
+    def note(self, **values: Any) -> None:
+        """Keep facts about the whole experiment, within the caller's transaction."""
+        self.about.update(values)
+        rows = [(name, json.dumps(value)) for name, value in values.items()]
+        self.database.executemany("INSERT OR REPLACE INTO about VALUES (?, ?)", rows)
+
+    def select(self, stage: str, tasks: Sequence[Task]) -> None:
+        """Say which competitors a later stage is now about. The runs of earlier choices are kept, but not shown."""
+        with self.database:
+            self.note(**{stage: list(dict.fromkeys(self._place(task)[1] for task in tasks))})
+
+    def count_finished(self, stage: str, task: Task, runs: int) -> int:
+        return self.database.execute(f"SELECT count(*) {_FINISHED}", (stage, *self._place(task), 1, runs)).fetchone()[0]
+
+    def finished(self, stage: str, task: Task, numbers: range) -> set[int]:
+        found = self.database.execute(f"SELECT run {_FINISHED}", (stage, *self._place(task), numbers[0], numbers[-1]))
+        return {number for (number,) in found}
+
+    def add(self, stage: str, finished: Sequence[tuple[Run, Outcome]]) -> None:
+        """Save runs: all of them or, after a kill, none."""
+        rows = [(stage, *self._place(run.task), run.number, run.seed, *_pack(outcome)) for run, outcome in finished]
+        labels = {name: words for _, outcome in finished for name, words in outcome.labels.items()}
+        with self.database:
+            self.database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            if not labels.keys() <= self.about["labels"].keys():
+                self.note(labels=self.about["labels"] | labels)
+
+    def _place(self, task: Task) -> tuple[int, int]:
+        return self._id("case", task.case), self._id("competitor", task.competitor)
+
+    def _id(self, role: str, subject: Subject) -> int:
+        name = role, subject.key
+        if name not in self._ids:
+            row = *name, subject.label, _to_json(subject.facts), _to_json(subject.settings)
+            self.database.execute("INSERT OR IGNORE INTO subjects VALUES (NULL, ?, ?, ?, ?, ?)", row)
+            found = self.database.execute("SELECT id FROM subjects WHERE role = ? AND key = ?", name)
+            self._ids[name] = found.fetchone()[0]
+        return self._ids[name]
+
+    def _clear(self) -> None:
+        self.about = {}
+        for table in ("about", "subjects", "runs"):
+            self.database.execute(f"DELETE FROM {table}")
+
+
+_to_json = json.JSONEncoder(separators=(",", ":"), default=lambda value: value.item()).encode  # NumPy's scalars too
+
+
+def _pack(outcome: Outcome) -> tuple[str, str, bytes]:
+    history = b"" if outcome.history is None else outcome.history.astype("<f8", copy=False).tobytes()
+    known = {name: value for name, value in outcome.figures.items() if value == value}  # JSON has no NaN
+    return _to_json(known), outcome.error, history
+
+
+@contextmanager
+def writing(folder: Path, tell: Callable[[str], None]) -> Iterator[Store]:
+    """The store of a folder, made if need be. A second command waits its turn, and `tell`s the user so."""
+    path = folder / FILE
+    for name in _REPORT_FILES:
+        if (folder / name).exists() and not path.exists():
+            raise InputError(f"{folder} is not an experiment's folder, and its {name} would be lost: choose another")
+    folder.mkdir(parents=True, exist_ok=True)
+    with _plain_errors(path), _locked(folder, tell), closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as database:
+        if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            database.executescript(_SCHEMA)
+        yield _checked(path, database)
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[Store]:
+    """A copy of a folder's store as it is now, so that a running experiment is not held up."""
+    path = folder / FILE
+    if not path.is_file():
+        problem = f"has no {FILE}" if folder.is_dir() else "is not a folder"
+        raise InputError(f"{folder} {problem}: name the folder of a bench, sweep or other experiment")
+    with _plain_errors(path), closing(sqlite3.connect("")) as copy:  # a temporary file, which SQLite removes
+        with closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as database:
+            database.backup(copy)
+        yield _checked(path, copy)
+
+
+def _checked(path: Path, database: sqlite3.Connection) -> Store:
+    check_format(path, database.execute("PRAGMA user_version").fetchone()[0], FORMAT)
+    return Store(path, database)
+
+
+@contextmanager
+def _locked(folder: Path, tell: Callable[[str], None]) -> Iterator[None]:
+    """SQLite's own lock, on an empty file: it works on every system, and goes with a process that is killed."""
+    with closing(sqlite3.connect(folder / ".lock", timeout=0.2)) as lock:
+        if not _take(lock):
+            tell(f"Another command is using {folder}. Waiting for it to end.")
+            while not _take(lock):
+                pass
+        yield
+
+
+def _take(lock: sqlite3.Connection) -> bool:
+    try:
+        lock.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    return True
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+        cause = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if cause in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise InputError(
+                f"cannot write {path}: {error}. Is the disk full? The runs saved so far are kept"
+            ) from None
+        if cause in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY):
+            raise InputError(f"cannot write {path}: {error}. Is the folder read-only, or in use?") from None
+        raise InputError(f"{path} is damaged: {error}") from None
