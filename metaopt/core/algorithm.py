@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -88,5 +89,19 @@ def population(default: int | None, help: str, low: int) -> Any:
 
 def scalars(**values: float) -> Any:
     """Numbers that kernels can change in place, as in `state.now.loudness *= 0.9`. Whole numbers stay int64."""
-    layout = [(name, np.float64 if isinstance(value, float) else np.int64) for name, value in values.items()]
-    return np.array([tuple(values.values())], np.dtype((np.record, layout)))[0]
+    numbers = tuple(values.values())
+    return np.array([numbers], _record_type(tuple(values), tuple(map(type, numbers))))[0]
+
+
+class _Scalars(np.record):
+    __getitem__ = np.void.__getitem__  # type: ignore[assignment]  # ten times quicker
+
+    def __reduce__(self) -> Any:
+        """A record that NumPy unpickles drops what is assigned to it, so it is made anew."""
+        return partial(scalars, **dict(zip(self.dtype.names or (), self.item(), strict=True))), ()
+
+
+@cache
+def _record_type(names: tuple[str, ...], kinds: tuple[type, ...]) -> Any:
+    layout = [(name, float if issubclass(kind, float) else np.int64) for name, kind in zip(names, kinds, strict=True)]
+    return np.dtype((_Scalars, layout))

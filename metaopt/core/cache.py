@@ -6,6 +6,7 @@ it was compiled from, and any trouble with it means compiling again.
 """
 
 import hashlib
+import logging
 import pickle
 import sys
 from collections.abc import Iterator
@@ -39,6 +40,7 @@ class DiskCache(NullCache):
             seal, code = stored[:32], stored[32:]
             if seal == self._seal(code):
                 return CompileResult._rebuild(context, *pickle.loads(code))
+        logging.getLogger("metaopt.compile").info("compiling %s", self._function.__qualname__)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

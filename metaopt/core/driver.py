@@ -13,6 +13,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.box import Box
 from metaopt.core.errors import InputError
 from metaopt.core.intrinsics import address_of
+from metaopt.core.layout import packed
 from metaopt.core.limits import check_cells
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.random import Rng, fill_uniform, make_rng
@@ -20,7 +21,8 @@ from metaopt.core.random import Rng, fill_uniform, make_rng
 DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
 _MOST_IDLE_STAGES = 1000
 _NO_DATA = np.zeros(0)
-_addresses: dict[tuple[Any, ...], tuple[int, int]] = {}
+_compiled: dict[tuple[Any, ...], tuple[Any, int, int] | None] = {}
+_plain_advance = loop.advance.py_func  # type: ignore[attr-defined]
 
 
 class Sample(NamedTuple):
@@ -49,6 +51,7 @@ class Driver:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved)
+        self.rng, self.ledger = packed(self.rng), packed(self.ledger)
         self._bind()
 
     @property
@@ -58,7 +61,7 @@ class Driver:
     @property
     def takes_compiled(self) -> bool:
         """Whether the loop can now call a compiled objective itself."""
-        return self._bound[0] is loop.advance and not self.constrained and self.evals >= len(self.x0)
+        return self._bound[0] is not _plain_advance and not self.constrained and self.evals >= len(self.x0)
 
     def points(self) -> Floats:
         """A copy of the waiting points."""
@@ -152,17 +155,18 @@ class Driver:
     def _bind(self) -> None:
         """Choose the compiled or the plain loop for the present state, and make room for its points."""
         assert self.stage is not None
-        if self.sample is not None:
-            self._bound: tuple[Any, Any, Any, Any] = loop.advance, 0, 0, self.sample
-        else:
-            algorithm, state = type(self.stage.algorithm), self.stage.state
-            _check_trial(getattr(state, "trial", None), self.box.dim, algorithm.__name__)
-            ask, tell = _kernel_addresses(algorithm.ask, algorithm.tell, state, self.rng)
-            plain = loop.advance.py_func, algorithm.ask, algorithm.tell, state  # type: ignore[attr-defined]
-            self._bound = (loop.advance, ask, tell, state) if ask and tell else plain
-        rows = len(self._bound[3].trial)
+        algorithm = type(self.stage.algorithm)
+        state = self.sample or self.stage.state
+        _check_trial(getattr(state, "trial", None), self.box.dim, algorithm.__name__)
+        rows = len(state.trial)
         if rows > len(self.ledger.points):
-            self.ledger = self.ledger._replace(points=np.zeros((rows, self.box.dim)), scores=np.zeros((3, rows)))
+            room = {"points": np.zeros((rows, self.box.dim)), "scores": np.zeros((3, rows))}
+            self.ledger = packed(self.ledger._replace(**room))
+        kernels = () if self.sample else (algorithm.ask, algorithm.tell)
+        compiled = _compile(kernels, state, self.rng, self.ledger)
+        if compiled and kernels:
+            state = self.stage.state = packed(state)
+        self._bound = (*(compiled or (_plain_advance, *kernels)), state)
 
 
 def _check_trial(trial: Any, dim: int, algorithm: str) -> None:
@@ -172,14 +176,18 @@ def _check_trial(trial: Any, dim: int, algorithm: str) -> None:
         raise InputError(f"the state of {algorithm} needs `trial`: a contiguous float64 array of {dim} columns")
 
 
-def _kernel_addresses(ask: Any, tell: Any, state: Any, rng: Rng) -> tuple[int, int]:
-    if not (is_jitted(ask) and is_jitted(tell)):
-        return 0, 0
-    key = ask, tell, type(state), compute_fingerprint(state)  # the fingerprint is fifty times quicker than typeof
-    if key not in _addresses:
-        state_type = numba.typeof(state)
-        _addresses[key] = (
-            address_of(ask, (state_type, numba.typeof(rng), numba.float64), numba.int64),
-            address_of(tell, (state_type, numba.float64[::1]), numba.none),
-        )
-    return _addresses[key]
+def _compile(kernels: tuple[Any, ...], state: Any, rng: Rng, ledger: loop.Ledger) -> tuple[Any, int, int] | None:
+    """The loop's entry point for this kind of state, and the addresses of `ask` and `tell`; None if they are plain."""
+    if not all(map(is_jitted, kernels)):
+        return None
+    key = kernels, type(state), compute_fingerprint(state)  # the fingerprint is fifty times quicker than typeof
+    if key not in _compiled:
+        state_type, rng_type, row, whole = numba.typeof(state), numba.typeof(rng), numba.float64[::1], numba.int64
+        ask = tell = 0
+        if kernels:
+            ask = address_of(kernels[0], (state_type, rng_type, numba.float64), whole)
+            tell = address_of(kernels[1], (state_type, row), numba.none)
+        arguments = whole, whole, whole, row, state_type, rng_type, numba.typeof(ledger), whole, whole
+        fits = not kernels or (ask and tell)
+        _compiled[key] = (loop.advance.compile(arguments), ask, tell) if fits else None  # type: ignore[attr-defined]
+    return _compiled[key]

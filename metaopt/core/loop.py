@@ -76,10 +76,13 @@ def place(ledger: Ledger, trial: Floats, points: Floats) -> None:
     low, high = flat(ledger.edges[0]), flat(ledger.edges[1])
     for start in range(0, len(trial), chunk):
         shares, out = flat(trial[start : start + chunk]), flat(points[start : start + chunk])
+        clipped = False
         for k in range(len(shares)):
             share = clip(shares[k])
-            shares[k] = share
+            clipped |= share != shares[k]
             out[k] = _between(low[k], high[k], share)
+        for k in range(len(shares) if clipped else 0):  # seldom needed, and writing costs more than reading
+            shares[k] = clip(shares[k])
     for j in ledger.integers:
         for i in range(len(trial)):
             points[i, j] = _whole(points[i, j], low[j] + 0.5, high[j] - 0.5)

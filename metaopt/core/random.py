@@ -14,6 +14,8 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LN_2, cos_turns, log2_positive, sin_turns
 from metaopt.core.intrinsics import flat, from_bits
 from metaopt.core.jit import inline, kernel, view
+from metaopt.core.layout import packed
+from metaopt.core.population import copy_row
 
 LANES = 64
 _STRIDE = LANES + 8  # word w of lane k is words[w * _STRIDE + k]
@@ -37,7 +39,7 @@ def make_rng(seed: int, longest: int = 0) -> Rng:
     size = max(longest, 2048) + _BLOCK
     rng = Rng(np.zeros(4 * _STRIDE, np.uint64), np.zeros(size), np.zeros(size), np.zeros(4, np.int64))
     _seed_lanes(rng.words, np.uint64(seed))
-    return rng
+    return packed(rng)
 
 
 @inline
@@ -163,11 +165,8 @@ def normal(rng: Rng) -> float:
 def fill_uniform(rng: Rng, out: Floats) -> None:
     """Fill a contiguous array of any size with draws from [0, 1)."""
     cells = flat(out)
-    for start in range(0, len(cells), _REFILL):
-        part = cells[start : start + _REFILL]
-        draws = uniforms(rng, len(part))
-        for k in range(len(part)):
-            part[k] = draws[k]
+    direct = _refill_uniform(rng.words, cells, len(cells) - len(cells) % _BLOCK) if len(cells) >= _REFILL else 0
+    copy_row(cells[direct:], uniforms(rng, len(cells) - direct))
 
 
 @kernel
@@ -176,9 +175,7 @@ def fill_normal(rng: Rng, out: Floats) -> None:
     cells = flat(out)
     for start in range(0, len(cells), _REFILL):
         part = cells[start : start + _REFILL]
-        draws = normals(rng, len(part))
-        for k in range(len(part)):
-            part[k] = draws[k]
+        copy_row(part, normals(rng, len(part)))
 
 
 @kernel
