@@ -1,0 +1,1 @@
+"""The COCOMO family: constants, equations and their calibration."""

@@ -1,0 +1,71 @@
+"""The accuracy of effort estimates. Every figure is a fraction, never a percentage."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metaopt.core.arrays import Floats
+
+LABELS = {
+    "mmre": "MMRE (mean relative error)",
+    "mdmre": "MdMRE (median relative error)",
+    "mbre": "MBRE (mean balanced error)",
+    "mibre": "MIBRE (mean inverted balanced error)",
+    "pred25": "PRED(25) (share within 25%)",
+    "mae": "MAE (mean absolute error)",
+    "rmse": "RMSE (root mean square error)",
+    "r2": "R2 (share of variance explained)",
+    "sa": "SA (gain over guessing)",
+    "bias": "bias (median estimate / actual)",
+}
+SHORT_LABELS = {name: label.partition(" (")[0] for name, label in LABELS.items()}
+HIGHER_IS_BETTER = frozenset({"pred25", "r2", "sa"})
+
+
+def relative_errors(actual: Floats, estimate: Floats) -> Floats:
+    """Each project's MRE."""
+    return np.abs(estimate - actual) / actual
+
+
+def guessing_error(actual: Floats) -> float:
+    """The mean absolute error of guessing another project's effort: exact, over all pairs (Langdon et al. 2016)."""
+    count = len(actual)
+    below = np.arange(1.0, count)  # the gap after the k-th smallest effort parts k (n - k) pairs
+    gaps = np.diff(np.sort(actual))
+    return float(2.0 * np.sum(gaps * below * (count - below)) / (count * (count - 1))) if count > 1 else 0.0
+
+
+def _gain(error: float, baseline: float) -> float:
+    return 1.0 - error / baseline if baseline > 0 else math.nan
+
+
+def score(actual: ArrayLike, estimate: ArrayLike) -> dict[str, float]:
+    """Every metric of `LABELS`.
+
+    R2 and SA are NaN if all efforts are equal. MBRE is infinite if an estimate is not positive.
+    """
+    actual, estimate = np.asarray(actual, float), np.asarray(estimate, float)
+    error, relative = np.abs(estimate - actual), relative_errors(actual, estimate)
+    with np.errstate(divide="ignore", over="ignore"):
+        balanced = error / np.clip(estimate, 0.0, actual)
+        mae, mse = float(error.mean()), float(np.mean(error**2))
+    return {
+        "mmre": float(relative.mean()),
+        "mdmre": float(np.median(relative)),
+        "mbre": float(balanced.mean()),
+        "mibre": float(np.mean(error / np.maximum(estimate, actual))),
+        "pred25": float(np.mean(relative <= 0.25)),
+        "mae": mae,
+        "rmse": math.sqrt(mse),
+        "r2": _gain(mse, float(np.var(actual - actual[0]))),
+        "sa": _gain(mae, guessing_error(actual)),
+        "bias": float(np.median(estimate / actual)),
+    }
+
+
+def score_repeats(actual: ArrayLike, estimates: Floats) -> dict[str, float]:
+    """The mean over repeats of each metric. `estimates` has a row for each repeat, NaN where none was held out."""
+    efforts = np.asarray(actual, float)
+    scores = [score(efforts[~np.isnan(row)], row[~np.isnan(row)]) for row in estimates]
+    return {name: sum(each[name] for each in scores) / len(scores) for name in LABELS}

@@ -1,0 +1,96 @@
+"""What an effort model is, and the steps that all models share. Nothing here imports scikit-learn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from metaopt.core import registry
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.parameters import Plugin
+from metaopt_problems.effort.intervals import MOST_RESIDUALS, Misses
+from metaopt_problems.effort.models import MODELS
+from metaopt_problems.effort.validation import Split, cross_predict, repeated_folds
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_INTERVAL_FOLDS = 5
+_STEADY_RESIDUALS = 60  # a smaller table is cross-validated more than once
+
+
+class Fitted:
+    """What a model has learned. It can be pickled."""
+
+    def predict(self, X: DataFrame) -> Floats:
+        """Effort in the training table's unit, as the method gives it: even negative or NaN."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """What was learned, for a person: a formula, or the weights of a blend."""
+        return ""
+
+
+class Model(Plugin):
+    """A registered effort model: its parameters, and how to learn from past projects."""
+
+    def learn(self, X: DataFrame, y: Floats, seed: int) -> Fitted:
+        """`X` has the size first, then numbers and categories, with NaN where missing. `y` is positive.
+
+        `seed` is below 2**32. Neither `X` nor `y` may be changed.
+        """
+        raise NotImplementedError
+
+    @property
+    def spec(self) -> str:
+        return registry.spec_of(MODELS, self)
+
+    def train(self, X: DataFrame, y: Floats, seed: int) -> Trained:
+        seed %= 2**32
+        return Trained(self, self.learn(X, y, seed), X, y, seed)
+
+    def held_out(self, X: DataFrame, y: Floats, splits: Sequence[Split], seed: int) -> Floats:
+        """Estimates from a fresh fit on each split, as `validation.cross_predict` lays them out."""
+
+        def estimate(_: int, split: Split) -> Floats:
+            return self.train(X.iloc[split.train], y[split.train], seed).predict(X.iloc[split.test])
+
+        return cross_predict(splits, len(y), estimate)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A fitted model with its past projects: usable estimates, and intervals on first use."""
+
+    model: Model
+    fitted: Fitted
+    X: DataFrame
+    y: Floats
+    seed: int
+
+    def predict(self, X: DataFrame) -> Floats:
+        """Positive and finite: where the method's estimate is not, the nearest past effort, or for NaN the median."""
+        raw = np.asarray(self.fitted.predict(X), float)
+        usable = (raw > 0) & (raw < np.inf)
+        if usable.all():
+            return raw
+        return np.where(usable, raw, np.clip(np.nan_to_num(raw, nan=np.median(self.y)), self.y.min(), self.y.max()))
+
+    @cached_property
+    def held_out(self) -> Floats:
+        """Cross-validated estimates of the past projects. Of a large table, only as many as an interval needs."""
+        rows = len(self.y)
+        if rows < 2:
+            raise InputError("an interval needs two past projects or more")
+        repeats = 1 if rows <= _INTERVAL_FOLDS else min(-(-_STEADY_RESIDUALS // rows), 3)
+        splits = repeated_folds(rows, min(_INTERVAL_FOLDS, rows), repeats, self.seed)
+        return self.model.held_out(self.X, self.y, splits[: -(-MOST_RESIDUALS // len(splits[0].test))], self.seed)
+
+    @cached_property
+    def misses(self) -> Misses:
+        return Misses.of(self.y, self.held_out)

@@ -1,0 +1,86 @@
+"""Whatever a caller gives as `X` and `y`, in the one form that models take."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+
+
+def as_efforts(y: ArrayLike, rows: int) -> Floats:
+    try:
+        efforts = np.array(y, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must hold numbers: {error}") from None
+    if efforts.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"y must hold one effort for each of the {rows:,} rows of X, but its shape is {efforts.shape}")
+    efforts = efforts.ravel()
+    for row in np.flatnonzero(~((efforts > 0) & (efforts < np.inf)))[:1]:
+        raise InputError(f"every effort must be a positive number, but y[{row}] is {efforts[row]}")
+    return efforts
+
+
+def _as_frame(X: Any, columns: Sequence[Any] | None = None) -> pd.DataFrame:
+    if not isinstance(X, pd.DataFrame):
+        array = X.toarray() if hasattr(X, "toarray") else np.asarray(X, None if isinstance(X, np.ndarray) else object)
+        if array.ndim != 2:
+            raise InputError(f"X must have a row for each project and a column for each input, not shape {array.shape}")
+        if columns is not None and array.shape[1] != len(columns):
+            raise InputError(f"X has {array.shape[1]} columns, but the model was fitted on {len(columns)}")
+        X = pd.DataFrame(array, columns=columns or [f"x{j}" for j in range(array.shape[1])])
+    if X.empty:
+        raise InputError(f"X is empty: its shape is {X.shape}")
+    if X.columns.has_duplicates:
+        raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}")
+    return X.rename(columns=str) if X.columns.inferred_type != "string" else X
+
+
+def _as_column(column: pd.Series, kind: Any = None) -> pd.Series:
+    """As floats or as categories of text. `kind` is the type that the column had in training."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and kind != np.float64:
+        if column.cat.categories.inferred_type == "string":
+            return column
+    elif not isinstance(kind, pd.CategoricalDtype):
+        try:
+            return column.astype(float)
+        except (TypeError, ValueError) as error:
+            if kind is not None:
+                raise InputError(f"{column.name} held numbers in training, but now: {error}") from None
+    return column.astype(object).map(_as_text, na_action="ignore").astype("category")
+
+
+def _as_text(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _settled(frame: pd.DataFrame, kinds: Sequence[Any]) -> pd.DataFrame:
+    settled = frame.copy()
+    for name, now, kind in zip(frame.columns, frame.dtypes, kinds, strict=True):
+        if now != np.float64 or isinstance(kind, pd.CategoricalDtype):
+            given = frame[name]
+            if (column := _as_column(given, kind)) is not given:
+                settled[name] = column
+    numbers = settled.select_dtypes(float)
+    for name in numbers.columns[np.isinf(numbers.to_numpy()).any(axis=0)]:
+        raise InputError(f"the column {name} of X holds an infinite value")
+    return settled
+
+
+def as_inputs(X: Any) -> pd.DataFrame:
+    """Training inputs: a copy with text for column names, and floats or categories in the columns."""
+    frame = _as_frame(X)
+    return _settled(frame, [None] * frame.shape[1])
+
+
+def like_inputs(X: Any, past: pd.DataFrame, given_order: Sequence[Any]) -> pd.DataFrame:
+    """New projects with the columns, types and units of the past ones. An array has its columns in `given_order`."""
+    frame = _as_frame(X, given_order)
+    if missing := [name for name in past.columns if name not in frame.columns]:
+        raise InputError(f"X lacks columns that the model was fitted on: {', '.join(missing)}")
+    inputs = _settled(frame[list(past.columns)], list(past.dtypes))
+    inputs.attrs = past.attrs
+    return inputs
