@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Bools, Floats
 from metaopt.core.errors import InputError
 
 EQUALITY_TOLERANCE = 1e-6  # inequalities get none
@@ -17,6 +17,10 @@ class Constraint(NamedTuple):
     values: Callable[[Floats], Floats]
     lower: Floats
     upper: Floats
+
+    @property
+    def equal(self) -> Bools:
+        return self.lower == self.upper
 
 
 def read_constraints(given: Any, dim: int) -> list[Constraint]:
@@ -62,12 +66,26 @@ def _pointwise(fun: Callable[..., Any], args: tuple[Any, ...], name: str) -> Cal
 def violation(constraints: list[Constraint], points: Floats) -> Floats:
     """The summed distance of each point's constraint values from their limits; infinite where one is NaN."""
     total = np.zeros(len(points))
-    for k, (values, lower, upper) in enumerate(constraints):
-        found = values(points)
-        if len(lower) not in (1, found.shape[1]):
-            raise InputError(f"constraint {k} gives {found.shape[1]} values, but has {len(lower)} limits")
-        slack = EQUALITY_TOLERANCE * (lower == upper)
+    for constraint in constraints:
+        found, slack = _checked_values(constraint, points), EQUALITY_TOLERANCE * constraint.equal
         with np.errstate(invalid="ignore", over="ignore"):
-            outside = np.fmax(np.fmax(lower - slack - found, found - upper - slack), 0.0)
+            outside = np.fmax(np.fmax(constraint.lower - slack - found, found - constraint.upper - slack), 0.0)
             total += np.where(np.isnan(found), np.inf, outside).sum(axis=1)
     return total
+
+
+def equality_residuals(constraints: list[Constraint], points: Floats) -> Floats:
+    """For each point, how far each equality's value is from what it must be."""
+    columns = []
+    for constraint in constraints:
+        if constraint.equal.any():
+            off = _checked_values(constraint, points) - np.where(constraint.equal, constraint.lower, 0.0)
+            columns.append(off[:, np.broadcast_to(constraint.equal, off.shape[1])])
+    return np.hstack(columns)
+
+
+def _checked_values(constraint: Constraint, points: Floats) -> Floats:
+    found = constraint.values(points)
+    if len(constraint.lower) not in (1, found.shape[1]):
+        raise InputError(f"a constraint gives {found.shape[1]} values, but has {len(constraint.lower)} limits")
+    return found

@@ -1,5 +1,6 @@
 """The driver: runs an algorithm's stages, one after another, through the generation loop."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
@@ -71,6 +72,20 @@ class Driver:
             points[: len(exact)] = exact
         return points
 
+    def to_box(self, trial: Floats) -> Floats:
+        """Points of the unit cube in the problem's coordinates."""
+        points = np.empty(trial.shape)
+        loop.place(self.ledger, trial, points)
+        return points
+
+    def adjust(self, change: Callable[[Floats], None]) -> None:
+        """Let `change` move a new generation in the unit cube, in place. The points of `x0` stay."""
+        trial = self._bound[3].trial[: self.waiting]
+        proposed = trial[max(len(self.x0) - self.evals, 0) :]
+        if len(proposed):
+            change(proposed)
+            loop.place(self.ledger, trial, self.ledger.points)
+
     def tell(self, values: Floats, violations: Floats | None = None) -> None:
         """Take the values of the first waiting points."""
         self.ledger.scores[loop.VALUE, : len(values)] = values
@@ -98,13 +113,12 @@ class Driver:
 
     def best_x(self) -> Floats:
         """The best point so far, exactly as it was evaluated."""
-        best_at, x = int(self.ledger.now["best_at"]), np.full((1, self.box.dim), np.nan)
+        best_at = int(self.ledger.now["best_at"])
         if self.ledger.now["best_cost"] >= loop.INVALID:
-            return x[0]
+            return np.full(self.box.dim, np.nan)
         if best_at <= len(self.x0):
             return self.x0[best_at - 1].copy()
-        loop.place(self.ledger, self.ledger.best_point.reshape(1, -1), x)
-        return x[0]
+        return self.to_box(self.ledger.best_point.reshape(1, -1))[0]
 
     def _task(self, budget: int) -> Task:
         now = self.ledger.now

@@ -11,7 +11,7 @@ from metaopt.core import registry
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
 from metaopt.core.box import Box
-from metaopt.core.constraints import read_constraints, violation
+from metaopt.core.constraints import equality_residuals, read_constraints, violation
 from metaopt.core.driver import Driver
 from metaopt.core.errors import InputError
 from metaopt.core.jit import clock
@@ -19,6 +19,7 @@ from metaopt.core.limits import MAX_EVALS
 from metaopt.core.loop import INFEASIBLE, INVALID, make_ledger
 from metaopt.core.objective import CompiledObjective, as_values
 from metaopt.core.parameters import Parameter
+from metaopt.core.repair import repair
 from metaopt.core.result import Result
 from metaopt.core.seeds import choose_seed
 
@@ -69,6 +70,7 @@ class Optimizer:
         start = np.zeros((0, box.dim)) if x0 is None else box.check_points(x0, "x0")
         ledger = make_ledger(box, self.max_evals, -1.0 if maximize else 1.0, self.target)
         self.driver = Driver(box, registry.algorithm(algo), self.seed, ledger, start, bool(self.constraints))
+        self._meet_equalities()
         self._stopped = ""
         self._asked = False
         self._started = clock()
@@ -117,7 +119,12 @@ class Optimizer:
         """Like `tell`, for checked values, which may be those of only the first waiting points."""
         driver = self.driver
         ends_generation = len(values) == driver.waiting
-        driver.tell(values, violation(self.constraints, driver.points()[: len(values)]) if self.constraints else None)
+        if self.constraints:
+            driver.tell(values, violation(self.constraints, driver.points()[: len(values)]))
+            if ends_generation:
+                self._meet_equalities()
+        else:
+            driver.tell(values)
         self._asked = False
         if self.callback is not None and ends_generation and self._callback_stops():
             self.stop("the callback asked to stop")
@@ -166,6 +173,14 @@ class Optimizer:
         if now["best_cost"] < INFEASIBLE and now["sign"] * now["best_value"] <= now["target"]:
             return f"reached the target of {self.target:g}"
         return f"spent the budget of {self.max_evals:,} evaluations"
+
+    def _meet_equalities(self) -> None:
+        def residuals(trial: Floats) -> Floats:
+            return equality_residuals(self.constraints, self.driver.to_box(trial))
+
+        if any(constraint.equal.any() for constraint in self.constraints):
+            box = self.driver.box
+            self.driver.adjust(lambda trial: repair(trial, residuals, ~box.integer & (box.lower < box.upper)))
 
     def _callback_stops(self) -> bool:
         assert self.callback is not None

@@ -1,0 +1,62 @@
+"""Moving points onto equality constraints before they are evaluated.
+
+Ranking alone cannot serve an equality: almost no point meets one, so a search ends at whichever first does.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from metaopt.core.arrays import Bools, Floats
+from metaopt.core.constraints import EQUALITY_TOLERANCE
+
+_MOST_STEPS = 15
+_NUDGE = 1e-7
+_NEAR = 1e-3 * EQUALITY_TOLERANCE  # far inside the tolerance, so that a search gains nothing from its edge
+
+
+def repair(trial: Floats, residuals: Callable[[Floats], Floats], movable: Bools) -> None:
+    """Move points of the unit cube, in place, until their `(n, m)` residuals vanish or no longer shrink.
+
+    Broyden's method with least-norm steps, from one Jacobian that all the points share.
+    """
+    with np.errstate(all="ignore"):
+        off = residuals(trial)
+        rows = np.flatnonzero(_unsettled(off))
+        if not len(rows):
+            return
+        points, off = trial[rows], off[rows]
+        least = np.abs(off).sum(axis=1)
+        nearest = least.argmin()
+        slopes = np.tile(_jacobian(points[nearest], off[nearest], residuals, movable), (len(rows), 1, 1))
+        free = np.tile(movable, (len(rows), 1))
+        for _ in range(_MOST_STEPS):
+            inverse = np.linalg.pinv(np.nan_to_num(slopes * free[:, None, :], posinf=0.0, neginf=0.0), 1e-8)
+            wanted = points - np.nan_to_num(np.einsum("ndm,nm->nd", inverse, off)) * free
+            moved = wanted.clip(0.0, 1.0)
+            free &= moved == wanted
+            step, now_off = moved - points, residuals(moved)
+            length = np.einsum("nd,nd->n", step, step)
+            surprise = now_off - off - np.einsum("nmd,nd->nm", slopes, step)
+            slopes += surprise[:, :, None] * (step / np.maximum(length, 1e-300)[:, None])[:, None, :]
+            distance = np.abs(now_off).sum(axis=1)
+            nearer = distance < least
+            trial[rows[nearer]], least[nearer] = moved[nearer], distance[nearer]
+            going = _unsettled(now_off) & free.any(axis=1)
+            if not going.any():
+                return
+            rows, points, off, least, slopes, free = (a[going] for a in (rows, moved, now_off, least, slopes, free))
+
+
+def _unsettled(off: Floats) -> Bools:
+    farthest = np.abs(off).max(axis=1, initial=0.0)
+    return (farthest > _NEAR) & np.isfinite(farthest)
+
+
+def _jacobian(point: Floats, off: Floats, residuals: Callable[[Floats], Floats], movable: Bools) -> Floats:
+    slopes = np.zeros((len(off), len(point)))
+    for j in np.flatnonzero(movable):
+        nudged = point[None].copy()
+        nudged[0, j] += _NUDGE if point[j] < 0.5 else -_NUDGE
+        slopes[:, j] = (residuals(nudged)[0] - off) / (nudged[0, j] - point[j])
+    return slopes
