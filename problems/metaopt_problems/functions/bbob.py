@@ -1,0 +1,138 @@
+"""The 24 noiseless BBOB functions, with the instances of COCO and IOHexperimenter.
+
+Hansen, Finck, Ros and Auger (2009), "Real-parameter black-box optimization benchmarking 2009: noiseless functions
+definitions". R and Q are its two rotations.
+
+Where IOHexperimenter departs from that report, so do we: the lowest step of function 7 is quite flat, and the ridge
+of function 13 gains an axis for each 40 coordinates.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.limits import MAX_DIM
+from metaopt.core.objective import CompiledObjective
+from metaopt.core.parameters import param
+from metaopt.core.problem import Problem, Recipe
+from metaopt_problems.functions import bbob_draws as draws
+from metaopt_problems.functions.bbob_kernel import Instance, evaluate
+from metaopt_problems.functions.bbob_shapes import LUNACEK_OPTIMUM, SCHWEFEL_OPTIMUM
+
+MAX_ROTATED_DIM = 2_000
+_UNROTATED = (1, 2, 3, 4, 5, 8, 20)
+_SHARES_SEED_WITH = {4: 3, 18: 17}
+_OTHER_SEED = 1_000_000
+
+
+class Bbob(Recipe):
+    """The 24 BBOB functions, in [-5, 5]: separable 1-5, valleys 6-9, ill-conditioned 10-14, multimodal 15-24."""
+
+    function: int = param(1, "which of the 24", low=1, high=24)
+    dim: int = param(10, "number of coordinates", low=2, high=MAX_DIM, tune=(2, 40), log=True)
+    instance: int = param(1, "which shift, rotation and best value", low=1, high=200_000)
+
+    def check(self) -> None:
+        if self.dim > MAX_ROTATED_DIM and self.function not in _UNROTATED:
+            raise InputError(f"function {self.function} is rotated, so its dim goes up to {MAX_ROTATED_DIM:,}")
+
+    def build(self) -> Problem:
+        best_value = draws.best_value(self._seed)
+        objective = CompiledObjective(evaluate, self._instance().data(self.function, best_value))
+        return Problem(objective, np.tile([-5.0, 5.0], (self.dim, 1)), optimum=best_value)
+
+    def solution(self) -> Floats:
+        """The point with the best value."""
+        return self._instance().solution
+
+    @property
+    def _seed(self) -> int:
+        return _SHARES_SEED_WITH.get(self.function, self.function) + 10_000 * self.instance
+
+    @cached_property
+    def _r(self) -> Floats:
+        return draws.rotation(self._seed + _OTHER_SEED, self.dim)
+
+    @cached_property
+    def _q(self) -> Floats:
+        return draws.rotation(self._seed, self.dim)
+
+    def _ramp(self, last: float) -> Floats:
+        """From 1 to `last` in equal ratios."""
+        return last ** np.linspace(0.0, 1.0, self.dim)
+
+    def _stretch(self, condition: float) -> Floats:
+        return self._ramp(math.sqrt(condition))[:, None] * self._q
+
+    def _turned_stretch(self, condition: float) -> Floats:
+        return np.einsum("ik,kj", self._r, self._stretch(condition))  # not BLAS, whose threads change the rounding
+
+    def _instance(self) -> Instance:
+        dim, at, ones = self.dim, draws.location(self._seed, self.dim), np.ones(self.dim)
+        first, ramp = np.arange(dim) == 0, self._ramp
+        valley_scale = np.array([max(1.0, math.sqrt(dim) / 8.0)])
+        match self.function:
+            case 1:  # sphere
+                return Instance(at, ones)
+            case 2:  # separable ellipsoid
+                return Instance(at, ramp(1e6), oscillates=True)
+            case 3:  # separable Rastrigin
+                return Instance(at, ramp(math.sqrt(10)), oscillates=True, asymmetry=0.2)
+            case 4:  # Bueche-Rastrigin
+                at[::2] = abs(at[::2])
+                return Instance(at, ramp(math.sqrt(10)), oscillates=True, penalty=100.0)
+            case 5:  # linear slope
+                return Instance(5.0 * np.sign(at), np.sign(at) * ramp(10))
+            case 6:  # attractive sector
+                return Instance(at, at, self._turned_stretch(10))
+            case 7:  # step ellipsoid
+                return Instance(at, 0.1 * ramp(100), self._stretch(10), second=self._r, penalty=1.0)
+            case 8:  # Rosenbrock
+                return Instance(0.75 * at, valley_scale)
+            case 9 | 19:  # rotated Rosenbrock, and Griewank's function of it
+                return Instance(0.5 / valley_scale * self._q.sum(axis=0), valley_scale, self._q)
+            case 10:  # ellipsoid
+                return Instance(at, ramp(1e6), self._r, oscillates=True)
+            case 11:  # discus
+                return Instance(at, np.where(first, 1e6, 1.0), self._r, oscillates=True)
+            case 12:  # bent cigar
+                at = draws.location(self._seed + _OTHER_SEED, dim)
+                return Instance(at, np.where(first, 1.0, 1e6), self._r, asymmetry=0.5, second=self._r)
+            case 13:  # sharp ridge
+                along = np.arange(dim) < dim / 40
+                return Instance(at, np.concatenate([along, ~along]) / along.sum(), self._turned_stretch(10))
+            case 14:  # different powers
+                return Instance(at, first=self._r)
+            case 15:  # Rastrigin
+                return Instance(at, ones, self._r, oscillates=True, asymmetry=0.2, second=self._turned_stretch(10))
+            case 16:  # Weierstrass
+                return Instance(at, first=self._r, oscillates=True, second=self._turned_stretch(0.01), penalty=10 / dim)
+            case 17 | 18:  # Schaffer's F7
+                stretch = self._stretch(10 if self.function == 17 else 1000)
+                return Instance(at, first=self._r, asymmetry=0.5, second=stretch, penalty=10.0)
+            case 20:  # Schwefel
+                side = np.sign(draws.uniform(self._seed, dim) - 0.5)
+                return Instance(SCHWEFEL_OPTIMUM / 200 * side, np.concatenate([side, ramp(math.sqrt(10))]))
+            case 21:  # Gallagher's 101 peaks
+                return self._peaks(101, 5.0, math.sqrt(1000))
+            case 22:  # Gallagher's 21 peaks
+                return self._peaks(21, 4.9, 1000)
+            case 23:  # Katsuura
+                return Instance(at, first=self._turned_stretch(100), penalty=1.0)
+            case _:  # Lunacek's two funnels
+                side = np.sign(draws.normal(self._seed, dim))
+                return Instance(LUNACEK_OPTIMUM / 2 * side, side, 2 * side * self._turned_stretch(100), penalty=1e4)
+
+    def _peaks(self, count: int, reach: float, best_condition: float) -> Instance:
+        dim, seed = self.dim, self._seed
+        heights = np.append(10.0, np.linspace(1.1, 9.1, count - 1))
+        conditions = np.append(best_condition, 1000.0 ** (draws.uniform(seed, count - 1).argsort() / (count - 2)))
+        orders = np.array([draws.uniform(seed + 1000 * peak, dim).argsort() for peak in range(count)])
+        centres = reach * (2.0 * draws.uniform(seed, count * dim).reshape(count, dim) - 1.0)
+        centres[0] *= 0.8
+        turned = np.einsum("ij,pj->pi", self._q, centres - centres[0])
+        peaks = np.column_stack([np.log(heights), turned, conditions[:, None] ** (orders / (dim - 1) - 0.5)])
+        return Instance(centres[0], peaks.ravel(), self._q, penalty=1.0)

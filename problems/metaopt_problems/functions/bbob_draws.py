@@ -1,0 +1,68 @@
+"""The random numbers that define BBOB's instances. They must be these, so the engine's generator is not used."""
+
+import math
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import kernel
+
+_MODULUS = 2**31 - 1
+_SHUFFLED = 32
+
+
+@kernel
+def _fill(seed: int, table: Floats, out: Floats) -> None:
+    """Park and Miller's generator behind a Bays-Durham shuffle."""
+    for k in range(_SHUFFLED + 7, -1, -1):
+        seed = 16807 * seed % _MODULUS
+        table[min(k, _SHUFFLED - 1)] = seed
+    drawn = table[0]
+    for k in range(len(out)):
+        seed = 16807 * seed % _MODULUS
+        slot = int(drawn) // 67108865
+        drawn, table[slot] = table[slot], seed
+        out[k] = drawn
+
+
+def uniform(seed: int, count: int) -> Floats:
+    draws = np.empty(count)
+    _fill(seed, np.empty(_SHUFFLED), draws)
+    return draws / _MODULUS
+
+
+def normal(seed: int, count: int) -> Floats:
+    radius, turns = uniform(seed, 2 * count).reshape(2, count)
+    return np.sqrt(-2.0 * np.log(radius)) * np.cos(2.0 * math.pi * turns)
+
+
+@kernel
+def _orthonormalise(rows: Floats) -> None:
+    """Gram and Schmidt's process. LAPACK's would round differently with the number of threads."""
+    for i in range(len(rows)):
+        row = rows[i]
+        for k in range(i + 1):
+            other, product = rows[k], 0.0
+            for j in range(len(row)):
+                product += row[j] * other[j]
+            keep, remove = (1.0, product) if k < i else (1.0 / math.sqrt(product), 0.0)
+            for j in range(len(row)):
+                row[j] = keep * row[j] - remove * other[j]
+
+
+def rotation(seed: int, dim: int) -> Floats:
+    columns = normal(seed, dim * dim).reshape(dim, dim)
+    _orthonormalise(columns)
+    return columns.T
+
+
+def location(seed: int, dim: int) -> Floats:
+    """A point of [-4, 4] on a grid, with no coordinate at zero."""
+    point = 8.0 * np.floor(1e4 * uniform(seed, dim)) / 1e4 - 4.0
+    return np.where(point == 0.0, -1e-5, point)
+
+
+def best_value(seed: int) -> float:
+    """A Cauchy draw in hundredths, cut off at 1,000."""
+    cauchy = normal(seed, 1)[0] / normal(seed + 1, 1)[0]
+    return min(max(math.floor(1e4 * cauchy + 0.5) / 100.0, -1000.0), 1000.0)

@@ -1,0 +1,111 @@
+"""One kernel for all of BBOB. A point is moved, turned, bent and turned again, and then meets its landscape."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import inline, jit, kernel
+from metaopt_problems.functions import bbob_shapes as shapes
+
+_HEADER = 7
+
+
+@dataclass
+class Instance:
+    """All the numbers of one function. A matrix that is None is the identity."""
+
+    solution: Floats
+    shape: Floats = field(default_factory=lambda: np.zeros(0))  # what the landscape needs
+    first: Floats | None = None
+    oscillates: bool = False
+    asymmetry: float = 0.0
+    second: Floats | None = None
+    penalty: float = 0.0  # on the squared distance from [-5, 5]
+
+    def data(self, function: int, best_value: float) -> Floats:
+        first, second = (np.zeros(0) if matrix is None else matrix.ravel() for matrix in (self.first, self.second))
+        header = [function, best_value, self.oscillates, self.asymmetry, self.penalty, len(first), len(second)]
+        return np.concatenate([header, self.solution, first, second, self.shape])
+
+
+@kernel
+def _turn(matrix: Floats, source: Floats, target: Floats) -> None:
+    dim = len(source)
+    for i in range(dim):
+        total = 0.0 if len(matrix) else source[i]
+        row = matrix[i * dim : (i + 1) * dim]
+        for j in range(len(row)):
+            total += row[j] * source[j]
+        target[i] = total
+
+
+@kernel
+def _bend(z: Floats, oscillates: float, asymmetry: float) -> None:
+    if oscillates:
+        for j in range(len(z)):
+            z[j] = shapes.oscillate(z[j])
+    if asymmetry:
+        for j in range(len(z)):  # T_asy
+            size = abs(z[j])
+            raised = shapes.power(size, 1.0 + asymmetry * j / (len(z) - 1) * math.sqrt(size))
+            z[j] = raised if z[j] > 0.0 else z[j]
+
+
+@inline
+def _terrace(z: Floats) -> None:
+    for j in range(len(z)):
+        z[j] = np.floor(z[j] + 0.5) if abs(z[j]) > 0.5 else np.floor(10.0 * z[j] + 0.5) / 10.0
+
+
+@kernel
+def _landscape(function: int, z: Floats, x: Floats, shape: Floats) -> float:
+    if function == 3 or function == 4 or function == 15:
+        return shapes.rastrigin(z, shape, 10.0 if function == 4 else 1.0)
+    if function == 5:
+        return shapes.slope(z, shape)
+    if function == 6:
+        return shapes.sector(z, shape)
+    if function == 8 or function == 9:
+        return shapes.rosenbrock(z, shape[0])
+    if function == 13:
+        return shapes.quadratic(z, shape) + 100.0 * math.sqrt(shapes.quadratic(z, shape[len(z) :]))
+    if function == 14:
+        return shapes.different_powers(z)
+    if function == 16:
+        return shapes.weierstrass(z)
+    if function == 17 or function == 18:
+        return shapes.schaffer(z)
+    if function == 19:
+        return shapes.griewank_rosenbrock(z, shape[0])
+    if function == 20:
+        return shapes.schwefel(z, shape, shape[len(z) :])
+    if function == 21 or function == 22:
+        return shapes.gallagher(z, shape)
+    if function == 23:
+        return shapes.katsuura(z)
+    if function == 24:
+        return shapes.lunacek(z, x, shape)
+    return shapes.quadratic(z, shape)
+
+
+@jit
+def evaluate(points: Floats, data: Floats, out: Floats) -> None:
+    dim = points.shape[1]
+    function, best_value, oscillates, asymmetry, penalty = int(data[0]), data[1], data[2], data[3], data[4]
+    first_at = _HEADER + dim
+    second_at = first_at + int(data[5])
+    shape_at = second_at + int(data[6])
+    z, between = np.empty(dim), np.empty(dim)
+    for i in range(len(points)):
+        x, outside = points[i], 0.0
+        for j in range(dim):
+            z[j] = x[j] - data[_HEADER + j]
+            outside += max(abs(x[j]) - 5.0, 0.0) ** 2
+        _turn(data[first_at:second_at], z, between)
+        _bend(between, oscillates, asymmetry)
+        if function == 7:
+            _terrace(between)
+        _turn(data[second_at:shape_at], between, z)
+        out[i] = best_value + (_landscape(function, z, x, data[shape_at:]) + penalty * outside)
