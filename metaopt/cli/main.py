@@ -1,6 +1,5 @@
 """The `metaopt` command: finds its subcommands in the registry, and turns a failure into one message."""
 
-import errno
 import gc
 import logging
 import sys
@@ -11,10 +10,9 @@ from typing import Any
 import click
 
 from metaopt.cli import output
+from metaopt.cli.failures import one_message
 from metaopt.core import registry
 from metaopt.core.errors import InputError
-
-INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 
 
 class Commands(click.Group):
@@ -53,42 +51,10 @@ class Commands(click.Group):
             return "(broken: run it to see why)"
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _one_message(), _compile_notice(), ExitStack() as stack:
+        with one_message(), _compile_notice(), ExitStack() as stack:
             if "--json" in ctx.args and not {"--help", "-h"} & set(ctx.args):
                 stack.enter_context(output.reserved_stdout(self.owns_process))
             return super().invoke(ctx)
-
-
-@contextmanager
-def _one_message() -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        if _was_interrupted(error):
-            output.tell("Interrupted.")
-            raise click.exceptions.Exit(INTERRUPTED) from None
-        message = _explain(error)
-        if message is None:
-            raise
-        raise click.ClickException(output.printable(message)) from error
-
-
-def _was_interrupted(error: BaseException | None) -> bool:
-    """numba and others wrap a KeyboardInterrupt in errors of their own."""
-    while error is not None and not isinstance(error, KeyboardInterrupt | click.exceptions.Exit | click.ClickException):
-        error = error.__context__
-    return isinstance(error, KeyboardInterrupt)
-
-
-def _explain(error: BaseException) -> str | None:
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return f"out of memory ({error})" if str(error) else "out of memory"
-    if isinstance(error, OSError) and error.errno != errno.EPIPE:  # click ends quietly on a broken pipe
-        path = error.filename2 or error.filename
-        return f"{path}: {error.strerror}" if path else error.strerror or str(error)
-    return None
 
 
 @contextmanager

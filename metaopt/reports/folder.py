@@ -42,3 +42,11 @@ def environment() -> dict[str, str]:
         with suppress(PackageNotFoundError):
             found[package.removesuffix("-numba")] = version(package)
     return found | {"platform": f"{platform.system()} {platform.machine()}"}
+
+
+def remove_unused(folder: Path) -> None:
+    """Take back a folder from `new_folder` in which nothing was written."""
+    if all(path.name == _CLAIM for path in folder.iterdir()):
+        (folder / _CLAIM).unlink(missing_ok=True)
+        if folder.parent == RUNS:
+            folder.rmdir()

@@ -1,0 +1,45 @@
+"""How a command ends when it cannot go on."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from metaopt.cli import output
+from metaopt.core.errors import InputError
+
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+
+
+@contextmanager
+def one_message() -> Iterator[None]:
+    """Bad input, a full disk and the like end a command with one message. A fault of ours keeps its traceback."""
+    try:
+        yield
+    except BaseException as error:
+        if was_interrupted(error):
+            output.tell("Interrupted.")
+            raise click.exceptions.Exit(INTERRUPTED) from None
+        message = _explain(error)
+        if message is None:
+            raise
+        raise click.ClickException(output.printable(message)) from error
+
+
+def was_interrupted(error: BaseException | None) -> bool:
+    """numba and others wrap a KeyboardInterrupt in errors of their own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt | click.exceptions.Exit | click.ClickException):
+        error = error.__context__
+    return isinstance(error, KeyboardInterrupt)
+
+
+def _explain(error: BaseException) -> str | None:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"out of memory ({error})" if str(error) else "out of memory"
+    if isinstance(error, OSError) and error.errno != errno.EPIPE:  # click ends quietly on a broken pipe
+        path = error.filename2 or error.filename
+        return f"{path}: {error.strerror}" if path else error.strerror or str(error)
+    return None

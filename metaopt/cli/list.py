@@ -1,0 +1,110 @@
+"""`metaopt list`: what is installed, and one plugin in full."""
+
+import inspect
+import re
+import sys
+from typing import Any
+
+import click
+
+from metaopt.cli.output import json_option, print_json, print_table, say
+from metaopt.core import catalogue, registry
+from metaopt.core.errors import InputError, unknown
+from metaopt.core.parameters import Parameter, Plugin, parameters
+from metaopt.core.spec import format_value, names_a_file, parse_spec
+
+PARAMETER_COLUMNS = "parameter", "default", "legal values", "tuning range", "meaning"
+
+
+@click.command("list")
+@click.argument("name", required=False)
+@json_option
+def list_plugins(name: str | None, as_json: bool) -> None:
+    """Show the algorithms, problems and other plugins, or one in full.
+
+    NAME is a plugin, as `pso`; a kind of plugin, as `problems`; or `model.py`, for the options of your own function.
+    """
+    groups = catalogue.groups()
+    name = None if name is None else parse_spec(name)[0]
+    if name is None or name in groups:
+        listing = {title: _listing(group) for title, group in groups.items() if name in (None, title)}
+        print_json(listing) if as_json else _show_listing(listing)
+    else:
+        plugins = _named(name)
+        print_json({"name": name, "plugins": plugins}) if as_json else _show_plugins(plugins)
+
+
+def _listing(group: str) -> list[dict[str, str]]:
+    return [{"name": name, "summary": catalogue.summary(point)} for name, point in registry.registered(group).items()]
+
+
+def _show_listing(listing: dict[str, list[dict[str, str]]]) -> None:
+    for title, entries in listing.items():
+        if entries:
+            print_table([title.replace("-", " "), ""], (list(entry.values()) for entry in entries))
+            say()
+    say("`metaopt list NAME` shows the parameters of one, and its notes.")
+
+
+def _named(name: str) -> list[dict[str, Any]]:
+    """One name may be that of an algorithm, a problem and more."""
+    if names_a_file(name):
+        from metaopt.core.user_file import UserFile
+
+        return [describe("problems", name, UserFile)]
+    groups = catalogue.groups()
+    homes = {title: group for title, group in groups.items() if name in registry.registered(group)}
+    if not homes:
+        raise unknown("name", name, {each for group in groups.values() for each in registry.registered(group)})
+    found, errors = [], []
+    for title, group in homes.items():
+        try:
+            found.append(describe(title, name, registry.load(group, name)))
+        except InputError as error:
+            errors.append(error)
+            found.append({"name": name, "group": title, "summary": str(error), "parameters": [], "notes": ""})
+    if len(errors) == len(homes):
+        raise errors[0]
+    return found
+
+
+def describe(title: str, name: str, plugin: Any) -> dict[str, Any]:
+    """A loaded plugin's summary, its parameters, and the notes in its own and its module's docstring."""
+    summary, _, more = inspect.cleandoc(plugin.__doc__ or "").partition("\n\n")
+    module = inspect.cleandoc(sys.modules[plugin.__module__].__doc__ or "")
+    declared = parameters(plugin) if isinstance(plugin, type) and issubclass(plugin, Plugin) else {}
+    return {
+        "name": name,
+        "group": title,
+        "summary": " ".join(summary.split()),
+        "parameters": [_declaration(each) for each in declared.values() if (each.name, each.default) != ("source", "")],
+        "notes": "\n\n".join(filter(None, [more, module])),
+    }
+
+
+def _declaration(parameter: Parameter) -> dict[str, Any]:
+    return vars(parameter) | {"type": parameter.type.__name__, "legal": parameter.legal}
+
+
+def parameter_row(declared: dict[str, Any]) -> list[str]:
+    """A parameter from `describe`, under `PARAMETER_COLUMNS`."""
+    tune = "{:g} to {:g}".format(*declared["tune"]) + ", log" * declared["log"] if declared["tune"] else ""
+    return [declared["name"], format_value(declared["default"]), declared["legal"], tune, declared["help"]]
+
+
+def _show_plugins(plugins: list[dict[str, Any]]) -> None:
+    for k, plugin in enumerate(plugins):
+        say("\n" * 2 * bool(k) + f"{plugin['name']}, of the {plugin['group'].replace('-', ' ')}: {plugin['summary']}")
+        if rows := [parameter_row(declared) for declared in plugin["parameters"]]:
+            say()
+            meanings = [f"{help} ({legal}{f'; tune from {tune}' if tune else ''})" for _, _, legal, tune, help in rows]
+            print_table(
+                ["parameter", "default", "meaning"], ([*row[:2], m] for row, m in zip(rows, meanings, strict=True))
+            )
+        if plugin["notes"]:
+            say("\n" + _reflowed(plugin["notes"]))
+
+
+def _reflowed(notes: str) -> str:
+    """A docstring with one line for each paragraph and each item of a list, to be wrapped to the terminal."""
+    return re.sub(r"(?<=\S)\n(?![-*] |\n| {4}) *", " ", notes) if sys.stdout.isatty() else notes

@@ -1,0 +1,81 @@
+"""The options of `metaopt solve`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from metaopt.cli.failures import INTERRUPTED
+from metaopt.cli.output import json_option, print_json
+from metaopt.core.errors import InputError
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="PROBLEM [--PARAMETER VALUE]...")
+@click.option("--algo", metavar="SPEC", help="The algorithm, as haco-ba or pso:pop=30.  [default: auto]")
+@click.option("--evals", metavar="N", help="The budget.  [default: the problem's own, or 2,000 a coordinate]")
+@click.option("--seed", type=int, metavar="S", help="The same seed gives the same run.  [default: a new one]")
+@click.option("--target", type=float, metavar="VALUE", help="Stop at a value this good.")
+@click.option("--max-time", type=float, metavar="SECONDS", help="Stop the search after this long.")
+@click.option("--x0", multiple=True, metavar="X,Y,...", help="A point to start from. Repeat it for several.")
+@click.option("--workers", type=int, metavar="N", help="Evaluate on N cores, or all for -1. The result is the same.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The run's folder.  [default: under runs/]")
+@click.option("--resume", type=click.Path(path_type=Path), metavar="DIR", help="Go on with an interrupted run.")
+@click.option("--no-plots", is_flag=True, help="Draw no pictures.")
+@json_option
+def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: bool, **options: Any) -> None:
+    """Solve one problem, and keep the result in a new folder.
+
+    PROBLEM is a name from `metaopt list`, or a function or a Problem in a Python file. Any other option, such as --dim
+    or --data, is a parameter of the problem; `metaopt list PROBLEM` shows them.
+
+    \b
+      metaopt solve rastrigin --dim 30 --algo haco-ba
+      metaopt solve model.py:cost --bounds=-5:5 --dim 10
+    """
+    problem, parameters = read_words(words)
+    if problem is None and resume is None:
+        raise click.UsageError("say which PROBLEM to solve, before its parameters; `metaopt list` shows them all")
+    if resume is not None and out is not None:
+        raise click.UsageError("a resumed run stays in its own folder: leave out --out")
+
+    from metaopt.cli.solve import run, summary
+
+    outcome = (
+        run.start(problem, parameters, options, out)
+        if resume is None
+        else run.resume(resume, problem, parameters, options)
+    )
+    if as_json:
+        print_json(outcome)
+    else:
+        summary.show(outcome)
+    if not outcome["finished"]:
+        raise click.exceptions.Exit(INTERRUPTED)
+    if not outcome["success"]:
+        raise click.ClickException(outcome["message"])
+
+
+def read_words(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:
+    """The problem and its parameters, from what click left: `--key value`, `--key=value`, `--flag` or `--no-flag`."""
+    problem, parameters, waiting = None, {}, list(words)
+    while waiting:
+        word = waiting.pop(0)
+        if not word.startswith("--"):
+            if problem is not None or word.startswith("-"):
+                raise InputError(f"cannot place {word!r}: solve takes one problem, and options such as --dim 10")
+            problem = word
+            continue
+        key, has_value, value = word[2:].partition("=")
+        if not has_value and key.startswith("no-"):
+            key, value = key.removeprefix("no-"), "false"
+        elif not has_value:
+            value = waiting.pop(0) if waiting and not waiting[0].startswith("--") else "true"
+        key = key.lower().replace("-", "_")
+        if not value.strip():
+            raise InputError(f"--{key} needs a value")
+        if key in parameters:
+            raise InputError(f"--{key} is given twice; a list is written with commas, as --{key} a,b")
+        parameters[key] = value.strip()
+    return problem, parameters

@@ -1,0 +1,180 @@
+"""One `solve` from start to end: search, checkpoints, the problem's report and the run's folder."""
+
+import shlex
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from metaopt.cli import output
+from metaopt.cli.failures import was_interrupted
+from metaopt.cli.solve import job as jobs
+from metaopt.cli.solve.interrupts import between_steps, broke_a_step
+from metaopt.core import checkpoint, recipe_files
+from metaopt.core.errors import InputError
+from metaopt.core.evaluation import finish
+from metaopt.core.findings import Findings
+from metaopt.core.optimizer import Optimizer
+from metaopt.core.problem import Problem, Recipe
+from metaopt.core.solve import findings
+from metaopt.core.user_code import blaming
+from metaopt.core.user_file import UserFile
+from metaopt.core.workers import count_workers
+from metaopt.reports import solution
+from metaopt.reports.folder import new_folder, remove_unused
+
+CHECKPOINT = "checkpoint.npz"
+
+_SAVE_SECONDS = 2.0  # between checkpoints, at least
+_SAVE_SHARE = 0.02  # of the time that checkpoints may take
+_SHOW_SECONDS = 0.1
+
+
+def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], out: Path | None) -> dict[str, Any]:
+    """Run a new job, and return the document of its result."""
+    recipe = jobs.read_recipe(spec, parameters)
+    job = jobs.Job(recipe.spec, **jobs.read_options(options))
+    how = _how(options, {})
+    hashes = recipe_files.hashes(recipe_files.read_files(recipe))
+    problem = recipe.build()
+    optimizer = job.begin(problem)
+    settings = jobs.describe(job.settled(optimizer), recipe, hashes, how)
+    name = Path(recipe.source).name if isinstance(recipe, UserFile) else job.problem.partition(":")[0]
+    folder = new_folder(out, f"{name}-{job.algo.partition(':')[0]}")
+    try:
+        jobs.write_settings(folder, settings)
+        return _Run(recipe, problem, optimizer, folder, settings).to_end()
+    except Exception:
+        if not optimizer.nfev:
+            (folder / jobs.SETTINGS).unlink(missing_ok=True)
+            remove_unused(folder)
+        raise
+
+
+def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Go on with the job in a folder, to the result that an unbroken run would have had."""
+    job, settings = jobs.read_settings(folder)
+    jobs.refuse_changes(job, spec, parameters, options)
+    if not (folder / CHECKPOINT).exists() and (outcome := solution.read_finished(folder)):
+        output.tell(f"The run in {folder} has already finished.")
+        return outcome
+    recipe = jobs.recipe_to_resume(job, settings)
+    problem = recipe.build()
+    optimizer = job.begin(problem)
+    if (folder / CHECKPOINT).exists():
+        checkpoint.restore(folder / CHECKPOINT, optimizer, jobs.identity(settings))
+        output.tell(f"Going on from evaluation {optimizer.nfev:,} of {optimizer.max_evals:,}.")
+    else:
+        output.tell(f"{folder} has no checkpoint, so the run starts from its first evaluation.")
+    return _Run(recipe, problem, optimizer, folder, settings | _how(options, settings)).to_end()
+
+
+def _how(options: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
+    if options["workers"] is not None:
+        count_workers(options["workers"])
+    plots = before.get("plots", True) and not options["no_plots"]
+    return {"workers": options["workers"] or before.get("workers"), "plots": plots}
+
+
+class _Run:
+    def __init__(self, recipe: Recipe, problem: Problem, optimizer: Optimizer, folder: Path, settings: dict[str, Any]):
+        self.problem, self.optimizer, self.folder, self.settings = problem, optimizer, folder, settings
+        self.source = recipe_files.paths(recipe)["source"] if isinstance(recipe, UserFile) else None
+        self.save_at = time.monotonic() + _SAVE_SECONDS
+        self.show_at = 0.0
+        self.saved: tuple[int, bool] | None = None
+        self.warned = False
+
+    def to_end(self) -> dict[str, Any]:
+        with between_steps() as check:
+            try:
+                with self._blaming():
+                    self._search(check)
+                    found = self._report(check)
+                outcome = self._write(found, finished=True)
+            except (Exception, KeyboardInterrupt) as error:
+                outcome = self._keep_best(error)
+                if not was_interrupted(error):
+                    raise
+                return outcome
+        (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        return outcome
+
+    def _blaming(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.source is None else blaming(self.source)
+
+    def _search(self, check: Callable[[], None]) -> None:
+        def watch(optimizer: Optimizer) -> None:
+            if self._tick(check):
+                timed = optimizer.elapsed / optimizer.max_time if optimizer.max_time else 0.0
+                best = optimizer.result
+                note = f"best {best.fun:.6g}" if best.success else "nothing valid yet"
+                show(max(optimizer.nfev / optimizer.max_evals, timed), note)
+
+        with output.progress("Searching", 1.0) as show:
+            self.result = finish(self.optimizer, self.problem, self.settings["workers"], watch)
+
+    def _report(self, check: Callable[[], None]) -> Findings:
+        refits: list[Optimizer] = []  # the latest only
+        begun = 0
+
+        def watch(refit: Optimizer) -> None:
+            nonlocal begun
+            if refit not in refits:
+                refits[:], begun = [refit], begun + 1
+            if self._tick(check):
+                show(begun - 1 + refit.nfev / refit.max_evals, f"refit {begun}")
+
+        if self.problem.report is None:
+            return Findings()
+        with output.progress("Checking", self.problem.refits or None) as show:
+            return findings(self.problem, self.result, self.settings["workers"], watch)
+
+    def _tick(self, check: Callable[[], None]) -> bool:
+        """Between two slices: stop if asked to, save if it is time, and say whether to show progress."""
+        check()
+        now = time.monotonic()
+        if now > self.save_at:
+            self._save()
+            self.save_at = now + max(_SAVE_SECONDS, (time.monotonic() - now) / _SAVE_SHARE)
+        if now < self.show_at:
+            return False
+        self.show_at = now + _SHOW_SECONDS
+        return True
+
+    def _save(self) -> None:
+        """A checkpoint that cannot be written is no reason to give up the search."""
+        step = self.optimizer.nfev, self.optimizer.done
+        try:
+            if step != self.saved:
+                checkpoint.save(self.folder / CHECKPOINT, self.optimizer, jobs.identity(self.settings))
+                self.saved = step
+        except (InputError, OSError) as error:
+            if not self.warned:
+                output.warn(f"no checkpoint was written in {self.folder}: {getattr(error, 'strerror', error)}")
+            self.warned = True
+
+    def _keep_best(self, error: BaseException) -> dict[str, Any]:
+        """After Ctrl-C or a failure, store the best so far, and the run itself if it can go on."""
+        interrupted = was_interrupted(error)
+        if not interrupted and not self.optimizer.nfev:
+            return {}
+        if not broke_a_step(error):
+            self._save()
+        self.optimizer.stop("interrupted" if interrupted else "stopped by an error")
+        self.result = self.optimizer.result
+        try:
+            outcome = self._write(Findings(), finished=False)
+        except OSError:  # the disk is full: the screen is all that is left
+            output.tell(f"The best value was {self.result.fun!r}, at {self.result.x.tolist()}.")
+            raise
+        again = shlex.join(["metaopt", "solve", "--resume", str(self.folder)])
+        output.tell(f"{'Interrupted' if interrupted else 'Stopped'}. The best so far is kept. To go on: {again}")
+        return outcome
+
+    def _write(self, found: Findings, finished: bool) -> dict[str, Any]:
+        about = {name: self.settings[name] for name in ("problem", "command")}
+        about |= {"finished": finished, "seconds": round(self.optimizer.elapsed, 3)}
+        plots = self.settings["plots"] and finished  # Ctrl-C does not wait for pictures
+        return solution.write_solution(self.folder, self.problem, self.result, found, about, plots)
