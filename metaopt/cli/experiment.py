@@ -91,25 +91,27 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
 
     folder = plan.default_folder if out is None else out.expanduser()
     command = shlex.join(["metaopt", *sys.argv[1:]])
-    with conduct(plan, folder, choose_pool(workers, scheduler), output, command) as results:
-        return write_findings(results, folder, no_plots)
+    try:
+        with conduct(plan, folder, choose_pool(workers, scheduler), output, command) as results:
+            return write_findings(results, folder, no_plots)
+    except KeyboardInterrupt:
+        if folder.is_dir():
+            output.tell(f"The finished runs are saved in {folder}. The same command resumes.")
+        raise
 
 
 def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:
     """Write the report. Failed runs are a warning, and if none succeeded an error."""
     from metaopt.core.errors import InputError
+    from metaopt.experiments.conduct import describe_failures
     from metaopt.reports.report import write_report
     from metaopt.reports.results import OK
 
     summary = write_report(results, folder, plots=not no_plots)
-    rows, design = results.rows, results.design
-    failed = rows[rows["status"] != OK]
-    if len(failed):
-        first = failed.iloc[0]
-        example = f"{first[design.competitor.name]} on {first[design.case.name]}: {first['error']}"
-        if len(failed) == len(rows):
-            raise InputError(f"every run failed (see {folder / 'results.csv'}). The first, {example}")
-        output.warn(f"{len(failed):,} of {len(rows):,} runs failed. The first, {example}")
+    if failures := describe_failures(results):
+        if not (results.rows["status"] == OK).any():
+            raise InputError(f"{failures}. All are listed in {folder / 'results.csv'}")
+        output.warn(failures)
     return Finished(folder, results, summary)
 
 

@@ -1,53 +1,95 @@
-"""A user's file that travels with a task, so that a worker needs no shared disk."""
+"""Problems in a form that travels to a worker, which may share no disk with the command."""
 
 from __future__ import annotations
 
-import atexit
-import shutil
-import tempfile
+import json
+import pickle
+import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
+from metaopt.core import recipe_files
 from metaopt.core.errors import InputError
-from metaopt.core.storage import replacing
+from metaopt.core.problem import Problem, Recipe
 from metaopt.experiments.plan import digest
 
-MAX_BYTES = 500_000_000
+_building = threading.Lock()  # running a user's file changes sys.path and sys.modules
+
+
+class Carried:
+    """Equal ones give the same problem."""
+
+    def problem(self) -> Problem:
+        """Built once for each thread, since an objective may keep scratch space."""
+        return _built(self, threading.get_ident())[0]
+
+    def build(self) -> tuple[Problem, Any]:
+        """The problem, and whatever must live as long as it does."""
+        raise NotImplementedError
+
+
+@lru_cache(maxsize=64)
+def _built(carried: Carried, thread: int) -> tuple[Problem, Any]:
+    with _building:
+        return carried.build()
 
 
 @dataclass(frozen=True)
-class CarriedFile:
-    """Equal, and hashable, by path and digest: a worker can remember what it made of one."""
-
-    path: str
-    digest: str
-    contents: bytes = field(compare=False, repr=False)
+class CarriedRecipe(Carried):
+    recipe: Recipe
+    digest: str  # of the contents, if there are any
+    contents: dict[str, bytes] = field(compare=False, repr=False)
 
     @classmethod
-    def read(cls, given: str | Path) -> CarriedFile:
-        path = Path(given).expanduser().absolute()
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{given} is past the limit of {MAX_BYTES // 10**6} MB for a file that is sent to workers")
-        contents = path.read_bytes()
-        return cls(str(path), digest(contents), contents)
+    def of(cls, recipe: Recipe, read: dict[Any, tuple[str, dict[str, bytes]]]) -> CarriedRecipe:
+        """`read` remembers files, so that all the settings of a sweep share one copy."""
+        paths = tuple(recipe_files.paths(recipe).items())
+        if paths not in read:
+            contents = recipe_files.read_files(recipe)
+            read[paths] = digest(json.dumps(recipe_files.hashes(contents)).encode()), contents
+        return cls(recipe, *read[paths])
 
-    def place(self) -> Path:
-        """The file itself, with its neighbours, if it is here and unchanged. Otherwise a copy of the same name."""
-        original = Path(self.path)
-        with suppress(OSError):
-            if original.read_bytes() == self.contents:
-                return original
-        copy = _scratch() / self.digest / original.name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(copy) as unfinished:
-            unfinished.write_bytes(self.contents)
-        return copy
+    def build(self) -> tuple[Problem, Any]:
+        """From the files themselves, with their neighbours, if they are here and unchanged. Otherwise from copies."""
+        here = None
+        with suppress(InputError, OSError):
+            here = recipe_files.read_files(self.recipe)
+        if here == self.contents:
+            return self.recipe.build(), None
+        folder = TemporaryDirectory(prefix="metaopt-")
+        return recipe_files.unpack(self.recipe, self.contents, Path(folder.name)).build(), folder
 
 
-@cache
-def _scratch() -> Path:
-    folder = tempfile.mkdtemp(prefix="metaopt-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+@dataclass(frozen=True)
+class CarriedObject(Carried):
+    """A `Problem` made in Python. It is pickled only if it has to leave this process."""
+
+    original: Problem
+
+    def build(self) -> tuple[Problem, Any]:
+        return self.original, None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PickledProblem, (self.pickled(),)
+
+    def pickled(self) -> bytes:
+        import cloudpickle
+
+        if "_pickled" not in vars(self):
+            try:
+                vars(self)["_pickled"] = cloudpickle.dumps(self.original)
+            except Exception as error:
+                raise InputError(f"this problem cannot be sent to another process ({error}): use workers=1") from error
+        return vars(self)["_pickled"]
+
+
+@dataclass(frozen=True)
+class PickledProblem(Carried):
+    pickled: bytes
+
+    def build(self) -> tuple[Problem, Any]:
+        return pickle.loads(self.pickled), None

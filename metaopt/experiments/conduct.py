@@ -10,7 +10,7 @@ from metaopt.experiments.pools import Pool
 from metaopt.experiments.runner import Runner
 from metaopt.experiments.store import Store, writing
 from metaopt.reports.folder import environment
-from metaopt.reports.results import Results
+from metaopt.reports.results import OK, Results
 
 
 class Audience(Protocol):
@@ -42,6 +42,17 @@ def conduct(plan: Plan, folder: Path, pool: Pool, audience: Audience, command: s
         yield _load(store)
 
 
+def describe_failures(results: Results) -> str:
+    """How many runs failed, and why the first did. Empty if none has."""
+    rows, design = results.rows, results.design
+    failed = rows[rows["status"] != OK]
+    if not len(failed):
+        return ""
+    first = failed.iloc[0]
+    example = f"{first[design.competitor.name]} on {first[design.case.name]}: {first['error']}"
+    return f"{len(failed):,} of {len(rows):,} runs failed. The first was {example}"
+
+
 def _load(store: Store) -> Results:
     from metaopt.experiments.loading import load_results  # pandas, which neither workers nor the first run wait for
 
@@ -57,10 +68,7 @@ def _run_stage(plan: Plan, store: Store, pool: Pool, audience: Audience) -> None
         return
     if not pool.slots():
         audience.tell("The cluster has no workers yet. Waiting for one to join.")
-    try:
-        with audience.progress("Running" if plan.stage == MAIN else "Confirming", wanted) as show:
-            for _ in runner.steps():
+    with audience.progress("Running" if plan.stage == MAIN else "Confirming", wanted) as show:
+        for _ in runner.steps():
+            if runner.left < wanted:  # the pace counts from the first run, since start-up is not repeated
                 show(wanted - runner.left, f"{runner.total - runner.left:,} of {runner.total:,} runs")
-    except KeyboardInterrupt:
-        audience.tell(f"The finished runs are saved in {folder}. The same command resumes.")
-        raise

@@ -54,7 +54,9 @@ def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: list[Varied]
     runs = runs.rename(columns={"run": design.run.name})
     for role, column in ("case", design.case), ("competitor", design.competitor):
         wanted = [each.column for each in varied if each.of_case == (role == "case")]
-        runs = runs.join(_subjects(store, role, column.name, wanted), on=f"{role}_id").drop(columns=f"{role}_id")
+        ids = runs.pop(f"{role}_id")
+        subjects = _subjects(store, role, set(ids.unique().tolist()), column.name, wanted)
+        runs = pd.concat([runs, subjects.loc[ids].set_axis(runs.index)], axis=1)
     runs["status"] = np.where(runs["error"] == "", OK, FAILED)
     first = [design.case.name, design.competitor.name, design.run.name, "seed"]
     first += ["evals"] * ("evals" in runs or design == Design()) + [design.score.name, "status"]
@@ -65,13 +67,13 @@ def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: list[Varied]
     return rows.reset_index(drop=True)
 
 
-def _subjects(store: Store, role: str, name: str, varied: list[str]) -> pd.DataFrame:
+def _subjects(store: Store, role: str, ids: set[int], name: str, varied: list[str]) -> pd.DataFrame:
     def describe(label: str, facts: str, settings: str) -> dict[str, Any]:
         values = json.loads(settings)
         return {name: label, **json.loads(facts), **{column: values[column] for column in varied if column in values}}
 
     found = store.database.execute("SELECT id, label, facts, settings FROM subjects WHERE role = ?", (role,))
-    described = {number: describe(*rest) for number, *rest in found}
+    described = {number: describe(*rest) for number, *rest in found if number in ids}
     return pd.DataFrame(described.values(), index=list(described))
 
 

@@ -5,7 +5,7 @@ import random
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from typing import Any
@@ -51,22 +51,26 @@ class Processes(Pool):
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self.latest: dict[Any, Future[Delivery]] = {}  # each executor's last batch
+        self.latest: dict[Any, Future[Any]] = {}  # each executor's last batch
 
     def slots(self) -> int:
         return self.workers
 
     def submit(self, batch: Sequence[Run]) -> Future[Delivery]:
+        return self.call(perform, batch, 2 * self.batch_seconds)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Run a function in an idle worker, or in a new one if none is idle."""
         idle = next((executor for executor, future in self.latest.items() if future.done()), None)
         executor = idle or _start_worker()
         try:
             with _interrupts_held():
-                self.latest[executor] = executor.submit(perform, batch, 2 * self.batch_seconds)
+                self.latest[executor] = executor.submit(function, *arguments)
         except BrokenExecutor:
             if idle is None:
                 raise
             del self.latest[idle]
-            return self.submit(batch)
+            return self.call(function, *arguments)
         return self.latest[executor]
 
     def close(self) -> None:

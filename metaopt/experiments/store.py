@@ -33,6 +33,10 @@ CREATE TABLE runs (
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_ENTER = """
+INSERT INTO subjects VALUES (NULL, ?, ?, ?, ?, ?)
+ON CONFLICT (role, key) DO UPDATE SET settings = excluded.settings WHERE excluded.settings NOT IN ('{}', settings)
+"""
 _FINISHED = (
     "FROM runs WHERE stage = ? AND case_id = ? AND competitor_id = ? AND run BETWEEN ? AND ? AND figures != '{}'"
 )
@@ -97,7 +101,7 @@ class Store:
         name = role, subject.key
         if name not in self._ids:
             row = *name, subject.label, _to_json(subject.facts), _to_json(subject.settings)
-            self.database.execute("INSERT OR IGNORE INTO subjects VALUES (NULL, ?, ?, ?, ?, ?)", row)
+            self.database.execute(_ENTER, row)
             found = self.database.execute("SELECT id FROM subjects WHERE role = ? AND key = ?", name)
             self._ids[name] = found.fetchone()[0]
         return self._ids[name]

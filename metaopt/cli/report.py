@@ -1,0 +1,43 @@
+"""`metaopt report`: write an experiment's report again."""
+
+from pathlib import Path
+
+import click
+
+from metaopt.cli import experiment, output
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("folder", type=_PATH, metavar="DIR")
+@click.argument("others", nargs=-1, type=_PATH, metavar="[OTHER.csv]...")
+@click.option("--ioh", is_flag=True, help="Also export the runs in IOHprofiler's format.")
+@click.option(
+    "--out", type=_PATH, metavar="DIR", help="A new folder to write in.  [default: DIR, or DIR/combined with a CSV]"
+)
+@experiment.no_plots_option
+@output.json_option
+def report(folder: Path, others: tuple[Path, ...], ioh: bool, out: Path | None, no_plots: bool, as_json: bool) -> None:
+    """Write the report of an experiment's folder, finished or not.
+
+    A CSV of another library's runs is ranked beside ours.
+    """
+    from metaopt.experiments.loading import load_results
+    from metaopt.experiments.store import reading
+    from metaopt.reports.folder import new_folder
+    from metaopt.reports.foreign import add_csv
+    from metaopt.reports.ioh import export_ioh
+
+    folder = folder.expanduser()
+    with reading(folder) as store:
+        results = load_results(store)
+        for path in others:
+            results = add_csv(results, path.expanduser())
+        target = new_folder(out, "report") if out else folder / "combined" if others else folder
+        target.mkdir(exist_ok=True)
+        finished = experiment.write_findings(results, target, no_plots)
+        exported = {"ioh": export_ioh(results, target)} if ioh else {}
+    experiment.print_findings(finished, as_json, **exported)
+    if exported and not as_json:
+        output.say(f"IOHprofiler files: {exported['ioh']}", wrap=False)

@@ -1,0 +1,105 @@
+"""`metaopt.bench` and `metaopt.sweep`: the two commands as functions that return a DataFrame."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from metaopt.experiments.benchmark import plan_benchmark
+from metaopt.experiments.conduct import Audience, Nobody, conduct, describe_failures
+from metaopt.experiments.fingerprint import definitions
+from metaopt.experiments.plan import Plan
+from metaopt.experiments.pools import Pool, choose_pool
+from metaopt.experiments.sweeping import plan_from
+from metaopt.reports.results import Results
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def bench(
+    algos: Any = (),
+    problems: Any = (),
+    *,
+    runs: int = 30,
+    max_evals: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: Any = None,
+    out: str | Path | None = None,
+    progress: bool = True,
+) -> DataFrame:
+    """Run each algorithm on each problem, and return a row for each run.
+
+    Args:
+        algos: Specs or `Algorithm` objects, one or several. By default those of the installed suite.
+        problems: Specs or `Problem` objects, likewise. A spec such as `"bbob:function=1..24"` expands.
+        runs: Of each algorithm on each problem.
+        max_evals: Each run's budget. By default the problem's own, which is the same for every algorithm.
+        seed: From which every run's seed is derived.
+        workers: Local processes; by default one for each core. With 1, the runs are made in this process.
+        scheduler: A Dask scheduler's address, a cluster or a client, in place of local workers.
+        out: A folder that keeps the runs as they finish, and gets the report. The same call resumes.
+        progress: Show progress and the time left on standard error.
+    """
+    return _run(plan_benchmark(algos, problems, runs, max_evals, seed), workers, scheduler, out, progress).rows
+
+
+def sweep(
+    algos: Any = (),
+    problems: Any = (),
+    vary: Any = (),
+    *,
+    plan: str | Path | None = None,
+    runs: int | None = None,
+    max_evals: int | None = None,
+    seed: int | None = None,
+    samples: int | None = None,
+    sampler: str | None = None,
+    confirm: int | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    out: str | Path | None = None,
+    progress: bool = True,
+) -> DataFrame:
+    """Run each setting of the varied parameters, and return a row for each run. Other keywords are as in `bench`.
+
+    Args:
+        vary: From a parameter to a list of values, a range (`"0.5:0.9"`, `"10:200:log"`, `{"low": 1, "high": 3}`),
+            or None for its declared tuning range. By default every tuning range of the algorithms.
+        plan: A TOML file that gives what the other keywords leave out.
+        runs: Of each setting on each problem; 10 by default.
+        samples: Points that cover the ranges; 32 by default.
+        sampler: `"sobol"`, the default, or `"lhs"` for a Latin hypercube.
+        confirm: Runs of the best settings on fresh seeds; as many as `runs` by default, and 0 for none. Their rows are
+            kept apart, as a list of records in the result's `attrs["confirmation"]`.
+    """
+    given = {"algos": algos, "problems": problems, "vary": vary, "runs": runs, "max_evals": max_evals, "seed": seed}
+    planned = plan_from(plan, **given, samples=samples, sampler=sampler, confirm=confirm)
+    results = _run(planned, workers, scheduler, out, progress)
+    results.rows.attrs["confirmation"] = [] if results.confirmation is None else results.confirmation.to_dict("records")
+    return results.rows
+
+
+def _run(plan: Plan, workers: int | None, scheduler: Any, out: str | Path | None, progress: bool) -> Results:
+    from metaopt.cli import output
+
+    audience: Audience = output if progress else Nobody()
+    with ExitStack() as stack:
+        if out is None:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="metaopt-")))
+        else:
+            folder, plan = Path(out).expanduser(), replace(plan, terms={**plan.terms, **definitions(plan)})
+        pool = Pool() if workers == 1 and scheduler is None else choose_pool(workers, scheduler)
+        results = stack.enter_context(conduct(plan, folder, pool, audience))
+        if out is not None:
+            from metaopt.reports.report import write_report
+
+            write_report(results, folder)
+        if failures := describe_failures(results):
+            warnings.warn(failures, RuntimeWarning, stacklevel=3)
+        return results

@@ -1,0 +1,141 @@
+"""What a sweep varies: for each parameter a grid of values or a range, and the settings that those give."""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from metaopt.core.errors import InputError, unknown
+from metaopt.core.parameters import Parameter
+from metaopt.experiments.plan import check_size
+from metaopt.experiments.values import listed_values, split_list
+
+SAMPLERS = ("sobol", "lhs")
+
+_RANGE = re.compile(r"(?:([^:]+):([^:]+)(?::\s*(log|linear)\s*)?|(log|linear))", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Range:
+    """Values to sample. What is left out is taken from the parameter's declared tuning range."""
+
+    low: float | None = None
+    high: float | None = None
+    log: bool | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    """A checked range of one parameter."""
+
+    low: float
+    high: float
+    log: bool
+    whole: bool
+
+    def at(self, share: float) -> float:
+        """The value at a share of the way, rounded so that a spec stays readable."""
+        margin = 0.5 * self.whole  # so that each whole number gets its share
+        low, high = self.low - margin, self.high + margin
+        value = (
+            math.exp((1 - share) * math.log(low) + share * math.log(high))
+            if self.log
+            else (1 - share) * low + share * high
+        )
+        scale = min(value, high - low) if self.log else high / 2 - low / 2
+        value = round(value) if self.whole else round(value, 4 - math.floor(math.log10(scale or 1)))
+        return min(max(value, self.low), self.high)
+
+
+Axis = Span | list[Any]
+
+
+def read_options(options: Iterable[str]) -> dict[str, Any]:
+    """The `vary` mapping of `KEY=VALUES` words. A key alone asks for its declared range."""
+    vary: dict[str, Any] = {}
+    for option in options:
+        if not isinstance(option, str):
+            raise InputError(f"write what to vary like 'pop=20,40,80', not {option!r}")
+        key, equals, values = (part.strip() for part in option.partition("="))
+        if key in vary:
+            raise InputError(f"{key} is varied twice: list all its values at once, as in {key}=20,40,80")
+        vary[key] = values if equals else None
+    return vary
+
+
+def read_axis(parameter: Parameter, given: Any) -> Axis:
+    """From a list of values, a `Range`, a mapping of its fields, text as on the command line, or None."""
+    name, is_number = parameter.name, parameter.type in (int, float)
+    if isinstance(given, str):
+        given = _read_text(given, name) if is_number else split_list(given, name)
+    elif isinstance(given, Mapping):
+        for key in set(given) - {"low", "high", "log"}:
+            raise unknown(f"key in the range of {name}", str(key), ["low", "high", "log"])
+        given = Range(**given)
+    if given is None or given == Range():
+        if parameter.choices or parameter.type is bool:
+            return list(parameter.choices or (False, True))
+        given = Range()
+    if isinstance(given, Range):
+        return _span(parameter, given)
+    values = list(given) if isinstance(given, Iterable) else [given]
+    if not values:
+        raise InputError(f"{name} has no values")
+    return list(dict.fromkeys(map(parameter.convert, values)))
+
+
+def _read_text(text: str, name: str) -> Range | list[str]:
+    found = _RANGE.fullmatch(text.strip())
+    if found:
+        scale = found[3] or found[4]
+        return Range(found[1], found[2], None if scale is None else scale.lower() == "log")  # type: ignore[arg-type]
+    if ":" in text or re.search(r"\.\d+\.\.|\.\.-?\d*\.\d", text):
+        raise InputError(f"cannot read {name}={text}: write a range as LOW:HIGH or LOW:HIGH:log, and a grid as 1,2,4")
+    return listed_values(text, name)
+
+
+def _span(parameter: Parameter, given: Range) -> Span:
+    name = parameter.name
+    if parameter.type not in (int, float):
+        raise InputError(f"{name} is {parameter.legal}, so it has no range: list its values, as in {name}=a,b")
+    if parameter.tune is None and (given.low is None or given.high is None):
+        raise InputError(f"{name} declares no tuning range: give one as {name}=LOW:HIGH, or values as {name}=1,2,4")
+    ends = zip((given.low, given.high), parameter.tune or (None, None), strict=True)
+    low, high = (parameter.convert(declared if end is None else end) for end, declared in ends)
+    if low is None or high is None or not low < high:
+        raise InputError(f"the range of {name} must go from a lower number to a higher one, not from {low} to {high}")
+    declared_log = parameter.log and given.low is None and given.high is None
+    log = declared_log if given.log is None else Parameter("log", bool, False, False).convert(given.log)
+    if log and low <= 0:
+        raise InputError(f"a logarithmic range of {name} must start above 0, not at {low}")
+    return Span(low, high, log, parameter.type is int)
+
+
+def count_settings(axes: Iterable[Axis], samples: int) -> int:
+    sizes = [len(axis) if isinstance(axis, list) else None for axis in axes]
+    return math.prod(size for size in sizes if size is not None) * (samples if None in sizes else 1)
+
+
+def settings(axes: Mapping[str, Axis], samples: int, sampler: str, seed: int) -> Iterator[dict[str, Any]]:
+    """Every combination of the grids, with each of `samples` points that cover all the ranges together."""
+    check_size(count_settings(axes.values(), samples))
+    grids = {name: axis for name, axis in axes.items() if isinstance(axis, list)}
+    spans = {name: axis for name, axis in sorted(axes.items()) if isinstance(axis, Span)}
+    shares = _sample(len(spans), samples, sampler, seed) if spans else [[]]
+    points = [{name: span.at(share) for (name, span), share in zip(spans.items(), row, strict=True)} for row in shares]
+    for values, point in product(product(*grids.values()), points):
+        chosen = dict(zip(grids, values, strict=True)) | point
+        yield {name: chosen[name] for name in axes}
+
+
+def _sample(dim: int, samples: int, sampler: str, seed: int) -> Sequence[Sequence[float]]:
+    from scipy.stats import qmc
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The balance properties")  # of Sobol's points, unless they are a power of two
+        return (qmc.Sobol if sampler == "sobol" else qmc.LatinHypercube)(dim, rng=seed).random(samples).tolist()

@@ -1,0 +1,38 @@
+"""The winner of a sweep flatters itself, so it runs again on fresh seeds, beside the settings that it must beat."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from metaopt.core.errors import InputError
+from metaopt.experiments import entrants
+from metaopt.experiments.benchmark import Settings
+from metaopt.experiments.entrants import Entrant
+from metaopt.experiments.plan import Plan, Subject
+from metaopt.reports.results import OK, Results
+
+
+def plan_confirmation(
+    pattern: Plan, given: Sequence[Entrant], swept: Sequence[Entrant], settings: Settings, results: Results
+) -> Plan | None:
+    """The winner, the runner-up, and the winner's algorithm as it was given. `pattern` has one task for each problem."""
+    if not (results.rows["status"] == OK).any():
+        return None
+    leaders = list(islice(_best_first(results, swept), 2))
+    unswept = [replace(base, varied=leaders[0].varied) for base in given if leaders and base.name == leaders[0].name]
+    tasks = [
+        replace(task, competitor=Subject(algo.key, algo.label, settings=settings(algo, False)), algorithm=algo.made)  # type: ignore[call-arg]
+        for task in pattern.tasks
+        for algo in entrants.distinct(leaders + unswept[:1])
+    ]
+    return replace(pattern, tasks=tasks)
+
+
+def _best_first(results: Results, swept: Sequence[Entrant]) -> Iterator[Entrant]:
+    from metaopt.reports.standings import ranking
+
+    by_label = {entrant.label: entrant for entrant in swept}
+    for label in (entry["algo"] for entry in ranking(results)):
+        with suppress(InputError):  # an earlier command's setting can be made again, if its algorithm is registered
+            yield by_label.get(label) or entrants.algorithms([label])[0]
