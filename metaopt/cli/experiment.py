@@ -125,7 +125,7 @@ def print_findings(finished: Finished, as_json: bool, **more: Any) -> None:
         verdict = {"ranking": summary.ranking, "conclusion": summary.conclusion, "notes": summary.notes}
         output.print_json({"run_dir": folder, "report": summary.page, **counts, **verdict, **more})
         return
-    name, noun = results.design.competitor
+    name, noun = results.design.competitor.name, results.design.competitor.noun
     keys = ["rank", name, "mean_rank", "wins", "runs", "failed"]
     shown = ([entry[key] for key in keys] for entry in summary.ranking[:_MOST_RANKED])
     output.print_table(["rank", noun, "mean rank", "wins", "runs", "failed"], shown)

@@ -16,7 +16,7 @@ from metaopt.reports.results import OK, Results
 def plan_confirmation(
     pattern: Plan, given: Sequence[Entrant], swept: Sequence[Entrant], settings: Settings, results: Results
 ) -> Plan | None:
-    """The winner, the runner-up, and the winner's algorithm as it was given. `pattern` has one task for each problem."""
+    """The winner, the runner-up, and the winner's algorithm as it was given. `pattern` has a task per problem."""
     if not (results.rows["status"] == OK).any():
         return None
     leaders = list(islice(_best_first(results, swept), 2))
