@@ -1,0 +1,91 @@
+"""What a replication finds: tables with the same three columns, figures, and why the columns differ."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.core.storage import to_json, write_text
+from metaopt.reports.csv_file import write_csv
+from metaopt.reports.plots import save_plot
+
+FORMAT = 1
+COLUMNS = {"printed": "printed", "as_described": "as described", "leak_free": "leak-free"}
+
+
+class Row(NamedTuple):
+    """One figure three times over. NaN stands where the paper printed none, or none can be measured."""
+
+    keys: tuple[str, ...]  # what the figure is, such as ("china", "MMRE")
+    printed: float
+    as_described: float
+    leak_free: float
+    more: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """One of the paper's tables."""
+
+    name: str  # of its file, such as "table-4"
+    title: str
+    keys: tuple[str, ...]  # the headings of `Row.keys`, such as ("data", "metric")
+    rows: Sequence[Row]
+    more: tuple[str, ...] = ()  # the headings of `Row.more`: further readings of the paper, in snake case
+    brief: bool = True  # printed in the terminal too; a long table is only written
+
+    @property
+    def headings(self) -> list[str]:
+        return [*self.keys, *COLUMNS, *self.more]
+
+    @property
+    def cells(self) -> list[list[Any]]:
+        return [[*row.keys, row.printed, row.as_described, row.leak_free, *row.more] for row in self.rows]
+
+
+@dataclass(frozen=True)
+class Replication:
+    citation: str
+    why: str  # one neutral sentence on why the columns differ
+    exhibits: Sequence[Exhibit]
+    figures: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)  # NAME.png: draws on matplotlib Axes
+    notes: Sequence[str] = ()  # what each column means here, and what had to be assumed
+
+    def document(self) -> dict[str, Any]:
+        """All but the figures, for JSON."""
+        tables = {
+            each.name: {"title": each.title, "rows": [dict(zip(each.headings, row, strict=True)) for row in each.cells]}
+            for each in self.exhibits
+        }
+        return {"citation": self.citation, "why": self.why, "notes": list(self.notes), "tables": tables}
+
+    def write(self, folder: Path, record: Mapping[str, Any], plots: bool = True) -> None:
+        """Write replication.json, which starts with `record`, a CSV file for each table and a PNG for each figure."""
+        write_text(folder / "replication.json", to_json({"format": FORMAT, **record, **self.document()}))
+        for each in self.exhibits:
+            columns = zip(*each.cells, strict=True)
+            write_csv(folder / f"{each.name}.csv", dict(zip(each.headings, columns, strict=False)))
+        for name, draw in self.figures.items() if plots else ():
+            save_plot(folder / f"{name}.png", draw)
+
+
+def bars(rows: Sequence[Row], title: str, measure: str) -> Callable[[Any], None]:
+    """A figure with the three columns side by side for each row, which is labelled by its keys."""
+
+    def draw(axes: Any) -> None:
+        places = np.arange(len(rows))
+        for offset, (column, label) in enumerate(COLUMNS.items()):
+            heights = [getattr(row, column) for row in rows]
+            if not all(map(math.isnan, heights)):
+                axes.bar(places + 0.27 * (offset - 1), heights, 0.25, label=label, color=f"C{offset}")
+        labels = [" ".join(row.keys) for row in rows]
+        slant = {"rotation": 30, "ha": "right"} if len(rows) * max(map(len, labels)) > 70 else {}
+        axes.set_xticks(places, labels, **slant)
+        axes.set(title=title, ylabel=measure)
+        axes.grid(False, axis="x")
+        axes.figure.legend(loc="outside lower center", ncols=3)
+
+    return draw

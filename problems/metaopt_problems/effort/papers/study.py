@@ -1,0 +1,71 @@
+"""What a replication is given: the user's choices, its tables, and a way to spread its work."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from metaopt.core.errors import InputError, unknown
+from metaopt.experiments.pools import Processes
+from metaopt_problems.effort.tables import Table, load
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Study:
+    """How to run a replication."""
+
+    data: Sequence[str] = ()  # some of the paper's tables, or the user's file; empty for all of the paper's
+    seed: int = 0
+    repeats: int | None = None  # of each cross-validation or run; None leaves it to the paper's module
+    workers: int = 1
+    show: Callable[..., None] = lambda done, note="", total=None: None  # as `output.progress` yields it
+    notes: list[str] = field(default_factory=list)  # caveats, shown with the results
+
+    def tables(self, names: Sequence[str], **reading: Any) -> dict[str, Table]:
+        """Those of a paper's tables that were asked for. Unasked, one that cannot be had is left out, noted."""
+        asked = [name.strip().lower() for name in self.data]
+        for name in set(asked) - set(names):
+            raise unknown("table of this paper", name, names)
+        tables, missed = {}, []
+        for name in (name for name in names if name in asked or not asked):
+            try:
+                tables[name] = load(name, **reading)
+            except InputError as error:
+                if asked:
+                    raise
+                missed.append(str(error))
+        if not tables:
+            raise InputError(missed[0])
+        self.notes.extend(f"A table is left out: {cause}." for cause in missed)
+        return tables
+
+    def map(self, function: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]]) -> list[Answer]:
+        """`function(*job)` for each job, in order, with progress. Put long jobs first; all must be picklable."""
+        answers = {}
+        self.show(0, total=len(jobs))
+        for number, answer in self._finish(function, jobs):
+            answers[number] = answer
+            self.show(len(answers), total=len(jobs))
+        return [answers[number] for number in range(len(jobs))]
+
+    def _finish(self, function: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Answer]]:
+        if self.workers == 1 or len(jobs) == 1:
+            with threadpool_limits(1):  # as in a worker: the number of threads can change BLAS's rounding
+                yield from ((number, function(*job)) for number, job in enumerate(jobs))
+            return
+        waiting = enumerate(jobs)
+        flying: dict[Future[Answer], int] = {}
+        with closing(Processes(self.workers)) as pool:
+            while True:
+                for number, job in islice(waiting, self.workers - len(flying)):
+                    flying[pool.call(function, *job)] = number
+                if not flying:
+                    return
+                for future in wait(flying, return_when=FIRST_COMPLETED).done:
+                    yield flying.pop(future), future.result()
