@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -15,7 +15,8 @@ OK = "ok"  # the status of a run that ended well; any other status counts as a f
 HELD_OUT = "held_out_"  # starts the name of each column of held-out metrics
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     """A column of the rows, and the singular noun that the report uses for it."""
 
     name: str
@@ -31,7 +32,9 @@ class Design:
     run: Column = Column("run", "run")
     score: Column = Column("best_value", "best value")
     paired: bool = False  # runs of one case with the same `run` value faced the same data, such as one split
-    overlap: float = 0.0  # test rows / training rows of one paired run, where runs resample one table: 1 / (folds - 1)
+    # Test rows / training rows of a paired run, where runs resample one table: 1 / (folds - 1). It is infinite if each
+    # run scores the whole table, and then no test is made within a case.
+    overlap: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Results:
     - `feasible`: false where the best point breaks a constraint. Such runs rank with the failed ones.
     - `maximize`: true where a higher score is better. Scores stay in the user's sign.
     - `optimum`: the case's best possible score, NaN where unknown.
-    - `evals`, `cpu_seconds`, `held_out_<metric>`, and a column for each of `varied`.
+    - `evals`, `dim`, `cpu_seconds`, `held_out_<metric>`, and a column for each of `varied`.
 
     `histories()` yields, for each row in turn, an `(n, 2)` array of (evaluations, best feasible value so far), empty
     for a failed run. It is read as a stream, so that 100,000 runs need little memory.
