@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from metaopt.core.scipy_method import scipy_method as scipy_method
     from metaopt.core.solve import maximize as maximize
     from metaopt.core.solve import minimize as minimize
-    from metaopt.experiments import bench as bench
-    from metaopt.experiments import sweep as sweep
+    from metaopt.experiments.api import bench as bench
+    from metaopt.experiments.api import sweep as sweep
 
 # Imported on first use, so that `metaopt --help` does not wait for NumPy.
 _HOMES = {
@@ -28,13 +28,13 @@ _HOMES = {
     "Recipe": "core.problem",
     "Result": "core.result",
     "algorithm": "core.registry",
-    "bench": "experiments",
+    "bench": "experiments.api",
     "maximize": "core.solve",
     "minimize": "core.solve",
     "param": "core.parameters",
     "problem": "core.registry",
     "scipy_method": "core.scipy_method",
-    "sweep": "experiments",
+    "sweep": "experiments.api",
 }
 __all__ = list(_HOMES)
 

@@ -42,6 +42,7 @@ class Problem:
     optimum: float | None = None  # the best value, if it is known
     max_evals: int | None = None  # the budget of a run that is given none
     report: Callable[[Result, Refit], Findings] | None = None
+    refits: int = 0  # how many the report makes, for a progress bar
     spec: str = ""
     box: Box = field(init=False, repr=False)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from metaopt.core import registry
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.errors import InputError
-from metaopt.core.evaluation import finish
+from metaopt.core.evaluation import Watch, finish
 from metaopt.core.findings import Findings
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.optimizer import Optimizer
@@ -73,7 +73,7 @@ def maximize(
     workers: int | None = None,
     **options: Any,
 ) -> Result:
-    """Find the highest value. The keywords are those of `minimize`; `target` and the result keep the function's sign."""
+    """Find the highest value. The keywords are those of `minimize`; `target` and the result keep the sign of `fun`."""
     problem = _as_problem(fun, bounds, vectorized, integrality, constraints)
     if not problem.maximize:
         problem = replace(problem, maximize=True, optimum=None)
@@ -95,14 +95,14 @@ def begin(
     )
 
 
-def findings(problem: Problem, result: Result, workers: int | None = None) -> Findings:
+def findings(problem: Problem, result: Result, workers: int | None = None, watch: Watch | None = None) -> Findings:
     """The problem's own report on a result. Its refits use the run's algorithm, budget and seed."""
     if problem.report is None or not result.success:
         return Findings()
 
     def refit(other: Problem, number: int) -> Result:
         seed = derive_seed(result.seed, "refit", number)
-        return finish(begin(other, result.algo, max_evals=result.nfev, seed=seed), other, workers)
+        return finish(begin(other, result.algo, max_evals=result.nfev, seed=seed), other, workers, watch)
 
     return problem.report(result, refit)
 
