@@ -5,7 +5,6 @@ and the others fill pools from which kernels take a row at a time.
 """
 
 import math
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +21,7 @@ LANES = 64
 _STRIDE = LANES + 8  # word w of lane k is words[w * _STRIDE + k]
 _BLOCK = 2 * LANES  # draws from one step of all lanes
 _REFILL = 512  # few enough to stay in the first-level cache
-# Polynomials over GF(2), a bit for each power of x: the generator's characteristic one, and x^(2^128) modulo that.
-_CHARACTERISTIC = 0x1_0003C03C3F3ECB19_04B4EDCF26259F85_0280002BCEFD1A5E_9D116F2BB0F0F001
-_JUMP = 0x39ABDC4529B1661C_A9582618E03FC9AA_D5A61266F0C9392C_180EC6D33CFD0ABA
+_JUMP = np.array([0x180EC6D33CFD0ABA, 0xD5A61266F0C9392C, 0xA9582618E03FC9AA, 0x39ABDC4529B1661C], np.uint64)
 _ONE_BITS = np.float64(1.0).view(np.uint64)
 
 Words = NDArray[np.uint64]
@@ -40,21 +37,9 @@ class Rng(NamedTuple):
 def make_rng(seed: int, longest: int = 0) -> Rng:
     """A generator from which `uniforms` and `normals` can take up to `longest` draws at once, and at least 2,048."""
     size = max(longest, 2048) + _BLOCK
-    rng = packed(Rng(np.zeros(4 * _STRIDE, np.uint64), np.zeros(size), np.zeros(size), np.zeros(4, np.int64)))
-    _seed_lanes(rng.words, np.uint64(seed), _jumps())
-    return rng
-
-
-@cache
-def _jumps() -> Words:
-    """Column k holds the 256 bits of the polynomial that moves a state on by k jumps."""
-    powers = [1]
-    for _ in range(LANES):
-        product = 0
-        for bit in f"{_JUMP:b}":
-            product = (product << 1) ^ (_CHARACTERISTIC if product >> 255 else 0) ^ (powers[-1] if bit == "1" else 0)
-        powers.append(product)
-    return np.array([[(power >> shift) % 2**64 for power in powers] for shift in range(0, 256, 64)], np.uint64)
+    rng = Rng(np.zeros(4 * _STRIDE, np.uint64), np.zeros(size), np.zeros(size), np.zeros(4, np.int64))
+    _seed_lanes(rng.words, np.uint64(seed))
+    return packed(rng)
 
 
 @inline
@@ -74,21 +59,28 @@ def next_word(words: Words, lane: int) -> Any:
 
 
 @kernel
-def _seed_lanes(words: Words, seed: Any, jumps: Words) -> None:
-    """Lane k is the sum of those of the seed's first 256 states that its polynomial names."""
-    spare = LANES + 1
+def _seed_lanes(words: Words, seed: Any) -> None:
     for w in range(4):  # SplitMix64, as the authors advise
         seed += np.uint64(0x9E3779B97F4A7C15)
         z = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        words[w * _STRIDE + spare] = z ^ (z >> np.uint64(31))
+        words[w * _STRIDE + LANES] = z ^ (z >> np.uint64(31))
+    for lane in range(LANES):
+        jump(words, lane)
+
+
+@kernel
+def jump(words: Words, lane: int) -> None:
+    """Give `lane` the last lane's state, and move the last lane on by 2^128 draws."""
+    for w in range(4):
+        words[w * _STRIDE + lane] = words[w * _STRIDE + LANES]
+    a = b = c = d = np.uint64(0)
     for step in range(256):
-        bits, bit = jumps[step >> 6], np.uint64(1) << np.uint64(step & 63)
-        for w in range(4):
-            lanes, word = words[w * _STRIDE :], words[w * _STRIDE + spare]
-            for lane in range(LANES + 1):
-                lanes[lane] ^= word if bits[lane] & bit else np.uint64(0)
-        next_word(words, spare)
+        if (_JUMP[step >> 6] >> np.uint64(step & 63)) & np.uint64(1):
+            a, b = a ^ words[LANES], b ^ words[_STRIDE + LANES]
+            c, d = c ^ words[2 * _STRIDE + LANES], d ^ words[3 * _STRIDE + LANES]
+        next_word(words, LANES)
+    words[LANES], words[_STRIDE + LANES], words[2 * _STRIDE + LANES], words[3 * _STRIDE + LANES] = a, b, c, d
 
 
 @inline
