@@ -87,12 +87,15 @@ class _Packer:
             name = f"a{len(self.arrays)}"
             self.arrays[name] = value
             return {"kind": "array" if isinstance(value, np.ndarray) else "scalar", "name": name}
+        if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
+            return {"kind": "generator", "state": value.bit_generator.state}
         if kind is float:
             return {"kind": "float", "text": repr(value)}
         if kind in (list, tuple, dict):
             return {"kind": kind.__name__, "items": [self.pack(x) for x in (value.items() if kind is dict else value)]}
         if (names := _field_names(kind)) is None or "." in kind.__qualname__:
-            raise InputError(f"a checkpoint holds arrays, numbers and records of them, not a {kind.__qualname__}")
+            rule = "arrays, numbers, text, and NamedTuples and dataclasses from the top level of a module"
+            raise InputError(f"a checkpoint holds {rule}, not a {kind.__qualname__}")
         items = {name: self.pack(getattr(value, name)) for name in names}
         return {"kind": "record", "module": kind.__module__, "name": kind.__name__, "items": items}
 
@@ -116,6 +119,10 @@ class _Unpacker:
                 return (
                     scalars(**dict(zip(value.dtype.names, value.item(), strict=True))) if value.dtype.names else value
                 )
+            case "generator":
+                generator = np.random.default_rng()
+                generator.bit_generator.state = entry["state"]
+                return generator
             case "float":
                 return float(entry["text"])
             case "record":

@@ -13,7 +13,7 @@ from types import ModuleType
 
 from metaopt.core.errors import InputError
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in numba's messages
+_NUMBA_NOISE = re.compile(r"\x1b\[[0-9;]*m|Failed in nopython mode.*\n|\n\n(?s:.*)")  # colours, and its call stack
 _ours: set[str] = set()  # the top-level names in sys.modules that the last file brought
 
 
@@ -79,6 +79,7 @@ def _run(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
     """Turn a failure of the user's code into one message with its file and line."""
+    path = path.absolute()  # that code may change the working directory
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -88,9 +89,11 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def explain(error: BaseException, path: Path) -> InputError:
-    what = error.msg if isinstance(error, SyntaxError) else _COLOUR.sub("", str(error)).strip()
+    """The failure of code that was run from the file at an absolute path."""
+    what = error.msg if isinstance(error, SyntaxError) else str(error)
+    what = _NUMBA_NOISE.sub("", what) if hasattr(error, "loc") else what
     kind = "" if isinstance(error, InputError) else type(error).__name__
-    return InputError(": ".join(filter(None, [_place(error, path) or str(path), kind, what])))
+    return InputError(": ".join(filter(None, [_place(error, path) or path.name, kind, what.strip()])))
 
 
 def _place(error: BaseException, path: Path) -> str:
@@ -100,5 +103,5 @@ def _place(error: BaseException, path: Path) -> str:
         lines.append((error.filename, error.lineno))
     if hasattr(getattr(error, "loc", None), "filename"):  # where numba could not compile
         lines.append((error.loc.filename, error.loc.line))  # type: ignore[attr-defined]
-    own = {str(path.absolute().parent / name): name for name in (local_sources(path) if path.is_file() else ())}
-    return next((f"{path.parent / own[file]}, line {line}" for file, line in reversed(lines) if file in own), "")
+    own = {str(path.parent / name): name for name in (local_sources(path) if path.is_file() else ())}
+    return next((f"{own[file]}, line {line}" for file, line in reversed(lines) if file in own), "")

@@ -43,6 +43,7 @@ class UserFile(Recipe):
 
     def build(self) -> Problem:
         path, name = split_source(self.source)
+        absolute = path.absolute()  # before the file runs, since it may change the working directory
         found = _find(path, name)
         if isinstance(found, Problem):
             if given := [name for name in self.changed if name != "source"]:
@@ -55,7 +56,7 @@ class UserFile(Recipe):
             options: dict[str, Any] = {"vectorized": self.vectorized, "maximize": self.maximize}
             problem = Problem(found, pairs, names=self._names(), integrality=self._integrality(pairs), **options)
         compiled = isinstance(batch_objective(problem.fun, problem.vectorized), CompiledObjective)
-        fun = problem.fun if compiled else _Objective(path, name, problem.fun)
+        fun = problem.fun if compiled else _Objective(absolute, name, problem.fun)
         return replace(problem, fun=fun, bounds=list(zip(problem.lower, problem.upper, strict=True)))
 
     def _names(self) -> list[str] | None:
@@ -127,10 +128,9 @@ class _Objective:
 
     def __init__(self, path: Path, name: str, fun: Callable[..., Any] | None = None) -> None:
         self.path, self.name, self.fun = path, name, fun
-        self.absolute = path.absolute()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Objective, (self.absolute, self.name)
+        return _Objective, (self.path, self.name)
 
     def __call__(self, x: Any) -> Any:
         if self.fun is None:

@@ -1,0 +1,105 @@
+"""What a problem owes to the algorithms, to worker processes and to `metaopt solve`."""
+
+import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from metaopt.core import registry
+from metaopt.core.arrays import Floats
+from metaopt.core.evaluation import finish
+from metaopt.core.objective import batch_objective
+from metaopt.core.problem import Problem, Recipe
+from metaopt.core.result import Result
+from metaopt.core.solve import begin, findings
+from metaopt.reports.solution import write_solution
+from metaopt.testing.recording import in_another_process, require, require_described
+
+Given = str | Recipe
+
+
+def _recipe(given: Given) -> Recipe:
+    return registry.recipe(given) if isinstance(given, str) else given
+
+
+def _points(problem: Problem) -> Floats:
+    """Two corners, the centre and some other points of the box."""
+    shares = np.random.default_rng(0).random((19, problem.dim))
+    shares[:3] = [[0.0], [1.0], [0.5]]
+    points = np.clip((1 - shares) * problem.lower + shares * problem.upper, problem.lower, problem.upper)
+    return np.where(problem.box.integer, np.rint(points), points)
+
+
+def _values(given: Given) -> Floats:
+    problem = _recipe(given).build()
+    return problem(_points(problem))
+
+
+def _solved(problem: Problem) -> Result:
+    return finish(begin(problem, "pso:pop=10", max_evals=100, seed=1), problem)
+
+
+def is_described(given: Given) -> None:
+    require_described(_recipe(given))
+
+
+def has_finite_values(given: Given) -> None:
+    require(np.isfinite(_values(given)).any(), "no point of the box gave a finite value")
+
+
+def values_each_point_alone(given: Given) -> None:
+    """A value depends neither on the rest of the batch nor on earlier calls, or workers would change the run."""
+    problem = _recipe(given).build()
+    points = _points(problem)
+    together = problem(points)
+    for name, values in {
+        "alone": [problem(point) for point in points],
+        "in another order": problem(points[::-1])[::-1],
+    }.items():
+        require(np.array_equal(together, values, equal_nan=True), f"a point has another value {name}")
+
+
+def leaves_the_points_unchanged(given: Given) -> None:
+    problem = _recipe(given).build()
+    points = _points(problem)
+    batch_objective(problem.fun, problem.vectorized)(points)
+    require(np.array_equal(points, _points(problem)), "the objective wrote to its points")
+
+
+def is_the_same_in_another_process(given: Given) -> None:
+    same = np.array_equal(_values(given), in_another_process(_values, given), equal_nan=True)
+    require(same, "built again from the same parameters, it gave other values")
+
+
+def is_not_beaten_at_its_optimum(given: Given) -> None:
+    problem = _recipe(given).build()
+    result = _solved(problem)
+    if result.success and problem.optimum is not None:
+        beaten = result.fun > problem.optimum if problem.maximize else result.fun < problem.optimum
+        close = math.isclose(result.fun, problem.optimum, rel_tol=1e-6, abs_tol=1e-9)
+        require(close or not beaten, f"{result.fun} was found, and the optimum is given as {problem.optimum}")
+
+
+def reports_on_a_solution(given: Given) -> None:
+    """Its metrics are numbers, and its tables and plots can be written."""
+    recipe = _recipe(given)
+    problem = recipe.build()
+    result = _solved(problem)
+    found = findings(problem, result)
+    for column, metrics in found.metrics.items():
+        for name, value in metrics.items():
+            require(isinstance(value, int | float | np.number), f"{column}.{name} is no number: {value!r}")
+    with TemporaryDirectory() as folder:
+        write_solution(Path(folder), problem, result, found, {"problem": recipe.spec}, plots=bool(found.plots))
+
+
+CHECKS = (
+    is_described,
+    has_finite_values,
+    values_each_point_alone,
+    leaves_the_points_unchanged,
+    is_the_same_in_another_process,
+    is_not_beaten_at_its_optimum,
+    reports_on_a_solution,
+)

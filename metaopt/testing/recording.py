@@ -1,0 +1,98 @@
+"""Runs that are judged by what the objective saw, not by what the result says of itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.algorithm import Algorithm
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.parameters import Plugin, parameters
+from metaopt.core.result import Result
+from metaopt.core.solve import maximize, minimize
+
+Algo = str | Algorithm
+BOX = [(-5.0, 5.0)] * 4
+BUDGET = 600
+
+
+def require(holds: Any, fault: str) -> None:
+    """`assert`, which `python -O` does not remove."""
+    if not holds:
+        raise AssertionError(fault)
+
+
+def bowl(points: Floats) -> Floats:
+    return np.sum((points - 1.0) ** 2, axis=-1)
+
+
+@dataclass(frozen=True)
+class Record:
+    result: Result
+    points: Floats
+    values: Floats
+    batches: list[int]  # how many points each call brought
+
+
+def record(
+    algo: Algo, fun: Callable[[Floats], Floats] = bowl, bounds: Any = BOX, sign: float = 1.0, **options: Any
+) -> Record:
+    """Run on a batch objective, and hold the run to all that must be true of every run."""
+    seen: list[Floats] = []
+    given: list[Floats] = []
+
+    def recorded(points: Floats) -> Floats:
+        seen.append(points.copy())
+        given.append(fun(points))
+        return given[-1].copy()
+
+    options = {"max_evals": BUDGET, "seed": 7} | options
+    result = (minimize if sign > 0 else maximize)(recorded, bounds, algo, vectorized=True, **options)
+    run = Record(result, np.concatenate(seen), np.concatenate(given), [len(points) for points in seen])
+    low, high = np.transpose(bounds)
+    where = f"with {options} in {bounds}"
+    require(np.all((low <= run.points) & (run.points <= high)), f"a point lay outside the bounds, {where}")
+    require(result.nfev == len(run.points), f"{len(run.points)} calls were counted as {result.nfev}, {where}")
+    require("target" in options or result.nfev == options["max_evals"], f"{result.nfev} calls were made, {where}")
+    if "constraints" not in options:
+        _require_best(run, sign, where)
+    return run
+
+
+def _require_best(run: Record, sign: float, where: str) -> None:
+    result, finite = run.result, np.isfinite(run.values)
+    require(result.success == finite.any(), f"success was {result.success} with {finite.sum()} finite values, {where}")
+    if finite.any():
+        best = sign * np.min(sign * run.values[finite])
+        require(result.fun == best, f"the best value was {best}, but the result has {result.fun}, {where}")
+        require((run.points[run.values == best] == result.x).all(axis=1).any(), f"x is not the best point, {where}")
+        curve = sign * result.history[:, 1]
+        require((curve[1:] <= curve[:-1]).all() and curve[-1] == sign * best, f"the history is not the best, {where}")
+
+
+def refusal(attempt: Callable[..., Any], *args: Any, **options: Any) -> str:
+    """The message with which the call is refused; empty if it is not."""
+    try:
+        attempt(*args, **options)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def in_another_process(function: Callable[..., Any], *args: Any) -> Any:
+    """Call it in a fresh interpreter, not a fork. The checks share that process, so that each need not wait for one."""
+    import loky
+
+    return loky.get_reusable_executor(max_workers=1, timeout=60).submit(function, *args).result()
+
+
+def require_described(plugin: Plugin) -> None:
+    """`metaopt list` and `metaopt sweep` have only the declarations to go by."""
+    require(not (type(plugin).__doc__ or "").startswith(f"{type(plugin).__name__}("), "the class has no docstring")
+    for each in parameters(type(plugin)).values():
+        require(each.help, f"{each.name} has no help: declare it with metaopt.param")
+        for value in (each.default, *(each.tune or ())):
+            fault = refusal(each.convert, value)
+            require(not fault, f"a default or a tuning range is not legal: {fault}")

@@ -1,0 +1,103 @@
+"""One seed is one run: in any process, through any door, and however often it is stored on the way."""
+
+import pickle
+import random
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from metaopt.core import checkpoint
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import kernel
+from metaopt.core.objective import CompiledObjective
+from metaopt.core.optimizer import Optimizer
+from metaopt.core.solve import minimize
+from metaopt.testing.recording import BOX, Algo, in_another_process, record, refusal, require
+
+_BUDGET = 6000  # in three dimensions, enough to reach the later stages and restarts of most methods
+_BOX = BOX[:3]
+_BREAKS = 12
+
+
+def _ripples(points: Floats) -> Floats:
+    return np.sum((points - 1.0) ** 2 + np.abs(points % 1.0 - 0.25), axis=1)
+
+
+def _visited(algo: Algo, seed: int = 7) -> Floats:
+    return record(algo, _ripples, _BOX, max_evals=_BUDGET, seed=seed).points
+
+
+def repeats_with_a_seed(algo: Algo) -> None:
+    first = _visited(algo)
+    np.random.random(), random.random()
+    require(not np.array_equal(first, _visited(algo, seed=8)), "another seed gave the same points")
+    require(np.array_equal(first, _visited(algo)), "the same seed gave other points: draw from `rng` alone")
+
+
+def repeats_in_another_process(algo: Algo) -> None:
+    require(np.array_equal(_visited(algo), in_another_process(_visited, algo)), "the same seed gave other points")
+
+
+@kernel
+def _logging_bowl(points: Floats, log: Floats, out: Floats) -> None:
+    """Appends each coordinate to `log`, whose first cell counts them."""
+    for i in range(len(points)):
+        out[i] = 0.0
+        for j in range(points.shape[1]):
+            log[0] += 1.0
+            log[min(int(log[0]), len(log) - 1)] = points[i, j]
+            out[i] += abs(points[i, j] - 1.0)
+
+
+def is_the_same_in_the_compiled_loop(algo: Algo) -> None:
+    inside, outside = (CompiledObjective(_logging_bowl, np.zeros(1 + _BUDGET * len(_BOX)), pure=False) for _ in "ab")
+    minimize(inside, _BOX, algo, max_evals=_BUDGET, seed=7)
+    record(algo, outside.__call__, _BOX, max_evals=_BUDGET)
+    require(np.array_equal(inside.data, outside.data), "a compiled objective got other points than a plain one")
+
+
+def resumes_from_a_pickle(algo: Algo) -> None:
+    _require_unbroken(algo, lambda optimizer: pickle.loads(pickle.dumps(optimizer)))
+
+
+def resumes_from_a_checkpoint(algo: Algo) -> None:
+    """As `metaopt solve --resume` does. A checkpoint holds no code, so the state must be plain data."""
+
+    def stored(optimizer: Optimizer) -> Optimizer:
+        fault = refusal(checkpoint.save, path, optimizer, {})
+        require(not fault, fault)
+        fresh = _begin(algo)
+        checkpoint.restore(path, fresh, {})
+        return fresh
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "checkpoint.npz")
+        _require_unbroken(algo, stored)
+
+
+def _begin(algo: Algo) -> Optimizer:
+    return Optimizer(_BOX, algo, max_evals=_BUDGET, seed=7)
+
+
+def _require_unbroken(algo: Algo, stored: Callable[[Optimizer], Optimizer]) -> None:
+    """Ask and tell, going on from a copy at steps that lie closer together early in the run."""
+    optimizer, asked = _begin(algo), []
+    breaks = [0, *np.geomspace(10, 0.9 * _BUDGET, _BREAKS), _BUDGET]
+    while not optimizer.done:
+        if optimizer.nfev >= breaks[0]:
+            optimizer, breaks = stored(optimizer), breaks[1:]
+        asked.append(optimizer.ask())
+        optimizer.tell(_ripples(asked[-1]))
+    same = np.array_equal(np.concatenate(asked), _visited(algo))
+    require(same, "a resumed run visited other points than an unbroken one: keep all that changes in the state")
+
+
+CHECKS = (
+    repeats_with_a_seed,
+    repeats_in_another_process,
+    is_the_same_in_the_compiled_loop,
+    resumes_from_a_pickle,
+    resumes_from_a_checkpoint,
+)

@@ -1,0 +1,167 @@
+"""What an algorithm does with awkward objectives, boxes, budgets and populations."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from metaopt.core import registry
+from metaopt.core.arrays import Floats
+from metaopt.core.parameters import parameters
+from metaopt.core.solve import minimize
+from metaopt.testing.recording import BOX, Algo, Record, bowl, record, refusal, require, require_described
+
+_LONG = 8000  # evaluations: enough in two dimensions to converge, and to restart
+
+
+def is_described(algo: Algo) -> None:
+    require_described(registry.algorithm(algo))
+
+
+def beats_random_search(algo: Algo) -> None:
+    """With the optimum far from the origin and the centre, so that a pull toward them earns nothing."""
+    optimum = np.random.default_rng(0).uniform(-80, 80, 8)
+
+    def error(spec: Algo) -> float:
+        runs = (
+            record(spec, lambda x: bowl(x - optimum), [(-100, 100)] * 8, max_evals=5000, seed=seed) for seed in range(5)
+        )
+        return float(np.median([run.result.fun for run in runs]))
+
+    if registry.algorithm(algo).spec.partition(":")[0] != "random":
+        own, floor = error(algo), error("random")
+        require(own < floor / 2, f"its error on a shifted sphere is {own:.3g}, and that of random search {floor:.3g}")
+
+
+def ranks_invalid_values_last(algo: Algo) -> None:
+    """NaN or an infinity in half of the box."""
+    for seed, invalid in enumerate((math.nan, math.inf, -math.inf) * 2):
+        run = record(algo, partial(_bowl_or, invalid), seed=seed, max_evals=2000)
+        _require_no_nan(run, f"where half of the box gives {invalid}")
+
+
+def _bowl_or(invalid: float, points: Floats) -> Floats:
+    return np.where(points[:, 0] < 0, invalid, bowl(points))
+
+
+def _require_no_nan(run: Record, where: str) -> None:
+    """The driver moves a NaN to a bound, so that is where one shows."""
+    late = run.points[len(run.points) // 2 :]
+    stuck = (np.abs(late) == 5.0).mean(axis=0).max()
+    require(stuck < 0.9, f"{stuck:.0%} of the later points lie on a bound, as NaN would, {where}")
+
+
+def says_when_nothing_is_valid(algo: Algo) -> None:
+    result = record(algo, lambda x: np.full(len(x), math.nan), max_evals=3000).result
+    require("nothing valid" in result.message, f"the message is {result.message!r}")
+
+
+def copes_with_any_values(algo: Algo) -> None:
+    """Plateaus, noise, and values at both ends of the floating-point range."""
+    noise = np.random.default_rng(0)
+    objectives = {
+        "steps": lambda x: np.floor(bowl(x)),
+        "noise": lambda x: bowl(x) + noise.normal(size=len(x)),
+        "huge values": lambda x: (bowl(x) - 30.0) * 1e306,
+        "tiny values": lambda x: bowl(x) * 1e-310,
+        "a large offset": lambda x: bowl(x) - 1e13,
+        "a bowl": bowl,
+    }
+    for name, fun in objectives.items():
+        _require_no_nan(record(algo, fun, BOX[:2], max_evals=_LONG), f"on {name}")
+    record(algo, lambda x: np.zeros(len(x)), BOX[:2], max_evals=_LONG)
+
+
+def maximizes(algo: Algo) -> None:
+    """Maximising -f visits the points of minimising f."""
+    lowest, highest = record(algo), record(algo, lambda x: -bowl(x), sign=-1.0)
+    require(np.array_equal(lowest.points, highest.points), "maximising -f and minimising f visit different points")
+
+
+def stays_in_any_box(algo: Algo) -> None:
+    """The optimum is in a corner, of boxes that are lopsided, huge, tiny, flat, a line or a point."""
+    boxes = (
+        [(0.1, 0.3), (-7, -2), (1e-9, 1e-8), (100, 1e6)],
+        [(-1.7e308, 1.7e308), (1e307, 1e308)],
+        [(0, 5e-324), (1e-300, 2e-300), (1, 1 + 2e-16), (1e15, 1e15 + 1)],
+        [(-5, 5), (2, 2), (0, 0), (-5, 5)],
+        [(-5, 5)],
+        [(3, 3), (0.1, 0.1)],
+    )
+    for box in boxes:
+        record(algo, lambda x: np.sum(x / 4, axis=1), box, max_evals=3000)
+
+
+def refuses_bad_bounds(algo: Algo) -> None:
+    def never(x: Floats) -> float:
+        raise AssertionError("a point was evaluated within bad bounds")
+
+    for pair in (5, -5), (0, math.inf), (math.nan, 1), (0, 1, 2):
+        message = refusal(minimize, never, [(0, 1), pair], algo)
+        require("coordinate 1" in message, f"the bounds {pair} were not refused by their coordinate: {message!r}")
+
+
+def keeps_or_refuses_a_tiny_population(algo: Algo) -> None:
+    chosen = registry.algorithm(algo)
+    declared = parameters(type(chosen)).get("pop")
+    for size in (1, 2, 3, 4, 5, 7) if declared else ():
+        if message := refusal(registry.algorithm, chosen, pop=size):
+            require(any(str(least) in message for least in range(size + 1, 10)), f"no minimum is stated in {message!r}")
+            continue
+        for box in BOX, BOX[:1]:
+            batches = record(registry.algorithm(chosen, pop=size), bounds=box).batches
+            require({size, 2 * size} & set(batches), f"with pop={size}, generations had {sorted(set(batches))} points")
+
+
+def spends_the_exact_budget(algo: Algo) -> None:
+    for budget in 1, 2, 5, 19, 20, 21, 51, 205, 1001:
+        record(algo, max_evals=budget)
+
+
+def keeps_integers_whole(algo: Algo) -> None:
+    """Also beside real coordinates, and where the budget is larger than the grid."""
+    mixed = record(algo, integrality=[True, False, True, False]).points
+    require((mixed[:, ::2] % 1 == 0).all() and (mixed[:, 1::2] % 1).any(), "the wrong coordinates are whole")
+    require(np.isin(record(algo, bounds=[(0, 1)] * 2, integrality=True).points, (0, 1)).all(), "a bit was not 0 or 1")
+    grid = record(algo, bounds=[(0, 3)] * 10, integrality=True).points
+    require(np.isin(grid, (0, 1, 2, 3)).all(), "a point was not whole")
+
+
+def starts_from_x0(algo: Algo) -> None:
+    for count in 1, 3, 150:
+        start = np.random.default_rng(0).uniform(-5, 5, (count, len(BOX)))
+        require(np.array_equal(record(algo, x0=start).points[:count], start), f"{count} points of x0 were not first")
+
+
+def prefers_feasible_points(algo: Algo) -> None:
+    constraint: dict[str, Any] = {"type": "ineq", "fun": lambda x: x[0] - 2.0}
+    run = record(algo, constraints=constraint)
+    best = run.values[run.points[:, 0] >= 2.0].min(initial=math.inf)
+    require(run.result.fun == best, f"the best feasible value was {best}, but the result has {run.result.fun}")
+    result = record(algo, constraints=constraint | {"fun": lambda x: x[0] - 6.0}).result
+    require(not result.success and not result.feasible, "a result that cannot be feasible does not say so")
+
+
+def stops_at_the_target(algo: Algo) -> None:
+    run = record(algo, target=10.0, max_evals=5000)
+    first = int(np.argmax(run.values <= 10.0))
+    require(first >= len(run.values) - run.batches[-1], "it went on after the generation that reached the target")
+
+
+CHECKS = (
+    is_described,
+    beats_random_search,
+    ranks_invalid_values_last,
+    says_when_nothing_is_valid,
+    copes_with_any_values,
+    maximizes,
+    stays_in_any_box,
+    refuses_bad_bounds,
+    keeps_or_refuses_a_tiny_population,
+    spends_the_exact_budget,
+    keeps_integers_whole,
+    starts_from_x0,
+    prefers_feasible_points,
+    stops_at_the_target,
+)
