@@ -1,0 +1,128 @@
+"""Stopping, starting points, constraints and SciPy's interface, alone and together."""
+
+import pickle
+import time
+
+import numpy as np
+import pytest
+import scipy.optimize
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+
+import metaopt
+
+BOX = [(-5, 5)] * 4
+
+
+def bowl(x):
+    return float(((x - 1) ** 2).sum())
+
+
+def run(fun=bowl, bounds=BOX, **options):
+    return metaopt.minimize(fun, bounds, **{"algo": "haco-ba", "max_evals": 4000, "seed": 1} | options)
+
+
+def test_a_target_ends_the_run_in_either_direction():
+    low = run(target=1e-3)
+    high = metaopt.maximize(lambda x: -bowl(x), BOX, "haco-ba", max_evals=4000, seed=1, target=-1e-3)
+    assert low.fun == -high.fun <= 1e-3
+    assert low.nfev == high.nfev < 2000
+    assert "target" in low.message
+
+
+def test_an_infeasible_point_does_not_meet_the_target():
+    result = run(target=0.5, constraints=Bounds([2, -5, -5, -5], 5))
+    assert result.fun == pytest.approx(1, abs=1e-3)
+    assert "budget" in result.message
+
+
+def test_a_time_limit_stops_within_a_slow_generation():
+    result = run(lambda x: time.sleep(0.01) or bowl(x), algo="pso:pop=1000", max_time=0.05)
+    assert 1 <= result.nfev < 20
+    assert "time limit" in result.message
+
+
+def test_a_time_limit_stops_a_compiled_run():
+    result = metaopt.minimize("rastrigin", algo="pso", max_evals=10**13, max_time=0.05)
+    assert result.success
+    assert "time limit" in result.message
+
+
+def raise_stop():
+    raise StopIteration
+
+
+@pytest.mark.parametrize("stop", [lambda: True, raise_stop])
+def test_a_callback_sees_each_generation_and_can_stop(stop):
+    seen = []
+    result = run(algo="pso:pop=10", callback=lambda so_far: seen.append(so_far.nfev) or (so_far.nfev == 30 and stop()))
+    assert seen == [10, 20, 30]
+    assert "callback" in result.message
+
+
+@pytest.mark.parametrize("count", [1, 5, 70])
+def test_x0_comes_first_and_exactly(count):
+    start, seen = np.random.default_rng(0).uniform(-5, 5, (count, 4)), []
+    start[-1] = 1.0 + 1e-15
+    result = run(lambda x: seen.append(x.copy()) or bowl(x), algo="pso:pop=20", max_evals=200, x0=start)
+    assert np.array_equal(seen[:count], start)
+    assert np.array_equal(result.x, start[-1])
+
+
+def test_a_result_that_is_not_feasible_says_so_and_is_the_nearest():
+    result = run(constraints=LinearConstraint(np.ones(4), 21, np.inf))
+    assert not result.success
+    assert not result.feasible
+    assert result.violation == pytest.approx(1, abs=1e-3)
+    assert "no feasible point" in result.message
+
+
+def test_hock_and_schittkowskis_problem_71_with_its_equality():
+    constraints = [NonlinearConstraint(np.prod, 25, np.inf), NonlinearConstraint(lambda x: x @ x, 40, 40)]
+    result = run(lambda x: x[0] * x[3] * x[:3].sum() + x[2], [(1, 5)] * 4, constraints=constraints)
+    assert result.feasible
+    assert result.fun == pytest.approx(17.0140173, rel=1e-3)
+
+
+def test_integers_and_constraints_agree_with_scipys_exact_solver():
+    gains, limit = np.array([5.0, 4, 3, 7]), LinearConstraint([[2, 3, 1, 4], [4, 1, 2, 3]], ub=[17, 19])
+    exact = scipy.optimize.milp(-gains, integrality=1, bounds=Bounds(0, 9), constraints=limit)
+    result = run(lambda x: -gains @ x, [(0, 9)] * 4, integrality=True, constraints=limit)
+    assert result.fun == pytest.approx(exact.fun)
+
+
+def test_everything_at_once_pickled_at_every_step_equals_minimize():
+    options = {
+        "algo": "haco-ba",
+        "max_evals": 1500,
+        "seed": 5,
+        "x0": [3, 2, 0.1, 0.3],
+        "integrality": [1, 1, 0, 0],
+        "constraints": NonlinearConstraint(lambda x: x[0] + x[1], 4, np.inf),
+        "target": 2.001,
+    }
+    optimizer = metaopt.Optimizer(BOX, **options)
+    while not optimizer.done:
+        points = optimizer.ask()
+        optimizer = pickle.loads(pickle.dumps(optimizer))
+        optimizer.tell(bowl(x) for x in points)
+    direct = run(**options)
+    assert np.array_equal(optimizer.result.history, direct.history)
+    assert direct.x[:2].tolist() == [2, 2]
+    assert "target" in direct.message
+
+
+def test_as_a_method_of_scipy():
+    steps = []
+    found = scipy.optimize.minimize(
+        lambda x, centre: bowl(x - centre),
+        np.zeros(3),
+        args=(1.0,),
+        method=metaopt.scipy_method,
+        bounds=Bounds(-5, 5),
+        constraints={"type": "ineq", "fun": lambda x: 1.5 - x[0]},
+        callback=lambda intermediate_result: steps.append(intermediate_result.fun),
+        options={"algo": "haco-ba", "maxfev": 3000, "seed": 1},
+    )
+    assert isinstance(found, scipy.optimize.OptimizeResult)
+    assert found.x == pytest.approx([1.5, 2, 2], abs=1e-3)
+    assert (found.nfev, found.status, steps[-1]) == (3000, 0, found.fun)

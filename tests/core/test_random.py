@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from metaopt.core import random
+from metaopt.core.random import LANES, fill_normal, fill_uniform, make_rng, next_word, shuffle
+
+# Of the authors' xoshiro256plusplus.c, from the state (1, 2, 3, 4).
+REFERENCE = [41943041, 58720359, 3588806011781223, 3591011842654386, 9228616714210784205, 9973669472204895162]
+
+
+def lanes_of(rng):
+    return rng.words.reshape(4, -1)
+
+
+def test_the_generator_gives_the_authors_reference_output():
+    rng = make_rng(0)
+    lanes_of(rng)[:, 3] = 1, 2, 3, 4
+    assert [next_word(rng.words, 3) for _ in REFERENCE] == REFERENCE
+
+
+def test_seeding_is_splitmix64():
+    published = [6457827717110365317, 3203168211198807973, 9817491932198370423, 4593380528125082431]
+    assert lanes_of(make_rng(1234567))[:, 0].tolist() == published
+
+
+def test_lanes_are_two_to_the_128_steps_apart():
+    def bits(state):
+        return np.unpackbits(np.ascontiguousarray(state).view(np.uint8)).astype(float)
+
+    rng, columns = make_rng(0), []
+    for unit in np.eye(256, dtype=np.uint8):  # a step is linear over GF(2)
+        lanes_of(rng)[:, 0] = np.packbits(unit).view(np.uint64)
+        next_word(rng.words, 0)
+        columns.append(bits(lanes_of(rng)[:, 0]))
+    leap = np.transpose(columns)
+    for _ in range(128):
+        leap = leap @ leap % 2
+    lanes = lanes_of(make_rng(9))
+    for lane in range(LANES):
+        assert np.array_equal(leap @ bits(lanes[:, lane]) % 2, bits(lanes[:, lane + 1]))
+
+
+@pytest.mark.parametrize(("fill", "law"), [(fill_uniform, "uniform"), (fill_normal, "norm")])
+def test_draws_follow_their_law_and_are_uncorrelated(fill, law):
+    draws = np.empty((1, 200_003))
+    fill(make_rng(1), draws)
+    assert stats.kstest(draws[0], law).pvalue > 0.001
+    for lag in (1, LANES, 2 * LANES, 256):  # the two halves of a word, and of a Box-Muller pair
+        assert abs(np.corrcoef(draws[0, lag:], draws[0, :-lag])[0, 1]) < 0.01
+
+
+def test_every_permutation_is_as_likely():
+    rng, seen = make_rng(2), []
+    for _ in range(3000):
+        items = np.arange(3)
+        shuffle(rng, items)
+        seen.append(items)
+    counts = np.unique(seen, axis=0, return_counts=True)[1]
+    assert len(counts) == 6
+    assert stats.chisquare(counts).pvalue > 0.001
+
+
+def test_more_draws_than_the_pool_holds_are_refused():
+    with pytest.raises(ValueError, match="fill_uniform"):
+        random.uniforms(make_rng(0), 100_000)
