@@ -1,0 +1,150 @@
+"""One generation of each algorithm, worked in NumPy from its paper's equations with the same random draws."""
+
+import copy
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import metaopt
+from metaopt.algorithms import cuckoo, ga
+from metaopt.core.random import uniforms
+
+DIM = 3
+
+
+def after(generations, spec, bounds=((0, 1),) * DIM):
+    """The algorithm, its state and its generator, just after a `tell`."""
+    optimizer = metaopt.Optimizer(bounds, spec, max_evals=10**6, seed=4)
+    optimizer.tell(cost(optimizer.ask()))
+    driver = optimizer.driver
+    kind, state = type(driver.algorithm), driver.stage.state
+    for _ in range(generations):
+        rows = kind.ask(state, driver.rng, 0.0)
+        np.clip(state.trial, 0, 1, out=state.trial)
+        kind.tell(state, cost(state.trial[:rows]))
+    return kind, state, driver.rng
+
+
+def cost(points):
+    return ((points - 0.3) ** 2).sum(axis=1)
+
+
+def coming(rng, rows, each):
+    twin = copy.deepcopy(rng)
+    return np.array([uniforms(twin, each).copy() for _ in range(rows)])
+
+
+def test_pso_follows_the_constriction_rule():
+    kind, s, rng = after(12, "pso:pop=6,neighbours=1")
+    u, x = coming(rng, 6, 2 * DIM), s.trial.copy()
+    leaders = [min(((i - 1) % 6, i, (i + 1) % 6), key=s.best_cost.__getitem__) for i in range(6)]
+    velocity = 0.7298 * (s.velocity + 2.05 * u[:, :DIM] * (s.best - x) + 2.05 * u[:, DIM:] * (s.best[leaders] - x))
+    kind.ask(s, rng, 0.0)
+    assert s.trial == pytest.approx((x + velocity.clip(-0.5, 0.5)).clip(0, 1))
+
+
+def test_a_bat_flies_or_walks_then_grows_quieter():
+    kind, s, rng = after(5, "bat:pop=12,pulse_rate=0.7,quieting=0.9")
+    u, loudness, before = coming(rng, 12, DIM + 3), s.loudness.copy(), s.cost.copy()
+    flight = s.bats + s.velocity + (s.best - s.bats) * 2.0 * u[:, [DIM]]
+    walk = s.best + (2 * u[:, :DIM] - 1) * s.now.walk * loudness.mean()
+    walks = u[:, DIM + 1] > s.pulse_rate
+    kind.ask(s, rng, 0.0)
+    assert 0 < walks.sum() < 12
+    assert s.trial == pytest.approx(np.where(walks[:, None], walk, flight))
+    kind.tell(s, before - 1e-9)
+    accepted = u[:, DIM + 2] < loudness
+    assert s.loudness == pytest.approx(np.where(accepted, 0.9, 1) * loudness)
+    assert s.pulse_rate[accepted] == pytest.approx(0.7 * (1 - np.exp(-0.9 * 6)))
+
+
+def test_a_wolf_moves_to_the_mean_of_three_points_in_the_problems_coordinates():
+    kind, s, rng = after(3, "gwo:pop=5", [(-1, 3)] * DIM)
+    r1, r2 = coming(rng, 5, 6 * DIM).reshape(5, 3, 2, DIM).transpose(2, 0, 1, 3)
+    a, leaders, wolves = 2 * (1 - 0.25), 4 * s.leaders - 1, 4 * s.trial[:, None] - 1
+    expected = (leaders - (2 * a * r1 - a) * abs(2 * r2 * leaders - wolves)).mean(axis=1)
+    kind.ask(s, rng, 0.25)
+    assert 4 * s.trial - 1 == pytest.approx(expected)
+
+
+def test_a_de_trial_is_a_member_plus_half_the_difference_of_two_others():
+    kind, s, rng = after(20, "de:pop=8,crossover=1")
+    kind.ask(s, rng, 0.0)
+    mutants = s.members[:, None, None] + 0.5 * (s.members[None, :, None] - s.members[None, None, :])
+    for i, trial in enumerate(s.trial):
+        assert any(len({i, *abc}) == 4 for abc in np.argwhere(abs(mutants - trial).max(axis=3) < 1e-14))
+
+
+def test_lshade_remembers_weighted_lehmer_means_and_shrinks_linearly():
+    kind, s, rng = after(0, "lshade:pop=20")
+    assert kind.ask(s, rng, 0.5) == 12
+    gains, parents, drawn = np.array([3.0, 1, 2, *[-1] * 9]), s.members[:3].copy(), s.drawn[:3, :2]
+    kind.tell(s, s.cost[:12] - gains)
+    assert s.memory[0] == pytest.approx(gains[:3] @ drawn**2 / (gains[:3] @ drawn))
+    assert np.array_equal(s.replaced[: s.now.stored], parents)
+
+
+def test_a_firefly_moves_toward_each_brighter_one_in_turn():
+    kind, s, rng = after(0, "firefly:pop=4,noise=0,absorption=2")
+    expected = s.flies.copy()
+    for i, x in enumerate(expected):
+        for brighter in s.flies[:i]:
+            x += (0.2 + 0.8 * np.exp(-2 * ((brighter - x) ** 2).sum())) * (brighter - x)
+    kind.ask(s, rng, 0.0)
+    assert s.trial == pytest.approx(expected)
+
+
+def test_a_strawberry_sends_a_root_and_a_runner_and_keeps_the_best_half():
+    kind, s, rng = after(2, "strawberry:pop=4,root=0.01,runner=0.5")
+    expected = s.mothers.repeat(2, axis=0) + np.tile([[0.01], [0.5]], (4, 1)) * (coming(rng, 8, DIM) - 0.5)
+    kind.ask(s, rng, 0.0)
+    kind.tell(s, cost(s.trial))
+    assert s.trial == pytest.approx(expected)
+    assert s.mothers[:2] == pytest.approx(expected[cost(expected).argsort()[:2]])
+
+
+def test_ants_sample_around_the_best_with_the_deviation_of_equation_9():
+    kind, s, rng = after(0, "aco:pop=5000,archive=10,rotate=false,spread=0.85")
+    guide = s.archive.points[s.archive.row[0]]
+    sigma = 0.85 * abs(s.archive.points - guide).sum(axis=0) / 9
+    kind.ask(s, rng, 0.0)
+    assert stats.kstest(((s.trial - guide) / sigma).ravel(), "norm").pvalue > 0.001
+
+
+def test_rotated_ants_stay_in_the_plane_of_their_archive():
+    kind, s, rng = after(0, "aco:pop=50,archive=10,rotate=true")
+    s.archive.points[:, 2] = s.archive.points[:, :2].mean(axis=1)
+    kind.ask(s, rng, 0.0)
+    assert s.trial[:, 2] == pytest.approx(s.trial[:, :2].mean(axis=1))
+    assert np.linalg.matrix_rank(s.trial - s.trial[0], 1e-6) == 2
+
+
+@pytest.mark.parametrize("u", [0.01, 0.3, 0.5, 0.7, 0.99])
+def test_the_genetic_operators_are_debs(u):
+    assert ga.spread_factor(u, 15.0) == pytest.approx((2 * u if u <= 0.5 else 1 / (2 - 2 * u)) ** (1 / 16))
+    delta = (2 * u) ** (1 / 21) - 1 if u < 0.5 else 1 - (2 - 2 * u) ** (1 / 21)
+    assert ga.mutation_step(u, 20.0) == pytest.approx(delta, abs=1e-14)
+
+
+def test_crossover_keeps_the_parents_mean_and_mutation_its_rate():
+    kind, s, rng = after(0, "ga:pop=20,mutation=0")
+    kind.ask(s, rng, 0.0)
+    sums = s.parents.points[:, None] + s.parents.points
+    assert all(abs(sums - pair.sum(axis=0)).max(axis=2).min() < 1e-14 for pair in s.trial.reshape(10, 2, DIM))
+    kind, s, rng = after(0, "ga:pop=5000,crossover=0,mutation=0.1")
+    kind.ask(s, rng, 0.0)
+    assert 1 - np.isin(s.trial, s.parents.points).mean() == pytest.approx(0.1, abs=0.01)
+
+
+def test_cuckoos_fly_by_mantegnas_steps_then_move_three_quarters_of_their_coordinates():
+    assert cuckoo.mantegna_sigma(1.5) == pytest.approx(0.6966, abs=1e-4)
+    kind, s, rng = after(0, "cuckoo:pop=3000")
+    s.now.phase = 0
+    kind.ask(s, rng, 0.0)
+    steps = (s.trial - s.nests)[1:] / (s.nests[1:] - s.nests[0])
+    z = np.random.default_rng(0).normal(size=(3, 9000))
+    assert stats.ks_2samp(steps.ravel(), 0.01 * 0.6966 * z[0] / abs(z[1]) ** (1 / 1.5) * z[2]).pvalue > 0.001
+    s.now.phase = 1
+    kind.ask(s, rng, 0.0)
+    assert (s.trial != s.nests).mean() == pytest.approx(0.75, abs=0.02)
