@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,15 +45,21 @@ def save_plot(path: Path, draw: Callable[[Any], None], size: tuple[float, float]
         scratch.write_bytes(picture)
 
 
-def render_plot(draw: Callable[[Any], None], kind: str = "png", size: tuple[float, float] = (7, 4.4)) -> bytes:
-    """The picture as bytes. For several panels, `draw` removes its axes and adds others to `axes.figure`."""
+@contextmanager
+def new_figure(size: tuple[float, float]) -> Iterator[Any]:
+    """An empty figure, to be drawn and saved within the block, where the shared look holds."""
     from matplotlib import cycler, rc_context
     from matplotlib.figure import Figure
 
     lines = cycler(linestyle=DASHES) * cycler(color=COLOURS)
     with rc_context(_LOOK | {"axes.prop_cycle": lines}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
-        figure = Figure(figsize=size, dpi=130, layout="constrained")
+        yield Figure(figsize=size, dpi=130, layout="constrained")
+
+
+def render_plot(draw: Callable[[Any], None], kind: str = "png", size: tuple[float, float] = (7, 4.4)) -> bytes:
+    """The picture as bytes. For several panels, `draw` removes its axes and adds others to `axes.figure`."""
+    with new_figure(size) as figure:
         draw(figure.add_subplot())
         for axes in figure.axes:
             _label_logs_plainly(axes.xaxis)
