@@ -1,0 +1,1 @@
+"""The commands that software effort estimation adds to `metaopt`."""

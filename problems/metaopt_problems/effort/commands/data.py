@@ -1,0 +1,118 @@
+"""`metaopt data`: how a table of projects is understood."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from metaopt.cli import output
+from metaopt.core.errors import InputError
+from metaopt_problems.effort import tables
+from metaopt_problems.effort.commands.options import table_options
+from metaopt_problems.effort.tables.catalog import CREDITS, public_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from metaopt_problems.effort.tables import Table
+
+
+@click.command()
+@click.argument("source", metavar="[TABLE]", required=False)
+@click.option("--template", metavar="FILE", type=Path, help="Write an empty table to fill in, as .csv, .tsv or .xlsx.")
+@table_options
+@output.json_option
+def data(source: str | None, template: Path | None, reading: dict[str, Any], as_json: bool) -> None:
+    """Show how a table of projects is understood.
+
+    TABLE is a CSV, TSV, xlsx or ARFF file, or the name of a public table. Without it, those names are listed.
+    """
+    if template and source:
+        raise InputError("give a table to read or --template, not both")
+    if template:
+        _write_template(template, as_json)
+    elif source is None:
+        _list_public(as_json)
+    elif as_json:
+        output.print_json(_document(tables.load(source, **reading)))
+    else:
+        _show(tables.load(source, **reading), CREDITS.get(public_name(source) or ""))
+
+
+def _write_template(path: Path, as_json: bool) -> None:
+    from metaopt_problems.effort.tables.template import write_template
+
+    write_template(path)
+    if as_json:
+        output.print_json({"template": str(path)})
+    else:
+        output.say(f"Wrote {path}. Add a row for each past project, then check it with metaopt data.")
+
+
+def _list_public(as_json: bool) -> None:
+    rows = [(name, "bundled" if name in tables.BUNDLED else "downloaded", credit) for name, credit in CREDITS.items()]
+    if as_json:
+        output.print_json({"tables": [dict(zip(("name", "kept", "credit"), row, strict=True)) for row in rows]})
+    else:
+        output.print_table(["table", "kept", "credit"], rows)
+
+
+def _document(table: Table) -> dict[str, Any]:
+    drivers = tables.find_drivers(table.X)
+    return {
+        "data": table.name,
+        "rows": len(table.y),
+        "effort": table.effort,
+        "size": table.size,
+        "effort_total": _total(table.y),
+        "size_total": _total(table.X[table.size]),
+        "units": {"effort": table.units.effort, "size": table.units.size},
+        "roles": table.roles,
+        "inputs": table.inputs,
+        "left_out": table.reasons,
+        "missing": {name: int(count) for name, count in table.X.isna().sum().items() if count},
+        "cocomo": {"family": drivers.family, "drivers": drivers.columns},
+        "notes": list(table.notes),
+    }
+
+
+def _total(column: pd.Series) -> float:
+    return float(f"{column.sum():.14g}")  # without the sum's rounding error
+
+
+def _show(table: Table, credit: str | None) -> None:
+    from metaopt_problems.effort.cocomo.constants import MEANINGS, TITLES
+
+    count, drivers = len(table.y), tables.find_drivers(table.X)
+    unit = "an unnamed unit" if table.units.effort == "unknown" else table.units.effort
+    output.say(f"{table.name}: {count:,} project{'s' * (count > 1)}" + (f", from {credit}" if credit else ""))
+    output.say(f"Effort: {table.effort}, in {unit}, {_total(table.y):,.10g} in all")
+    output.say(f"Size: {table.size}, in {table.units.size_in_words}")
+    if drivers.family:
+        output.say(f"Drivers: {list(table.roles.values()).count('driver')} of {TITLES[drivers.family]}")
+    meanings = {name: f" ({MEANINGS[driver]})" for driver, name in drivers.columns.items()}
+    used = [table.effort, *table.inputs]
+    output.say()
+    rows = [(name, table.roles[name] + meanings.get(name, ""), _extent(table.frame[name])) for name in used]
+    output.print_table(["column", "role", "values"], rows)
+    if table.reasons:
+        output.say()
+        rows = [(name, table.roles[name], reason) for name, reason in table.reasons.items()]
+        output.print_table(["left out", "role", "why (--keep NAME puts one back)"], rows)
+    if table.notes:
+        output.say("\n" + "\n".join(f"Note: {note}" for note in table.notes))
+
+
+def _extent(column: pd.Series) -> str:
+    from metaopt_problems.effort.tables.sheet import listed
+
+    known = column.dropna()
+    if column.dtype == "category":
+        text = listed([str(level)[:24] for level in known.cat.remove_unused_categories().cat.categories], 7)
+    else:
+        text = " to ".join(
+            dict.fromkeys(f"{end:,.8g}" if end > 9999 else f"{end:.6g}" for end in (known.min(), known.max()))
+        )
+    return text + (f"; {len(column) - len(known):,} missing" if len(known) < len(column) else "")

@@ -1,0 +1,80 @@
+"""Weka's ARFF format, as the PROMISE tables write it. Neither SciPy nor liac-arff reads all of those."""
+
+import re
+import sys
+
+from metaopt.core.errors import InputError
+from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, quoted
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\{{.*\}}|\w++)[^%]*+%?(.*)", re.IGNORECASE)
+_VALUE = re.compile(rf"\s*+({_QUOTED}|(?!['\"])[^,%]*+)\s*+(,|%.*|$)")
+_KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": "", "date": ""}
+
+
+def is_arff(lines: list[str]) -> bool:
+    first = next((line for line in map(str.strip, lines) if line and line[0] != "%"), "")
+    return first.lower().startswith(("@relation", "@attribute"))
+
+
+def read_arff(lines: list[str]) -> tuple[Header, Sheet]:
+    header, sheet = Header([], []), Sheet(separator=",")
+    in_data = False
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line or line[0] == "%":
+            continue
+        try:
+            if in_data:
+                sheet.rows.append(tuple(map(sys.intern, _values(line, len(header.names)))))
+                sheet.numbers.append(number)
+            elif line.lower().startswith("@data"):
+                check_extent(len(lines) - number, len(header.names))
+                in_data = True
+            elif not line.lower().startswith("@relation"):
+                _declare(line, header)
+        except InputError as error:
+            raise InputError(f"row {number}: {error}") from None
+    if not in_data:
+        raise InputError("the ARFF file has no @data line")
+    return header, sheet
+
+
+def _declare(line: str, header: Header) -> None:
+    attribute = _ATTRIBUTE.match(line)
+    if not attribute:
+        raise InputError(f"expected '@attribute NAME TYPE' or '@data', not {quoted(line)}")
+    name, declared, comment = attribute.groups()
+    kind = "category" if declared[0] == "{" else _KINDS.get(declared.lower())
+    if kind is None:
+        raise InputError(f"the type {quoted(declared)} is none of {', '.join(_KINDS)} or a list in braces")
+    if kind:
+        header.declared[len(header.names)] = kind
+    header.names.append(_unquoted(name))
+    header.hints.append(comment.strip())
+
+
+def _values(line: str, count: int) -> list[str]:
+    if line[0] == "{":
+        raise InputError("sparse ARFF rows are not supported: save the table as plain ARFF or CSV")
+    values = _split_quoted(line) if "'" in line or '"' in line or "%" in line else line.split(",")
+    if len(values) == 1 < count:
+        values = values[0].split()
+    if len(values) == count + 1 and not values[-1].strip():
+        values.pop()
+    if len(values) != count:
+        raise InputError(f"it has {len(values)} values, but {count} attributes are declared")
+    return values
+
+
+def _split_quoted(line: str) -> list[str]:
+    values, position = [], 0
+    while value := _VALUE.match(line, position):
+        values.append(_unquoted(value[1]))
+        if value[2] != ",":
+            return values
+        position = value.end()
+    raise InputError(f"value {len(values) + 1} has a quotation mark that is not closed, or text after it")
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text[1:-1]) if re.fullmatch(_QUOTED, text) else text

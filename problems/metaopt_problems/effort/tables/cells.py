@@ -1,0 +1,49 @@
+"""What one cell holds: nothing, a number or text."""
+
+import math
+import re
+import unicodedata
+from numbers import Real
+from typing import Any
+
+_MISSING = {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "tbd"}
+_INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
+_PLAIN = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = {
+    "point": re.compile(_PLAIN.format(mark=".", group=","), re.ASCII),
+    "comma": re.compile(_PLAIN.format(mark=",", group="."), re.ASCII),
+}
+_TO_PYTHON = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
+_COMMENT = re.compile(r"#|%|//|```")
+
+Cell = str | float | None
+
+
+def clean(cell: Any) -> Cell:
+    """Text without stray spaces, a float if the source stored a number, or None if the cell is missing."""
+    if isinstance(cell, Real) and not isinstance(cell, bool):
+        return None if math.isnan(cell) else float(cell)
+    text = "" if cell is None else str(cell)
+    if not (text.isascii() and text.isprintable()):
+        text = " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).replace("−", "-").split())
+    text = text.strip()
+    return None if text.lower() in _MISSING else text
+
+
+def to_number(cell: Cell, decimal: str) -> float:
+    """The number under one decimal mark, or NaN. Thousands may be grouped by the other mark, spaces or apostrophes."""
+    if isinstance(cell, str):
+        cell = float(cell.translate(_TO_PYTHON[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+    return cell if cell is not None and math.isfinite(cell) else math.nan
+
+
+def is_number(cell: Cell) -> bool:
+    return isinstance(cell, float) or (cell is not None and any(form.fullmatch(cell) for form in _NUMBER.values()))
+
+
+def to_text(cell: Cell) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float) else cell or ""
+
+
+def is_comment(cell: Cell) -> bool:
+    return isinstance(cell, str) and bool(_COMMENT.match(cell))

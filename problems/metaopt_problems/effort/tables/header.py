@@ -1,0 +1,129 @@
+"""Finding the row of column names among titles, comments, group names and units."""
+
+from collections import Counter
+from functools import cached_property
+
+from metaopt.core.errors import InputError
+from metaopt_problems.effort.tables import cells, names
+from metaopt_problems.effort.tables.ratings import rating_of
+from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, listed, quoted, rows_named
+
+_SEARCHED_ROWS = 100
+
+
+class _Line:
+    """One of the first rows."""
+
+    def __init__(self, row: Row) -> None:
+        cleaned = [cells.clean(cell) for cell in row]
+        self.length = len(row)
+        self.texts = {k: cells.to_text(cell) for k, cell in enumerate(cleaned) if cell is not None}
+        self.numbers = sum(cells.is_number(cell) or _is_quantity(cell) for cell in cleaned)
+        self.comment = cells.is_comment(next(iter(self.texts.values()), None))
+
+    @cached_property
+    def known(self) -> int:
+        """How many cells could name the effort or the size."""
+        return sum(names.effort_rank(text) is not None or names.size_rank(text) is not None for text in self.distinct)
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        return set(self.texts.values())
+
+    @property
+    def wordy(self) -> bool:
+        """Whether it could hold names, a few of which may be numbers."""
+        return not self.numbers or (self.numbers * 3 <= len(self.texts) and self.known >= 2)
+
+
+def _is_quantity(cell: cells.Cell) -> bool:
+    number, _, unit = cells.to_text(cell).rpartition(" ")
+    return cells.is_number(number) and names.is_unit(unit) and number.strip("10,.") != ""
+
+
+def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
+    """The header, and the rows below it."""
+    lines = [_Line(row) for row in sheet.rows[:_SEARCHED_ROWS]]
+    if not any(line.texts for line in lines):
+        raise InputError("it is empty")
+    at = _find(lines)
+    if at is None:
+        first = next(k for k, line in enumerate(lines) if line.numbers)
+        raise InputError(
+            f"there is no header: row {sheet.numbers[first]} holds numbers, and no row above it names the columns. "
+            "Add a row of names, such as 'kloc' and 'effort'"
+        )
+    above = lines[at - 1] if at and lines[at - 1].wordy and not lines[at - 1].comment else None
+    end = at + 1
+    while end < min(at + 3, len(lines)) and _continues_header(lines[end]):
+        end += 1
+
+    notes = list(sheet.notes)
+    if at:
+        skipped = rows_named(sheet.numbers[:at])
+        notes.append(f"The header is row {sheet.numbers[at]}; above it, {skipped} gave no projects.")
+    for k in range(at + 1, end):
+        sample = listed(map(quoted, lines[k].texts.values()), 3)
+        notes.append(f"Row {sheet.numbers[k]} ({sample}) was read as part of the header.")
+    header = _merge(lines[at], above, lines[at + 1 : end])
+    return header, Sheet(sheet.rows[end:], sheet.numbers[end:], sheet.separator, notes)
+
+
+def _find(lines: list[_Line]) -> int | None:
+    """The row of words that names most of the columns in use below it, with no projects above it."""
+    data = [k for k, line in enumerate(lines) if not line.wordy]
+    if not data:
+        return max(range(len(lines)), key=lambda k: len(lines[k].distinct))
+    widest = sorted(len(lines[k].texts) for k in data)[len(data) // 2]
+    best, best_score = None, None
+    for k, line in enumerate(lines[: data[-1]]):
+        if not line.wordy:
+            if line.numbers > 1 and len(line.texts) >= widest and not line.comment and best is not None:
+                break
+            continue
+        below = [lines[j] for j in data if j > k][:20]
+        used = set().union(*(each.texts for each in below))
+        named = {text for column, text in line.texts.items() if column in used}
+        if line.comment and line.length != below[0].length:
+            continue
+        if 2 * len(named) > min(len(each.texts) for each in below[-3:]) or line.known >= 2:
+            units = k > 0 and lines[k - 1].known > 0 and all(map(names.is_unit, line.distinct))
+            score = (len(named) - units, not line.comment, line.known, k)
+            if best_score is None or score > best_score:
+                best, best_score = k, score
+    if best is None:
+        return None
+    projects = [line for line in lines[:best] if line.numbers > 1 and not line.comment]
+    return None if sum(len(line.texts) >= len(lines[best].texts) for line in projects) > 1 else best
+
+
+def _continues_header(line: _Line) -> bool:
+    rated = sum(rating_of(text) is not None for text in line.texts.values()) > 2
+    return bool(line.texts) and not line.numbers and not line.comment and not rated and _describes(line)
+
+
+def _describes(line: _Line) -> bool:
+    """Units or descriptions, as against the name of a project that has no figures yet."""
+    return len(line.texts) > 1 or names.is_unit(next(iter(line.distinct)))
+
+
+def _merge(line: _Line, above: _Line | None, below: list[_Line]) -> Header:
+    """Names from the header's row, completed by the group names above it and the units below it."""
+    groups = above.texts if above and len(above.texts) > 1 else {}
+    repeats = Counter(line.texts.values())
+    header, group = Header([], []), ""
+    for k in range(line.length):
+        group = groups.get(k, group)
+        name = line.texts.get(k, "")
+        if line.comment and k == min(line.texts):
+            name = name.lstrip("#%/ ") or name
+        unit = " ".join(each.texts[k] for each in below if k in each.texts)
+        if not name:
+            name = groups.get(k) or unit
+        elif group and group != name and (repeats[name] > 1 or names.is_qualifier(name)):
+            name = f"{group} {name}"
+        elif unit and (repeats[name] > 1 or names.is_qualifier(unit)):
+            name = f"{name} {unit}"
+        header.names.append(name)
+        header.hints.append(unit or groups.get(k, ""))
+    return header

@@ -1,0 +1,154 @@
+"""From columns to a table of past projects."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.parameters import configure
+from metaopt_problems.effort.tables import names, targets
+from metaopt_problems.effort.tables.body import without
+from metaopt_problems.effort.tables.catalog import Facts, facts_about, public_name
+from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.drivers import read_rated, recognise
+from metaopt_problems.effort.tables.leaks import find_leaks
+from metaopt_problems.effort.tables.ratings import MODE
+from metaopt_problems.effort.tables.reading import COLUMN_LISTS, Reading
+from metaopt_problems.effort.tables.roles import INPUT_ROLES, Role, input_role, labels_of, role_of
+from metaopt_problems.effort.tables.sheet import listed, rows_named
+from metaopt_problems.effort.tables.sources import Source, name_of, opened
+from metaopt_problems.effort.tables.table import Table, record
+from metaopt_problems.effort.tables.units import Units
+
+_BANDS = 10  # the most categories that are tried as bands of effort
+
+
+def load(source: Source, **settings: Any) -> Table:
+    """Read past projects from a public table's name, a file or a DataFrame.
+
+    The settings are those of `Reading`: `effort` and `size` name the columns, `keep` and `drop` list columns.
+    """
+    reading, notes = as_reading(settings), list[str]()
+    with opened(source, reading, notes) as columns:
+        return _understand(source, columns, reading, notes)
+
+
+def read_frame(source: Source, **settings: Any) -> pd.DataFrame:
+    """Every column in its natural type, with no roles. What was skipped is in `attrs["notes"]`."""
+    notes: list[str] = []
+    with opened(source, as_reading(settings), notes) as columns:
+        frame = pd.DataFrame({column.name: column.plain() for column in columns})
+    frame.attrs["notes"] = notes
+    return frame
+
+
+def as_reading(settings: dict[str, Any]) -> Reading:
+    lists = {
+        key: "\n".join(value) for key in COLUMN_LISTS if isinstance(value := settings.get(key), list | tuple | set)
+    }
+    return configure(Reading, "load", settings | lists)
+
+
+def _understand(source: Source, columns: list[Column], reading: Reading, notes: list[str]) -> Table:
+    facts = facts_about(public_name(source), [names.key(column.name) for column in columns])
+    every = [column.name for column in columns]
+    keep, drop = _named(reading.keep, every), _named(reading.drop, every)
+    effort, size = _choose_targets([c for c in columns if c.name not in drop], reading, facts, notes)
+    if effort.name in keep:
+        raise InputError(f"{effort.name!r} is the effort, and cannot be an input too")
+    unknown = np.zeros(len(effort.rows), bool)
+    for what, column in ("effort", effort), ("size", size):
+        if (absent := np.isnan(targets.amounts(column, what)) & ~unknown).any():
+            notes.append(f"Left out for want of {column.name}: {rows_named(column.rows[absent].tolist())}.")
+            unknown |= absent
+    if unknown.all():
+        raise InputError(f"no project has both {effort.name!r} and {size.name!r}")
+    by_name = {column.name: column for column in without(columns, unknown)}
+    effort, size = by_name[effort.name], by_name[size.name]
+
+    roles = {effort.name: ("effort", ""), size.name: ("size", "")} | dict.fromkeys(drop, ("dropped", "as you asked"))
+    drivers, convention = recognise([c for c in by_name.values() if c.name not in roles], reading.ratings, notes)
+    values = {effort.name: effort.values, size.name: size.values}
+    for driver, column_name in drivers.columns.items():
+        roles[column_name] = "mode" if driver == MODE else "driver", ""
+        values[column_name] = read_rated(by_name[column_name], driver, str(drivers.family), convention, notes)
+    roles = {each: roles.get(each) or role_of(column, facts) for each, column in by_name.items()}
+    roles |= {each: ("derived", why) for each, why in _leaks(by_name, roles, effort, size).items()}
+    labels = labels_of(list(by_name.values()), roles)
+    for each in keep:
+        if roles[each][0] not in INPUT_ROLES:
+            notes.append(f"{each} is an input as you asked, although it would be left out ({roles[each][1]}).")
+            roles[each] = input_role(by_name[each], facts), ""
+    for each, column in by_name.items():
+        if each not in values:
+            values[each] = column.as_input(roles[each][0]) if roles[each][0] in INPUT_ROLES else column.plain()
+
+    usual = "kloc" if drivers.columns else None
+    size_in = reading.size_unit or facts.unit_of(size.name) or targets.size_unit(size, effort, usual, notes)
+    effort_in = reading.effort_unit or facts.unit_of(effort.name) or targets.effort_unit(effort, size, size_in, notes)
+    others = [each for each in every if roles[each][0] in INPUT_ROLES and each != size.name]
+    notes += missing_notes([by_name[each] for each in others])
+    inputs = pd.DataFrame({each: values[each] for each in [size.name, *others]})
+    record(inputs, Units(size_in, effort_in), drivers)
+    return Table(
+        name=name_of(source),
+        X=inputs,
+        y=pd.Series(effort.values, name=effort.name),
+        frame=pd.DataFrame({each: values[each] for each in every}),
+        effort=effort.name,
+        size=size.name,
+        units=Units(size_in, effort_in),
+        roles={each: role for each, (role, _) in roles.items()},
+        reasons={each: why for each, (_, why) in roles.items() if why},
+        labels=labels,
+        notes=tuple(notes),
+    )
+
+
+def _named(text: str | None, columns: list[str]) -> list[str]:
+    """The columns in a list of names, which a spec joins with `+`."""
+    known = set(map(names.key, columns))
+    lines = [[line] if names.key(line) in known else re.split("[+,]", line) for line in (text or "").splitlines()]
+    return [names.match(name.strip(), columns) for line in lines for name in line]
+
+
+def _choose_targets(columns: list[Column], reading: Reading, facts: Facts, notes: list[str]) -> tuple[Column, Column]:
+    size = targets.choose("size", columns, named, notes) if (named := reading.size or facts.size) else None
+    effort = targets.choose("effort", [c for c in columns if c is not size or reading.effort], reading.effort, notes)
+    if effort is size:
+        raise InputError(f"{effort.name!r} cannot be both the effort and the size")
+    notes += [facts.note] if facts.note else []
+    return effort, size or targets.choose("size", [c for c in columns if c is not effort], None, notes)
+
+
+def _leaks(columns: dict[str, Column], roles: dict[str, Role], effort: Column, size: Column) -> dict[str, str]:
+    numbers, suspects, derived = {}, [], []
+    for name, column in columns.items():
+        role = roles[name][0]
+        if column.is_numeric and role not in ("effort", "identifier", "date"):
+            numbers[name] = column.lenient_numbers()
+        elif role == "category" and len(column.distinct) <= min(_BANDS, len(column.rows) / 4):
+            numbers[name] = _as_bands(column, effort.values)
+        else:
+            continue
+        (suspects if role in ("number", "category") else derived if role == "derived" else []).append(name)
+    trusted = [name for name in suspects if names.size_rank(name) is not None or roles[name][0] == "category"]
+    return find_leaks(effort.values, size.name, numbers, suspects, derived, trusted)
+
+
+def _as_bands(column: Column, effort: Floats) -> Floats:
+    """Categories in the order of their mean effort, which is exact if they are bands of it."""
+    means = np.bincount(column.codes, effort) / np.bincount(column.codes)
+    return np.where(column.filled, means[column.codes], np.nan)
+
+
+def missing_notes(columns: Sequence[Column]) -> list[str]:
+    gaps = {column.name: int((~column.filled | column.minus_ones).sum()) for column in columns}
+    counts = listed([f"{name} ({count:,})" for name, count in gaps.items() if count], 10)
+    marked = listed([column.name for column in columns if column.minus_ones.any()])
+    notes = [f"Some values are missing, and their projects are kept: {counts}."] if counts else []
+    return notes + ([f"-1 was read as missing in {marked}."] if marked else [])

@@ -1,0 +1,26 @@
+"""The base of problems that are built on a table of projects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from metaopt.core.parameters import param, parameters
+from metaopt.core.problem import Recipe
+from metaopt_problems.effort import tables
+from metaopt_problems.effort.tables.catalog import public_name
+from metaopt_problems.effort.tables.reading import Reading
+
+if TYPE_CHECKING:
+    from metaopt_problems.effort.tables.table import Table
+
+
+class TableRecipe(Reading, Recipe):
+    data: str = param("nasa93", "a public table's name, or the path of your own")
+
+    def table(self, name: str | None = None) -> Table:
+        """The table that `data` names, or another in its place, read as the parameters say."""
+        return tables.load(name or self.data, **{key: getattr(self, key) for key in parameters(Reading)})
+
+    def files(self) -> Iterable[str]:
+        return () if public_name(self.data) else ("data",)

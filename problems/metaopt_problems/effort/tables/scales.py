@@ -1,0 +1,88 @@
+"""Between a driver's ratings and its numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from metaopt.core.arrays import Bools, Floats
+from metaopt_problems.effort.cocomo.constants import NOMINAL, RATING_WORDS, RATINGS, SCALE_FACTORS, Scale
+from metaopt_problems.effort.tables.cells import Cell
+from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.ratings import rating_of
+from metaopt_problems.effort.tables.sheet import listed, rows_named
+
+Places = NDArray[np.intp]  # in RATINGS, with -1 for none
+
+CODES = {"1-6": 0, "0-5": 1}  # what to add to a code to get its place
+_RATING_TYPE = pd.CategoricalDtype(list(RATINGS), ordered=True)
+
+
+def rating_places(distinct: Sequence[Cell]) -> Places:
+    ratings = (rating_of(cell) if isinstance(cell, str) else None for cell in distinct)
+    return np.array([RATINGS.index(rating) if rating else -1 for rating in ratings], np.intp)
+
+
+def _defined(scale: Scale, places: Places) -> Places:
+    """The nearest ratings that a model defines."""
+    defined = [RATINGS.index(rating) for rating in scale]
+    return np.where(places < 0, -1, np.clip(places, defined[0], defined[-1]))
+
+
+def values_at(scale: Scale, places: Places) -> Floats:
+    return np.array([*(scale.get(rating, np.nan) for rating in RATINGS), np.nan])[_defined(scale, places)]
+
+
+def nearest(scale: Scale, numbers: Floats) -> Places:
+    """The rating whose value is nearest. Of those that share a value, nominal comes first."""
+    ratings = sorted(scale, key=lambda rating: rating != NOMINAL)
+    distances = np.abs(numbers[:, None] - [scale[rating] for rating in ratings])
+    places = np.array([RATINGS.index(rating) for rating in ratings])
+    return np.where(np.isnan(numbers), -1, places[distances.argmin(axis=1)])
+
+
+def on_table(scale: Scale, numbers: Floats) -> Bools:
+    return np.isin(np.round(np.clip(numbers, -9, 9), 3), list(scale.values()))
+
+
+def in_range(driver: str, numbers: Floats) -> Bools:
+    """Published tables hold multipliers between the ratings' values, and a little beyond."""
+    low, high = (0, 10) if driver in SCALE_FACTORS else (0.25, 4)
+    return (numbers >= low) & (numbers <= high)
+
+
+def read_driver(
+    column: Column, driver: str, scale: Scale, source: Scale | int, notes: list[str], as_numbers: bool | None = None
+) -> Any:
+    """A driver's cells as ratings, or as multipliers on `scale` if there are any.
+
+    `source` is the scale of the column's own multipliers or, if its numbers are codes, their offset in `CODES`.
+    """
+    places, numbers = rating_places(column.distinct)[column.codes], column.lenient_numbers()
+    given = ~np.isnan(numbers)
+    words = listed([f"{RATING_WORDS[rating]} ({rating})" for rating in scale], 7).replace(" and ", " or ")
+    column.refuse(column.filled & ~column.minus_ones & ~given & (places < 0), f"is not a rating: use {words}")
+    if isinstance(source, int):
+        column.refuse(given & ~np.isin(numbers + source, range(1, 7)), "is not one of the numbered ratings")
+        places = np.where(given, np.nan_to_num(numbers).astype(np.intp) + source, places)
+        given[:] = False
+    elif given.any():
+        column.refuse(given & ~in_range(driver, numbers), f"is too far from the published values of {driver}")
+        if source != scale or as_numbers is False:
+            if (between := given & ~on_table(source, numbers)).any():
+                where = rows_named(column.rows[between].tolist())
+                notes.append(f"In {column.name}, {where}: a number between two ratings counts as the nearer one.")
+            places = np.where(given, nearest(source, numbers), places)
+            given[:] = False
+    defined = _defined(scale, places)
+    for place in np.unique(places[defined != places]):
+        where, taken = rows_named(column.rows[places == place].tolist()), RATINGS[defined[places == place][0]]
+        notes.append(
+            f"COCOMO has no {RATING_WORDS[RATINGS[place]]} {driver}: "
+            f"in {where}, {column.name} counts as {RATING_WORDS[taken]}."
+        )
+    if as_numbers or given.any():
+        return np.where(given, numbers, values_at(scale, defined))
+    return pd.Categorical.from_codes(defined, dtype=_RATING_TYPE, validate=False)

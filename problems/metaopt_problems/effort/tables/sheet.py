@@ -1,0 +1,57 @@
+"""Rows of cells, as a file holds them, and the limits on how many."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from metaopt.core.errors import InputError
+
+MAX_ROWS = 500_000
+MAX_COLUMNS = 1_000
+MAX_CELLS = 20_000_000
+MAX_MEGABYTES = 200
+
+Row = Sequence[Any]
+
+
+@dataclass
+class Sheet:
+    rows: list[Row] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)  # of the rows, as an editor or a spreadsheet shows them
+    separator: str | None = None  # of a text file
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Header:
+    names: list[str]  # empty where a column has none
+    hints: list[str]  # other text about each column, which may give its unit
+    declared: dict[int, str] = field(default_factory=dict)  # "number" or "category", where the source has types
+
+
+def check_extent(rows: int, columns: int = 1) -> None:
+    """Refuse a table past the limits."""
+    for count, limit, what in (
+        (rows, MAX_ROWS + 100, f"{MAX_ROWS:,} rows"),  # with room for a title and a header
+        (columns, MAX_COLUMNS, f"{MAX_COLUMNS:,} columns"),
+        (rows * columns, MAX_CELLS, f"{MAX_CELLS:,} cells"),
+    ):
+        if count > limit:
+            raise InputError(f"the table is past the limit of {what}")
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """`a, b and c`, cut short if there are many."""
+    texts = [str(item) for item in items]
+    if len(texts) > most:
+        texts = [*texts[: most - 1], f"{len(texts) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def rows_named(numbers: Sequence[int]) -> str:
+    return f"row{'s' * (len(numbers) > 1)} {listed(numbers)}"
+
+
+def quoted(cell: object) -> str:
+    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    return repr(text if len(text) <= 40 else text[:37] + "...")

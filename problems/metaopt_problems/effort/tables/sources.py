@@ -1,0 +1,106 @@
+"""From a name, a path or a DataFrame to columns of projects."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError, unknown
+from metaopt_problems.effort.tables import arff, cells, files, names
+from metaopt_problems.effort.tables.body import make_columns, read_body, tidy
+from metaopt_problems.effort.tables.catalog import BUNDLED_FOLDER, locate, public_name
+from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.header import split_header
+from metaopt_problems.effort.tables.reading import Reading
+from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, listed
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+
+def name_of(source: Source) -> str:
+    return "DataFrame" if isinstance(source, pd.DataFrame) else public_name(source) or Path(source).stem
+
+
+@contextmanager
+def opened(source: Source, reading: Reading, notes: list[str]) -> Iterator[list[Column]]:
+    """Yield the columns. A complaint about them, here or in the block, says which table it is about."""
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        raise InputError(f"a table is a name, a path or a DataFrame, not {type(source).__name__}")
+    path = None if isinstance(source, pd.DataFrame) else locate(source)
+    title = "the DataFrame" if path is None else str(source)
+    try:
+        if isinstance(source, pd.DataFrame):
+            yield frame_columns(source, reading, notes)
+        elif path:
+            header, sheet = _read(path, reading)
+            columns = read_body(header, sheet, reading.decimal)
+            notes += sheet.notes
+            del sheet
+            yield columns
+    except InputError as error:
+        raise InputError(f"{title}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{title}: it cannot be read ({error.strerror})") from None
+
+
+def frame_columns(frame: pd.DataFrame, reading: Reading, notes: list[str]) -> list[Column]:
+    check_extent(*frame.shape)
+    declared = {k: "category" for k, kind in enumerate(frame.dtypes) if kind == "category"}
+    header = Header([cells.to_text(cells.clean(name)) for name in frame.columns], [""] * frame.shape[1], declared)
+    values = [np.asarray(frame.iloc[:, k], object) for k in range(frame.shape[1])]
+    return tidy(make_columns(header, values, list(range(1, len(frame) + 1)), notes), reading.decimal, ",", notes)
+
+
+def _read(path: Path, reading: Reading) -> tuple[Header, Sheet]:
+    content = files.read_bytes(path)
+    if path.parent == BUNDLED_FOLDER:  # known to be plain, and on the way to every first result
+        return split_header(files.read_delimited(content.decode().splitlines(), ","))
+    if files.is_workbook(content):
+        return _read_workbook(files.Workbook(content), reading)
+    if reading.sheet:
+        raise InputError("--sheet is for a workbook, and this is a text file")
+    notes: list[str] = []
+    lines = files.split_lines(files.decode(content, notes))
+    if arff.is_arff(lines):
+        header, sheet = arff.read_arff(lines)
+    else:
+        header, sheet = split_header(files.read_delimited(lines, files.find_separator(lines)))
+    sheet.notes[:0] = notes
+    return header, sheet
+
+
+def _read_workbook(book: files.Workbook, reading: Reading) -> tuple[Header, Sheet]:
+    """The sheet that was asked for, or the only one whose header names what is sought."""
+    if reading.sheet:
+        by_name = {str(k): name for k, name in enumerate(book.names, 1)} | {name.lower(): name for name in book.names}
+        if reading.sheet.lower() not in by_name:
+            raise unknown("sheet", reading.sheet, book.names)
+        return split_header(book.read(by_name[reading.sheet.lower()]))
+    tables, complaints = {}, []
+    for name in book.visible:
+        sheet = book.read(name)
+        try:
+            tables[name] = split_header(sheet)
+        except InputError as error:
+            complaints.append((len(sheet.rows), f"sheet {name!r}: {error}"))
+    if not tables:
+        raise InputError(max(complaints, default=(0, "it is empty"))[1])
+    scores = {name: _promise(*table, reading) for name, table in tables.items()}
+    best = [name for name in tables if scores[name] == max(scores.values())]
+    if len(best) > 1 and scores[best[0]][1]:
+        raise InputError(f"the sheets {listed(map(repr, best))} each hold projects: choose one with --sheet")
+    name = max(best, key=lambda name: len(tables[name][1].rows))
+    if others := [other for other in book.names if other != name]:
+        tables[name][1].notes.insert(0, f"Read the sheet {name!r}, not {listed(map(repr, others))}; see --sheet.")
+    return tables[name]
+
+
+def _promise(header: Header, sheet: Sheet, reading: Reading) -> tuple[bool, int]:
+    """Whether a sheet has rows, and how many of the effort and the size it names."""
+    named = 0
+    for chosen, rank in (reading.effort, names.effort_rank), (reading.size, names.size_rank):
+        named += any(names.key(n) == names.key(chosen) if chosen else rank(n) is not None for n in header.names)
+    return bool(sheet.rows), named

@@ -1,0 +1,55 @@
+"""A table of past projects, as models and commands see it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.drivers import Drivers
+from metaopt_problems.effort.tables.units import Units
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Columns keep the names and units of the file.
+
+    In `X` the size comes first, and is positive. Other numbers are floats, categories and ratings have the
+    `category` type, and a missing value is NaN. `units_of` and `find_drivers` work on any selection of its rows.
+    """
+
+    name: str
+    X: pd.DataFrame  # the inputs alone
+    y: pd.Series
+    frame: pd.DataFrame  # every column, for groups and time order
+    effort: str
+    size: str
+    units: Units
+    roles: dict[str, str]
+    reasons: dict[str, str]  # why each column that is not an input was left out
+    labels: list[str]  # a name for each project
+    notes: tuple[str, ...]  # what was assumed, converted or skipped
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self.X.columns)
+
+    def column(self, name: str) -> str:
+        """The column that a user means, whatever the letter case and punctuation."""
+        return names.match(name, list(self.frame.columns))
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name}: {len(self.y)} projects, effort {self.effort!r}, size {self.size!r}>"
+
+
+def units_of(inputs: pd.DataFrame) -> Units:
+    """The units that `load` recorded or, for another DataFrame, the one that its first column names."""
+    size = str(inputs.columns[0])
+    recorded = inputs.attrs.get("size") == size
+    unit = inputs.attrs["size_unit"] if recorded else names.size_unit(size) or "other"
+    return Units(unit, inputs.attrs.get("effort_unit", "unknown"))
+
+
+def record(inputs: pd.DataFrame, units: Units, drivers: Drivers) -> None:
+    """Note in `attrs`, which every selection of rows inherits, what the numbers alone would not tell."""
+    inputs.attrs.update(drivers=drivers.columns, family=drivers.family)
+    inputs.attrs.update(size=inputs.columns[0], size_unit=units.size, effort_unit=units.effort)

@@ -1,0 +1,39 @@
+"""The units of size and effort."""
+
+from dataclasses import dataclass
+
+HOURS_PER_MONTH = 152  # COCOMO's person-month
+_HOURS = {
+    "person-months": HOURS_PER_MONTH,
+    "hours": 1,
+    "days": 8,
+    "weeks": 40,
+    "years": 12 * HOURS_PER_MONTH,
+    "thousand-hours": 1000,
+}
+_SIZES = {"kloc": "thousands of lines", "loc": "lines", "fp": "function points", "other": "a unit of its own"}
+
+EFFORT_UNITS = tuple(_HOURS)
+SIZE_UNITS = tuple(_SIZES)
+
+
+@dataclass(frozen=True)
+class Units:
+    """`size` is one of `SIZE_UNITS`; `effort` is one of `EFFORT_UNITS`, or "unknown"."""
+
+    size: str
+    effort: str = "unknown"
+
+    @property
+    def kloc_per_size(self) -> float | None:
+        """None if size is not counted in lines."""
+        return {"kloc": 1.0, "loc": 0.001}.get(self.size)
+
+    @property
+    def months_per_effort(self) -> float | None:
+        """None if the unit of effort is unknown."""
+        return _HOURS[self.effort] / HOURS_PER_MONTH if self.effort in _HOURS else None
+
+    @property
+    def size_in_words(self) -> str:
+        return _SIZES[self.size]
