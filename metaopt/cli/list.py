@@ -25,7 +25,7 @@ def list_plugins(name: str | None, as_json: bool) -> None:
     NAME is a plugin, as `pso`; a kind of plugin, as `problems`; or `model.py`, for the options of your own function.
     """
     groups = catalogue.groups()
-    name = None if name is None else parse_spec(name)[0]
+    name = parse_spec(name)[0] if name else None
     if name is None or name in groups:
         listing = {title: _listing(group) for title, group in groups.items() if name in (None, title)}
         print_json(listing) if as_json else _show_listing(listing)
@@ -55,11 +55,11 @@ def _named(name: str) -> list[dict[str, Any]]:
     groups = catalogue.groups()
     homes = {title: group for title, group in groups.items() if name in registry.registered(group)}
     if not homes:
-        raise unknown("name", name, {each for group in groups.values() for each in registry.registered(group)})
+        raise unknown("name", name, set(groups).union(*map(registry.registered, groups.values())))
     found, errors = [], []
     for title, group in homes.items():
         try:
-            found.append(describe(title, name, registry.load(group, name)))
+            found.append(describe(title, name, catalogue.declared(group, name)))
         except InputError as error:
             errors.append(error)
             found.append({"name": name, "group": title, "summary": str(error), "parameters": [], "notes": ""})
@@ -69,9 +69,10 @@ def _named(name: str) -> list[dict[str, Any]]:
 
 
 def describe(title: str, name: str, plugin: Any) -> dict[str, Any]:
-    """A loaded plugin's summary, its parameters, and the notes in its own and its module's docstring."""
+    """A plugin's summary, its parameters, and the notes in its own and its module's docstring."""
     summary, _, more = inspect.cleandoc(plugin.__doc__ or "").partition("\n\n")
-    module = inspect.cleandoc(sys.modules[plugin.__module__].__doc__ or "")
+    # A module's first paragraph is its title, which says no more than the summary.
+    module = catalogue.module_docstring(plugin.__module__).partition("\n\n")[2]
     declared = parameters(plugin) if isinstance(plugin, type) and issubclass(plugin, Plugin) else {}
     return {
         "name": name,
@@ -94,15 +95,19 @@ def parameter_row(declared: dict[str, Any]) -> list[str]:
 
 def _show_plugins(plugins: list[dict[str, Any]]) -> None:
     for k, plugin in enumerate(plugins):
-        say("\n" * 2 * bool(k) + f"{plugin['name']}, of the {plugin['group'].replace('-', ' ')}: {plugin['summary']}")
+        kind = plugin["group"].replace("-", " ").removesuffix("s")
+        say("\n" * 2 * bool(k) + f"{plugin['name']} ({kind}): {plugin['summary']}")
         if rows := [parameter_row(declared) for declared in plugin["parameters"]]:
             say()
-            meanings = [f"{help} ({legal}{f'; tune from {tune}' if tune else ''})" for _, _, legal, tune, help in rows]
-            print_table(
-                ["parameter", "default", "meaning"], ([*row[:2], m] for row, m in zip(rows, meanings, strict=True))
-            )
+            print_table(["parameter", "default", "meaning"], (_narrow(*row) for row in rows))
         if plugin["notes"]:
             say("\n" + _reflowed(plugin["notes"]))
+
+
+def _narrow(name: str, default: str, legal: str, tune: str, meaning: str) -> list[str]:
+    """Five columns do not fit a terminal."""
+    values = f"{legal}; tune from {tune}" if tune else legal
+    return [name, default, meaning if values == "text" else f"{meaning} ({values})"]
 
 
 def _reflowed(notes: str) -> str:

@@ -8,21 +8,28 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from metaopt.core.catalogue import DISTRIBUTION
 from metaopt.core.errors import InputError
 
 RUNS = Path("runs")
 
 _CLAIM = ".metaopt-run"
-_PACKAGES = ("metaopt-numba", "numpy", "numba", "llvmlite", "scipy", "pandas", "scikit-learn", "matplotlib")
+_PACKAGES = (DISTRIBUTION, "numpy", "numba", "llvmlite", "scipy", "pandas", "scikit-learn", "matplotlib")
 
 
 def new_folder(out: Path | str | None, label: str) -> Path:
     """A folder that no other run has: `out` itself if it is new or empty, else a dated one in it, or under runs/."""
     parent = RUNS if out is None else Path(out).expanduser()
-    if parent.exists() and not parent.is_dir():
-        raise InputError(f"{parent} is a file, and results need a folder: choose another with --out")
+    try:
+        return _claim(parent, label, itself=out is not None)
+    except OSError as error:
+        why = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"cannot keep results in {parent} ({why}): choose another folder with --out") from error
+
+
+def _claim(parent: Path, label: str, itself: bool) -> Path:
     parent.mkdir(parents=True, exist_ok=True)
-    if out is not None and not any(parent.iterdir()):
+    if itself and not any(parent.iterdir()):
         with suppress(FileExistsError):  # another run got there first
             (parent / _CLAIM).touch(exist_ok=False)
             return parent
@@ -35,12 +42,12 @@ def new_folder(out: Path | str | None, label: str) -> Path:
     return folder
 
 
-def environment() -> dict[str, str]:
-    """The versions of Python and of the libraries that a result may depend on, and the platform."""
+def environment(*plugins: str) -> dict[str, str]:
+    """The versions of Python, of the libraries that a result may depend on and of more packages, and the platform."""
     found = {"python": platform.python_version()}
-    for package in _PACKAGES:
+    for package in dict.fromkeys(filter(None, _PACKAGES + plugins)):
         with suppress(PackageNotFoundError):
-            found[package.removesuffix("-numba")] = version(package)
+            found["metaopt" if package == DISTRIBUTION else package] = version(package)
     return found | {"platform": f"{platform.system()} {platform.machine()}"}
 
 
@@ -48,5 +55,5 @@ def remove_unused(folder: Path) -> None:
     """Take back a folder from `new_folder` in which nothing was written."""
     if all(path.name == _CLAIM for path in folder.iterdir()):
         (folder / _CLAIM).unlink(missing_ok=True)
-        if folder.parent == RUNS:
+        if folder.parent.name == RUNS.name:
             folder.rmdir()

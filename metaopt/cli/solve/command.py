@@ -1,6 +1,7 @@
 """The options of `metaopt solve`."""
 
 from collections.abc import Sequence
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +38,16 @@ def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: 
     problem, parameters = read_words(words)
     if problem is None and resume is None:
         raise click.UsageError("say which PROBLEM to solve, before its parameters; `metaopt list` shows them all")
-    if resume is not None and out is not None:
+    if resume is not None and out is not None and not resume.resolve().is_relative_to(out.resolve()):
         raise click.UsageError("a resumed run stays in its own folder: leave out --out")
 
     from metaopt.cli.solve import run, summary
 
-    outcome = (
-        run.start(problem, parameters, options, out)
-        if resume is None
-        else run.resume(resume, problem, parameters, options)
-    )
+    with chdir("."):  # and back, if the user's code goes elsewhere
+        if resume is None:
+            outcome = run.start(problem, parameters, options, out)
+        else:
+            outcome = run.resume(resume.expanduser().absolute(), problem, parameters, options)
     if as_json:
         print_json(outcome)
     else:
@@ -54,7 +55,7 @@ def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: 
     if not outcome["finished"]:
         raise click.exceptions.Exit(INTERRUPTED)
     if not outcome["success"]:
-        raise click.ClickException(outcome["message"])
+        raise click.ClickException(outcome["message"].partition("; ")[2] or outcome["message"])
 
 
 def read_words(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:

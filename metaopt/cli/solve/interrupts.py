@@ -16,13 +16,15 @@ _STEPS = Optimizer.take.__code__, Optimizer.evaluate.__code__  # all that change
 def between_steps() -> Iterator[Callable[[], None]]:
     """Yield a check that raises KeyboardInterrupt once Ctrl-C was pressed or a scheduler sent SIGTERM.
 
-    Outside a step, as in a slow objective, the interrupt is raised at once. So is a second one, wherever it falls.
+    Only a step is waited for. In a slow objective or in the compiler, the interrupt is raised at once. So is a second.
     """
     received: list[int] = []
 
     def receive(number: int, frame: FrameType | None) -> None:
         received.append(number)
-        if len(received) > 1 or not any(each.f_code in _STEPS for each, _ in traceback.walk_stack(frame)):
+        stack = [each for each, _ in traceback.walk_stack(frame)]
+        compiling = any(each.f_globals.get("__name__") == "numba.core.compiler" for each in stack)
+        if len(received) > 1 or compiling or not any(each.f_code in _STEPS for each in stack):
             raise KeyboardInterrupt
 
     def check() -> None:

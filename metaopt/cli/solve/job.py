@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from metaopt.core import recipe_files, registry
+from metaopt.core import catalogue, recipe_files, registry
 from metaopt.core.errors import InputError, unknown
 from metaopt.core.limits import MAX_EVALS
 from metaopt.core.optimizer import Optimizer
@@ -76,6 +76,7 @@ def _point(text: str) -> list[float]:
 
 def read_recipe(spec: str, given: Mapping[str, str]) -> Recipe:
     """The problem that a spec names, with the parameters that were given as options."""
+    _refuse_near_misses(spec)
     name, written = parse_spec(spec)
     known = (
         set(parameters(UserFile)) - {"source"}
@@ -92,12 +93,33 @@ def read_recipe(spec: str, given: Mapping[str, str]) -> Recipe:
     return registry.recipe(spec, **given)
 
 
+def _refuse_near_misses(spec: str) -> None:
+    name, colon, rest = spec.partition(":")
+    if name.lower() in registry.registered(registry.PROBLEMS):
+        return
+    if name.lower() in registry.registered(registry.ALGORITHMS):
+        raise InputError(f"{name} is an algorithm, and solve takes a problem, as in: solve rastrigin --algo {spec}")
+    if name.isidentifier() and Path(f"{name}.py").is_file():
+        raise InputError(f"a file is named with its ending: write {name}.py{colon}{rest}")
+
+
 def _option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def describe(job: Job, recipe: Recipe, hashes: Mapping[str, str], how: Mapping[str, Any]) -> dict[str, Any]:
-    """The document for run.json. `how` holds the options that do not change the result."""
+def describe_files(recipe: Recipe) -> dict[str, Any]:
+    """Where the problem's files are, and what they hold."""
+    hashes = recipe_files.hashes(recipe_files.read_files(recipe))
+    return {
+        "paths": {name: str(path.absolute()) for name, path in recipe_files.paths(recipe).items()},
+        "sha256": hashes,
+    }
+
+
+def describe(job: Job, recipe: Recipe, how: Mapping[str, Any]) -> dict[str, Any]:
+    """The document for run.json. `how` holds the problem's files, and the options that do not change the result."""
+    specs = {registry.PROBLEMS: job.problem, registry.ALGORITHMS: job.algo}
+    points = [registry.registered(group).get(parse_spec(spec)[0]) for group, spec in specs.items()]
     return {
         "format": FORMAT,
         "command": job.command,
@@ -105,9 +127,7 @@ def describe(job: Job, recipe: Recipe, hashes: Mapping[str, str], how: Mapping[s
         **how,
         "problem_settings": recipe.settings,
         "algo_settings": registry.algorithm(job.algo).settings,
-        "paths": {name: str(path.absolute()) for name, path in recipe_files.paths(recipe).items()},
-        "sha256": dict(hashes),
-        "versions": environment(),
+        "versions": environment(*(catalogue.distribution(point) for point in points if point)),
     }
 
 
@@ -148,7 +168,7 @@ def recipe_to_resume(job: Job, settings: Mapping[str, Any]) -> Recipe:
     here = {name: path.absolute() for name, path in recipe_files.paths(recipe).items()}
     if places != here and all(path.is_file() for path in places.values()):  # resumed from another directory
         recipe = recipe_files.moved(recipe, places)
-    hashes = recipe_files.hashes(recipe_files.read_files(recipe))
+    hashes = describe_files(recipe)["sha256"]
     if changed := sorted({name.partition("/")[2] for name, _ in hashes.items() ^ settings["sha256"].items()}):
         raise InputError(f"{' and '.join(changed)} changed after the run began: undo the change, or start a new run")
     return recipe

@@ -2,8 +2,8 @@
 
 import shlex
 import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -35,16 +35,16 @@ def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], 
     """Run a new job, and return the document of its result."""
     recipe = jobs.read_recipe(spec, parameters)
     job = jobs.Job(recipe.spec, **jobs.read_options(options))
-    how = _how(options, {})
-    hashes = recipe_files.hashes(recipe_files.read_files(recipe))
+    how = _how(options, {}) | jobs.describe_files(recipe)
+    home, source = Path.cwd(), _source(recipe)
     problem = recipe.build()
     optimizer = job.begin(problem)
-    settings = jobs.describe(job.settled(optimizer), recipe, hashes, how)
-    name = Path(recipe.source).name if isinstance(recipe, UserFile) else job.problem.partition(":")[0]
-    folder = new_folder(out, f"{name}-{job.algo.partition(':')[0]}")
+    settings = jobs.describe(job.settled(optimizer), recipe, how)
+    name = source.stem if source else job.problem.partition(":")[0]
+    with chdir(home):  # the user's file may have gone elsewhere
+        folder = new_folder(out, f"{name}-{job.algo.partition(':')[0]}").absolute()
     try:
-        jobs.write_settings(folder, settings)
-        return _Run(recipe, problem, optimizer, folder, settings).to_end()
+        return _Run(source, problem, optimizer, folder, settings).to_end()
     except Exception:
         if not optimizer.nfev:
             (folder / jobs.SETTINGS).unlink(missing_ok=True)
@@ -60,6 +60,7 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
         output.tell(f"The run in {folder} has already finished.")
         return outcome
     recipe = jobs.recipe_to_resume(job, settings)
+    source = _source(recipe)
     problem = recipe.build()
     optimizer = job.begin(problem)
     if (folder / CHECKPOINT).exists():
@@ -67,7 +68,11 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
         output.tell(f"Going on from evaluation {optimizer.nfev:,} of {optimizer.max_evals:,}.")
     else:
         output.tell(f"{folder} has no checkpoint, so the run starts from its first evaluation.")
-    return _Run(recipe, problem, optimizer, folder, settings | _how(options, settings)).to_end()
+    return _Run(source, problem, optimizer, folder, settings | _how(options, settings)).to_end()
+
+
+def _source(recipe: Recipe) -> Path | None:
+    return recipe_files.paths(recipe)["source"].absolute() if isinstance(recipe, UserFile) else None
 
 
 def _how(options: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,18 +83,21 @@ def _how(options: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any
 
 
 class _Run:
-    def __init__(self, recipe: Recipe, problem: Problem, optimizer: Optimizer, folder: Path, settings: dict[str, Any]):
-        self.problem, self.optimizer, self.folder, self.settings = problem, optimizer, folder, settings
-        self.source = recipe_files.paths(recipe)["source"] if isinstance(recipe, UserFile) else None
+    def __init__(self, source: Path | None, problem: Problem, optimizer: Optimizer, folder: Path, settings: Any):
+        self.source, self.problem, self.optimizer, self.folder = source, problem, optimizer, folder
+        self.settings = settings
+        self.seconds: float | None = None  # of the search, once it is over
         self.save_at = time.monotonic() + _SAVE_SECONDS
         self.show_at = 0.0
         self.saved: tuple[int, bool] | None = None
         self.warned = False
 
     def to_end(self) -> dict[str, Any]:
+        with _writing_in(self.folder):  # better to fail before the search than after it
+            jobs.write_settings(self.folder, self.settings)
         with between_steps() as check:
             try:
-                with self._blaming():
+                with blaming(self.source) if self.source else nullcontext():
                     self._search(check)
                     found = self._report(check)
                 outcome = self._write(found, finished=True)
@@ -101,9 +109,6 @@ class _Run:
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
         return outcome
 
-    def _blaming(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.source is None else blaming(self.source)
-
     def _search(self, check: Callable[[], None]) -> None:
         def watch(optimizer: Optimizer) -> None:
             if self._tick(check):
@@ -114,6 +119,7 @@ class _Run:
 
         with output.progress("Searching", 1.0) as show:
             self.result = finish(self.optimizer, self.problem, self.settings["workers"], watch)
+        self.seconds = self.optimizer.elapsed
 
     def _report(self, check: Callable[[], None]) -> Findings:
         refits: list[Optimizer] = []  # the latest only
@@ -166,7 +172,7 @@ class _Run:
         self.result = self.optimizer.result
         try:
             outcome = self._write(Findings(), finished=False)
-        except OSError:  # the disk is full: the screen is all that is left
+        except InputError:  # the disk is full: the screen is all that is left
             output.tell(f"The best value was {self.result.fun!r}, at {self.result.x.tolist()}.")
             raise
         again = shlex.join(["metaopt", "solve", "--resume", str(self.folder)])
@@ -175,6 +181,15 @@ class _Run:
 
     def _write(self, found: Findings, finished: bool) -> dict[str, Any]:
         about = {name: self.settings[name] for name in ("problem", "command")}
-        about |= {"finished": finished, "seconds": round(self.optimizer.elapsed, 3)}
+        about |= {"finished": finished, "seconds": round(self.seconds or self.optimizer.elapsed, 3)}
         plots = self.settings["plots"] and finished  # Ctrl-C does not wait for pictures
-        return solution.write_solution(self.folder, self.problem, self.result, found, about, plots)
+        with _writing_in(self.folder):
+            return solution.write_solution(self.folder, self.problem, self.result, found, about, plots)
+
+
+@contextmanager
+def _writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror or error}") from error

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 from metaopt.cli.output import format_cell, print_table, say
@@ -14,7 +15,7 @@ _WIDTH = 80
 
 def show(outcome: Mapping[str, Any]) -> None:
     say(f"{outcome['problem']}, by {outcome['algo']} with seed {outcome['seed']}")
-    say(f"Stopped after {outcome['evals']:,} evaluations and {outcome['seconds']:.2f} s: {outcome['message']}.")
+    say(_ending(outcome))
     if _is_number(outcome["best_value"]):
         say()
         say(_headline(outcome))
@@ -25,7 +26,17 @@ def show(outcome: Mapping[str, Any]) -> None:
         _show_metrics(outcome["metrics"], outcome["labels"])
     for note in outcome["notes"]:
         say(f"\n{note}")
-    say(f"\nSaved in {outcome['run_dir']}", wrap=False)
+    folder = Path(outcome["run_dir"])
+    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    say(f"\nSaved in {shown}", wrap=False)
+    say(", ".join(sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))))
+
+
+def _ending(outcome: Mapping[str, Any]) -> str:
+    reason, spent = outcome["message"].partition("; ")[0], f"{outcome['evals']:,} evaluations"
+    seconds = f"{outcome['seconds']:,.2f} s"
+    ending = f"{reason} in {seconds}" if reason.endswith(spent) else f"{reason} after {spent} and {seconds}"
+    return f"{ending[0].upper()}{ending[1:]}."
 
 
 def _is_number(value: float | None) -> bool:
