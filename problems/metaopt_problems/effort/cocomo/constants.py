@@ -13,7 +13,6 @@ RATING_WORDS = dict(
     zip(RATINGS, ("extra low", "very low", "low", "nominal", "high", "very high", "extra high"), strict=True)
 )
 NOMINAL = "n"
-HOURS_PER_MONTH = 152.0
 
 
 def _from(lowest: str, *values: float) -> Scale:

@@ -1,0 +1,128 @@
+"""The compiled loss of a calibration.
+
+In logarithms COCOMO is linear, so each project costs one dot product and at most one power of two:
+
+    z = log2(estimate / actual) = offset + log2(A) + B * log2(size) + sum(strength * effect)
+
+A point is (A, B) for each group of projects, then the strengths. The projects lie in blocks of one group each, column
+by column, so that a block stays in the first-level cache and its rows are vectorised.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import LN_2, exp2_bounded, log2_positive
+from metaopt.core.errors import InputError
+from metaopt.core.intrinsics import multiply_add
+from metaopt.core.jit import exact, kernel
+from metaopt.core.objective import CompiledObjective
+
+_BLOCK = 128  # rows
+_PASS = 32  # rows in one pass of the vectorised loop; the padding up to it has no weight
+_LINE = 8  # numbers in a cache line
+_WIDEST = 32  # coordinates
+_BLOCKS, _FIRST_STRENGTH, _SHRUNK = range(3)  # the header; then the centre and the stiffness of each coordinate
+_CENTRE, _STIFFNESS, _FIRST_BLOCK = _LINE, _LINE + _WIDEST, _LINE + 2 * _WIDEST
+_PASSES, _GROUP = range(2)  # a block's header; then its columns
+_OFFSET, _SIZE, _WEIGHT, _EFFECTS = (_LINE + column * _BLOCK for column in range(4))
+
+
+class Terms(NamedTuple):
+    """For each project, the parts of z that do not depend on the point."""
+
+    offset: Floats
+    size: Floats
+    effects: Floats  # a column for each strength
+    weight: Floats  # of the project's error in the loss
+    group: Ints
+
+
+class Prior(NamedTuple):
+    """Adds `sum(stiffness * (x - centre)^2)` to the loss."""
+
+    centre: Floats
+    stiffness: Floats
+
+
+def compile_loss(loss: str, terms: Terms, prior: Prior, bounds: Floats) -> CompiledObjective:
+    _check_range(terms, bounds)
+    slots = -(-terms.effects.shape[1] // _LINE) * _LINE  # so that few kernels serve all tables
+    return CompiledObjective(_kernel(loss, slots), _pack(terms, prior, slots))
+
+
+def _check_range(terms: Terms, bounds: Floats) -> None:
+    """Once for the whole box, so that the loop needs no check of its own."""
+    first = len(bounds) - terms.effects.shape[1]
+    level, slope = np.abs(np.log2(bounds[:first:2])).max(), bounds[1:first:2].max()
+    reach = np.abs(terms.offset) + level + slope * np.abs(terms.size) + np.abs(terms.effects) @ bounds[first:, 1]
+    if not reach.max() < 500:
+        raise InputError("the sizes, efforts or multipliers span too many powers of ten to be calibrated")
+
+
+def _pack(terms: Terms, prior: Prior, slots: int) -> Floats:
+    groups = [np.flatnonzero(terms.group == group) for group in range(terms.group.max() + 1)]
+    blocks = [rows[start : start + _BLOCK] for rows in groups for start in range(0, len(rows), _BLOCK)]
+    length = _FIRST_BLOCK + len(blocks) * (_EFFECTS + slots * _BLOCK)
+    room = np.zeros(length + _LINE)
+    data = room[-room.ctypes.data // 8 % _LINE :][:length]  # from the start of a cache line
+    data[:3] = len(blocks), 2 * len(groups), len(prior.centre) * prior.stiffness.any()
+    data[_CENTRE:][: len(prior.centre)], data[_STIFFNESS:][: len(prior.centre)] = prior.centre, prior.stiffness
+    columns = np.column_stack([terms.offset, terms.size, terms.weight, terms.effects])
+    for cells, rows in zip(data[_FIRST_BLOCK:].reshape(len(blocks), -1), blocks, strict=True):
+        cells[_PASSES], cells[_GROUP] = -(-len(rows) // _PASS), terms.group[rows[0]]
+        cells[_OFFSET:].reshape(-1, _BLOCK)[: columns.shape[1], : len(rows)] = columns[rows].T
+    return data
+
+
+@exact
+def _add_eight(z: float, x: Floats, first: int, cells: Floats, at: int) -> float:
+    """Eight terms, unrolled, so that it is the loop over rows that is vectorised. A spare one has an effect of zero."""
+    for j in range(8):
+        z = multiply_add(x[np.uint64(min(first + j, len(x) - 1))], cells[np.uint64(at + j * _BLOCK)], z)
+    return z
+
+
+@cache
+def _kernel(loss: str, slots: int) -> Callable[[Floats, Floats, Floats], None]:
+    """The loss and the number of strengths are constants in it: one branch is left, and the dot product unrolls."""
+    stride = _EFFECTS + slots * _BLOCK
+    balanced, logarithmic, counted = loss == "mbre", loss == "log", loss == "pred25"
+
+    def evaluate(points: Floats, data: Floats, out: Floats) -> None:
+        first, shrunk = int(data[_FIRST_STRENGTH]), int(data[_SHRUNK])
+        for i in range(len(points)):
+            pull = 0.0
+            for j in range(shrunk):
+                pull += data[_STIFFNESS + j] * (points[i, j] - data[_CENTRE + j]) ** 2
+            out[i] = pull
+        for block in range(int(data[_BLOCKS])):
+            cells = data[_FIRST_BLOCK + block * stride :]
+            rows, pair = _PASS * int(cells[_PASSES]), 2 * int(cells[_GROUP])
+            for i in range(len(points)):
+                a, b, total = points[i, pair], points[i, pair + 1], 0.0
+                level = log2_positive(a)
+                for r in range(rows):
+                    z = cells[_OFFSET + r] + b * cells[_SIZE + r]
+                    if slots > 0:
+                        z = _add_eight(z, points[i], first, cells, _EFFECTS + r)
+                    if slots > 8:
+                        z = _add_eight(z, points[i], first + 8, cells, _EFFECTS + 8 * _BLOCK + r)
+                    if slots > 16:
+                        z = _add_eight(z, points[i], first + 16, cells, _EFFECTS + 16 * _BLOCK + r)
+                    if counted:
+                        error = 1.0 if abs(a * exp2_bounded(z) - 1.0) > 0.25 else 0.0
+                    elif logarithmic:
+                        error = abs(z + level) * LN_2
+                    elif balanced:
+                        error = exp2_bounded(abs(z + level)) - 1.0
+                    else:
+                        error = abs(a * exp2_bounded(z) - 1.0)
+                    total += cells[_WEIGHT + r] * error
+                out[i] += total
+
+    evaluate.__name__ = evaluate.__qualname__ = f"{loss}_{slots}"  # its name in the disk cache
+    return kernel(evaluate)

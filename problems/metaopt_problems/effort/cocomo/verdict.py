@@ -1,0 +1,58 @@
+"""Plain words on a calibration: what was assumed, and whether it beat the published model."""
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Floats
+from metaopt_problems.effort.cocomo.constants import DRIVERS, TITLES, USUAL_MODE
+from metaopt_problems.effort.cocomo.conversion import source_of
+from metaopt_problems.effort.cocomo.equation import Equation
+from metaopt_problems.effort.cocomo.projects import BY_MODE
+from metaopt_problems.effort.metrics import score_repeats
+from metaopt_problems.effort.tables import find_drivers, units_of
+
+_FEW_PROJECTS = 10
+
+
+def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> tuple[bool, str]:
+    """Whether calibrating paid, by MBRE on the same held-out projects, and a sentence that says so."""
+    ours = score_repeats(actual, held_out)
+    theirs = score_repeats(actual, np.where(np.isnan(held_out), np.nan, published))
+    figures = f"the published model on held-out projects (MBRE {ours['mbre']:.3f} against {theirs['mbre']:.3f})"
+    if ours["mbre"] < theirs["mbre"]:
+        but = ", though not in MAE, which the largest projects decide" * (ours["mae"] >= theirs["mae"])
+        return True, f"Calibrating beat {figures}{but}."
+    return False, f"Calibrating did not beat {figures}: prefer published {TITLES[form]}."
+
+
+def too_few(rows: int) -> list[str]:
+    return [f"{rows} past projects are few, so the errors and intervals are rough."] * (rows < _FEW_PROJECTS)
+
+
+def has_published(X: pd.DataFrame) -> bool:
+    """The published coefficients mean nothing for a size in a unit of its own."""
+    return units_of(X).size != "other"
+
+
+def assumptions(X: pd.DataFrame, equation: Equation) -> list[str]:
+    """What COCOMO converted or took for granted in a table of past projects."""
+    units, drivers, title = units_of(X), find_drivers(X), TITLES[equation.form]
+    notes = []
+    if units.size == "fp":
+        notes.append(f"A function point counts as {equation.kloc_per_size * 1000:.0f} lines; `language` sets that.")
+    if not has_published(X):
+        notes.append(f"{X.columns[0]} is not in lines or function points, so the published model does not apply.")
+    elif units.months_per_effort is None:
+        notes.append("The published model takes the table's effort as person-months.")
+    elif units.months_per_effort != 1:
+        notes.append(f"Efforts are in {units.effort}; A gives person-months of 152 hours.")
+    absent = [driver for driver in DRIVERS[equation.form] if source_of(drivers, equation.form, driver) is None]
+    if len(absent) == len(DRIVERS[equation.form]) > 0:
+        notes.append("The table has no ratings, so every cost driver is nominal.")
+    elif absent:
+        notes.append(f"Absent from the table, so nominal: {', '.join(absent)}.")
+    if drivers.family not in (None, equation.form) and len(absent) < len(DRIVERS[equation.form]):
+        notes.append(f"The ratings are those of {TITLES[drivers.family]}, and were converted for {title}.")
+    if equation.form in BY_MODE and "mode" not in drivers.columns:
+        notes.append(f"The table has no development mode, so every project is {USUAL_MODE}.")
+    return notes

@@ -1,0 +1,100 @@
+"""A calibration on disk: one JSON file with the model, its errors and the past projects."""
+
+import io
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.storage import read_json
+from metaopt_problems.effort.cocomo.equation import Equation
+from metaopt_problems.effort.intervals import Misses
+from metaopt_problems.effort.tables import Layout, Table
+
+FORMAT = 1
+NAME = "calibration"
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """The finished projects that an estimate rests on."""
+
+    name: str
+    X: pd.DataFrame
+    y: Floats
+    labels: list[str]
+    layout: Layout
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        return cls(table.name, table.X, table.y.to_numpy(float), table.labels, Layout.of(table))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    """A COCOMO equation with what validation showed of it."""
+
+    equation: Equation
+    misses: Misses
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """COCOMO is kept as its coefficients. Any other model is fitted again, from its spec and seed."""
+
+    past: Past
+    model: str
+    seed: int
+    calibrated: Calibrated | None
+
+    def document(self) -> dict[str, Any]:
+        X = self.past.X
+        rows = pd.concat([pd.DataFrame({0: self.past.labels, 1: self.past.y}), X.reset_index(drop=True)], axis=1)
+        past = {
+            "name": self.past.name,
+            "layout": self.past.layout.to_json(),
+            "columns": {name: str(kind) for name, kind in X.dtypes.items()},
+            "units": X.attrs,
+            "rows": rows.to_csv(header=False, index=False, lineterminator="\r\n"),  # label, effort, then the columns
+        }
+        calibrated = asdict(self.calibrated) if self.calibrated else None
+        return {"format": FORMAT, "model": self.model, "seed": self.seed, "calibrated": calibrated, "past": past}
+
+
+def read_saved(place: Path) -> Saved:
+    """From the folder of a `solve` or an `estimate`, or from the file itself."""
+    path = place / f"{NAME}.json" if place.is_dir() else place
+    if not path.is_file():
+        lack = f"{place} has no {NAME}.json" if place.is_dir() else f"there is no folder {place}"
+        raise InputError(f"{lack}: --from takes a folder left by `metaopt solve cocomo2` or `metaopt estimate --data`")
+    document = read_json(path, FORMAT)
+    try:
+        calibrated = document["calibrated"] and _read_calibrated(document["calibrated"])
+        return Saved(_read_past(document["past"]), str(document["model"]), int(document["seed"]), calibrated)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged, or is no calibration: {cause}") from None
+
+
+def _read_calibrated(stored: dict[str, Any]) -> Calibrated:
+    residuals = np.array(stored["misses"]["residuals"], float)
+    if residuals.ndim != 1 or not len(residuals) or not np.isfinite(residuals).all():
+        raise ValueError("its residuals must be numbers")
+    misses = Misses(residuals, int(stored["misses"]["projects"]))
+    return Calibrated(Equation(**stored["equation"]), misses, list(map(str, stored["warnings"])))
+
+
+def _read_past(stored: dict[str, Any]) -> Past:
+    kinds = dict(enumerate([str, float, *stored["columns"].values()]))
+    exactly = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
+    rows = pd.read_csv(io.StringIO(stored["rows"]), header=None, dtype=kinds, **exactly)
+    X, y = rows.iloc[:, 2:].set_axis(list(stored["columns"]), axis=1), rows[1].to_numpy()
+    if not ((y > 0) & (X.iloc[:, 0] > 0)).all():
+        raise ValueError("its efforts and sizes must be positive")
+    X.attrs = stored["units"]
+    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), Layout.from_json(stored["layout"]))

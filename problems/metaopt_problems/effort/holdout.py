@@ -1,0 +1,72 @@
+"""The user's choice of how to hold projects out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from metaopt.core.errors import InputError
+from metaopt.core.parameters import Plugin, param
+from metaopt_problems.effort import validation
+from metaopt_problems.effort.validation import Split
+
+if TYPE_CHECKING:
+    from metaopt_problems.effort.tables import Table
+
+FEWEST_PROJECTS = 3
+
+_REPEATS = 5
+_LARGE = 5000  # projects; one repeat is then as steady as five
+
+
+class Splits(NamedTuple):
+    splits: list[Split]
+    words: str  # how they were made
+
+
+class Holdout(Plugin):
+    validate: str | None = param(
+        None,
+        "how to hold projects out: random folds, one at a time, by group, or in time order; auto takes folds",
+        choices=("folds", "loo", "group", "time"),
+    )
+    by: str | None = param(None, "the column of groups or of dates, for validate=group or validate=time")
+    folds: int = param(3, "the number of random folds, or of later periods", low=2, high=100)
+    repeats: int | None = param(
+        None, f"of the random folds; auto is 5, and 1 above {_LARGE:,} projects", low=1, high=100
+    )
+    shuffle: int = param(0, "the seed of the random folds, apart from the run's so that runs share their folds", low=0)
+
+    def check(self) -> None:
+        if self.by and self.validate not in ("group", "time"):
+            raise InputError(f"by={self.by} needs validate=group or validate=time")
+        if self.validate in ("group", "time") and not self.by:
+            kind = "groups" if self.validate == "group" else "dates or years"
+            raise InputError(f"validate={self.validate} needs the column of {kind}: name it with by=COLUMN")
+
+    def plan(self, table: Table) -> Splits:
+        rows = len(table.y)
+        check_enough(rows)
+        if self.validate == "loo":
+            return Splits(validation.leave_one_out(rows), "each project left out in turn")
+        if self.validate == "group":
+            column = self._column(table)
+            return Splits(validation.by_group(column.factorize()[0]), f"whole groups of {column.name} left out")
+        if self.validate == "time":
+            column = self._column(table)
+            if column.dtype.kind not in "iufM":
+                raise InputError(f"{column.name} must hold years or dates for time order: write dates as 2024-12-31")
+            return Splits(validation.in_time_order(column, self.folds), f"from projects of an earlier {column.name}")
+        repeats = self.repeats or (_REPEATS if rows <= _LARGE else 1)
+        words = f"{self.folds} folds" + f" x {repeats} repeats" * (repeats > 1)
+        return Splits(validation.repeated_folds(rows, self.folds, repeats, self.shuffle), words)
+
+    def _column(self, table: Table) -> Any:
+        column = table.frame[table.column(self.by or "")]
+        for row in column.isna().to_numpy().nonzero()[0][:1]:
+            raise InputError(f"{column.name} is blank for {table.labels[row]}, and validating by it needs every cell")
+        return column
+
+
+def check_enough(rows: int) -> None:
+    if rows < FEWEST_PROJECTS:
+        raise InputError(f"calibrating needs {FEWEST_PROJECTS} past projects or more, and the table has {rows}")
