@@ -86,8 +86,8 @@ def optimization_options(runs: int) -> Callable[[Any], Any]:
 
 def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Path | None, no_plots: bool) -> Finished:
     """Run or resume a plan with progress on standard error, and write its report."""
-    from metaopt.experiments.conduct import conduct
     from metaopt.experiments.pools import choose_pool
+    from metaopt.experiments.runner import conduct
 
     folder = plan.default_folder if out is None else out.expanduser()
     command = shlex.join(["metaopt", *sys.argv[1:]])
@@ -103,7 +103,7 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
 def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:
     """Write the report. Failed runs are a warning, and if none succeeded an error."""
     from metaopt.core.errors import InputError
-    from metaopt.experiments.conduct import describe_failures
+    from metaopt.experiments.loading import describe_failures
     from metaopt.reports.report import write_report
     from metaopt.reports.results import OK
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import warnings
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from metaopt.cli import output
 from metaopt.experiments.benchmark import plan_benchmark
-from metaopt.experiments.conduct import Audience, Nobody, conduct, describe_failures
-from metaopt.experiments.fingerprint import definitions
+from metaopt.experiments.carried import CarriedObject
+from metaopt.experiments.loading import describe_failures
 from metaopt.experiments.plan import Plan
 from metaopt.experiments.pools import Pool, choose_pool
+from metaopt.experiments.runner import Nobody, conduct
 from metaopt.experiments.sweeping import plan_from
 from metaopt.reports.results import Results
 
@@ -46,7 +46,8 @@ def bench(
         out: A folder that keeps the runs as they finish, and gets the report. The same call resumes.
         progress: Show progress and the time left on standard error.
     """
-    return _run(plan_benchmark(algos, problems, runs, max_evals, seed), workers, scheduler, out, progress).rows
+    plan = plan_benchmark(algos, problems, runs, max_evals, seed)
+    return run_plan(plan, workers, scheduler, out, progress).rows
 
 
 def sweep(
@@ -80,26 +81,30 @@ def sweep(
     """
     given = {"algos": algos, "problems": problems, "vary": vary, "runs": runs, "max_evals": max_evals, "seed": seed}
     planned = plan_from(plan, **given, samples=samples, sampler=sampler, confirm=confirm)
-    results = _run(planned, workers, scheduler, out, progress)
+    results = run_plan(planned, workers, scheduler, out, progress)
     results.rows.attrs["confirmation"] = [] if results.confirmation is None else results.confirmation.to_dict("records")
     return results.rows
 
 
-def _run(plan: Plan, workers: int | None, scheduler: Any, out: str | Path | None, progress: bool) -> Results:
-    from metaopt.cli import output
-
-    audience: Audience = output if progress else Nobody()
-    with ExitStack() as stack:
-        if out is None:
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="metaopt-")))
-        else:
-            folder, plan = Path(out).expanduser(), replace(plan, terms={**plan.terms, **definitions(plan)})
-        pool = Pool() if workers == 1 and scheduler is None else choose_pool(workers, scheduler)
-        results = stack.enter_context(conduct(plan, folder, pool, audience))
-        if out is not None:
+def run_plan(
+    plan: Plan, workers: int | None = None, scheduler: Any = None, out: str | Path | None = None, progress: bool = True
+) -> Results:
+    """Run or resume a plan of any kind of task. The keywords are as in `bench`."""
+    folder = None if out is None else Path(out).expanduser()
+    here = workers == 1 and scheduler is None
+    terms = dict(plan.terms)
+    for name, carried in {task.case.key: getattr(task, "carried", None) for task in plan.tasks}.items():
+        if isinstance(carried, CarriedObject):
+            if not here:
+                _ = carried.pickled  # refused now, if it cannot be
+            if folder:
+                terms[f"definition of {name}"] = carried.fingerprint
+    pool = Pool() if here else choose_pool(workers, scheduler)
+    with conduct(replace(plan, terms=terms), folder, pool, output if progress else Nobody()) as results:
+        if folder:
             from metaopt.reports.report import write_report
 
             write_report(results, folder)
-        if failures := describe_failures(results):
-            warnings.warn(failures, RuntimeWarning, stacklevel=3)
-        return results
+    if failures := describe_failures(results):
+        warnings.warn(failures, RuntimeWarning, stacklevel=3)
+    return replace(results, histories=None)  # they were read from the store, which is closed

@@ -12,11 +12,11 @@ from typing import Any
 
 from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter
-from metaopt.experiments.plan import check_size
-from metaopt.experiments.values import listed_values, split_list
+from metaopt.experiments.entrants import listed_values, split_list
 
 SAMPLERS = ("sobol", "lhs")
 
+_NUMBERS = re.compile(r"[\d.,][-+\d.,eE ]*")
 _RANGE = re.compile(r"(?:([^:]+):([^:]+)(?::\s*(log|linear)\s*)?|(log|linear))", re.IGNORECASE)
 
 
@@ -61,7 +61,12 @@ def read_options(options: Iterable[str]) -> dict[str, Any]:
     for option in options:
         if not isinstance(option, str):
             raise InputError(f"write what to vary like 'pop=20,40,80', not {option!r}")
+        if vary and (last := next(reversed(vary))) and vary[last] is not None and _NUMBERS.fullmatch(option):
+            vary[last] += f",{option}"  # `pop=20, 40, 80` reaches a command as three words
+            continue
         key, equals, values = (part.strip() for part in option.partition("="))
+        if not key:
+            raise InputError(f"cannot read {option!r}: write what to vary as one word, like pop=20,40,80")
         if key in vary:
             raise InputError(f"{key} is varied twice: list all its values at once, as in {key}=20,40,80")
         vary[key] = values if equals else None
@@ -86,7 +91,7 @@ def read_axis(parameter: Parameter, given: Any) -> Axis:
     values = list(given) if isinstance(given, Iterable) else [given]
     if not values:
         raise InputError(f"{name} has no values")
-    return list(dict.fromkeys(map(parameter.convert, values)))
+    return values
 
 
 def _read_text(text: str, name: str) -> Range | list[str]:
@@ -123,7 +128,6 @@ def count_settings(axes: Iterable[Axis], samples: int) -> int:
 
 def settings(axes: Mapping[str, Axis], samples: int, sampler: str, seed: int) -> Iterator[dict[str, Any]]:
     """Every combination of the grids, with each of `samples` points that cover all the ranges together."""
-    check_size(count_settings(axes.values(), samples))
     grids = {name: axis for name, axis in axes.items() if isinstance(axis, list)}
     spans = {name: axis for name, axis in sorted(axes.items()) if isinstance(axis, Span)}
     shares = _sample(len(spans), samples, sampler, seed) if spans else [[]]

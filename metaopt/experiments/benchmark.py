@@ -1,64 +1,96 @@
 """A benchmark's plan: every algorithm on every problem, at equal budgets."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from metaopt.core import recipe_files
+from metaopt.core import recipe_files, solve
+from metaopt.core.algorithm import Algorithm
+from metaopt.core.evaluation import finish
+from metaopt.core.jit import clock, jit
 from metaopt.core.limits import MAX_EVALS, check_cells
+from metaopt.core.objective import CompiledObjective
 from metaopt.core.optimizer import default_budget
 from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.problem import Problem
-from metaopt.core.seeds import choose_seed
-from metaopt.experiments import entrants
+from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.experiments.carried import Carried, CarriedObject, CarriedRecipe
-from metaopt.experiments.entrants import Entrant
-from metaopt.experiments.optimization import Optimization
-from metaopt.experiments.plan import MAX_RUNS, Plan, Subject, check_size
-from metaopt.experiments.suites import default_specs
+from metaopt.experiments.entrants import Entrant, code_digest, read_entrants
+from metaopt.experiments.plan import MAX_RUNS, Outcome, Plan, Subject, Task
+from metaopt.reports.results import HELD_OUT
 
 # From an entrant, and whether it is a problem, to its parameters by column.
 Settings = Callable[[Entrant, bool], dict[str, Any]]
 
-_RUNS = Parameter("runs", int, False, 30, low=1, high=MAX_RUNS)
+RUNS = Parameter("runs", int, False, 30, low=1, high=MAX_RUNS)
 _EVALS = Parameter("evals", int, True, None, low=1, high=MAX_EVALS)
+
+
+@dataclass(frozen=True, eq=False)
+class Optimization(Task):
+    """An algorithm on a problem."""
+
+    carried: Carried
+    identity: str  # the problem's spec without the folders of its files, so that moving them changes no seed
+    algorithm: Algorithm
+    evals: int
+    seconds: float  # a guess at one run
+
+    def seed(self, base: int, stage: str, run: int) -> int:
+        return derive_seed(base, stage, self.identity, self.competitor.key, run)
+
+    def likely_seconds(self) -> float:
+        return self.seconds if type(self.algorithm).__module__.startswith("metaopt.") else math.inf
+
+    def perform(self, run: int, seed: int) -> Outcome:
+        problem = self.carried.problem()
+        if not _is_pure(problem):  # a noisy objective must not depend on the runs before it
+            _seed_globally(seed % 2**32)
+            _seed_globally.py_func(seed % 2**32)  # type: ignore[attr-defined]
+        cpu, wall = time.thread_time(), clock()
+        result = finish(solve.begin(problem, self.algorithm, max_evals=self.evals, seed=seed), problem, workers=1)
+        seconds = min(time.thread_time() - cpu, clock() - wall)  # the first leaves out waiting, the second compiling
+        figures = {"evals": result.nfev, "cpu_seconds": round(seconds, 6)}
+        if not result.success:
+            return Outcome(figures, error=result.message.rpartition("; ")[2])
+        found = solve.findings(problem, result, workers=1)
+        held_out = {HELD_OUT + name: value for name, value in found.metrics.get("held_out", {}).items()}
+        return Outcome({"best_value": result.fun, **figures, **held_out}, result.history, labels=found.labels)
+
+
+@jit
+def _seed_globally(seed: int) -> None:
+    """Compiled, this seeds numba's generators; uncompiled, those of Python and NumPy."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def _is_pure(problem: Problem) -> bool:
+    return isinstance(problem.fun, CompiledObjective) and problem.fun.pure
 
 
 def plan_benchmark(algos: Any = (), problems: Any = (), runs: Any = 30, max_evals: Any = None, seed: Any = 0) -> Plan:
     """Check everything, and lay out the runs."""
-    return cross(*read_entrants(algos, problems), runs, max_evals, seed, name="bench")
-
-
-def read_entrants(algos: Any, problems: Any) -> tuple[list[Entrant], list[Entrant]]:
-    """From one or several of each. None at all means the default suite's."""
-    return (
-        entrants.algorithms(_several(algos) or default_specs("algos")),
-        entrants.problems(_several(problems) or default_specs("problems")),
-    )
-
-
-def _several(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    runs = RUNS.convert(runs)
+    return cross(*read_entrants(algos, problems, runs), max_evals, runs=runs, seed=choose_seed(seed), name="bench")
 
 
 def cross(
     algos: Sequence[Entrant],
     problems: Sequence[Entrant],
-    runs: Any,
     max_evals: Any,
-    seed: Any,
     settings: Settings = lambda entrant, of_case: {},
-    **more: Any,
+    **fields: Any,
 ) -> Plan:
-    """The plan of each algorithm on each problem. `more` holds further fields of the plan."""
-    runs, max_evals, seed = _RUNS.convert(runs), _EVALS.convert(max_evals), choose_seed(seed)
-    check_size(len(algos) * len(problems), runs)
-    terms: dict[str, Any] = {
-        f"source code of {each.name}": entrants.code_digest(type(each.made))
-        for each in (*algos, *problems)
-        if isinstance(each.made, Plugin)
-    }
+    """The plan, with these further `fields`, of each algorithm on each problem."""
+    max_evals = _EVALS.convert(max_evals)
+    plugins = (each for each in (*algos, *problems) if isinstance(each.made, Plugin))
+    terms: dict[str, Any] = {f"source code of {each.name}": code_digest(type(each.made)) for each in plugins}
     if max_evals is not None:
         terms["budget"] = max_evals
     competitors = [Subject(algo.key, algo.label, settings=settings(algo, False)) for algo in algos]
@@ -72,12 +104,13 @@ def cross(
         terms[f"budget for {entrant.key}"] = evals = max_evals or problem.max_evals or default_budget(problem.dim)
         optimum = np.nan if problem.optimum is None else problem.optimum
         facts = {"dim": problem.dim, "maximize": bool(problem.maximize), "optimum": optimum}
-        case, identity = Subject(entrant.key, entrant.label, facts, settings(entrant, True)), entrants.identity(entrant)
+        case = Subject(entrant.key, entrant.label, facts, settings(entrant, True))
+        identity, seconds = entrant.identity, _likely_seconds(problem, evals)
         tasks += [
-            Optimization(case, competitor, carried, identity, algo.made, evals)
+            Optimization(case, competitor, carried, identity, algo.made, evals, seconds)
             for competitor, algo in zip(competitors, algos, strict=True)
         ]
-    return Plan(tasks=tasks, runs=runs, seed=seed, terms=terms, **more)
+    return Plan(tasks=tasks, terms=terms, **fields)
 
 
 def _carry(entrant: Entrant, terms: dict[str, Any], files: dict[Any, Any]) -> Carried:
@@ -88,3 +121,11 @@ def _carry(entrant: Entrant, terms: dict[str, Any], files: dict[Any, Any]) -> Ca
     if paths := recipe_files.paths(entrant.made):
         terms[f"content of {' and '.join(str(path) for path in paths.values())}"] = carried.digest
     return carried
+
+
+def _likely_seconds(problem: Problem, evals: int) -> float:
+    """Right within a factor of ten for plugins' kernels. A user's own code may take any time, or crash."""
+    if not _is_pure(problem):
+        return math.inf
+    fits = 1 if problem.report is None else 10
+    return fits * (3e-4 + 1e-8 * evals * (20 + problem.dim + problem.fun.data.size / 50))  # type: ignore[attr-defined]

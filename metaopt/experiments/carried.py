@@ -5,14 +5,19 @@ from __future__ import annotations
 import json
 import pickle
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from metaopt.core import recipe_files
+from metaopt.core.arrays import Floats
+from metaopt.core.constraints import read_constraints, violation
 from metaopt.core.errors import InputError
 from metaopt.core.problem import Problem, Recipe
 from metaopt.experiments.plan import digest
@@ -74,17 +79,37 @@ class CarriedObject(Carried):
         return self.original, None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PickledProblem, (self.pickled(),)
+        return PickledProblem, (self.pickled,)
 
+    @cached_property
     def pickled(self) -> bytes:
         import cloudpickle
 
-        if "_pickled" not in vars(self):
-            try:
-                vars(self)["_pickled"] = cloudpickle.dumps(self.original)
-            except Exception as error:
-                raise InputError(f"this problem cannot be sent to another process ({error}): use workers=1") from error
-        return vars(self)["_pickled"]
+        try:
+            return cloudpickle.dumps(self.original)
+        except Exception as error:
+            raise InputError(f"this problem cannot be sent to another process ({error}): use workers=1") from error
+
+    @property
+    def fingerprint(self) -> str:
+        """Having no file to hash, it is known by its box, its start, and its values and violations at fixed points."""
+        problem, box = self.original, self.original.box
+        shares = np.outer([1, 2, 3, 1], np.sqrt(np.arange(box.dim) + 2.1)) % 1  # the first point twice, to show noise
+        points = np.clip((1 - shares) * box.lower + shares * box.upper, box.lower, box.upper)
+        points[:, box.integer] = np.rint(points[:, box.integer])
+        start = None if problem.x0 is None else np.asarray(problem.x0, float).tolist()
+        parts = [box.lower.tolist(), box.upper.tolist(), box.integer.tolist(), problem.maximize, start]
+        if constraints := read_constraints(problem.constraints, problem.dim):
+            parts.append(_probe(partial(violation, constraints), points))
+        return digest(repr([*parts, _probe(problem, points)]).encode())
+
+
+def _probe(function: Callable[[Floats], Floats], points: Floats) -> str:
+    try:
+        values = [f"{value:.10g}" for value in function(points)]
+    except Exception as error:  # the runs will record it
+        return type(error).__name__
+    return " ".join(values) if values[0] == values[-1] else "noisy"
 
 
 @dataclass(frozen=True)

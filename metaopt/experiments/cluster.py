@@ -7,8 +7,8 @@ from typing import Any
 
 from metaopt import __version__
 from metaopt.core.errors import InputError
-from metaopt.experiments.batch import Delivery, Run, perform
-from metaopt.experiments.pools import Pool
+from metaopt.experiments.plan import Run
+from metaopt.experiments.pools import Delivery, Pool, perform
 
 try:
     import distributed
@@ -24,6 +24,7 @@ class Cluster(Pool):
 
     batch_seconds = 1.0
     crashes = (distributed.KilledWorker,)
+    here = False
 
     def __init__(self, scheduler: Any) -> None:
         """From an address, a cluster object, or a client, which is left open."""

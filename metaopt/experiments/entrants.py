@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -20,7 +21,10 @@ from metaopt.core.parameters import Plugin, configure, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import format_spec, format_value, parse_spec
 from metaopt.experiments.plan import check_size, digest
-from metaopt.experiments.values import listed_values
+
+SUITES = "metaopt.suites"  # each entry point is a mapping of "algos" and "problems" to the specs to compare by default
+
+_SPAN = re.compile(r"([-+]?\d{1,18})\s*\.\.\s*([-+]?\d{1,18})")
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,18 @@ class Entrant:
     def label(self) -> str:
         return format_spec(self.name, self.written)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return self.made.spec if isinstance(self.made, Plugin) else self.name
+
+    @property
+    def identity(self) -> str:
+        """The key, with files named without their folders."""
+        written = self.key
+        for name, path in recipe_files.paths(self.made).items() if isinstance(self.made, Recipe) else ():
+            value = getattr(self.made, name)
+            written = written.replace(value, value[value.rfind(path.name) :], 1)
+        return written
 
     def changing(self, values: Mapping[str, Any]) -> Entrant:
         """The same plugin with other values for some parameters."""
@@ -49,64 +62,97 @@ class Entrant:
         return replace(self, made=made, written={**self.written, **written}, varied=tuple(values))
 
 
-def algorithms(given: Iterable[str | Algorithm]) -> list[Entrant]:
-    return distinct(entrant for each in given for entrant in _entrants(each, Algorithm, registry.algorithm))
+def read_entrants(algos: Any, problems: Any, runs: int) -> tuple[list[Entrant], list[Entrant]]:
+    """From one or several of each. None at all means the default suites'. Nothing is made of a plan too large."""
+    sides = [
+        [_expand(each, kind, create) for each in _several(given) or _default_specs(role)]
+        for given, role, kind, create in (
+            (algos, "algos", Algorithm, registry.algorithm),
+            (problems, "problems", Problem | Recipe, registry.recipe),
+        )
+    ]
+    check_size(prod(sum(count for count, _ in side) for side in sides), runs)
+    first, second = (distinct(_named(entrant for _, made in side for entrant in made)) for side in sides)
+    return first, second
 
 
-def problems(given: Iterable[str | Recipe | Problem]) -> list[Entrant]:
-    found: list[Entrant] = []
-    for each in given:
-        if not isinstance(each, Problem):
-            found += _entrants(each, Recipe, registry.recipe)
-        elif not any(each is entrant.made for entrant in found):
-            name = each.spec or getattr(each.fun, "__name__", type(each.fun).__name__).strip("<>")
-            namesakes = sum(entrant.name.partition(" #")[0] == name for entrant in found)
-            found.append(Entrant(each, f"{name} #{namesakes + 1}" if namesakes else name, {}))
-    return distinct(found)
+def _several(given: Any) -> list[Any]:
+    """`"pso,de"` is two names, whereas a comma in a spec with settings or a file belongs to that."""
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    return [
+        part
+        for each in listed
+        if each is not None
+        for part in (each.rstrip(",").split(",") if isinstance(each, str) and not {":", "."} & set(each) else [each])
+    ]
 
 
-def distinct(entrants: Iterable[Entrant]) -> list[Entrant]:
-    """The first of each: `pso` and `pso:pop=40` are one algorithm if 40 is the default."""
-    firsts: dict[tuple[type, str], Entrant] = {}
-    for entrant in entrants:
-        firsts.setdefault((type(entrant.made), entrant.key), entrant)
-    keys = [key for _, key in firsts]
-    if len(set(keys)) < len(keys):
-        twice = next(key for key in keys if keys.count(key) > 1)
-        raise InputError(f"two different things are both called {twice}: rename one")
-    return list(firsts.values())
+def _default_specs(role: str) -> list[str]:
+    specs = [spec for name in registry.registered(SUITES) for spec in registry.load(SUITES, name).get(role, ())]
+    if not specs:
+        raise InputError(f"name the {role} to run: no installed plugin supplies a default")
+    return specs
 
 
-def _entrants(given: Any, kind: type[Plugin], create: Any) -> Iterator[Entrant]:
-    """A spec whose numbers or choices are lists or ranges, as in `bbob:function=1..24`, is every combination."""
+def _expand(given: Any, kind: Any, create: Any) -> tuple[int, Iterable[Entrant]]:
+    """How many, and which. A spec with lists or ranges, as in `bbob:function=1..24`, is every combination."""
     if isinstance(given, kind):
-        yield Entrant(given, *parse_spec(given.spec))  # type: ignore[attr-defined]
-        return
+        name, written = parse_spec(given.spec) if isinstance(given, Plugin) else (given.spec or _name(given.fun), {})
+        return 1, [Entrant(given, name, written)]
     if not isinstance(given, str):
         wanted = "an Algorithm" if kind is Algorithm else "a Problem, such as metaopt.Problem(fun, bounds)"
         raise InputError(f"expected a spec or {wanted}, not {given!r:.80}")
     name, written = parse_spec(given)
-    declared = parameters(type(create(name)))
-    options = [
-        listed_values(text, key)
-        if key in declared and (declared[key].type is not str or declared[key].choices)
-        else [text]
-        for key, text in written.items()
-    ]
-    check_size(prod(map(len, options)))
-    for values in product(*options):
-        settings = dict(zip(written, values, strict=True))
-        yield Entrant(create(name, **settings), name, settings)
+    listable = {key for key, each in parameters(type(create(name))).items() if each.type is not str or each.choices}
+    options = [listed_values(text, key) if key in listable else [text] for key, text in written.items()]
+    settings = (dict(zip(written, values, strict=True)) for values in product(*options))
+    return prod(map(len, options)), (Entrant(create(name, **each), name, each) for each in settings)
 
 
-def identity(entrant: Entrant) -> str:
-    """A problem's key, with its files named without their folders."""
-    paths = recipe_files.paths(entrant.made) if isinstance(entrant.made, Recipe) else {}
-    written = entrant.key
-    for name, path in paths.items():
-        value = getattr(entrant.made, name)
-        written = written.replace(value, value[value.rfind(path.name) :], 1)
-    return written
+def _name(function: Any) -> str:
+    return getattr(function, "__name__", type(function).__name__).strip("<>")
+
+
+def _named(entrants: Iterable[Entrant]) -> Iterable[Entrant]:
+    """Problems made in Python often share a name, such as `lambda`, so the later ones are numbered."""
+    namesakes: dict[str, dict[Problem, int]] = {}
+    for entrant in entrants:
+        number = 1
+        if isinstance(entrant.made, Problem):
+            known = namesakes.setdefault(entrant.name, {})
+            number = known.setdefault(entrant.made, len(known) + 1)
+        yield entrant if number == 1 else replace(entrant, name=f"{entrant.name} #{number}")
+
+
+def distinct(entrants: Iterable[Entrant]) -> list[Entrant]:
+    """The first of each: `pso` and `pso:pop=40` are one algorithm if 40 is the default."""
+    firsts: dict[str, Entrant] = {}
+    for entrant in entrants:
+        if type(firsts.setdefault(entrant.key, entrant).made) is not type(entrant.made):
+            raise InputError(f"two different things are both called {entrant.key}: rename one")
+    return list(firsts.values())
+
+
+def listed_values(text: str, name: str) -> list[str]:
+    """Each value of a list such as `20,40,80` or `1..5,8`, as text."""
+    values: list[str] = []
+    for item in split_list(text, name):
+        span = _SPAN.fullmatch(item)
+        if span and int(span[1]) <= int(span[2]):
+            check_size(len(values) + int(span[2]) - int(span[1]) + 1)
+            values += map(str, range(int(span[1]), int(span[2]) + 1))
+        elif ".." in item:
+            raise InputError(f"cannot read {name}={item}: a..b takes whole numbers, the lower first, as in 1..24")
+        else:
+            values.append(item)
+    return values
+
+
+def split_list(text: str, name: str) -> list[str]:
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    if not items:
+        raise InputError(f"{name} has no values; write them like {name}=20,40,80")
+    return items
 
 
 @cache

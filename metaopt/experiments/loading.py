@@ -23,12 +23,13 @@ _IN_ORDER = "FROM runs WHERE stage = ? ORDER BY case_id, competitor_id, run"
 def load_results(store: Store) -> Results:
     """Every run in the store. Its `histories` can be read while the store is open."""
     if not store.database.execute("SELECT 1 FROM runs").fetchone():
-        raise InputError(f"{store.path.parent} holds no finished run yet")
+        raise InputError(f"{store.folder} holds no finished run yet")
     about = store.about
-    design = Design(*(Column(*part) if isinstance(part, list | tuple) else part for part in about["design"]))
+    columns = {role: Column(**about["design"][role]) for role in ("competitor", "case", "run", "score")}
+    design = Design(**about["design"] | columns)
     varied = [Varied(**each) for each in about["varied"]]
     confirmed = _runs(store, CONFIRMATION)
-    confirmed = confirmed[confirmed["competitor_id"].isin(about.get(CONFIRMATION, ()))]
+    confirmed = confirmed[confirmed["competitor_id"].isin(about[CONFIRMATION])]
     return Results(
         _rows(store, _runs(store, MAIN), design, varied),
         design=design,
@@ -37,6 +38,17 @@ def load_results(store: Store) -> Results:
         confirmation=_rows(store, confirmed, design, varied) if len(confirmed) else None,
         **{name: about[name] for name in ("title", "command", "versions", "labels", "notes")},
     )
+
+
+def describe_failures(results: Results) -> str:
+    """How many runs failed, and why the first did. Empty if none has."""
+    rows, design = results.rows, results.design
+    failed = rows[rows["status"] != OK]
+    if not len(failed):
+        return ""
+    first = failed.iloc[0]
+    example = f"{first[design.competitor.name]} on {first[design.case.name]}: {first['error']}"
+    return f"{len(failed):,} of {len(rows):,} runs failed. The first was {example}"
 
 
 def _runs(store: Store, stage: str) -> pd.DataFrame:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metaopt.core.errors import InputError
 from metaopt.core.seeds import derive_seed
@@ -20,6 +21,8 @@ MAX_TASKS = 1_000_000
 MAX_RUNS = 10_000_000
 
 MAIN, CONFIRMATION = "main", "confirmation"
+
+_MOST_ERROR_LETTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,29 @@ class Task:
     def seed(self, base: int, stage: str, run: int) -> int:
         return derive_seed(base, stage, self.case.key, self.competitor.key, run)
 
+    def likely_seconds(self) -> float:
+        """A guess at one run, by which a small job is spared worker processes. Infinite asks for their protection."""
+        return math.inf
+
     def perform(self, run: int, seed: int) -> Outcome:
         """Make the run of this number, counted from 1. An exception is recorded as its failure."""
         raise NotImplementedError
+
+
+class Run(NamedTuple):
+    task: Task
+    number: int
+    seed: int
+
+    def attempt(self) -> Outcome:
+        try:
+            return self.task.perform(self.number, self.seed)
+        except (Exception, SystemExit) as error:
+            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from error
+            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+            cause = " ".join(f"{kind}{error}".split()).removesuffix(":") or "failed"
+            return Outcome(error=cause[:_MOST_ERROR_LETTERS].encode(errors="replace").decode())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

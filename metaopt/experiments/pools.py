@@ -1,5 +1,6 @@
-"""Where batches run: in this process, in local worker processes, or on a Dask cluster."""
+"""Where batches of runs are made: in this process, or in local worker processes."""
 
+import gc
 import os
 import random
 import signal
@@ -7,37 +8,52 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, NamedTuple
 
 from metaopt.core.errors import InputError
 from metaopt.core.workers import count_workers
-from metaopt.experiments.batch import Delivery, Run, perform
+from metaopt.experiments.plan import Outcome, Run
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_SMALL_JOB_SECONDS = 2.0  # about twice what it takes to start a worker
+_FILES_PER_WORKER = 10
+
+
+class Delivery(NamedTuple):
+    outcomes: list[Outcome]  # of the batch's first runs; the others were not started
+    pace: float  # seconds that a run took
+
+
+def perform(batch: Sequence[Run], seconds: float) -> Delivery:
+    """Stopping on time keeps finished runs from waiting behind ones that turn out to be slow."""
+    began = time.perf_counter()
+    outcomes = []
+    for run in batch:
+        outcomes.append(run.attempt())
+        if time.perf_counter() - began > seconds:
+            break
+    return Delivery(outcomes, (time.perf_counter() - began) / len(outcomes))
 
 
 class Pool:
-    """Takes `slots()` batches at a time. This one runs them here, where a debugger can follow."""
+    """Takes `slots()` batches at a time. This one makes them here, where a debugger can follow."""
 
-    batch_seconds = 0.2  # long enough to hide the hand-over, and short enough that a kill loses little
+    batch_seconds = 0.25  # long enough to hide the hand-over, and short enough that a kill loses little
     crashes: tuple[type[BaseException], ...] = ()  # how a future says that its worker died
+    here = True  # whether `submit` makes the runs itself
+
+    def expect(self, seconds: float) -> None:
+        """Hear a guess at the work to come."""
 
     def slots(self) -> int:
         return 1
 
     def submit(self, batch: Sequence[Run]) -> Future[Delivery]:
-        import numpy
-        from threadpoolctl import threadpool_limits
-
         future: Future[Delivery] = Future()
-        python_state, numpy_state = random.getstate(), numpy.random.get_state()  # tasks may seed them
-        try:
-            with threadpool_limits(1):  # as in a worker: the number of threads can change BLAS's rounding
-                future.set_result(perform(batch, self.batch_seconds))
-        finally:
-            random.setstate(python_state)
-            numpy.random.set_state(numpy_state)
+        with _as_in_a_worker():
+            future.set_result(perform(batch, 2 * self.batch_seconds))
         return future
 
     def close(self) -> None:
@@ -45,24 +61,34 @@ class Pool:
 
 
 class Processes(Pool):
-    """Fresh processes, never forked. Each has an executor of its own, so that a crash loses one batch only."""
+    """Fresh processes, never forked. Each has an executor of its own, so that a crash loses one batch only.
+
+    A job that is expected to be small starts here, and moves to processes only if it turns out not to be.
+    """
 
     crashes = (BrokenExecutor,)
+    here = False
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
         self.latest: dict[Any, Future[Any]] = {}  # each executor's last batch
+        self.move_at = 0.0
+
+    def expect(self, seconds: float) -> None:
+        self.here = seconds < _SMALL_JOB_SECONDS and not self.latest
+        self.move_at = time.monotonic() + _SMALL_JOB_SECONDS
 
     def slots(self) -> int:
-        return self.workers
+        self.here = self.here and time.monotonic() < self.move_at
+        return 1 if self.here else self.workers
 
     def submit(self, batch: Sequence[Run]) -> Future[Delivery]:
-        return self.call(perform, batch, 2 * self.batch_seconds)
+        return super().submit(batch) if self.here else self.call(_perform_in_worker, batch, 2 * self.batch_seconds)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Run a function in an idle worker, or in a new one if none is idle."""
         idle = next((executor for executor, future in self.latest.items() if future.done()), None)
-        executor = idle or _start_worker()
+        executor = idle or _start_worker(self.workers)
         try:
             with _interrupts_held():
                 self.latest[executor] = executor.submit(function, *arguments)
@@ -90,13 +116,32 @@ def choose_pool(workers: int | None, scheduler: Any = None) -> Pool:
     return Cluster(scheduler)
 
 
-def _start_worker() -> Executor:
-    from multiprocessing import resource_tracker
+@contextmanager
+def _as_in_a_worker() -> Iterator[None]:
+    """One BLAS thread, since their number can change the rounding; and tasks may seed the global generators."""
+    import numpy
+    from threadpoolctl import threadpool_limits
 
+    python_state, numpy_state = random.getstate(), numpy.random.get_state()
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        random.setstate(python_state)
+        numpy.random.set_state(numpy_state)
+
+
+def _start_worker(workers: int) -> Executor:
     import loky
 
     if os.name == "posix":
+        import resource
+        from multiprocessing import resource_tracker
+
         resource_tracker.ensure_running()  # now, since starting it would let held interrupts through
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):  # the usual limit on open files serves a hundred workers
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, 256 + _FILES_PER_WORKER * workers), most))
     return loky.ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),), env=_ONE_THREAD)
 
 
@@ -124,3 +169,12 @@ def _exit_after(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.25)
     os._exit(1)
+
+
+_freeze_once = cache(gc.freeze)
+
+
+def _perform_in_worker(batch: Sequence[Run], seconds: float) -> Delivery:
+    delivery = perform(batch, seconds)
+    _freeze_once()  # loky collects garbage every second, and need not search numba's modules for it
+    return delivery

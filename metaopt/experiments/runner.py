@@ -1,44 +1,95 @@
 """The runner: hands out the runs that a store lacks, in batches, and stores them as they come back."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import islice
+from pathlib import Path
+from typing import Protocol
 
 from metaopt.core.errors import InputError
-from metaopt.experiments.batch import Delivery, Run
-from metaopt.experiments.plan import Outcome, Plan
-from metaopt.experiments.pools import Pool
-from metaopt.experiments.store import Store
+from metaopt.experiments.plan import MAIN, Outcome, Plan, Run
+from metaopt.experiments.pools import Delivery, Pool
+from metaopt.experiments.store import Store, writing
+from metaopt.reports.folder import environment
+from metaopt.reports.results import Results
 
 _MOST_IN_BATCH = 2000
 _CRASHED = Outcome(error="the worker process died, twice: a crash in compiled code, an exit, or too little memory")
 
 
+class Audience(Protocol):
+    """Who follows an experiment. As it stands, nobody; the module `metaopt.cli.output` has the same two functions."""
+
+    def tell(self, text: str) -> None:
+        return None
+
+    def progress(self, label: str, total: float | None) -> AbstractContextManager[Callable[..., None]]:
+        return nullcontext(lambda done, note: None)
+
+
+class Nobody(Audience):
+    pass
+
+
+@contextmanager
+def conduct(plan: Plan, folder: Path | None, pool: Pool, audience: Audience, command: str = "") -> Iterator[Results]:
+    """Make the runs that the folder lacks, and yield all its results while it is still locked. Closes the pool."""
+    with closing(pool), writing(folder, audience.tell) as store:
+        store.admit(plan, command, environment())
+        Runner(plan, store, pool).finish(audience)
+        from metaopt.experiments.loading import load_results  # pandas, which the first run need not wait for
+
+        if plan.sequel is not None and (sequel := plan.sequel(load_results(store))) is not None:
+            store.select(sequel.stage, sequel.tasks)
+            Runner(sequel, store, pool).finish(audience)
+        pool.close()
+        yield load_results(store)
+
+
 class Runner:
+    """One stage of an experiment."""
+
     def __init__(self, plan: Plan, store: Store, pool: Pool) -> None:
         self.plan, self.store, self.pool = plan, store, pool
-        self.total = len(plan.tasks) * plan.runs
-        self.left = self.total - sum(store.count_finished(plan.stage, task, plan.runs) for task in plan.tasks)
+        missing = [plan.runs - store.count_finished(plan.stage, task, plan.runs) for task in plan.tasks]
+        self.unfinished = [(task, count) for task, count in zip(plan.tasks, missing, strict=True) if count]
+        self.left = sum(missing)
         self.waiting = self._missing_runs()
         self.returned: deque[Run] = deque()  # from batches that ran out of time
         self.suspects: deque[Run] = deque()  # from batches whose worker died; each is run alone
         self.flying: dict[Future[Delivery], tuple[list[Run], bool]] = {}  # the batch, and whether it is a suspect
         self.batch_size = 1
 
-    def steps(self) -> Iterator[None]:
-        """Make every missing run, pausing at least twice a second so that progress can be shown."""
-        while self.left:
-            self._fill_pool()
-            done = wait(self.flying, timeout=0.5, return_when=FIRST_COMPLETED).done
-            finished = [pair for future in done for pair in self._collect(future)]
+    def finish(self, audience: Audience) -> None:
+        """Make every missing run."""
+        total, wanted, is_main = len(self.plan.tasks) * self.plan.runs, self.left, self.plan.stage == MAIN
+        if wanted < total and is_main:
+            audience.tell(f"{total - wanted:,} of {total:,} runs are already in {self.store.folder}.")
+        if not wanted:
+            return
+        self.pool.expect(sum(task.likely_seconds() * count for task, count in self.unfinished))
+        if not self.pool.slots():
+            audience.tell("The cluster has no workers yet. Waiting for one to join.")
+        with audience.progress("Running" if is_main else "Confirming", wanted) as show:
+            while self.left:
+                self._step()
+                if self.left < wanted:  # the pace counts from the first run, since start-up is not repeated
+                    show(wanted - self.left, f"{total - self.left:,} of {total:,} runs")
+
+    def _step(self) -> None:
+        self._fill_pool()
+        done = wait(self.flying, timeout=0.5, return_when=FIRST_COMPLETED).done
+        finished: list[tuple[Run, Outcome]] = []
+        try:
+            for future in done:
+                finished += self._collect(future)
             self.left -= len(finished)
-            try:
-                if self.pool.slots() > 1:  # so that workers do not wait for the disk
-                    self._fill_pool()
-            finally:
-                self.store.add(self.plan.stage, finished)
-            yield
+            if not self.pool.here:  # so that workers do not wait for the disk
+                self._fill_pool()
+        finally:
+            self.store.add(self.plan.stage, finished)
 
     def _missing_runs(self) -> Iterator[Run]:
         """Run 1 of every task, then runs 2 to 4, 5 to 16 and so on.
@@ -49,8 +100,8 @@ class Runner:
         plan, first, last = self.plan, 1, 1
         while first <= plan.runs:
             numbers = range(first, min(last, plan.runs) + 1)
-            for task in plan.tasks:
-                finished = self.store.finished(plan.stage, task, numbers)
+            for task, missing in self.unfinished:
+                finished = self.store.finished(plan.stage, task, numbers) if missing < plan.runs else ()
                 yield from (Run(task, n, task.seed(plan.seed, plan.stage, n)) for n in numbers if n not in finished)
             first, last = last + 1, min(4 * last, last + 10_000)
 
@@ -64,7 +115,8 @@ class Runner:
             self.flying[self.pool.submit(batch)] = batch, suspect
 
     def _next_batch(self, slots: int) -> list[Run]:
-        size = max(min(self.batch_size, self.left // (2 * slots)), 1)  # smaller near the end, so that all end together
+        share = self.left // (2 * slots - 1)  # smaller near the end, so that all workers end together
+        size = max(min(self.batch_size, share), 1)
         batch = [self.returned.popleft() for _ in range(min(size, len(self.returned)))]
         return batch + list(islice(self.waiting, size - len(batch)))
 

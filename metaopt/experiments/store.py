@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import asdict, astuple
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 from metaopt.core.errors import InputError
 from metaopt.core.storage import check_format
-from metaopt.experiments.batch import Run
-from metaopt.experiments.plan import Outcome, Plan, Subject, Task
+from metaopt.experiments.plan import CONFIRMATION, Outcome, Plan, Run, Subject, Task
 
 FILE = "results.sqlite"
 FORMAT = 1
@@ -43,27 +43,31 @@ _FINISHED = (
 
 
 class Store:
-    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
-        self.path, self.database = path, database
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        self.folder, self.database = folder, database
+        check_format(folder / FILE, database.execute("PRAGMA user_version").fetchone()[0], FORMAT)
+        if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):  # now, rather than after hours of runs
+            raise sqlite3.DatabaseError("it fails SQLite's check")
         self.about = {name: json.loads(value) for name, value in database.execute("SELECT name, value FROM about")}
         self._ids: dict[tuple[str, str], int] = {}
 
     def admit(self, plan: Plan, command: str, versions: dict[str, str]) -> None:
         """Make room for a plan's runs, unless they would be unlike those that are here."""
         with self.database:
-            if not self.database.execute("SELECT 1 FROM runs WHERE figures != '{}'").fetchone():
-                self._clear()  # nothing ever worked, so a mended file or budget may start again
             terms, known = plan.all_terms, self.about.get("terms", {})
-            for term, value in terms.items():
-                if known.get(term, value) != value:
-                    raise InputError(
-                        f"{self.path.parent} holds results with another {term} ({known[term]}; now {value}), "
-                        "and unlike results are never mixed: choose another folder"
-                    )
+            unlike = next((term for term, value in terms.items() if known.get(term, value) != value), None)
+            if unlike and self.database.execute("SELECT 1 FROM runs WHERE error = ''").fetchone():
+                raise InputError(
+                    f"{self.folder} holds results with another {unlike} ({known[unlike]}; now {terms[unlike]}), "
+                    "and unlike results are never mixed: choose another folder"
+                )
+            if unlike:  # nothing ever worked, so a mended file or budget may start again
+                self._clear()
+                known = {}
             varied = self.about.get("varied", []) + [asdict(each) for each in plan.varied]
             self.note(terms=known | terms, varied=list({each["column"]: each for each in varied}.values()))
-            self.note(title=plan.title, design=astuple(plan.design), notes=plan.notes, command=command)
-            self.note(labels=self.about.get("labels", {}) | dict(plan.labels), versions=versions)
+            self.note(title=plan.title, design=asdict(plan.design), notes=plan.notes, command=command)
+            self.note(labels=self.about.get("labels", {}) | dict(plan.labels), versions=versions, **{CONFIRMATION: []})
             for task in plan.tasks:
                 self._place(task)
 
@@ -122,17 +126,26 @@ def _pack(outcome: Outcome) -> tuple[str, str, bytes]:
 
 
 @contextmanager
-def writing(folder: Path, tell: Callable[[str], None]) -> Iterator[Store]:
-    """The store of a folder, made if need be. A second command waits its turn, and `tell`s the user so."""
-    path = folder / FILE
-    for name in _REPORT_FILES:
-        if (folder / name).exists() and not path.exists():
-            raise InputError(f"{folder} is not an experiment's folder, and its {name} would be lost: choose another")
-    folder.mkdir(parents=True, exist_ok=True)
-    with _plain_errors(path), _locked(folder, tell), closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as database:
+def writing(folder: Path | None, tell: Callable[[str], None]) -> Iterator[Store]:
+    """The store of a folder, made if need be, or a temporary one. A second command waits its turn, and `tell`s so."""
+    with _plain_errors(Path(folder or gettempdir(), FILE)), ExitStack() as stack:
+        if folder is not None:
+            _check_ownership(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(_locked(folder, tell))
+        database = stack.enter_context(closing(sqlite3.connect(folder / FILE if folder else "", _PATIENCE_SECONDS)))
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             database.executescript(_SCHEMA)
-        yield _checked(path, database)
+        yield Store(folder or Path(), database)
+
+
+def _check_ownership(folder: Path) -> None:
+    """A report may replace only what the folder's own store can give again."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and results need a folder: choose another")
+    at_risk = [name for name in _REPORT_FILES if (folder / name).exists()]
+    if at_risk and not ((folder / FILE).is_file() and (folder / FILE).stat().st_size):
+        raise InputError(f"{folder} has no {FILE} to go on from, and its {at_risk[0]} would be lost: choose another")
 
 
 @contextmanager
@@ -145,12 +158,7 @@ def reading(folder: Path) -> Iterator[Store]:
     with _plain_errors(path), closing(sqlite3.connect("")) as copy:  # a temporary file, which SQLite removes
         with closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as database:
             database.backup(copy)
-        yield _checked(path, copy)
-
-
-def _checked(path: Path, database: sqlite3.Connection) -> Store:
-    check_format(path, database.execute("PRAGMA user_version").fetchone()[0], FORMAT)
-    return Store(path, database)
+        yield Store(folder, copy)
 
 
 @contextmanager

@@ -1,21 +1,24 @@
 """A sweep's plan: settings of the algorithms on settings of the problems, then the best again on fresh seeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from metaopt.core import registry
 from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter, Plugin, parameters
 from metaopt.core.seeds import choose_seed, derive_seed
+from metaopt.core.spec import parse_spec
 from metaopt.experiments import axes
-from metaopt.experiments.benchmark import cross, read_entrants
-from metaopt.experiments.confirmation import plan_confirmation
-from metaopt.experiments.entrants import Entrant, distinct
-from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, check_size
+from metaopt.experiments.benchmark import RUNS, Settings, cross
+from metaopt.experiments.entrants import Entrant, distinct, read_entrants
+from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, Subject, check_size
 from metaopt.experiments.plan_file import read_plan
-from metaopt.reports.results import Varied
+from metaopt.reports.results import OK, Results, Varied
 
 _SAMPLES = Parameter("samples", int, False, 32, low=1, high=MAX_TASKS)
 _SAMPLER = Parameter("sampler", str, False, "sobol", choices=axes.SAMPLERS)
@@ -29,13 +32,10 @@ Axes = dict[str, axes.Axis]
 def plan_from(path: str | Path | None, vary: Any = (), **options: Any) -> Plan:
     """The sweep of a TOML file, of options, or of both. An option that is given takes the place of the file's."""
     keywords = {} if path is None else read_plan(Path(path).expanduser())
-    keywords |= {
-        name: value
-        for name, value in options.items()
-        if not (value is None or (isinstance(value, tuple) and not value))
-    }
+    is_empty = {name: value is None or (isinstance(value, tuple) and not value) for name, value in options.items()}
+    keywords |= {name: value for name, value in options.items() if not is_empty[name]}
     if not isinstance(vary, Mapping):
-        vary = axes.read_options([vary] if isinstance(vary, str) else vary)
+        vary = axes.read_options([vary] if isinstance(vary, str) else vary or ())
     return plan_sweep({**keywords.pop("vary", {}), **vary}, **keywords)
 
 
@@ -51,22 +51,22 @@ def plan_sweep(
     confirm: Any = None,
 ) -> Plan:
     """Check everything, and lay out the runs. With nothing to `vary`, all the algorithms' tuning ranges are sampled."""
-    seed, samples, sampler = choose_seed(seed), _SAMPLES.convert(samples), _SAMPLER.convert(sampler)
+    runs, seed, confirm = RUNS.convert(runs), choose_seed(seed), _CONFIRM.convert(confirm)
+    samples, sampler = _SAMPLES.convert(samples), _SAMPLER.convert(sampler)
     if not vary and not algos:
         raise InputError("say what to sweep: an algorithm and what to vary, such as pso and pop=20,40,80, or a plan")
-    bases = read_entrants(algos, problems)
+    bases = read_entrants(algos, problems, runs)
     chosen = _assign(vary, bases) if vary else _declared(bases)
-    check_size(_count(chosen[0], samples) * _count(chosen[1], samples))
+    counts = [sum(axes.count_settings(each.values(), samples) for each in side) for side in chosen]
+    check_size(counts[0] * counts[1], runs)
+    check_size(counts[1], 3 * (confirm or 0))
     notes: list[str] = []
-    swept = [
-        _sweep(
-            side,
-            its_axes,
-            partial(axes.settings, samples=samples, sampler=sampler, seed=derive_seed(seed, role)),
-            notes,
+    swept: list[list[Entrant]] = []
+    for role, side, side_axes in zip(_ROLES, bases, chosen, strict=True):
+        sampling = samples, sampler, derive_seed(seed, role)
+        swept.append(
+            distinct(each for pair in zip(side, side_axes, strict=True) for each in _sweep(*pair, sampling, notes))
         )
-        for role, side, its_axes in zip(_ROLES, bases, chosen, strict=True)
-    ]
     column = partial(_column, {name for base in bases[0] for name in _parameters(base)})
 
     def settings(entrant: Entrant, of_case: bool) -> dict[str, Any]:
@@ -81,13 +81,11 @@ def plan_sweep(
         for name, axis in each.items()
     }
     described = {"name": "sweep", "title": "Sweep", "varied": list(varied.values()), "notes": notes}
-    plan = cross(swept[0], swept[1], runs, max_evals, seed, settings, **described)
-    confirm = _CONFIRM.convert(confirm)
+    plan = cross(swept[0], swept[1], max_evals, settings, runs=runs, seed=seed, **described)
     if confirm == 0 or len(swept[0]) < 2:
         return plan
-    check_size(3 * len(swept[1]), confirm or plan.runs)
-    stage = replace(plan, tasks=plan.tasks[:: len(swept[0])], runs=confirm or plan.runs, stage=CONFIRMATION)
-    return replace(plan, sequel=partial(plan_confirmation, stage, bases[0], swept[0], settings))
+    pattern = replace(plan, tasks=plan.tasks[:: len(swept[0])], runs=confirm or runs, stage=CONFIRMATION)
+    return replace(plan, sequel=partial(_plan_confirmation, pattern, bases[0], swept[0], settings))
 
 
 def _parameters(entrant: Entrant) -> dict[str, Parameter]:
@@ -102,65 +100,78 @@ def _column(algo_parameters: set[str], name: str, of_case: bool) -> str:
 
 def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[list[Axes]]:
     """For the algorithms and for the problems, each one's axes. `pso.pop` or `problem.dim` says whose is meant."""
-    chosen: list[list[Axes]] = [[{} for _ in side] for side in bases]
+    plugins = {(role, base.name): _parameters(base) for role, side in zip(_ROLES, bases, strict=True) for base in side}
+    chosen: dict[tuple[str, str], Axes] = {plugin: {} for plugin in plugins}
     for key, given in vary.items():
         owner, _, name = str(key).strip().lower().rpartition(".")
         name = name.replace("-", "_")
-        candidates = [
-            (role, base, its_axes)
-            for role, side, side_axes in zip(_ROLES, bases, chosen, strict=True)
-            for base, its_axes in zip(side, side_axes, strict=True)
-            if owner in ("", role, base.name.lower())
-        ]
+        candidates = [plugin for plugin in plugins if owner in ("", plugin[0], plugin[1].lower())]
         if not candidates:
-            raise unknown(f"owner of {name}", owner, {*_ROLES, *(base.name for side in bases for base in side)})
-        owners = [candidate for candidate in candidates if name in _parameters(candidate[1])]
+            raise unknown(f"owner of {name}", owner, {word for plugin in plugins for word in plugin})
+        owners = [plugin for plugin in candidates if name in plugins[plugin]]
         if not owners:
-            raise unknown("parameter to vary", name, {each for _, base, _ in candidates for each in _parameters(base)})
-        if len({role for role, _, _ in owners}) > 1:
+            raise unknown("parameter to vary", name, {each for plugin in candidates for each in plugins[plugin]})
+        if len({role for role, _ in owners}) > 1:
             raise InputError(f"both an algorithm and a problem have {name}: write algo.{name} or problem.{name}")
-        for _, base, its_axes in owners:
-            if name in its_axes:
-                raise InputError(f"{name} of {base.name} is varied twice: list all its values at once")
+        for plugin in owners:
+            if name in chosen[plugin]:
+                raise InputError(f"{name} of {plugin[1]} is varied twice: list all its values at once")
             try:
-                its_axes[name] = axes.read_axis(_parameters(base)[name], given)
+                chosen[plugin][name] = axes.read_axis(plugins[plugin][name], given)
             except InputError as error:
-                raise InputError(f"{base.name}: {error}") from None
-    return chosen
+                raise InputError(f"{plugin[1]}: {error}") from None
+    return [[chosen[role, base.name] for base in side] for role, side in zip(_ROLES, bases, strict=True)]
 
 
 def _declared(bases: Sequence[list[Entrant]]) -> list[list[Axes]]:
     """The tuning ranges of the algorithms' parameters, less those that a spec has set."""
-    ranges = [
-        {
-            name: axes.read_axis(each, None)
-            for name, each in _parameters(base).items()
-            if each.tune and name not in base.written
-        }
+    tunable = [
+        [each for each in _parameters(base).values() if each.tune and each.name not in base.written]
         for base in bases[0]
     ]
-    if not any(ranges):
+    if not any(tunable):
         raise InputError(f"{bases[0][0].label} has no tuning range left to sweep: say what to vary")
-    return [ranges, [{} for _ in bases[1]]]
+    return [[{each.name: axes.read_axis(each, None) for each in listed} for listed in tunable], [{} for _ in bases[1]]]
 
 
-def _count(chosen: list[Axes], samples: int) -> int:
-    return sum(axes.count_settings(each.values(), samples) for each in chosen)
+def _sweep(base: Entrant, its_axes: Axes, sampling: tuple[int, str, int], notes: list[str]) -> list[Entrant]:
+    """The base at each of its settings. Values that do not go together are refused, unless they were sampled."""
+    for name, axis in its_axes.items():
+        for value in axis if isinstance(axis, list) else ():
+            _parameters(base)[name].convert(value)
+    legal, refusals = [], []
+    for values in axes.settings(its_axes, *sampling):
+        try:
+            legal.append(base.changing(values))
+        except InputError as error:
+            refusals.append(str(error))
+    if refusals and not (legal and any(isinstance(axis, axes.Span) for axis in its_axes.values())):
+        raise InputError(refusals[0])
+    if refusals:
+        notes.append(f"Sampled settings left out as not legal: {len(refusals):,} ({refusals[0]}).")
+    return legal
 
 
-def _sweep(bases: list[Entrant], chosen: list[Axes], settings: Any, notes: list[str]) -> list[Entrant]:
-    """Each base at each of its settings. Values that do not go together are refused, unless they were sampled."""
-    swept = []
-    for base, its_axes in zip(bases, chosen, strict=True):
-        legal, refusals = [], []
-        for values in settings(its_axes):
-            try:
-                legal.append(base.changing(values))
-            except InputError as error:
-                refusals.append(error)
-        if refusals and not (legal and any(isinstance(axis, axes.Span) for axis in its_axes.values())):
-            raise refusals[0]
-        if refusals:
-            notes.append(f"Sampled settings left out as not legal: {len(refusals):,} ({refusals[0]}).")
-        swept += legal
-    return distinct(swept)
+def _plan_confirmation(
+    pattern: Plan, bases: Sequence[Entrant], swept: Sequence[Entrant], settings: Settings, results: Results
+) -> Plan | None:
+    """The winner, the runner-up, and the winner's algorithm as it was given. `pattern` has a task per problem."""
+    if not (results.rows["status"] == OK).any():
+        return None
+    leaders = list(islice(_best_first(results, swept), 2))
+    unswept = [replace(base, varied=leaders[0].varied) for base in bases if base.name == leaders[0].name]
+    tasks = [
+        replace(task, competitor=Subject(algo.key, algo.label, settings=settings(algo, False)), algorithm=algo.made)  # type: ignore[call-arg]
+        for task in pattern.tasks
+        for algo in distinct(leaders + unswept[:1])
+    ]
+    return replace(pattern, tasks=tasks)
+
+
+def _best_first(results: Results, swept: Sequence[Entrant]) -> Iterator[Entrant]:
+    from metaopt.reports.standings import ranking
+
+    by_label = {entrant.label: entrant for entrant in swept}
+    for label in (entry["algo"] for entry in ranking(results)):
+        with suppress(InputError):  # an earlier command's setting can be made again, if its algorithm is registered
+            yield by_label.get(label) or Entrant(registry.algorithm(label), *parse_spec(label))
