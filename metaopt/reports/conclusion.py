@@ -1,30 +1,49 @@
-"""What may be concluded from the standings, and what the reader must be warned of."""
+"""What may be concluded from an experiment, and what the reader must be warned of."""
 
-import numpy as np
-
-from metaopt.reports.standings import BETTER, MIXED, TIE, UNCLEAR, WORSE, Standings, seen_by
-from metaopt.reports.words import capital, counted, listed, number, p_value
+from metaopt.reports.evidence import BETTER, MIXED, TIE, UNCLEAR, WORSE, Evidence, seen_by
+from metaopt.reports.standings import Standings
+from metaopt.reports.words import capital, counted, listed, number, p_is
 from metaopt.stats.ranks import ALPHA
 
+_SAME_BUDGET = 0.95  # many libraries finish their last generation, and so overshoot a little
 
-def conclude(standings: Standings, confirmed: Standings | None = None) -> str:
+
+def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
     """A few sentences. Where fresh seeds have `confirmed` a sweep, the verdict on its winner rests on those."""
-    design, order = standings.design, standings.order
-    if standings.runs["failed"].all():
+    design, order = evidence.design, evidence.order
+    if evidence.runs["failed"].all():
         return f"Every {design.run.noun} failed, so nothing can be concluded."
     if len(order) == 1:
-        if standings.cells["competitor"].nunique() > 1:
+        if evidence.cells["competitor"].nunique() > 1:
             return f"No two {design.competitor.noun}s met on the same {design.case.noun}, so they cannot be ranked."
-        return f"Only {order.index[0]} took part, so there is nothing to compare it with."
-    sentences = [_leaders(standings)]
-    leader = order.index[0]
+        found = f" Its median {design.score.noun} is {_median(evidence, order.index[0])}." * (len(evidence.cases) == 1)
+        return f"Only {order.index[0]} took part, so there is nothing to compare it with.{found}"
+    if not order["wins"].any():
+        return (
+            f"At least half the {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
+        )
+    sentences, leader = [_budgets(evidence), _leaders(evidence)], order.index[0]
     if confirmed is not None and leader in confirmed.order.index:
-        sentences += _confirmation(standings, confirmed, leader)
+        sentences += _confirmation(evidence, confirmed, leader)
     else:
-        sentences += [_friedman(standings), _verdict(standings, leader), _reach(standings)]
-        if standings.results.varied:
+        across = [_friedman(evidence), _verdict(evidence, leader)]
+        sentences += across if evidence.generalises else [across[1], _reach(evidence)]
+        if any(not item.of_case for item in evidence.results.varied):
             sentences.append("The winner of a sweep flatters itself, and this one is not confirmed on fresh seeds.")
     return " ".join(filter(None, sentences))
+
+
+def _budgets(standings: Standings) -> str:
+    cells = standings.cells[standings.cells["case"].isin(standings.medians.index)]
+    share = cells["budget"] / cells.groupby("case")["budget"].transform("max")
+    if not share.min() < _SAME_BUDGET:
+        return ""
+    least = cells.loc[share.idxmin()]
+    most = cells.loc[cells.loc[cells["case"] == least["case"], "budget"].idxmax()]
+    return (
+        f"The budgets differ, so this is not a fair comparison: on {least['case']}, {most['competitor']} spent up to "
+        f"{most['budget']:,.0f} evaluations and {least['competitor']} at most {least['budget']:,.0f}."
+    )
 
 
 def _leaders(standings: Standings) -> str:
@@ -32,7 +51,7 @@ def _leaders(standings: Standings) -> str:
     leaders = list(order.index[order["rank"] == 1])
     field = counted(len(order), design.competitor.noun)
     if len(cases) == 1:
-        lead = f"the best median of the {field} on {cases[0]}, {_median(standings, leaders[0])}"
+        lead = f"the best median of {field} on {cases[0]}: {design.score.noun} {_median(standings, leaders[0])}"
     else:
         mean_rank = order["mean_rank"].iloc[0]
         lead = f"the best mean rank, {mean_rank:.2f}, of {field} on {counted(len(cases), design.case.noun)}"
@@ -40,69 +59,66 @@ def _leaders(standings: Standings) -> str:
 
 
 def _median(standings: Standings, name: str) -> str:
-    cells = standings.cells
-    cell = cells[(cells["competitor"] == name) & (cells["case"] == standings.medians.index[0])].iloc[0]
+    cell = standings.cells.set_index(["case", "competitor"]).loc[standings.medians.index[0], name]
     return number(cell["sign"] * cell["median"], 6)
 
 
-def _friedman(standings: Standings) -> str:
-    if standings.friedman is None:
+def _friedman(evidence: Evidence) -> str:
+    if evidence.friedman is None:
         return ""
-    p = standings.friedman.p
-    finding = "finds that the ranks differ" if p < ALPHA else "finds no difference in rank"
-    return f"Friedman's test {finding} (p {p_value(p) if p < 1e-4 else '= ' + p_value(p)})."
+    finding = "finds that the ranks differ" if evidence.friedman.p < ALPHA else "finds no difference in rank"
+    return f"Friedman's test {finding} ({p_is(evidence.friedman.p)})."
 
 
-def _verdict(standings: Standings, name: str, opening: str = "") -> str:
+def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
     """How one competitor stands against the others."""
-    design, cases = standings.design, len(standings.medians)
-    tests = seen_by(name, standings.overall)
-    if not standings.generalises and not (tests["verdict"] == TIE).all():
-        if not standings.tests_runs:
-            return ""
-        if standings.runs_needed > standings.usual_runs and not tests["verdict"].isin([BETTER, WORSE]).any():
-            have = counted(standings.usual_runs, design.run.noun)
-            return (
-                f"With {have} each there are too few {design.run.noun}s to show any difference: "
-                f"it takes at least {standings.runs_needed}."
-            )
+    run, case = evidence.design.run.noun, evidence.design.case.noun
+    verdicts, several = seen_by(name, evidence.overall)["verdict"], len(evidence.medians) > 1
+    if not evidence.generalises and not verdicts.isin([BETTER, WORSE, MIXED]).any():
+        if not evidence.tests_runs:
+            return f"The {run}s on one {case} share its rows, so they cannot show that a lead is more than chance."
+        if evidence.runs_needed > evidence.usual_runs:
+            have = counted(evidence.usual_runs, run)
+            return f"With {have} each there are too few {run}s to show a difference: it takes {evidence.runs_needed}."
+    locally = several and not evidence.generalises
     phrases = {
-        BETTER: "is significantly better than {}",
-        WORSE: "is significantly worse than {}",
-        MIXED: f"wins on some {design.case.noun}s and loses on others against {{}}",
+        BETTER: "is significantly better than {}" + f" (on at least one {case}, and worse on none)" * locally,
+        WORSE: "is significantly worse than {}" + f" (on at least one {case}, and better on none)" * locally,
+        MIXED: f"wins on some {case}s and loses on others against {{}}",
         TIE: "ties with {}",
         UNCLEAR: "cannot be told apart from {}",
     }
-    against = tests.groupby("verdict")["second"].agg(list)
-    parts = [phrase.format(listed(against[verdict])) for verdict, phrase in phrases.items() if verdict in against]
-    if not opening and cases > 1:
-        opening = f"across {design.case.noun}s, " if standings.generalises else f"on these {design.case.noun}s, "
-    if len(standings.tested) < len(standings.order):
-        opening += f"among the best {len(standings.tested)}, "
+    against = verdicts.groupby(verdicts).groups
+    parts = [phrase.format(listed(list(against[word]))) for word, phrase in phrases.items() if word in against]
+    if not opening and several:
+        opening = f"on these {case}s, " if locally else f"across {case}s, "
+    if len(evidence.leaders) < len(evidence.order):
+        opening += f"among the best {len(evidence.leaders)}, "
     return f"{capital(opening)}{name} {'; it '.join(parts)}."
 
 
-def _reach(standings: Standings) -> str:
-    if standings.generalises:
-        return ""
-    noun, count = standings.design.case.noun, len(standings.blocks)
-    have = counted(count, f"distinct {noun}" if count < len(standings.medians) else noun)
+def _reach(evidence: Evidence) -> str:
+    noun, count = evidence.design.case.noun, len(evidence.blocks)
+    if count == 1:
+        return f"This is one {noun}, which says nothing of others."
+    have = counted(count, f"distinct {noun}" if count < len(evidence.medians) else noun)
+    friedman = f", and Friedman's test gives {p_is(evidence.friedman.p)}" if evidence.friedman else ""
     return (
-        f"With {have} there are too few to say which is better on other {noun}s: "
-        f"it takes at least {standings.cases_needed}."
+        f"{have} are too few to say which is better on other {noun}s: "
+        f"a pairwise test takes {evidence.cases_needed}{friedman}."
     )
 
 
-def _confirmation(standings: Standings, confirmed: Standings, leader: str) -> list[str]:
+def _confirmation(evidence: Evidence, confirmed: Evidence, leader: str) -> list[str]:
     sentences = []
-    if list(confirmed.medians.index) == list(standings.medians.index) and len(confirmed.medians) == 1:
-        sentences.append(f"On fresh seeds its median is {_median(confirmed, leader)}: quote this figure.")
+    if list(confirmed.medians.index) == list(evidence.medians.index) and len(confirmed.medians) == 1:
+        sentences.append(f"The figure to quote is its median on fresh seeds, {_median(confirmed, leader)}.")
     if len(confirmed.order) > 1:
         sentences.append(_verdict(confirmed, leader, "on the fresh seeds, "))
     else:
         sentences.append("It was rerun alone, so the fresh seeds do not show that it beats the others.")
-    noun = standings.design.case.noun
-    return [*sentences, f"This holds for the {noun if len(confirmed.medians) == 1 else noun + 's'} it was tuned on."]
+    noun = evidence.design.case.noun + "s" * (len(confirmed.medians) > 1)
+    return [*sentences, f"This holds only for the {noun} that it was tuned on."]
 
 
 def caveats(standings: Standings) -> list[str]:
@@ -119,11 +135,20 @@ def caveats(standings: Standings) -> list[str]:
     counts = cells.groupby("case")["runs"]
     if (counts.min() < counts.max()).any():
         notes.append(f"The numbers of {run}s are unequal: from {cells['runs'].min():,} to {cells['runs'].max():,}.")
-    if len(standings.blocks) < len(standings.medians) and len(standings.order) > 1:
+    if 1 < len(standings.blocks) < len(standings.medians) and len(standings.order) > 1:
         notes.append(
             f"Instances and sizes of one {case} are not independent, so tests across {case}s count "
             f"the {len(standings.medians):,} as {len(standings.blocks):,}."
         )
-    if beyond := list(runs.loc[runs["gap"] < -runs["floor"] - 1e-9 * np.abs(runs["optimum"]), "case"].unique()):
-        notes.append(f"Some {run}s on {listed(beyond)} are better than the stated optimum, so that is not the optimum.")
+    slack = runs["floor"] + 1e-9 * runs["optimum"].abs()
+    slack += runs["optimum"].abs() * 10.0 ** (1 - runs["case"].map(_digits(standings)).fillna(99))
+    if len(beyond := runs[runs["gap"] < -slack]):
+        notes.append(
+            f"{capital(run)}s of {listed(list(beyond['competitor'].unique()))} beat the stated optimum of "
+            f"{listed(list(beyond['case'].unique()))}: either it is not the optimum, or they solved another {case}."
+        )
     return notes
+
+
+def _digits(standings: Standings) -> dict[str, int]:
+    return {case: digits for case, (digits, _) in standings.results.rounding.items()}

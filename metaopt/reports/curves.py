@@ -12,46 +12,37 @@ _POINTS = 100
 
 
 class Curves:
-    """The best cost so far of the runs of some competitors. Where the optimum is known, costs are gaps to it."""
+    """The best cost so far of the runs of some competitors. It is infinite until a run has a feasible value."""
 
     def __init__(self, standings: Standings, names: Sequence[str]) -> None:
         assert standings.results.histories is not None
         runs = standings.runs
-        self.budgets = runs.groupby("case")["evals"].max().fillna(1.0)
-        ends = self.budgets.to_numpy()[:_POINTS]
-        self.evals = np.unique(np.concatenate([np.geomspace(1, max(self.budgets.max(), 1), _POINTS).round(), ends]))
         wanted = runs["competitor"].isin(names).to_numpy()
-        self.runs = runs[wanted].reset_index(drop=True)
-        self.costs = np.full((len(self.runs), len(self.evals)), np.inf, dtype=np.float32)
-        recorded = np.zeros(len(self.runs), dtype=bool)
         histories = (history for history, keep in zip(standings.results.histories(), wanted, strict=True) if keep)
-        origins = self.runs["optimum"].fillna(0.0)
-        with np.errstate(over="ignore"):
-            for row, (history, sign, origin) in enumerate(zip(histories, self.runs["sign"], origins, strict=True)):
-                if len(history):
-                    latest = history[:, 0].searchsorted(self.evals, side="right") - 1
-                    self.costs[row] = np.where(latest < 0, np.inf, sign * (history[latest, 1] - origin))
-                    recorded[row] = True
-        # Another library's results have no histories, which is not the same as getting nowhere.
-        groups = self.runs.groupby(["case", "competitor"], sort=False).indices
-        failed = self.runs["failed"].to_numpy()
-        self.members = {key: rows for key, rows in groups.items() if (recorded[rows] | failed[rows]).all()}
+        self.runs = runs = runs[wanted].reset_index(drop=True)
+        self.budgets = runs["evals"].where(runs["recorded"]).groupby(runs["case"]).max().fillna(1.0)
+        grid = np.geomspace(1, max(self.budgets.max(), 1), _POINTS).round()
+        self.evals = np.unique(np.concatenate([grid, self.budgets.unique()[:_POINTS]]))
+        self.costs = np.full((len(runs), len(self.evals)), np.inf)
+        for costs, history, sign, failed in zip(self.costs, histories, runs["sign"], runs["failed"], strict=True):
+            if len(history) and not failed:
+                latest = history[:, 0].searchsorted(self.evals, side="right") - 1
+                costs[latest >= 0] = sign * history[latest[latest >= 0], 1]
+        groups, usable = runs.groupby(["case", "competitor"], sort=False).indices, runs["traced"].to_numpy()
+        self.members = {key: rows for key, rows in groups.items() if usable[rows[0]]}
 
-    def quartiles(self, case: str, name: str) -> tuple[Floats, Floats]:
-        """Evaluations, and three rows of costs. They are NaN until that share of the runs has a feasible value."""
-        within = self.evals <= self.budgets[case]
-        with np.errstate(invalid="ignore"):
-            found = np.quantile(
-                self.costs[self.members[case, name]][:, within].astype(float), [0.25, 0.5, 0.75], axis=0
-            )
-        return self.evals[within], np.where(np.isfinite(found), found, np.nan)
+    def quartiles(self, case: str, name: str) -> Floats:
+        """Three rows of costs."""
+        ordered = np.sort(self.costs[self.members[case, name]], axis=0)
+        places = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
+        # Not `np.quantile`, which gives NaN beside an infinite cost.
+        return (ordered[np.floor(places).astype(int)] + ordered[np.ceil(places).astype(int)]) / 2
 
     def share_of_targets(self, name: str, cases: Sequence[str]) -> Floats:
         """The share of (run, target) pairs reached at each point of the grid. Every case weighs the same."""
-        units = self.runs["unit"].to_numpy()
+        origins, units = (self.runs["sign"] * self.runs["optimum"]).to_numpy(), self.runs["unit"].to_numpy()
         shares = []
-        for case in cases:
-            rows = self.members[case, name]
-            missed = np.searchsorted(TARGETS * units[rows[0]], self.costs[rows])
+        for rows in (self.members[case, name] for case in cases):
+            missed = np.searchsorted(TARGETS * units[rows[0]], self.costs[rows] - origins[rows[0]])
             shares.append(1 - missed.mean(axis=0) / len(TARGETS))
         return np.mean(shares, axis=0)

@@ -35,6 +35,7 @@ class Design:
     # Test rows / training rows of a paired run, where runs resample one table: 1 / (folds - 1). It is infinite if each
     # run scores the whole table, and then no test is made within a case.
     overlap: float = 0.0
+    directions: Mapping[str, str] = field(default_factory=dict)  # of held-out metrics: {"mae": "lower", "r2": "higher"}
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,14 @@ class Results:
 
     rows: DataFrame
     _: KW_ONLY
-    design: Design = Design()
+    design: Design = field(default_factory=Design)
     histories: Callable[[], Iterable[Floats]] | None = None
     varied: Sequence[Varied] = ()
     confirmation: DataFrame | None = None  # a sweep's best settings on fresh seeds, with the columns of `rows`
     title: str = "Benchmark"
     command: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)  # of Python, the libraries and the machine
-    labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics: {"mmre": "MMRE"}
+    labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics: {"mae": "MAE"}
     notes: Sequence[str] = ()  # caveats that the reader must see, shown under the conclusion
+    # For cases with scores that were saved rounded: to how many significant digits, and at most how many decimals.
+    rounding: Mapping[str, tuple[int, int]] = field(default_factory=dict)

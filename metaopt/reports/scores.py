@@ -16,6 +16,7 @@ def score_runs(results: Results, units: pd.Series | None = None) -> pd.DataFrame
 
     `cost` is the score with lower as better, and infinite for a failure. `tied` is the cost with rounding-level
     differences removed, `gap` its distance from a known optimum, and `place` the share of the case's runs that beat it.
+    `recorded` runs have a history, and so do some of a `traced` competitor's, which another library's never do.
     """
     rows, design = results.rows.reset_index(drop=True), results.design
     if rows.empty:
@@ -36,19 +37,24 @@ def score_runs(results: Results, units: pd.Series | None = None) -> pd.DataFrame
     runs["failed"] = ~(ended_well & np.isfinite(score) & (given["feasible"].astype(float) != 0))
     runs["cost"] = (runs["sign"] * score).mask(runs["failed"], np.inf)
     runs["gap"] = runs["cost"] - runs["sign"] * runs["optimum"]
-    runs["unit"] = _unit(results, runs) if units is None else runs["case"].map(units).fillna(1.0)
+    first = np.full(len(runs), np.nan)
+    if results.histories is not None:
+        first[:] = [history[0, 1] if len(history) else np.nan for history in results.histories()]
+    runs["recorded"] = ~np.isnan(first)
+    runs["traced"] = runs.groupby("competitor")["recorded"].transform("any")
+    runs["unit"] = _unit(runs, first) if units is None else runs["case"].map(units).fillna(1.0)
     runs["floor"] = np.where(runs["optimum"].isna(), ZERO, SOLVED) * runs["unit"]
     runs["tied"] = _merge_in_each_case(runs, "cost")
+    for case, (digits, decimals) in results.rounding.items():
+        rounded = runs.loc[runs["case"] == case, "tied"]
+        runs.loc[rounded.index, "tied"] = [round(float(f"{cost:.{digits}g}"), decimals) for cost in rounded]
     tied = runs.groupby("case", sort=False)["tied"]
     runs["place"] = (tied.rank() - 0.5) / tied.transform("size")
     return runs
 
 
-def _unit(results: Results, runs: pd.DataFrame) -> pd.Series | float:
+def _unit(runs: pd.DataFrame, first: np.ndarray) -> pd.Series:
     """1, or less for a case whose runs start nearer than that to the optimum: tiny units must not make all ties."""
-    if results.histories is None:
-        return 1.0
-    first = pd.Series([history[0, 1] if len(history) else np.nan for history in results.histories()])
     start = (first - runs["optimum"].fillna(0.0)).abs()
     return start.where(start > 0).groupby(runs["case"]).transform("median").clip(upper=1.0).fillna(1.0)
 
@@ -62,18 +68,20 @@ def _merge_in_each_case(frame: pd.DataFrame, column: str) -> np.ndarray:
 
 
 def summarise(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each case and competitor. The quantiles are costs, and count a failure as the worst run."""
+    """A row for each case and competitor. Its figures are costs, and count a failure as the worst run."""
     keys = [runs["case"], runs["competitor"]]
     groups = runs.groupby(keys, sort=False)
     cells = groups[["sign", "optimum", "floor"]].first()
     cells["runs"], cells["failed"] = groups.size(), groups["failed"].sum()
     for name, share in {"best": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "worst": 1.0}.items():
         cells[name] = groups["cost"].quantile(share).fillna(np.inf)
-    finished = runs.mask(runs["failed"], axis=0).groupby(keys, sort=False)
-    cells["mean"], cells["sd"] = finished["cost"].mean(), finished["cost"].std()
-    cells["place"] = groups["place"].mean()
-    cells = cells.join(finished[["evals", "cpu_seconds", *held_out_columns(runs)]].median()).reset_index()
-    cells["tied"] = _merge_in_each_case(cells, "median")
+    cells["mean"], cells["sd"] = groups["cost"].mean().mask(cells["failed"] > 0, np.inf), groups["cost"].std()
+    cells["place"], cells["tied"] = groups["place"].mean(), groups["tied"].quantile(0.5).fillna(np.inf)
+    finished = runs[["evals", "cpu_seconds", *held_out_columns(runs)]].mask(runs["failed"], axis=0)
+    cells = cells.join(finished.groupby(keys).median())
+    cells["budget"] = finished["evals"].groupby(keys).max()
+    cells = cells.reset_index()
+    cells["tied"] = _merge_in_each_case(cells, "tied")
     cells["gap"] = cells["median"] - cells["sign"] * cells["optimum"]
     return cells
 

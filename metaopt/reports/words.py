@@ -1,9 +1,13 @@
 """Numbers and lists as a report writes them."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
+from metaopt.stats.pairs import magnitude
+
 _LISTED = 6
+_LONG_DECIMAL = re.compile(r"(?<==)-?\d*\.\d{6,}(e-?\d+)?")
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -18,25 +22,42 @@ def number(value: float, digits: int = 4) -> str:
     return "0" if value == 0 else mantissa.rstrip(".") + (f"e{int(exponent)}" if exponent else "")
 
 
-def digits_to_tell(values: Iterable[float]) -> int:
-    """The fewest digits, from four, at which unequal values look unequal."""
+def digits_to_tell(values: Iterable[float], least: int = 4) -> int:
+    """The fewest digits at which unequal values look unequal."""
     distinct = set(values)
-    return next((n for n in range(4, 10) if len({number(value, n) for value in distinct}) == len(distinct)), 10)
+    return next((n for n in range(least, 10) if len({number(value, n) for value in distinct}) == len(distinct)), 10)
 
 
 def p_value(p: float) -> str:
     return "< 0.0001" if p < 1e-4 else "1" if p == 1 else number(p, 3 if 0.045 < p < 0.055 else 2)
 
 
+def p_is(p: float) -> str:
+    return f"p {p_value(p)}" if p < 1e-4 else f"p = {p_value(p)}"
+
+
+def effect_size(effect: float) -> str:
+    return f"{effect:.2f} {magnitude(effect)}"
+
+
+def shortened(name: str) -> str:
+    """A spec with its sampled values rounded."""
+    return _LONG_DECIMAL.sub(lambda found: f"{float(found[0]):.4g}", name)
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else "".join(sign if sign.isprintable() else " " for sign in text)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], joint: str = "and") -> str:
     """`a, b and c`, with the tail of a long list counted."""
     if len(names) > _LISTED:
-        return f"{', '.join(names[: _LISTED - 2])} and {len(names) - _LISTED + 2:,} others"
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+        return f"{', '.join(names[: _LISTED - 2])} {joint} {len(names) - _LISTED + 2:,} others"
+    return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def capital(text: str) -> str:

@@ -1,94 +1,89 @@
 """Two-sided tests between two rivals, their effect sizes, and Holm's correction."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import count
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from metaopt.core.arrays import Floats
-from metaopt.stats.ranks import ALPHA
+from metaopt.stats.ranks import ALPHA, rank_rows
 
-Pair = tuple[Floats, Floats]
-# Each test takes many pairs of samples, and gives for each the p-value and the chance that the first is the better.
-Test = Callable[[Sequence[Pair]], tuple[Floats, Floats]]
+# A test takes two arrays with a sample in each row. For each row it gives the p-value and the effect, which runs from
+# 0 to 1 and is above one half if the first is the better.
+Test = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
-_EXACT_RANK_SUM = 8  # SciPy's own thresholds
+_EXACT_RANK_SUM = 8  # the sample sizes up to which SciPy, too, gives exact p-values
 _EXACT_SIGNED_RANK = 50
 
 
-def rank_sum(pairs: Sequence[Pair]) -> tuple[Floats, Floats]:
+def rank_sum(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """Wilcoxon's rank-sum test on independent runs, and Vargha and Delaney's A12."""
-    p, chance = np.ones(len(pairs)), np.full(len(pairs), 0.5)
-    by_size = defaultdict(list)
-    for index, (first, second) in enumerate(pairs):
-        by_size[len(first), len(second)].append(index)
-    for (n, m), members in by_size.items():
-        both = np.array([np.concatenate(pairs[index]) for index in members])
-        ordered = np.sort(both, axis=1)
-        varies = ordered[:, 0] < ordered[:, -1]
-        exact = (ordered[:, 1:] > ordered[:, :-1]).all(axis=1) & (min(n, m) <= _EXACT_RANK_SUM)
-        for method, chosen in (("exact", exact), ("asymptotic", varies & ~exact)):
-            if chosen.any():
-                found = stats.mannwhitneyu(both[chosen, :n], both[chosen, n:], axis=1, method=method)
-                places = np.array(members)[chosen]
-                # With ties and few runs, the normal approximation can fall below what any ordering could give.
-                p[places] = np.maximum(found.pvalue, min(1.0, 2 / special.comb(n + m, n)))
-                chance[places] = 1 - found.statistic / (n * m)
-    return p, chance
+    n, m = first.shape[1], second.shape[1]
+    centred = rank_rows(np.hstack([first, second])) - (n + m + 1) / 2
+    lead, squares = centred[:, n:].sum(axis=1), (centred**2).sum(axis=1)
+    deviation = np.sqrt(n * m * squares / ((n + m) * (n + m - 1)))
+    p = 2 * special.ndtr((0.5 - np.abs(lead)) / np.maximum(deviation, 1e-9))
+    # With ties and few runs, the normal approximation can fall below what any ordering could give.
+    p = np.maximum(p, 2 / special.comb(n + m, n))
+    if min(n, m) <= _EXACT_RANK_SUM:
+        untied = squares == ((n + m) ** 3 - (n + m)) / 12
+        p[untied] = 2 * _rank_sum_tail(*sorted((n, m)))[np.rint(n * m / 2 - np.abs(lead[untied])).astype(int)]
+    return np.minimum(p, 1.0), 0.5 + lead / (n * m)
 
 
-def signed_rank(pairs: Sequence[Pair]) -> tuple[Floats, Floats]:
+def _rank_sum_tail(few: int, many: int) -> Floats:
+    """The chance of U ≤ 0, 1, ... without ties. The counts are the coefficients of Π (1 - x^(many+i)) / (1 - x^i)."""
+    counts = np.zeros(few * many // 2 + 1)
+    counts[0] = 1
+    for i in range(1, few + 1):
+        counts[many + i :] = counts[many + i :] - counts[: -many - i]
+        for start in range(i):
+            counts[start::i] = counts[start::i].cumsum()
+    return counts.cumsum() / special.comb(few + many, few)
+
+
+def signed_rank(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """Wilcoxon's signed-rank test on paired costs, and the share of the ranks that favours the first."""
-    found = np.array([_signed_rank(_gains(*pair)) for pair in pairs]).reshape(-1, 2)
-    return found[:, 0], found[:, 1]
+    gains = _gains(first, second)
+    ranks = np.nan_to_num(rank_rows(np.where(gains == 0, np.nan, np.abs(gains))))
+    won, total = (ranks * (gains > 0)).sum(axis=1), ranks.sum(axis=1)
+    p = [_signed_rank_p(row[row > 0], lesser) for row, lesser in zip(ranks, np.minimum(won, total - won), strict=True)]
+    return np.minimum(p, 1.0), np.divide(won, total, out=np.full(len(won), 0.5), where=total > 0)
 
 
-def _signed_rank(gains: Floats) -> tuple[float, float]:
-    gains = gains[gains != 0]
-    if not len(gains):
-        return 1.0, 0.5
-    ranks = stats.rankdata(np.abs(gains))
-    won, total = ranks[gains > 0].sum(), ranks.sum()
-    if len(gains) > _EXACT_SIGNED_RANK:
-        return float(stats.wilcoxon(np.sign(gains) * ranks, method="asymptotic").pvalue), won / total
-    # SciPy is exact under ties only by listing every pattern of signs, which takes too long for hundreds of pairs.
-    chances = np.zeros(round(2 * total) + 1)
+def _signed_rank_p(ranks: Floats, lesser: float) -> float:
+    if len(ranks) > _EXACT_SIGNED_RANK:
+        return 2 * special.ndtr((2 * lesser - ranks.sum()) / math.sqrt(ranks @ ranks))
+    chances = np.zeros(round(2 * lesser) + 1)  # of each sum of ranks, doubled so that shared ranks are whole
     chances[0] = 1.0
     for doubled in np.rint(2 * ranks).astype(int):
-        chances = (chances + np.roll(chances, doubled)) / 2
-    return min(1.0, 2 * chances[: round(2 * min(won, total - won)) + 1].sum()), won / total
+        chances[doubled:] = chances[doubled:] + chances[:-doubled]
+    return 2 * chances.sum() / 2.0 ** len(ranks)
 
 
-def corrected_t(pairs: Sequence[Pair], overlap: float) -> tuple[Floats, Floats]:
+def corrected_t(first: Floats, second: Floats, overlap: float) -> tuple[Floats, Floats]:
     """Nadeau and Bengio's t-test for splits of one table, and the share of splits that the first wins.
 
     `overlap` is test rows / training rows. The variance never falls below that share, however many splits are made.
     """
-    found = np.array([_corrected_t(_gains(*pair), overlap) for pair in pairs]).reshape(-1, 2)
-    return found[:, 0], found[:, 1]
-
-
-def _corrected_t(gains: Floats, overlap: float) -> tuple[float, float]:
-    if not gains.any():
-        return 1.0, 0.5
-    share = float(np.mean(np.sign(gains)) + 1) / 2
-    if len(gains) < 2 or math.isinf(overlap):
-        return 1.0, share
+    gains, splits = _gains(first, second), first.shape[1]
+    share = (np.sign(gains).mean(axis=1) + 1) / 2
+    if splits < 2 or math.isinf(overlap):
+        return np.ones(len(gains)), share
     # A failure has no size: it counts as the widest difference seen.
-    widest = np.abs(gains[np.isfinite(gains)]).max(initial=0.0) or 1.0
+    widest = np.abs(gains).max(axis=1, keepdims=True, where=np.isfinite(gains), initial=1e-300)
     gains = np.clip(gains, -widest, widest) / widest
-    error = math.sqrt((1 / len(gains) + overlap) * gains.var(ddof=1))
-    if (gains.mean() > 0) != (share > 0.5):  # better on average but not on most splits: neither is the better
-        return 1.0, share
-    return (2 * float(special.stdtr(len(gains) - 1, -abs(gains.mean()) / error)) if error else 0.0), share
+    mean, error = gains.mean(axis=1), np.sqrt((1 / splits + overlap) * gains.var(axis=1, ddof=1))
+    p = 2 * special.stdtr(splits - 1, -np.abs(mean) / np.maximum(error, 1e-300))
+    # Of one that is better on average and one that is better on most splits, neither is the better.
+    return np.where(mean * (share - 0.5) > 0, p, 1.0), share
 
 
 def _gains(first: Floats, second: Floats) -> Floats:
     """By how much the first is better. Two failures are a tie."""
-    return np.subtract(second, first, out=np.zeros(len(first)), where=first != second)
+    return np.subtract(second, first, out=np.zeros(first.shape), where=first != second)
 
 
 def holm(p: Floats, family: int) -> Floats:
@@ -103,13 +98,13 @@ def needed(test: Test, size: int, family: int) -> int:
     """The least sample size, from `size` up, at which a clean sweep is significant among `family` tests."""
 
     def suffices(n: int) -> bool:
-        costs = np.arange(n, dtype=float)
-        return bool(test([(costs, costs + n)])[0][0] * family < ALPHA)
+        costs = np.arange(n, dtype=float)[None]
+        return bool(test(costs, costs + n)[0][0] * family < ALPHA)
 
     return next(filter(suffices, count(max(size, 1))))
 
 
-def magnitude(chance: float) -> str:
+def magnitude(effect: float) -> str:
     """Vargha and Delaney's words for the size of an effect."""
-    size = max(chance, 1 - chance)
+    size = round(max(effect, 1 - effect), 2)
     return "large" if size >= 0.71 else "medium" if size >= 0.64 else "small" if size >= 0.56 else "negligible"

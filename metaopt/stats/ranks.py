@@ -1,10 +1,14 @@
-"""Ties at rounding level, and what mean ranks over several cases show (Demšar 2006, JMLR 7)."""
+"""Ties at rounding level, and what mean ranks over several cases show (Demšar 2006, JMLR 7).
+
+`scipy.stats` is not used in this package: importing it takes longer than a whole report. The tests compare the two.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import pandas as pd
+from scipy import special
 
 from metaopt.core.arrays import Floats
 
@@ -19,15 +23,19 @@ def merge_ties(costs: Floats, floor: float, origin: float = 0.0) -> Floats:
     Each tie is measured from its lowest member, so a dense crowd of costs does not chain into one.
     """
     distinct, place = np.unique(costs, return_inverse=True)
-    with np.errstate(invalid="ignore"):
-        reach = distinct + floor + RELATIVE_TIE * np.abs(distinct - origin) + _ROUNDING * np.abs(distinct)
-    lowest = 0
+    reach = distinct + floor + RELATIVE_TIE * np.abs(distinct - origin) + _ROUNDING * np.abs(distinct)
+    merged, lowest = distinct.copy(), 0
     for index in np.flatnonzero(distinct[1:] <= reach[:-1]) + 1:
-        if distinct[lowest] != distinct[index - 1]:
+        if merged[index - 1] != distinct[lowest]:
             lowest = index - 1
         if distinct[index] <= reach[lowest]:
-            distinct[index] = distinct[lowest]
-    return distinct[place]
+            merged[index] = distinct[lowest]
+    return merged[place]
+
+
+def rank_rows(values: Floats) -> Floats:
+    """Ranks from 1 within each row. Equal values share their mean rank, and NaN gets none."""
+    return pd.DataFrame(values).rank(axis=1).to_numpy()
 
 
 class Friedman(NamedTuple):
@@ -37,20 +45,22 @@ class Friedman(NamedTuple):
 
 def friedman(costs: Floats) -> Friedman:
     """Friedman's test, corrected for ties, on a row for each case and a column for each of three or more rivals."""
-    ranks = stats.rankdata(costs, axis=1)
-    if (ranks == ranks[:, :1]).all():
+    rivals = costs.shape[1]
+    centred = rank_rows(costs) - (rivals + 1) / 2
+    if not centred.any():
         return Friedman(0.0, 1.0)
-    # SciPy's own function takes one argument a rival, and is slow for the thousands of a sweep.
-    centred = ranks - (ranks.shape[1] + 1) / 2
-    freedom = ranks.shape[1] - 1
-    statistic = freedom * np.sum(centred.sum(axis=0) ** 2) / np.sum(centred**2)
-    return Friedman(float(statistic), float(stats.chi2.sf(statistic, freedom)))
+    statistic = (rivals - 1) * np.sum(centred.sum(axis=0) ** 2) / np.sum(centred**2)
+    return Friedman(float(statistic), float(special.chdtrc(rivals - 1, statistic)))
 
 
 def critical_difference(rivals: int, cases: int) -> float:
     """The gap between two mean ranks that Nemenyi's test calls significant."""
-    quantile = stats.studentized_range.ppf(1 - ALPHA, rivals, np.inf) / math.sqrt(2)
-    return float(quantile * math.sqrt(rivals * (rivals + 1) / (6 * cases)))
+    # The chance that the range of `rivals` normal values is within each width: an integral over the lowest of them.
+    lowest, step = np.linspace(-8, 8, 161, retstep=True)
+    widths = np.linspace(2.5, 10, 751)
+    inside = special.ndtr(lowest + widths[:, None]) - special.ndtr(lowest)
+    chance = rivals * inside ** (rivals - 1) @ np.exp(-(lowest**2) / 2) * step / math.sqrt(2 * math.pi)
+    return float(np.interp(1 - ALPHA, chance, widths) * math.sqrt(rivals * (rivals + 1) / (12 * cases)))
 
 
 def cliques(apart: np.ndarray) -> list[tuple[int, int]]:

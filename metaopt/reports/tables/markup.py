@@ -1,8 +1,10 @@
 """A table of text, written as Markdown or LaTeX with every name kept as text."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from metaopt.reports.words import one_line
 
 
 class Best(str):
@@ -17,7 +19,12 @@ class Table:
     rows: Sequence[Sequence[str]]
     text_columns: int = 1  # the first columns, which hold names and are aligned left
 
+    @classmethod
+    def of(cls, title: str, caption: str, columns: Mapping[str, Iterable[str]], text_columns: int = 1) -> "Table":
+        return cls(title, caption, list(columns), list(zip(*columns.values(), strict=True)), text_columns)
 
+
+_LATEX_ROWS = 36  # of one float, which cannot break across pages
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]|$~#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(
@@ -33,6 +40,8 @@ _LATEX = str.maketrans(
         "*": "{*}",
         "–": "--",
         "†": r"\dag{}",
+        "↓": r"$\downarrow$",
+        "↑": r"$\uparrow$",
         "χ": r"$\chi$",
         "²": r"$^2$",
     }
@@ -41,7 +50,7 @@ _LATEX = str.maketrans(
 
 def to_markdown(table: Table) -> str:
     def escape(text: str) -> str:
-        return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", _one_line(text)).translate(_ENTITIES)
+        return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text)).translate(_ENTITIES)
 
     header, *rows = _cells(table, escape, "**{}**")
     rule = [":--" if index < table.text_columns else "--:" for index in range(len(header))]
@@ -50,15 +59,25 @@ def to_markdown(table: Table) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """A float that needs the booktabs and graphicx packages. It shrinks if it is wider than the text."""
+    """Floats that need the booktabs and graphicx packages. They shrink if they are wider than the text."""
+    return "\n".join(
+        _float(
+            replace(
+                table, rows=table.rows[start : start + _LATEX_ROWS], caption="Continued." if start else table.caption
+            )
+        )
+        for start in range(0, len(table.rows), _LATEX_ROWS)
+    )
 
+
+def _float(table: Table) -> str:
     def escape(text: str) -> str:
-        return _one_line(text).translate(_LATEX)
+        return one_line(text).translate(_LATEX)
 
     header, *rows = (" & ".join(row) + r" \\" for row in _cells(table, escape, r"\textbf{{{}}}"))
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     lines = [
-        r"\begin{table}",
+        r"\begin{table}[htbp]",
         r"\centering",
         rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -75,7 +94,3 @@ def _cells(table: Table, escape: Callable[[str], str], bold: str) -> list[list[s
         [bold.format(escape(cell)) if isinstance(cell, Best) else escape(cell) for cell in row]
         for row in (table.header, *table.rows)
     ]
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())

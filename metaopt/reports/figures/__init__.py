@@ -1,0 +1,1 @@
+"""The figures of a report. matplotlib is imported only when one is drawn."""

@@ -1,0 +1,80 @@
+"""Box plots of the final scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Floats
+from metaopt.reports.figures import drawing
+from metaopt.reports.figures.drawing import Figure, label, style
+from metaopt.reports.figures.measure import Measure
+from metaopt.reports.standings import Standings
+
+_MAX_DOTS = 100
+
+
+def boxes(standings: Standings, names: Sequence[str]) -> Figure | None:
+    runs = standings.runs[standings.runs["competitor"].isin(names)]
+    cases = list(runs.loc[~runs["failed"], "case"].unique()[: drawing.MAX_PANELS])
+    if not cases:
+        return None
+    by_case, labels = runs.groupby("case"), [label(name) for name in names]
+    shape = drawing.grid_shape(len(cases), 3 if max(map(len, labels)) <= 20 else 2)
+    titles = [label(case, 90 // shape[1]) for case in cases]
+
+    def draw(figure: Any) -> None:
+        for index, axes in enumerate(drawing.panels(figure, len(cases), shape)):
+            _draw_case(axes, by_case.get_group(cases[index]), names, Measure.of(standings, cases[index]))
+            axes.set_yticks(*((range(len(names)), labels) if index % shape[1] == 0 else ([],)))
+            axes.set_title(titles[index], fontsize=10, y=1)
+
+    caption = "A box spans the middle half around the median, its whiskers the rest within 1.5 boxes; dots lie beyond."
+    if runs["failed"].any():
+        caption += f" A failed {standings.design.run.noun} is drawn at the worst value of its panel."
+    height = 0.75 + 0.17 * drawing.most_lines(titles) + len(names) * (0.1 + 0.16 * drawing.most_lines(labels))
+    caption += drawing.selection(standings, names, cases)
+    return Figure("boxes", "Box plots", caption, draw, (drawing.WIDTH, shape[0] * height))
+
+
+def _draw_case(axes: Any, runs: pd.DataFrame, names: Sequence[str], measure: Measure) -> None:
+    rows = runs["competitor"].map(names.index)
+    values = measure(runs["tied"].clip(upper=runs["tied"][~runs["failed"]].max()))
+    logs = drawing.spans_decades(values.to_numpy())
+    if logs:
+        drawing.use_logs(axes, "x", ticks=5)
+    else:
+        axes.locator_params(axis="x", nbins=4)
+    _draw_boxes(axes, {row: group.to_numpy() for row, group in values.groupby(rows)}, logs)
+    failures = runs["failed"].groupby(rows).sum()
+    for row, count in failures[failures > 0].items():
+        place, align = (0.01, "left") if measure.sign > 0 else (0.99, "right")
+        axes.text(place, row - 0.3, f"{count:,} failed", ha=align, fontsize=7, transform=axes.get_yaxis_transform())
+    axes.set(ylim=(len(names) - 0.4, -0.8), xlabel=measure.name)
+    axes.grid(False, axis="y")
+
+
+def _draw_boxes(axes: Any, samples: dict[int, Floats], logs: bool) -> None:
+    """Horizontal box plots as four collections: `Axes.boxplot` makes seven artists a box, and is slow for many."""
+    from matplotlib.cbook import boxplot_stats
+    from matplotlib.collections import PolyCollection
+
+    scale, unscale = (np.log, np.exp) if logs else (np.asarray, np.asarray)  # whiskers are measured as they are seen
+    found = boxplot_stats([scale(values) for values in samples.values()])
+    low, q1, median, q3, high = (
+        unscale([box[key] for box in found]) for key in ("whislo", "q1", "med", "q3", "whishi")
+    )
+    rows = np.array(list(samples))
+    colours = np.array([style(row)["color"] for row in rows])
+    axes.hlines(rows, low, high, colors=colours, linewidth=1)
+    corners = np.transpose([[q1, q3, q3, q1], [rows - 0.3, rows - 0.3, rows + 0.3, rows + 0.3]])
+    axes.add_collection(PolyCollection(list(corners), facecolors=colours, edgecolors=colours, alpha=0.4))
+    axes.vlines(median, rows - 0.36, rows + 0.36, colors=colours, linewidth=2.2)
+    far = [_thinned(unscale(box["fliers"])) for box in found]
+    counts = [len(values) for values in far]
+    axes.scatter(np.concatenate(far), rows.repeat(counts), s=7, color=colours.repeat(counts), linewidths=0)
+
+
+def _thinned(values: Floats) -> Floats:
+    return values if len(values) <= _MAX_DOTS else np.quantile(values, np.linspace(0, 1, _MAX_DOTS), method="nearest")

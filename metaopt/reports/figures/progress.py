@@ -1,0 +1,84 @@
+"""Progress over evaluations: convergence curves, and the share of targets reached."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from metaopt.reports.curves import TARGETS, Curves
+from metaopt.reports.figures import drawing
+from metaopt.reports.figures.drawing import Figure, style
+from metaopt.reports.figures.measure import Measure
+from metaopt.reports.standings import Standings
+from metaopt.reports.words import counted
+
+_SPAN = 300  # curves start at the budget over this: the first guesses would squash the part that matters
+
+
+def convergence(standings: Standings, curves: Curves, names: Sequence[str]) -> Figure:
+    cases = list(dict.fromkeys(case for case, _ in curves.members))[: drawing.MAX_PANELS]
+    drawn = [name for name in names if any((case, name) in curves.members for case in cases)]
+    shape = drawing.grid_shape(len(cases))
+    titles = [drawing.label(case, 100 // shape[1]) for case in cases]
+
+    def draw(figure: Any) -> None:
+        for axes, case, title in zip(drawing.panels(figure, len(cases), shape), cases, titles, strict=True):
+            _draw_case(axes, curves, case, names, Measure.of(standings, case))
+            axes.set_title(title, fontsize=10, y=1)
+        drawing.add_legend(figure, drawn, names)
+
+    caption = "The best value so far: lines are medians over the runs, and bands span their middle half."
+    if curves.runs["failed"].any():
+        caption += " A line is missing while half the runs have no feasible value."
+    height = (4.0 if len(cases) == 1 else 2.6) + 0.17 * drawing.most_lines(titles)
+    size = (drawing.WIDTH, shape[0] * height + drawing.legend_shape(drawn)[1])
+    return Figure("convergence", "Convergence", caption + drawing.selection(standings, names, cases), draw, size)
+
+
+def _draw_case(axes: Any, curves: Curves, case: str, names: Sequence[str], measure: Measure) -> None:
+    shown = (curves.evals <= curves.budgets[case]) & (curves.evals >= curves.budgets[case] // _SPAN)
+    evals = curves.evals[shown]
+    lines = [index for index, name in enumerate(names) if (case, name) in curves.members]
+    costs = np.array([curves.quartiles(case, names[index])[:, shown] for index in lines])
+    # Where a quarter of the runs have nothing, the band reaches to the worst that is drawn.
+    costs[:, 2] = np.minimum(costs[:, 2], costs.max(where=np.isfinite(costs), initial=-np.inf))
+    values = measure(np.where(np.isfinite(costs[:, 1:2]), costs, np.nan))
+    if np.isfinite(values).any():
+        drawing.use_logs(axes, "x")
+    if drawing.spans_decades(values):
+        drawing.use_logs(axes, "y")
+    for index, (low, median, high) in zip(lines, values, strict=True):
+        axes.fill_between(evals, low, high, color=style(index)["color"], alpha=0.13, linewidth=0)
+        axes.plot(evals, median, **style(index), linewidth=1.5, zorder=3 - index / 100)
+    axes.margins(x=0)
+    axes.set(xlabel="evaluations", ylabel=measure.name)
+
+
+def targets(standings: Standings, curves: Curves, names: Sequence[str]) -> Figure | None:
+    known = set(standings.cells.loc[standings.cells["optimum"].notna(), "case"])
+    cases = [case for case in standings.medians.index if case in known]
+    shares = {
+        name: curves.share_of_targets(name, cases)
+        for name in names
+        if cases and all((case, name) in curves.members for case in cases)
+    }
+    if not any(share.any() for share in shares.values()):
+        return None
+
+    def draw(figure: Any) -> None:
+        axes = figure.add_subplot()
+        budget = curves.budgets[cases].max()
+        shown = (curves.evals <= budget) & (curves.evals >= min(10, budget // _SPAN))
+        drawing.use_logs(axes, "x", ticks=10)
+        for name, share in shares.items():
+            axes.plot(curves.evals[shown], share[shown], **style(names.index(name)))
+        axes.margins(x=0)
+        axes.set(xlabel="evaluations", ylabel="share of targets reached", ylim=(0, None))
+        drawing.add_legend(figure, list(shares), names)
+
+    caption = (
+        f"The share of {len(TARGETS)} targets, gaps to the optimum from 100 down to 1e-8, that runs have reached, "
+        f"over {counted(len(cases), standings.design.case.noun)} with a known optimum. Higher is better."
+    )
+    size = (drawing.WIDTH, 3.8 + drawing.legend_shape(list(shares))[1])
+    return Figure("targets", "Targets", caption + drawing.selection(standings, names, standings.cases), draw, size)

@@ -1,0 +1,61 @@
+"""Demšar's critical-difference diagram."""
+
+from typing import Any
+
+import numpy as np
+
+from metaopt.reports.evidence import BETTER, WORSE, Evidence
+from metaopt.reports.figures.drawing import WIDTH, Figure, label, most_lines, selection, style
+from metaopt.stats.ranks import cliques, critical_difference
+
+_MAX_NAMES = 20
+_BAR = 0.45  # the height of a bar's row, where a line of text has about 1
+
+
+def rank_diagram(evidence: Evidence) -> Figure:
+    """Each competitor has a row of its own, so that long names fit."""
+    design, names = evidence.design, evidence.leaders[:_MAX_NAMES]
+    ranks = evidence.order["mean_rank"].to_numpy()[: len(names)]
+    tests = evidence.overall.pivot(index="first", columns="second", values="verdict")
+    bars = cliques(tests.reindex(index=names, columns=names).isin([BETTER, WORSE]).to_numpy())
+    cases, complete = len(evidence.blocks), len(names) == len(evidence.order)
+    difference = critical_difference(len(names), cases) if cases > 1 and complete else 0.0
+    low, high = (1, len(names)) if complete else (np.floor(ranks.min()), np.floor(ranks.max()) + 1)
+    half, labels = (len(names) + 1) // 2, [label(name, 30) for name in names]
+    pitch = 0.4 + 0.62 * most_lines(labels)
+    depth = _BAR * len(bars) + pitch * (half + 0.5)
+
+    def draw(figure: Any) -> None:
+        axes, reach = figure.add_subplot(), 0.04 * (high - low)
+        for index, (rank, text) in enumerate(zip(ranks, labels, strict=True)):
+            left = index < half
+            y = _BAR * len(bars) + pitch * (index + 1 if left else len(names) - index)
+            edge = low - reach if left else high + reach
+            axes.plot([rank, rank, edge], [0, y, y], color="#777777", linestyle="-", linewidth=1, clip_on=False)
+            look = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
+            side, align = (-1, "right") if left else (1, "left")
+            axes.annotate(f"{rank:.2f}", (edge, y), (4 * side, 0), ha=align, color="#777777", **look)
+            axes.annotate(text, (edge, y), ((12 + 6 * len(f"{high:.2f}")) * side, 0), ha=align, **look)
+        for row, (first, last) in enumerate(bars, 1):
+            ends = [ranks[first] - reach / 4, ranks[last] + reach / 4]
+            axes.plot(ends, [_BAR * row] * 2, **style(0), linewidth=4, solid_capstyle="round", clip_on=False)
+        if 0 < difference <= high - low:
+            axes.plot([low, low + difference], [-1.5] * 2, **style(1), marker="|", markersize=8, clip_on=False)
+            axes.text(low, -1.8, f"critical difference {difference:.2f}", va="bottom", fontsize=9)
+        axes.set(xlim=(low, high), ylim=(depth, 0), yticks=[])
+        axes.locator_params(axis="x", integer=True, nbins=14)
+        axes.xaxis.tick_top()
+        axes.grid(False)
+        for place, spine in axes.spines.items():
+            spine.set_visible(place == "top")
+
+    caption = "The best is on the left."
+    if bars:
+        caption += (
+            f" A bar joins {design.competitor.noun}s of which the pairwise tests show none to be better than another"
+        )
+        caption += "." if evidence.generalises else " on what was run."
+    if difference:
+        caption += f" By Nemenyi's test, ranks must differ by {difference:.2f} to hold on other {design.case.noun}s."
+    caption += selection(evidence, names, evidence.cases)
+    return Figure("ranks", "Mean ranks", caption, draw, (WIDTH, 0.45 + 0.27 * (depth + 2 * bool(difference))))

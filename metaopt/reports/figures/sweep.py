@@ -1,0 +1,104 @@
+"""A sweep's parameters: the effect of each, and heat maps of pairs."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.reports.effects import MAX_LEVELS, PLACE, Effects, Factor, Response
+from metaopt.reports.figures import drawing
+from metaopt.reports.figures.drawing import Figure, style
+from metaopt.reports.words import digits_to_tell, number
+
+_MAX_LINES = 7
+_MAX_MAPS = 6
+
+
+def effect_lines(effects: Effects) -> Figure:
+    factors = effects.factors[: drawing.MAX_PANELS]
+    lines = [_lines(effects.runs, factor) for factor in factors]
+    names = list(dict.fromkeys(name for line in lines for name in line.unique()[:_MAX_LINES]))
+    shape = drawing.grid_shape(len(factors))
+
+    def draw(figure: Any) -> None:
+        for axes, factor, line in zip(drawing.panels(figure, len(lines), shape), factors, lines, strict=True):
+            _draw_effect(axes, effects.response(factor), factor, line[line.isin(names)], names)
+        if len(names) > 1:
+            drawing.add_legend(figure, names, names)
+
+    caption = "The median run at each value, and the middle half of the runs, over all values of the other parameters."
+    height = shape[0] * 3.2 + (drawing.legend_shape(names)[1] if len(names) > 1 else 0)
+    return Figure("effects", "Effects", caption, draw, (min(drawing.WIDTH, 2 + 5 * shape[1]), height))
+
+
+def _lines(runs: pd.DataFrame, factor: Factor) -> pd.Series:
+    """Which line each run belongs to: different algorithms, or different problems, are not pooled."""
+    runs = runs.loc[factor.levels.index]
+    algorithm, problem = (runs[column].str.replace(r":.*", "", regex=True) for column in ("competitor", "case"))
+    return algorithm + " on " + problem if factor.varied.of_case and problem.nunique() > 1 else algorithm
+
+
+def _draw_effect(axes: Any, response: Response, factor: Factor, line: pd.Series, names: list[str]) -> None:
+    found = pd.DataFrame({share: response.quantile([line, factor.levels], share) for share in (0.25, 0.5, 0.75)})
+    found = found.where(np.isfinite(found))
+    for name, part in found.groupby(level=0):
+        levels, look = part.index.get_level_values(1), style(names.index(name))
+        axes.fill_between(levels, part[0.25], part[0.75], color=look["color"], alpha=0.15, linewidth=0)
+        axes.plot(levels, part[0.5], **look, marker="o", markersize=4)
+    if response.name == PLACE:
+        axes.set_ylim(0, 100)
+    elif drawing.spans_decades(found.to_numpy()):
+        drawing.use_logs(axes, "y")
+    axes.set_ylabel(response.name)
+    _label_levels(axes.xaxis, factor)
+
+
+def heat_maps(effects: Effects) -> Figure | None:
+    met = [(a, b) for a, b in combinations(effects.factors, 2) if a.levels.index.isin(b.levels.index).any()]
+    pairs = sorted(met, key=lambda pair: -sum(effects.shares[factor] for factor in pair))[:_MAX_MAPS]
+    if not pairs:
+        return None
+    shape = drawing.grid_shape(len(pairs), most_columns=2)
+
+    def draw(figure: Any) -> None:
+        for axes, pair in zip(drawing.panels(figure, len(pairs), shape), pairs, strict=True):
+            _draw_map(axes, effects.response(*pair), *pair)
+
+    caption = "The median run for each pair of values. Yellow is better, and white was not tried or failed."
+    if len(pairs) < len(met):
+        caption += f" Shown: the {len(pairs)} pairs of {len(met)} with the largest effects."
+    return Figure("heat-maps", "Heat maps", caption, draw, (min(drawing.WIDTH, 2 + 5 * shape[1]), shape[0] * 4.0))
+
+
+def _draw_map(axes: Any, response: Response, across: Factor, up: Factor) -> None:
+    medians = response.quantile([up.levels, across.levels]).unstack()
+    values = np.ma.masked_invalid(medians.reindex(index=range(len(up.names)), columns=range(len(across.names))))
+    logs = response.name != PLACE and drawing.spans_decades(values.compressed())
+    colours = "viridis" if response.higher_is_better else "viridis_r"
+    mesh = axes.pcolormesh(
+        *(np.arange(count + 1) - 0.5 for count in values.shape[::-1]),
+        values,
+        cmap=colours,
+        norm="log" if logs else None,
+    )
+    bar = axes.figure.colorbar(mesh, ax=axes, label=response.name)
+    if logs:
+        drawing.mark_decades(bar.ax.yaxis)
+    if max(values.shape) <= 6 and values.count():
+        digits = min(7, digits_to_tell([values.min(), np.ma.median(values), values.max()], least=3))
+        for (row, column), value in np.ma.ndenumerate(values):
+            ink = "black" if (mesh.norm(value) > 0.5) == response.higher_is_better else "white"
+            axes.text(column, row, number(value, digits), ha="center", va="center", color=ink, fontsize=8)
+    axes.grid(False)
+    _label_levels(axes.xaxis, across)
+    _label_levels(axes.yaxis, up)
+
+
+def _label_levels(axis: Any, factor: Factor) -> None:
+    step = 1 + (len(factor.names) - 1) // MAX_LEVELS
+    names = [drawing.label(name, 20) for name in factor.names[::step]]
+    slanted = axis.axis_name == "x" and sum(len(name) + 2 for name in names) > 34
+    look = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    axis.set_ticks(range(0, len(factor.names), step), names, fontsize=9, **look)
+    axis.set_label_text(factor.varied.column)

@@ -1,0 +1,156 @@
+"""Puts another library's runs beside ours, and names whatever is not alike."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.reports.foreign_file import HEADINGS, letters, plain_numbers, precision, read_cells, with_our_headings
+from metaopt.reports.names import split
+from metaopt.reports.results import OK, Design, Results
+from metaopt.reports.words import listed
+
+_FAILURE = re.compile(r"fail|error|crash|infeasible|exception|abort|killed", re.IGNORECASE)
+_ROUNDED = range(4, 10)  # digits. Fewer are taken as exact, such as counts; more are finer than a tie.
+_SIZES = ["dim", "instance"]  # settings of a problem that may have a column of their own
+
+
+def add_csv(results: Results, path: Path | str) -> Results:
+    """The results with the runs of a CSV file added. Its notes say what was assumed or left out."""
+    path = Path(path)
+    if results.design.score != Design().score:
+        raise InputError(f"{path} cannot be added: only the runs of optimisers can be ranked beside a CSV")
+    try:
+        return _Addition(results, path).results()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+class _Addition:
+    def __init__(self, ours: Results, path: Path) -> None:
+        self.ours, self.path = ours, path
+        self.problems = ours.rows.reindex(columns=["problem", "dim", "optimum", "maximize"]).groupby("problem").first()
+        self.by_stem: dict[str, dict[str, dict[str, str]]] = {}
+        for name, dim in self.problems["dim"].items():
+            stem, settings = split(name)
+            self.by_stem.setdefault(stem, {})[name] = ({} if pd.isna(dim) else {"dim": f"{dim:.0f}"}) | settings
+        self.notes: list[str] = []
+
+    def results(self) -> Results:
+        cells = self._on_our_problems(self._read())
+        values = plain_numbers(cells["best_value"])
+        rows = self._rows(cells, values.astype(float))
+        rounding = dict(self.ours.rounding)
+        digits, decimals = precision(values)
+        if digits in _ROUNDED and (rows["best_value"] % 1 > 0).any():
+            self.notes.append(f"its values have {digits} digits or fewer, so all runs are compared at that precision")
+            for name in rows["problem"].unique():
+                before = rounding.get(name, (digits, decimals))
+                rounding[name] = min(before[0], digits), min(before[1], decimals)
+        return replace(
+            self.ours,
+            rows=pd.concat([self.ours.rows, rows], ignore_index=True),
+            histories=partial(self._histories, len(rows)) if self.ours.histories else None,
+            notes=[*self.ours.notes, *(f"{self.path.name}: {note}." for note in self.notes)],
+            rounding=rounding,
+        )
+
+    def _histories(self, added: int) -> Iterator[Floats]:
+        assert self.ours.histories is not None
+        return chain(self.ours.histories(), repeat(np.empty((0, 2)), added))
+
+    def _read(self) -> pd.DataFrame:
+        """A row for each run. The file has that, or a column for each problem."""
+        scores = set(HEADINGS["best_value"].split())
+        known = set(" ".join(HEADINGS.values()).split())
+
+        def is_header(row: list[str]) -> bool:
+            words = [letters(cell) for cell in row if cell]
+            if scores.intersection(words):
+                return len(known.intersection(words)) > 1 or len(words) == 1
+            names = [cell for cell in row if cell and letters(cell) not in known]
+            return any(map(self._fits, names)) and not any(re.fullmatch(r"[-+\d.,e]+", name) for name in names)
+
+        cells = read_cells(self.path, is_header)
+        named = with_our_headings(cells)
+        if "best_value" not in named:
+            columns = [(name, column) for name, column in cells.items() if name and letters(name) not in known]
+            named = pd.concat(named.assign(best_value=column, problem=name) for name, column in columns)
+        if "problem" not in named:
+            if len(self.problems) > 1:
+                raise InputError(f"add a column called problem, with one of: {listed(list(self.problems.index))}")
+            named["problem"] = self.problems.index[0]
+            self.notes.append(f"it names no problem, so its runs are taken to be on {self.problems.index[0]}")
+        if "algo" not in named:
+            named["algo"] = self.path.stem
+        for column in ("problem", "algo"):
+            if len(blank := named.index[named[column] == ""]):
+                raise InputError(f"line {blank[0]} names no {column}: each line should be one run")
+            named[column] = named[column].str.replace(r"^'(?=[-+=@])", "", regex=True)  # our own guard on formulas
+        return named.rename_axis("line").reset_index()
+
+    def _fits(self, name: str, **sizes: str) -> list[str]:
+        """Those of our problems that a name may mean: all that it says of them must be so."""
+        stem, settings = split(name)
+        said = ({key: re.sub(r"[.,]0$", "", size) for key, size in sizes.items() if size} | settings).items()
+        candidates = self.by_stem.get(stem, {})
+        return [
+            ours
+            for ours, has in ({name: candidates[name]} if name in candidates else candidates).items()
+            if all(has.get(key, value if key in sizes else "").lower() == value.lower() for key, value in said)
+        ]
+
+    def _on_our_problems(self, cells: pd.DataFrame) -> pd.DataFrame:
+        sizes = [key for key in _SIZES if key in cells]
+        matched, assumed, others = pd.Series(None, cells.index, dtype=object), [], []
+        for (name, *values), rows in cells.groupby(["problem", *sizes], sort=False):
+            said = dict(zip(sizes, values, strict=True))
+            fits = self._fits(name, **said)
+            theirs = name + "".join(f" ({key} {value})" for key, value in said.items() if value)
+            if len(fits) > 1:
+                raise InputError(f"the problem {theirs} could be {listed(fits, 'or')}: write its name as we do")
+            if not fits:
+                others.append(theirs)
+                continue
+            matched[rows.index] = fits[0]
+            if fits[0] != name:
+                assumed.append(f"{theirs} as {fits[0]}")
+        if matched.isna().all():
+            raise InputError(f"it has runs on {listed(others)}, and ours are on {listed(list(self.problems.index))}")
+        if others:
+            self.notes.append(f"left out its runs on {listed(others)}, where we have none")
+        if assumed:
+            self.notes.append(f"took {listed(assumed)}. Check that the bounds, and any shift, were the same as ours")
+        return cells.assign(problem=matched).dropna(subset="problem").set_index("line")
+
+    def _rows(self, cells: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
+        rows = cells[["problem", "algo"]].assign(best_value=values.to_numpy()).join(self.problems, on="problem")
+        taken = set(self.ours.rows["algo"])
+        rows["algo"] = [f"{name} ({self.path.stem})" if name in taken else name for name in rows["algo"]]
+        if twice := taken.intersection(rows["algo"]):
+            raise InputError(f"{min(twice)} is in the report already: give each file once, and files different names")
+        keys = [key for key in ("run", "seed") if key in cells and (cells[key] != "").any()]
+        if keys and len(again := cells[cells.duplicated(["problem", "algo", *keys])]):
+            raise InputError(f"line {again.index[0]} repeats a run: give one line for each, with its final value")
+        rows["run"] = rows.groupby(["problem", "algo"]).cumcount().to_numpy() + 1
+        given = cells.reindex(columns=["seed", "evals", "cpu_seconds", "status", "feasible"], fill_value="").astype(
+            object
+        )
+        rows["seed"] = given["seed"].to_numpy()
+        rows["evals"] = plain_numbers(given["evals"], whole=True).astype(float).round().astype("Int64").array
+        rows["cpu_seconds"] = plain_numbers(given["cpu_seconds"]).astype(float).to_numpy()
+        if rows["evals"].isna().all():
+            self.notes.append("it has no column of evaluations, so nothing shows that its budgets equal ours")
+        errors = np.select(
+            [given["status"].str.contains(_FAILURE), given["feasible"].str.lower().isin(["false", "0", "no"])],
+            [given["status"], "infeasible"],
+            np.where(np.isfinite(rows["best_value"]), "", "no finite value"),
+        )
+        return rows.assign(status=np.where(errors == "", OK, "failed"), error=errors)

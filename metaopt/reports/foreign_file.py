@@ -1,0 +1,113 @@
+"""Reads a CSV of another library's runs, as people and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError
+
+MAX_MEGABYTES = 200
+
+# Our columns, and what they may be called, the likeliest first. Only letters count.
+HEADINGS = {
+    "problem": "problem problemname function functionname func benchmark task",
+    "algo": "algo algorithm algorithmname alg optimizer optimiser solver method model",
+    "best_value": "bestvalue bestfitness bestf besty bestcost fbest best fitness fun objective cost value score f",
+    "run": "run runid trial repeat repetition rep",
+    "seed": "seed",
+    "evals": "evals evaluations nfev nfe fes fevals nevals neval functionevaluations budget maxevals",
+    "dim": "dim dimension dimensions ndim d",
+    "instance": "instance",
+    "cpu_seconds": "cpuseconds cputime",
+    "status": "status",
+    "feasible": "feasible",
+}
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_TITLE_LINES = 30
+_MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "+inf", "-inf", "failed", "error"}
+_WRAPPED = re.compile(r"^(?:np\.float\d+|array)?[(\[]+\s*(.*?)\s*[)\]]+$")  # as NumPy prints one value
+_NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+
+
+def letters(heading: str) -> str:
+    return re.sub(r"[^a-z]", "", heading.lower())
+
+
+def read_cells(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFrame:
+    """The text under the first row that `is_header`, indexed by line. Empty rows and comments are left out."""
+    from charset_normalizer import from_bytes
+    from clevercsv import Sniffer
+
+    if path.stat().st_size > MAX_MEGABYTES * 10**6:
+        raise InputError(f"the file is past the limit of {MAX_MEGABYTES} MB")
+    decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
+    if decoded is None:
+        raise InputError("the file is not text: save it as CSV")
+    lines = io.StringIO(str(decoded).strip("\ufeff\x1a"), newline=None).readlines()
+    sample = "".join(line[:2000] for line in lines[: 2 * _TITLE_LINES] if line.strip())
+    dialect = Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
+    reader = csv.reader(lines, delimiter=(dialect and dialect.delimiter) or ",", skipinitialspace=True)
+    try:
+        numbered = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num} cannot be read: {error}") from None
+    rows = {line: row for line, row in numbered if any(row) and not row[0].startswith("# ")}
+    start = next((line for line in list(rows)[:_TITLE_LINES] if is_header(rows[line])), None)
+    if start is None:
+        raise InputError("found no column of results. The header should read: problem,algo,run,evals,best_value")
+    header = rows[start]
+    body = {line: row for line, row in rows.items() if line > start and row != header}
+    if not body:
+        raise InputError("there are no runs under the header")
+    for line, row in body.items():
+        if any(row[len(header) :]):
+            raise InputError(f"line {line} has more cells than the header: put names that hold commas in quotes")
+    cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
+    return pd.DataFrame(cells, index=list(body), columns=header, dtype=object)
+
+
+def with_our_headings(cells: pd.DataFrame) -> pd.DataFrame:
+    """The columns that we know, under our names."""
+    given, found = [letters(heading) for heading in cells.columns], {}
+    for ours, words in HEADINGS.items():
+        if word := next((word for word in words.split() if word in given), None):
+            if given.count(word) > 1:
+                alike = [heading for heading in cells.columns if letters(heading) == word]
+                raise InputError(f"the columns {' and '.join(alike[:2])} could both be {ours}: keep one")
+            found[ours] = cells.iloc[:, given.index(word)]
+    return pd.DataFrame(found)
+
+
+def plain_numbers(cells: pd.Series, whole: bool = False) -> pd.Series:
+    """A column's numbers as Python writes them, and NaN where one is missing. One decimal mark holds for all."""
+    texts = cells.str.lstrip("'").str.replace(_WRAPPED, r"\1", regex=True).str.replace("−", "-")
+    texts = texts[~texts.str.lower().isin(_MISSING)]
+    readings, misfits = [], []
+    for mark, group in (".,", ",."):
+        fits = texts.str.fullmatch(_NUMBER.format(mark=mark, group=group), flags=re.ASCII).astype(bool)
+        if fits.all():
+            readings.append(texts.str.translate(str.maketrans(mark, ".", f"{group} '’")))
+        misfits.append(texts.index[~fits])
+    if not readings:
+        line = min(misfits, key=len)[0]
+        raise InputError(f"line {line}: {cells.name} is {cells[line][:40]!r}, which is not a number like the others")
+    if whole:  # 5,000 and 5.000 evaluations are five thousand
+        readings.sort(key=lambda reading: -reading.astype(float).sum())
+    elif len(readings) == 2 and len(unclear := texts[texts.str.contains(",")]):
+        line = unclear.index[0]
+        raise InputError(f"line {line}: the comma in {cells[line]} may mark decimals or thousands. Use decimal points")
+    return readings[0].reindex(cells.index)
+
+
+def precision(numbers: pd.Series) -> tuple[int, int]:
+    """The most significant digits, and the most decimals, with which any of some plain numbers is written."""
+    parts = numbers.dropna().str.extract(r"(\d*)\.?(\d*)(?:[eE](.+))?$")
+    digits = (parts[0] + parts[1]).str.lstrip("0").str.len()
+    decimals = parts[1].str.len() - parts[2].astype(float).fillna(0)
+    return int(np.max(digits.to_numpy(), initial=0)), int(np.max(decimals.to_numpy(), initial=0))

@@ -1,0 +1,115 @@
+"""Exports runs in IOHprofiler's format, for IOHanalyzer and iohinspector."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from itertools import count, groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.storage import to_json
+from metaopt.reports.names import split, without
+from metaopt.reports.results import Results
+from metaopt.reports.scores import score_runs
+
+_VERSION = "0.3.18"  # of IOHexperimenter, whose files these follow
+_FIRST_OTHER_ID = 101
+_OURS = "[0-9][0-9][0-9]*-*/IOHprofiler_f*.json"
+
+
+def export_ioh(results: Results, folder: Path | str) -> Path:
+    """Write `ioh/` in a folder, with a folder for each algorithm, in place of an earlier export."""
+    if results.histories is None:
+        raise InputError("these runs have no histories of evaluations, so there is nothing to export to IOHprofiler")
+    target = Path(folder) / "ioh"
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".ioh-", dir=folder) as scratch:
+        _write(results, Path(scratch))
+        for earlier in {path.parent for path in target.glob(_OURS)}:
+            shutil.rmtree(earlier)
+        for written in Path(scratch).iterdir():
+            written.replace(target / written.name)
+    return target
+
+
+def _write(results: Results, folder: Path) -> None:
+    assert results.histories is not None
+    runs = score_runs(results)
+    runs["dim"] = results.rows.reindex(columns=["dim"])["dim"].astype(float).fillna(1).astype(int).to_numpy()
+    # A failed run stays, as one that spends the budget and reaches no target.
+    runs["evals"] = runs["evals"].mask(runs["failed"], runs.groupby("case")["evals"].transform("max")).fillna(1)
+    functions = _functions(runs["case"].unique())
+    homes = {name: folder / f"{n:03}-{_slug(name)}" for n, name in enumerate(runs["competitor"].unique(), 1)}
+    listings: dict[Path, dict[str, Any]] = {}
+    wanted = (pair for pair in zip(runs.itertuples(), results.histories(), strict=True) if pair[0].traced)
+    for _, grouped in groupby(wanted, lambda pair: (pair[0].case, pair[0].competitor)):
+        cell = list(grouped)
+        run = cell[0][0]
+        number, name, instance = functions[run.case]
+        stem, home = f"f{number}_{_slug(name)}", homes[run.competitor]
+        listing = listings.setdefault(home / f"IOHprofiler_{stem}.json", _listing(run, number, name))
+        data = f"data_{stem}/IOHprofiler_f{number}_DIM{run.dim}.dat"
+        scenario = listing["scenarios"].setdefault(run.dim, {"dimension": run.dim, "path": data, "runs": []})
+        (home / data).parent.mkdir(parents=True, exist_ok=True)
+        with (home / data).open("a", encoding="ascii") as file:
+            for run, history in cell:
+                steps = _steps(run, history)
+                file.write("evaluations raw_y\n" + "".join(f"{evals:.0f} {y!r}\n" for evals, y in steps))
+                best = {
+                    "evals": next(int(evals) for evals, y in steps if y == steps[-1][1]),
+                    "y": steps[-1][1],
+                    "x": [],
+                }
+                scenario["runs"].append({"instance": instance, "evals": int(steps[-1][0]), "best": best})
+    for path, listing in listings.items():
+        path.write_text(to_json(listing | {"scenarios": list(listing["scenarios"].values())}), encoding="ascii")
+
+
+def _functions(cases: Iterable[str]) -> dict[str, tuple[int, str, int]]:
+    """Each case's function number, name and instance. A suite's own numbers are kept where they are free."""
+    numbers: dict[str, int] = {}
+    others, found = count(_FIRST_OTHER_ID), {}
+    for case in cases:
+        name, settings = without(case, {"dim", "instance"}), split(case)[1]
+        if name not in numbers:
+            own = _whole(settings.get("function"))
+            numbers[name] = own if 0 < own < _FIRST_OTHER_ID and own not in numbers.values() else next(others)
+        found[case] = numbers[name], name, _whole(settings.get("instance")) or 1
+    return found
+
+
+def _whole(text: str | None) -> int:
+    return int(text) if text and text.isdecimal() else 0
+
+
+def _listing(run: Any, number: int, name: str) -> dict[str, Any]:
+    return {
+        "version": _VERSION,
+        "suite": "metaopt",
+        "function_id": number,
+        "function_name": name,
+        "maximization": bool(run.sign < 0),
+        "algorithm": {"name": run.competitor, "info": "metaopt"},
+        "attributes": ["evaluations", "raw_y"],
+        "scenarios": {},
+    }
+
+
+def _steps(run: Any, history: Floats) -> list[list[float]]:
+    """Evaluations and values. As in IOHexperimenter, a minimum that is known counts as zero."""
+    origin = run.optimum if run.sign > 0 and np.isfinite(run.optimum) else 0.0
+    steps = [] if run.failed else (history - [0.0, origin]).tolist()
+    if not steps or steps[0][0] > 1:  # readers tell where a run starts by its first evaluation
+        steps.insert(0, [1, float(run.sign * np.inf)])
+    if steps[-1][0] < run.evals:
+        steps.append([run.evals, steps[-1][1]])
+    return steps
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60]

@@ -1,0 +1,59 @@
+"""Which tables and figures a report has, and in what order."""
+
+from dataclasses import dataclass, field
+
+from metaopt.reports.curves import Curves
+from metaopt.reports.effects import Effects
+from metaopt.reports.evidence import Evidence
+from metaopt.reports.figures.boxes import boxes
+from metaopt.reports.figures.drawing import Figure, drawn_names
+from metaopt.reports.figures.progress import convergence, targets
+from metaopt.reports.figures.ranks import rank_diagram
+from metaopt.reports.figures.sweep import effect_lines, heat_maps
+from metaopt.reports.tables.cases import confirmation_table, medians_table, shown_cases
+from metaopt.reports.tables.markup import Table
+from metaopt.reports.tables.overall import effects_table, failures_table, pairs_table, ranking_table
+
+FIGURE_NAMES = ("effects", "heat-maps", "ranks", "boxes", "convergence", "targets")
+_OPEN_TABLES, _OPEN_ROWS = 4, 30  # a section with more starts folded
+
+
+@dataclass
+class Section:
+    name: str  # of its anchor and its table files
+    title: str
+    tables: list[Table] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+
+    @property
+    def folded(self) -> bool:
+        return len(self.tables) > _OPEN_TABLES or any(len(table.rows) > _OPEN_ROWS for table in self.tables)
+
+
+def lay_out(evidence: Evidence, confirmed: Evidence | None, plots: bool) -> list[Section]:
+    """Every section that a report can have. Those that this one lacks are empty."""
+    rivals, cases, effects = len(evidence.order) > 1, shown_cases(evidence), Effects(evidence)
+    sweep = Section("effects", "Parameters", [effects_table(effects)] if effects.factors else [])
+    ranking = Section("ranking", "Ranking", [ranking_table(evidence)] if rivals else [])
+    medians = Section("medians", "Medians and spread", [medians_table(evidence, cases)])
+    progress = Section("convergence", "Convergence")
+    if plots and not evidence.runs["failed"].all():
+        names = drawn_names(evidence)
+        if effects.factors:
+            sweep.figures += filter(None, [effect_lines(effects), heat_maps(effects)])
+        if rivals:
+            ranking.figures.append(rank_diagram(evidence))
+        medians.figures += filter(None, [boxes(evidence, names)])
+        if evidence.results.histories is not None and (curves := Curves(evidence, names)).members:
+            progress.figures += filter(None, [convergence(evidence, curves, names), targets(evidence, curves, names)])
+    return [
+        Section("confirmation", "Fresh seeds", [confirmation_table(evidence, confirmed)] if confirmed else []),
+        sweep,
+        ranking,
+        medians,
+        progress,
+        Section("held-out", "Held-out metrics", [table for case in cases if (table := case.held_out())]),
+        Section("pairs", "Tests", [pairs_table(evidence)] if rivals else []),
+        Section("details", f"Each {evidence.design.case.noun}", [case.details() for case in cases]),
+        Section("failures", "Failures", [failures_table(evidence)] if evidence.runs["failed"].any() else []),
+    ]

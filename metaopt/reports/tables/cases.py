@@ -1,0 +1,141 @@
+"""Tables of what happened on each case."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from metaopt.reports.evidence import BETTER, Evidence, seen_by
+from metaopt.reports.results import HELD_OUT
+from metaopt.reports.scores import held_out_columns
+from metaopt.reports.tables.markup import Best, Table
+from metaopt.reports.tables.overall import effect_meaning
+from metaopt.reports.words import capital, digits_to_tell, effect_size, number, p_value
+
+MAX_CASES = 48
+_ARROWS = {"lower": " ↓", "higher": " ↑"}
+
+
+class Case:
+    """The leaders' cells on one case, in the order of the ranking."""
+
+    def __init__(self, evidence: Evidence, name: str, cells: pd.DataFrame, names: pd.Index) -> None:
+        self.evidence, self.design, self.name = evidence, evidence.design, name
+        self.sign, self.optimum = cells[["sign", "optimum"]].iloc[0]
+        self.cells = cells.set_index("competitor").loc[names[names.isin(cells["competitor"])]]
+        self.is_best = (self.cells["tied"] == cells["tied"].min()) & np.isfinite(self.cells["tied"]) & (len(cells) > 1)
+        self.best_first = self.cells.sort_values(["tied", "place"], kind="stable").index
+        self.digits = digits_to_tell(self.shown("tied"))
+
+    def shown(self, column: str) -> pd.Series:
+        """Costs as the reader sees them: the gap to a known optimum, or else the score in its own sign."""
+        costs = self.cells[column]
+        return self.sign * costs if np.isnan(self.optimum) else costs - self.sign * self.optimum
+
+    def written(self, column: str) -> pd.Series:
+        return self.shown(column).map(lambda value: number(value, self.digits))
+
+    def marked(self, texts: pd.Series) -> list[str]:
+        return [Best(text) if self.is_best[name] else text for name, text in texts.items()]
+
+    @property
+    def spread(self) -> pd.Series:
+        return (self.cells["q3"] - self.cells["q1"]).where(self.cells["runs"] > 1).map(lambda value: number(value, 2))
+
+    @cached_property
+    def against_best(self) -> pd.DataFrame:
+        within = self.evidence.within
+        return seen_by(self.best_first[0], within[within["case"] == self.name])
+
+    def medians(self) -> dict[str, str]:
+        texts = self.written("median") + self.spread.map(lambda text: "" if text == "–" else f" ({text})")
+        if self.evidence.tests_runs and self.evidence.usual_runs > 1 and self.is_best.any():
+            level = self.against_best.index[self.against_best["verdict"] != BETTER]
+            texts = texts.mask(texts.index.isin(level) & ~self.is_best, texts + " †")
+        return dict(zip(texts.index, self.marked(texts), strict=True))
+
+    def _counts(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
+        failed = {"Failed": cells["failed"].map("{:,}".format)} if cells["failed"].any() else {}
+        return {f"{capital(self.design.run.noun)}s": cells["runs"].map("{:,}".format)} | failed
+
+    def details(self) -> Table:
+        design, names, cells = self.design, self.best_first, self.cells.loc[self.best_first]
+        columns = {capital(design.competitor.noun): self.marked(names.to_series()), **self._counts(cells)}
+        columns |= {capital(column): self.written(column)[names] for column in ("median", "best", "worst", "mean")}
+        columns["SD"] = [number(value, 2) for value in cells["sd"]]
+        if cells["evals"].notna().any():
+            columns["Evaluations"] = ["–" if np.isnan(value) else f"{value:,.0f}" for value in cells["evals"]]
+        if cells["cpu_seconds"].notna().any():
+            columns["CPU seconds"] = [number(value, 3) for value in cells["cpu_seconds"]]
+        caption = f"{capital(design.score.noun)}: {'higher' if self.sign < 0 else 'lower'} is better."
+        if not np.isnan(self.optimum):
+            caption = f"Gaps to the optimum, which is {self.optimum:.10g}."
+        if len(tests := self.against_best):
+            columns["Effect"] = tests["effect"].map(effect_size).reindex(names, fill_value="")
+            caption += f" The first is compared with each: the effect is {effect_meaning(self.evidence)}"
+            if self.evidence.tests_runs:
+                columns["p (Holm)"] = tests["p_holm"].map(p_value).reindex(names, fill_value="")
+                caption += f", and p is from {self.evidence.test_name}"
+            caption += "."
+        return Table.of(self.name, caption, columns)
+
+    def held_out(self) -> Table | None:
+        design, cells, labels = self.design, self.cells, self.evidence.results.labels
+        if not (metrics := held_out_columns(cells)):
+            return None
+        columns = {capital(design.competitor.noun): list(cells.index)}
+        caption = f"Medians over the {design.run.noun}s, measured on rows that the fit did not see."
+        if cells["failed"].any():
+            columns |= self._counts(cells)
+            caption += f" Failed {design.run.noun}s have no figures."
+        for column in metrics:
+            metric, texts = column.removeprefix(HELD_OUT), cells[column].map(number)
+            way = design.directions.get(metric, "")
+            if way and len(cells) > 1 and len(whole := cells.loc[cells["failed"] == 0, column].dropna()):
+                best = number(whole.min() if way == "lower" else whole.max())
+                texts = [Best(text) if text == best and name in whole else text for name, text in texts.items()]
+            columns[labels.get(metric, metric) + _ARROWS.get(way, "")] = texts
+        if design.directions:
+            caption += " The arrow points the better way. Bold is the best figure, which need not be significantly so."
+        return Table.of(f"Held-out metrics on {self.name}", caption, columns)
+
+
+def shown_cases(evidence: Evidence) -> list[Case]:
+    cells = evidence.cells[evidence.cells["case"].isin(evidence.cases[:MAX_CASES])]
+    unranked = [name for name in cells["competitor"].unique() if name not in evidence.order.index]
+    names = pd.Index([*evidence.leaders, *unranked[:10]])
+    groups = cells.groupby("case", sort=False)
+    return [Case(evidence, name, group, names) for name, group in groups if group["competitor"].isin(names).any()]
+
+
+def medians_table(evidence: Evidence, cases: list[Case]) -> Table:
+    design, texts = evidence.design, {case.name: case.medians() for case in cases}
+    names = list(dict.fromkeys(name for column in texts.values() for name in column))
+    if len(cases) > len(names):
+        header = [capital(design.case.noun), *names]
+        rows = [[case, *(texts[case].get(name, "–") for name in names)] for case in texts]
+    else:
+        header = [capital(design.competitor.noun), *texts]
+        rows = [[name, *(texts[case].get(name, "–") for case in texts)] for name in names]
+    caption = "The interquartile range is in brackets. Bold is the best median, or a tie with it."
+    if any("†" in cell for row in rows for cell in row[1:]):
+        caption += " † is not significantly worse than the best."
+    if any(not np.isnan(case.optimum) for case in cases):
+        caption += " Where the optimum is known, the figure is the gap to it."
+    if any(case.sign < 0 and np.isnan(case.optimum) for case in cases):
+        caption += " Higher is better" + ("." if all(case.sign < 0 for case in cases) else " where it is maximised.")
+    if len(cases) < len(evidence.cases):
+        caption += f" These are the first {len(cases)} of {len(evidence.cases):,}; tables/summary.csv has them all."
+    return Table(f"Median {design.score.noun}", caption, header, rows)
+
+
+def confirmation_table(evidence: Evidence, confirmed: Evidence) -> Table:
+    rows = []
+    for case in shown_cases(confirmed):
+        swept = evidence.cells[evidence.cells["case"] == case.name].set_index("competitor")
+        case.cells["swept"] = swept["median"]
+        columns = [case.written("swept"), case.marked(case.written("median")), case.spread, case.cells["runs"].map(str)]
+        rows += [[case.name, *row] for row in zip(case.cells.index, *columns, strict=True)]
+    header = [capital(evidence.design.case.noun), "Setting", "Median in the sweep", "On fresh seeds", "IQR", "Runs"]
+    caption = "A winner owes part of its lead to luck, so quote the fresh figure. Gaps, where the optimum is known."
+    return Table("Confirmation", caption, header, rows, text_columns=2)

@@ -1,0 +1,104 @@
+"""Tables about the experiment as a whole."""
+
+import numpy as np
+
+from metaopt.reports.effects import Effects
+from metaopt.reports.evidence import BETTER, UNCLEAR, Evidence
+from metaopt.reports.standings import Standings
+from metaopt.reports.tables.markup import Best, Table
+from metaopt.reports.words import capital, counted, digits_to_tell, effect_size, listed, number, p_is, p_value
+
+_MAX_ERRORS = 20
+_ALL_PAIRS = 14  # of more competitors, only the first one's pairs are listed
+
+
+def ranking_table(evidence: Evidence) -> Table:
+    design, order = evidence.design, evidence.order.loc[evidence.leaders]
+    columns = {
+        capital(design.competitor.noun): [Best(name) if rank == 1 else name for name, rank in order["rank"].items()],
+        "Rank": order["rank"].map(str),
+    }
+    if len(evidence.medians) > 1:
+        columns["Mean rank"] = order["mean_rank"].map("{:.2f}".format)
+        columns["Best on"] = order["wins"].map(f"{{}} of {len(evidence.medians):,}".format)
+    columns[f"{capital(design.run.noun)}s"] = order["runs"].map("{:,}".format)
+    if order["failed"].any():
+        columns["Failed"] = order["failed"].map("{:,}".format)
+    if order["cpu_seconds"].notna().any():
+        columns[f"CPU seconds a {design.run.noun}"] = order["cpu_seconds"].map(lambda seconds: number(seconds, 3))
+    caption = f"On each {design.case.noun}, the best median gets rank 1, and ties share their ranks."
+    if test := evidence.friedman:
+        freedom = len(evidence.order) - 1
+        caption += f" Friedman's test: χ² = {test.statistic:.2f} on {freedom:,} degrees of freedom, {p_is(test.p)}."
+    if len(order) < len(evidence.order):
+        caption += f" These are the best {len(order)} of {len(evidence.order):,}; tables/ranking.csv has them all."
+    return Table.of("Ranking", caption, columns)
+
+
+def effect_meaning(evidence: Evidence) -> str:
+    design = evidence.design
+    if not design.paired:
+        return f"the chance that a {design.run.noun} of the first beats one of the second (Vargha and Delaney's A12)"
+    return f"the share of the {design.run.noun}s that the first wins" + ", weighted by rank" * (not design.overlap)
+
+
+def pairs_table(evidence: Evidence) -> Table:
+    case, several = evidence.design.case.noun, len(evidence.medians) > 1
+    tests = evidence.overall if several else evidence.within[evidence.within["case"] == evidence.medians.index[0]]
+    caption = f"The effect is {effect_meaning(evidence)}" + (f", averaged over the {case}s." if several else ".")
+    if len(evidence.order) > _ALL_PAIRS:
+        tests = tests[tests["first"] == evidence.leaders[0]]
+        caption = f"The pairs of the best with the next {len(tests)}; tables/pairs.csv has more. {caption}"
+    columns = {"First": tests["first"], "Second": tests["second"]}
+    columns["The first is"] = [{BETTER: Best(BETTER), UNCLEAR: "not told apart"}.get(v, v) for v in tests["verdict"]]
+    columns["Effect"] = tests["effect"].map(effect_size)
+    if several:
+        columns["Medians won–tied–lost"] = [f"{row.wins}–{row.ties}–{row.losses}" for row in tests.itertuples()]
+    if several and evidence.tests_runs and not evidence.generalises:
+        columns["Significantly won–lost"] = [
+            f"{row.significant_wins:.0f}–{row.significant_losses:.0f}" for row in tests.itertuples()
+        ]
+        columns[f"p on these {case}s"] = tests["p_these"].map(p_value)
+        columns[f"p across {case}s (Holm)"] = tests["p_holm"].map(p_value)
+        caption += (
+            f" The verdicts hold for these {case}s only. Better means significantly better on at least one and worse on"
+            f" none, by {evidence.test_name}; its least p is shown, with Holm's correction and times the number of"
+            f" {case}s. Across {case}s, Wilcoxon's signed-rank test on the medians needs {evidence.cases_needed}."
+        )
+    elif several or evidence.tests_runs:
+        columns["p"], columns["p (Holm)"] = tests["p"].map(p_value), tests["p_holm"].map(p_value)
+        test = f"Wilcoxon's signed-rank test on the medians, each {case} once" if several else evidence.test_name
+        caption += f" p is from {test}."
+    if "p" in columns or several:
+        caption += f" Holm's correction counts {counted(evidence.family, 'pair')}."
+    return Table.of("Pairwise tests", caption, columns, text_columns=3)
+
+
+def effects_table(effects: Effects) -> Table:
+    rows = []
+    for factor in effects.factors:
+        response = effects.response(factor)
+        medians = response.quantile([factor.levels]).sort_values(ascending=not response.higher_is_better)
+        ends = medians.iloc[[0, -1]].tolist()
+        values = [listed([factor.names[int(level)] for level in medians.index[medians == end]]) for end in ends]
+        figures = [number(end, digits_to_tell(ends, least=3)) for end in ends]
+        values = ["any", "–"] if ends[0] == ends[1] else values
+        rows.append([factor.varied.column, response.name, *values, *figures, f"{effects.shares[factor]:.0%}"])
+    header = ["Parameter", "Measure", "Best at", "Worst at", "Best median", "Worst median", "Explains"]
+    caption = (
+        "Medians over all runs at each value, whatever the other parameters. "
+        "The last column is the share of the variance in the runs' ranks that the parameter explains alone."
+    )
+    return Table("Effects of the parameters", caption, header, rows, text_columns=4)
+
+
+def failures_table(standings: Standings) -> Table:
+    design, runs = standings.design, standings.runs
+    given = standings.results.rows.reset_index(drop=True).reindex(columns=["error", "status"]).astype(object)
+    error, status = (given[name].where(~given[name].isin(["", "ok"]), np.nan) for name in given)
+    causes = error.where(error.notna(), status).map(lambda text: text[:300] if isinstance(text, str) else "")
+    failed = runs.assign(cause=causes.replace("", "no feasible, finite result"))[runs["failed"]]
+    counts = failed.groupby(["case", "competitor", "cause"], sort=False).size()
+    rows = [[*key, f"{count:,}"] for key, count in counts.nlargest(_MAX_ERRORS).items()]
+    header = [capital(design.case.noun), capital(design.competitor.noun), "Cause", f"{capital(design.run.noun)}s"]
+    return Table("Failures", "The commonest causes; results.csv has every one.", header, rows, text_columns=3)
