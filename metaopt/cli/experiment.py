@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from collections.abc import Callable
+from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -42,6 +43,11 @@ class ListingCommand(click.Command):
         return super().parse_args(ctx, spelled)
 
 
+def user_path(text: str) -> Path:
+    """The shell leaves the tilde of `--out=~/x` alone."""
+    return Path(expanduser(text))
+
+
 def with_options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         for option in reversed(options):
@@ -58,7 +64,7 @@ runner_options = with_options(
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers instead."),
     click.option(
         "--out",
-        type=click.Path(file_okay=False, readable=False, path_type=Path),
+        type=user_path,
         metavar="DIR",
         help="The folder to fill or resume.  [default: one under runs/, named after the plan]",
     ),
@@ -89,7 +95,7 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
     from metaopt.experiments.pools import choose_pool
     from metaopt.experiments.runner import conduct
 
-    folder = plan.default_folder if out is None else out.expanduser()
+    folder = plan.default_folder if out is None else out
     command = shlex.join(["metaopt", *sys.argv[1:]])
     try:
         with conduct(plan, folder, choose_pool(workers, scheduler), output, command) as results:

@@ -6,7 +6,7 @@ import click
 
 from metaopt.cli import experiment, output
 
-_PATH = click.Path(path_type=Path)
+_PATH = experiment.user_path
 
 
 @click.command()
@@ -29,11 +29,10 @@ def report(folder: Path, others: tuple[Path, ...], ioh: bool, out: Path | None, 
     from metaopt.reports.foreign import add_csv
     from metaopt.reports.ioh import export_ioh
 
-    folder = folder.expanduser()
     with reading(folder) as store:
         results = load_results(store)
         for path in others:
-            results = add_csv(results, path.expanduser())
+            results = add_csv(results, path)
         target = new_folder(out, "report") if out else folder / "combined" if others else folder
         target.mkdir(exist_ok=True)
         finished = experiment.write_findings(results, target, no_plots)

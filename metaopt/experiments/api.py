@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
+from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -90,7 +91,7 @@ def run_plan(
     plan: Plan, workers: int | None = None, scheduler: Any = None, out: str | Path | None = None, progress: bool = True
 ) -> Results:
     """Run or resume a plan of any kind of task. The keywords are as in `bench`."""
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else Path(expanduser(out))
     here = workers == 1 and scheduler is None
     terms = dict(plan.terms)
     for name, carried in {task.case.key: getattr(task, "carried", None) for task in plan.tasks}.items():

@@ -82,7 +82,7 @@ def read_axis(parameter: Parameter, given: Any) -> Axis:
         for key in set(given) - {"low", "high", "log"}:
             raise unknown(f"key in the range of {name}", str(key), ["low", "high", "log"])
         given = Range(**given)
-    if given is None or given == Range():
+    if given is None or (isinstance(given, Range) and given == Range()):
         if parameter.choices or parameter.type is bool:
             return list(parameter.choices or (False, True))
         given = Range()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
@@ -28,7 +29,7 @@ CREATE TABLE subjects (
 );
 CREATE TABLE runs (
     stage TEXT, case_id INTEGER, competitor_id INTEGER, run INTEGER, seed INTEGER, figures TEXT, error TEXT,
-    history BLOB, PRIMARY KEY (stage, case_id, competitor_id, run)
+    history BLOB, checksum INTEGER, PRIMARY KEY (stage, case_id, competitor_id, run)
 );
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -46,8 +47,7 @@ class Store:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self.database = folder, database
         check_format(folder / FILE, database.execute("PRAGMA user_version").fetchone()[0], FORMAT)
-        if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):  # now, rather than after hours of runs
-            raise sqlite3.DatabaseError("it fails SQLite's check")
+        _check_soundness(database)  # now, rather than after hours of runs
         self.about = {name: json.loads(value) for name, value in database.execute("SELECT name, value FROM about")}
         self._ids: dict[tuple[str, str], int] = {}
 
@@ -94,7 +94,7 @@ class Store:
         rows = [(stage, *self._place(run.task), run.number, run.seed, *_pack(outcome)) for run, outcome in finished]
         labels = {name: words for _, outcome in finished for name, words in outcome.labels.items()}
         with self.database:
-            self.database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self.database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             if not labels.keys() <= self.about["labels"].keys():
                 self.note(labels=self.about["labels"] | labels)
 
@@ -119,10 +119,19 @@ class Store:
 _to_json = json.JSONEncoder(separators=(",", ":"), default=lambda value: value.item()).encode  # NumPy's scalars too
 
 
-def _pack(outcome: Outcome) -> tuple[str, str, bytes]:
+def _pack(outcome: Outcome) -> tuple[str, str, bytes, int]:
     history = b"" if outcome.history is None else outcome.history.astype("<f8", copy=False).tobytes()
     known = {name: value for name, value in outcome.figures.items() if value == value}  # JSON has no NaN
-    return _to_json(known), outcome.error, history
+    figures = _to_json(known)
+    return figures, outcome.error, history, zlib.crc32(figures.encode() + history)
+
+
+def _check_soundness(database: sqlite3.Connection) -> None:
+    """SQLite checks its own structure only, so each run has a checksum too."""
+    runs = database.execute("SELECT CAST(figures || history AS BLOB), checksum FROM runs")
+    sound = database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
+    if not sound or any(zlib.crc32(stored or b"") != checksum for stored, checksum in runs):
+        raise sqlite3.DatabaseError("some of its contents have changed since they were written")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ Axes = dict[str, axes.Axis]
 
 def plan_from(path: str | Path | None, vary: Any = (), **options: Any) -> Plan:
     """The sweep of a TOML file, of options, or of both. An option that is given takes the place of the file's."""
-    keywords = {} if path is None else read_plan(Path(path).expanduser())
+    keywords = {} if path is None else read_plan(Path(expanduser(path)))
     is_empty = {name: value is None or (isinstance(value, tuple) and not value) for name, value in options.items()}
     keywords |= {name: value for name, value in options.items() if not is_empty[name]}
     if not isinstance(vary, Mapping):

@@ -1,0 +1,173 @@
+"""What an experiment gives, and how its folder grows."""
+
+import math
+import os
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+
+import metaopt
+from metaopt import InputError
+from metaopt.experiments import pools
+from metaopt.experiments.api import run_plan
+from metaopt.experiments.plan import Outcome, Plan, Subject, Task
+from metaopt.reports.results import Column, Design
+
+SMALL = "--algo pso --problem sphere:dim=3 --evals 200"
+
+
+def bench(problems="sphere:dim=3", **options):
+    return metaopt.bench("pso", problems, **{"runs": 3, "max_evals": 200, "workers": 1, "progress": False} | options)
+
+
+def test_a_row_is_the_run_that_minimize_gives_for_its_seed():
+    rows = bench()
+    assert list(rows.columns[:7]) == ["problem", "algo", "run", "seed", "evals", "best_value", "status"]
+    again = [metaopt.minimize("sphere:dim=3", algo="pso", max_evals=200, seed=seed).fun for seed in rows["seed"]]
+    assert list(rows["best_value"]) == again and len(set(again)) == 3
+    assert not list(Path().iterdir())
+
+
+def test_a_small_job_starts_no_process(monkeypatch):
+    bench()  # compiling is no small job
+    monkeypatch.setattr(pools, "_start_worker", None)
+    assert len(bench(workers=None)) == 3
+
+
+def test_one_worker_and_two_give_the_same_rows_after_threads_have_run(model, same_rows):
+    @numba.njit
+    def noisy(x):
+        return x[0] ** 2 + np.random.random()
+
+    problems = ["sphere:dim=3", model, metaopt.problem("sphere:dim=2"), metaopt.Problem(noisy, [(-1, 1)])]
+    np.linalg.eigh(np.eye(200))  # starts BLAS's threads
+    before = np.random.get_state()[1].copy()
+    same_rows(bench(problems, runs=6), bench(problems, runs=6, workers=2))
+    assert (np.random.get_state()[1] == before).all()
+
+
+def test_the_same_command_resumes_and_more_adds_to_the_folder(cli, same_rows):
+    folder = cli(f"bench {SMALL} --runs 2")["run_dir"]
+    first = pd.read_csv(f"{folder}/results.csv")
+    more = cli(f"bench {SMALL} --runs 4")
+    assert more["run_dir"] == folder and "2 of 4 runs are already" in more["stderr"]
+    assert pd.read_csv(f"{folder}/results.csv").head(2).equals(first)
+    wider = cli(f"bench --algo pso:pop=10 --problem sphere:dim=3 --evals 200 --runs 4 --out {folder}")
+    assert {entry["algo"] for entry in wider["ranking"]} == {"pso", "pso:pop=10"}
+    same_rows(folder, metaopt.bench(["pso", "pso:pop=10"], "sphere:dim=3", runs=4, max_evals=200))
+    assert cli(f"report {folder}")["ranking"] == wider["ranking"]
+
+
+@pytest.mark.parametrize(("change", "term"), [("--evals 300", "budget"), ("--seed 1", "seed")])
+def test_unlike_results_are_refused(cli, change, term):
+    cli(f"bench {SMALL} --runs 2 --out here")
+    before = Path("here/results.sqlite").read_bytes()
+    assert f"another {term}" in cli(f"bench {SMALL} --out here {change}", fails=True)
+    assert Path("here/results.sqlite").read_bytes() == before
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("metaopt.reports.report.write_report", lambda *given: None)
+
+
+def test_an_edited_helper_module_is_refused_unless_nothing_had_worked(no_report):
+    Path("uses.py").write_text("from shape import cost")
+    spec = "uses.py:cost:bounds=0:1,dim=2"
+    Path("shape.py").write_text("cost = lambda x: float('nan')")
+    with pytest.warns(RuntimeWarning):
+        bench(spec, out="here")
+    Path("shape.py").write_text("cost = lambda x: 1.0")
+    assert list(bench(spec, out="here")["best_value"]) == [1, 1, 1]
+    Path("shape.py").write_text("cost = lambda x: 2.0")
+    with pytest.raises(InputError, match=r"another content of uses\.py"):
+        bench(spec, out="here")
+
+
+def test_another_function_of_the_same_name_is_refused(no_report):
+    bench(metaopt.Problem(lambda x: x[0], [(0, 1)]), out="here")
+    assert len(bench(metaopt.Problem(lambda x: x[0], [(0, 1)]), out="here", runs=4)) == 4
+    with pytest.raises(InputError, match="another definition of lambda"):
+        bench(metaopt.Problem(lambda x: -x[0], [(0, 1)]), out="here")
+
+
+def test_a_problem_that_cannot_travel_is_refused_at_once():
+    lock = threading.Lock()
+    with pytest.raises(InputError, match=r"^this problem cannot be sent .* workers=1"):
+        bench(metaopt.Problem(lambda x: lock.locked(), [(0, 1)]), workers=2)
+
+
+def test_a_maximised_problem_keeps_its_sign():
+    rows = bench(metaopt.Problem(lambda x: 10 - x[0] ** 2, [(-1, 1)], maximize=True))
+    assert rows["best_value"].between(9.99, 10).all() and rows["maximize"].all()
+
+
+def test_failed_runs_are_recorded_and_the_rest_go_on(cli):
+    Path("bad.py").write_text(
+        "import os, sys\ndef raises(x):\n    return 1 / 0\nnan = lambda x: float('nan')\n"
+        "exits = lambda x: sys.exit(3)\ndies = lambda x: os._exit(3)\n"
+    )
+    causes = {"raises": "line 3: ZeroDivision", "nan": "no finite value", "exits": "SystemExit", "dies": "process died"}
+    specs = " ".join(f"bad.py:{name}:bounds=0:1,dim=2" for name in causes)
+    found = cli(f"bench --problem {specs} {SMALL} --runs 1 --workers 1 --out here")
+    assert (found["runs"], found["failed"]) == (5, 4) and "4 of 5 runs failed" in found["stderr"]
+    rows = pd.read_csv("here/results.csv")
+    assert list(rows["status"]) == ["failed"] * 4 + ["ok"]
+    assert all(cause in error for cause, error in zip(causes.values(), rows["error"], strict=False))
+
+
+def test_a_command_in_which_every_run_fails_fails(cli, monkeypatch):
+    monkeypatch.setattr(pools, "choose_pool", lambda *given: pools.Pool())
+    Path("bad.py").write_text("def cost(x): return float('inf')")
+    assert "2 of 2 runs failed" in cli("bench --algo pso --problem bad.py:cost:bounds=0:1,dim=2 --runs 2", fails=True)
+
+
+def test_a_sweep_confirms_its_winner_on_fresh_seeds_kept_apart(cli):
+    found = cli(f"sweep {SMALL} --vary pop=5,10,150,190 --runs 4 --confirm 6 --out here")
+    rows, confirmed = pd.read_csv("here/results.csv"), pd.read_csv("here/confirmation.csv")
+    assert len(rows) == 16 and set(rows["pop"]) == {5, 10, 150, 190}
+    winner = rows.groupby("algo")["best_value"].median().idxmin()
+    assert found["ranking"][0]["algo"] == winner
+    assert confirmed["algo"].value_counts().to_dict() == {winner: 6, found["ranking"][1]["algo"]: 6, "pso": 6}
+    assert not set(confirmed["seed"]) & set(rows["seed"])
+    cli(f"sweep {SMALL} --vary pop=7 --runs 4 --out here")
+    assert not Path("here/confirmation.csv").exists()  # it was about another field of rivals
+
+
+def test_a_sweep_in_python_returns_its_parameters_as_columns():
+    rows = metaopt.sweep("pso", "sphere", {"pop": np.array([10, 20]), "dim": range(2, 4)}, runs=2, max_evals=100)
+    assert rows.groupby(["pop", "dim"]).size().to_dict() == {(pop, dim): 2 for pop in (10, 20) for dim in (2, 3)}
+    assert {row["run"] for row in rows.attrs["confirmation"]} == {1, 2}
+
+
+def test_the_flagship_problem_brings_its_held_out_metrics():
+    row = bench("cocomo2:data=kemerer", runs=1).iloc[0]
+    result = metaopt.minimize("cocomo2:data=kemerer", algo="pso", max_evals=200, seed=row["seed"])
+    found = metaopt.core.solve.findings(metaopt.problem("cocomo2:data=kemerer"), result)
+    assert row["held_out_mmre"] == found.metrics["held_out"]["mmre"] > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Flaky(Task):
+    def perform(self, run, seed):
+        if run == 2 and not os.path.exists("mended"):
+            raise OSError("the licence server is down")
+        return Outcome({"score": np.float32(run), "undefined": math.nan, "mended": os.path.exists("mended")})
+
+
+def test_any_kind_of_task_runs_and_resuming_retries_only_what_raised(no_report):
+    design = Design(Column("model", "model"), Column("data", "table"), score=Column("score", "score"), overlap=math.inf)
+    plan = Plan(name="trial", tasks=[Flaky(Subject("t", "t"), Subject("m", "m"))], runs=3, seed=0, design=design)
+    with pytest.warns(RuntimeWarning, match="m on t: OSError: the licence server is down"):
+        run_plan(plan, workers=1, out="here")
+    Path("mended").touch()
+    results = run_plan(plan, workers=1, out="here")
+    assert results.design == design
+    assert results.rows[["score", "mended"]].to_numpy().tolist() == [[1, False], [2, True], [3, False]]
+    with pytest.raises(InputError, match="another kind of experiment"):
+        run_plan(replace(plan, design=Design()), workers=1, out="here")
