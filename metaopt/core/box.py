@@ -49,6 +49,13 @@ class Box:
         margin = 0.5 * self.integer
         return self.lower - margin, self.upper + margin
 
+    @property
+    def steps(self) -> Floats:
+        """The share of the unit interval that each value of a coordinate takes: 0 if it is real, 1 if it is fixed."""
+        steps = (self.lower == self.upper).astype(float)
+        steps[self.integer] = 1 / (self.upper[self.integer] - self.lower[self.integer] + 1)
+        return steps
+
     def to_unit(self, points: Any) -> Floats:
         """Where points lie in the unit cube's coordinates; 0.5 along a coordinate that is fixed."""
         low, high = self.edges

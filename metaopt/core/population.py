@@ -18,6 +18,15 @@ def copy_row(target: Floats, source: Floats) -> None:
 
 
 @inline
+def dot(first: Floats, second: Floats) -> float:
+    """The sum of products over the length of `first`. Not BLAS, whose threads change the rounding."""
+    total = 0.0
+    for j in range(len(first)):
+        total += first[j] * second[j]
+    return total
+
+
+@inline
 def clip(value: float) -> float:
     """The nearest value in the unit interval; 0 for NaN."""
     value = value if value > 0.0 else 0.0

@@ -1,0 +1,143 @@
+"""The covariance matrix adaptation evolution strategy, with negative weights and BIPOP restarts.
+
+Hansen (2016), "The CMA evolution strategy: a tutorial", with the defaults of its table 1. Restarts: Hansen (2009),
+"Benchmarking a BI-population CMA-ES on the BBOB-2009 function testbed". The diagonal form: Ros and Hansen (2008).
+
+Departures, and choices that the papers leave open:
+- A Cholesky factor stands for the symmetric root (Krause, Arbonès and Igel 2016), so no eigenvectors are needed.
+- The first mean is the weighted best half of a uniform sample, or the best point if `x0` is given.
+- The search is unbounded, and its points are folded into the box, so no bound distorts what is learned.
+- An integer's deviation has a floor, so that it can always reach a neighbouring value.
+- Tolerances are relative, and a run that falls too slowly to beat an earlier one ends early.
+- A given `pop` holds for every restart, and the default grows no further than the budget can evolve.
+"""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from metaopt.algorithms.cmaes_steps import LEAST_DEVIATION, LEAST_MEAN, MARGIN, State, ask, tell
+from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
+from metaopt.core.arrays import Floats
+from metaopt.core.limits import check_cells
+from metaopt.core.parameters import param
+from metaopt.core.random import fill_uniform
+
+_MARGIN = 0.05  # of the box at each bound, where the fold bends
+_MOST_FULL_DIM = 300
+
+
+def default_pop(dim: int) -> int:
+    return 4 + int(3 * math.log(dim))
+
+
+@lru_cache(maxsize=64)
+def _strategy(dim: int, pop: int, diagonal: bool) -> tuple[Floats, Any]:
+    """The weights and rates of table 1, with the counters of a new run."""
+    weights = math.log((pop + 1) / 2) - np.log(np.arange(1, pop + 1))
+    good, bad = weights[: pop // 2], weights[pop // 2 :]
+    mu_eff, mu_eff_bad = (float(part.sum() ** 2 / (part**2).sum()) for part in (good, bad))
+    faster = (dim + 2) / 3 if diagonal else 1.0
+    c_sigma = (mu_eff + 2) / (dim + mu_eff + 5)
+    c_1 = faster * 2 / ((dim + 1.3) ** 2 + mu_eff)
+    c_mu = min(1 - c_1, faster * 2 * (0.25 + mu_eff + 1 / mu_eff - 2) / ((dim + 2) ** 2 + mu_eff))
+    good /= good.sum()
+    bad *= min(1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), (1 - c_1 - c_mu) / (dim * c_mu)) / -bad.sum()
+    return weights, scalars(
+        mu_eff=mu_eff,
+        weight_sum=float(weights.sum()),
+        c_sigma=c_sigma,
+        damping=1 + 2 * max(0.0, math.sqrt((mu_eff - 1) / (dim + 1)) - 1) + c_sigma,
+        c_c=(4 + mu_eff / dim) / (dim + 4 + 2 * mu_eff / dim),
+        c_1=c_1,
+        c_mu=c_mu,
+        expected_length=math.sqrt(dim) * (1 - 1 / (4 * dim) + 1 / (21 * dim**2)),
+        lag=1 if diagonal else 1 + dim // (2 * pop),  # generations between factorisations
+        patience=100 + 30 * dim // pop,
+        faded=1.0,
+        **dict.fromkeys(("sigma", "record", "best", "median"), math.inf),
+        **dict.fromkeys(("generation", "flat", "idle", "over"), 0),
+    )
+
+
+def _limits(task: Task) -> Floats:
+    limits = np.empty((3, task.dim))
+    limits[MARGIN], limits[LEAST_DEVIATION], limits[LEAST_MEAN] = _MARGIN, 0.0, -np.inf
+    whole = task.box.integer
+    if whole.any():
+        half_step = task.box.steps[whole] / 2
+        limits[MARGIN, whole] = 1e-9  # a plain mirror
+        limits[LEAST_DEVIATION, whole] = half_step / math.sqrt(2 + 1.5 * math.log(len(half_step)))
+        limits[LEAST_MEAN, whole] = half_step
+    return limits
+
+
+def _unfold(point: Floats, margin: Floats) -> Floats:
+    inside = np.minimum(point, 1 - point)
+    return point - np.copysign((np.sqrt(margin) - np.sqrt(np.minimum(inside, margin))) ** 2, 0.5 - point)
+
+
+class Cmaes(Algorithm):
+    """Covariance matrix adaptation, CMA-ES: active, with BIPOP restarts (Hansen 2009, 2016)."""
+
+    pop: int | None = population(None, "points in a generation; by default 4 + 3 ln(dim), varied at restarts", low=2)
+    step: float = param(0.2, "first deviation as a share of the box, sigma", low=1e-12, high=1, tune=(0.05, 0.3))
+    diagonal: bool | None = param(None, "learn no correlations; by default where they would not pay or fit")
+
+    ask = ask
+    tell = tell
+
+    def sample_size(self, task: Task) -> int:
+        return self.pop or default_pop(task.dim)
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        weights = _strategy(task.dim, len(points), False)[0].clip(0)
+        mean = points[0] if task.has_x0 else np.einsum("i,ij", weights, points)
+        return self.begin(task, mean, self.step, len(points))
+
+    def begin(self, task: Task, mean: Floats, step: float, pop: int) -> State:
+        """A run of `pop` points a generation, spread by `step` around a point of the unit cube."""
+        dim, diagonal = task.dim, self.diagonal
+        if diagonal is None:  # learning a full matrix takes several times dim^2 evaluations
+            diagonal = dim > _MOST_FULL_DIM or (dim > 20 and task.max_evals < 5 * dim**2)
+        check_cells(pop if diagonal else max(pop, dim), dim)
+        weights, fresh = _strategy(dim, pop, diagonal)
+        now, limits = fresh.copy(), _limits(task)
+        now["sigma"], now["record"] = step, task.best_cost if task.stage else math.inf
+        identity = np.ones((dim, 1)) if diagonal else np.eye(dim)
+        return State(
+            trial=np.empty((pop, dim)),
+            mean=_unfold(mean, limits[MARGIN]),
+            stretch=np.ones(dim),
+            limits=limits,
+            covariance=identity,
+            root=identity.copy(),
+            paths=np.zeros((2, dim)),
+            z=np.zeros((dim, pop)),
+            y=np.zeros((dim, pop)),
+            weights=weights.copy(),
+            by_point=np.zeros((3, pop)),
+            order=np.zeros(pop, np.int64),
+            recent=np.full(10 + 30 * dim // pop, np.inf),
+            now=now,
+        )
+
+    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+        """Restart with a doubled population or a small one, whichever kind has spent less."""
+        if last is None:
+            return Stage(self, notes={"kind": "small", "began": 0, "small": 0, "large": 0, "doublings": 0})
+        notes = last.notes | {"began": task.spent}
+        notes[notes["kind"]] += task.spent - last.notes["began"]
+        notes["kind"] = "large" if notes["large"] <= notes["small"] else "small"
+        notes["doublings"] += notes["kind"] == "large"
+        draws = np.empty(task.dim + 2)
+        fill_uniform(task.rng, draws)
+        first = default_pop(task.dim)
+        pop = max(task.affordable(first << min(notes["doublings"], 9), evals_each=50), first)
+        step, evals = self.step, None
+        if notes["kind"] == "small":
+            pop = int(first * (pop / first) ** draws[-1] ** 2)
+            step, evals = step * 0.01 ** draws[-2], notes["large"] // 2
+        return Stage(self, self.begin(task, 0.1 + 0.8 * draws[:-2], step, self.pop or pop), evals, notes)
