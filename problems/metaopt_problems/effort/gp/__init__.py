@@ -1,0 +1,1 @@
+"""Tree genetic programming in numba."""

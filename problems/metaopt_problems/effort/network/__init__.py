@@ -1,0 +1,1 @@
+"""A fully connected network in numba, and the search for its initial weights."""

@@ -1,0 +1,92 @@
+"""Compiled scores of initial weights. Each reads one flat array, and writes only to scratch memory of its own.
+
+A compact point is the log2 of each hidden layer's scale, the weights of the last layer, and the mean output. ReLU
+passes a scale straight through, so for ReLU the last weights are divided by the product of the scales. The outputs
+then depend on the last weights alone, and the loss is a quadratic in them that no longer needs the rows.
+"""
+
+import numpy as np
+
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import exp2_bounded
+from metaopt.core.jit import inline, jit, kernel
+from metaopt.core.objective import CompiledObjective
+from metaopt_problems.effort.network.layers import RELU, make_net, read_level, set_weights
+from metaopt_problems.effort.network.shape import Shape
+from metaopt_problems.effort.network.training import ACTIVATIONS
+
+
+@kernel
+def expand(point: Floats, sizes: Ints, activation: int, sample: Floats, weights: Floats) -> None:
+    """A compact point's weights. `sample` is a He sample, with the last hidden layer's means as its last weights."""
+    hidden, at, gain = len(sizes) - 2, 0, 1.0
+    for layer in range(hidden):
+        scale, count = exp2_bounded(point[layer]), (sizes[layer] + 1) * sizes[layer + 1]
+        drawn, scaled = sample[at:], weights[at:]
+        for k in range(count):
+            scaled[k] = scale * drawn[k]
+        at, gain = at + count, gain * (scale if activation == RELU else 1.0)
+    weights[-1] = point[-1]
+    for unit in range(sizes[hidden]):
+        weights[at + unit] = point[hidden + unit] / gain
+        weights[-1] -= point[hidden + unit] * sample[at + unit]
+
+
+@inline
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@jit
+def _score_by_passes(points: Floats, data: Floats, out: Floats) -> None:
+    levels, activation, count, decay = int(data[0]), int(data[1]), int(data[2]), data[3]
+    sizes, rows, outputs = np.empty(levels, np.int64), np.empty(count, np.int64), np.empty(count)
+    for level in range(levels):
+        sizes[level] = data[4 + level]
+    for row in range(count):
+        rows[row] = row
+    y, rest = data[4 + levels :][:count], data[4 + levels + count :]
+    x, sample = rest[: count * sizes[0]].reshape((count, sizes[0])), rest[count * sizes[0] :]
+    net, expanded = make_net(sizes, activation), np.empty(len(sample))
+    for i in range(len(points)):
+        weights, charge = points[i], 0.0
+        if len(sample):
+            expand(points[i], sizes, activation, sample, expanded)
+            weights, charge = expanded, decay * _dot(expanded[:-1], expanded)
+        set_weights(net, weights)
+        read_level(net, levels - 1, x, rows, outputs)
+        for row in range(count):
+            outputs[row] -= y[row]
+        out[i] = _dot(outputs, outputs) / count + charge
+
+
+def by_passes(shape: Shape, x: Floats, y: Floats, sample: Floats, decay: float) -> CompiledObjective:
+    """The mean squared error on the rows: of all the weights if `sample` is empty, else of a compact point."""
+    head = len(shape.sizes), ACTIVATIONS[shape.activation], len(y), decay
+    return CompiledObjective(_score_by_passes, np.concatenate([head, shape.sizes, y, x, sample], axis=None))
+
+
+@kernel
+def _score_by_moments(points: Floats, data: Floats, out: Floats) -> None:
+    hidden, decay = int(data[0]), data[1]
+    units = points.shape[1] - hidden - 1
+    squares, with_target, covariance = data[2:], data[2 + hidden :], data[2 + hidden + units :]
+    for i in range(len(points)):
+        point, last = points[i], points[i, hidden:-1]
+        loss, charge, log_gain = 1.0 + point[-1] ** 2, 0.0, 0.0
+        for unit in range(units):
+            loss += last[unit] * (_dot(last, covariance[unit * units :]) - 2.0 * with_target[unit])
+        for layer in range(hidden):
+            charge += squares[layer] * exp2_bounded(2.0 * point[layer])
+            log_gain += point[layer]
+        out[i] = loss + decay * (charge + _dot(last, last) * exp2_bounded(-2.0 * log_gain))
+
+
+def by_moments(shape: Shape, centred: Floats, y: Floats, sample: Floats, decay: float) -> CompiledObjective:
+    """`by_passes` for a compact point and ReLU, from the last hidden layer's centred values and a standardised y."""
+    squares = [np.square(matrix).sum() for matrix in shape.split(sample)[:-1]]
+    moments = centred.T @ y / len(y), centred.T @ centred / len(y)
+    return CompiledObjective(_score_by_moments, np.concatenate([(len(squares), decay), squares, *moments], axis=None))
