@@ -56,6 +56,9 @@ class Holdout(Plugin):
             if column.dtype.kind not in "iufM":
                 raise InputError(f"{column.name} must hold years or dates for time order: write dates as 2024-12-31")
             return Splits(validation.in_time_order(column, self.folds), f"from projects of an earlier {column.name}")
+        return self.random_folds(rows)
+
+    def random_folds(self, rows: int) -> Splits:
         repeats = self.repeats or (_REPEATS if rows <= _LARGE else 1)
         words = f"{self.folds} folds" + f" x {repeats} repeats" * (repeats > 1)
         return Splits(validation.repeated_folds(rows, self.folds, repeats, self.shuffle), words)

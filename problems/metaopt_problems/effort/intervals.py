@@ -6,6 +6,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
+from metaopt_problems.effort.metrics import score
 
 MOST_RESIDUALS = 5000
 _WIDEST = 50.0  # as a natural logarithm, so that both ends stay positive and finite
@@ -32,6 +33,12 @@ class Misses:
         if len(residuals) > MOST_RESIDUALS:
             residuals = residuals[np.linspace(0, len(residuals) - 1, MOST_RESIDUALS).round().astype(int)]
         return cls(residuals, int(tested.any(axis=0).sum()))
+
+    @property
+    def accuracy(self) -> dict[str, float]:
+        """The metrics that ratios alone can tell."""
+        scores = score(np.ones(len(self.residuals)), np.exp(-self.residuals))
+        return {name: scores[name] for name in ("mmre", "mdmre", "mbre", "pred25", "bias")}
 
     def interval(self, estimate: Floats, level: float = 0.8) -> tuple[Floats, Floats]:
         """The range that holds the actual effort for a share `level` of projects. It always holds the estimate."""

@@ -7,10 +7,10 @@ import numpy as np
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LOG2_E
 from metaopt.core.problem import Problem
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES
+from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, MODES
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.cocomo.objective import Prior, Terms, compile_loss
-from metaopt_problems.effort.cocomo.projects import BY_MODE, Projects
+from metaopt_problems.effort.cocomo.projects import Projects
 from metaopt_problems.effort.cocomo.settings import Calibrating
 
 A_RANGE, B_RANGE, STRENGTH_RANGE = (0.1, 10.0), (0.1, 2.0), (0.0, 4.0)

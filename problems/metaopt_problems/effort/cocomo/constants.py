@@ -110,7 +110,9 @@ TITLES = {
     "cocomo81": "intermediate COCOMO 81",
     "basic": "basic COCOMO 81",
 }
+BY_MODE = ("cocomo81", "basic")  # the forms with an A and a B for each development mode
 RENAMED_IN_II = {"virt": "pvol", "aexp": "apex", "vexp": "plex", "lexp": "ltex"}
+IN_COCOMO2_RATINGS = {"nasa93": "nasa93-dem", "cocomo81": "cocomo81-dem"}  # the other edition of a bundled table
 
 MEANINGS = {
     "prec": "precedentedness",

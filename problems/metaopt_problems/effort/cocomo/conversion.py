@@ -8,9 +8,19 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, NOMINAL, RATINGS, RENAMED_IN_II, USUAL_MODE, Scale
-from metaopt_problems.effort.tables import Drivers
-from metaopt_problems.effort.tables.ratings import mode_of
+from metaopt_problems.effort.cocomo.constants import (
+    BY_MODE,
+    DRIVERS,
+    MODES,
+    NOMINAL,
+    RATINGS,
+    RENAMED_IN_II,
+    USUAL_MODE,
+    Scale,
+)
+from metaopt_problems.effort.tables import Drivers, find_drivers, units_of
+from metaopt_problems.effort.tables.ratings import MODE, mode_of
+from metaopt_problems.effort.tables.table import record
 
 _BY_MODE = {  # organic, semidetached, embedded
     "prec": ("xh", "h", "l"),
@@ -30,9 +40,9 @@ _OTHER_NAME = RENAMED_IN_II | {new: old for old, new in RENAMED_IN_II.items()}
 def modes(X: pd.DataFrame, drivers: Drivers) -> Ints:
     """Each project's place in `MODES`."""
     usual = list(MODES).index(USUAL_MODE)
-    if "mode" not in drivers.columns:
+    if MODE not in drivers.columns:
         return np.full(len(X), usual)
-    codes, found = pd.factorize(X[drivers.columns["mode"]])
+    codes, found = pd.factorize(X[drivers.columns[MODE]])
     return np.array([*(list(MODES).index(mode_of(str(text)) or USUAL_MODE) for text in found), usual])[codes]
 
 
@@ -40,14 +50,14 @@ def source_of(drivers: Drivers, form: str, driver: str) -> str | None:
     """The table's driver, or "mode", that tells the rating of one of `form`'s drivers."""
     source = driver if driver in drivers.columns else _OTHER_NAME.get(driver)
     if _modernised(drivers, form):
-        source = "mode" if driver in _BY_MODE else _LOWERED[driver][0] if driver in _LOWERED else source
+        source = MODE if driver in _BY_MODE else _LOWERED[driver][0] if driver in _LOWERED else source
     return source if source in drivers.columns else None
 
 
 def ratings(X: pd.DataFrame, drivers: Drivers, form: str, driver: str) -> Ints:
     """Each project's place in `RATINGS`: nominal where the table does not tell."""
     source = source_of(drivers, form, driver)
-    if source == "mode":
+    if source == MODE:
         return _places(_BY_MODE[driver])[modes(X, drivers)]
     places = drivers.ratings(X, source) if source else np.full(len(X), -1)
     places = np.where(places < 0, RATINGS.index(NOMINAL), places)
@@ -61,6 +71,18 @@ def values(X: pd.DataFrame, drivers: Drivers, form: str, driver: str) -> Floats:
     if driver in drivers.columns and DRIVERS[drivers.family or form].get(driver) is scale:
         return np.nan_to_num(drivers.values(X, driver), nan=scale[NOMINAL])
     return at_ratings(scale, ratings(X, drivers, form, driver))
+
+
+def as_rated_for(X: pd.DataFrame, form: str) -> pd.DataFrame:
+    """The size, and a rating for every driver of a form."""
+    drivers, columns = find_drivers(X), {}
+    if form in BY_MODE:
+        columns[MODE] = pd.Categorical.from_codes(modes(X, drivers), list(MODES))
+    for driver in DRIVERS[form]:
+        columns[driver] = pd.Categorical.from_codes(ratings(X, drivers, form, driver), list(RATINGS))
+    rated = pd.DataFrame({X.columns[0]: X.iloc[:, 0].to_numpy(), **columns})
+    record(rated, units_of(X), Drivers({name: name for name in columns}, form if DRIVERS[form] else None))
+    return rated
 
 
 def at_ratings(scale: Scale, places: Ints) -> Floats:

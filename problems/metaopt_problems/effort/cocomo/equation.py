@@ -8,8 +8,8 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt_problems.effort.cocomo import constants
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, TITLES, USUAL_LANGUAGE
-from metaopt_problems.effort.cocomo.projects import BY_MODE, Projects, kloc_per_size
+from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, MODES, TITLES, USUAL_LANGUAGE
+from metaopt_problems.effort.cocomo.projects import Projects, kloc_per_size
 from metaopt_problems.effort.models.base import Fitted
 from metaopt_problems.effort.tables import Units
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from metaopt.core.problem import Problem
+from metaopt_problems.effort.cocomo.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.cocomo.settings import Calibrating, Calibrating81, CalibratingII
 from metaopt_problems.effort.holdout import Holdout
 from metaopt_problems.effort.tables.catalog import public_name
@@ -13,8 +14,6 @@ from metaopt_problems.effort.tables.recipe import TableRecipe
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.tables import Table
-
-IN_COCOMO2_RATINGS = {"nasa93": "nasa93-dem", "cocomo81": "cocomo81-dem"}
 
 
 class _Calibration(Holdout, TableRecipe, Calibrating):

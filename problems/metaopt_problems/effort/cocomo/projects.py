@@ -9,10 +9,15 @@ import pandas as pd
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.cocomo import conversion
-from metaopt_problems.effort.cocomo.constants import DRIVERS, LINES_PER_POINT, NOMINAL, SCALE_FACTORS, SCHEDULE_STRETCH
+from metaopt_problems.effort.cocomo.constants import (
+    BY_MODE,
+    DRIVERS,
+    LINES_PER_POINT,
+    NOMINAL,
+    SCALE_FACTORS,
+    SCHEDULE_STRETCH,
+)
 from metaopt_problems.effort.tables import Units, find_drivers
-
-BY_MODE = ("cocomo81", "basic")  # the forms with an A and a B for each development mode
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from metaopt.core.result import Result
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.cocomo import verdict
 from metaopt_problems.effort.cocomo.calibration import Calibration
-from metaopt_problems.effort.cocomo.constants import TITLES
-from metaopt_problems.effort.cocomo.projects import BY_MODE
+from metaopt_problems.effort.cocomo.constants import BY_MODE, TITLES
 from metaopt_problems.effort.cocomo.settings import LOSSES
 from metaopt_problems.effort.estimating.saved import NAME, Calibrated, Past, Saved
 from metaopt_problems.effort.holdout import Splits

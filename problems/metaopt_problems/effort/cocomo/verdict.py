@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt_problems.effort.cocomo.constants import DRIVERS, TITLES, USUAL_MODE
+from metaopt.core.errors import InputError
+from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, TITLES, USUAL_MODE
 from metaopt_problems.effort.cocomo.conversion import source_of
 from metaopt_problems.effort.cocomo.equation import Equation
-from metaopt_problems.effort.cocomo.projects import BY_MODE
 from metaopt_problems.effort.metrics import score_repeats
 from metaopt_problems.effort.tables import find_drivers, units_of
 
@@ -56,3 +56,17 @@ def assumptions(X: pd.DataFrame, equation: Equation) -> list[str]:
     if equation.form in BY_MODE and "mode" not in drivers.columns:
         notes.append(f"The table has no development mode, so every project is {USUAL_MODE}.")
     return notes
+
+
+def on_new_ratings(X: pd.DataFrame, form: str) -> list[str]:
+    """What becomes of new projects' ratings under a form that is not their own."""
+    drivers = find_drivers(X)
+    given = [driver for driver, column in drivers.columns.items() if X[column].notna().any()]
+    if drivers.family in (None, form) or not given:
+        return []
+    used = {source_of(drivers, form, driver) for driver in DRIVERS[form]} | {"mode"}
+    unused = ", ".join(driver for driver in given if driver not in used)
+    if unused and "early" in (form, drivers.family):
+        raise InputError(f"{TITLES[form]} has no {unused}: its drivers are {', '.join(DRIVERS[form]) or 'none'}")
+    notes = [f"The new ratings were converted from {TITLES[drivers.family]} to {TITLES[form]}."] * bool(DRIVERS[form])
+    return notes + [f"Left out, as {TITLES[form]} has no such driver: {unused}."] * bool(unused)

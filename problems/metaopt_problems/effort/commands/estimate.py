@@ -1,0 +1,163 @@
+"""The options of `metaopt estimate`."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from metaopt.cli import output
+from metaopt.core.errors import InputError
+from metaopt.core.parameters import parameters
+from metaopt_problems.effort.commands.options import table_options
+from metaopt_problems.effort.estimating.reuse import Reuse
+
+_SIZES = ("kloc", "fp", "reused", "modified")
+_HOLDOUT = ("validate", "by", "folds", "repeats")
+_PATH = click.Path(path_type=Path)
+
+
+def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for name, each in reversed(parameters(Reuse).items()):
+        click.option(
+            f"--{name.replace('_', '-')}", metavar="N", help=f"Reuse: {each.help}.  [default: {each.default:g}]"
+        )(command)
+    return command
+
+
+@click.command()
+@click.argument("new_projects", required=False, type=_PATH)
+@click.option("--kloc", type=float, metavar="K", help="New code, in thousands of lines.")
+@click.option("--fp", type=float, metavar="N", help="The size in function points, in place of --kloc.")
+@click.option("--language", metavar="NAME", help="Converts function points and lines: java, c... or lines per point.")
+@click.option("--reused", type=float, metavar="K", help="Existing code used as it is, in the unit of the size.")
+@click.option("--modified", type=float, metavar="K", help="Existing code that will be changed, likewise.")
+@click.option("--set", "settings", multiple=True, metavar="DRIVER=RATING", help="As cplx=high, or any other input.")
+@click.option("--data", metavar="TABLE", help="Calibrate on these past projects: a file, or a public table's name.")
+@click.option(
+    "--from", "saved", type=_PATH, metavar="DIR", help="Use the calibration that a solve or an estimate left."
+)
+@click.option("--model", metavar="SPEC", help="An effort model.  [default: COCOMO, or auto if TABLE has no ratings]")
+@click.option("--level", default="0.8", metavar="SHARE", help="The interval's level, as 0.9 or 90%.  [default: 0.8]")
+@click.option("--rate", type=float, metavar="COST", help="The cost of a person-month, or of TABLE's unit of effort.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="S", help="The calibration's seed.  [default: 0]")
+@click.option("--out", type=_PATH, metavar="DIR", help="The folder for the results.  [default: under runs/]")
+@click.option("--no-plots", is_flag=True, help="Draw no pictures.")
+@output.json_option
+@_reuse_options
+@click.option("--validate", metavar="HOW", help="How to hold past projects out: folds, loo, group or time.")
+@click.option("--by", metavar="COLUMN", help="The column of groups or dates, for --validate.")
+@click.option("--folds", metavar="K", help="The number of folds.")
+@click.option("--repeats", metavar="R", help="The number of repeats of the folds.")
+@click.option("--new-sheet", metavar="NAME", help="The sheet of NEW_PROJECTS, when --sheet is that of TABLE.")
+@table_options
+def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, as_json: bool, **options: Any) -> None:
+    """Estimate a software project's effort, with a range.
+
+    Describe one project with options, or many in the file NEW_PROJECTS. The model is published COCOMO, or is calibrated
+    on your own past projects with --data. A driver that you do not rate is nominal.
+
+    \b
+      metaopt estimate --kloc 40 --set cplx=high --set acap=low
+      metaopt estimate --kloc 40 --data past.xlsx --rate 12000
+      metaopt estimate new.csv --from runs/FOLDER
+    """
+    share = _as_share(level)
+    if rate is not None and not 0 < rate < 1e15:
+        raise InputError(f"--rate must be a positive number, not {rate:g}")
+    prepared = _prepare(**options)
+
+    from metaopt.reports.folder import new_folder
+    from metaopt_problems.effort.estimating import display, estimates, files
+
+    document = estimates.estimate_all(prepared, share, rate)
+    for note in document["notes"]:
+        output.tell(note)
+    if not as_json:
+        display.show(document)
+    for warning in document["warnings"]:
+        output.warn(warning)
+    try:
+        document["run_dir"] = folder = new_folder(out, "estimate")
+        files.write_estimates(folder, document, prepared.to_save, not no_plots)
+    except OSError as error:
+        if out is not None:
+            raise
+        document["run_dir"] = None  # the estimate is what was asked for, and it stands
+        output.warn(f"the tables and plots were not saved under runs/ ({error.strerror}): choose a folder with --out")
+    if as_json:
+        output.print_json(document)
+    elif document["run_dir"]:
+        output.say(f"\nSaved in {folder}", wrap=False)
+
+
+def _prepare(
+    new_projects: Path | None, data: str | None, saved: Path | None, reading: dict[str, Any], **options: Any
+) -> Any:
+    given = {name: value for name, value in options.items() if value is not None}
+    sizes = {name: given[name] for name in _SIZES if name in given}
+    _check(new_projects, sizes, given["settings"])
+    if data is not None and saved is not None:
+        raise InputError("--data and --from each give the past projects: use one of them")
+    needing_data = [*(given.keys() & _HOLDOUT), *(reading.keys() - {"ratings"} if new_projects is None else ())]
+    if data is None and needing_data:
+        raise InputError(f"--{min(needing_data).replace('_', '-')} is about a table of past projects, and needs --data")
+
+    from metaopt_problems.effort import models
+    from metaopt_problems.effort.estimating.job import Job
+    from metaopt_problems.effort.estimating.request import Request
+    from metaopt_problems.effort.estimating.size import Sizing, lines_per_point
+    from metaopt_problems.effort.holdout import Holdout
+    from metaopt_problems.effort.tables.loading import as_reading
+
+    model = models.create(given["model"]) if "model" in given else None
+    holdout = Holdout(**{name: given[name] for name in _HOLDOUT if name in given})
+    if "language" in given:
+        lines_per_point(given["language"])
+    shared = reading if data is None else {name: reading[name] for name in ("decimal", "ratings") if name in reading}
+    of_new = as_reading(shared | {"sheet": given.get("new_sheet", shared.get("sheet"))})
+    unit = of_new.size_unit or next((name for name in ("kloc", "fp") if name in sizes), None)
+    reuse = Reuse(**{name: given[name] for name in parameters(Reuse) if name in given})
+    values = {"new" if name == unit else name: value for name, value in sizes.items()} | _assignments(given["settings"])
+    request = Request.of(new_projects, values, of_new, Sizing(given.get("language"), reuse, of_new.size, unit))
+    job = Job(request, model, given.get("seed"))
+    if data is not None:
+        with output.progress("Calibrating", None):
+            return job.with_data(data, reading, holdout)
+    return job.with_saved(saved) if saved is not None else job.with_published()
+
+
+def _check(new_projects: Path | None, sizes: dict[str, float], settings: Sequence[str]) -> None:
+    if new_projects is None and not sizes and not settings:
+        raise click.UsageError("describe the project with --kloc or --fp, or give a file of NEW_PROJECTS")
+    if new_projects is not None and sizes:
+        raise InputError(f"--{next(iter(sizes))} describes one project: in {new_projects}, make it a column")
+    if {"kloc", "fp"} <= sizes.keys():
+        raise InputError("--kloc and --fp each give the size: use one of them")
+    for name, value in sizes.items():
+        if not 0 <= value < math.inf or not any(sizes.values()):
+            raise InputError(f"--{name} must be a positive number, not {value:g}")
+
+
+def _assignments(settings: Sequence[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for setting in settings:
+        name, _, value = map(str.strip, setting.rpartition("="))
+        if not name or not value or "=" in name:
+            raise InputError(f"--set takes one DRIVER=RATING, such as --set cplx=high, not {setting!r}")
+        if name.lower() in map(str.lower, values):
+            raise InputError(f"{name} is set twice")
+        values[name] = value
+    return values
+
+
+def _as_share(level: str) -> float:
+    try:
+        number = float(level.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    share = number / 100 if level.endswith("%") or number >= 10 else number
+    if not 0 < share < 1:
+        raise InputError(f"--level must be a share such as 0.9 or 90%, below 100%, not {level!r}")
+    return share

@@ -1,0 +1,103 @@
+"""What an estimate rests on: a fitted model, its past projects, and how far it missed them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Floats
+from metaopt_problems.effort.cocomo import conversion, verdict
+from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, TITLES
+from metaopt_problems.effort.cocomo.equation import Equation
+from metaopt_problems.effort.estimating.saved import Calibrated, Past
+from metaopt_problems.effort.holdout import Holdout, Splits, check_enough
+from metaopt_problems.effort.intervals import Misses
+from metaopt_problems.effort.models.base import Model, Trained
+from metaopt_problems.effort.models.cocomo import Cocomo
+from metaopt_problems.effort.tables import Layout, Units, find_drivers, load
+
+_BUNDLED = {False: ("nasa93-dem", "cocomo81-dem"), True: ("nasa93", "cocomo81")}  # by whether the form has modes
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    model: Equation | Trained
+    past: Past
+    misses: Misses
+    title: str
+    interval: str  # where the interval comes from
+    warnings: list[str]
+    is_calibrated: bool = True
+
+    @property
+    def equation(self) -> Equation | None:
+        return self.model if isinstance(self.model, Equation) else None
+
+    def comparable(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Projects in the model's own terms, whichever form of COCOMO they were rated for."""
+        return conversion.as_rated_for(X, self.equation.form) if self.equation else X
+
+
+def published(form: str) -> Basis:
+    """A published model. Its past projects are those of the two bundled tables that have ratings."""
+    tables = [load(name) for name in _BUNDLED[form in BY_MODE]]
+    equation, layout = Equation.published(form, Units("kloc", "person-months")), Layout.published(form)
+    tested = replace(equation, form="cocomo2") if form == "early" else equation
+    y = np.concatenate([table.y for table in tables])
+    misses = Misses.of(y, np.concatenate([tested.predict(table.X) for table in tables]))
+    X = pd.concat([conversion.as_rated_for(table.X, form) for table in tables], ignore_index=True)
+    labels = [f"{table.name} {label}" for table in tables for label in table.labels]
+    past = Past(" and ".join(table.name for table in tables), X, y, labels, layout)
+    whose = "the post-architecture model's" if form == "early" else "the published model's"
+    interval = (
+        f"The interval comes from {whose} errors on the bundled tables {past.name}, "
+        f"{len(y)} projects from before 1990. Calibrate on your own with --data."
+    )
+    return Basis(equation, past, misses, f"published {TITLES[form]}", interval, [], is_calibrated=False)
+
+
+def calibrate_cocomo(model: Cocomo, past: Past, plan: Splits | None, seed: int) -> Calibrated:
+    check_enough(len(past.y))
+    splits = (plan or Holdout().random_folds(len(past.y))).splits
+    held_out = model.held_out(past.X, past.y, splits, seed)
+    warnings = _judge(past, held_out, model.published(past.X)) if model.fit != "none" else []
+    return Calibrated(model.learn(past.X, past.y, seed), Misses.of(past.y, held_out), warnings)
+
+
+def of_calibrated(calibrated: Calibrated, past: Past) -> Basis:
+    equation = calibrated.equation
+    as_published = equation.a == Equation.published(equation.form, past.layout.units).a
+    title = f"published {TITLES[equation.form]}, checked" if as_published else f"{TITLES[equation.form]}, calibrated"
+    return _on_past(equation, past, calibrated.misses, title, calibrated.warnings)
+
+
+def train(model: Model, past: Past, plan: Splits | None, seed: int) -> Basis:
+    """Any other model."""
+    check_enough(len(past.y))
+    trained = model.train(past.X, past.y, seed)
+    held_out = model.held_out(past.X, past.y, plan.splits, seed) if plan else trained.held_out
+    rival = Equation.published(find_drivers(past.X).family or "cocomo2", past.layout.units)
+    title = f"the model {model.spec}, fitted"
+    return _on_past(trained, past, Misses.of(past.y, held_out), title, _judge(past, held_out, rival))
+
+
+def _on_past(model: Equation | Trained, past: Past, misses: Misses, title: str, warnings: list[str]) -> Basis:
+    interval = f"The interval comes from the model's errors on {misses.projects:,} past projects that were held out."
+    return Basis(model, past, misses, f"{title} on the {len(past.y):,} projects of {past.name}", interval, warnings)
+
+
+def _judge(past: Past, held_out: Floats, rival: Equation) -> list[str]:
+    warnings = verdict.too_few(len(past.y))
+    if verdict.has_published(past.X):
+        paid, sentence = verdict.compare(past.y, held_out, rival.predict(past.X), rival.form)
+        warnings += [] if paid else [sentence]
+    return warnings
+
+
+def cocomo_layout(sized_as: Layout, family: str) -> Layout:
+    """COCOMO takes any of a family's drivers, whether or not the past projects have them."""
+    drivers = Layout.published(family).drivers
+    # A multiplier is kept as given, except where only the rating tells the schedule.
+    rated = {"mode", "sced"} if DRIVERS[family]["sced"] is DRIVERS["cocomo2"]["sced"] else {"mode"}
+    kinds = {driver: "category" if driver in rated else "number" for driver in drivers.columns}
+    return Layout({sized_as.size: "number"} | kinds, sized_as.units, drivers)

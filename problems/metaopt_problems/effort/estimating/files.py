@@ -1,0 +1,57 @@
+"""What an estimate leaves in its folder: the document, its tables, tornado plots and the calibration."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from metaopt.core.storage import to_json, write_text
+from metaopt.reports.csv_file import write_csv
+from metaopt.reports.plots import save_plot
+from metaopt_problems.effort.estimating.display import Document, effort_unit, input_name, rounded
+from metaopt_problems.effort.estimating.saved import NAME, Saved
+
+_MOST_PLOTS = 5
+_MOST_BARS = 14
+_LONGEST = 44  # characters in a label
+
+
+def write_estimates(folder: Path, document: Document, saved: Saved | None, plots: bool) -> None:
+    estimates = document["estimates"]
+    figures = [key for key, value in estimates[0].items() if not isinstance(value, list)]
+    columns = {key: [each[key] for each in estimates] for key in figures}
+    columns |= {key: [document[key]] * len(estimates) for key in ("level", "effort_unit", "size_unit")}
+    write_csv(folder / "estimates.csv", columns | {"outside": ["; ".join(each["outside"]) for each in estimates]})
+    for name in "drivers", "similar":
+        rows = [{"estimate": each["project"], **row} for each in estimates for row in each.get(name, ())]
+        write_csv(folder / f"{name}.csv", {key: [row[key] for row in rows] for key in rows[0]})
+    if saved:
+        write_text(folder / f"{NAME}.json", to_json(saved.document()))
+    for number, each in enumerate(estimates[: _MOST_PLOTS * plots], 1):
+        bars = [reason for reason in each["drivers"] if reason["high"] > reason["low"] or not reason["usual"]][
+            :_MOST_BARS
+        ]
+        name = "tornado.png" if len(estimates) == 1 else f"tornado-{number}.png"
+        save_plot(folder / name, partial(_draw_tornado, document, each, bars), (8.5, 1.5 + 0.3 * len(bars)))
+    write_text(folder / "estimate.json", to_json(document))
+
+
+def _draw_tornado(document: Document, estimate: Document, bars: list[Document], axes: Any) -> None:
+    effort, places = estimate["effort"], range(len(bars))
+    for end, colour, side in ("low", "C0", -1), ("high", "C1", 1):
+        axes.barh(places, [each[end] - effort for each in bars], 0.65, left=effort, color=colour)
+        for place, each in zip(places, bars, strict=True):
+            if side * (each[end] - effort) > 1e-6 * effort:
+                beside = {"textcoords": "offset points", "ha": "left" if side > 0 else "right", "va": "center"}
+                axes.annotate(each[f"{end}_at"][:14], (each[end], place), (3 * side, 0), fontsize=8, **beside)
+    axes.axvline(effort, color="#333333", linewidth=1)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.2, y=0.03)
+    axes.set_yticks(places, [f"{input_name(each)[:_LONGEST]}: {each['value'][:14]}" for each in bars], fontsize=9)
+    axes.invert_yaxis()
+    axes.grid(visible=False, axis="y")
+    axes.xaxis.set_major_formatter("{x:,.10g}")
+    axes.locator_params("x", nbins=6)
+    axes.set_xlabel(f"effort ({effort_unit(document)}) if one input alone were different")
+    axes.figure.suptitle(
+        f"What could move the estimate of {rounded(effort)}: {estimate['project'][:_LONGEST]}", fontsize=11
+    )

@@ -1,0 +1,68 @@
+"""New projects beside the past ones: which are most alike, and where a new one is like none."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Bools
+from metaopt_problems.effort.cocomo.constants import RATING_WORDS, RATINGS
+from metaopt_problems.effort.estimating.basis import Basis
+from metaopt_problems.effort.models.features import Features
+from metaopt_problems.effort.tables import find_drivers
+from metaopt_problems.effort.tables.ratings import MODE
+
+_SIMILAR = 5
+_SIZE_WEIGHT = 4.0  # against all other inputs together
+
+
+class Precedents:
+    def __init__(self, basis: Basis, X: pd.DataFrame) -> None:
+        self.basis, self.past, self.new = basis, basis.comparable(basis.past.X), basis.comparable(X)
+
+    def similar(self, count: int) -> list[list[dict[str, Any]]]:
+        """For each of the first new projects, the nearest past ones, by standardised inputs."""
+        features, past = Features.learn(self.past), self.basis.past
+        sizes = np.log(self.past.iloc[:, 0].to_numpy())
+        others = features.transform(self.past)[:, 1:]
+        spread, found = max(others.var(axis=0).sum(), 1.0), []
+        for size, row in zip(self.new.iloc[:, 0], features.transform(self.new.iloc[:count])[:, 1:], strict=False):
+            apart = ((others - row) ** 2).sum(axis=1) / spread
+            apart += _SIZE_WEIGHT * (sizes - np.log(size)) ** 2 / (sizes.var() or 1.0)
+            nearest = np.argsort(apart, kind="stable")[:_SIMILAR]
+            found.append([{"project": past.labels[k], "size": past.X.iat[k, 0], "effort": past.y[k]} for k in nearest])
+        return found
+
+    def outside(self) -> list[list[str]]:
+        """For each new project, the inputs that lie outside the past projects' range."""
+        found: list[list[str]] = [[] for _ in range(len(self.new))]
+        for name, rows, values, past in self._ranges():
+            for row in np.flatnonzero(rows):
+                value = values[row]
+                found[row].append(f"{name} is {f'{value:,.6g}' if isinstance(value, float) else value} ({past})")
+        return found
+
+    def _ranges(self) -> Iterator[tuple[str, Bools, Any, str]]:
+        drivers, words = find_drivers(self.past), np.array([RATING_WORDS[rating] for rating in RATINGS], object)
+        driver_in = {column: driver for driver, column in drivers.columns.items() if driver != MODE}
+        # A published model's ratings do not depend on the bundled projects.
+        for name in self.past.columns if self.basis.is_calibrated else self.past.columns[:1]:
+            past, new = self.past[name].dropna(), self.new[name]
+            if past.empty:
+                continue
+            if name in driver_in:
+                seen, places = drivers.ratings(self.past, driver_in[name]), drivers.ratings(self.new, driver_in[name])
+                low, high = seen[seen >= 0].min(), seen.max()
+                beyond = (places >= 0) & ((places < low) | (places > high))
+                if low < high or not self.basis.equation:  # COCOMO keeps a constant driver as published
+                    yield name, beyond, words[places], _span(words[low], words[high])
+            elif past.dtype == float:
+                low, high = past.min(), past.max()
+                yield name, ((new < low) | (new > high)).to_numpy(), new.tolist(), _span(f"{low:,.6g}", f"{high:,.6g}")
+            else:
+                yield name, (new.notna() & ~new.isin(past.unique())).to_numpy(), new.tolist(), "no past project was"
+
+
+def _span(low: str, high: str) -> str:
+    return f"past projects: {low}" + f" to {high}" * (low != high)

@@ -1,0 +1,89 @@
+"""Why a project gets its estimate, found by changing one input at a time. So it works for any model."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metaopt_problems.effort.cocomo.constants import DRIVERS, MEANINGS, MODES, NOMINAL, RATING_WORDS, USUAL_MODE
+from metaopt_problems.effort.estimating.basis import Basis
+from metaopt_problems.effort.tables import find_drivers
+from metaopt_problems.effort.tables.ratings import MODE
+
+_SIZE_SWING = 0.25
+_MOST_LEVELS = 10
+
+
+class Choices(NamedTuple):
+    """The values that an input could have, by their names. The first is the one to compare with."""
+
+    column: str
+    meaning: str
+    values: dict[str, Any]
+    is_driver: bool = False
+
+
+def explain(basis: Basis, X: pd.DataFrame) -> list[list[dict[str, Any]]]:
+    """For each project, what each input adds and how far it could swing the effort, the widest swing first."""
+    inputs = list(_choices(basis, X))
+    starts = np.cumsum([3] + [len(each.values) for each in inputs])  # after the project, and a smaller and a larger one
+    trials = X.iloc[np.tile(np.arange(len(X)), starts[-1])].reset_index(drop=True)
+    trials[X.columns[0]] *= np.r_[1.0, 1.0 - _SIZE_SWING, 1.0 + _SIZE_SWING, np.ones(starts[-1] - 3)].repeat(len(X))
+    for each, start in zip(inputs, starts, strict=False):
+        cells = trials[each.column].to_numpy(object, copy=True).reshape(-1, len(X))
+        cells[start : start + len(each.values)] = np.array(list(each.values.values()), object)[:, None]
+        trials[each.column] = pd.Series(cells.ravel()).astype("category" if _is_rated(X[each.column]) else float)
+    efforts = basis.model.predict(trials).reshape(-1, len(X))
+    size = Choices(X.columns[0], "size", dict.fromkeys(["", f"-{_SIZE_SWING:.0%}", f"+{_SIZE_SWING:.0%}"]))
+    given = {each.column: X[each.column].tolist() for each in [size, *inputs]}
+    explained = []
+    for row, of_row in enumerate(efforts.T):
+        parts = zip([size, *inputs], np.split(of_row, starts[:-1]), strict=True)
+        reasons = [_reason(each, given[each.column][row], of_row[0], tried) for each, tried in parts]
+        matter = [each for each in reasons if each["high"] > 1.001 * each["low"] or each["value"] != each["usual"]]
+        explained.append(sorted(matter, key=lambda each: each["low"] - each["high"]))
+    return explained
+
+
+def _reason(choices: Choices, value: Any, effort: float, tried: np.ndarray) -> dict[str, Any]:
+    labels = list(choices.values)
+    named = next((label for label, each in choices.values.items() if each == value), None)
+    blank = labels[0] if choices.is_driver else "unknown"
+    return {
+        "input": choices.column,
+        "meaning": choices.meaning,
+        "value": blank if pd.isna(value) else named or (f"{value:.6g}" if isinstance(value, float) else value),
+        "usual": labels[0],
+        "factor": effort / tried[0],
+        "adds": effort - tried[0],
+        "low": tried.min(),
+        "low_at": labels[tried.argmin()],
+        "high": tried.max(),
+        "high_at": labels[tried.argmax()],
+    }
+
+
+def _choices(basis: Basis, X: pd.DataFrame) -> Iterator[Choices]:
+    drivers = find_drivers(X)
+    driver_in = {column: driver for driver, column in drivers.columns.items()}
+    for column in X.columns[1:]:
+        driver = driver_in.get(column)
+        if driver == MODE:
+            yield Choices(column, MEANINGS[MODE], {mode: mode for mode in (USUAL_MODE, *MODES)}, True)
+        elif driver:
+            scale, rated = DRIVERS[str(drivers.family)][driver], _is_rated(X[column])
+            values = {RATING_WORDS[each]: each if rated else scale[each] for each in (NOMINAL, *scale)}
+            yield Choices(column, MEANINGS[driver], values, True)
+        elif basis.past.X[column].notna().any():
+            past = basis.past.X[column].dropna()
+            if _is_rated(past):
+                yield Choices(
+                    column, "", {level: level for level in past.astype(str).value_counts().index[:_MOST_LEVELS]}
+                )
+            else:
+                yield Choices(column, "", {f"{x:.6g}": x for x in past.quantile([0.5, 0.1, 0.9], "nearest").tolist()})
+
+
+def _is_rated(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)

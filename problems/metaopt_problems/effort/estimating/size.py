@@ -1,0 +1,101 @@
+"""One size in a model's own unit, from new, reused and modified code or from function points."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError, unknown
+from metaopt_problems.effort.cocomo.constants import LINES_PER_POINT
+from metaopt_problems.effort.estimating.reuse import Reuse
+from metaopt_problems.effort.tables import Layout, Units, names, targets
+from metaopt_problems.effort.tables.columns import Column
+
+_PART = re.compile(r"\b(new|reused|modified)\b")
+
+
+@dataclass(frozen=True)
+class Sizing:
+    language: str | None  # a name, or a number of lines for each function point
+    reuse: Reuse
+    column: str | None = None  # of the size, and its unit, where the user has said
+    unit: str | None = None
+
+    def settle(self, columns: list[Column], layout: Layout, notes: list[str]) -> list[Column] | None:
+        """The columns with one size in the layout's unit, or None if there is nothing to add up or convert."""
+        inputs = set(map(names.key, list(layout.kinds)[1:]))
+        parts = {part: each for each in columns if names.key(each.name) not in inputs and (part := _part(each))}
+        if parts.keys() <= {"new"} or "new" not in parts:
+            rest = [each for each in columns if _part(each) in (None, "new")]
+            same = next((each.name for each in rest if names.key(each.name) == names.key(layout.size)), None)
+            with suppress(InputError):  # reading the columns will say so
+                parts["new"] = targets.choose("size", rest, self.column or same, [])
+        usual = self._unit_of(parts["new"], layout, layout.units.size) if "new" in parts else layout.units.size
+        if parts.keys() <= {"new"} and not self.unit and (usual == "fp") == (layout.units.size == "fp"):
+            return None
+        total = np.zeros(len(columns[0].rows))
+        for part, column in parts.items():
+            amounts, worth = np.nan_to_num(column.numbers()), getattr(self.reuse, part, 1.0)
+            column.refuse(amounts < 0, "cannot be a size")
+            total += amounts * worth * self._factor(self._unit_of(column, layout, usual), layout, columns, notes)
+            notes += [f"By the reuse model, {part} code counts as {worth:.1%} of new code."] * (part != "new")
+        used = {column.name for column in parts.values()}
+        others = [each for each in columns if each.name not in used and names.key(each.name) != names.key(layout.size)]
+        return [Column.of(layout.size, total, columns[0].rows, "", ""), *others]
+
+    def _unit_of(self, column: Column, layout: Layout, usual: str) -> str:
+        named = names.size_unit(column.name) or names.size_unit(column.hint)
+        return self.unit or (layout.units.size if column.name == layout.size else named) or usual
+
+    def _factor(self, unit: str, layout: Layout, columns: list[Column], notes: list[str]) -> Floats | float:
+        given, wanted = Units(unit), layout.units
+        if given.size == wanted.size:
+            return 1.0
+        if "other" in (given.size, wanted.size):
+            raise InputError(
+                f"the size is in {given.size_in_words}, but the model takes {layout.size!r} in {wanted.size_in_words}: "
+                f"give it as a column of that name, or with --set '{layout.size}=N'"
+            )
+        if given.kloc_per_size and wanted.kloc_per_size:
+            return given.kloc_per_size / wanted.kloc_per_size
+        lines = self._lines_per_point(columns, given, wanted)
+        note = f"A function point counts as {' or '.join(f'{each:g}' for each in np.unique(lines))} lines."
+        notes += [note] * (note not in notes)
+        return (given.kloc_per_size or lines / 1000) / (wanted.kloc_per_size or lines / 1000)
+
+    def _lines_per_point(self, columns: list[Column], given: Units, wanted: Units) -> Floats:
+        if self.language:
+            return np.array([lines_per_point(self.language)])
+        for column in columns:
+            if names.key(column.name) in ("language", "lang", "programminglanguage"):
+                column.refuse(~column.where(lambda cell: _spelled(cell) in LINES_PER_POINT), _NO_LANGUAGE)
+                return np.array([LINES_PER_POINT.get(_spelled(cell), 0) for cell in column.distinct])[column.codes]
+        raise InputError(
+            f"the size is in {given.size_in_words} and the model takes {wanted.size_in_words}: "
+            "say how they convert with --language, such as --language java"
+        )
+
+
+_NO_LANGUAGE = f"is none of {', '.join(LINES_PER_POINT)}: give the lines for each function point with --language"
+
+
+def lines_per_point(language: str) -> float:
+    if _spelled(language) in LINES_PER_POINT:
+        return LINES_PER_POINT[_spelled(language)]
+    if re.fullmatch(r"[1-9]\d{0,3}(\.\d+)?", language):
+        return float(language)
+    raise InputError(f"{unknown('language', language, LINES_PER_POINT)}, or give the lines for each function point")
+
+
+def _spelled(language: object) -> str:
+    return re.sub(r" (?=\d)", "", str(language).lower()).replace(" ", "-")
+
+
+def _part(column: Column) -> str | None:
+    """Which part of the size a column holds, if its name is such as `reused` or `Modified KLOC`."""
+    found = _PART.search(words := names.words(column.name))
+    rest = _PART.sub("", words).strip()
+    is_size = rest in ("", "code", "size") or (names.size_unit(rest) and names.size_rank(rest) is not None)
+    return found[1] if found and is_size and column.is_numeric and "%" not in column.name + column.hint else None
