@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Bools, Floats
+from metaopt_problems.effort.models.anchor import Anchor
+from metaopt_problems.effort.tables import Drivers
+from metaopt_problems.effort.tables.ratings import MODE
 
 Scale = Literal["standard", "minmax", "none"]
 
@@ -24,6 +27,7 @@ class Features:
     Inputs that are constant in training are left out, except size.
     """
 
+    first_guess: Anchor
     numbers: tuple[str, ...]
     levels: dict[str, pd.Index]
     is_driver: Bools
@@ -36,7 +40,8 @@ class Features:
     @classmethod
     def learn(cls, X: pd.DataFrame, log: bool = True, scale: Scale = "standard") -> Self:
         """Learn from training rows. `standard` centres the levels but leaves them on a scale of 1."""
-        columns, drivers = _as_numbers(X)
+        first_guess = Anchor.learn(X)
+        columns = _as_numbers(X, first_guess.drivers)
         numbers = tuple(name for place, name in enumerate(columns) if place == 0 or _varies(columns[name]))
         values = np.column_stack([columns[name] for name in numbers])
         median = np.nanmedian(values, axis=0) if np.isnan(values).any() else np.median(values, axis=0)
@@ -48,8 +53,8 @@ class Features:
         values = (values - centre) / spread
         limits = (values.min(axis=0) - _REACH, values.max(axis=0) + _REACH) if scale == "standard" else None
         centre = np.r_[centre, shares * (scale == "standard")]
-        is_driver = np.array([name in drivers for name in numbers])
-        return cls(numbers, levels, is_driver, median, logarithm, centre, spread, limits)
+        is_driver = np.array([name in first_guess.drivers.columns.values() for name in numbers])
+        return cls(first_guess, numbers, levels, is_driver, median, logarithm, centre, spread, limits)
 
     @property
     def names(self) -> list[str]:
@@ -58,7 +63,7 @@ class Features:
 
     def transform(self, X: pd.DataFrame) -> Floats:
         """The matrix of any rows with the training columns; every value in it is finite."""
-        columns, _ = _as_numbers(X)
+        columns = _as_numbers(X, self.first_guess.drivers)
         width = len(self.numbers)
         values = np.column_stack([columns.get(name, np.full(len(X), np.nan)) for name in self.numbers])
         values = np.where(np.isnan(values), self.median, values)
@@ -77,7 +82,10 @@ class Features:
 
     def anchor(self, X: pd.DataFrame) -> Floats:
         """The log of a first guess of effort, up to a constant: published COCOMO if there are ratings, else size."""
-        return np.log(X.iloc[:, 0].to_numpy(float))
+        return self.first_guess.log_effort(X)
+
+    def size(self, X: pd.DataFrame) -> Floats:
+        return self.first_guess.size(X)
 
 
 @dataclass(frozen=True)
@@ -144,11 +152,13 @@ def _scaling(values: Floats, scale: Scale) -> tuple[Floats, Floats]:
     return centre, np.where(width > 1e-12 * np.abs(centre), spread, 1.0)
 
 
-def _as_numbers(X: pd.DataFrame) -> tuple[dict[str, Floats], set[str]]:
-    """The columns that are numbers or stand for them, with NaN for what is not finite; and which are drivers."""
-    numeric = [name for name, kind in X.dtypes.items() if pd.api.types.is_numeric_dtype(kind)]
+def _as_numbers(X: pd.DataFrame, drivers: Drivers) -> dict[str, Floats]:
+    """The columns that are numbers or stand for them, with NaN for what is not finite."""
+    rated = {name: driver for driver, name in drivers.columns.items() if driver != MODE}
+    numeric = [name for name, kind in X.dtypes.items() if name not in rated and pd.api.types.is_numeric_dtype(kind)]
     columns = {name: X[name].to_numpy(float, na_value=np.nan) for name in numeric}
-    return {name: np.where(np.isinf(column), np.nan, column) for name, column in columns.items()}, set()
+    columns |= {name: drivers.values(X, driver) for name, driver in rated.items()}
+    return {name: np.where(np.isinf(column), np.nan, column) for name, column in columns.items()}
 
 
 def _varies(column: Floats) -> bool:

@@ -1,0 +1,132 @@
+"""`auto`: a Gaussian process and a forest, which both learn corrections to a first guess of effort.
+
+The guess is effort in proportion to size, moved part of the way that COCOMO's ratings say. Tables of projects are
+small, so both learners are shrunk toward it, and far outside the past projects the estimate follows it again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.parameters import param
+from metaopt_problems.effort.models.base import Fitted, Model
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from metaopt_problems.effort.models.process import Process
+    from metaopt_problems.effort.models.views import View, Viewer
+
+_RATING_TRUST = 0.6  # the share of COCOMO's published effects that the guess takes
+# Prior standard deviations of the constant, the powers of size and of COCOMO's effects, and all other slopes together.
+_SPREADS = (10.0, 0.2, 0.25, 0.2)
+_SIZE_WEIGHT = 0.6  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
+_EVEN_TRUST = 30.0  # how many projects the even blend is worth
+_TREE_ROWS = 20_000
+
+
+class Auto(Model):
+    """The most accurate on public tables: a Gaussian process and a forest, anchored on size or COCOMO."""
+
+    trees: int = param(100, "trees in the forest", low=20, high=2000)
+
+    def learn(self, X: DataFrame, y: Floats, seed: int) -> Blend:
+        from metaopt_problems.effort.models import process
+        from metaopt_problems.effort.models.views import Viewer
+
+        viewer = Viewer.learn(X)
+        view = viewer.view(X)
+        frame = Frame.around(view)
+        excess = np.log(y) - _guess(view)
+        level = float(excess.mean())
+        target = excess - level
+
+        lines, points = frame.lines(view), frame.points(view)
+        groups = np.minimum(np.arange(lines.shape[1]), len(_SPREADS) - 1)
+        weights = np.exp(_SIZE_WEIGHT * view.ranks[:, 0])
+        smooth = process.fit(lines, groups, np.array(_SPREADS), points, target, weights, seed)
+        del lines, points
+        forest, out_of_bag = self._grow(_splittable(view), target, smooth.weights, seed)
+        share = _forest_share(target - smooth.left_out, out_of_bag - smooth.left_out, smooth.weights)
+        return Blend(viewer, frame, level, smooth.process, forest, share)
+
+    def _grow(self, inputs: Floats, target: Floats, weights: Floats, seed: int) -> tuple[Any, Floats]:
+        """Extremely randomised trees (Geurts et al. 2006), and each row's answer from those that did not see it."""
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        rows = min(len(target), _TREE_ROWS)
+        leaf = max(2, rows // 4000)
+        forest = ExtraTreesRegressor(self.trees, max_features=1 / 3, min_samples_leaf=leaf, random_state=seed)
+        forest.set_params(bootstrap=True, max_samples=rows).fit(inputs, target, weights)
+        sums, counts = np.zeros(len(target)), np.zeros(len(target))
+        for tree, seen in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+            unseen = np.bincount(seen, minlength=len(target)) == 0
+            sums += unseen * tree.predict(inputs, check_input=False)
+            counts += unseen
+        return forest, sums / np.maximum(counts, 1)
+
+
+def _guess(view: View) -> Floats:
+    return view.size + _RATING_TRUST * view.rated
+
+
+def _splittable(view: View) -> Any:
+    return np.column_stack([view.ranks, view.size + view.rated, view.rated]).astype(np.float32, order="C")
+
+
+def _forest_share(misses: Floats, differences: Floats, weights: Floats) -> float:
+    """The least-squares share of the forest on left-out rows, drawn toward a half."""
+    spread = weights @ differences**2
+    if spread < 1e-12:
+        return 0.5
+    evidence = spread / (weights @ (misses - differences / 2) ** 2 / len(misses) + 1e-12)
+    best = np.clip(weights @ (misses * differences) / spread, 0.0, 1.0)
+    return float((evidence * best + _EVEN_TRUST * 0.5) / (evidence + _EVEN_TRUST))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Centres and scales a view for the Gaussian process."""
+
+    sizes: tuple[float, float]  # beyond these, effort grows in proportion to size
+    centre: Floats
+    scale: float
+
+    @classmethod
+    def around(cls, view: View) -> Frame:
+        centre = np.array([view.size.mean(), view.rated.mean()])
+        return cls((view.size.min(), view.size.max()), centre, float(np.sqrt(view.logs.var(axis=0).sum())) or 1.0)
+
+    def lines(self, view: View) -> Floats:
+        powers = np.column_stack([view.size.clip(*self.sizes), view.rated]) - self.centre
+        return np.column_stack([np.ones(len(powers)), powers, view.logs[:, 1:] / self.scale])
+
+    def points(self, view: View) -> Floats:
+        return view.ranks / self.scale
+
+
+@dataclass(frozen=True)
+class Blend(Fitted):
+    viewer: Viewer
+    frame: Frame
+    level: float
+    process: Process
+    forest: Any
+    forest_share: float
+
+    def predict(self, X: DataFrame) -> Floats:
+        view = self.viewer.view(X)
+        smooth = self.process.predict(self.frame.lines(view), self.frame.points(view))
+        correction = smooth + self.forest_share * (self.forest.predict(_splittable(view)) - smooth)
+        return np.exp(_guess(view) + self.level + correction)
+
+    def describe(self) -> str:
+        features = self.viewer.features
+        guess = " and ".join([features.numbers[0], *self.viewer.measures])
+        guess += " with COCOMO's ratings" * bool(features.first_guess.cocomo)
+        shares = f"{1 - self.forest_share:.0%} Gaussian process and {self.forest_share:.0%} forest"
+        return f"a blend of {shares}, anchored on {guess}"

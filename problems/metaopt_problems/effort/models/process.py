@@ -1,0 +1,121 @@
+"""Gaussian-process regression on a finite basis, so that time grows in step with the rows.
+
+The answer is a sum of straight lines and a smooth surface. How much each may explain is learned from the evidence
+(MacKay 1992, "Bayesian interpolation"), starting from a prior guess that a few rows cannot overturn. The surface is
+exact up to `_LANDMARKS` rows, and beyond that Nyström's approximation (Williams and Seeger 2001).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from metaopt.core.arrays import Floats, Ints
+
+_LANDMARKS = 200
+_CHUNK = 4096  # rows of the basis that are held at a time
+_LENGTH = 1.5  # of the exponential kernel, where a typical row lies 1 from the centre
+_SURFACE, _NOISE = 0.4, 0.3  # prior standard deviations
+_GROUP_TRUST, _LINE_TRUST, _NOISE_TRUST = 5.0, 3.0, 2.0  # how many observations each prior is worth
+_USUAL_MISS = 3.0  # in standard deviations; a row that is missed by more loses weight
+_PASSES, _STEPS = 3, 5
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Places rows by their distance to some landmarks, such that products of places give the kernel."""
+
+    landmarks: Floats
+    whitening: Floats
+
+    @classmethod
+    def learn(cls, points: Floats, seed: int) -> Self:
+        landmarks = points[np.random.default_rng(seed).permutation(len(points))[:_LANDMARKS]]
+        values, vectors = np.linalg.eigh(_kernel(landmarks, landmarks))
+        distinct = values > 1e-6
+        return cls(landmarks, vectors[:, distinct] / np.sqrt(values[distinct]))
+
+    def chunks(self, lines: Floats, points: Floats) -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(lines), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            yield rows, np.hstack([lines[rows], _kernel(points[rows], self.landmarks) @ self.whitening])
+
+
+def _kernel(points: Floats, landmarks: Floats) -> Floats:
+    return np.exp(cdist(points, landmarks) / -_LENGTH)
+
+
+@dataclass(frozen=True)
+class Process:
+    basis: Basis
+    coefficients: Floats
+
+    def predict(self, lines: Floats, points: Floats) -> Floats:
+        return np.concatenate([chunk @ self.coefficients for _, chunk in self.basis.chunks(lines, points)])
+
+
+@dataclass(frozen=True)
+class Fit:
+    process: Process
+    left_out: Floats  # each training row's answer from the other rows
+    weights: Floats  # those given, less for outliers
+
+
+def fit(lines: Floats, groups: Ints, spreads: Floats, points: Floats, target: Floats, given: Floats, seed: int) -> Fit:
+    """`target` is linear in `lines` and smooth in `points`, with noise of a variance inverse to the `given` weights.
+
+    Each line belongs to one of `groups`, whose slopes have the prior standard deviations `spreads`.
+    """
+    basis = Basis.learn(points, seed)
+    groups = np.r_[groups, np.full(basis.whitening.shape[1], len(spreads))]
+    belief = _Belief(groups, np.r_[spreads, _SURFACE] ** 2, lines.shape[1])
+    weights, misses = given, np.empty(len(target))
+    for _ in range(_PASSES):
+        gram, moments = np.zeros((len(groups), len(groups))), np.zeros(len(groups))
+        for rows, chunk in basis.chunks(lines, points):
+            weighted = chunk.T * weights[rows]
+            gram += weighted @ chunk
+            moments += weighted @ target[rows]
+        coefficients, covariance = belief.update(gram, moments, weights @ target**2, len(target))
+        surprise = np.empty(len(target))
+        for rows, chunk in basis.chunks(lines, points):
+            leverage = np.einsum("ij,ij->i", chunk @ covariance, chunk) * weights[rows] / belief.noise
+            unexplained = np.maximum(1 - leverage, 1e-9)
+            misses[rows] = (target[rows] - chunk @ coefficients) / unexplained
+            surprise[rows] = np.abs(misses[rows]) * np.sqrt(unexplained * given[rows])
+        limit = _USUAL_MISS * max(1.4826 * float(np.median(surprise)), 0.5 * np.sqrt(belief.noise))
+        before, weights = weights, given * (limit / np.maximum(surprise, limit)) ** 2
+        if np.array_equal(before, weights):
+            break
+    return Fit(Process(basis, coefficients), target - misses, weights)
+
+
+class _Belief:
+    """The variances of the noise, of each group of coefficients, and of each line within its group."""
+
+    def __init__(self, groups: Ints, priors: Floats, lines: int) -> None:
+        self.groups, self.priors, self.lines = groups, priors, lines
+        self.of_group, self.relative, self.noise = priors, np.ones(len(groups)), _NOISE**2
+
+    def update(self, gram: Floats, moments: Floats, squares: float, rows: int) -> tuple[Floats, Floats]:
+        """Raise the evidence, and return the mean and covariance of the coefficients."""
+        groups, lines, count = self.groups, slice(self.lines), len(self.priors)
+        for _ in range(_STEPS):
+            mean, covariance = self._posterior(gram, moments)
+            determined = 1 - np.diag(covariance) / self._variances
+            explained = _GROUP_TRUST * self.priors + np.bincount(groups, mean**2 / self.relative, count)
+            self.of_group = explained / (_GROUP_TRUST + np.bincount(groups, determined, count))
+            self.relative[lines] = ((_LINE_TRUST + mean**2 / self.of_group[groups]) / (_LINE_TRUST + determined))[lines]
+            missed = max(squares - 2 * mean @ moments + mean @ gram @ mean, 0.0)
+            self.noise = (_NOISE_TRUST * _NOISE**2 + missed) / (_NOISE_TRUST + rows - determined.sum())
+        return self._posterior(gram, moments)
+
+    @property
+    def _variances(self) -> Floats:
+        return self.of_group[self.groups] * self.relative
+
+    def _posterior(self, gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
+        covariance = np.linalg.inv(gram / self.noise + np.diag(1 / self._variances))
+        return covariance @ moments / self.noise, covariance
