@@ -42,12 +42,14 @@ def data(source: str | None, template: Path | None, reading: dict[str, Any], as_
 
 
 def _write_template(path: Path, as_json: bool) -> None:
-    from metaopt_problems.effort.tables.template import write_template
+    from metaopt_problems.effort.tables.template import GUIDE, write_template
 
     write_template(path)
     if as_json:
         output.print_json({"template": str(path)})
     else:
+        output.print_table(["column", "what goes in it"], GUIDE.items())
+        output.say("\nRatings run from very low (vl) through nominal (n) to extra high (xh), in letters or in words.")
         output.say(f"Wrote {path}. Add a row for each past project, then check it with metaopt data.")
 
 
@@ -110,7 +112,8 @@ def _extent(column: pd.Series) -> str:
 
     known = column.dropna()
     if column.dtype == "category":
-        text = listed([str(level)[:24] for level in known.cat.remove_unused_categories().cat.categories], 7)
+        levels = known.cat.remove_unused_categories().cat.categories.tolist()
+        text = listed(levels, 7) if sum(map(len, levels)) <= 40 else f"{len(levels):,} kinds, such as {levels[0][:20]}"
     else:
         text = " to ".join(
             dict.fromkeys(f"{end:,.8g}" if end > 9999 else f"{end:.6g}" for end in (known.min(), known.max()))

@@ -5,16 +5,14 @@ from collections import Counter
 
 import numpy as np
 
+from metaopt.core.arrays import Bools
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.tables import cells, names
-from metaopt_problems.effort.tables.columns import Column, Mask, settle_decimals
+from metaopt_problems.effort.tables import cells
+from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.decimals import settle_decimals
 from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, check_extent, quoted, rows_named
+from metaopt_problems.effort.tables.totals import IS_STATISTIC, IS_TOTAL, summaries
 
-_TOTAL = r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|somme|suma|итого|合計|合计|σ"
-_STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|n|rows|std|st\.? ?dev|sd|mittelwert"
-_IS_TOTAL = re.compile(rf"(?:{_TOTAL})\W*", re.IGNORECASE)
-_IS_STATISTIC = re.compile(rf"(?:{_STATISTIC}|all|overall)\W*", re.IGNORECASE)
-_MENTIONS_TOTAL = re.compile(rf"\b(?:{_TOTAL}|average|mean)\b", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"[*†(]|(?:notes?|sources?|exported|generated|printed|page)\b|[^:]{1,30}:(?: |$)", re.IGNORECASE)
 
 
@@ -55,23 +53,26 @@ def tidy(columns: list[Column], decimal: str | None, separator: str | None, note
     if not any(column.filled.any() for column in columns):
         raise InputError("it has a header, but no rows of projects")
     columns = without(columns, ~np.any([column.filled for column in columns], axis=0))
-    repeats = sum(column.where(column.name.__eq__ if column.is_numeric else _never) for column in columns)
-    columns = _skip(columns, repeats >= max(2, sum(c.is_numeric for c in columns) / 2), "the header again", notes)
+    columns = _skip(columns, _repeated_headers(columns), "the header again", notes)
     settle_decimals(columns, decimal, separator, notes)
-    return _skip(columns, _summaries(columns), "totals or other summaries", notes)
+    return _skip(columns, summaries(columns), "totals or other summaries", notes)
 
 
-def _never(cell: cells.Cell) -> bool:
-    return False
+def _repeated_headers(columns: list[Column]) -> Bools:
+    repeats = np.zeros(len(columns[0].rows), int)
+    for column in columns:
+        if column.name in column.distinct:
+            repeats += column.codes == column.distinct.index(column.name)
+    return repeats >= max(2, len(columns) / 2)
 
 
-def without(columns: list[Column], rows: Mask) -> list[Column]:
+def without(columns: list[Column], rows: Bools) -> list[Column]:
     if rows.all():
         raise InputError("it has a header, but no rows of projects")
     return [column.take(~rows) for column in columns] if rows.any() else columns
 
 
-def _skip(columns: list[Column], rows: Mask, what: str, notes: list[str]) -> list[Column]:
+def _skip(columns: list[Column], rows: Bools, what: str, notes: list[str]) -> list[Column]:
     if rows.any():
         notes.append(f"Skipped as {what}: {rows_named(columns[0].rows[rows].tolist())}.")
     return without(columns, rows)
@@ -111,7 +112,7 @@ def _is_prose(row: Row, named: int, trailing: bool) -> bool | None:
         return None
     if cells.is_number(filled[0]):
         return False
-    footnote = _FOOTNOTE.match(str(filled[0])) or _IS_STATISTIC.fullmatch(str(filled[0]))
+    footnote = _FOOTNOTE.match(str(filled[0])) or IS_STATISTIC.fullmatch(str(filled[0]))
     if not any(map(cells.is_number, filled)):
         return len(filled) == 1 or bool(trailing and (footnote or len(row) < named))
     return bool(trailing and footnote and 2 * len(filled) <= named + 1 and len(filled) <= 3)
@@ -124,7 +125,7 @@ def _check_lengths(header: Header, sheet: Sheet) -> int:
     for row, number in zip(sheet.rows, sheet.numbers, strict=True):
         if len(row) == expected or (len(row) == usual and not any(map(cells.clean, row[expected:]))):
             continue
-        if usual < len(row) < expected or (len(row) < expected and _IS_TOTAL.match(str(row[0]))):
+        if usual < len(row) < expected or (len(row) < expected and IS_TOTAL.match(str(row[0]))):
             continue
         if len(row) < expected and not any(header.names[len(row) :]):
             continue
@@ -133,49 +134,3 @@ def _check_lengths(header: Header, sheet: Sheet) -> int:
         )
         raise InputError(f"row {number} has {len(row)} cells, but the header has {expected}: {cause}")
     return expected
-
-
-def _summaries(columns: list[Column]) -> Mask:
-    """The rows of totals and averages, known by their label or by their sums."""
-    filled = np.array([column.filled for column in columns])
-    count = filled.shape[1]
-    gappy = filled.sum(axis=0) < np.median(filled.sum(axis=0))
-    total, statistic, mention = (np.zeros(count, bool) for _ in range(3))
-    for k, column in enumerate(columns):
-        if column.numeric.all():
-            continue
-        leads = ~np.any([other.filled & ~other.numeric for other in columns[:k]], axis=0) if k else True
-        leads &= ~column.numeric
-        words = column.where(lambda cell: _IS_STATISTIC.fullmatch(str(cell)))
-        is_label = column.is_numeric or len(column.distinct) > count / 2
-        total |= leads & column.where(lambda cell: _IS_TOTAL.fullmatch(str(cell))) & (is_label | gappy | _ends(count))
-        unique = np.bincount(column.codes)[column.codes] == 1
-        statistic |= leads & words & unique & ((is_label and (k == 0 or names.is_identifier(column.name))) | gappy)
-        mention |= leads & column.where(lambda cell: _MENTIONS_TOTAL.search(str(cell)))
-
-    labelled = total | statistic
-    summary = total | np.logical_and.accumulate(labelled[::-1])[::-1] | np.logical_and.accumulate(labelled)
-    numeric = [column.values for column in columns if column.is_numeric]
-    if not numeric or summary.all():
-        return summary
-    values = np.nan_to_num(np.array(numeric).T)
-    start = 0
-    for row in np.flatnonzero(mention | summary):  # subtotals, such as "2023 total"
-        summary[row] |= _sums(values[row], values[start:row]) >= 2 - gappy[row] and row - start >= 1 + (not gappy[row])
-        start = row + 1 if summary[row] else max(start, row - 1000)
-    for row in np.flatnonzero(~summary)[[-1, 0]]:
-        others = np.delete(values, [row, *np.flatnonzero(summary)], axis=0)
-        signs = _sums(values[row], others) + gappy[row] + mention[row]
-        summary[row] |= signs >= 2 + (len(others) < 4) and _sums(values[row], others) > 0 and len(others) > 1
-    return summary
-
-
-def _ends(count: int) -> Mask:
-    return np.isin(np.arange(count), (0, count - 1))
-
-
-def _sums(row: np.ndarray, others: np.ndarray) -> int:
-    """In how many columns a row is the sum of the others, give or take its rounding."""
-    sums = others.sum(axis=0)
-    several = (others != 0).sum(axis=0) >= min(len(others), 3)
-    return int((several & (sums != 0) & (np.abs(row - sums) <= 2e-3 * np.abs(sums))).sum())

@@ -46,6 +46,7 @@ class Facts:
     units: dict[str, str] = field(default_factory=dict)
     codes: tuple[str, ...] = ()  # categories written as numbers
     numbers: tuple[str, ...] = ()  # inputs whose names suggest otherwise
+    ratings: str | None = None
     note: str | None = None
 
     def unit_of(self, column: str) -> str | None:
@@ -73,7 +74,7 @@ _FACTS = (
 def facts_about(name: str | None, keys: Iterable[str]) -> Facts:
     """The facts of a public table, known by its name or its columns."""
     if name in BUNDLED:
-        return Facts(size="kloc", units={"effort": "person-months"})
+        return Facts(size="kloc", units={"effort": "person-months"}, ratings="cocomo81" if name == "cocomo81" else None)
     present = set(keys)
     return next((facts for facts in _FACTS if present.issuperset(facts.signature)), Facts())
 

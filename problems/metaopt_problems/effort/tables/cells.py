@@ -13,7 +13,9 @@ _NUMBER = {
     "point": re.compile(_PLAIN.format(mark=".", group=","), re.ASCII),
     "comma": re.compile(_PLAIN.format(mark=",", group="."), re.ASCII),
 }
+_USUAL = re.compile(r"\d{1,20}(?:([.,])(?:\d{4,}|\d\d?))?", re.ASCII)
 _TO_PYTHON = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
+_RAISED = re.compile("[²³¹⁰-⁹]")  # a footnote mark, not a digit
 _COMMENT = re.compile(r"#|%|//|```")
 
 Cell = str | float | None
@@ -21,11 +23,13 @@ Cell = str | float | None
 
 def clean(cell: Any) -> Cell:
     """Text without stray spaces, a float if the source stored a number, or None if the cell is missing."""
-    if isinstance(cell, Real) and not isinstance(cell, bool):
+    if not isinstance(cell, str | bool) and isinstance(cell, Real):
         return None if math.isnan(cell) else float(cell)
     text = "" if cell is None else str(cell)
     if not (text.isascii() and text.isprintable()):
-        text = " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).replace("−", "-").split())
+        text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+        digits = unicodedata.normalize("NFKC", text).replace("−", "-")
+        text = digits if is_number(digits) and not _RAISED.search(text) else text
     text = text.strip()
     return None if text.lower() in _MISSING else text
 
@@ -35,6 +39,17 @@ def to_number(cell: Cell, decimal: str) -> float:
     if isinstance(cell, str):
         cell = float(cell.translate(_TO_PYTHON[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
     return cell if cell is not None and math.isfinite(cell) else math.nan
+
+
+def read(raw: Any) -> tuple[Cell, float, float]:
+    """The clean cell, and its number under a decimal point and under a decimal comma."""
+    if type(raw) is float and math.isfinite(raw):
+        return raw, raw, raw
+    if type(raw) is str and (usual := _USUAL.fullmatch(raw)):  # a short cut for most cells of a long table
+        number, mark = float(raw.replace(",", ".")), usual[1]
+        return raw, math.nan if mark == "," else number, math.nan if mark == "." else number
+    cell = clean(raw)
+    return cell, to_number(cell, "point"), to_number(cell, "comma")
 
 
 def is_number(cell: Cell) -> bool:

@@ -4,21 +4,20 @@ Each distinct cell is examined once, so the work in Python grows with the variet
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Bools, Floats
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.tables import cells, names
 from metaopt_problems.effort.tables.sheet import listed, quoted
-
-Mask = NDArray[np.bool_]
 
 _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[A-Za-z][A-Za-z -]{0,20})?")
 _DATE = re.compile(r"(\d{1,4})([-/. ])(\d{1,2}|[A-Za-z]{3,9})\2\d{1,4}(?:[T ][\d:.+Z -]+)?|[A-Za-z]{3,9} \d\d?, \d{4}")
@@ -39,18 +38,18 @@ class Column:
     @classmethod
     def of(cls, name: str, values: Any, rows: NDArray[np.intp], hint: str, declared: str) -> Self:
         codes, found = pd.factorize(values, use_na_sentinel=False)
-        distinct, unit = _without_unit([cells.clean(cell) for cell in found.tolist()])
-        point = np.array([cells.to_number(cell, "point") for cell in distinct])
-        comma = np.array([cells.to_number(cell, "comma") for cell in distinct])
-        return cls(name, distinct, codes, rows, unit or hint, declared, parsed={"point": point, "comma": comma})
+        raw, unit = _without_unit(found.tolist())
+        distinct, point, comma = zip(*map(cells.read, raw), strict=True) if raw else ((), (), ())
+        parsed = {"point": np.array(point), "comma": np.array(comma)}
+        return cls(name, list(distinct), codes, rows, unit or hint, declared, parsed=parsed)
 
-    def take(self, kept: Mask) -> Self:
+    def take(self, kept: Bools) -> Self:
         used, codes = np.unique(self.codes[kept], return_inverse=True)
         parsed = {mark: numbers[used] for mark, numbers in self.parsed.items()}
         distinct = [self.distinct[k] for k in used]
         return replace(self, distinct=distinct, codes=codes, rows=self.rows[kept], parsed=parsed)
 
-    def where(self, test: Callable[[Any], object]) -> Mask:
+    def where(self, test: Callable[[Any], object]) -> Bools:
         """The rows whose cell is filled and passes a test."""
         return np.array([cell is not None and bool(test(cell)) for cell in self.distinct], bool)[self.codes]
 
@@ -58,15 +57,15 @@ class Column:
         return self.distinct[self.codes[position]]
 
     @cached_property
-    def filled(self) -> Mask:
+    def filled(self) -> Bools:
         return np.array([cell is not None for cell in self.distinct], bool)[self.codes]
 
     @cached_property
-    def numeric(self) -> Mask:
+    def numeric(self) -> Bools:
         """The rows that hold a number under either decimal mark."""
         return (~np.isnan(self.parsed["point"]) | ~np.isnan(self.parsed["comma"]))[self.codes]
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         return self.declared == "number" or 2 * self.numeric.sum() >= max(self.filled.sum(), 1)
 
@@ -81,7 +80,7 @@ class Column:
         return self.parsed[self.decimal][self.codes]
 
     @property
-    def minus_ones(self) -> Mask:
+    def minus_ones(self) -> Bools:
         """The rows where -1 stands for a missing value, as it does where no other number is negative."""
         values = self.values
         return (values == -1) & ((values < 0).sum() == (values == -1).sum())
@@ -97,12 +96,16 @@ class Column:
         return self.lenient_numbers()
 
     def texts(self, spell: Callable[[str], str | None] = str) -> pd.Categorical:
-        """The cells as categories. Those that differ only in letter case, or as 1 and 1.0, are one."""
+        """The cells as categories. Those that differ only in letter case, a full stop or as 1 and 1.0, are one."""
         spellings: dict[str, str] = {}
         labels: list[str | None] = []
         for cell, number in zip(self.distinct, self.parsed[self.decimal].tolist(), strict=True):
             text = cells.to_text(number if abs(number) < 1e15 else cell)
-            labels.append(spell(spellings.setdefault(text.casefold(), text)) if text and number != -1 else None)
+            labels.append(
+                spell(spellings.setdefault(normalize("NFKC", text).casefold().rstrip("."), text))
+                if text and number != -1
+                else None
+            )
         places = {label: k for k, label in enumerate(sorted({label for label in labels if label is not None}))}
         codes = np.array([-1 if label is None else places[label] for label in labels], int)
         return pd.Categorical.from_codes(codes[self.codes], list(places), validate=False)
@@ -138,7 +141,7 @@ class Column:
             return np.asarray(dates.year + (dates.dayofyear - 1) / 366, float)
         return self.numbers()
 
-    def refuse(self, bad: Mask, complaint: str) -> None:
+    def refuse(self, bad: Bools, complaint: str) -> None:
         """Name the first of the bad cells, if there are any."""
         if bad.any():
             first, *others = np.flatnonzero(bad)
@@ -147,56 +150,18 @@ class Column:
             raise InputError(f"row {self.rows[first]}, column {self.name!r}: {cell} {complaint}{more}")
 
 
-def _without_unit(distinct: list[cells.Cell]) -> tuple[list[cells.Cell], str]:
+def _without_unit(distinct: list[Any]) -> tuple[list[Any], str]:
     """Take off a unit or currency that all the numbers carry, as in `120 h` or `$5,000`."""
-    numbers: list[cells.Cell] = []
+    bare: list[Any] = []
     units = set()
-    for cell in distinct:
+    for cell in map(cells.clean, distinct):
         parts = _AFFIXED.fullmatch(cell) if isinstance(cell, str) else None
         unit = (parts[1] or parts[3] or "").lower() if parts and not (parts[1] and parts[3]) else ""
-        if parts and (unit in tuple("%$€£¥") or (len(unit) > 1 and names.is_unit(unit)) or unit == "h"):
-            numbers.append(parts[2])
+        if parts and (unit in (*"%$€£¥", "h") or (len(unit) > 1 and names.is_unit(unit))):
+            bare.append(parts[2])
             units.add(unit)
-        elif cells.is_number(cell) or len(numbers) > 20 > 0 == len(units):
+        elif cells.is_number(cell) or (len(bare) > 20 and not units):
             return distinct, ""
         else:
-            numbers.append(cell)
-    return (numbers, units.pop()) if len(units) == 1 else (distinct, "")
-
-
-def settle_decimals(columns: Sequence[Column], chosen: str | None, separator: str | None, notes: list[str]) -> None:
-    """Give each column its decimal mark: the one that its cells prove, or else the one that the other columns do."""
-    numeric = [column for column in columns if column.is_numeric]
-    proven = {column.name: _proven_mark(column) for column in numeric}
-    marks = set(proven.values()) - {None}
-    for column in numeric:
-        column.decimal = chosen or proven[column.name] or (min(marks) if len(marks) == 1 else "")  # type: ignore[type-var]
-        if not column.decimal:
-            column.decimal = "point"
-            _check_unproven(column, separator, bool(marks), notes)
-    if commas := [column.name for column in numeric if proven[column.name] == column.decimal == "comma"]:
-        notes.append(f"The comma is the decimal mark in {listed(commas)}.")
-
-
-def _proven_mark(column: Column) -> str | None:
-    point, comma = np.isnan(column.parsed["point"]), np.isnan(column.parsed["comma"])
-    only_point, only_comma = (comma & ~point)[column.codes].sum(), (point & ~comma)[column.codes].sum()
-    return "comma" if only_comma > only_point else "point" if only_point else None
-
-
-def _check_unproven(column: Column, separator: str | None, mixed: bool, notes: list[str]) -> None:
-    """`1,234` and `1.234` can each be two numbers. Only a file separated by commas is sure to mean the point."""
-    unsure = column.numeric & (column.parsed["point"] != column.parsed["comma"])[column.codes]
-    if not unsure.any():
-        return
-    with_comma = unsure & column.where(lambda cell: "," in str(cell))
-    if mixed or separator != ",":
-        plausible = (column.values[unsure] % 1).any() and (column.values[column.numeric & ~unsure] % 1 == 0).all()
-        grouped = separator == ";" or mixed or (plausible and (column.values[~unsure] > 99).any())
-        column.refuse(
-            unsure if grouped else with_comma,
-            "could have a decimal mark or a thousands separator: say which mark is decimal with --decimal",
-        )
-    elif with_comma.any():
-        example = quoted(column.cell(int(with_comma.argmax())))
-        notes.append(f"In {column.name}, the comma in {example} separates thousands; --decimal comma says otherwise.")
+            bare.append(cell)
+    return (bare, units.pop()) if len(units) == 1 else (distinct, "")

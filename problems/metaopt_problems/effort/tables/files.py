@@ -13,7 +13,7 @@ from typing import Any
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.tables.sheet import MAX_MEGABYTES, Sheet, check_extent
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932"]
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030 cp949".split()  # noqa: SIM905
 _SEPARATORS = [",", ";", "\t", "|"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -34,14 +34,14 @@ def is_workbook(content: bytes) -> bool:
 
 
 def decode(content: bytes, notes: list[str]) -> str:
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
-    if text is None:
-        raise InputError("the file is no workbook, and no text in a known encoding: save it as UTF-8 CSV or xlsx")
-    if not text.encoding.startswith(("utf", "ascii")):
-        notes.append(f"The text is not UTF-8, and was read as {text.encoding}.")
-    return str(text)
+    encoding = detect(content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError("the file is neither text nor a workbook: save it as CSV or xlsx")
+    if not encoding.lower().startswith(("utf", "ascii")):
+        notes.append(f"The text is not UTF-8, and was read as {encoding}.")
+    return content.decode(encoding, "replace").replace("\0", "")
 
 
 def split_lines(text: str) -> list[str]:
@@ -93,14 +93,18 @@ class Workbook:
         self.visible = [each.name for each in self._book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
 
     def read(self, name: str) -> Sheet:
+        from python_calamine import CellError
+
         with _readable():
-            cells = self._book.get_sheet_by_name(name)
+            cells = self._book.get_sheet_by_name(name, load_merged_cells=False)
         check_extent(cells.height, cells.width)
         sheet = Sheet()
         if cells.start is None:
             return sheet
-        for number, row in enumerate(cells.to_python(), cells.start[0] + 1):
+        for number, row in enumerate(cells.to_python(preserve_errors=True), cells.start[0] + 1):
             if row.count("") < len(row):
+                if CellError in map(type, row):  # such as #DIV/0!, which is then refused like any other bad cell
+                    row = [cell.value if isinstance(cell, CellError) else cell for cell in row]
                 sheet.rows.append(tuple(map(_shared, row)))
                 sheet.numbers.append(number)
         return sheet

@@ -71,7 +71,8 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
     effort, size = by_name[effort.name], by_name[size.name]
 
     roles = {effort.name: ("effort", ""), size.name: ("size", "")} | dict.fromkeys(drop, ("dropped", "as you asked"))
-    drivers, convention = recognise([c for c in by_name.values() if c.name not in roles], reading.ratings, notes)
+    free = [column for column in by_name.values() if column.name not in roles]
+    drivers, convention = recognise(free, reading.ratings or facts.ratings, notes)
     values = {effort.name: effort.values, size.name: size.values}
     for driver, column_name in drivers.columns.items():
         roles[column_name] = "mode" if driver == MODE else "driver", ""

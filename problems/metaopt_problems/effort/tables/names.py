@@ -59,6 +59,7 @@ _PERIOD = _any_of("time schedule months? mths weeks days sprints")
 IDENTIFIER = _any_of(r"id ids uid uuid guid identifier key record(?:_number)? (?:project_)?name title unnamed ticket")
 _SERIAL = _any_of(r"project proj projekt projet proyecto no nr num number index idx row ref reference serial case s n")
 DATE = _any_of("date datum fecha timestamp created updated")
+MOMENT = _any_of("date datum fecha timestamp created updated start(?:ed)? beginn? kick_off delivered_on")
 TEXT = _any_of("notes? comments? remarks? description summary url link")
 CODE = _any_of(
     "language lang hardware platform type category class kind client customer cent(?:er|re) department dept sector "
@@ -183,10 +184,6 @@ def is_estimate(name: str) -> bool:
 
 _MONEY = _any_of("costs? kosten price usd eur gbp")
 _WHOSE = _any_of("first initial original early expert managers? s cocomo ii method model value")
-
-
-def is_date(name: str) -> bool:
-    return words(name).split()[-1:] in (["date"], ["datum"], ["timestamp"])
 
 
 def is_identifier(name: str) -> bool:

@@ -32,7 +32,7 @@ class NewProjects:
 
 @dataclass(frozen=True)
 class Layout:
-    """The inputs that a model takes, size first. Each is a "number", a "category" or, in a published model, "either"."""
+    """The inputs that a model takes, size first: each a "number", a "category" or, if published, "either"."""
 
     kinds: dict[str, str]
     units: Units

@@ -20,7 +20,7 @@ def role_of(column: Column, facts: Facts) -> Role:
         return "empty", "has no values"
     if names.key(name) in facts.numbers + facts.codes:
         return input_role(column, facts), ""
-    if column.is_date or (names.says(names.DATE, name) and not column.is_numeric) or names.is_date(name):
+    if column.is_date or (names.says(names.DATE, name) and not column.is_numeric) or _is_serial_date(column):
         return "date", "a date, kept for time order"
     if names.is_identifier(name) and column.named:
         return "identifier", "names or numbers the projects"
@@ -50,6 +50,13 @@ def input_role(column: Column, facts: Facts) -> str:
     return "category" if whole and names.is_code(column.name) else "number"
 
 
+def _is_serial_date(column: Column) -> bool:
+    """A date that a spreadsheet wrote as a count of days, or one such as 20240131."""
+    return names.says(names.MOMENT, column.name) and bool(
+        (column.values > 20_000).any() and not (column.values < 20_000).any()
+    )
+
+
 def _counts_rows(column: Column) -> bool:
     """Whole numbers that nearly always step by one, in any order. Years may do that too."""
     numbers = np.sort(column.values)
@@ -72,5 +79,5 @@ def labels_of(columns: Sequence[Column], roles: dict[str, Role]) -> list[str]:
     if not telling:
         return [f"row {row}" for row in rows]
     best = min(telling, key=lambda column: column.is_numeric)
-    texts = [cells.to_text(cell) for cell in best.distinct]
+    texts = [cells.to_text(cell).removesuffix(".0" * best.is_numeric) for cell in best.distinct]
     return [texts[code] or f"row {row}" for code, row in zip(best.codes.tolist(), rows, strict=True)]

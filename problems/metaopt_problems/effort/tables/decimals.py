@@ -1,0 +1,46 @@
+"""Whether a column's decimal mark is the point or the comma."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.sheet import listed, quoted
+
+
+def settle_decimals(columns: Sequence[Column], chosen: str | None, separator: str | None, notes: list[str]) -> None:
+    """Give each column its decimal mark: the one that its cells prove, or else the one that the other columns do."""
+    numeric = [column for column in columns if column.is_numeric]
+    proven = {column.name: _proven_mark(column) for column in numeric}
+    marks = set(filter(None, proven.values()))
+    for column in numeric:
+        column.decimal = chosen or proven[column.name] or (min(marks) if len(marks) == 1 else "")
+        if not column.decimal:
+            column.decimal = "point"
+            _check_unproven(column, separator, bool(marks), notes)
+    if commas := [column.name for column in numeric if proven[column.name] == column.decimal == "comma"]:
+        notes.append(f"The comma is the decimal mark in {listed(commas)}.")
+
+
+def _proven_mark(column: Column) -> str | None:
+    point, comma = np.isnan(column.parsed["point"]), np.isnan(column.parsed["comma"])
+    only_point, only_comma = (comma & ~point)[column.codes].sum(), (point & ~comma)[column.codes].sum()
+    return "comma" if only_comma > only_point else "point" if only_point else None
+
+
+def _check_unproven(column: Column, separator: str | None, mixed: bool, notes: list[str]) -> None:
+    """`1,234` and `1.234` can each be two numbers. Only a file separated by commas is sure to mean the point."""
+    unsure = column.numeric & (column.parsed["point"] != column.parsed["comma"])[column.codes]
+    if not unsure.any():
+        return
+    with_comma = unsure & column.where(lambda cell: "," in str(cell))
+    if mixed or separator != ",":
+        plausible = (column.values[unsure] % 1).any() and (column.values[column.numeric & ~unsure] % 1 == 0).all()
+        grouped = separator == ";" or mixed or (plausible and (column.values[~unsure] > 99).any())
+        column.refuse(
+            unsure if grouped else with_comma,
+            "could have a decimal mark or a thousands separator: say which mark is decimal with --decimal",
+        )
+    elif with_comma.any():
+        example = quoted(column.cell(int(with_comma.argmax())))
+        notes.append(f"In {column.name}, the comma in {example} separates thousands; --decimal comma says otherwise.")
