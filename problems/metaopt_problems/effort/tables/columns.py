@@ -67,7 +67,7 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        return self.declared == "number" or 2 * self.numeric.sum() >= max(self.filled.sum(), 1)
+        return self.declared == "number" or bool(2 * self.numeric.sum() >= max(self.filled.sum(), 1))
 
     @cached_property
     def is_date(self) -> bool:
