@@ -1,0 +1,64 @@
+"""The six models of Shukla and Kumar (2021), "A Stacking Ensemble-based Approach for Software Effort Estimation".
+
+Each stack has one of the three learners on top and the other two below. The paper gives no grids, so they are ours.
+"""
+
+from typing import Any, ClassVar
+
+from metaopt.core.arrays import Floats
+from metaopt_problems.effort.models.learned import Learned
+
+LEARNERS = ("svm", "mlp", "glm")
+
+
+class Searched(Learned):
+    learner: ClassVar[str]
+
+    def fit(self, x: Floats, target: Floats, seed: int) -> Any:
+        from metaopt_problems.effort.models.learners import tune
+
+        return tune(self.learner, x, target, seed)
+
+
+class SearchedStack(Searched):
+    def fit(self, x: Floats, target: Floats, seed: int) -> Any:
+        from metaopt_problems.effort.models.learners import Stack, out_of_fold, tune
+
+        below = [tune(name, x, target, seed) for name in LEARNERS if name != self.learner]
+        return Stack(below, super().fit(out_of_fold(below, x, target, seed), target, seed).predict)
+
+
+class Svm(Searched):
+    """Support vector regression, tuned by grid search."""
+
+    learner = "svm"
+
+
+class Mlp(Searched):
+    """A multi-layer perceptron, tuned by grid search."""
+
+    learner = "mlp"
+
+
+class Glm(Searched):
+    """A penalised generalised linear model, tuned by grid search."""
+
+    learner = "glm"
+
+
+class StackSvm(SearchedStack):
+    """`isbsg-mlp` and `isbsg-glm`, stacked under a tuned SVM."""
+
+    learner = "svm"
+
+
+class StackMlp(SearchedStack):
+    """`isbsg-svm` and `isbsg-glm`, stacked under a tuned perceptron."""
+
+    learner = "mlp"
+
+
+class StackGlm(SearchedStack):
+    """`isbsg-svm` and `isbsg-mlp`, stacked under a tuned linear model."""
+
+    learner = "glm"

@@ -1,0 +1,77 @@
+"""A model that hands projects to one of scikit-learn's learners. Declaring one imports no scikit-learn."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metaopt.core.arrays import Bools, Floats
+from metaopt.core.parameters import param
+from metaopt_problems.effort.models.base import Fitted, Model
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from metaopt_problems.effort.network.encoding import Encoding
+
+_FEWEST_ROWS = 3  # that can be cross-validated
+
+
+class Learned(Model):
+    scaling: str = param(
+        "log",
+        "log: standardised logs, with effort over a power law; minmax: inputs and effort in [0, 1], as published",
+        choices=("log", "minmax"),
+    )
+    select: float = param(
+        0.0, "keep the size, and the inputs whose correlation with the target is at least this", low=0.0, high=1.0
+    )
+    rows: int = param(5000, "the most past projects to learn from; a larger table is sampled", low=_FEWEST_ROWS)
+
+    def fit(self, x: Floats, target: Floats, seed: int) -> Any:
+        """A fitted regressor."""
+        raise NotImplementedError
+
+    def learn(self, X: DataFrame, y: Floats, seed: int) -> Learner:
+        from sklearn.dummy import DummyRegressor
+        from sklearn.exceptions import ConvergenceWarning
+
+        from metaopt_problems.effort.network.encoding import learn_encoding
+
+        if len(y) > self.rows:
+            sample = np.random.default_rng(seed).choice(len(y), self.rows, replace=False)
+            X, y = X.iloc[sample], y[sample]
+        encoding, x, target = learn_encoding(X, y, self.scaling)
+        kept = correlated(x, target, self.select)
+        if len(y) < _FEWEST_ROWS or not np.ptp(target):
+            return Learner(encoding, kept, DummyRegressor().fit(x[:, kept], target))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # iterations are a budget here
+            return Learner(encoding, kept, self.fit(x[:, kept], target, seed))
+
+
+def correlated(x: Floats, target: Floats, least: float) -> Bools:
+    """The first column, and those whose Pearson correlation with the target is at least so strong."""
+    x, target = x - x.mean(axis=0), target - target.mean()
+    kept = np.abs(target @ x) >= least * np.linalg.norm(target) * np.linalg.norm(x, axis=0)
+    kept[0] = True
+    return kept
+
+
+@dataclass(frozen=True)
+class Learner(Fitted):
+    encoding: Encoding
+    kept: Bools
+    regressor: Any
+
+    @property
+    def inputs(self) -> list[str]:
+        return [name for name, kept in zip(self.encoding.features.names, self.kept, strict=True) if kept]
+
+    def predict(self, X: DataFrame) -> Floats:
+        return self.encoding.efforts(self.regressor.predict(self.encoding.inputs(X)[:, self.kept]), X)
+
+    def describe(self) -> str:
+        return "" if self.kept.all() else f"learned from {', '.join(self.inputs)}"

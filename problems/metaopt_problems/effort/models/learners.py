@@ -1,0 +1,84 @@
+"""scikit-learn's learners, set up for small tables, and the stack that both stacking papers use."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
+from sklearn.linear_model import ElasticNetCV, LassoCV, LinearRegression, RidgeCV, TweedieRegressor
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.neural_network import MLPRegressor
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
+
+from metaopt.core.arrays import Floats
+
+_TREES = 50
+_FOLDS = 3
+_PATH = {"max_iter": 300, "tol": 1e-3}
+
+
+def folds(seed: int) -> KFold:
+    return KFold(_FOLDS, shuffle=True, random_state=seed)
+
+
+def make(name: str, target: Floats, seed: int) -> Any:
+    """An unfitted learner. The target gives the SVM its unit, as R's SVM takes it."""
+    unit = float(target.std()) or 1.0
+    network = {"solver": "lbfgs", "max_iter": 100, "alpha": 10 * unit**2, "random_state": seed}
+    makers: dict[str, Callable[[], Any]] = {
+        "forest": lambda: RandomForestRegressor(_TREES, max_features=1 / 3, min_samples_split=6, random_state=seed),
+        "svm": lambda: SVR(C=unit, epsilon=0.1 * unit),
+        "tree": lambda: DecisionTreeRegressor(
+            min_samples_leaf=max(min(len(target) // 5, 7), 1), ccp_alpha=0.01 * unit**2, random_state=seed
+        ),
+        "neural-net": lambda: MLPRegressor(hidden_layer_sizes=(8,), activation="tanh", **network),
+        "deep-net": lambda: MLPRegressor(hidden_layer_sizes=(16, 16, 16), **network),
+        "ridge": lambda: RidgeCV(np.logspace(-3, 3, 25)),
+        "lasso": lambda: LassoCV(cv=folds(seed), **_PATH),
+        "elastic-net": lambda: ElasticNetCV(cv=folds(seed), **_PATH),
+        "bagging": lambda: BaggingRegressor(DecisionTreeRegressor(min_samples_leaf=2), 25, random_state=seed),
+        "boosting": lambda: GradientBoostingRegressor(
+            learning_rate=0.05, max_depth=2, subsample=0.8, min_samples_leaf=2, random_state=seed
+        ),
+        "glm": LinearRegression,
+    }
+    return makers[name]()
+
+
+def tune(name: str, x: Floats, target: Floats, seed: int) -> Any:
+    """The svm, mlp or glm whose settings have the least absolute error in a grid search, fitted."""
+    unit = float(target.std()) or 1.0
+    penalties = [0.001, 0.03, 1.0]
+    searches: dict[str, tuple[Any, Any]] = {
+        "svm": (make("svm", target, seed), {"C": [0.3 * unit, 3 * unit, 30 * unit], "gamma": ["scale", 0.01]}),
+        "mlp": (
+            make("neural-net", target, seed).set_params(max_iter=50),
+            {"hidden_layer_sizes": [(4,), (16,)], "alpha": [unit**2, 10 * unit**2]},
+        ),
+        "glm": (TweedieRegressor(power=0, solver="newton-cholesky"), {"alpha": penalties}),
+    }
+    search = GridSearchCV(*searches[name], scoring="neg_mean_absolute_error", cv=folds(seed))
+    return search.fit(x, target).best_estimator_
+
+
+def out_of_fold(learners: Sequence[Any], x: Floats, target: Floats, seed: int) -> Floats:
+    """A column for each learner: its answer for each row when fitted without that row's fold."""
+    answers = np.empty((len(target), len(learners)))
+    for train, test in folds(seed).split(x):
+        for column, learner in enumerate(learners):
+            answers[test, column] = clone(learner).fit(x[train], target[train]).predict(x[test])
+    return answers
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Fitted learners, and what combines their answers."""
+
+    learners: Sequence[Any]
+    combine: Callable[[Floats], Floats]
+
+    def predict(self, x: Floats) -> Floats:
+        return self.combine(np.column_stack([learner.predict(x) for learner in self.learners]))

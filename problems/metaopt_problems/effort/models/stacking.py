@@ -1,0 +1,164 @@
+"""The learners and ensembles of Priya Varshini, Anitha Kumari and Varadarajan (2021), "Estimating Software Development
+Efforts Using a Random Forest-Based Stacked Ensemble Approach".
+
+The paper works in R and gives no settings, so those of `learners` are ours. It keeps the inputs that have a high
+correlation with effort, and gives no threshold. `scaling=minmax` is its scaling.
+"""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.parameters import param
+from metaopt_problems.effort.models.learned import Learned
+
+FIRST_LEVEL = ("svm", "tree", "forest", "elastic-net")  # svmRadial, rpart, rf and glmnet in the paper's Algorithm 1
+
+
+class Selecting(Learned):
+    select: float = param(
+        0.1, "keep the size, and the inputs whose correlation with the target is at least this", low=0.0, high=1.0
+    )
+
+
+class Single(Selecting):
+    learner: ClassVar[str]
+
+    def fit(self, x: Floats, target: Floats, seed: int) -> Any:
+        from metaopt_problems.effort.models import learners
+
+        return learners.make(self.learner, target, seed).fit(x, target)
+
+
+class Forest(Single):
+    """A random forest."""
+
+    learner = "forest"
+
+
+class Svm(Single):
+    """Support vector regression with a radial kernel."""
+
+    learner = "svm"
+
+
+class Tree(Single):
+    """One pruned regression tree."""
+
+    learner = "tree"
+
+
+class NeuralNet(Single):
+    """A network with one hidden layer."""
+
+    learner = "neural-net"
+
+
+class DeepNet(Single):
+    """A network with three hidden layers."""
+
+    learner = "deep-net"
+
+
+class Ridge(Single):
+    """Ridge regression."""
+
+    learner = "ridge"
+
+
+class Lasso(Single):
+    """LASSO regression."""
+
+    learner = "lasso"
+
+
+class ElasticNet(Single):
+    """Elastic net regression."""
+
+    learner = "elastic-net"
+
+
+class Bagging(Single):
+    """Bagged regression trees."""
+
+    learner = "bagging"
+
+
+class Boosting(Single):
+    """Gradient-boosted regression trees."""
+
+    learner = "boosting"
+
+
+class Ensemble(Selecting):
+    def combiner(self, answers: Floats, target: Floats, seed: int) -> Any:
+        """A function of the first level's answers, learned from those that it gave out of fold."""
+        raise NotImplementedError
+
+    def fit(self, x: Floats, target: Floats, seed: int) -> Any:
+        from metaopt_problems.effort.models import learners
+
+        first = first_level(x, target, seed)
+        return learners.Stack(first, self.combiner(learners.out_of_fold(first, x, target, seed), target, seed))
+
+
+def first_level(x: Floats, target: Floats, seed: int) -> list[Any]:
+    """Fitted. The elastic net's penalty is then fixed, so that folds need not search for it again."""
+    from sklearn.linear_model import ElasticNet
+
+    from metaopt_problems.effort.models import learners
+
+    *fitted, net = (learners.make(name, target, seed).fit(x, target) for name in FIRST_LEVEL)
+    return [*fitted, ElasticNet(net.alpha_).fit(x, target)]
+
+
+class Average(Selecting):
+    """The mean of an SVM, a tree, a forest and an elastic net."""
+
+    def fit(self, x: Floats, target: Floats, seed: int) -> Any:
+        from metaopt_problems.effort.models.learners import Stack
+
+        return Stack(first_level(x, target, seed), partial(np.mean, axis=1))
+
+
+class WeightedAverage(Ensemble):
+    """The four learners of `average`, each weighted by the inverse of its cross-validated squared error."""
+
+    def combiner(self, answers: Floats, target: Floats, seed: int) -> Any:
+        errors = np.mean((answers - target[:, None]) ** 2, axis=0)
+        return partial(np.average, axis=1, weights=1 / (errors + 1e-12))
+
+
+class Stacked(Ensemble):
+    learner: ClassVar[str]
+
+    def combiner(self, answers: Floats, target: Floats, seed: int) -> Any:
+        from metaopt_problems.effort.models import learners
+
+        return learners.make(self.learner, target, seed).fit(answers, target).predict
+
+
+class StackGlm(Stacked):
+    """The four learners of `average`, stacked under a linear model."""
+
+    learner = "glm"
+
+
+class StackTree(Stacked):
+    """The four learners of `average`, stacked under a tree."""
+
+    learner = "tree"
+
+
+class StackSvm(Stacked):
+    """The four learners of `average`, stacked under an SVM."""
+
+    learner = "svm"
+
+
+class StackRf(Stacked):
+    """The four learners of `average`, stacked under a random forest: the paper's proposal."""
+
+    learner = "forest"
