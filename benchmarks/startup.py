@@ -24,7 +24,8 @@ def clock():
 
 
 def seconds(arguments, folder, cache):
-    environment = os.environ | {"NUMBA_CACHE_DIR": os.path.join(folder, cache)}
+    caches = {"NUMBA_CACHE_DIR": os.path.join(folder, cache), "PYTHONPYCACHEPREFIX": os.path.join(folder, "bytecode")}
+    environment = os.environ | caches | {"PYTHONDONTWRITEBYTECODE": ""}
     began = clock()
     subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
     return clock() - began
@@ -36,7 +37,7 @@ def command(words):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        seconds(IMPORTS, folder, "0")  # Python's bytecode and matplotlib's fonts are cached for both sides
+        seconds(IMPORTS, folder, "0")  # so that both sides find Python's bytecode, as after `pip install`
         first = min(seconds(command(MAIN_JOB), folder, str(k)) for k in range(FIRST_RUNS))
         jobs = [IMPORTS, *map(command, TARGETS)]
         rounds = [[seconds(job, folder, "0") for job in jobs] for _ in range(ROUNDS)]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import invalidate_caches
+from os.path import expanduser
 from pathlib import Path
 from types import ModuleType
 
@@ -20,7 +21,7 @@ _ours: set[str] = set()  # the top-level names in sys.modules that the last file
 def split_source(source: str) -> tuple[Path, str]:
     """The path and the object's name in `model.py:cost`. The name may be empty."""
     path, found, name = source.rpartition(".py:")
-    return (Path(f"{path}.py").expanduser(), name.strip()) if found else (Path(source).expanduser(), "")
+    return (Path(expanduser(f"{path}.py")), name.strip()) if found else (Path(expanduser(source)), "")
 
 
 def local_sources(path: Path) -> dict[str, bytes]:

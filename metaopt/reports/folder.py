@@ -6,6 +6,7 @@ import re
 import time
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from os.path import expanduser
 from pathlib import Path
 
 from metaopt.core.catalogue import DISTRIBUTION
@@ -19,7 +20,7 @@ _PACKAGES = (DISTRIBUTION, "numpy", "numba", "llvmlite", "scipy", "pandas", "sci
 
 def new_folder(out: Path | str | None, label: str) -> Path:
     """A folder that no other run has: `out` itself if it is new or empty, else a dated one in it, or under runs/."""
-    parent = RUNS if out is None else Path(out).expanduser()
+    parent = RUNS if out is None else Path(expanduser(out))
     try:
         return _claim(parent, label, itself=out is not None)
     except OSError as error:
@@ -40,6 +41,11 @@ def _claim(parent: Path, label: str, itself: bool) -> Path:
             folder.mkdir()
             break
     return folder
+
+
+def nearby(folder: Path) -> Path:
+    """The path from the working directory, if the folder lies below that."""
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 
 def environment(*plugins: str) -> dict[str, str]:

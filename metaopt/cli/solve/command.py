@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import chdir
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: 
         if resume is None:
             outcome = run.start(problem, parameters, options, out)
         else:
-            outcome = run.resume(resume.expanduser().absolute(), problem, parameters, options)
+            outcome = run.resume(Path(expanduser(resume)).absolute(), problem, parameters, options)
     if as_json:
         print_json(outcome)
     else:

@@ -22,7 +22,7 @@ from metaopt.core.user_code import blaming
 from metaopt.core.user_file import UserFile
 from metaopt.core.workers import count_workers
 from metaopt.reports import solution
-from metaopt.reports.folder import new_folder, remove_unused
+from metaopt.reports.folder import nearby, new_folder, remove_unused
 
 CHECKPOINT = "checkpoint.npz"
 
@@ -175,7 +175,7 @@ class _Run:
         except InputError:  # the disk is full: the screen is all that is left
             output.tell(f"The best value was {self.result.fun!r}, at {self.result.x.tolist()}.")
             raise
-        again = shlex.join(["metaopt", "solve", "--resume", str(self.folder)])
+        again = shlex.join(["metaopt", "solve", "--resume", str(nearby(self.folder))])
         output.tell(f"{'Interrupted' if interrupted else 'Stopped'}. The best so far is kept. To go on: {again}")
         return outcome
 

@@ -1,0 +1,74 @@
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from metaopt.cli.list import describe
+from metaopt.core import catalogue, registry
+from metaopt.core.storage import to_json
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def fresh_python(code):
+    return json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+
+
+def imported_by(*commands):
+    return set(
+        fresh_python(f"""
+import json, sys
+from click.testing import CliRunner
+from metaopt.cli.main import main
+for words in {commands}:
+    assert CliRunner().invoke(main, words.split()).exit_code == 0
+print(json.dumps(list(sys.modules)))""")
+    )
+
+
+def test_help_and_list_import_nothing_heavy():
+    commands = ["--help", "solve --help", "list", "list haco-ba", "list cocomo2", "list bbob", "list gp"]
+    assert not imported_by(*commands) & {"numpy", "numba", "pandas", "sklearn", "matplotlib"}
+
+
+def test_the_main_job_imports_no_learners_and_no_pyplot(cli):
+    imported = imported_by("solve cocomo2 --algo haco-ba --evals 100")
+    assert "numba" in imported and not imported & {"sklearn", "scipy.stats", "matplotlib.pyplot"}
+
+
+def test_what_is_read_from_the_source_is_what_is_declared():
+    read = fresh_python("""
+from metaopt.cli.list import describe
+from metaopt.core import catalogue, registry, storage
+groups = catalogue.groups().values()
+print(storage.to_json([describe("", n, catalogue.declared(g, n)) for g in groups for n in registry.registered(g)]))""")
+    groups = catalogue.groups().values()
+    loaded = [describe("", name, registry.load(group, name)) for group in groups for name in registry.registered(group)]
+    assert read == json.loads(to_json(loaded))
+    summaries = [catalogue.summary(point) for group in groups for point in registry.registered(group).values()]
+    assert summaries == [each["summary"] for each in loaded]
+
+
+def test_list_shows_everything_or_one_kind(cli):
+    listing = json.loads(cli("list --json").stdout)
+    assert [each["name"] for each in listing["algorithms"]] == list(registry.registered(registry.ALGORITHMS))
+    problems = cli("list problems").stdout
+    assert "rastrigin" in problems and "haco-ba" not in problems
+
+
+@pytest.mark.parametrize(("name", "words"), [("PSO", "constriction"), ("pso:pop=3", "Clerc"), ("model.py", "bounds")])
+def test_list_shows_one_in_full(cli, name, words):
+    assert words in cli(f"list {name}").stdout
+
+
+def test_unknown_names_get_the_nearest(cli):
+    assert "Did you mean haco-ba" in cli.refusal("list hacoba")
+    assert "Did you mean solve" in cli.refusal("solv")
+
+
+def test_the_reference_is_current():
+    page = runpy.run_path(DOCS / "reference.py")["page"]()
+    assert (DOCS / "reference.md").read_text(encoding="utf-8") == page, "run: python docs/reference.py"

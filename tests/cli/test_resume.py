@@ -1,0 +1,160 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from metaopt.cli.solve import run
+
+JOB = "model.py:cost --bounds=-5:5 --dim 3 --evals 3000 --seed 4"
+MODEL = """
+import os, signal
+import numpy as np
+from helpers import CENTRE
+
+def cost(x):
+    left = int(os.environ.get("CALLS_LEFT", 0))
+    os.environ["CALLS_LEFT"] = str(left - 1)
+    if left == 1:
+        signal.raise_signal(signal.SIGINT) if os.environ["THEN"] == "interrupt" else 1 / 0
+    return np.sum((x - CENTRE) ** 2 - np.cos(9 * x))
+"""
+
+
+@pytest.fixture
+def stop_after(cli, monkeypatch):
+    cli.write("model.py", MODEL)
+    cli.write("helpers.py", "CENTRE = 1")
+    monkeypatch.setenv("CALLS_LEFT", "0")
+
+    def arm(calls, then="interrupt"):
+        monkeypatch.setenv("CALLS_LEFT", str(calls))
+        monkeypatch.setenv("THEN", then)
+
+    return arm
+
+
+@pytest.fixture
+def interrupted(cli, stop_after):
+    stop_after(1500)
+    return cli.solve(f"{JOB} --algo pso --out job", status=130)
+
+
+def stored(folder):
+    return [Path(folder, name).read_text() for name in ("coefficients.csv", "convergence.csv")]
+
+
+@pytest.mark.parametrize("algo", ["auto", "haco-ba"])
+def test_a_run_that_is_interrupted_again_and_again_equals_an_unbroken_one(cli, stop_after, algo):
+    cli.solve(f"{JOB} --algo {algo} --out unbroken")
+    stop_after(1)
+    assert cli.solve(f"{JOB} --algo {algo} --out job", status=130)["evals"] == 0
+    for calls in 7, 333, 1500:
+        stop_after(calls)
+        cli.solve("--resume job", status=130)
+    assert cli.solve("--resume job")["evals"] == 3000
+    assert stored("job") == stored("unbroken") and not Path("job/checkpoint.npz").exists()
+
+
+def test_ctrl_c_keeps_the_best_so_far(interrupted):
+    assert not interrupted["finished"] and interrupted["message"] == "interrupted"
+    assert 1400 < interrupted["evals"] < 1500 and interrupted["best_value"] < 0
+    assert json.loads(Path("job/result.json").read_text()) == interrupted
+
+
+def test_a_passing_error_in_the_objective_loses_nothing(cli, stop_after):
+    cli.solve(f"{JOB} --algo pso --out unbroken")
+    stop_after(1000, "fail")
+    message = cli.refusal(f"solve {JOB} --algo pso --out job")
+    assert "model.py, line 10: ZeroDivisionError" in message and "metaopt solve --resume job" in message
+    cli.solve("--resume job")
+    assert stored("job") == stored("unbroken")
+
+
+def test_ctrl_c_during_the_report_keeps_the_search(cli, monkeypatch):
+    job = "cocomo2 --fit ab --algo pso --evals 200 --seed 1"
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "findings", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert cli.solve(f"{job} --out job", status=130)["evals"] == 200
+    assert cli.solve("--resume job")["metrics"] == cli.solve(job)["metrics"]
+
+
+def test_the_first_command_may_be_repeated_but_not_changed(cli, interrupted):
+    assert "its seed was 4" in cli.refusal("solve --resume job --seed 5")
+    assert "its problem was" in cli.refusal("solve --resume job --dim 4")
+    assert "its algo was pso" in cli.refusal("solve --resume job --algo de")
+    finished = cli.solve(f"{JOB} --algo pso --out job --resume job")
+    assert finished["finished"] and cli.solve("--resume job") == finished
+    assert "Lowest value" in cli("solve --resume job").stdout
+
+
+def test_it_goes_on_from_another_directory(cli, interrupted, monkeypatch):
+    monkeypatch.chdir("job")
+    assert cli.solve("--resume .")["evals"] == 3000
+
+
+@pytest.mark.parametrize("name", ["model.py", "helpers.py"])
+def test_a_changed_file_is_refused(cli, interrupted, name):
+    cli.write(name, Path(name).read_text() + "\nCENTRE = 2")
+    assert f"{name} changed" in cli.refusal("solve --resume job")
+
+
+def newer(path):
+    arrays = dict(np.load(path))
+    header = json.loads(arrays["header"].tobytes()) | {"format": 99}
+    np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+
+
+def flipped(path):
+    content = path.read_bytes()
+    path.write_bytes(content[:9000] + bytes(byte ^ 1 for byte in content[9000:9400]) + content[9400:])
+
+
+def edited(old, new):
+    return lambda path: path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("name", "harm", "cause"),
+    [
+        ("checkpoint.npz", lambda path: path.write_bytes(path.read_bytes()[:5000]), "damaged"),
+        ("checkpoint.npz", lambda path: path.write_bytes(b""), "damaged"),
+        ("checkpoint.npz", flipped, "damaged"),
+        ("checkpoint.npz", newer, "upgrade metaopt"),
+        ("run.json", lambda path: path.write_text("{"), "damaged"),
+        ("run.json", edited('"format": 1', '"format": 99'), "upgrade metaopt"),
+        ("run.json", edited('"algo"', '"other"'), "damaged"),
+        ("run.json", edited('"seed": 4', '"seed": 5'), "differ in seed"),
+        ("run.json", edited('"metaopt": "', '"metaopt": "0'), "was started with metaopt"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused_and_left_alone(cli, interrupted, name, harm, cause):
+    harm(Path("job", name))
+    before = {path: path.read_bytes() for path in Path("job").iterdir()}
+    assert cause in cli.refusal("solve --resume job")
+    assert before == {path: path.read_bytes() for path in Path("job").iterdir()}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_a_compiled_run_stops_at_ctrl_c_and_leaves_a_checkpoint_when_killed(cli):
+    def signalled(words, number):
+        before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
+        command = [sys.executable, "-m", "metaopt", "solve", *words.split(), "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                while process.poll() is None and before == (checkpoint.exists() and checkpoint.stat().st_mtime_ns):
+                    time.sleep(0.02)
+                process.send_signal(number)
+                return process.communicate(timeout=30)
+            finally:
+                process.kill()
+
+    checkpoint = Path("job/checkpoint.npz")
+    signalled("sphere --algo pso --evals 1e12 --seed 1 --out job", signal.SIGKILL)
+    output, messages = signalled("--resume job", signal.SIGINT)
+    assert "Going on from evaluation" in messages and "Traceback" not in messages
+    assert json.loads(output)["message"] == "interrupted"

@@ -1,0 +1,118 @@
+import csv
+import errno
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import metaopt
+from metaopt.cli.solve.command import read_words
+from metaopt.core import checkpoint
+from metaopt.reports import solution
+
+QUICK = "sphere --dim 3 --algo pso --evals 400"
+
+
+def rows(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_result_is_that_of_minimize_in_every_file(cli):
+    outcome = cli.solve(f"{QUICK} --seed 5")
+    expected = metaopt.minimize("sphere:dim=3", algo="pso", max_evals=400, seed=5)
+    folder = Path(outcome["run_dir"])
+    assert [outcome[key] for key in ("problem", "algo", "seed", "evals")] == ["sphere:dim=3", "pso", 5, 400]
+    assert outcome["best_value"] == expected.fun == float(rows(folder / "convergence.csv")[-1]["best_value"])
+    assert outcome["best"] == {row["name"]: float(row["value"]) for row in rows(folder / "coefficients.csv")}
+    assert list(outcome["best"].values()) == expected.x.tolist()
+    assert json.loads((folder / "result.json").read_text()) == outcome
+    assert not list(folder.glob("*.png")) and not list(folder.glob("*.npz"))
+
+
+def test_the_stored_command_repeats_a_run_that_had_no_seed(cli):
+    first = cli.solve("rastrigin:dim=2 --no-shift --algo pso:pop=7 --evals 1,000 --x0=-1,0.1 --target -1e-9")
+    settings = json.loads(Path(first["run_dir"], "run.json").read_text())
+    again = cli.solve(settings["command"].removeprefix("metaopt solve"))
+    assert (again["best"], again["evals"], again["problem"]) == (first["best"], 1000, "rastrigin:dim=2,shift=false")
+    assert again["run_dir"] != first["run_dir"]
+    assert settings["algo_settings"]["pop"] == 7 and {"python", "metaopt", "numba"} <= set(settings["versions"])
+
+
+def test_the_main_job_shows_and_stores_its_findings(cli):
+    text = cli("solve cocomo2 --algo haco-ba --seed 1 --evals 2000 --out job").stdout
+    assert all(words in text for words in ("published", "held out", "PRED(25)", "0.506", "Saved in job"))
+    assert "{run_dir}" not in text
+    assert set(json.loads(Path("job/result.json").read_text())["metrics"]) == {"published", "fit", "held_out"}
+    assert [path.read_bytes()[:4] for path in Path("job").glob("*.png")] == [b"\x89PNG"] * 2
+
+
+def test_nothing_is_overwritten(cli):
+    first = cli.solve(f"{QUICK} --out here")
+    before = Path("here/result.json").read_bytes()
+    later = [Path(cli.solve(f"{QUICK} --out here")["run_dir"]) for _ in range(2)]
+    assert Path(first["run_dir"]) == Path("here").absolute() == later[0].parent == later[1].parent
+    assert later[0] != later[1] and Path("here/result.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("spere", "Did you mean sphere"),
+        ("pso", "pso is an algorithm"),
+        ("sphere --dimm 3", "Did you mean --dim"),
+        ("sphere --pop 3", "--algo pso:pop=3"),
+        ("sphere:dim=2 --dim 3", "dim is 2"),
+        ("sphere --dim 2 --dim 3", "given twice"),
+        ("sphere --dim 0", "dim must be"),
+        ("sphere --dim 1e12", "dim must be"),
+        ("sphere --evals 0", "--evals must be"),
+        ("sphere --algo pso:pop=1", "from 2"),
+        ("sphere --seed -1", "seed must be"),
+        ("sphere --workers 0", "workers must be"),
+        ("sphere --x0 1,2", "10 coordinates"),
+        ("sphere --x0 one", "--x0 takes a number"),
+        ("sphere ackley", "one problem"),
+        ("~nobody-of-this-name/model.py:cost --bounds=0:1 --dim 1", "there is no file"),
+        ("--resume nowhere", "not the folder of a solve"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(cli, words, cause):
+    assert cause in cli.refusal(f"solve {words}")
+    assert not list(Path().iterdir())
+
+
+def test_a_folder_that_cannot_be_made_is_refused(cli):
+    cli.write("taken", "mine")
+    assert "it is a file" in cli.refusal(f"solve {QUICK} --out taken")
+    assert "--out" in cli.refusal(f"solve {QUICK} --out taken/below")
+    assert Path("taken").read_text() == "mine"
+
+
+def full_disk(*args, **options):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_on_a_full_disk_the_result_is_shown_and_can_be_stored_later(cli, monkeypatch):
+    expected = cli.solve(f"{QUICK} --seed 1")
+    with monkeypatch.context() as patch:
+        patch.setattr(solution, "write_csv", full_disk)
+        patch.setattr(checkpoint, "save", full_disk)
+        message = cli.refusal(f"solve {QUICK} --seed 1 --out job")
+    assert repr(expected["best_value"]) in message and "job: No space left on device" in message
+    assert cli.solve("--resume job")["best"] == expected["best"]
+
+
+def test_a_long_point_is_cut_short_on_the_screen_only(cli):
+    text = cli("solve sphere --dim 500 --algo pso --evals 50 --no-plots --out job").stdout
+    assert "464 more" in text and max(map(len, text.splitlines())) <= 80
+    assert len(rows("job/coefficients.csv")) == 500
+
+
+@given(st.dictionaries(st.text("abc_1", min_size=1), st.integers().map(str)))
+def test_both_ways_to_write_an_option_agree(options):
+    apart = [word for key, value in options.items() for word in (f"--{key}", value)]
+    joined = [f"--{key}={value}" for key, value in options.items()]
+    assert read_words(["sphere", *apart]) == read_words([*joined, "sphere"]) == ("sphere", options)
