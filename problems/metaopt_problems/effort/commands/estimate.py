@@ -107,7 +107,7 @@ def _prepare(
     from metaopt_problems.effort import models
     from metaopt_problems.effort.estimating.job import Job
     from metaopt_problems.effort.estimating.request import Request
-    from metaopt_problems.effort.estimating.size import Sizing, lines_per_point
+    from metaopt_problems.effort.estimating.size import NEW, Sizing, lines_per_point
     from metaopt_problems.effort.holdout import Holdout
     from metaopt_problems.effort.tables.loading import as_reading
 
@@ -119,7 +119,7 @@ def _prepare(
     of_new = as_reading(shared | {"sheet": given.get("new_sheet", shared.get("sheet"))})
     unit = of_new.size_unit or next((name for name in ("kloc", "fp") if name in sizes), None)
     reuse = Reuse(**{name: given[name] for name in parameters(Reuse) if name in given})
-    values = {"new" if name == unit else name: value for name, value in sizes.items()} | _assignments(given["settings"])
+    values = {NEW if name == unit else name: value for name, value in sizes.items()} | _assignments(given["settings"])
     request = Request.of(new_projects, values, of_new, Sizing(given.get("language"), reuse, of_new.size, unit))
     job = Job(request, model, given.get("seed"))
     if data is not None:

@@ -50,8 +50,7 @@ def published(form: str) -> Basis:
     past = Past(" and ".join(table.name for table in tables), X, y, labels, layout)
     whose = "the post-architecture model's" if form == "early" else "the published model's"
     interval = (
-        f"The interval comes from {whose} errors on the bundled tables {past.name}, "
-        f"{len(y)} projects from before 1990. Calibrate on your own with --data."
+        f"The interval comes from {whose} errors on the bundled tables {past.name}, {len(y)} projects from before 1990."
     )
     return Basis(equation, past, misses, f"published {TITLES[form]}", interval, [], is_calibrated=False)
 

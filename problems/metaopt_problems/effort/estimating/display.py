@@ -13,8 +13,12 @@ _ONE = {"person-months": "person-month", "thousand-hours": "thousand hours", "un
 
 
 def rounded(value: float, sign: str = "") -> str:
-    """Three significant digits, or all the whole ones: an estimate deserves no more."""
-    return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e15 else f"{value:{sign}#.3g}".rstrip(".")
+    """Three significant digits, and four from a thousand: an estimate deserves no more."""
+    return (
+        f"{float(f'{value:.4g}' if abs(value) > 1000 else value):{sign},.0f}"
+        if 100 <= abs(value) < 1e15
+        else f"{value:{sign}#.3g}".rstrip(".")
+    )
 
 
 def effort_unit(document: Document) -> str:
@@ -95,7 +99,7 @@ def input_name(reason: Document) -> str:
 
 def _show_similar(document: Document, similar: Sequence[Document]) -> None:
     say()
-    rows = [[each["project"], f"{each['size']:,.6g}", rounded(each["effort"])] for each in similar]
+    rows = [[each["project"], f"{each['size']:,.6g}", f"{each['effort']:,.6g}"] for each in similar]
     print_table(["project", document["size_column"], "actual effort"], rows, "The most similar past projects")
 
 

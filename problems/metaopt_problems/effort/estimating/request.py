@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.estimating.size import Sizing
+from metaopt_problems.effort.estimating.size import NEW, Sizing
 from metaopt_problems.effort.tables import Layout, NewProjects, names
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.drivers import recognise
@@ -33,10 +33,13 @@ class Request:
     def of(cls, path: Path | None, values: Mapping[str, Any], reading: Reading, sizing: Sizing) -> Self:
         notes: list[str] = []
         kept, rows = [], np.array([1])
+        meanings = [_meaning(name) for name in values]
+        for meaning in meanings:
+            if meanings.count(meaning) > 1:
+                raise InputError(f"{meaning} is given twice")
         if path:
             with opened(path, reading, notes) as columns:
-                replaced = set(map(_meaning, values))
-                kept, rows = [each for each in columns if _meaning(each.name) not in replaced], columns[0].rows
+                kept, rows = [each for each in columns if _meaning(each.name) not in meanings], columns[0].rows
         fixed = [Column.of(name, np.full(len(rows), value, object), rows, "", "") for name, value in values.items()]
         return cls(path, kept + fixed, values, reading, sizing, notes)
 
@@ -51,6 +54,8 @@ class Request:
         with self._named():
             sized = self.sizing.settle(self.columns, layout, notes)
             if not self.path:
+                if not sized and not any(_could_be_size(name, layout) for name in self.values):
+                    raise InputError(f"the project needs a size: give --kloc, --fp or --set '{layout.size}=N'")
                 project = layout.project({column.name: column.cell(0) for column in sized or self.columns})
                 return replace(project, notes=(*notes, *project.notes))
         if self.values:
@@ -77,5 +82,10 @@ class Request:
             ) from None
 
 
+def _could_be_size(name: str, layout: Layout) -> bool:
+    return names.key(name) == names.key(layout.size) or names.size_rank(name) is not None
+
+
 def _meaning(name: str) -> str:
-    return driver_of(name) or names.key(name)
+    is_size = name == NEW or (names.size_rank(name) == 0 and names.is_unit(name))
+    return "the size" if is_size else driver_of(name) or names.key(name)

@@ -11,9 +11,12 @@ import pandas as pd
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
 from metaopt.core.storage import read_json
+from metaopt_problems.effort.cocomo.constants import DRIVERS
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.intervals import Misses
 from metaopt_problems.effort.tables import Layout, Table
+from metaopt_problems.effort.tables.table import record
+from metaopt_problems.effort.tables.units import SIZE_UNITS
 
 FORMAT = 1
 NAME = "calibration"
@@ -58,8 +61,6 @@ class Saved:
         past = {
             "name": self.past.name,
             "layout": self.past.layout.to_json(),
-            "columns": {name: str(kind) for name, kind in X.dtypes.items()},
-            "units": X.attrs,
             "rows": rows.to_csv(header=False, index=False, lineterminator="\r\n"),  # label, effort, then the columns
         }
         calibrated = asdict(self.calibrated) if self.calibrated else None
@@ -90,11 +91,13 @@ def _read_calibrated(stored: dict[str, Any]) -> Calibrated:
 
 
 def _read_past(stored: dict[str, Any]) -> Past:
-    kinds = dict(enumerate([str, float, *stored["columns"].values()]))
-    exactly = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
-    rows = pd.read_csv(io.StringIO(stored["rows"]), header=None, dtype=kinds, **exactly)
-    X, y = rows.iloc[:, 2:].set_axis(list(stored["columns"]), axis=1), rows[1].to_numpy()
+    layout = Layout.from_json(stored["layout"])
+    rows = pd.read_csv(io.StringIO(stored["rows"]), header=None, dtype=object, keep_default_na=False, na_values=[""])
+    kinds = {name: "category" if kind == "category" else float for name, kind in layout.kinds.items()}
+    X, y = rows.iloc[:, 2:].set_axis(list(kinds), axis=1).astype(kinds), rows[1].to_numpy(float)
     if not ((y > 0) & (X.iloc[:, 0] > 0)).all():
         raise ValueError("its efforts and sizes must be positive")
-    X.attrs = stored["units"]
-    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), Layout.from_json(stored["layout"]))
+    if layout.units.size not in SIZE_UNITS or layout.drivers.family not in (None, *DRIVERS):
+        raise ValueError("its unit of size or its form of COCOMO is unknown")
+    record(X, layout.units, layout.drivers)
+    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), layout)

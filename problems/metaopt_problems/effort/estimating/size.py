@@ -13,6 +13,8 @@ from metaopt_problems.effort.estimating.reuse import Reuse
 from metaopt_problems.effort.tables import Layout, Units, names, targets
 from metaopt_problems.effort.tables.columns import Column
 
+NEW = "new"
+
 _PART = re.compile(r"\b(new|reused|modified)\b")
 
 
@@ -27,20 +29,20 @@ class Sizing:
         """The columns with one size in the layout's unit, or None if there is nothing to add up or convert."""
         inputs = set(map(names.key, list(layout.kinds)[1:]))
         parts = {part: each for each in columns if names.key(each.name) not in inputs and (part := _part(each))}
-        if parts.keys() <= {"new"} or "new" not in parts:
-            rest = [each for each in columns if _part(each) in (None, "new")]
+        if parts.keys() <= {NEW} or NEW not in parts:
+            rest = [each for each in columns if _part(each) in (None, NEW)]
             same = next((each.name for each in rest if names.key(each.name) == names.key(layout.size)), None)
             with suppress(InputError):  # reading the columns will say so
-                parts["new"] = targets.choose("size", rest, self.column or same, [])
-        usual = self._unit_of(parts["new"], layout, layout.units.size) if "new" in parts else layout.units.size
-        if parts.keys() <= {"new"} and not self.unit and (usual == "fp") == (layout.units.size == "fp"):
+                parts[NEW] = targets.choose("size", rest, self.column or same, [])
+        usual = self._unit_of(parts[NEW], layout, layout.units.size) if NEW in parts else layout.units.size
+        if parts.keys() <= {NEW} and not self.unit and (usual == "fp") == (layout.units.size == "fp"):
             return None
         total = np.zeros(len(columns[0].rows))
         for part, column in parts.items():
             amounts, worth = np.nan_to_num(column.numbers()), getattr(self.reuse, part, 1.0)
             column.refuse(amounts < 0, "cannot be a size")
             total += amounts * worth * self._factor(self._unit_of(column, layout, usual), layout, columns, notes)
-            notes += [f"By the reuse model, {part} code counts as {worth:.1%} of new code."] * (part != "new")
+            notes += [f"By the reuse model, {part} code counts as {worth:.1%} of new code."] * (part != NEW)
         used = {column.name for column in parts.values()}
         others = [each for each in columns if each.name not in used and names.key(each.name) != names.key(layout.size)]
         return [Column.of(layout.size, total, columns[0].rows, "", ""), *others]

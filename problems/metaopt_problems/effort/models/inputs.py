@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
+from metaopt_problems.effort.tables import find_drivers, names, units_of
+from metaopt_problems.effort.tables.table import record
 
 
 def as_efforts(y: ArrayLike, rows: int) -> Floats:
@@ -71,9 +73,24 @@ def _settled(frame: pd.DataFrame, kinds: Sequence[Any]) -> pd.DataFrame:
 
 
 def as_inputs(X: Any) -> pd.DataFrame:
-    """Training inputs: a copy with text for column names, and floats or categories in the columns."""
+    """Training inputs: a copy with the size first, text for column names, and floats or categories in the columns."""
     frame = _as_frame(X)
-    return _settled(frame, [None] * frame.shape[1])
+    inputs = _settled(frame, [None] * frame.shape[1])
+    size = _size_column(inputs)
+    inputs = inputs[[size, *inputs.columns.drop(size)]]
+    record(inputs, units_of(inputs), find_drivers(inputs))  # so that new projects are read as these were
+    return inputs
+
+
+def _size_column(inputs: pd.DataFrame) -> str:
+    """The one that `load` chose, else the best named, else the first."""
+    numeric = list(inputs.select_dtypes(float).columns)
+    if not numeric:
+        raise InputError("X needs a column of numbers for the size")
+    if inputs.attrs.get("size") in numeric:
+        return inputs.attrs["size"]
+    ranks = {name: rank for name in numeric if (rank := names.size_rank(name)) is not None}
+    return min(ranks, key=ranks.__getitem__, default=numeric[0])
 
 
 def like_inputs(X: Any, past: pd.DataFrame, given_order: Sequence[Any]) -> pd.DataFrame:
@@ -82,5 +99,8 @@ def like_inputs(X: Any, past: pd.DataFrame, given_order: Sequence[Any]) -> pd.Da
     if missing := [name for name in past.columns if name not in frame.columns]:
         raise InputError(f"X lacks columns that the model was fitted on: {', '.join(missing)}")
     inputs = _settled(frame[list(past.columns)], list(past.dtypes))
+    given, wanted = units_of(inputs), units_of(past)
+    if inputs.attrs.get("size") == past.columns[0] and given.kloc_per_size and wanted.kloc_per_size:
+        inputs[past.columns[0]] *= given.kloc_per_size / wanted.kloc_per_size
     inputs.attrs = past.attrs
     return inputs
