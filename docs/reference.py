@@ -47,7 +47,7 @@ def command_section(name: str) -> Iterator[str]:
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         examples = paragraph.splitlines()[1:] if paragraph.startswith("\b") else ()
         yield "\n".join(f"    {line.strip()}" for line in examples) or paragraph
-    records = filter(None, (each.get_help_record(context) for each in command.params))
+    records = filter(None, (each.get_help_record(context) for each in command.params if isinstance(each, click.Option)))
     yield table(
         ["option", "meaning"], ([option.replace("|", r"\|"), " ".join(text.split())] for option, text in records)
     )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 
 from metaopt.cli import output
-from metaopt.core.errors import InputError
+from metaopt.core.errors import InputError, was_interrupted
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 
@@ -17,6 +17,8 @@ def one_message() -> Iterator[None]:
     """Bad input, a full disk and the like end a command with one message. A fault of ours keeps its traceback."""
     try:
         yield
+    except (click.exceptions.Exit, click.ClickException):
+        raise
     except BaseException as error:
         if was_interrupted(error):
             output.tell("Interrupted.")
@@ -25,13 +27,6 @@ def one_message() -> Iterator[None]:
         if message is None:
             raise
         raise click.ClickException(output.printable(message)) from error
-
-
-def was_interrupted(error: BaseException | None) -> bool:
-    """numba and others wrap a KeyboardInterrupt in errors of their own."""
-    while error is not None and not isinstance(error, KeyboardInterrupt | click.exceptions.Exit | click.ClickException):
-        error = error.__context__
-    return isinstance(error, KeyboardInterrupt)
 
 
 def _explain(error: BaseException) -> str | None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from datetime import timedelta
 from numbers import Integral, Real
+from threading import Timer
 from typing import Any, TextIO
 
 import click
@@ -22,6 +23,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)? ?[%x]?|-?inf|-?")
 _LOG_SECONDS = 10  # between lines of progress, when standard error is no terminal
+_BAR_SECONDS = 0.5  # before a bar appears
 _UNLIMITED = 10_000
 
 _reserved: list[TextIO] = []
@@ -116,7 +118,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: st
 def progress(label: str, total: float | None) -> Iterator[Callable[..., None]]:
     """Yield `show(done, note="", total=None)`, which is cheap to call. Time left is estimated if the total is known.
 
-    A terminal gets a bar that vanishes at the end. A log gets a line every ten seconds.
+    If the work takes a while, a terminal gets a bar that vanishes at the end. A log gets a line every ten seconds.
     """
     if not sys.stderr.isatty():
         yield _logged(label, total)
@@ -127,11 +129,20 @@ def progress(label: str, total: float | None) -> Iterator[Callable[..., None]]:
     columns = TextColumn(printable(label).replace("{", "{{").replace("}", "}}"), markup=False), BarColumn(20)
     figures = TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left  {task.description}", markup=False)
     console = Console(file=sys.stderr)
-    with Progress(*columns, *figures, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda done, note="", total=None: bar.update(
-            task, completed=done, description=printable(note), total=total
-        )
+    bar = Progress(*columns, *figures, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+    task = bar.add_task("", total=total)
+
+    def show(done: float, note: str = "", total: float | None = None) -> None:
+        bar.update(task, completed=done, description=printable(note), total=total)
+
+    appearing = Timer(_BAR_SECONDS, bar.start)
+    appearing.start()
+    try:
+        yield show
+    finally:
+        appearing.cancel()
+        appearing.join()
+        bar.live.stop()
 
 
 def _logged(label: str, whole: float | None) -> Callable[..., None]:

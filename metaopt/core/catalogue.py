@@ -44,7 +44,7 @@ def module_docstring(module: str) -> str:
 
 
 def declared(group: str, name: str) -> Any:
-    """A class with the plugin's docstring and parameters. That of another package is imported, which shows any fault."""
+    """A class with the plugin's docstring and parameters. Another package's is imported, which shows any fault."""
     point = registry.registered(group)[name]
     return _outline(point.module, point.attr) if distribution(point) == DISTRIBUTION else registry.load(group, name)
 

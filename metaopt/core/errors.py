@@ -8,6 +8,13 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The command line prints the message without a traceback."""
 
 
+def was_interrupted(error: BaseException | None) -> bool:
+    """Whether Ctrl-C is behind an error: numba and others wrap a KeyboardInterrupt in errors of their own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a name that is not among the valid ones, with the nearest of them."""
     names = sorted(valid)

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.cli import output
-from metaopt.cli.failures import was_interrupted
 from metaopt.cli.solve import job as jobs
 from metaopt.cli.solve.interrupts import between_steps, broke_a_step
 from metaopt.core import checkpoint, recipe_files
-from metaopt.core.errors import InputError
+from metaopt.core.errors import InputError, was_interrupted
 from metaopt.core.evaluation import finish
 from metaopt.core.findings import Findings
 from metaopt.core.optimizer import Optimizer
