@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metaopt_problems.effort.tables import cells, names
+from metaopt_problems.effort.tables import cells, names, vocabulary
 from metaopt_problems.effort.tables.catalog import Facts
 from metaopt_problems.effort.tables.columns import Column
 
@@ -20,7 +20,7 @@ def role_of(column: Column, facts: Facts) -> Role:
         return "empty", "has no values"
     if names.key(name) in facts.numbers + facts.codes:
         return input_role(column, facts), ""
-    if column.is_date or (names.says(names.DATE, name) and not column.is_numeric) or _is_serial_date(column):
+    if column.is_date or (names.says(vocabulary.DATE, name) and not column.is_numeric) or _is_serial_date(column):
         return "date", "a date, kept for time order"
     if names.is_identifier(name) and column.named:
         return "identifier", "names or numbers the projects"
@@ -28,11 +28,11 @@ def role_of(column: Column, facts: Facts) -> Role:
         return "estimate", "belongs to an earlier estimate, which a model should beat and not copy"
     if names.is_derived(name):
         return "derived", "computed from the effort, by its name"
-    if names.mentions_effort(name):
+    if names.mentions_effort(name) and (column.is_numeric or names.says(vocabulary.EFFORT, name)):
         return "derived", "another measure or a part of the effort"
     if names.is_outcome(name):
         return "outcome", "not known until the project ends"
-    if names.says(names.TEXT, name) and not column.is_numeric:
+    if names.says(vocabulary.TEXT, name) and not column.is_numeric:
         return "text", "free text"
     if _counts_rows(column):
         return "identifier", "numbers the rows"
@@ -52,7 +52,7 @@ def input_role(column: Column, facts: Facts) -> str:
 
 def _is_serial_date(column: Column) -> bool:
     """A date that a spreadsheet wrote as a count of days, or one such as 20240131."""
-    return names.says(names.MOMENT, column.name) and bool(
+    return names.says(vocabulary.MOMENT, column.name) and bool(
         (column.values > 20_000).any() and not (column.values < 20_000).any()
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.sheet import listed
 from metaopt_problems.effort.tables.units import Units
@@ -33,7 +33,7 @@ def choose(what: str, columns: Sequence[Column], chosen: str | None, notes: list
         raise InputError(f"there is no {what} column: name it with --{what}. {others}")
     best = [column for rank, column in ranked if rank == min(rank for rank, _ in ranked)]
     if not all(_proportional(best[0].lenient_numbers(), other.lenient_numbers()) for other in best[1:]):
-        best = [column for column in best if names.says(names.WHOLE, column.name)] or best
+        best = [column for column in best if names.says(vocabulary.WHOLE, column.name)] or best
         if len(best) > 1:
             choices = listed([repr(column.name) for column in best]).replace("' and '", "' or '")
             raise InputError(f"the {what} could be {choices}: choose with --{what}")
@@ -63,7 +63,7 @@ def amounts(column: Column, what: str) -> Floats:
 def size_unit(size: Column, effort: Column | None, usual: str | None, notes: list[str]) -> str:
     """The unit that the header gives, unless the numbers rule it out. `usual` is for a header that gives none."""
     unit = names.size_unit(size.name) or names.size_unit(size.hint)
-    if unit == "loc" and names.in_thousands(size.hint):
+    if unit == "loc" and names.says(vocabulary.THOUSANDS, size.hint):
         unit = "kloc"
     numbers = size.lenient_numbers()
     typical = float(np.nanmedian(numbers))

@@ -6,6 +6,7 @@ HOURS_PER_MONTH = 152  # COCOMO's person-month
 _HOURS = {
     "person-months": HOURS_PER_MONTH,
     "hours": 1,
+    "minutes": 1 / 60,
     "days": 8,
     "weeks": 40,
     "years": 12 * HOURS_PER_MONTH,

@@ -1,0 +1,97 @@
+"""The words of column names, as patterns for `names.says`."""
+
+import re
+
+
+def _any_of(choices: str) -> re.Pattern[str]:
+    """Matches any of the space-separated patterns as whole words. In a pattern, `_` is an optional space."""
+    return re.compile(r"\b(?:" + "|".join(choices.split()).replace("_", " ?") + r")\b")
+
+
+_PERSON = "(?:person|people|man|staff|work|labou?r|fte|dev|developer|engineer(?:ing)?|personen|mann)_"
+_PERIODS = "(?:months?|hours?|hrs?|days?|weeks?|years?|monate?|tage?|stunden)"
+_THOUSANDS = "(?:thousands?|(?:x_)?1_000_s?|000_s?)"
+_LINES = (
+    "(?:[lnpes]|es)?_locs? [ea]?dsi (?:source_|code_)?lines(?:_of_(?:source_)?code)? ncss ncloc source_instructions"
+)
+
+EFFORT_UNITS = {
+    "thousand-hours": _any_of(
+        rf"(?:k|kilo|{_THOUSANDS}(?:_of)?)_(?:{_PERSON})?(?:hours?|hrs?|h) (?:hours|hrs)_(?:in_)?{_THOUSANDS}"
+    ),
+    "person-months": _any_of(f"(?:{_PERSON})?(?:months?|monate?) mos? mths? pms? mm sm meses mois effort(?:pm|mm)"),
+    "hours": _any_of(f"(?:{_PERSON})?(?:hours?|hrs?|stunden) h ph mh std horas heures effort(?:hours|hrs)"),
+    "days": _any_of(f"(?:{_PERSON})?(?:days?|tage?) d pd md pt dias jours effortdays"),
+    "weeks": _any_of(f"(?:{_PERSON})?(?:weeks?|wks?) pw"),
+    "years": _any_of(f"(?:{_PERSON})?(?:years?|yrs?) py"),
+    "minutes": _any_of(f"(?:{_PERSON})?minutes mins"),
+}
+SIZE_UNITS = {
+    "kloc": _any_of(
+        r"\w*k_(?:[es]|es)?_locs? [at]?k_e?dsi k(?:ilo)?_lines(?:_of_code)? k_ncss "
+        rf"{_THOUSANDS}\b.*\b(?:lines|s?loc) (?:lines|s?loc|dsi)\b.*\b(?:{_THOUSANDS}|k)"
+    ),
+    "loc": _any_of(_LINES),
+    "fp": _any_of(
+        r"(?:a|u|c|adj|raw)?_fps?(?:_counts?)? func(?:tion(?:al)?)?_(?:points?|pts|size) points_(?:non_)?ad?just\w* "
+        "ifpug cosmic nesma funktionspunkte"
+    ),
+}
+THOUSANDS = _any_of(f"k {_THOUSANDS}")
+
+EFFORT = _any_of(r"\w*efforts?\w* \w*aufwand esfuerzo esforco sforzo")
+LABOUR = _any_of(
+    rf"{_PERSON}{_PERIODS} hours hrs stunden mm pm work_h workload labou?r time_(?:spent|logged|booked) "
+    rf"{_PERIODS}_(?:worked|logged|booked|billed) (?:jours|mois)_hommes?"
+)
+SIZE = _any_of(r"size grosse groesse umfang taille tamano tamanho (?:story|use_case|object)_(?:points?|pts) ucp points")
+NOT_SIZE = _any_of("team staff crew company org organi[sz]ation database db data file sprint per")
+RAW = _any_of(r"raw\w* unadj\w* ufp non_ad?just\w*")
+FILLER = _any_of(
+    "act actuals? real total summary project development dev software work worked spent logged final delivered "
+    "in of the source code equiv equivalent phys physical logical count counts number adj adjusted ist"
+)
+WHOLE = _any_of("act actuals? total real")
+
+ESTIMATE = _any_of(r"est estimat\w* plan planned budget\w* forecast\w* predict\w* expected quoted? baseline bid soll")
+WHOSE = _any_of("first initial original early expert managers? s cocomo ii method model value")
+MONEY = _any_of(r"costs? kosten price spend invoiced? billing billed fees? revenue profit margin usd eur gbp")
+DERIVED = _any_of(
+    r"productiv\w* produktiv\w* n?pd[ru] delivery_rate velocity efficiency throughput speed overruns? "
+    r"variance deviation errors?_(?:pct|percent) m?mre residual accuracy n_effort norm\w*_(?:work_)?effort "
+    r"(?:k?s?loc|lines|fps?|points)_per_(?:month|week|day|sprint|person|developer)"
+)
+NORMALISED = _any_of(r"n norm\w*")
+RATIO = _any_of("per ratio rate log ln sqrt pct percent percentage share")
+OUTCOME = _any_of(
+    r"\w*duration\w* elapsed length tdev \w*dauer laufzeit duree duracion calendar timeline "
+    r"(?:lead|cycle|development|dev|delivery)_time defects? bugs? faults? failures? errors fehler\w* incidents crashes "
+    r"issues_(?:found|reported) post_release after_release rework overtime satisfaction spent delay slip\w* late "
+    r"end ended finish\w* complet(?:ed|ion) closed outcome actuals? "
+    r"(?:peak|max|maximum|avg|average|mean)_(?:team_size|team|staff\w*|fte|headcount)"
+)
+PERIOD = _any_of("time schedule months? mths weeks days sprints")
+TAKEN = _any_of("taken to deliver delivery market complete")
+# What is known at the start, although its other words suggest an effort or an outcome.
+FACTOR = _any_of(
+    "multipliers? factors? drivers? eaf exp experience skills? capability "
+    "(?:hours|hrs|days)_per_(?:day|week|month|pm|person_month)"
+)
+GIVEN = _any_of(
+    "requirements?$ constraints? tolerance handling pressure deadline (?:front|back|high|low)_end$ end_users? "
+    "(?:sprint|iteration|program|code)_length"
+)
+
+IDENTIFIER = _any_of(r"id ids uid uuid guid pid identifier record(?:_number)? (?:project_)?name title unnamed")
+SERIAL = _any_of(
+    r"project proj projekt projet proyecto no nr num number index idx row ref reference serial case s sr sl n "
+    r"issue ticket jira key code label job contract order po"
+)
+DATE = _any_of("date datum fecha timestamp created updated")
+MOMENT = _any_of("date datum fecha timestamp created updated start(?:ed)? beginn? kick_off go_live")
+TEXT = _any_of("notes? comments? remarks? description summary url link")
+CODE = _any_of(
+    "language lang hardware platform type category class kind client customer cent(?:er|re) department dept sector "
+    "domain region country method methodology vendor industry organi[sz]ation division unit os"
+)
+QUANTITY = _any_of(r"number num count n no exp experience years level score rating size share pct percent")
