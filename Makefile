@@ -17,5 +17,5 @@ lint: .venv/test/ready
 .venv/test/ready: EXTRAS = [test]
 .venv/%/ready: setup.cfg
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".$(EXTRAS)"
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"
 	touch $@

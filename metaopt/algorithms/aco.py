@@ -130,7 +130,7 @@ def tell(s: State, costs: Floats) -> None:
 class AntColony(Algorithm):
     """Ant colony optimisation for continuous domains, ACO_R (Socha and Dorigo 2008)."""
 
-    pop: int | None = population(None, "ants in a generation, m; by default an eighth of the archive", low=1)
+    pop: int | None = population(None, "ants in a generation, m; by default a twentieth of the archive", low=1)
     archive: int | None = param(
         None, "points kept, k; by default 8 for each coordinate", low=2, high=MAX_POP, tune=(20, 200), log=True
     )
@@ -138,7 +138,7 @@ class AntColony(Algorithm):
         1e-4, "how far down the ranks guides are drawn, q", low=1e-9, high=100, tune=(1e-4, 0.5), log=True
     )
     spread: float | None = param(
-        None, "width of the samples, xi; by default 0.7 rotated and 0.85 not", low=0, high=10, tune=(0.5, 1)
+        None, "width of the samples, xi; by default 0.75 rotated and 0.85 not", low=0, high=10, tune=(0.5, 1)
     )
     rotate: bool | None = param(
         None, f"sample along the archive's own axes; by default up to {ROTATES_UP_TO} coordinates"
@@ -156,11 +156,11 @@ class AntColony(Algorithm):
 
     def start(self, task: Task, points: Floats, costs: Floats) -> State:
         size, rotates = len(points), self._rotates(task)
-        pop = self.pop or max(size // 8, 2)
+        pop = self.pop or max(size // 20, 2)
         check_cells(pop, task.dim)
         weights = np.exp(-0.5 * (np.arange(size) / (self.locality * size)) ** 2)  # equation 7
         weights = weights[weights > 1e-17]
-        spread = (0.7 if rotates else 0.85) if self.spread is None else self.spread
+        spread = (0.75 if rotates else 0.85) if self.spread is None else self.spread
         return State(
             trial=np.empty((pop, task.dim)),
             archive=make_archive(points, costs, pop),

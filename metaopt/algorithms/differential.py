@@ -2,6 +2,7 @@
 
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import inline
+from metaopt.core.population import inside
 
 
 @inline
@@ -17,10 +18,8 @@ def other_than(u: float, count: int, first: int, second: int, third: int) -> int
 
 @inline
 def cross(parent: float, mutant: float, u: float, rate: float) -> float:
-    """Binomial crossover of one coordinate. A mutant outside the box goes midway between its parent and the bound."""
-    inside = 0.5 * parent if mutant < 0.0 else mutant
-    inside = 0.5 * parent + 0.5 if mutant > 1.0 else inside
-    return inside if u < rate else parent
+    """Binomial crossover of one coordinate."""
+    return inside(parent, mutant) if u < rate else parent
 
 
 @inline

@@ -34,6 +34,12 @@ def clip(value: float) -> float:
 
 
 @inline
+def inside(start: float, end: float) -> float:
+    """The end of a step or, if that leaves the unit interval, midway between its start and the bound."""
+    return 0.5 * start if end < 0.0 else 0.5 * start + 0.5 if end > 1.0 else end
+
+
+@inline
 def spin(wheel: Floats, u: float) -> int:
     """Roulette: the index at which a uniform draw falls among cumulative weights."""
     threshold, first, left = u * wheel[-1], 0, len(wheel)

@@ -13,6 +13,7 @@ from metaopt.core.errors import InputError
 from metaopt.core.objective import Batch, CompiledObjective
 
 MAX_WORKERS = 1024
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}  # for each worker process
 
 # From a generation's points, and the most rows that one part should have, to the values of its parts.
 Spread = Callable[[Floats, int], Iterable[Floats]]
@@ -64,8 +65,7 @@ def processes(objective: Batch, workers: int) -> Iterator[Spread]:
         packed = cloudpickle.dumps(objective)
     except Exception as error:
         raise InputError(f"workers need an objective that can be sent to another process: {error}") from error
-    single_threaded = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-    pool = loky.ProcessPoolExecutor(workers, initializer=_receive, initargs=(packed,), env=single_threaded)
+    pool = loky.ProcessPoolExecutor(workers, initializer=_receive, initargs=(packed,), env=ONE_THREAD)
     try:
         yield lambda points, most_rows: _in_order(
             [pool.submit(_evaluate, p) for p in _parts(points, workers, most_rows)]
