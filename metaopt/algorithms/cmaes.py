@@ -25,7 +25,7 @@ from metaopt.core.limits import check_cells
 from metaopt.core.parameters import param
 from metaopt.core.random import fill_uniform
 
-_MARGIN = 0.05  # of the box at each bound, where the fold bends
+_MARGIN = 0.01  # of the box at each bound, where the fold bends
 _MOST_FULL_DIM = 300
 
 

@@ -1,0 +1,170 @@
+"""A global search along every axis through one point, for functions that are sums over their coordinates.
+
+Baudiš and Pošík (2015), "Global line search algorithm hybridized with quadratic interpolation and its extension to
+separable functions". On each line, a parabola's vertex is tried where it promises a new best. Otherwise the gap is
+halved in which the gentlest curve could hide one (STEP; Langerman, Seront and Bersini 1994).
+
+Departures:
+- All lines go through the same point, so that a round of them is one batch. A last point joins the best of each.
+- A sweep ends when that point's cost is not the sum of its parts, or no line gains. The next starts from the best.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.line_search import parabola
+from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import inline, kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import copy_row
+from metaopt.core.random import Rng, uniform
+
+_MOST_ROWS = 128
+_WORTHWHILE = 1e-6  # a gain on a line, as a share of the range of its costs
+_DEPTH = 1e-4
+_PATIENCE = 40
+_EVERY = 4
+
+
+class State(NamedTuple):
+    trial: Floats
+    point: Floats
+    steps: Floats  # of each coordinate; see Box.steps
+    places: Floats  # tried on each line, in ascending order
+    rises: Floats  # their costs, less that of the point
+    counts: Ints
+    joined: Floats  # the place and the rise that each line gives to the joint point
+    lines: Ints  # of the rows of trial; the joint point's is the dimension
+    now: Any
+
+
+@inline
+def _snap(place: float, step: float) -> float:
+    """The middle of an integer's share of the line."""
+    return (min(np.floor(place / step), np.rint(1.0 / step) - 1.0) + 0.5) * step if step else place
+
+
+@inline
+def _next_place(places: Floats, rises: Floats, step: float, parabolas: bool) -> float:
+    """Where a line is tried next; negative if nowhere is left."""
+    apart = max(0.5 * step, 1e-12)
+    if places[0] > _snap(0.0, step) + apart:
+        return _snap(0.0, step)
+    if places[-1] < _snap(1.0, step) - apart:
+        return _snap(1.0, step)
+    lowest = highest = 0.0
+    for rise in rises:
+        lowest, highest = min(lowest, rise), max(highest, rise)
+    chosen, promise = -1.0, lowest - _WORTHWHILE * (highest - lowest)
+    for k in range(1, len(places) - 1 if parabolas else 0):
+        if rises[k] < min(rises[k - 1], rises[k + 1]):
+            left, right = places[k - 1] - places[k], places[k + 1] - places[k]
+            slope, curvature = parabola(left, rises[k - 1] - rises[k], right, rises[k + 1] - rises[k])
+            place, rise = _snap(places[k] - slope / curvature, step), rises[k] - 0.5 * slope * slope / curvature
+            if rise < promise and abs(place - places[k]) > apart:
+                chosen, promise = place, rise
+    goal, easiest = lowest - _DEPTH * (highest - lowest), math.inf
+    for k in range(1, len(places) if chosen < 0.0 else 0):
+        gap = places[k] - places[k - 1]
+        difficulty = (math.sqrt(rises[k - 1] - goal) + math.sqrt(rises[k] - goal)) / gap
+        if difficulty < easiest and gap > 3.0 * apart:
+            chosen, easiest = _snap(places[k] - 0.5 * gap, step), difficulty
+    return chosen
+
+
+@kernel
+def ask(s: State, rng: Rng, progress: float) -> int:
+    now, dim, rows = s.now, len(s.point), 0
+    while not now.over and now.line <= dim and rows < len(s.trial):
+        j, now.line = now.line, now.line + 1
+        copy_row(s.trial[rows], s.point if j < dim else s.joined[0])
+        s.lines[rows] = j
+        if j < dim:
+            count, step = s.counts[j], s.steps[j]
+            if now.rounds:
+                place = _next_place(s.places[j, :count], s.rises[j, :count], step, now.rounds % _EVERY != 0)
+            else:
+                place = s.joined[0, j] = _snap(uniform(rng), step)
+            s.trial[rows, j] = place
+            rows += place >= 0.0 and place != s.point[j]
+        else:
+            rows += 1
+    return rows
+
+
+@inline
+def _insert(s: State, j: int, place: float, rise: float) -> None:
+    places, rises, k = s.places[j], s.rises[j], s.counts[j]
+    while k and places[k - 1] > place:
+        places[k], rises[k], k = places[k - 1], rises[k - 1], k - 1
+    places[k], rises[k], s.counts[j] = place, rise, s.counts[j] + 1
+    if not s.now.rounds:
+        s.joined[1, j] = rise
+
+
+@inline
+def _end_round(s: State, joint_rise: float) -> None:
+    now, expected, size = s.now, 0.0, 0.0
+    for rise in s.joined[1]:
+        expected, size = expected + rise, size + abs(rise)
+    now.coupled = abs(joint_rise - expected) > now.coupling * size + 1e-12 * abs(now.cost)
+    now.line, now.rounds, now.idle = 0, now.rounds + 1, now.idle + 1
+    for j in range(len(s.point)):
+        best, highest = 0, 0.0
+        for k in range(s.counts[j]):
+            best, highest = k if s.rises[j, k] < s.rises[j, best] else best, max(highest, s.rises[j, k])
+        if s.joined[1, j] - s.rises[j, best] > _DEPTH * highest:
+            now.idle = 0
+        s.joined[0, j], s.joined[1, j] = s.places[j, best], s.rises[j, best]
+    now.over = now.coupled or now.idle > _PATIENCE or now.rounds + 1 == s.places.shape[1]
+
+
+@kernel
+def tell(s: State, costs: Floats) -> None:
+    for i in range(len(costs)):
+        j = s.lines[i]
+        if j < len(s.point):
+            _insert(s, j, s.trial[i, j], costs[i] - s.now.cost)
+        else:
+            _end_round(s, costs[i] - s.now.cost)
+
+
+class CoordinateSearch(Algorithm):
+    """Global searches along the axes, after Brent-STEP (Baudiš and Pošík 2015). For separable functions."""
+
+    rounds: int = param(150, "most points on each line in a sweep", low=4, high=1000, tune=(20, 300), log=True)
+    coupling: float | None = param(
+        None, "a sweep ends if joined moves miss the sum of their effects by this share; by default never", low=0
+    )
+
+    ask = ask
+    tell = tell
+
+    def sample_size(self, task: Task) -> int:
+        return 1
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+        return self.begin(task, task.best_point, task.best_cost)
+
+    def begin(self, task: Task, point: Floats, cost: float) -> State:
+        """A sweep through a point of the unit cube whose cost is known."""
+        dim, steps = task.dim, task.box.steps
+        point = np.array([_snap(place, step) for place, step in zip(point, steps, strict=True)])
+        places = np.zeros((dim, max(min(self.rounds, 10_000_000 // dim), 4) + 1))
+        places[:, 0] = point
+        rows = max(min(dim + 1, _MOST_ROWS, 2_000_000 // dim), 1)
+        coupling = 1e100 if self.coupling is None else self.coupling
+        return State(
+            trial=np.empty((rows, dim)),
+            point=point,
+            steps=steps,
+            places=places,
+            rises=np.zeros_like(places),
+            counts=np.ones(dim, np.int64),
+            joined=np.zeros((2, dim)),
+            lines=np.zeros(rows, np.int64),
+            now=scalars(cost=float(cost), coupling=coupling, line=0, rounds=0, idle=0, coupled=0, over=0),
+        )

@@ -1,0 +1,51 @@
+"""A line search by parabolas, two steps at a time. `tried` holds steps in its first row and costs in its second."""
+
+import math
+
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import inline
+
+MOST_STEPS = 17  # with step 0
+_ENOUGH = 0.05  # a further gain, as a share of the gain so far, that is not worth two evaluations
+
+
+@inline
+def parabola(left: float, rise_left: float, right: float, rise_right: float) -> tuple[float, float]:
+    """The slope at 0 and the curvature of the parabola through the origin and two more points."""
+    curvature = 2.0 * (rise_right / right - rise_left / left) / (right - left)
+    return rise_left / left - 0.5 * curvature * left, curvature
+
+
+@inline
+def best_step(tried: Floats, count: int) -> int:
+    best = 0
+    for k in range(1, count):
+        best = k if tried[1, k] < tried[1, best] else best
+    return best
+
+
+@inline
+def next_steps(tried: Floats, count: int, slope: float) -> tuple[float, float]:
+    """Two more steps to try along a line that starts down at `slope`; zeros if the best so far will do."""
+    best = best_step(tried, count)
+    step, cost = tried[0, best], tried[1, best]
+    left, right, rise_left, rise_right = -math.inf, math.inf, 0.0, 0.0
+    for k in range(count):
+        offset = tried[0, k] - step
+        if left < offset < 0.0:
+            left, rise_left = offset, tried[1, k] - cost
+        elif 0.0 < offset < right:
+            right, rise_right = offset, tried[1, k] - cost
+    if best == 0:
+        vertex = 0.5 * right * slope / (slope - rise_right / right)
+        shorter = vertex if vertex > 0.01 * right else 0.01 * right
+        return shorter, 0.2 * shorter
+    gained = tried[1, 0] - cost
+    if right == math.inf:
+        bend = 1.0 + gained / (slope * step)  # 0 on a straight line, and 1/2 at a parabola's vertex
+        longer = step * (0.5 / bend if bend > 0.05 else 10.0)
+        return (longer, 2.0 * longer) if bend < 0.4 else (0.0, 0.0)
+    tilt, curvature = parabola(left, rise_left, right, rise_right)
+    if rise_right == 0.0 or not 0.5 * tilt * tilt / curvature > _ENOUGH * gained:
+        return 0.0, 0.0
+    return step - tilt / curvature, step + 0.4 * (right if right > -left else left)
