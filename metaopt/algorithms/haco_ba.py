@@ -119,12 +119,12 @@ class HacoBa(Algorithm):
     pop: int | None = population(None, "bats; by default a third of the first archive", low=4)
     archive_per_dim: float = param(6.0, "first archive's size for each coordinate", low=1, high=200, tune=(3, 12))
     locality: float = param(
-        0.06, "how far down the ranks guides are drawn, q", low=0, high=1, tune=(0.005, 0.2), log=True
+        0.035, "how far down the ranks guides are drawn, q", low=0, high=1, tune=(0.005, 0.2), log=True
     )
-    flocking: float = param(0.4, "chance that a flight goes to the middle of the swarm", low=0, high=1, tune=(0, 0.8))
+    flocking: float = param(0.5, "chance that a flight goes to the middle of the swarm", low=0, high=1, tune=(0, 0.8))
     inertia: float = param(1.3, "mean weight of the swarm's velocity in a flight", low=0, high=10, tune=(0, 3))
     entry_rate: float = param(
-        0.6, "share of flights entering the archive at which loudness is 1", low=0, high=1, tune=(0.4, 0.8)
+        0.55, "share of flights entering the archive at which loudness is 1", low=0, high=1, tune=(0.4, 0.8)
     )
 
     ask = ask
