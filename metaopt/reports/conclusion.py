@@ -6,6 +6,7 @@ from metaopt.reports.words import capital, counted, listed, number, p_is
 from metaopt.stats.ranks import ALPHA
 
 _SAME_BUDGET = 0.95  # many libraries finish their last generation, and so overshoot a little
+_SLIGHT = 0.001
 
 
 def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
@@ -26,8 +27,7 @@ def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
     if confirmed is not None and leader in confirmed.order.index:
         sentences += _confirmation(evidence, confirmed, leader)
     else:
-        across = [_friedman(evidence), _verdict(evidence, leader)]
-        sentences += across if evidence.generalises else [across[1], _reach(evidence)]
+        sentences += [_friedman(evidence), _verdict(evidence, leader), _slight(evidence, leader), _reach(evidence)]
         if any(not item.of_case for item in evidence.results.varied):
             sentences.append("The winner of a sweep flatters itself, and this one is not confirmed on fresh seeds.")
     return " ".join(filter(None, sentences))
@@ -64,7 +64,7 @@ def _median(standings: Standings, name: str) -> str:
 
 
 def _friedman(evidence: Evidence) -> str:
-    if evidence.friedman is None:
+    if evidence.friedman is None or not evidence.generalises:
         return ""
     finding = "finds that the ranks differ" if evidence.friedman.p < ALPHA else "finds no difference in rank"
     return f"Friedman's test {finding} ({p_is(evidence.friedman.p)})."
@@ -78,8 +78,8 @@ def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
         if not evidence.tests_runs:
             return f"The {run}s on one {case} share its rows, so they cannot show that a lead is more than chance."
         if evidence.runs_needed > evidence.usual_runs:
-            have = counted(evidence.usual_runs, run)
-            return f"With {have} each there are too few {run}s to show a difference: it takes {evidence.runs_needed}."
+            have, needed = counted(evidence.usual_runs, run), evidence.runs_needed
+            return f"With {have} each there are too few {run}s to show a difference: it takes at least {needed}."
     locally = several and not evidence.generalises
     phrases = {
         BETTER: "is significantly better than {}" + f" (on at least one {case}, and worse on none)" * locally,
@@ -97,15 +97,27 @@ def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
     return f"{capital(opening)}{name} {'; it '.join(parts)}."
 
 
+def _slight(evidence: Evidence, name: str) -> str:
+    """With enough runs the least difference is significant, so one that hardly matters is said to be slight."""
+    verdicts, medians = seen_by(name, evidence.overall)["verdict"], evidence.medians
+    beaten = medians[verdicts.index[verdicts == BETTER]]
+    close = beaten.sub(medians[name], axis=0).abs().lt(_SLIGHT * medians[name].abs(), axis=0).all()
+    if not close.any() or evidence.cells["optimum"].notna().any():
+        return ""
+    return f"Its lead over {listed(list(close.index[close]))} is slight: the medians differ by under {_SLIGHT:.1%}."
+
+
 def _reach(evidence: Evidence) -> str:
+    if evidence.generalises:
+        return ""
     noun, count = evidence.design.case.noun, len(evidence.blocks)
     if count == 1:
         return f"This is one {noun}, which says nothing of others."
     have = counted(count, f"distinct {noun}" if count < len(evidence.medians) else noun)
     friedman = f", and Friedman's test gives {p_is(evidence.friedman.p)}" if evidence.friedman else ""
     return (
-        f"{have} are too few to say which is better on other {noun}s: "
-        f"a pairwise test takes {evidence.cases_needed}{friedman}."
+        f"With {have} there are too few to say which is better on other {noun}s: "
+        f"the pairwise tests need at least {evidence.cases_needed}{friedman}."
     )
 
 
@@ -140,15 +152,11 @@ def caveats(standings: Standings) -> list[str]:
             f"Instances and sizes of one {case} are not independent, so tests across {case}s count "
             f"the {len(standings.medians):,} as {len(standings.blocks):,}."
         )
-    slack = runs["floor"] + 1e-9 * runs["optimum"].abs()
-    slack += runs["optimum"].abs() * 10.0 ** (1 - runs["case"].map(_digits(standings)).fillna(99))
+    digits = runs["case"].map({name: digits for name, (digits, _) in standings.results.rounding.items()}).fillna(10)
+    slack = runs["floor"] + runs["optimum"].abs() * 10.0 ** (1 - digits)
     if len(beyond := runs[runs["gap"] < -slack]):
         notes.append(
             f"{capital(run)}s of {listed(list(beyond['competitor'].unique()))} beat the stated optimum of "
             f"{listed(list(beyond['case'].unique()))}: either it is not the optimum, or they solved another {case}."
         )
     return notes
-
-
-def _digits(standings: Standings) -> dict[str, int]:
-    return {case: digits for case, (digits, _) in standings.results.rounding.items()}

@@ -62,6 +62,11 @@ class Evidence(Standings):
         return pairs.needed(self.test, self.usual_runs, self.family * len(self.medians))
 
     @cached_property
+    def runs_can_tell(self) -> bool:
+        """Whether there are enough runs for a test within one case to find anything."""
+        return self.tests_runs and pairs.needed(self.test, self.usual_runs, self.family) == self.usual_runs
+
+    @cached_property
     def within(self) -> pd.DataFrame:
         """The tests between each pair on each case, corrected for the pairs of that case."""
         costs, cells = self._samples()

@@ -1,5 +1,6 @@
 """Who ranks where. Runs are replicates within one case only: across cases each counts once, by its medians."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,6 +26,8 @@ class Standings:
     def __init__(self, results: Results, like: "Standings | None" = None) -> None:
         """`like` lends its idea of a tie to more runs on the same cases."""
         self.results, self.design = results, results.design
+        if any(not item.of_case for item in results.varied):
+            self.design = replace(self.design, competitor=replace(self.design.competitor, noun="setting"))
         self.runs = score_runs(results, like.runs.groupby("case")["unit"].first() if like else None)
         self.cells = summarise(self.runs)
         self.cases: list[str] = list(self.cells["case"].unique())

@@ -49,9 +49,8 @@ def _draw_case(axes: Any, runs: pd.DataFrame, names: Sequence[str], measure: Mea
     _draw_boxes(axes, {row: group.to_numpy() for row, group in values.groupby(rows)}, logs)
     failures = runs["failed"].groupby(rows).sum()
     for row, count in failures[failures > 0].items():
-        place, align = (0.01, "left") if measure.sign > 0 else (0.99, "right")
-        axes.text(place, row - 0.3, f"{count:,} failed", ha=align, fontsize=7, transform=axes.get_yaxis_transform())
-    axes.set(ylim=(len(names) - 0.4, -0.8), xlabel=measure.name)
+        axes.text(1.01, row, f"{count:,} failed", va="center", fontsize=8, transform=axes.get_yaxis_transform())
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=measure.name)
     axes.grid(False, axis="y")
 
 

@@ -39,6 +39,7 @@ class Figure:
         pictures = {kind: io.BytesIO() for kind in FORMATS}
         with new_figure(self.size) as figure, rc_context(_FONTS):
             self.draw(figure)
+            figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)
             figure.get_layout_engine().execute(figure)
             figure.set_layout_engine(None)
             figure.savefig(pictures["svg"], format="svg", metadata={"Date": None})

@@ -62,7 +62,7 @@ def targets(standings: Standings, curves: Curves, names: Sequence[str]) -> Figur
         for name in names
         if cases and all((case, name) in curves.members for case in cases)
     }
-    if not any(share.any() for share in shares.values()):
+    if not shares:
         return None
 
     def draw(figure: Any) -> None:

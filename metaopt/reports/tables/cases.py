@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.reports.evidence import BETTER, Evidence, seen_by
-from metaopt.reports.results import HELD_OUT
+from metaopt.reports.results import HELD_OUT, Design
 from metaopt.reports.scores import held_out_columns
 from metaopt.reports.tables.markup import Best, Table
 from metaopt.reports.tables.overall import effect_meaning
@@ -49,7 +49,7 @@ class Case:
 
     def medians(self) -> dict[str, str]:
         texts = self.written("median") + self.spread.map(lambda text: "" if text == "–" else f" ({text})")
-        if self.evidence.tests_runs and self.evidence.usual_runs > 1 and self.is_best.any():
+        if self.evidence.runs_can_tell and self.is_best.any():
             level = self.against_best.index[self.against_best["verdict"] != BETTER]
             texts = texts.mask(texts.index.isin(level) & ~self.is_best, texts + " †")
         return dict(zip(texts.index, self.marked(texts), strict=True))
@@ -85,6 +85,8 @@ class Case:
             return None
         columns = {capital(design.competitor.noun): list(cells.index)}
         caption = f"Medians over the {design.run.noun}s, measured on rows that the fit did not see."
+        if design.score == Design().score:
+            caption += " The ranking does not use them."
         if cells["failed"].any():
             columns |= self._counts(cells)
             caption += f" Failed {design.run.noun}s have no figures."
@@ -94,7 +96,9 @@ class Case:
             if way and len(cells) > 1 and len(whole := cells.loc[cells["failed"] == 0, column].dropna()):
                 best = number(whole.min() if way == "lower" else whole.max())
                 texts = [Best(text) if text == best and name in whole else text for name, text in texts.items()]
-            columns[labels.get(metric, metric) + _ARROWS.get(way, "")] = texts
+            short, _, meaning = labels.get(metric, metric).partition(" (")
+            columns[short + _ARROWS.get(way, "")] = texts
+            caption += f" {short}: {meaning.removesuffix(')')}." if meaning else ""
         if design.directions:
             caption += " The arrow points the better way. Bold is the best figure, which need not be significantly so."
         return Table.of(f"Held-out metrics on {self.name}", caption, columns)

@@ -1,0 +1,151 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from metaopt.reports.conclusion import caveats, conclude
+from metaopt.reports.evidence import Evidence
+from metaopt.reports.results import Column, Design, Varied
+from metaopt.reports.standings import ranking
+
+
+def ranks(results):
+    return {entry["algo"]: entry["rank"] for entry in ranking(results)}
+
+
+def said(results):
+    return conclude(Evidence(results))
+
+
+def test_a_clear_winner_on_one_problem(experiment, noisy):
+    text = said(experiment({"p": {"slow": noisy(2), "fast": noisy(1)}}))
+    assert "fast is significantly better than slow" in text
+    assert "one problem" in text
+
+
+def test_rounding_is_a_tie(experiment):
+    results = experiment({"p": {"a": [0.4868742] * 30, "b": [0.4868742 * (1 + 1e-12)] * 30, "c": [0.5] * 30}})
+    assert ranks(results) == {"a": 1, "b": 1, "c": 3}
+    assert "It is a tie: a and b" in said(results)
+
+
+def test_solved_is_solved(experiment):
+    assert ranks(experiment({"p": {"a": [1e-30], "b": [1e-9], "c": [1e-6]}}, {"optimum": 0.0})) == {
+        "a": 1,
+        "b": 1,
+        "c": 3,
+    }
+
+
+def test_tiny_units_are_not_all_ties(experiment):
+    histories = [np.array([[1, 9e-15], [50, value]]) for value in (2e-15, 1e-15)]
+    assert ranks(experiment({"p": {"a": [2e-15], "b": [1e-15]}}, histories=lambda: histories)) == {"b": 1, "a": 2}
+
+
+def test_a_large_optimum_hides_no_gap(experiment):
+    assert ranks(experiment({"p": {"a": [1000 + 5e-7], "b": [1000 + 1e-7]}}, {"optimum": 1000.0})) == {"b": 1, "a": 2}
+
+
+@pytest.mark.parametrize("runs", [1, 3])
+def test_too_few_runs_are_said_to_be_too_few(experiment, noisy, runs):
+    text = said(experiment({"p": {"a": noisy(1, runs), "b": noisy(2, runs)}}))
+    assert "too few runs" in text
+    assert "at least 4" in text
+    assert "significantly" not in text
+
+
+def test_a_slight_lead_is_called_slight(experiment, noisy):
+    assert "lead over b is slight" in said(experiment({"p": {"a": noisy(1000), "b": noisy(1000.2), "c": noisy(2000)}}))
+
+
+def test_failures_never_flatter(experiment, noisy):
+    results = experiment({"p": {"lucky": [0.0] * 9 + [np.nan] * 11, "steady": noisy(5)}})
+    assert ranks(results) == {"steady": 1, "lucky": 2}
+    evidence = Evidence(results)
+    assert evidence.cells["mean"].tolist() == [np.inf, pytest.approx(5.05, abs=0.05)]
+    assert "11 of 40 runs failed" in caveats(evidence)[0]
+
+
+def test_infeasible_runs_rank_last(experiment):
+    results = experiment({"p": {"cheat": [0.0], "fair": [9.0]}}, {"feasible": [False, True]})
+    assert ranks(results) == {"fair": 1, "cheat": 2}
+
+
+def test_nothing_is_concluded_from_failures(experiment):
+    assert "Every run failed" in said(experiment({"p": {"a": [np.nan], "b": [np.nan]}}))
+    assert "cannot be ranked" in said(experiment({"p": {"a": [np.nan, np.nan, 1], "b": [np.nan] * 3}}))
+
+
+def test_higher_is_better_where_maximised(experiment, noisy):
+    results = experiment({"p": {"low": noisy(1), "high": noisy(2), "broken": [np.nan] * 20}}, {"maximize": True})
+    assert ranks(results) == {"high": 1, "low": 2, "broken": 3}
+    assert "best value 2.0" in said(results)
+
+
+def test_one_algorithm(experiment):
+    assert "nothing to compare" in said(experiment({"p": {"a": [1.0, 2.0]}}))
+
+
+def test_a_few_problems_do_not_generalise(experiment, noisy):
+    text = said(experiment({f"p{n}": {"a": noisy(1), "b": noisy(2), "c": noisy(3)} for n in range(3)}))
+    assert "On these problems, a is significantly better than b and c" in text
+    assert "too few to say which is better on other problems" in text
+
+
+def test_a_split_decision_is_not_a_win(experiment, noisy):
+    levels = {"p": (1, 2), "q": (1, 2), "r": (2, 1)}
+    text = said(experiment({name: {"a": noisy(a), "b": noisy(b)} for name, (a, b) in levels.items()}))
+    assert "wins on some problems and loses on others against b" in text
+
+
+def test_many_problems_are_tested_on_their_medians(experiment):
+    values = np.random.default_rng(2).normal([[0], [2], [2.2]], 1, (15, 3, 5))
+    evidence = Evidence(experiment({f"p{n}": dict(zip("abc", values[n], strict=True)) for n in range(15)}))
+    medians = dict(zip("abc", np.median(values, axis=2).T, strict=True))
+    assert evidence.friedman == pytest.approx(tuple(stats.friedmanchisquare(*medians.values())))
+    for pair in evidence.overall.itertuples():
+        assert pair.p == pytest.approx(stats.wilcoxon(medians[pair.first], medians[pair.second]).pvalue)
+    assert "Across problems, a is significantly better than" in conclude(evidence)
+
+
+def test_instances_of_one_function_count_once(experiment, noisy):
+    results = experiment({f"bbob:function=1,instance={n}": {"a": noisy(1), "b": noisy(2)} for n in range(15)})
+    assert not Evidence(results).generalises
+
+
+def test_equals_are_rarely_told_apart(experiment):
+    random = np.random.default_rng(5)
+    trials = ({p: {a: random.random(12) for a in "abcd"} for p in "pqr"} for _ in range(40))
+    verdicts = [Evidence(experiment(values)).overall["verdict"] for values in trials]
+    assert sum((found != "unclear").any() for found in verdicts) <= 4
+
+
+def test_a_missing_problem_is_left_out_of_the_ranking(experiment):
+    evidence = Evidence(experiment({"hard": {"a": [5.0], "b": [4.0]}, "easy": {"a": [0.0]}}))
+    assert list(evidence.order.index) == ["b", "a"]
+    assert "leaves out easy" in caveats(evidence)[0]
+
+
+def test_a_sweeps_verdict_rests_on_the_fresh_seeds(experiment, noisy):
+    swept = experiment(
+        {"p": {"de:pop=5": noisy(1), "de:pop=9": noisy(2)}}, {"pop": [5] * 20 + [9] * 20}, varied=[Varied("pop")]
+    )
+    fresh = experiment({"p": {"de:pop=5": noisy(3), "de:pop=9": noisy(2)}})
+    assert "not confirmed" in said(swept)
+    assert "On the fresh seeds, de:pop=5 is significantly worse" in conclude(Evidence(swept), Evidence(fresh))
+
+
+@pytest.mark.parametrize(
+    ("overlap", "expected"),
+    [(0.0, "significantly better"), (0.5, "cannot be told apart"), (math.inf, "share its rows")],
+)
+def test_splits_of_one_table_are_not_independent(experiment, overlap, expected):
+    random = np.random.default_rng(4)
+    hardness = random.normal(0, 5, 30)
+    results = experiment({"t": {"a": hardness, "b": hardness + random.normal(0.8, 1, 30)}})
+    design = Design(case=Column("problem", "table"), paired=True, overlap=overlap)
+    shuffled = pd.concat([results.rows[:30], results.rows[30:][::-1]])
+    evidence = Evidence(type(results)(shuffled, design=design))
+    assert expected in conclude(evidence)
