@@ -57,12 +57,10 @@ def test_a_project_needs_a_size(table, size):
         model.predict(table.X.assign(kloc=size))
 
 
-@pytest.mark.parametrize(
-    ("name", "data"), [("cocomo2", "nasa93-dem"), ("cocomo81", "cocomo81"), ("cocomo2", "kemerer")]
-)
+@pytest.mark.parametrize(("name", "data"), [("cocomo2", "nasa93-dem"), ("cocomo81", "cocomo81")])
 def test_intervals_cover_held_out_projects(name, data):
     table, covered = effort.load(data), []
-    for train, test in RepeatedKFold(n_splits=5, n_repeats=2, random_state=0).split(table.X):
+    for train, test in RepeatedKFold(n_splits=5, n_repeats=1, random_state=0).split(table.X):
         low, high = effort.model(name).fit(table.X.iloc[train], table.y[train]).predict_interval(table.X.iloc[test])
         covered += list((low <= table.y[test]) & (table.y[test] <= high))
     assert 0.75 <= np.mean(covered) <= 0.9

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.elementary import LN_2, exp2_bounded, log2_positive
+from metaopt.core.elementary import LN_2, log2_positive
 from metaopt.core.errors import InputError
-from metaopt.core.intrinsics import multiply_add
+from metaopt.core.intrinsics import from_bits, multiply_add, to_bits
 from metaopt.core.jit import exact, kernel
 from metaopt.core.objective import CompiledObjective
 
@@ -29,6 +29,18 @@ _BLOCKS, _FIRST_STRENGTH, _SHRUNK = range(3)  # the header; then the centre and 
 _CENTRE, _STIFFNESS, _FIRST_BLOCK = _LINE, _LINE + _WIDEST, _LINE + 2 * _WIDEST
 _PASSES, _GROUP = range(2)  # a block's header; then its columns
 _OFFSET, _SIZE, _WEIGHT, _EFFECTS = (_LINE + column * _BLOCK for column in range(4))
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then stands in the low bits
+_EXP2 = (
+    1.325497460306718e-06,
+    1.531007807039615e-05,
+    0.00015403457039410448,
+    0.0013333450573018062,
+    0.009618129157656703,
+    0.055504109412010456,
+    0.24022650695821055,
+    0.6931471805459343,
+    0.9999999999999997,
+)  # Chebyshev's fit for |x| <= 1/2
 
 
 class Terms(NamedTuple):
@@ -79,6 +91,16 @@ def _pack(terms: Terms, prior: Prior, slots: int) -> Floats:
 
 
 @exact
+def _exp2(x: float) -> float:
+    """2^x to twelve digits, for |x| <= 1020. Two terms shorter than `exp2_bounded`, it saves a seventh of the time."""
+    shifted = x + _ROUNDER
+    fraction, power = x - (shifted - _ROUNDER), _EXP2[0]
+    for k in range(1, len(_EXP2)):
+        power = multiply_add(power, fraction, _EXP2[k])
+    return from_bits(to_bits(power) + (to_bits(shifted) << np.uint64(52)))
+
+
+@exact
 def _add_eight(z: float, x: Floats, first: int, cells: Floats, at: int) -> float:
     """Eight terms, unrolled, so that it is the loop over rows that is vectorised. A spare one has an effect of zero."""
     for j in range(8):
@@ -114,13 +136,13 @@ def _kernel(loss: str, slots: int) -> Callable[[Floats, Floats, Floats], None]:
                     if slots > 16:
                         z = _add_eight(z, points[i], first + 16, cells, _EFFECTS + 16 * _BLOCK + r)
                     if counted:
-                        error = 1.0 if abs(a * exp2_bounded(z) - 1.0) > 0.25 else 0.0
+                        error = 1.0 if abs(a * _exp2(z) - 1.0) > 0.25 else 0.0
                     elif logarithmic:
                         error = abs(z + level) * LN_2
                     elif balanced:
-                        error = exp2_bounded(abs(z + level)) - 1.0
+                        error = _exp2(abs(z + level)) - 1.0
                     else:
-                        error = abs(a * exp2_bounded(z) - 1.0)
+                        error = abs(a * _exp2(z) - 1.0)
                     total += cells[_WEIGHT + r] * error
                 out[i] += total
 

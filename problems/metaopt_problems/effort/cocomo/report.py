@@ -1,5 +1,6 @@
 """What `solve` says of a calibration: the published model, the fit and the held-out result, side by side."""
 
+import shlex
 from functools import partial
 from typing import Any
 
@@ -52,11 +53,20 @@ def report(calibration: Calibration, table: Table, plan: Splits, result: Result,
         _what_was_fitted(calibration, table),
         " ".join([_what_to_trust(plan, scores["held_out"]), *judged, *warnings]),
         " ".join([*table.notes, *verdict.assumptions(table.X, equation), *calibration.at_limits(result.x)]),
-        "To estimate a new project with it: metaopt estimate --from FOLDER, with the folder below.",
+        f"To estimate a new project: metaopt estimate --from {{run_dir}} {_size_option(table)}",
     ]
     plots = {"estimates": partial(_draw, table, columns)}
-    labels = metrics.LABELS | _COLUMNS
+    labels = (
+        metrics.LABELS | _COLUMNS | {"best_value": LOSSES[calibration.settings.loss] + " + pull" * calibration.shrunk}
+    )
     return Findings(scores, labels, list(filter(None, notes)), {"projects": columns}, {NAME: saved.document()}, plots)
+
+
+def _size_option(table: Table) -> str:
+    size = float(table.X[table.size].median())
+    if table.units.kloc_per_size:
+        return f"--kloc {size * table.units.kloc_per_size:g}"
+    return f"--fp {size:g}" if table.units.size == "fp" else shlex.join(["--set", f"{table.size}={size:g}"])
 
 
 def _what_was_fitted(calibration: Calibration, table: Table) -> str:

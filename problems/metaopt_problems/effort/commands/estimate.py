@@ -115,7 +115,7 @@ def _prepare(
     holdout = Holdout(**{name: given[name] for name in _HOLDOUT if name in given})
     if "language" in given:
         lines_per_point(given["language"])
-    shared = reading if data is None else {name: reading[name] for name in ("decimal", "ratings") if name in reading}
+    shared = {name: value for name, value in reading.items() if data is None or name in ("decimal", "ratings")}
     of_new = as_reading(shared | {"sheet": given.get("new_sheet", shared.get("sheet"))})
     unit = of_new.size_unit or next((name for name in ("kloc", "fp") if name in sizes), None)
     reuse = Reuse(**{name: given[name] for name in parameters(Reuse) if name in given})

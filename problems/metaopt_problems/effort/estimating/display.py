@@ -22,7 +22,7 @@ def rounded(value: float, sign: str = "") -> str:
 
 
 def effort_unit(document: Document) -> str:
-    unit = document["effort_unit"]
+    unit: str = document["effort_unit"]
     return {"unknown": "in the table's unit", "thousand-hours": "thousand hours"}.get(unit, unit)
 
 
