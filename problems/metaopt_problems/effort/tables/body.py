@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
 from metaopt.core.arrays import Bools
 from metaopt.core.errors import InputError
@@ -55,7 +56,14 @@ def tidy(columns: list[Column], decimal: str | None, separator: str | None, note
     columns = without(columns, ~np.any([column.filled for column in columns], axis=0))
     columns = _skip(columns, _repeated_headers(columns), "the header again", notes)
     settle_decimals(columns, decimal, separator, notes)
-    return _skip(columns, summaries(columns), "totals or other summaries", notes)
+    columns = _skip(columns, summaries(columns), "totals or other summaries", notes)
+    if max(len(column.distinct) for column in columns) < len(columns[0].rows):
+        repeated = pd.DataFrame({column.name: column.codes for column in columns}).duplicated().to_numpy()
+        if repeated.any():
+            notes.append(
+                f"Kept, although the same as an earlier row: {rows_named(columns[0].rows[repeated].tolist())}."
+            )
+    return columns
 
 
 def _repeated_headers(columns: list[Column]) -> Bools:

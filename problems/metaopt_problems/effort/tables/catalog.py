@@ -89,10 +89,10 @@ def locate(source: str | os.PathLike[str]) -> Path:
     """The file for a public table's name or a path."""
     if name := public_name(source):
         return BUNDLED_FOLDER / f"{name}.csv" if name in BUNDLED else _fetch(name)
-    path = Path(source).expanduser()
-    if path.is_dir():
+    path = Path(os.path.expanduser(source))
+    if os.path.isdir(path):
         raise InputError(f"{str(source)!r} is a folder, not a table")
-    if path.exists():
+    if os.path.exists(path):
         return path
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"there is no file {path}")
@@ -102,7 +102,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
 def _fetch(name: str) -> Path:
     file = f"{name}.arff"
     folder = os.environ.get("METAOPT_DATA")
-    if folder and (own := Path(folder).expanduser() / file).is_file():
+    if folder and os.path.isfile(own := Path(os.path.expanduser(folder), file)):
         return own
 
     import pooch

@@ -6,6 +6,10 @@ import unicodedata
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from metaopt.core.arrays import Floats
+
 _MISSING = {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "tbd"}
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
 _PLAIN = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
@@ -23,7 +27,7 @@ Cell = str | float | None
 
 def clean(cell: Any) -> Cell:
     """Text without stray spaces, a float if the source stored a number, or None if the cell is missing."""
-    if not isinstance(cell, str | bool) and isinstance(cell, Real):
+    if type(cell) is float or (not isinstance(cell, str | bool) and isinstance(cell, Real)):
         return None if math.isnan(cell) else float(cell)
     text = "" if cell is None else str(cell)
     if not (text.isascii() and text.isprintable()):
@@ -41,15 +45,21 @@ def to_number(cell: Cell, decimal: str) -> float:
     return cell if cell is not None and math.isfinite(cell) else math.nan
 
 
-def read(raw: Any) -> tuple[Cell, float, float]:
-    """The clean cell, and its number under a decimal point and under a decimal comma."""
-    if type(raw) is float and math.isfinite(raw):
-        return raw, raw, raw
-    if type(raw) is str and (usual := _USUAL.fullmatch(raw)):  # a short cut for most cells of a long table
-        number, mark = float(raw.replace(",", ".")), usual[1]
-        return raw, math.nan if mark == "," else number, math.nan if mark == "." else number
-    cell = clean(raw)
-    return cell, to_number(cell, "point"), to_number(cell, "comma")
+def read_all(raw: list[Any]) -> tuple[list[Cell], dict[str, Floats]]:
+    """The clean cells, and their numbers under each decimal mark."""
+    distinct: list[Cell] = []
+    point, comma = [], []
+    for cell in raw:
+        if type(cell) is str and (usual := _USUAL.fullmatch(cell)):  # a short cut for most cells of a long table
+            number, mark = float(cell.replace(",", ".")), usual[1]
+            point.append(math.nan if mark == "," else number)
+            comma.append(math.nan if mark == "." else number)
+        else:
+            cell = clean(cell)
+            point.append(to_number(cell, "point"))
+            comma.append(to_number(cell, "comma"))
+        distinct.append(cell)
+    return distinct, {"point": np.array(point), "comma": np.array(comma)}
 
 
 def is_number(cell: Cell) -> bool:

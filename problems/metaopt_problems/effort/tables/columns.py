@@ -23,7 +23,7 @@ _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[
 _DATE = re.compile(r"(\d{1,4})([-/. ])(\d{1,2}|[A-Za-z]{3,9})\2\d{1,4}(?:[T ][\d:.+Z -]+)?|[A-Za-z]{3,9} \d\d?, \d{4}")
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     name: str
     distinct: list[cells.Cell]
@@ -39,9 +39,8 @@ class Column:
     def of(cls, name: str, values: Any, rows: NDArray[np.intp], hint: str, declared: str) -> Self:
         codes, found = pd.factorize(values, use_na_sentinel=False)
         raw, unit = _without_unit(found.tolist())
-        distinct, point, comma = zip(*map(cells.read, raw), strict=True) if raw else ((), (), ())
-        parsed = {"point": np.array(point), "comma": np.array(comma)}
-        return cls(name, list(distinct), codes, rows, unit or hint, declared, parsed=parsed)
+        distinct, parsed = cells.read_all(raw)
+        return cls(name, distinct, codes, rows, unit or hint, declared, parsed=parsed)
 
     def take(self, kept: Bools) -> Self:
         used, codes = np.unique(self.codes[kept], return_inverse=True)
@@ -146,7 +145,7 @@ class Column:
         if bad.any():
             first, *others = np.flatnonzero(bad)
             more = f" (see also row{'s' * (len(others) > 1)} {listed(self.rows[others], 4)})" if others else ""
-            cell = quoted(self.cell(first)) if self.filled[first] else "the cell"
+            cell = quoted(self.cell(int(first))) if self.filled[first] else "the cell"
             raise InputError(f"row {self.rows[first]}, column {self.name!r}: {cell} {complaint}{more}")
 
 

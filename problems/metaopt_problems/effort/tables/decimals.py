@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.sheet import listed, quoted
 
@@ -35,11 +36,9 @@ def _check_unproven(column: Column, separator: str | None, mixed: bool, notes: l
         return
     with_comma = unsure & column.where(lambda cell: "," in str(cell))
     if mixed or separator != ",":
-        plausible = (column.values[unsure] % 1).any() and (column.values[column.numeric & ~unsure] % 1 == 0).all()
-        grouped = separator == ";" or mixed or (plausible and (column.values[~unsure] > 99).any())
         column.refuse(
-            unsure if grouped else with_comma,
-            "could have a decimal mark or a thousands separator: say which mark is decimal with --decimal",
+            with_comma if names.size_unit(column.name) == "kloc" else unsure,  # 1.234 KLOC are 1,234 lines
+            "may have a decimal mark or a thousands separator: give the decimal mark, --decimal point or comma",
         )
     elif with_comma.any():
         example = quoted(column.cell(int(with_comma.argmax())))

@@ -1,6 +1,6 @@
-"""Which columns are COCOMO's drivers, and whether their numbers are multipliers of one model or codes."""
+"""Which columns are COCOMO's drivers, and of which of its models."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +9,10 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, RATINGS, RENAMED_IN_II, SCALE_FACTORS, TITLES
+from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, SCALE_FACTORS, TITLES
 from metaopt_problems.effort.tables import cells
 from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.conventions import FAMILIES, are_codes, find_convention, in_family
 from metaopt_problems.effort.tables.ratings import MODE, driver_of, is_surely_driver, mode_of
 from metaopt_problems.effort.tables.scales import (
     CODES,
@@ -25,10 +26,6 @@ from metaopt_problems.effort.tables.scales import (
 )
 from metaopt_problems.effort.tables.sheet import listed
 
-_FAMILIES = ("cocomo2", "cocomo81", "early")
-_BY_CHANCE = 2.5  # so many of one family's multipliers may happen to be on another's table
-_TWINS = RENAMED_IN_II | {new: old for old, new in RENAMED_IN_II.items()}
-
 
 @dataclass(frozen=True)
 class Drivers:
@@ -36,6 +33,7 @@ class Drivers:
 
     columns: dict[str, str] = field(default_factory=dict)
     family: str | None = None
+    codes: str | None = None  # how the file numbered its ratings, if it did
 
     def values(self, inputs: pd.DataFrame, driver: str) -> Floats:
         """The family's multiplier or scale factor for each row, and NaN where it is missing."""
@@ -63,11 +61,11 @@ def find_drivers(inputs: pd.DataFrame) -> Drivers:
     present = set(inputs.columns.tolist())
     if "drivers" in inputs.attrs and inputs.attrs["size"] in present:
         columns = {driver: name for driver, name in inputs.attrs["drivers"].items() if name in present}
-        return Drivers(columns, inputs.attrs["family"] if columns.keys() - {MODE} else None)
+        return Drivers(columns, inputs.attrs["family"] if columns.keys() - {MODE} else None, inputs.attrs.get("codes"))
     rows = np.arange(1, len(inputs) + 1)
     named = [name for name in inputs.columns[1:] if driver_of(str(name))]
-    drivers, convention = recognise([Column.of(name, inputs[name], rows, "", "") for name in named], None, [])
-    if convention in CODES:
+    drivers, _ = recognise([Column.of(name, inputs[name], rows, "", "") for name in named], None, [])
+    if drivers.codes:
         raise InputError("the COCOMO columns of X hold rating codes, not multipliers: read it with effort.load(X)")
     return drivers
 
@@ -81,7 +79,7 @@ def recognise(
     if not rated:
         return Drivers({driver: column.name for driver, column in found.items()}), ""
     by_name = _best_named(found)
-    convention = convention or _convention(rated, by_name, usual, notes)
+    convention = convention or find_convention(rated, by_name, usual, notes)
     family = next(each for each in (convention, usual, *by_name) if each in by_name)
     if convention == "cocomo2" and family == "early":
         convention = family
@@ -91,16 +89,7 @@ def recognise(
             kept[own] = column.name
         else:
             notes.append(f"{column.name} is no driver of {TITLES[family]}, as the others are: it is a plain input.")
-    return Drivers(kept, family), convention or family
-
-
-def in_family(driver: str, family: str) -> str | None:
-    """What a family calls a driver, if it has it."""
-    return next((name for name in (driver, _TWINS.get(driver)) if name in DRIVERS[family]), None)
-
-
-def _scales(driver: str) -> list[dict[str, float]]:
-    return [DRIVERS[family][own] for family in _FAMILIES if (own := in_family(driver, family))]
+    return Drivers(kept, family, convention if convention in CODES else None), convention or family
 
 
 def _candidates(columns: Sequence[Column], convention: str | None, notes: list[str]) -> dict[str, Column]:
@@ -108,7 +97,7 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
     named = [(driver, column) for column in columns if (driver := driver_of(column.name))]
     sure = [column for _, column in named if is_surely_driver(column.name)]
     is_cocomo = bool(sure or convention) or len(named) >= 5
-    coded = convention in CODES or _are_codes(sure or [column for driver, column in named if driver != MODE])
+    coded = convention in CODES or are_codes(sure or [column for driver, column in named if driver != MODE])
     found: dict[str, Column] = {}
     for driver, column in sorted(named, key=lambda each: not is_surely_driver(each[1].name)):
         numbers = column.lenient_numbers()
@@ -116,11 +105,13 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
             fits = column.where(lambda cell: mode_of(str(cell)))
         else:
             fits = rating_places(column.distinct)[column.codes] >= 0
-            if is_cocomo and coded:
-                fits |= np.isin(numbers, range(7))
+            if is_cocomo and coded:  # small whole numbers could as well count people or months
+                fits |= np.isin(numbers, range(7)) & (
+                    column in sure or len(sure) > 1 or len(named) > 4 or bool(convention)
+                )
             elif is_cocomo and driver in SCALE_FACTORS and not is_surely_driver(column.name):
                 fits |= on_table(SCALE_FACTORS[driver], numbers)
-            elif is_cocomo and (is_surely_driver(column.name) or not _are_codes([column])):
+            elif is_cocomo and (is_surely_driver(column.name) or not are_codes([column])):
                 fits |= in_range(driver, numbers)
         filled = (column.filled & ~column.minus_ones).sum()
         if filled and fits.sum() >= (filled / 2 if is_cocomo else filled) and driver not in found:
@@ -131,57 +122,14 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
     return {driver: column for driver, column in named if found.get(driver) is column}
 
 
-def _numbers(column: Column) -> Floats:
-    numbers = column.lenient_numbers()
-    return numbers[~np.isnan(numbers)]
-
-
-def _are_codes(columns: Iterable[Column]) -> bool:
-    numbers = np.concatenate([[], *map(_numbers, columns)])
-    return bool(
-        (numbers > 1).any() and (numbers % 1 == 0).mean() > 0.95 and (numbers[numbers != 1] % 1 == 0).mean() > 0.5
-    )
-
-
 def _best_named(found: dict[str, Column]) -> list[str]:
     """The families that the names suit best. Only COCOMO 81 has a mode, and `aexp` is in use for both."""
     scores = {
         family: sum(driver in DRIVERS[family] or (driver, family) == ("aexp", "cocomo2") for driver in found)
-        for family in _FAMILIES
+        for family in FAMILIES
     }
-    best = [family for family in _FAMILIES if scores[family] == max(scores.values())]
+    best = [family for family in FAMILIES if scores[family] == max(scores.values())]
     return sorted(best, key=lambda family: MODE in found and family != "cocomo81")
-
-
-def _convention(rated: dict[str, Column], by_name: list[str], usual: str | None, notes: list[str]) -> str:
-    numbers = {driver: values for driver, column in rated.items() if len(values := _numbers(column))}
-    if not numbers:
-        return by_name[0] if by_name[0] == "cocomo81" else ""
-    if _are_codes(rated.values()):
-        misfits = {codes: sum(_undefined(d, values + CODES[codes]) for d, values in numbers.items()) for codes in CODES}
-        codes = (
-            "0-5" if any((values == 0).any() for values in numbers.values()) else min(misfits, key=misfits.__getitem__)
-        )
-        notes.append(f"Ratings are numbered {codes}, from very low to extra high; --ratings says otherwise.")
-        return codes
-    hits = {
-        family: sum(on_table(DRIVERS[family][own], numbers[d]).sum() for d in numbers if (own := in_family(d, family)))
-        for family in dict.fromkeys([*by_name, *_FAMILIES])
-    }
-    named = max(by_name, key=lambda family: hits[family] + _BY_CHANCE * (family == usual))
-    if hits[other := max(hits, key=hits.__getitem__)] > hits[named] + _BY_CHANCE:
-        raise InputError(
-            f"the columns are named as in {TITLES[named]}, but their numbers are multipliers of {TITLES[other]}: "
-            "say whose they are with --ratings cocomo81 or --ratings cocomo2"
-        )
-    shown = listed([rated[driver].name for driver in numbers], 4)
-    notes.append(f"The numbers in {shown} are multipliers of {TITLES[named]}; --ratings says otherwise.")
-    return named
-
-
-def _undefined(driver: str, places: Floats) -> int:
-    defined = [RATINGS.index(rating) for scale in _scales(driver) for rating in scale]
-    return int((~np.isin(places, defined)).sum())
 
 
 def read_rated(

@@ -5,6 +5,7 @@ import io
 import re
 import sys
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,7 +76,8 @@ def read_delimited(lines: list[str], separator: str) -> Sheet:
                 sheet.numbers.append(start + 1)
             start = reader.line_num
     except csv.Error as error:
-        raise InputError(f"row {start + 1} has a quotation mark that is not closed ({error})") from None
+        cause = "a cell that is too long, or " * ("limit" in str(error))
+        raise InputError(f"row {start + 1} has {cause}a quotation mark that is not closed") from None
     return sheet
 
 
@@ -101,7 +103,8 @@ class Workbook:
         sheet = Sheet()
         if cells.start is None:
             return sheet
-        for number, row in enumerate(cells.to_python(preserve_errors=True), cells.start[0] + 1):
+        rows: list[list[Any]] = cells.to_python(preserve_errors=True)
+        for number, row in enumerate(rows, cells.start[0] + 1):
             if row.count("") < len(row):
                 if CellError in map(type, row):  # such as #DIV/0!, which is then refused like any other bad cell
                     row = [cell.value if isinstance(cell, CellError) else cell for cell in row]
@@ -120,7 +123,9 @@ def _readable() -> Iterator[None]:
 
     try:
         yield
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise InputError(f"the file is damaged, locked by a password or not a workbook ({error})") from None
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
 from metaopt.core.parameters import configure
 from metaopt_problems.effort.tables import names, targets
@@ -18,13 +17,11 @@ from metaopt_problems.effort.tables.drivers import read_rated, recognise
 from metaopt_problems.effort.tables.leaks import find_leaks
 from metaopt_problems.effort.tables.ratings import MODE
 from metaopt_problems.effort.tables.reading import COLUMN_LISTS, Reading
-from metaopt_problems.effort.tables.roles import INPUT_ROLES, Role, input_role, labels_of, role_of
+from metaopt_problems.effort.tables.roles import INPUT_ROLES, input_role, labels_of, role_of
 from metaopt_problems.effort.tables.sheet import listed, rows_named
 from metaopt_problems.effort.tables.sources import Source, name_of, opened
 from metaopt_problems.effort.tables.table import Table, record
 from metaopt_problems.effort.tables.units import Units
-
-_BANDS = 10  # the most categories that are tried as bands of effort
 
 
 def load(source: Source, **settings: Any) -> Table:
@@ -78,7 +75,8 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
         roles[column_name] = "mode" if driver == MODE else "driver", ""
         values[column_name] = read_rated(by_name[column_name], driver, str(drivers.family), convention, notes)
     roles = {each: roles.get(each) or role_of(column, facts) for each, column in by_name.items()}
-    roles |= {each: ("derived", why) for each, why in _leaks(by_name, roles, effort, size).items()}
+    leaks = find_leaks(list(by_name.values()), {each: role for each, (role, _) in roles.items()}, effort, size)
+    roles |= {each: ("derived", why) for each, why in leaks.items()}
     labels = labels_of(list(by_name.values()), roles)
     for each in keep:
         if roles[each][0] not in INPUT_ROLES:
@@ -124,27 +122,6 @@ def _choose_targets(columns: list[Column], reading: Reading, facts: Facts, notes
         raise InputError(f"{effort.name!r} cannot be both the effort and the size")
     notes += [facts.note] if facts.note else []
     return effort, size or targets.choose("size", [c for c in columns if c is not effort], None, notes)
-
-
-def _leaks(columns: dict[str, Column], roles: dict[str, Role], effort: Column, size: Column) -> dict[str, str]:
-    numbers, suspects, derived = {}, [], []
-    for name, column in columns.items():
-        role = roles[name][0]
-        if column.is_numeric and role not in ("effort", "identifier", "date"):
-            numbers[name] = column.lenient_numbers()
-        elif role == "category" and len(column.distinct) <= min(_BANDS, len(column.rows) / 4):
-            numbers[name] = _as_bands(column, effort.values)
-        else:
-            continue
-        (suspects if role in ("number", "category") else derived if role == "derived" else []).append(name)
-    trusted = [name for name in suspects if names.size_rank(name) is not None or roles[name][0] == "category"]
-    return find_leaks(effort.values, size.name, numbers, suspects, derived, trusted)
-
-
-def _as_bands(column: Column, effort: Floats) -> Floats:
-    """Categories in the order of their mean effort, which is exact if they are bands of it."""
-    means = np.bincount(column.codes, effort) / np.bincount(column.codes)
-    return np.where(column.filled, means[column.codes], np.nan)
 
 
 def missing_notes(columns: Sequence[Column]) -> list[str]:

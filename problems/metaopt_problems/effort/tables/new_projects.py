@@ -12,7 +12,8 @@ from metaopt_problems.effort.cocomo.constants import DRIVERS
 from metaopt_problems.effort.tables import names, targets
 from metaopt_problems.effort.tables.catalog import Facts
 from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.drivers import Drivers, find_drivers, in_family, read_rated, recognise
+from metaopt_problems.effort.tables.conventions import in_family
+from metaopt_problems.effort.tables.drivers import Drivers, find_drivers, read_rated, recognise
 from metaopt_problems.effort.tables.loading import as_reading, missing_notes
 from metaopt_problems.effort.tables.ratings import MODE, driver_of
 from metaopt_problems.effort.tables.reading import Reading
@@ -128,19 +129,25 @@ class Layout:
         values = {self.size: sizes * self._size_factor(size.name, Units(unit), notes)}
         drivers = {name: driver for driver, name in self.drivers.columns.items()}
         family = str(self.drivers.family)
-        if self.drivers.family and not convention:
-            convention = recognise([matched[name] for name in drivers if name in matched], None, notes, family)[1]
+        convention = convention or self._convention([matched[name] for name in drivers if name in matched], notes)
         blank = Column.of("", np.full(len(sizes), np.nan), size.rows, "", "")
         for name, kind in list(self.kinds.items())[1:]:
             column = matched.get(name, blank)
             if name in drivers:
                 as_numbers = None if kind == "either" else kind == "number"
-                values[name] = read_rated(column, drivers[name], family, convention or "", notes, as_numbers)
+                values[name] = read_rated(column, drivers[name], family, convention, notes, as_numbers)
             else:
                 values[name] = column.as_input(kind)
         inputs = pd.DataFrame(values)
         record(inputs, self.units, self.drivers)
         return inputs
+
+    def _convention(self, rated: list[Column], notes: list[str]) -> str:
+        """Whole numbers are codes as in the past projects, if those had codes."""
+        numbers = np.concatenate([[], *(column.values for column in rated)])
+        if self.drivers.codes and not (numbers % 1 > 0).any():
+            return self.drivers.codes
+        return recognise(rated, None, notes, self.drivers.family)[1]
 
     def _size_factor(self, name: str, given: Units, notes: list[str]) -> float:
         if given.size == self.units.size:
@@ -155,5 +162,5 @@ class Layout:
 def load_new(source: Source, layout: Layout, **settings: Any) -> NewProjects:
     """Read projects to estimate. `X` has the layout's columns, types and unit of size, with NaN for what is absent."""
     reading, notes = as_reading(settings), list[str]()
-    with opened(source, reading, notes) as columns:
+    with opened(source, reading, notes, past=False) as columns:
         return layout.read(columns, reading, notes)

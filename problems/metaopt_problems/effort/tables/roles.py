@@ -63,7 +63,7 @@ def _counts_rows(column: Column) -> bool:
     if len(numbers) < 5 or (numbers % 1 != 0).any() or (1950 < numbers[0] < numbers[-1] < 2100 and len(numbers) < 60):
         return False
     in_order = (np.diff(column.values) == 1).mean() > 0.8
-    return bool(in_order or (len(numbers) >= 12 and (np.diff(numbers) == 1).mean() > 0.95))
+    return bool((np.diff(numbers) == 1).mean() > (0.8 if in_order else 0.95) and (in_order or len(numbers) >= 12))
 
 
 def _is_unique(column: Column) -> bool:

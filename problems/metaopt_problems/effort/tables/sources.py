@@ -1,9 +1,11 @@
 """From a name, a path or a DataFrame to columns of projects."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,9 @@ from metaopt_problems.effort.tables.header import split_header
 from metaopt_problems.effort.tables.reading import Reading
 from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, listed
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+_MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
 
 
 def name_of(source: Source) -> str:
@@ -25,17 +29,20 @@ def name_of(source: Source) -> str:
 
 
 @contextmanager
-def opened(source: Source, reading: Reading, notes: list[str]) -> Iterator[list[Column]]:
-    """Yield the columns. A complaint about them, here or in the block, says which table it is about."""
+def opened(source: Source, reading: Reading, notes: list[str], past: bool = True) -> Iterator[list[Column]]:
+    """Yield the columns. A complaint about them, here or in the block, says which table it is about.
+
+    Projects that are not `past` have no effort, so a workbook's sheet is not chosen for having one.
+    """
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"a table is a name, a path or a DataFrame, not {type(source).__name__}")
     path = None if isinstance(source, pd.DataFrame) else locate(source)
     title = "the DataFrame" if path is None else str(source)
     try:
         if isinstance(source, pd.DataFrame):
-            yield frame_columns(source, reading, notes)
+            yield _frame_columns(source, reading, notes)
         elif path:
-            header, sheet = _read(path, reading)
+            header, sheet = _read(path, reading, past)
             columns = read_body(header, sheet, reading.decimal)
             notes += sheet.notes
             del sheet
@@ -46,7 +53,7 @@ def opened(source: Source, reading: Reading, notes: list[str]) -> Iterator[list[
         raise InputError(f"{title}: it cannot be read ({error.strerror})") from None
 
 
-def frame_columns(frame: pd.DataFrame, reading: Reading, notes: list[str]) -> list[Column]:
+def _frame_columns(frame: pd.DataFrame, reading: Reading, notes: list[str]) -> list[Column]:
     check_extent(*frame.shape)
     declared = {k: "category" for k, kind in enumerate(frame.dtypes) if kind == "category"}
     header = Header([cells.to_text(cells.clean(name)) for name in frame.columns], [""] * frame.shape[1], declared)
@@ -54,16 +61,18 @@ def frame_columns(frame: pd.DataFrame, reading: Reading, notes: list[str]) -> li
     return tidy(make_columns(header, values, list(range(1, len(frame) + 1)), notes), reading.decimal, ",", notes)
 
 
-def _read(path: Path, reading: Reading) -> tuple[Header, Sheet]:
+def _read(path: Path, reading: Reading, past: bool) -> tuple[Header, Sheet]:
     content = files.read_bytes(path)
     if path.parent == BUNDLED_FOLDER:  # known to be plain, and on the way to every first result
         return split_header(files.read_delimited(content.decode().splitlines(), ","))
     if files.is_workbook(content):
-        return _read_workbook(files.Workbook(content), reading)
+        return _read_workbook(files.Workbook(content), reading, past)
     if reading.sheet:
         raise InputError("--sheet is for a workbook, and this is a text file")
     notes: list[str] = []
     lines = files.split_lines(files.decode(content, notes))
+    if lines and _MARKUP.match("".join(lines[:3])):
+        raise InputError("the file holds JSON, HTML or XML: save it as CSV or xlsx")
     if arff.is_arff(lines):
         header, sheet = arff.read_arff(lines)
     else:
@@ -72,7 +81,7 @@ def _read(path: Path, reading: Reading) -> tuple[Header, Sheet]:
     return header, sheet
 
 
-def _read_workbook(book: files.Workbook, reading: Reading) -> tuple[Header, Sheet]:
+def _read_workbook(book: files.Workbook, reading: Reading, past: bool) -> tuple[Header, Sheet]:
     """The sheet that was asked for, or the only one whose header names what is sought."""
     if reading.sheet:
         by_name = {str(k): name for k, name in enumerate(book.names, 1)} | {name.lower(): name for name in book.names}
@@ -88,7 +97,7 @@ def _read_workbook(book: files.Workbook, reading: Reading) -> tuple[Header, Shee
             complaints.append((len(sheet.rows), f"sheet {name!r}: {error}"))
     if not tables:
         raise InputError(max(complaints, default=(0, "it is empty"))[1])
-    scores = {name: _promise(*table, reading) for name, table in tables.items()}
+    scores = {name: _promise(*table, reading, past) for name, table in tables.items()}
     best = [name for name in tables if scores[name] == max(scores.values())]
     if len(best) > 1 and scores[best[0]][1]:
         raise InputError(f"the sheets {listed(map(repr, best))} each hold projects: choose one with --sheet")
@@ -98,9 +107,9 @@ def _read_workbook(book: files.Workbook, reading: Reading) -> tuple[Header, Shee
     return tables[name]
 
 
-def _promise(header: Header, sheet: Sheet, reading: Reading) -> tuple[bool, int]:
+def _promise(header: Header, sheet: Sheet, reading: Reading, past: bool) -> tuple[bool, int]:
     """Whether a sheet has rows, and how many of the effort and the size it names."""
     named = 0
-    for chosen, rank in (reading.effort, names.effort_rank), (reading.size, names.size_rank):
+    for chosen, rank in [(reading.size, names.size_rank), *[(reading.effort, names.effort_rank)] * past]:
         named += any(names.key(n) == names.key(chosen) if chosen else rank(n) is not None for n in header.names)
     return bool(sheet.rows), named

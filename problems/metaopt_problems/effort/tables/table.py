@@ -51,5 +51,5 @@ def units_of(inputs: pd.DataFrame) -> Units:
 
 def record(inputs: pd.DataFrame, units: Units, drivers: Drivers) -> None:
     """Note in `attrs`, which every selection of rows inherits, what the numbers alone would not tell."""
-    inputs.attrs.update(drivers=drivers.columns, family=drivers.family)
+    inputs.attrs.update(drivers=drivers.columns, family=drivers.family, codes=drivers.codes)
     inputs.attrs.update(size=inputs.columns[0], size_unit=units.size, effort_unit=units.effort)

@@ -1,5 +1,6 @@
 """Which columns are the effort and the size, and in what units."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from metaopt_problems.effort.tables.sheet import listed
 from metaopt_problems.effort.tables.units import Units
 
 _RANKS: dict[str, Callable[[str], int | None]] = {"effort": names.effort_rank, "size": names.size_rank}
+_TWIN = re.compile(r"(?: \(\d+\)|\.\d)$")  # the mark of a second column with the same name
 _LIMITS = 1e-9, 1e12
 
 # In the public tables, a typical project takes 1 to 10 person-months a KLOC, and 5 to 20 hours a function point.
@@ -25,12 +27,12 @@ def choose(what: str, columns: Sequence[Column], chosen: str | None, notes: list
     if chosen:
         by_name = {column.name: column for column in columns}
         return by_name[names.match(chosen, list(by_name))]
-    ranked = [(rank, column) for column in columns if (rank := _RANKS[what](column.name)) is not None]
+    ranked = [(rank, column) for column in columns if (rank := _RANKS[what](_TWIN.sub("", column.name))) is not None]
     ranked = [each for each in ranked if each[1].is_numeric] or [each for each in ranked if each[0] <= 1]
     if not ranked:
         numeric = listed([repr(column.name) for column in columns if column.is_numeric], 12)
-        others = f"The columns of numbers are {numeric}" if numeric else "No column holds numbers"
-        raise InputError(f"there is no {what} column: name it with --{what}. {others}")
+        hint = f"The columns of numbers are {numeric}" if numeric else "No column holds numbers"
+        raise InputError(f"there is no {what} column: name it with --{what}. {hint}")
     best = [column for rank, column in ranked if rank == min(rank for rank, _ in ranked)]
     if not all(_proportional(best[0].lenient_numbers(), other.lenient_numbers()) for other in best[1:]):
         best = [column for column in best if names.says(vocabulary.WHOLE, column.name)] or best

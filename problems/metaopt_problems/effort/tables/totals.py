@@ -40,13 +40,14 @@ def summaries(columns: list[Column]) -> Bools:
         return summary
     values = np.nan_to_num(np.array(numeric).T)
     start = 0
-    for row in np.flatnonzero(mention | summary):  # subtotals, such as "2023 total"
+    for row in np.flatnonzero(mention | summary).tolist():  # subtotals, such as "2023 total"
         summary[row] |= _sums(values[row], values[start:row]) >= 2 - gappy[row] and row - start >= 1 + (not gappy[row])
         start = row + 1 if summary[row] else max(start, row - 1000)
     for row in np.flatnonzero(~summary)[[-1, 0]]:
         others = np.delete(values, [row, *np.flatnonzero(summary)], axis=0)
-        signs = _sums(values[row], others) + gappy[row] + mention[row]
-        summary[row] |= signs >= 2 + (len(others) < 4) and _sums(values[row], others) > 0 and len(others) > 1
+        matches = max(_sums(values[row], others), _sums(values[row] * len(others), others) - 1 if gappy[row] else 0)
+        signs = matches + int(gappy[row]) + int(mention[row])
+        summary[row] |= signs >= 2 + (len(others) < 4) and matches > 0 and len(others) > 1
     return summary
 
 
