@@ -127,5 +127,4 @@ def _likely_seconds(problem: Problem, evals: int) -> float:
     """Right within a factor of ten for plugins' kernels. A user's own code may take any time, or crash."""
     if not _is_pure(problem):
         return math.inf
-    fits = 1 if problem.report is None else 10
-    return fits * (3e-4 + 1e-8 * evals * (20 + problem.dim + problem.fun.data.size / 50))  # type: ignore[attr-defined]
+    return (1 + problem.refits) * (3e-4 + 1e-8 * evals * (20 + problem.dim + problem.fun.data.size / 50))  # type: ignore[attr-defined]

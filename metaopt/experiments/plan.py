@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from metaopt.core.errors import InputError
+from metaopt.core.errors import InputError, was_interrupted
 from metaopt.core.seeds import derive_seed
 from metaopt.reports.results import Design, Results, Varied
 
@@ -73,7 +73,7 @@ class Run(NamedTuple):
         try:
             return self.task.perform(self.number, self.seed)
         except (Exception, SystemExit) as error:
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            if was_interrupted(error):
                 raise KeyboardInterrupt from error
             kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
             cause = " ".join(f"{kind}{error}".split()).removesuffix(":") or "failed"

@@ -12,11 +12,12 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
+import loky
+
 from metaopt.core.errors import InputError
-from metaopt.core.workers import count_workers
+from metaopt.core.workers import ONE_THREAD, count_workers
 from metaopt.experiments.plan import Outcome, Run
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _SMALL_JOB_SECONDS = 2.0  # about twice what it takes to start a worker
 _FILES_PER_WORKER = 10
 
@@ -108,7 +109,7 @@ class Processes(Pool):
 def choose_pool(workers: int | None, scheduler: Any = None) -> Pool:
     """A Dask scheduler's workers, or this many local ones: by default one for each core."""
     if scheduler is None:
-        return Processes(count_workers(-1 if workers is None else workers))
+        return Processes(loky.cpu_count() if workers is None else count_workers(workers))  # heeds a container's quota
     if workers is not None:
         raise InputError("give workers or a scheduler, not both: a cluster brings its own workers")
     from metaopt.experiments.cluster import Cluster
@@ -132,8 +133,6 @@ def _as_in_a_worker() -> Iterator[None]:
 
 
 def _start_worker(workers: int) -> Executor:
-    import loky
-
     if os.name == "posix":
         import resource
         from multiprocessing import resource_tracker
@@ -142,7 +141,7 @@ def _start_worker(workers: int) -> Executor:
         allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError, OSError):  # the usual limit on open files serves a hundred workers
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, 256 + _FILES_PER_WORKER * workers), most))
-    return loky.ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),), env=_ONE_THREAD)
+    return loky.ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD)
 
 
 @contextmanager
