@@ -15,6 +15,8 @@ from metaopt_problems.effort.network.layers import RELU, make_net, read_level, s
 from metaopt_problems.effort.network.shape import Shape
 from metaopt_problems.effort.network.training import ACTIVATIONS
 
+_STIFFNESS = 3.0  # the charge for doubling or halving a layer, against that for a last weight of 1
+
 
 @kernel
 def expand(point: Floats, sizes: Ints, activation: int, sample: Floats, weights: Floats) -> None:
@@ -25,6 +27,8 @@ def expand(point: Floats, sizes: Ints, activation: int, sample: Floats, weights:
         drawn, scaled = sample[at:], weights[at:]
         for k in range(count):
             scaled[k] = scale * drawn[k]
+        for k in range(count - sizes[layer + 1], count):  # the biases keep up with the layer's inputs
+            scaled[k] *= gain
         at, gain = at + count, gain * (scale if activation == RELU else 1.0)
     weights[-1] = point[-1]
     for unit in range(sizes[hidden]):
@@ -38,6 +42,11 @@ def _dot(a: Floats, b: Floats) -> float:
     for k in range(len(a)):
         total += a[k] * b[k]
     return total
+
+
+@inline
+def _scale_charge(log2_scales: Floats) -> float:
+    return _STIFFNESS * _dot(log2_scales, log2_scales)
 
 
 @jit
@@ -55,7 +64,8 @@ def _score_by_passes(points: Floats, data: Floats, out: Floats) -> None:
         weights, charge = points[i], 0.0
         if len(sample):
             expand(points[i], sizes, activation, sample, expanded)
-            weights, charge = expanded, decay * _dot(expanded[:-1], expanded)
+            last = expanded[-sizes[-2] - 1 : -1]
+            weights, charge = expanded, decay * (_scale_charge(points[i, : levels - 2]) + _dot(last, last))
         set_weights(net, weights)
         read_level(net, levels - 1, x, rows, outputs)
         for row in range(count):
@@ -73,20 +83,18 @@ def by_passes(shape: Shape, x: Floats, y: Floats, sample: Floats, decay: float) 
 def _score_by_moments(points: Floats, data: Floats, out: Floats) -> None:
     hidden, decay = int(data[0]), data[1]
     units = points.shape[1] - hidden - 1
-    squares, with_target, covariance = data[2:], data[2 + hidden :], data[2 + hidden + units :]
+    with_target, covariance = data[2:], data[2 + units :]
     for i in range(len(points)):
         point, last = points[i], points[i, hidden:-1]
-        loss, charge, log_gain = 1.0 + point[-1] ** 2, 0.0, 0.0
+        loss, log_gain = 1.0 + point[-1] ** 2, 0.0
         for unit in range(units):
             loss += last[unit] * (_dot(last, covariance[unit * units :]) - 2.0 * with_target[unit])
         for layer in range(hidden):
-            charge += squares[layer] * exp2_bounded(2.0 * point[layer])
             log_gain += point[layer]
-        out[i] = loss + decay * (charge + _dot(last, last) * exp2_bounded(-2.0 * log_gain))
+        out[i] = loss + decay * (_scale_charge(point[:hidden]) + _dot(last, last) * exp2_bounded(-2.0 * log_gain))
 
 
-def by_moments(shape: Shape, centred: Floats, y: Floats, sample: Floats, decay: float) -> CompiledObjective:
+def by_moments(hidden: int, centred: Floats, y: Floats, decay: float) -> CompiledObjective:
     """`by_passes` for a compact point and ReLU, from the last hidden layer's centred values and a standardised y."""
-    squares = [np.square(matrix).sum() for matrix in shape.split(sample)[:-1]]
     moments = centred.T @ y / len(y), centred.T @ centred / len(y)
-    return CompiledObjective(_score_by_moments, np.concatenate([(len(squares), decay), squares, *moments], axis=None))
+    return CompiledObjective(_score_by_moments, np.concatenate([(hidden, decay), *moments], axis=None))

@@ -18,8 +18,8 @@ from metaopt_problems.effort.holdout import Splits
 from metaopt_problems.effort.network.search import Search, make_search
 from metaopt_problems.effort.network.stopping import LARGE, PAPER_EPOCHS
 from metaopt_problems.effort.network.training import Network
-from metaopt_problems.effort.network.trial import MARK, Trial, epochs_to_mark, run_trial
-from metaopt_problems.effort.validation import Split, cross_predict
+from metaopt_problems.effort.network.trial import MARK, Trial, epochs_to_mark, estimates_of, run_trial
+from metaopt_problems.effort.validation import Split
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.network.problem import DnnInit
@@ -53,7 +53,7 @@ def report(recipe: DnnInit, table: Table, plan: Splits, search: Search, result: 
         for name, start in starts.items():
             trials[name].append(run_trial(recipe, partial(start, sample), table.X, actual, split, watched, result.seed))
     whole, folds = {name: each[0] for name, each in trials.items()}, {name: each[1:] for name, each in trials.items()}
-    held_out = {name: _estimates(each, plan.splits, len(rows)) for name, each in folds.items()}
+    held_out = {name: estimates_of(each, plan.splits, len(rows)) for name, each in folds.items()}
     scores = {
         "published": metrics.score_repeats(actual, held_out["standard"]),
         "held_out": metrics.score_repeats(actual, held_out["searched"]),
@@ -75,10 +75,6 @@ def report(recipe: DnnInit, table: Table, plan: Splits, search: Search, result: 
     documents = {"training": {"format": FORMAT, "epochs_to_standard_loss_at_20": reached, **summary}}
     plots = {"loss": partial(_draw, table.name, curves)}
     return Findings(scores, metrics.SHORT_LABELS | _COLUMNS, notes, {"loss": curves}, documents, plots)
-
-
-def _estimates(trials: Sequence[Trial], splits: Sequence[Split], rows: int) -> Floats:
-    return cross_predict(splits, rows, lambda number, _: trials[number].estimates)
 
 
 def _summarise(trials: Sequence[Trial]) -> dict[str, float]:

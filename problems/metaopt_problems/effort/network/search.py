@@ -2,7 +2,7 @@
 
 `all` is the search of ul Hassan et al. (2022): a coordinate for each weight, scored by the training loss. `compact`
 keeps one He sample for the hidden layers, and searches a scale for each of them and the weights of the last layer.
-Its score adds a charge for the squares of all the weights, which keeps the start from fitting noise.
+Its score adds a charge for large weights and for leaving the sample's scales, which keeps the start from fitting noise.
 """
 
 import math
@@ -21,13 +21,14 @@ from metaopt_problems.effort.network.training import ACTIVATIONS, Network
 
 MAX_SEARCHED_WEIGHTS = 200_000
 
-_EVALS_BY_MOMENTS, _EVALS_BY_PASSES = 20_000, 1_500
+_EVALS_BY_MOMENTS, _EVALS_BY_PASSES = 10_000, 1_500
 _ROWS_BY_MOMENTS, _ROWS_BY_PASSES = 20_000, 1_024  # a larger table is sampled
-# Adam's steps have a fixed size, so a small first layer learns the fastest.
-_LOG2_FIRST_SCALE, _LOG2_OTHER_SCALES = (-3.5, -2.5), (-0.5, 0.5)
+_LOG2_SCALES = (-1.0, 1.0)
+_SHIFT = 8.0  # the first layer is divided by this, and the last multiplied
+_TWIN_WEIGHT = 5.0  # over the root of the last layer's inputs
 _LAST_LIMIT = 3.5  # over the root of the last layer's inputs
 _BIAS_LIMIT = 0.1
-_DECAY = 0.03  # for each squared weight, against the sum of squared errors of a standardised target
+_DECAY = 60.0  # for each squared last weight, against the sum of squared errors of a standardised target
 
 
 class Search(NamedTuple):
@@ -72,22 +73,50 @@ def _search_compact(shape: Shape, x: Floats, y: Floats, seed: int) -> Search:
     hidden, units = len(shape.sizes) - 2, shape.sizes[-2]
     centre, spread = y.mean(), y.std() or 1.0
     standard, decay = (y - centre) / spread, _DECAY / len(y)
-    sample = shape.draw("he", seed)
-    values = Network(shape, sample).last_hidden(x)
+    sample = _draw_sample(shape, x, seed)
+    values = Network(shape, sample).values(-2, x)
     sample[-units - 1 : -1] = means = values.mean(axis=0)
     if shape.activation == "relu":
-        objective, evals = by_moments(shape, values - means, standard, sample, decay), _EVALS_BY_MOMENTS
+        objective, evals = by_moments(hidden, values - means, standard, decay), _EVALS_BY_MOMENTS
     else:
         objective, evals = by_passes(shape, x, standard, sample, decay), _EVALS_BY_PASSES
 
     def weights_of(point: Floats) -> Floats:
         weights = np.empty(shape.weights)
         expand(np.array(point, float), np.array(shape.sizes, np.int64), ACTIVATIONS[shape.activation], sample, weights)
+        if shape.activation == "relu":
+            _quicken(shape.split(weights))
         weights[-units - 1 :] *= spread
         weights[-1] += centre
         return weights
 
     limit = _LAST_LIMIT / math.sqrt(units)
-    bounds = np.array([_LOG2_FIRST_SCALE, *[_LOG2_OTHER_SCALES] * (hidden - 1), *[(-limit, limit)] * (units + 1)])
+    bounds = np.array([_LOG2_SCALES] * hidden + [(-limit, limit)] * (units + 1))
     names = [*(f"log2_scale{k + 1}" for k in range(hidden)), *(f"last{k + 1}" for k in range(units)), "mean"]
     return Search(Problem(objective, bounds, names=names, x0=bounds.mean(axis=1), max_evals=evals), weights_of)
+
+
+def _draw_sample(shape: Shape, x: Floats, seed: int) -> Floats:
+    """He's weights. For ReLU, biases centre each unit's sum on these rows, and the last hidden units are twins."""
+    sample = shape.draw("he", seed)
+    if shape.activation == "relu":
+        hidden = shape.split(sample)[:-1]
+        hidden[-1][:, 1::2] = hidden[-1][:, :-1:2]
+        for level, layer in enumerate(hidden):
+            layer[-1] = -np.sum(Network(shape, sample).values(level, x).mean(axis=0)[:, None] * layer[:-1], axis=0)
+    return sample
+
+
+def _quicken(layers: list[Floats]) -> None:
+    """Let Adam's steps, which have a fixed size, do more. A ReLU network's outputs stay as they are.
+
+    Twin units get large weights of opposite sign, and some of the first layer's scale moves to the last.
+    """
+    last = layers[-1][:-1, 0]
+    twin_weight = _TWIN_WEIGHT / math.sqrt(len(last))
+    last[:-1:2] += twin_weight
+    last[1::2] -= twin_weight
+    layers[0][:-1] /= _SHIFT
+    for layer in layers[:-1]:
+        layer[-1] /= _SHIFT
+    last *= _SHIFT

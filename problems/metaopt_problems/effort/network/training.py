@@ -35,11 +35,7 @@ class Network:
         return weights
 
     def predict(self, x: Floats) -> Floats:
-        return self._level(-1, x)[:, 0]
-
-    def last_hidden(self, x: Floats) -> Floats:
-        """What the last layer is fed, for each row."""
-        return self._level(-2, x)
+        return self.values(-1, x)[:, 0]
 
     def loss(self, x: Floats, y: Floats) -> float:
         """The mean squared error."""
@@ -57,7 +53,8 @@ class Network:
                 steps = descend(self.net, memory, x, y, rows, batch, rate, steps)
             yield epoch
 
-    def _level(self, level: int, x: Floats) -> Floats:
+    def values(self, level: int, x: Floats) -> Floats:
+        """The values of one level's units, for each row. Level 0 is the inputs."""
         out = np.empty((len(x), self.shape.sizes[level]))
         for rows in self._slices(np.arange(len(x), dtype=np.int64), layers.CHUNK):
             layers.read_level(self.net, level, x, rows, out[rows[0] :].ravel())

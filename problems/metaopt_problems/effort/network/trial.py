@@ -1,5 +1,6 @@
 """One fit, watched: its estimates, its loss after each epoch, and where its time went."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from metaopt.core.jit import clock
 from metaopt_problems.effort.network.encoding import learn_encoding
 from metaopt_problems.effort.network.settings import NetworkSettings
 from metaopt_problems.effort.network.stopping import Start, choose_epochs
-from metaopt_problems.effort.validation import Split
+from metaopt_problems.effort.validation import Split, cross_predict
 
 MARK = 20  # starts are compared on the way to the training loss that a standard start has at this epoch
 
@@ -47,6 +48,11 @@ def run_trial(
         resumed = clock()
     training_loss, test_loss = np.array(losses).T
     return Trial(estimates, epochs, training_loss, test_loss, started - stopped, stopped - began, training_seconds)
+
+
+def estimates_of(trials: Sequence[Trial], splits: Sequence[Split], rows: int) -> Floats:
+    """A row for each repeat, as `metrics.score_repeats` takes them."""
+    return cross_predict(splits, rows, lambda number, _: trials[number].estimates)
 
 
 def epochs_to_mark(searched: Floats, standard: Floats) -> int | None:

@@ -1,0 +1,91 @@
+"""Mahadev and Gowrishankar: genetic programming on three tables."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pandas import DataFrame
+
+from metaopt.core.arrays import Floats
+from metaopt_problems.effort import metrics
+from metaopt_problems.effort.models import create
+from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.study import Study
+from metaopt_problems.effort.tables import Table
+from metaopt_problems.effort.validation import Split, repeated_folds
+
+_CITATION = "Mahadev and Gowrishankar, Estimation of Effort in Software Projects using Genetic Programming"
+_WHY = (
+    "The paper does not list its inputs, and the errors depend on them: China's table has columns that are computed "
+    "from the effort, and the leak-free column leaves out those and whatever is unknown until a project ends."
+)
+_PRINTED = {"desharnais": (11.970, 93.827), "china": (13.264, 87.374), "albrecht": (55.493, 58.333)}  # Table 2
+_MEASURES = {"MMRE %": "mmre", "PRED(25) %": "pred25"}
+_PAPERS_MODEL = "gp:scaling=none,parsimony=0,max_length=63"
+_FOLDS, _REPEATS = 5, 5
+_OURS = ("our_defaults",)
+
+
+def replicate(study: Study) -> Replication:
+    tables, repeats = study.tables(tuple(_PRINTED)), study.repeats or _REPEATS
+    splits = {name: repeated_folds(len(table.y), _FOLDS, repeats, study.seed) for name, table in tables.items()}
+    jobs = [
+        (spec, X, table.y.to_numpy(float), splits[name], study.seed)
+        for name, table in tables.items()
+        for spec, X in ((_PAPERS_MODEL, _every_number(table)), (_PAPERS_MODEL, table.X), ("gp", table.X))
+    ]
+    answers = iter(study.map(_held_out, jobs))
+    results, by_fold = [], []
+    for name, table in tables.items():
+        actual, estimates = table.y.to_numpy(float), [next(answers) for _ in range(3)]
+        scores = [metrics.score_repeats(actual, each) for each in estimates]
+        for (label, key), printed in zip(_MEASURES.items(), _PRINTED[name], strict=True):
+            results.append(_row((name, label), printed, [each[key] for each in scores]))
+        for fold, split in enumerate(splits[name][:_FOLDS], 1):
+            errors = [metrics.relative_errors(actual, each[0])[split.test].mean() for each in estimates]
+            by_fold.append(_row((name, str(fold)), np.nan, errors))
+    exhibits = [
+        Exhibit("table-2", "Table 2: results", ("data", "metric"), results, _OURS),
+        Exhibit("figure-2", "Figure 2: MMRE % in each fold", ("data", "fold"), by_fold, _OURS, brief=False),
+    ]
+    notes = [
+        f"Both measured columns run {_PAPERS_MODEL}, with the paper's Table 1, held out in {_FOLDS} folds x {repeats} "
+        "repeats. The paper gives no number of folds and no length of tree.",
+        "As described: every numeric column but the effort and the identifiers. Our defaults: gp, leak-free.",
+        *_on_desharnais(tables.get("desharnais")),
+    ]
+    figures = {"table-2": bars(results, "Table 2: results", "%"), "figure-2": partial(_draw_folds, by_fold)}
+    return Replication(_CITATION, _WHY, exhibits, figures, notes)
+
+
+def _every_number(table: Table) -> DataFrame:
+    others = [name for name, role in table.roles.items() if role not in ("identifier", "effort", "size")]
+    numbers = table.frame[[table.size, *others]].select_dtypes("number")
+    return DataFrame(numbers.to_numpy(float, na_value=np.nan), columns=numbers.columns)
+
+
+def _held_out(spec: str, X: DataFrame, y: Floats, splits: Sequence[Split], seed: int) -> Floats:
+    return create(spec).held_out(X, y, splits, seed)
+
+
+def _row(keys: tuple[str, ...], printed: float, fractions: Sequence[float]) -> Row:
+    described, leak_free, ours = (100 * each for each in fractions)
+    return Row(keys, printed, described, leak_free, (ours,))
+
+
+def _on_desharnais(table: Table | None) -> list[str]:
+    if table is None:
+        return []
+    share = metrics.score(table.frame["PointsAdjust"], table.frame["PointsNonAjust"])["pred25"]
+    return [f"On desharnais, estimating the column PointsAdjust by PointsNonAjust has a PRED(25) of {share:.3%}."]
+
+
+def _draw_folds(rows: Sequence[Row], axes: Any) -> None:
+    for colour, start in enumerate(range(0, len(rows), _FOLDS)):
+        own, name = rows[start : start + _FOLDS], rows[start].keys[0]
+        folds = [row.keys[1] for row in own]
+        axes.plot(folds, [row.as_described for row in own], "o-", color=f"C{colour}", label=f"{name}, as described")
+        axes.plot(folds, [row.leak_free for row in own], "x--", color=f"C{colour}", label=f"{name}, leak-free")
+    axes.set(xlabel="fold", ylabel="MMRE %", title="Figure 2: MMRE in each fold of the first repeat")
+    axes.figure.legend(loc="outside lower center", ncols=len(rows) // _FOLDS)

@@ -1,0 +1,126 @@
+"""The network experiments of ul Hassan et al. (2022): their Table 6, and Figures 8 to 11."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.seeds import derive_seed
+from metaopt_problems.effort import metrics
+from metaopt_problems.effort.models import create
+from metaopt_problems.effort.models.dnn import Dnn
+from metaopt_problems.effort.network.trial import Trial, estimates_of, run_trial
+from metaopt_problems.effort.papers.replication import Exhibit, Row, bars
+from metaopt_problems.effort.papers.study import Study
+from metaopt_problems.effort.tables import Table
+from metaopt_problems.effort.validation import Split, repeated_folds
+
+FOLDS = 3
+MEASURES = {"MRE": "mdmre", "MMRE": "mmre", "MBRE": "mbre", "PRED": "pred25"}
+NOTES = (
+    "The networks are 50-100-50, min-max scaled and trained for 100 epochs. NN starts from Glorot's weights, and the "
+    "others from a search over all weights. An estimate under 1% of the least past effort is raised to that. "
+    "Our defaults: dnn, leak-free.",
+    "Table 6: the paper names no unit or machine; ours are seconds here, to search and train once. WNN-FA-MORLET is "
+    "the Morlet network after firefly, and Deep-MNN the network after cuckoo. ECS-DBN, a classifier, is not built.",
+    "Figure 9: the paper does not define accuracy; here it is 1 - MAE / the range of effort, averaged over the tables.",
+)
+
+_PROPOSED = "HACO-BA-DNN"
+_NETWORKS = {
+    "NN": "dnn:scaling=minmax,init=glorot",
+    "WNN-FA-MORLET": "dnn:scaling=minmax,init=all,algo=firefly,activation=morlet",
+    "Deep-MNN": "dnn:scaling=minmax,init=all,algo=cuckoo",
+    _PROPOSED: "dnn:scaling=minmax,init=all,algo=haco-ba",
+}
+_EPOCHS = (50, 100)
+_TABLE_6 = {
+    "WNN-FA-MORLET": (7.68, 16.91),
+    "Deep-MNN": (6.96, 13.84),
+    "ECS-DBN": (8.29, 18.23),
+    _PROPOSED: (5.32, 11.7),
+}
+_ACCURACY = {"NN": 85.0, _PROPOSED: 98.0}  # from the text on Figure 9
+
+
+class _Finding(NamedTuple):
+    scores: dict[str, float]  # with "seconds" and "accuracy"
+    loss: Floats  # on the rows that were scored
+
+
+_Pair = tuple[_Finding, _Finding]  # as described, and leak-free
+
+
+def experiments(
+    study: Study, tables: Mapping[str, Table], repeats: int
+) -> tuple[list[Exhibit], dict[str, Callable[[Any], None]]]:
+    timed = next(iter(tables))
+    cases = [(name, method, _EPOCHS[-1]) for name in reversed(list(tables)) for method in _ACCURACY]
+    cases += [(timed, method, epochs) for method in _TABLE_6 if method in _NETWORKS for epochs in _EPOCHS]
+    specs = {case: f"{_NETWORKS[case[1]]},epochs={case[2]}" for case in cases}
+    specs |= {(name, "ours", 0): "dnn" for name in tables}
+    jobs = [(spec, tables[case[0]], repeats, study.seed) for case, spec in specs.items()]
+    found = dict(zip(specs, study.map(_examine, jobs), strict=True))
+
+    def pair(case: tuple[str, str, int], key: str) -> list[float]:
+        return [each.scores[key] for each in found[case]] if case in found else [np.nan, np.nan]
+
+    times = [
+        Row((method, str(epochs)), printed, *pair((timed, method, epochs), "seconds")[:2])
+        for method, figures in _TABLE_6.items()
+        for epochs, printed in zip(_EPOCHS, figures, strict=True)
+    ]
+    accuracy = [
+        Row((method,), printed, *np.mean([pair((name, method, 100), "accuracy") for name in tables], axis=0))
+        for method, printed in _ACCURACY.items()
+    ]
+    errors = [
+        Row((name, method, label), np.nan, *pair((name, method, 100), key), pair((name, "ours", 0), key)[1:])
+        for name in tables
+        for method in _ACCURACY
+        for label, key in MEASURES.items()
+    ]
+    mmre = [row._replace(keys=row.keys[:2]) for row in errors if row.keys[2] == "MMRE"]
+    ours, title = ("our_defaults",), "Figure 11: NN and the proposed network"
+    exhibits = [
+        Exhibit("table-6", f"Table 6: execution time, on {timed}", ("method", "epochs"), times),
+        Exhibit("figure-9", "Figure 9: accuracy, %", ("method",), accuracy),
+        Exhibit("figure-11-mmre", f"{title}, MMRE", ("data", "method"), mmre, ours),
+        Exhibit("figure-11", title, ("data", "method", "metric"), errors, ours, brief=False),
+    ]
+    return exhibits, {
+        "figure-8": bars(times, "Figure 8: execution time, for 50 and 100 epochs", "as printed, and our seconds"),
+        "figure-9": bars(accuracy, "Figure 9: accuracy", "%"),
+        "figure-10": partial(_draw_losses, {name: found[name, _PROPOSED, 100] for name in tables}),
+        "figure-11": bars(mmre, title, "MMRE"),
+    }
+
+
+def _examine(spec: str, table: Table, repeats: int, seed: int) -> _Pair:
+    model, y = create(spec), table.y.to_numpy(float)
+    assert isinstance(model, Dnn)
+
+    def run(split: Split) -> Trial:
+        own = derive_seed(seed, split.repeat)
+        return run_trial(model, partial(model.start, seed=own), table.X, y, split, model.epochs or 0, own)
+
+    def examine(splits: list[Split]) -> _Finding:
+        trials = [run(split) for split in splits]
+        scores = metrics.score_repeats(y, estimates_of(trials, splits, len(y)))
+        scores["accuracy"] = 100 * (1 - scores["mae"] / np.ptp(y))
+        scores["seconds"] = float(np.median([each.start_seconds + each.training_seconds for each in trials]))
+        return _Finding(scores, np.mean([each.test_loss for each in trials], axis=0))
+
+    rows = np.arange(len(y))
+    on_all_rows = [Split(repeat, rows, rows) for repeat in range(repeats)]
+    return examine(on_all_rows), examine(repeated_folds(len(y), FOLDS, repeats, seed))
+
+
+def _draw_losses(found: Mapping[str, _Pair], axes: Any) -> None:
+    for colour, (name, (described, leak_free)) in enumerate(found.items()):
+        axes.plot(described.loss, "-", color=f"C{colour}", label=f"{name}, as described")
+        axes.plot(leak_free.loss, "--", color=f"C{colour}", label=f"{name}, leak-free")
+    axes.set(yscale="log", xlabel="epoch", ylabel="mean squared error, scaled", title=f"Figure 10: {_PROPOSED}'s loss")
+    axes.figure.legend(loc="outside right center")
