@@ -18,6 +18,8 @@ import click
 
 from metaopt.core.storage import to_json
 
+Clock = Callable[[], float]
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -115,21 +117,21 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: st
 
 
 @contextmanager
-def progress(label: str, total: float | None) -> Iterator[Callable[..., None]]:
+def progress(label: str, total: float | None, clock: Clock = time.monotonic) -> Iterator[Callable[..., None]]:
     """Yield `show(done, note="", total=None)`, which is cheap to call. Time left is estimated if the total is known.
 
     If the work takes a while, a terminal gets a bar that vanishes at the end. A log gets a line every ten seconds.
     """
     if not sys.stderr.isatty():
-        yield _logged(label, total)
+        yield _logged(label, total, clock)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     columns = TextColumn(printable(label).replace("{", "{{").replace("}", "}}"), markup=False), BarColumn(20)
     figures = TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left  {task.description}", markup=False)
-    console = Console(file=sys.stderr)
-    bar = Progress(*columns, *figures, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+    console, on_screen = Console(file=sys.stderr), sys.stdout.isatty()
+    bar = Progress(*columns, *figures, console=console, transient=True, redirect_stdout=on_screen, get_time=clock)
     task = bar.add_task("", total=total)
 
     def show(done: float, note: str = "", total: float | None = None) -> None:
@@ -145,13 +147,13 @@ def progress(label: str, total: float | None) -> Iterator[Callable[..., None]]:
         bar.live.stop()
 
 
-def _logged(label: str, whole: float | None) -> Callable[..., None]:
-    began = last = time.monotonic()
-    first: tuple[float, float] | None = None  # the pace counts from here: resumed work and compiling took no part
+def _logged(label: str, whole: float | None, clock: Clock) -> Callable[..., None]:
+    began = last = clock()
+    first: tuple[float, float] | None = None  # the pace counts from here: resumed work took no part
 
     def show(done: float, note: str = "", total: float | None = None) -> None:
         nonlocal whole, last, first
-        now, whole = time.monotonic(), total or whole
+        now, whole = clock(), total or whole
         first = first or (now, done)
         if now - last < _LOG_SECONDS:
             return

@@ -51,7 +51,7 @@ def restore(path: Path, optimizer: Optimizer, identity: Mapping[str, Any]) -> No
         except (InputError, MemoryError):
             raise
         except Exception as error:  # zipfile, zlib and NumPy have many ways to say it
-            raise InputError(f"{path} is damaged ({type(error).__name__}), so the run cannot go on from it") from error
+            raise InputError(f"{path} is damaged: remove it, and the run will resume from its start") from error
     if not same_box:
         raise InputError(f"{path} was written for other bounds than the problem has now")
     optimizer.driver.__setstate__(driver)

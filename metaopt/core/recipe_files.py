@@ -17,7 +17,7 @@ def paths(recipe: Recipe) -> dict[str, Path]:
 
 def read_files(recipe: Recipe) -> dict[str, bytes]:
     """The contents by `parameter/file name`. A Python file brings the modules beside it that it imports."""
-    contents = {}
+    contents: dict[str, bytes] = {}
     for name, path in paths(recipe).items():
         if not path.is_file():
             raise InputError(f"there is no file {path}")

@@ -48,8 +48,9 @@ def save_plot(path: Path, draw: Callable[[Any], None], size: tuple[float, float]
 @contextmanager
 def new_figure(size: tuple[float, float]) -> Iterator[Any]:
     """An empty figure, to be drawn and saved within the block, where the shared look holds."""
-    from matplotlib import cycler, rc_context
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
+    from matplotlib.rcsetup import cycler
 
     lines = cycler(linestyle=DASHES) * cycler(color=COLOURS)
     with rc_context(_LOOK | {"axes.prop_cycle": lines}), warnings.catch_warnings():

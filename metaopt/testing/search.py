@@ -114,6 +114,16 @@ def keeps_or_refuses_a_tiny_population(algo: Algo) -> None:
             require({size, 2 * size} & set(batches), f"with pop={size}, generations had {sorted(set(batches))} points")
 
 
+def runs_at_the_ends_of_its_parameters(algo: Algo) -> None:
+    """One at a time: every choice, and both ends of each legal and tuning range, short of the largest sizes."""
+    chosen = registry.algorithm(algo)
+    for each in parameters(type(chosen)).values():
+        ends = [end for end in (each.low, each.high, *(each.tune or ())) if end is not None and end <= 1000]
+        for value in (True, False) if each.type is bool else each.choices or ends:
+            if not refusal(registry.algorithm, chosen, **{each.name: value}):
+                record(registry.algorithm(chosen, **{each.name: value}), max_evals=2000)
+
+
 def spends_the_exact_budget(algo: Algo) -> None:
     for budget in 1, 2, 5, 19, 20, 21, 51, 205, 1001:
         record(algo, max_evals=budget)
@@ -159,6 +169,7 @@ CHECKS = (
     stays_in_any_box,
     refuses_bad_bounds,
     keeps_or_refuses_a_tiny_population,
+    runs_at_the_ends_of_its_parameters,
     spends_the_exact_budget,
     keeps_integers_whole,
     starts_from_x0,

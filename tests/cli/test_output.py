@@ -1,6 +1,8 @@
 import csv
 import logging
 import math
+import sys
+import time
 
 import click
 import numpy as np
@@ -27,13 +29,24 @@ def test_compiling_is_announced_once_and_not_in_the_result(cli, monkeypatch):
     assert result.stderr.count("Compiling") == 1 and result.stdout == ""
 
 
-def test_a_log_gets_progress_only_from_a_long_run(capsys, monkeypatch):
+def test_a_log_gets_progress_only_from_a_long_run(capsys):
     now = [0.0]
-    monkeypatch.setattr(output.time, "monotonic", lambda: now[0])
-    with output.progress("Searching", 100) as show:
+    with output.progress("Searching", 100, lambda: now[0]) as show:
         for now[0] in range(16):
             show(2.5 * now[0], "best 3")
     assert capsys.readouterr() == ("", "Searching: 25%, 0:00:30 left, best 3\n")
+
+
+def test_a_terminal_gets_a_bar_only_from_a_long_run(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    for label, delay in ("Short", 600), ("Long", 0):
+        monkeypatch.setattr(output, "_BAR_SECONDS", delay)
+        with output.progress(label, 4) as show:
+            show(1, "best [3]")
+            time.sleep(0.2)
+    printed = capsys.readouterr().err
+    assert "Short" not in printed and all(words in printed for words in ("Long", "25%", "best [3]"))
 
 
 def test_text_in_a_table_stays_text(capsys):

@@ -150,7 +150,8 @@ def read_settings(folder: Path) -> tuple[Job, dict[str, Any]]:
     settings = read_json(folder / SETTINGS, FORMAT)
     try:
         job = Job(**{each.name: settings[each.name] for each in fields(Job)})
-        whole = identity(settings) and all(isinstance(settings[key], dict) for key in ("paths", "sha256", "versions"))
+        tables = settings["paths"], settings["sha256"], settings["versions"]
+        whole = identity(settings) and settings["command"] and all(isinstance(table, dict) for table in tables)
     except KeyError:
         whole = False
     if not whole:

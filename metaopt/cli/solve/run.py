@@ -14,6 +14,7 @@ from metaopt.core import checkpoint, recipe_files
 from metaopt.core.errors import InputError, was_interrupted
 from metaopt.core.evaluation import finish
 from metaopt.core.findings import Findings
+from metaopt.core.jit import clock
 from metaopt.core.optimizer import Optimizer
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.solve import findings
@@ -116,7 +117,7 @@ class _Run:
                 note = f"best {best.fun:.6g}" if best.success else "nothing valid yet"
                 show(max(optimizer.nfev / optimizer.max_evals, timed), note)
 
-        with output.progress("Searching", 1.0) as show:
+        with output.progress("Searching", 1.0, clock) as show:
             self.result = finish(self.optimizer, self.problem, self.settings["workers"], watch)
         self.seconds = self.optimizer.elapsed
 
@@ -133,7 +134,7 @@ class _Run:
 
         if self.problem.report is None:
             return Findings()
-        with output.progress("Checking", self.problem.refits or None) as show:
+        with output.progress("Checking", self.problem.refits or None, clock) as show:
             return findings(self.problem, self.result, self.settings["workers"], watch)
 
     def _tick(self, check: Callable[[], None]) -> bool:
