@@ -24,6 +24,8 @@ def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
             f"At least half the {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
         )
     sentences, leader = [_budgets(evidence), _leaders(evidence)], order.index[0]
+    if failed := order.loc[leader, "failed"]:
+        sentences.append(f"But {leader} failed in {failed:,} of {counted(order.loc[leader, 'runs'], design.run.noun)}.")
     if confirmed is not None and leader in confirmed.order.index:
         sentences += _confirmation(evidence, confirmed, leader)
     else:
@@ -79,7 +81,8 @@ def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
             return f"The {run}s on one {case} share its rows, so they cannot show that a lead is more than chance."
         if evidence.runs_needed > evidence.usual_runs:
             have, needed = counted(evidence.usual_runs, run), evidence.runs_needed
-            return f"With {have} each there are too few {run}s to show a difference: it takes at least {needed}."
+            few = f"with {have} each there are too few {run}s to show a difference: it takes at least {needed}."
+            return capital(opening + few)
     locally = several and not evidence.generalises
     phrases = {
         BETTER: "is significantly better than {}" + f" (on at least one {case}, and worse on none)" * locally,
@@ -125,12 +128,14 @@ def _confirmation(evidence: Evidence, confirmed: Evidence, leader: str) -> list[
     sentences = []
     if list(confirmed.medians.index) == list(evidence.medians.index) and len(confirmed.medians) == 1:
         sentences.append(f"The figure to quote is its median on fresh seeds, {_median(confirmed, leader)}.")
+    if confirmed.order.loc[leader, "rank"] > 1:
+        sentences.append(f"When the best were run again, {confirmed.order.index[0]} came first.")
     if len(confirmed.order) > 1:
         sentences.append(_verdict(confirmed, leader, "on the fresh seeds, "))
     else:
         sentences.append("It was rerun alone, so the fresh seeds do not show that it beats the others.")
     noun = evidence.design.case.noun + "s" * (len(confirmed.medians) > 1)
-    return [*sentences, f"This holds only for the {noun} that it was tuned on."]
+    return [*sentences, f"It was tuned on the same {noun}, and may do worse on others."]
 
 
 def caveats(standings: Standings) -> list[str]:
@@ -139,7 +144,10 @@ def caveats(standings: Standings) -> list[str]:
     run, case, competitor = design.run.noun, design.case.noun, design.competitor.noun
     notes = list(standings.results.notes)
     if failed := int(runs["failed"].sum()):
-        notes.append(f"{failed:,} of {counted(len(runs), run)} failed or found nothing feasible, and rank last.")
+        whose = listed(list(runs.loc[runs["failed"], "competitor"].value_counts().index))
+        notes.append(
+            f"{failed:,} of {counted(len(runs), run)} failed or found nothing feasible, and rank last: see {whose}."
+        )
     if unshared := [name for name in standings.cases if name not in standings.medians.index]:
         notes.append(f"The ranking leaves out {listed(unshared)}, where not every {competitor} has a {run}.")
     if absent := [name for name in cells["competitor"].unique() if name not in standings.order.index]:

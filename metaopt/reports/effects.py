@@ -22,15 +22,14 @@ class Factor:
     names: list[str]  # of the levels
 
     @classmethod
-    def of(cls, varied: Varied, values: pd.Series) -> "Factor":
+    def of(cls, varied: Varied, values: pd.Series, crossed: bool) -> "Factor":
         numbers = pd.to_numeric(values.astype(str), errors="coerce")
         if numbers.isna().any():
             codes, words = pd.factorize(values.astype(str))
             return cls(varied, pd.Series(codes, values.index), list(words))
         distinct = np.unique(numbers)
         count = len(distinct)
-        # Sampled values are unequally spaced, and each comes with its own values of the other parameters.
-        is_grid = count <= MAX_LEVELS or (count <= 2 * MAX_LEVELS and (np.diff(distinct) == 1).all())
+        is_grid = count <= 3 or (crossed and count <= MAX_LEVELS * (2 if (np.diff(distinct) == 1).all() else 1))
         bins = np.array_split(distinct, count if is_grid else min(8, round(count**0.5)))
         codes = np.searchsorted([members[-1] for members in bins], numbers)
         names = [_short(part[0]) + (f"–{_short(part[-1])}" if len(part) > 1 else "") for part in bins]
@@ -60,18 +59,37 @@ class Effects:
         self.standings, self.runs = standings, standings.runs
         rows = standings.results.rows.reset_index(drop=True)
         given = {item: rows[item.column].dropna() for item in standings.results.varied}
-        factors = [Factor.of(item, values) for item, values in given.items() if values.nunique() > 1]
+        factors = [
+            Factor.of(item, values, self._is_crossed(item, rows))
+            for item, values in given.items()
+            if values.nunique() > 1
+        ]
         self.shares = {factor: self._share(factor) for factor in factors}
         self.factors = sorted(factors, key=lambda factor: (factor.varied.of_case, -self.shares[factor]))
 
+    def _subjects(self, varied: Varied) -> pd.Series:
+        """The setting, or the variant of a problem, that each run has."""
+        return self.runs["case" if varied.of_case else "competitor"]
+
+    def _is_crossed(self, varied: Varied, rows: pd.DataFrame) -> bool:
+        """Whether each value met several settings of the other parameters, as in a grid, or none of them varies."""
+        peers = [item.column for item in self.standings.results.varied if item.of_case == varied.of_case]
+        given = rows.loc[rows[varied.column].notna(), peers].astype(str).drop_duplicates()
+        stems = self._subjects(varied)[given.index].str.replace(r":.*", "", regex=True)
+        return all(
+            (part.nunique() > 1).sum() < 2 or len(part) >= 2 * part[varied.column].nunique()
+            for _, part in given.groupby(stems)
+        )
+
     def _share(self, factor: Factor) -> float:
-        """The share of the variance in the runs' ranks that the levels explain, less that by chance (Kelley's ε²)."""
+        """The share of the variance in the runs' ranks that the levels explain.
+
+        The runs of one setting share its other parameters, so chance is allowed for among the settings too.
+        """
         ranks = self.response(factor).values[factor.levels.index].rank()
-        freedom = len(ranks) - len(factor.names)
-        if freedom < 1 or not ranks.var() > 0:
-            return 0.0
-        left = ((ranks - ranks.groupby(factor.levels).transform("mean")) ** 2).sum() / freedom
-        return max(0.0, 1 - left / ranks.var())
+        subjects = self._subjects(factor.varied)[ranks.index]
+        means, levels = ranks.groupby(subjects).mean(), factor.levels.groupby(subjects).first()
+        return _explained(ranks, subjects) * _explained(means, levels)
 
     def response(self, *factors: Factor) -> Response:
         """Scores of different cases are not comparable, so settings are then compared by their place in each case."""
@@ -81,3 +99,11 @@ class Effects:
         if runs["optimum"].notna().all():
             return Response(runs["gap"].clip(lower=runs["floor"]), "gap to the optimum")
         return Response(runs["sign"] * runs["tied"], self.standings.design.score.noun, bool((runs["sign"] < 0).all()))
+
+
+def _explained(values: pd.Series, groups: pd.Series) -> float:
+    """The share of the variance that lies between groups, less what would by chance (Kelley's ε²)."""
+    if not values.var() > 0:
+        return 0.0
+    left = ((values - values.groupby(groups).transform("mean")) ** 2).sum() / max(1, len(values) - groups.nunique())
+    return max(0.0, 1 - left / values.var())

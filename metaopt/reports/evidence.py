@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from metaopt.reports.scores import score_parts
 from metaopt.reports.standings import Standings
 from metaopt.stats import pairs, ranks
 from metaopt.stats.ranks import ALPHA
@@ -53,8 +54,13 @@ class Evidence(Standings):
         return f"Wilcoxon's {'signed-rank' if self.design.paired else 'rank-sum'} test"
 
     @cached_property
+    def parts(self) -> pd.DataFrame:
+        """What the tests within a case compare: its runs, or their folds."""
+        return score_parts(self.results, self.runs)
+
+    @cached_property
     def usual_runs(self) -> int:
-        return int(self.cells["runs"].median())
+        return int(self.parts.groupby(["case", "competitor"]).size().median()) if len(self.parts) else 1
 
     @cached_property
     def runs_needed(self) -> int:
@@ -88,7 +94,7 @@ class Evidence(Standings):
 
     def _samples(self) -> tuple[np.ndarray, pd.DataFrame]:
         """The leaders' costs, and where those of each cell lie. Cases and competitors are given by their places."""
-        runs = self.runs.loc[self.runs["competitor"].isin(self.leaders), ["case", "competitor", "run", "tied"]]
+        runs = self.parts.loc[self.parts["competitor"].isin(self.leaders), ["case", "competitor", "run", "tied"]]
         runs["case"] = pd.Index(self.cases).get_indexer(runs["case"])
         runs["competitor"] = pd.Index(self.leaders).get_indexer(runs["competitor"])
         if self.design.paired:  # an unfinished experiment has runs without their partners

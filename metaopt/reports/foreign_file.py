@@ -47,7 +47,7 @@ def read_cells(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFra
     if path.stat().st_size > MAX_MEGABYTES * 10**6:
         raise InputError(f"the file is past the limit of {MAX_MEGABYTES} MB")
     decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
-    if decoded is None:
+    if decoded is None or "\0" in str(decoded):
         raise InputError("the file is not text: save it as CSV")
     lines = io.StringIO(str(decoded).strip("\ufeff\x1a"), newline=None).readlines()
     sample = "".join(line[:2000] for line in lines[: 2 * _TITLE_LINES] if line.strip())

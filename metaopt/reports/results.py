@@ -36,6 +36,9 @@ class Design:
     # run scores the whole table, and then no test is made within a case.
     overlap: float = 0.0
     directions: Mapping[str, str] = field(default_factory=dict)  # of held-out metrics: {"mae": "lower", "r2": "higher"}
+    # Starts the names of the columns with a run's score on each of its folds, which tests within a case then use.
+    # `overlap` is that of one fold, and held-out metrics are shown as means.
+    parts: str = ""
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,24 @@ def _merge_in_each_case(frame: pd.DataFrame, column: str) -> np.ndarray:
     return costs
 
 
-def summarise(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each case and competitor. Its figures are costs, and count a failure as the worst run."""
+def score_parts(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each fold of each run, numbered alike for all competitors. Without folds, the runs themselves."""
+    prefix = results.design.parts
+    if not (columns := [name for name in results.rows if prefix and name.startswith(prefix)]):
+        return runs
+    costs = results.rows[columns].to_numpy(dtype=float) * runs[["sign"]].to_numpy()
+    costs[runs["failed"].to_numpy()[:, None] | np.isinf(costs)] = np.inf
+    parts = runs.loc[runs.index.repeat(len(columns))].assign(cost=costs.ravel())
+    parts["run"] = pd.factorize(parts["run"])[0] * len(columns) + np.tile(range(len(columns)), len(runs))
+    parts = parts.dropna(subset="cost").reset_index(drop=True)
+    return parts.assign(tied=_merge_in_each_case(parts, "cost"))
+
+
+def summarise(runs: pd.DataFrame, average: str) -> pd.DataFrame:
+    """A row for each case and competitor. Its figures are costs, and count a failure as the worst run.
+
+    Evaluations, times and held-out metrics are the `average`, "mean" or "median", of the runs that ended well.
+    """
     keys = [runs["case"], runs["competitor"]]
     groups = runs.groupby(keys, sort=False)
     cells = groups[["sign", "optimum", "floor"]].first()
@@ -78,7 +94,7 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     cells["mean"], cells["sd"] = groups["cost"].mean().mask(cells["failed"] > 0, np.inf), groups["cost"].std()
     cells["place"], cells["tied"] = groups["place"].mean(), groups["tied"].quantile(0.5).fillna(np.inf)
     finished = runs[["evals", "cpu_seconds", *held_out_columns(runs)]].mask(runs["failed"], axis=0)
-    cells = cells.join(finished.groupby(keys).median())
+    cells = cells.join(finished.groupby(keys).agg(average))
     cells["budget"] = finished["evals"].groupby(keys).max()
     cells = cells.reset_index()
     cells["tied"] = _merge_in_each_case(cells, "tied")

@@ -28,8 +28,9 @@ class Standings:
         self.results, self.design = results, results.design
         if any(not item.of_case for item in results.varied):
             self.design = replace(self.design, competitor=replace(self.design.competitor, noun="setting"))
-        self.runs = score_runs(results, like.runs.groupby("case")["unit"].first() if like else None)
-        self.cells = summarise(self.runs)
+        self.runs: pd.DataFrame = score_runs(results, like.runs.groupby("case")["unit"].first() if like else None)
+        self.average = "mean" if self.design.parts else "median"
+        self.cells = summarise(self.runs, self.average)
         self.cases: list[str] = list(self.cells["case"].unique())
         self.medians = self._shared_medians()
         self.order = self._order()

@@ -25,7 +25,7 @@ def merge_ties(costs: Floats, floor: float, origin: float = 0.0) -> Floats:
     distinct, place = np.unique(costs, return_inverse=True)
     reach = distinct + floor + RELATIVE_TIE * np.abs(distinct - origin) + _ROUNDING * np.abs(distinct)
     merged, lowest = distinct.copy(), 0
-    for index in np.flatnonzero(distinct[1:] <= reach[:-1]) + 1:
+    for index in (np.flatnonzero(distinct[1:] <= reach[:-1]) + 1).tolist():
         if merged[index - 1] != distinct[lowest]:
             lowest = index - 1
         if distinct[index] <= reach[lowest]:

@@ -68,6 +68,10 @@ def test_failures_never_flatter(experiment, noisy):
     assert "11 of 40 runs failed" in caveats(evidence)[0]
 
 
+def test_a_leaders_failures_are_said(experiment, noisy):
+    assert "a failed in 3 of 20 runs" in said(experiment({"p": {"a": [*noisy(1, 17), *[np.nan] * 3], "b": noisy(5)}}))
+
+
 def test_infeasible_runs_rank_last(experiment):
     results = experiment({"p": {"cheat": [0.0], "fair": [9.0]}}, {"feasible": [False, True]})
     assert ranks(results) == {"fair": 1, "cheat": 2}
@@ -149,3 +153,14 @@ def test_splits_of_one_table_are_not_independent(experiment, overlap, expected):
     shuffled = pd.concat([results.rows[:30], results.rows[30:][::-1]])
     evidence = Evidence(type(results)(shuffled, design=design))
     assert expected in conclude(evidence)
+
+
+def test_repeats_are_tested_on_their_folds(experiment):
+    folds = np.random.default_rng(6).normal([[[0.6]], [[0.5]]], 0.1, (2, 5, 3))
+    columns = {f"fold_{k}": folds[..., k].ravel() for k in range(3)} | {"fold_absent": np.nan, "maximize": True}
+    design = Design(paired=True, overlap=0.5, parts="fold_")
+    evidence = Evidence(experiment({"t": dict(zip("ab", folds.mean(axis=2), strict=True))}, columns, design=design))
+    gains = (folds[0] - folds[1]).ravel()
+    t = gains.mean() / np.sqrt((1 / 15 + 0.5) * gains.var(ddof=1))
+    assert evidence.within["p"].tolist() == pytest.approx([2 * stats.t.sf(t, 14)])
+    assert evidence.within["effect"].tolist() == pytest.approx([np.mean(gains > 0)])

@@ -184,3 +184,13 @@ write_report(Results(rows), ".", plots=False)
 print({"matplotlib", "numba", "scipy.stats"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"
+
+
+def test_a_sampled_parameter_gets_no_credit_for_another(experiment, noisy):
+    points = np.column_stack([np.arange(8) / 8, np.array([3, 7, 0, 4, 6, 2, 5, 1]) / 8])
+    values = {f"de:vital={vital},idle={idle}": noisy(10 * vital) for vital, idle in points}
+    columns = dict(zip(("vital", "idle"), np.repeat(points, 20, axis=0).T, strict=True))
+    effects = Effects(Standings(experiment({"p": values}, columns, varied=[Varied("vital"), Varied("idle")])))
+    shares = {factor.varied.column: share for factor, share in effects.shares.items()}
+    assert shares["vital"] > 0.8
+    assert shares["idle"] < 0.2

@@ -40,13 +40,13 @@ def boxes(standings: Standings, names: Sequence[str]) -> Figure | None:
 
 def _draw_case(axes: Any, runs: pd.DataFrame, names: Sequence[str], measure: Measure) -> None:
     rows = runs["competitor"].map(names.index)
-    values = measure(runs["tied"].clip(upper=runs["tied"][~runs["failed"]].max()))
-    logs = drawing.spans_decades(values.to_numpy())
+    values = measure(runs["tied"].clip(upper=runs["tied"][~runs["failed"]].max()).to_numpy())
+    logs = drawing.spans_decades(values)
     if logs:
         drawing.use_logs(axes, "x", ticks=5)
     else:
         axes.locator_params(axis="x", nbins=4)
-    _draw_boxes(axes, {row: group.to_numpy() for row, group in values.groupby(rows)}, logs)
+    _draw_boxes(axes, {row: values[rows == row] for row in rows.unique()}, logs)
     failures = runs["failed"].groupby(rows).sum()
     for row, count in failures[failures > 0].items():
         axes.text(1.01, row, f"{count:,} failed", va="center", fontsize=8, transform=axes.get_yaxis_transform())
@@ -56,24 +56,26 @@ def _draw_case(axes: Any, runs: pd.DataFrame, names: Sequence[str], measure: Mea
 
 def _draw_boxes(axes: Any, samples: dict[int, Floats], logs: bool) -> None:
     """Horizontal box plots as four collections: `Axes.boxplot` makes seven artists a box, and is slow for many."""
-    from matplotlib.cbook import boxplot_stats
     from matplotlib.collections import PolyCollection
 
-    scale, unscale = (np.log, np.exp) if logs else (np.asarray, np.asarray)  # whiskers are measured as they are seen
-    found = boxplot_stats([scale(values) for values in samples.values()])
-    low, q1, median, q3, high = (
-        unscale([box[key] for box in found]) for key in ("whislo", "q1", "med", "q3", "whishi")
-    )
+    spans, far = zip(*(_box(values, logs) for values in samples.values()), strict=True)
+    low, q1, median, q3, high = np.transpose(spans)
     rows = np.array(list(samples))
     colours = np.array([style(row)["color"] for row in rows])
     axes.hlines(rows, low, high, colors=colours, linewidth=1)
     corners = np.transpose([[q1, q3, q3, q1], [rows - 0.3, rows - 0.3, rows + 0.3, rows + 0.3]])
     axes.add_collection(PolyCollection(list(corners), facecolors=colours, edgecolors=colours, alpha=0.4))
     axes.vlines(median, rows - 0.36, rows + 0.36, colors=colours, linewidth=2.2)
-    far = [_thinned(unscale(box["fliers"])) for box in found]
     counts = [len(values) for values in far]
     axes.scatter(np.concatenate(far), rows.repeat(counts), s=7, color=colours.repeat(counts), linewidths=0)
 
 
-def _thinned(values: Floats) -> Floats:
-    return values if len(values) <= _MAX_DOTS else np.quantile(values, np.linspace(0, 1, _MAX_DOTS), method="nearest")
+def _box(values: Floats, logs: bool) -> tuple[list[float], Floats]:
+    """The ends of whiskers and box with the median, and the values beyond. Whiskers are measured as they are seen."""
+    q1, median, q3 = np.quantile(values, [0.25, 0.5, 0.75])
+    seen, bottom, top = map(np.log if logs else np.asarray, (values, q1, q3))
+    near = np.abs(seen - (bottom + top) / 2) <= 2 * (top - bottom)
+    far = np.unique(values[~near])
+    if len(far) > _MAX_DOTS:
+        far = np.quantile(far, np.linspace(0, 1, _MAX_DOTS), method="nearest")
+    return [values.min(where=near, initial=q1), q1, median, q3, values.max(where=near, initial=q3)], far

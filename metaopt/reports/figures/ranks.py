@@ -26,13 +26,15 @@ def rank_diagram(evidence: Evidence) -> Figure:
     depth = _BAR * len(bars) + pitch * (half + 0.5)
 
     def draw(figure: Any) -> None:
+        from matplotlib.transforms import offset_copy
+
         axes, reach = figure.add_subplot(), 0.04 * (high - low)
         for index, (rank, text) in enumerate(zip(ranks, labels, strict=True)):
             left = index < half
             y = _BAR * len(bars) + pitch * (index + 1 if left else len(names) - index)
             edge = low - reach if left else high + reach
             axes.plot([rank, rank, edge], [0, y, y], color="#777777", linestyle="-", linewidth=1, clip_on=False)
-            look = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
+            look: dict[str, Any] = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
             side, align = (-1, "right") if left else (1, "left")
             axes.annotate(f"{rank:.2f}", (edge, y), (4 * side, 0), ha=align, color="#777777", **look)
             axes.annotate(text, (edge, y), ((12 + 6 * len(f"{high:.2f}")) * side, 0), ha=align, **look)
@@ -40,8 +42,10 @@ def rank_diagram(evidence: Evidence) -> Figure:
             ends = [ranks[first] - reach / 4, ranks[last] + reach / 4]
             axes.plot(ends, [_BAR * row] * 2, **style(0), linewidth=4, solid_capstyle="round", clip_on=False)
         if 0 < difference <= high - low:
-            axes.plot([low, low + difference], [-1.5] * 2, **style(1), marker="|", markersize=8, clip_on=False)
-            axes.text(low, -1.8, f"critical difference {difference:.2f}", va="bottom", fontsize=9)
+            above = offset_copy(axes.transData, figure, y=28, units="points")
+            look = {"marker": "|", "markersize": 8, "clip_on": False, "transform": above}
+            axes.plot([low, low + difference], [0, 0], **style(1), **look)
+            axes.annotate(f"critical difference {difference:.2f}", (low, 0), (0, 36), textcoords="offset points")
         axes.set(xlim=(low, high), ylim=(depth, 0), yticks=[])
         axes.locator_params(axis="x", integer=True, nbins=14)
         axes.xaxis.tick_top()
@@ -55,6 +59,7 @@ def rank_diagram(evidence: Evidence) -> Figure:
             f" A bar joins {design.competitor.noun}s of which the pairwise tests show none to be better than another"
         )
         caption += "." if evidence.generalises else " on what was run."
+        caption += " Only neighbours can be joined: see the table of tests for the other pairs."
     if difference:
         caption += f" By Nemenyi's test, ranks must differ by {difference:.2f} to hold on other {design.case.noun}s."
     caption += selection(evidence, names, evidence.cases)

@@ -84,7 +84,9 @@ class Case:
         if not (metrics := held_out_columns(cells)):
             return None
         columns = {capital(design.competitor.noun): list(cells.index)}
-        caption = f"Medians over the {design.run.noun}s, measured on rows that the fit did not see."
+        caption = (
+            f"{capital(self.evidence.average)}s over the {design.run.noun}s, measured on rows that the fit did not see."
+        )
         if design.score == Design().score:
             caption += " The ranking does not use them."
         if cells["failed"].any():

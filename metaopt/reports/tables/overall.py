@@ -39,7 +39,8 @@ def effect_meaning(evidence: Evidence) -> str:
     design = evidence.design
     if not design.paired:
         return f"the chance that a {design.run.noun} of the first beats one of the second (Vargha and Delaney's A12)"
-    return f"the share of the {design.run.noun}s that the first wins" + ", weighted by rank" * (not design.overlap)
+    unit = "fold" if design.parts else design.run.noun
+    return f"the share of the {unit}s that the first wins" + ", weighted by rank" * (not design.overlap)
 
 
 def pairs_table(evidence: Evidence) -> Table:
