@@ -1,0 +1,69 @@
+"""`metaopt compare`: effort models x tables, on the same splits."""
+
+from typing import Any
+
+import click
+
+from metaopt.cli import experiment, output
+from metaopt_problems.effort.commands.options import table_options
+
+_SHOWN = ("sa", "mmre", "mdmre", "pred25", "mae", "bias")
+
+
+@click.command(cls=experiment.ListingCommand)
+@click.option("--data", multiple=True, required=True, metavar="D...", help="Tables of past projects: names or files.")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="SPEC...",
+    help="Effort models, or all.  [default: auto, ridge, forest, and COCOMO where there are ratings]",
+)
+@click.option("--validate", metavar="HOW", help="How to hold projects out: folds, loo, group or time.")
+@click.option("--by", metavar="COLUMN", help="The column of groups or dates, for --validate.")
+@click.option("--folds", metavar="K", help="The number of folds.  [default: 3]")
+@click.option("--repeats", metavar="R", help="Repeats of the folds.  [default: 5, or 1 for a large table]")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="S", help="Of the splits and the models.")
+@experiment.runner_options
+@table_options
+def compare(
+    data: tuple[str, ...], models: tuple[str, ...], seed: int, reading: dict[str, Any], as_json: bool, **options: Any
+) -> None:
+    """Compare effort models on held-out projects, with ranks, tests and a report.
+
+    Every model meets the same splits, and the naive baselines always take part. The same command resumes, and more
+    models, tables or repeats add to the folder. `metaopt list effort-models` names the models.
+
+    \b
+    metaopt compare --data nasa93 past.xlsx --model auto stack-rf gp
+    """
+    from metaopt_problems.effort import comparison
+    from metaopt_problems.effort.holdout import Holdout
+
+    scheme = {name: value for name in ("validate", "by", "folds", "repeats") if (value := options.pop(name))}
+    holdout = Holdout(shuffle=seed, **scheme)
+    tables = comparison.load_tables(data, reading)
+    for name, table in tables.items():
+        for note in table.notes:
+            output.tell(f"{name}: {note}")
+    finished = experiment.run_plan(comparison.plan_comparison(tables, models, holdout, seed), **options)
+    results = comparison.held_out_results(finished.results.rows)
+    if not as_json:
+        _print(results)
+    experiment.print_findings(finished, as_json, results=results)
+
+
+def _print(results: list[dict[str, Any]]) -> None:
+    from metaopt_problems.effort.metrics import SHORT_LABELS
+
+    for data in dict.fromkeys(each["data"] for each in results):
+        own = [each for each in results if each["data"] == data]
+        rows = [[each["model"], *(_cell(name, each["held_out"]) for name in _SHOWN)] for each in own]
+        output.print_table(["model", *(SHORT_LABELS[name] for name in _SHOWN)], rows, f"{data}, held out")
+        output.say()
+
+
+def _cell(name: str, held_out: dict[str, float] | None) -> Any:
+    if held_out is None:
+        return None
+    return held_out[name] if name == "mae" else f"{held_out[name]:.3f}"

@@ -1,0 +1,150 @@
+"""Effort models x tables on the same splits, as a plan for the experiment runner."""
+
+import math
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core import registry
+from metaopt.core.arrays import Floats
+from metaopt.core.errors import InputError
+from metaopt.core.seeds import choose_seed
+from metaopt.experiments.plan import Outcome, Plan, Subject, Task, digest
+from metaopt.reports.results import HELD_OUT, OK, Column, Design
+from metaopt_problems.effort import metrics
+from metaopt_problems.effort.holdout import Holdout
+from metaopt_problems.effort.models import MODELS, create
+from metaopt_problems.effort.models.base import Model
+from metaopt_problems.effort.models.naive import BASELINES
+from metaopt_problems.effort.tables import Table, find_drivers, load
+from metaopt_problems.effort.tables.catalog import public_name
+from metaopt_problems.effort.validation import Split
+
+USUAL_MODELS = ("auto", "ridge", "forest")
+
+_PART = "sa_fold_"
+_MOST_PARTS = 10  # more folds than this are merged for the tests
+
+
+@dataclass(frozen=True, eq=False)
+class Validation(Task):
+    """One run is one repeat of the folds, and its metrics are those of all its held-out estimates together."""
+
+    model: Model
+    X: pd.DataFrame
+    y: Floats
+    splits: Sequence[Split]
+
+    def seed(self, base: int, stage: str, run: int) -> int:
+        return base  # so that `effort.model(spec, seed)` gives the same estimates
+
+    def perform(self, run: int, seed: int) -> Outcome:
+        began = time.process_time()
+        splits = [split._replace(repeat=0) for split in self.splits if split.repeat == run - 1]
+        estimates = self.model.held_out(self.X, self.y, splits, seed)
+        scores = metrics.score_repeats(self.y, estimates)
+        errors = np.abs(estimates[0] - self.y) / metrics.guessing_error(self.y)
+        figures = {"sa": scores["sa"], **{HELD_OUT + name: value for name, value in scores.items()}}
+        for part in range(min(len(splits), _MOST_PARTS)):
+            tested = np.concatenate([split.test for split in splits[part::_MOST_PARTS]])
+            figures[f"{_PART}{part + 1}"] = 1.0 - float(errors[tested].mean())
+        return Outcome(figures | {"cpu_seconds": time.process_time() - began})
+
+
+def load_tables(sources: Sequence[str], reading: Mapping[str, Any]) -> dict[str, Table]:
+    """By public name or path. Beside a user's file, a public table is read as usual whatever `reading` says."""
+    distinct = {_key(source): public_name(source) or source for source in sources}.values()
+    mixed = not all(map(public_name, distinct))
+    return {each: load(each, **({} if mixed and public_name(each) else reading)) for each in distinct}
+
+
+def plan_comparison(
+    tables: Mapping[str, Table], specs: Sequence[str] = (), holdout: Holdout | None = None, seed: int = 0
+) -> Plan:
+    """The models and the naive baselines on each table. The spec `all` stands for every registered model."""
+    holdout = holdout or Holdout(shuffle=choose_seed(seed))
+    models = _models(specs or _usual_models(tables))
+    splits, ways = {}, {}
+    for name, table in tables.items():
+        try:
+            splits[name], ways[name] = holdout.plan(table)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        if table.y.nunique() == 1:
+            raise InputError(f"{name}: every project has the same {table.effort}, so no model can beat guessing")
+    repeats = min(each[-1].repeat for each in splits.values()) + 1
+    parts = min(_MOST_PARTS, *(sum(split.repeat == 0 for split in each) for each in splits.values()))
+    overlap = math.inf if holdout.validate == "time" else 1 / (parts - 1)  # later periods are no resamples
+    cases = {name: Subject(_key(name), name, {"maximize": True}) for name in tables}
+    tasks = [
+        Validation(cases[name], Subject(spec, spec), model, table.X, table.y.to_numpy(float), splits[name])
+        for name, table in tables.items()
+        for spec, model in models.items()
+    ]
+    scheme = holdout.settings | {"validate": holdout.validate or "folds", "repeats": None}
+    terms = {"way of validating": " ".join(f"{key}={value}" for key, value in scheme.items() if value is not None)}
+    terms |= {f"content of {cases[name].key}": _content(table) for name, table in tables.items()}
+    directions = {name: "higher" if name in metrics.HIGHER_IS_BETTER else "lower" for name in metrics.LABELS}
+    del directions["bias"]  # best at 1
+    columns = Column("model", "model"), Column("data", "table"), Column("repeat", "repeat"), Column("sa", "SA")
+    return Plan(
+        name="compare",
+        title="Comparison of effort models",
+        tasks=tasks,
+        runs=repeats,
+        seed=choose_seed(seed),
+        terms=terms,
+        design=Design(*columns, paired=True, overlap=overlap, directions=directions, parts=_PART),
+        labels=metrics.SHORT_LABELS,
+        notes=[f"Held out: {min(ways.values(), key=len)}. Every model met the same splits.", *_twins(tables)],
+    )
+
+
+def held_out_results(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """For each table and model, best first: each metric's mean over the repeats, or why a repeat failed."""
+    results = []
+    for data, of_table in rows.groupby("data", sort=False):
+        found = []
+        for model, runs in of_table.groupby("model", sort=False):
+            failed = runs[runs["status"] != OK]
+            means = runs.reindex(columns=[HELD_OUT + name for name in metrics.LABELS]).astype(float).mean(skipna=False)
+            held_out = None if len(failed) else dict(zip(metrics.LABELS, means, strict=True))
+            cause = {"error": failed["error"].iloc[0]} if len(failed) else {}
+            found.append({"data": data, "model": model, "held_out": held_out, **cause})
+        results += sorted(found, key=lambda each: each["held_out"]["mae"] if each["held_out"] else math.inf)
+    return results
+
+
+def _usual_models(tables: Mapping[str, Table]) -> list[str]:
+    families = {find_drivers(table.X).family for table in tables.values()}
+    cocomo = [] if None in families else ["cocomo81" if families == {"cocomo81"} else "cocomo2"]
+    return [*USUAL_MODELS, *cocomo]
+
+
+def _models(specs: Sequence[str]) -> dict[str, Model]:
+    named = [each for spec in specs for each in (registry.registered(MODELS) if spec.lower() == "all" else [spec])]
+    return {model.spec: model for model in map(create, [*named, *BASELINES])}
+
+
+def _key(source: str) -> str:
+    return public_name(source) or os.path.realpath(os.path.expanduser(source))
+
+
+def _content(table: Table) -> str:
+    """Of all that was read, and of how it was understood."""
+    cells = pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes()
+    return digest(cells + repr((table.effort, table.inputs, table.X.attrs)).encode())
+
+
+def _twins(tables: Mapping[str, Table]) -> list[str]:
+    return [
+        f"{one} and {other} hold the same efforts, so tests across tables count those projects twice."
+        for one, other in combinations(tables, 2)
+        if np.array_equal(np.sort(tables[one].y), np.sort(tables[other].y))
+    ]
