@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.differential import cross, force_one, other_than
+from metaopt.algorithms.differential import cross, other_than
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -32,13 +32,13 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     (pop, dim), weight, rate = s.members.shape, s.now.weight, s.now.crossover
     for i in range(pop):
         u = uniforms(rng, dim + 4)
-        force_one(u, dim)
         b = other_than(u[dim + 1], pop, i, -1, -1)
         c = other_than(u[dim + 2], pop, i, b, -1)
         a = s.now.best if s.now.from_best else other_than(u[dim + 3], pop, i, b, c)
         x, y, base, plus, minus = s.members[i], s.trial[i], s.members[a], s.members[b], s.members[c]
         for j in range(dim):
-            y[j] = cross(x[j], base[j] + weight * (plus[j] - minus[j]), u[j], rate)
+            y[j] = base[j] + weight * (plus[j] - minus[j])
+        cross(x, y, u, rate)
     return pop
 
 

@@ -17,12 +17,9 @@ def other_than(u: float, count: int, first: int, second: int, third: int) -> int
 
 
 @inline
-def cross(parent: float, mutant: float, u: float, rate: float) -> float:
-    """Binomial crossover of one coordinate."""
-    return inside(parent, mutant) if u < rate else parent
-
-
-@inline
-def force_one(u: Floats, dim: int) -> None:
-    """Make sure that one coordinate, chosen by the draw after theirs, is crossed."""
-    u[int(u[dim] * dim)] = -1.0
+def cross(parent: Floats, mutant: Floats, u: Floats, rate: float) -> None:
+    """Binomial crossover, in place. `u` has a draw for each coordinate, then one to pick one that must cross."""
+    dim = len(parent)
+    forced = int(u[dim] * dim)
+    for j in range(dim):
+        mutant[j] = inside(parent[j], mutant[j]) if (u[j] < rate) | (j == forced) else parent[j]

@@ -50,9 +50,10 @@ def _fly(s: State, i: int, u: Floats, z: float, loudness: float) -> None:
     a, b = members[int(u[3] * size)], members[int(u[4] * size)]
     c, d = members[int(u[5] * size)], members[int(u[6] * size)]
     x, y, inertia = s.bats[i], s.trial[i], 2.0 * s.now.inertia * u[7]
+    for j in range(len(y)):  # the ant's sample; one loop over all the rows would not be vectorised for short ones
+        y[j] = 0.5 * loudness * (a[j] - b[j] + (c[j] - d[j]))
     for j in range(len(y)):
-        ant = 0.5 * loudness * (a[j] - b[j] + (c[j] - d[j]))
-        y[j] = inside(x[j], x[j] + frequency * (guide[j] - x[j]) + inertia * s.velocity[j] + ant)
+        y[j] = inside(x[j], x[j] + frequency * (guide[j] - x[j]) + inertia * s.velocity[j] + y[j])
 
 
 @inline

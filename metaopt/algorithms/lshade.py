@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.differential import cross, force_one, other_than
+from metaopt.algorithms.differential import cross, other_than
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import cos_turns, sin_turns
@@ -72,7 +72,6 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     elite = max(int(s.now.greed * pop + 0.5), 2)
     for i in range(pop):
         u = uniforms(rng, dim + 6)
-        force_one(u, dim)
         slot = s.memory[int(u[dim + 1] * len(s.memory))]
         weight = _draw_weight(rng, slot[_WEIGHT])
         rate = 0.0 if slot[_RATE] < 0.0 else clip(slot[_RATE] + 0.1 * normals(rng, 1)[0])
@@ -82,7 +81,8 @@ def ask(s: State, rng: Rng, progress: float) -> int:
         x, y, leader, plus = s.members[i], s.trial[i], s.members[s.order[int(u[dim + 5] * elite)]], s.members[a]
         minus = s.members[b] if b < pop else s.replaced[b - pop]
         for j in range(dim):
-            y[j] = cross(x[j], x[j] + weight * (leader[j] - x[j] + plus[j] - minus[j]), u[j], rate)  # equation 3
+            y[j] = x[j] + weight * (leader[j] - x[j] + plus[j] - minus[j])  # equation 3
+        cross(x, y, u, rate)
     return pop
 
 

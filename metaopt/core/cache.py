@@ -53,9 +53,8 @@ class DiskCache(NullCache):
 
     def _path(self, signature: Any, context: Any) -> Path:
         folder = CompileResultCacheImpl(self._function).locator.get_cache_path()
-        classes = [(getattr(kind, "instance_class", None), getattr(kind, "fields", None)) for kind in signature]
         machine = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, sys.version, numba.__version__
-        variant = hashlib.sha256(repr((signature, classes, machine, np.__version__)).encode()).hexdigest()[:16]
+        variant = hashlib.sha256(repr((_layout(signature), machine, np.__version__)).encode()).hexdigest()[:16]
         module = self._function.__module__.rpartition(".")[2]
         return Path(folder, f"{module}.{self._function.__name__}-{variant}.nbc")
 
@@ -65,6 +64,13 @@ class DiskCache(NullCache):
     @cached_property
     def _source(self) -> bytes:
         return hashlib.sha256(repr(list(_describe(self._function, set()))).encode()).digest()
+
+
+def _layout(kind: Any) -> object:
+    """A type's name does not tell apart named tuples of different modules, nor their fields."""
+    if not isinstance(kind, tuple | numba.types.BaseTuple):
+        return kind
+    return type(kind), getattr(kind, "instance_class", None), getattr(kind, "fields", None), [*map(_layout, kind)]
 
 
 def _describe(value: Any, seen: set[int]) -> Iterator[object]:

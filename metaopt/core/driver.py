@@ -1,6 +1,7 @@
 """The driver: runs an algorithm's stages, one after another, through the generation loop."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -17,12 +18,13 @@ from metaopt.core.intrinsics import address_of
 from metaopt.core.layout import packed
 from metaopt.core.limits import check_cells
 from metaopt.core.objective import CompiledObjective
+from metaopt.core.pinning import Pinned, pinner
 from metaopt.core.random import Rng, fill_uniform, make_rng
 
 DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
 _MOST_IDLE_STAGES = 1000
 _NO_DATA = np.zeros(0)
-_compiled: dict[tuple[Any, ...], tuple[Any, int, int] | None] = {}
+_compiled: dict[tuple[Any, ...], tuple[Any, ...] | None] = {}
 _plain_advance = loop.advance.py_func  # type: ignore[attr-defined]
 
 
@@ -48,7 +50,7 @@ class Driver:
         self.advance()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_bound"}
+        return {name: value for name, value in vars(self).items() if name != "_step"}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved)
@@ -62,7 +64,12 @@ class Driver:
     @property
     def takes_compiled(self) -> bool:
         """Whether the loop can now call a compiled objective itself."""
-        return self._bound[0] is not _plain_advance and not self.constrained and self.evals >= len(self.x0)
+        return self._step.func is not _plain_advance and not self.constrained and self.evals >= len(self.x0)
+
+    @property
+    def _state(self) -> Any:
+        assert self.stage is not None
+        return self.sample or self.stage.state
 
     def points(self) -> Floats:
         """A copy of the waiting points."""
@@ -80,7 +87,7 @@ class Driver:
 
     def adjust(self, change: Callable[[Floats], None]) -> None:
         """Let `change` move a new generation in the unit cube, in place. The points of `x0` stay."""
-        trial = self._bound[3].trial[: self.waiting]
+        trial = self._state.trial[: self.waiting]
         proposed = trial[max(len(self.x0) - self.evals, 0) :]
         if len(proposed):
             change(proposed)
@@ -99,8 +106,7 @@ class Driver:
 
     def advance(self, told: int = 0, objective: int = 0, data: Floats = _NO_DATA, allowance: int = 0) -> None:
         for _ in range(_MOST_IDLE_STAGES):
-            step, ask, tell, state = self._bound
-            waiting = step(ask, tell, objective, data, state, self.rng, self.ledger, told, allowance)
+            waiting = self._step(objective, data, told, allowance)
             if waiting != loop.STAGE_OVER:
                 self.waiting = max(int(waiting), 0)
                 return
@@ -170,7 +176,7 @@ class Driver:
         """Choose the compiled or the plain loop for the present state, and make room for its points."""
         assert self.stage is not None
         algorithm = type(self.stage.algorithm)
-        state = self.sample or self.stage.state
+        state = self._state
         _check_trial(getattr(state, "trial", None), self.box.dim, algorithm.__name__)
         rows = len(state.trial)
         if rows > len(self.ledger.points):
@@ -180,7 +186,8 @@ class Driver:
         compiled = _compile(kernels, state, self.rng, self.ledger)
         if compiled and kernels:
             state = self.stage.state = packed(state)
-        self._bound = (*(compiled or (_plain_advance, *kernels)), state)
+        advance, ask, tell, pin = compiled or (_plain_advance, *kernels, tuple)
+        self._step = partial(advance, ask, tell, pin((state, self.rng, self.ledger)))
 
 
 def _check_trial(trial: Any, dim: int, algorithm: str) -> None:
@@ -190,8 +197,8 @@ def _check_trial(trial: Any, dim: int, algorithm: str) -> None:
         raise InputError(f"the state of {algorithm} needs `trial`: a contiguous float64 array of {dim} columns")
 
 
-def _compile(kernels: tuple[Any, ...], state: Any, rng: Rng, ledger: loop.Ledger) -> tuple[Any, int, int] | None:
-    """The loop's entry point for this kind of state, and the addresses of `ask` and `tell`; None if they are plain."""
+def _compile(kernels: tuple[Any, ...], state: Any, rng: Rng, ledger: loop.Ledger) -> tuple[Any, ...] | None:
+    """For this kind of state: the loop's entry point, the addresses of `ask` and `tell`, and a pinner; or None."""
     if not all(map(is_jitted, kernels)):
         return None
     key = kernels, type(state), compute_fingerprint(state)  # the fingerprint is fifty times quicker than typeof
@@ -201,7 +208,8 @@ def _compile(kernels: tuple[Any, ...], state: Any, rng: Rng, ledger: loop.Ledger
         if kernels:
             ask = address_of(kernels[0], (state_type, rng_type, numba.float64), whole)
             tell = address_of(kernels[1], (state_type, row), numba.none)
-        arguments = whole, whole, whole, row, state_type, rng_type, numba.typeof(ledger), whole, whole
+        run = state_type, rng_type, numba.typeof(ledger)
+        arguments = whole, whole, Pinned(run), whole, row, whole, whole
         fits = not kernels or (ask and tell)
-        _compiled[key] = (loop.advance.compile(arguments), ask, tell) if fits else None  # type: ignore[attr-defined]
+        _compiled[key] = (loop.advance.compile(arguments), ask, tell, pinner(run)) if fits else None  # type: ignore[attr-defined]
     return _compiled[key]

@@ -45,11 +45,20 @@ class _Feeder:
     def run(self, objective: Batch, vectorized: bool, workers: int | None) -> None:
         if isinstance(objective, CompiledObjective):
             self._run_compiled(objective, workers or (parallel.cores() if objective.pure else 1))
+        elif workers in (None, 1) and vectorized:
+            self._run_whole(objective)
         elif workers in (None, 1):
-            self._run_with(_whole(objective) if vectorized else _in_parts(objective))
+            self._run_with(_in_parts(objective))
         else:
             spread = self.pools.enter_context(parallel.processes(objective, workers))
             self._run_with((lambda points, _: spread(points, len(points))) if vectorized else spread)
+
+    def _run_whole(self, objective: Batch) -> None:
+        optimizer, driver = self.optimizer, self.optimizer.driver
+        while not optimizer.done:
+            values = objective(driver.points())
+            optimizer.take(values)
+            self._count(len(values))
 
     def _run_with(self, spread: parallel.Spread) -> None:
         while not self.optimizer.done:
@@ -99,10 +108,6 @@ class _Feeder:
             if self.watch is not None:
                 self.watch(self.optimizer)
             self.spent, self.began = 0, clock()
-
-
-def _whole(objective: Batch) -> parallel.Spread:
-    return lambda points, _: (objective(points),)
 
 
 def _in_parts(objective: Batch) -> parallel.Spread:

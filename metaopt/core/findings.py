@@ -7,7 +7,10 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Findings:
-    """A problem's own report. `solve` shows and stores all of it; `bench` and `sweep` keep the `held_out` metrics."""
+    """A problem's own report. `solve` shows and stores all of it; `bench` and `sweep` keep the `held_out` metrics.
+
+    `labels["best_value"]` names the objective, and `{run_dir}` in a note becomes the run's folder.
+    """
 
     metrics: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # column ("held_out") -> name -> value
     labels: Mapping[str, str] = field(default_factory=dict)  # plain words for the metrics and their columns

@@ -131,13 +131,14 @@ def _record(ledger: Ledger, trial: Floats, count: int) -> None:
 
 @kernel
 def advance(
-    ask: Any, tell: Any, objective: int, data: Floats, state: Any, rng: Rng, ledger: Ledger, told: int, allowance: int
+    ask: Any, tell: Any, run: tuple[Any, Rng, Ledger], objective: int, data: Floats, told: int, allowance: int
 ) -> int:
     """Take in `told` values, go on for `allowance` evaluations of a compiled objective, and stop at the next points.
 
     Returns how many points wait in the ledger, or FINISHED, or STAGE_OVER. A sample has no `ask` and no `tell`.
     For an algorithm in plain Python this same function runs uncompiled.
     """
+    state, rng, ledger = run
     now = ledger.now
     while True:
         _record(ledger, state.trial, told)

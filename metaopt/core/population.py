@@ -100,28 +100,33 @@ class Archive(NamedTuple):
     points: Floats
     cost: Floats
     row: Ints
+    offered: Floats  # scratch
     scratch: Ints
 
 
 def make_archive(points: Floats, costs: Floats, batch: int) -> Archive:
     """An archive of a sorted sample, into which up to `batch` points are merged at a time."""
-    return Archive(points.copy(), costs.copy(), np.arange(len(costs), dtype=np.int64), np.zeros(2 * batch, np.int64))
+    rows = np.arange(len(costs), dtype=np.int64)
+    return Archive(points.copy(), costs.copy(), rows, np.zeros(batch), np.zeros((3, batch), np.int64))
 
 
 @kernel
 def merge(archive: Archive, points: Floats, costs: Floats) -> int:
     """Keep the best of the archive and the first `len(costs)` points, and return how many entered. Ties stay out."""
     size, cost, row = len(archive.cost), archive.cost, archive.row
-    order, freed = archive.scratch[: len(costs)], archive.scratch[len(costs) :]
-    argsort(costs, order)
-    entering = 0
-    while entering < min(len(costs), size) and costs[order[entering]] < cost[size - 1 - entering]:
+    offered, source, order, freed = archive.offered, archive.scratch[0], archive.scratch[1], archive.scratch[2]
+    hopeful = entering = 0
+    for i in range(len(costs)):
+        offered[hopeful], source[hopeful] = costs[i], i
+        hopeful += costs[i] < cost[size - 1]
+    argsort(offered[:hopeful], order)
+    while entering < min(hopeful, size) and offered[order[entering]] < cost[size - 1 - entering]:
         freed[entering] = row[size - 1 - entering]
-        copy_row(archive.points[freed[entering]], points[order[entering]])
+        copy_row(archive.points[freed[entering]], points[source[order[entering]]])
         entering += 1
     old, new = size - 1 - entering, entering - 1
     while new >= 0:
-        at, newcomer = max(old, 0), costs[order[new]]
+        at, newcomer = max(old, 0), offered[order[new]]
         moves = (old >= 0) & (cost[at] > newcomer)
         cost[old + new + 1] = cost[at] if moves else newcomer
         row[old + new + 1] = row[at] if moves else freed[new]
