@@ -74,7 +74,7 @@ def test_nothing_is_overwritten(cli):
         ("sphere --workers 0", "workers must be"),
         ("sphere --x0 1,2", "10 coordinates"),
         ("sphere --x0 one", "--x0 takes a number"),
-        ("sphere ackley", "one problem"),
+        ("sphere ackley", "cannot place 'ackley'"),
         ("~nobody-of-this-name/model.py:cost --bounds=0:1 --dim 1", "there is no file"),
         ("--resume nowhere", "not the folder of a solve"),
     ],

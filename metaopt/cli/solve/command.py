@@ -66,7 +66,7 @@ def read_words(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:
         word = waiting.pop(0)
         if not word.startswith("--"):
             if problem is not None or word.startswith("-"):
-                raise InputError(f"cannot place {word!r}: solve takes one problem, and options such as --dim 10")
+                raise InputError(f"cannot place {word!r}: an option is written like --dim 10")
             problem = word
             continue
         key, has_value, value = word[2:].partition("=")
