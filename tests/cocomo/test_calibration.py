@@ -82,7 +82,7 @@ def test_units_do_not_change_the_errors(tmp_path, size, per_kloc, column, per_mo
 
 @pytest.mark.parametrize(("options", "untested"), [("loo", 0), ("group --by centre", 0), ("time --by year", 20)])
 def test_other_ways_to_hold_out(run, options, untested):
-    outcome = run(f"solve cocomo81 --algo haco-ba --evals 1500 --fit ab --validate {options}")
+    outcome = run(f"solve cocomo2 --algo haco-ba --evals 1500 --fit ab --validate {options}")
     projects = pd.read_csv(Path(outcome["run_dir"], "projects.csv"))
     assert projects.held_out_estimate.isna().sum() == untested
     assert projects.held_out_mre.mean() == pytest.approx(outcome["metrics"]["held_out"]["mmre"])

@@ -49,6 +49,11 @@ def test_a_file_gives_what_options_give(run):
     assert list(pd.read_csv(Path(document["run_dir"], "estimates.csv")).project) == ["A", "'=B"]
 
 
+def test_a_blank_size_is_not_zero_new_code(run):
+    Path("new.csv").write_text("name,kloc,reused\nA,10,5\nB,,5\n")
+    assert "row 3, column 'kloc'" in run.refusal("estimate new.csv")
+
+
 def test_a_file_of_function_points_with_their_languages(run):
     Path("new.csv").write_text("name,function points,language\nA,100,Java\nB,100,C\n")
     assert [each["size"] for each in run("estimate new.csv")["estimates"]] == pytest.approx([5.3, 12.8])

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metaopt.core.errors import InputError
 from metaopt.core.parameters import Plugin, param
-from metaopt_problems.effort import validation
+from metaopt_problems.effort import tables, validation
+from metaopt_problems.effort.cocomo.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.validation import Split
 
 if TYPE_CHECKING:
@@ -64,6 +65,9 @@ class Holdout(Plugin):
         return Splits(validation.repeated_folds(rows, self.folds, repeats, self.shuffle), words)
 
     def _column(self, table: Table) -> Any:
+        original = next((name for name, edition in IN_COCOMO2_RATINGS.items() if edition == table.name), None)
+        if original and self.by not in table.frame and len((fuller := tables.load(original)).y) == len(table.y):
+            table = fuller  # the same projects in the same order, with their years and centres
         column = table.frame[table.column(self.by or "")]
         for row in column.isna().to_numpy().nonzero()[0][:1]:
             raise InputError(f"{column.name} is blank for {table.labels[row]}, and validating by it needs every cell")

@@ -27,7 +27,7 @@ def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @click.command()
-@click.argument("new_projects", required=False, type=_PATH)
+@click.argument("new_projects", required=False)
 @click.option("--kloc", type=float, metavar="K", help="New code, in thousands of lines.")
 @click.option("--fp", type=float, metavar="N", help="The size in function points, in place of --kloc.")
 @click.option("--language", metavar="NAME", help="Converts function points and lines: java, c... or lines per point.")
@@ -93,7 +93,7 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
 
 
 def _prepare(
-    new_projects: Path | None, data: str | None, saved: Path | None, reading: dict[str, Any], **options: Any
+    new_projects: str | None, data: str | None, saved: Path | None, reading: dict[str, Any], **options: Any
 ) -> Any:
     given = {name: value for name, value in options.items() if value is not None}
     sizes = {name: given[name] for name in _SIZES if name in given}
@@ -128,7 +128,7 @@ def _prepare(
     return job.with_saved(saved) if saved is not None else job.with_published()
 
 
-def _check(new_projects: Path | None, sizes: dict[str, float], settings: Sequence[str]) -> None:
+def _check(new_projects: str | None, sizes: dict[str, float], settings: Sequence[str]) -> None:
     if new_projects is None and not sizes and not settings:
         raise click.UsageError("describe the project with --kloc or --fp, or give a file of NEW_PROJECTS")
     if new_projects is not None and sizes:

@@ -38,6 +38,8 @@ def show(document: Document) -> None:
     say(
         f"\n{document['interval']} The median error there was {accuracy['mdmre']:.0%}, "
         f"and {accuracy['pred25']:.0%} of the estimates came within 25%."
+        + " The schedule is the published one for that effort, and has no check of its own."
+        * ("months" in estimates[0])
     )
 
 

@@ -69,7 +69,7 @@ def _outside(basis: Basis, estimates: list[dict[str, Any]]) -> list[str]:
     strays = [each for each in estimates if each["outside"]]
     where = "the calibration's range" if basis.is_calibrated else "the range of the bundled projects"
     warnings = [
-        f"{'This project' if len(estimates) == 1 else each['project']} lies outside {where}, "
+        f"{'This project' if len(estimates) == 1 else 'Project ' + each['project']} lies outside {where}, "
         f"so it may miss by more than the interval says: {'; '.join(each['outside'])}."
         for each in strays[:_MOST_WARNED]
     ]

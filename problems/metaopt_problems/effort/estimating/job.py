@@ -44,7 +44,7 @@ class Job:
 
     def with_saved(self, folder: Path) -> Prepared:
         saved = read_saved(folder)
-        if saved.calibrated and self.model is None:
+        if saved.calibrated and (self.model is None or self.model.spec == saved.model):
             return self._with_equation(
                 saved.calibrated, saved.past, self._read_for(saved.past.layout, saved.calibrated.equation.form)
             )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from metaopt_problems.effort.tables.sources import opened
 class Request:
     """It is read in two steps, because its ratings choose the model, and the model the columns that count."""
 
-    path: Path | None
+    path: str | None
     columns: list[Column]
     values: Mapping[str, Any]  # from options; they hold for every project of a file
     reading: Reading
@@ -30,14 +29,14 @@ class Request:
     notes: list[str]
 
     @classmethod
-    def of(cls, path: Path | None, values: Mapping[str, Any], reading: Reading, sizing: Sizing) -> Self:
+    def of(cls, path: str | None, values: Mapping[str, Any], reading: Reading, sizing: Sizing) -> Self:
         notes: list[str] = []
         kept, rows = [], np.array([1])
         meanings = [_meaning(name) for name in values]
         for meaning in meanings:
             if meanings.count(meaning) > 1:
                 raise InputError(f"{meaning} is given twice")
-        if path:
+        if path is not None:
             with opened(path, reading, notes) as columns:
                 kept, rows = [each for each in columns if _meaning(each.name) not in meanings], columns[0].rows
         fixed = [Column.of(name, np.full(len(rows), value, object), rows, "", "") for name, value in values.items()]

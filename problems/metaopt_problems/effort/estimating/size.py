@@ -41,8 +41,11 @@ class Sizing:
         for part, column in parts.items():
             amounts, worth = np.nan_to_num(column.numbers()), getattr(self.reuse, part, 1.0)
             column.refuse(amounts < 0, "cannot be a size")
+            column.refuse(np.isnan(column.numbers()) & (part == NEW), "is empty, but every project needs a size")
             total += amounts * worth * self._factor(self._unit_of(column, layout, usual), layout, columns, notes)
             notes += [f"By the reuse model, {part} code counts as {worth:.1%} of new code."] * (part != NEW)
+        if len(parts) > 1 and NEW in parts and not _part(parts[NEW]):
+            notes.append(f"{parts[NEW].name} was read as the new code alone.")
         used = {column.name for column in parts.values()}
         others = [each for each in columns if each.name not in used and names.key(each.name) != names.key(layout.size)]
         return [Column.of(layout.size, total, columns[0].rows, "", ""), *others]
