@@ -20,6 +20,7 @@ _NUMBER = {
 _USUAL = re.compile(r"\d{1,20}(?:([.,])(?:\d{4,}|\d\d?))?", re.ASCII)
 _TO_PYTHON = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
 _RAISED = re.compile("[²³¹⁰-⁹]")  # a footnote mark, not a digit
+_LARGEST = 1e100  # so that sums and squares stay finite
 _COMMENT = re.compile(r"#|%|//|```")
 
 Cell = str | float | None
@@ -42,7 +43,7 @@ def to_number(cell: Cell, decimal: str) -> float:
     """The number under one decimal mark, or NaN. Thousands may be grouped by the other mark, spaces or apostrophes."""
     if isinstance(cell, str):
         cell = float(cell.translate(_TO_PYTHON[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
-    return cell if cell is not None and math.isfinite(cell) else math.nan
+    return cell if cell is not None and abs(cell) < _LARGEST else math.nan
 
 
 def read_all(raw: list[Any]) -> tuple[list[Cell], dict[str, Floats]]:

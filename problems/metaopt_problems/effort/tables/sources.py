@@ -99,7 +99,7 @@ def _read_workbook(book: files.Workbook, reading: Reading, past: bool) -> tuple[
         raise InputError(max(complaints, default=(0, "it is empty"))[1])
     scores = {name: _promise(*table, reading, past) for name, table in tables.items()}
     best = [name for name in tables if scores[name] == max(scores.values())]
-    if len(best) > 1 and scores[best[0]][1]:
+    if len(best) > 1 and all(scores[best[0]]):
         raise InputError(f"the sheets {listed(map(repr, best))} each hold projects: choose one with --sheet")
     name = max(best, key=lambda name: len(tables[name][1].rows))
     if others := [other for other in book.names if other != name]:
@@ -107,9 +107,9 @@ def _read_workbook(book: files.Workbook, reading: Reading, past: bool) -> tuple[
     return tables[name]
 
 
-def _promise(header: Header, sheet: Sheet, reading: Reading, past: bool) -> tuple[bool, int]:
-    """Whether a sheet has rows, and how many of the effort and the size it names."""
+def _promise(header: Header, sheet: Sheet, reading: Reading, past: bool) -> tuple[int, bool]:
+    """How many of the effort and the size a sheet names, and whether it has rows."""
     named = 0
     for chosen, rank in [(reading.size, names.size_rank), *[(reading.effort, names.effort_rank)] * past]:
         named += any(names.key(n) == names.key(chosen) if chosen else rank(n) is not None for n in header.names)
-    return bool(sheet.rows), named
+    return named, bool(sheet.rows)

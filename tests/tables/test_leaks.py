@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from metaopt.core.errors import InputError
+from metaopt_problems.effort import load
+
+FORMULAS = {
+    "productivity": lambda t, random: (t.kloc / t.effort).round(2),
+    "whole pace": lambda t, random: (t.effort / t.kloc * 3).round(),
+    "hours": lambda t, random: t.effort * 152,
+    "logarithm": lambda t, random: np.log(t.effort).round(1),
+    "standardised": lambda t, random: (t.effort - t.effort.mean()) / t.effort.std(),
+    "normalised": lambda t, random: t.effort * random.lognormal(0, 0.05, len(t)),
+    "cost": lambda t, random: t.effort * random.choice([90, 100, 110], len(t)),
+    "staff": lambda t, random: (t.effort / t.duration).round(2),
+    "power": lambda t, random: t.effort / t.kloc**0.5,
+    "with gaps": lambda t, random: (t.effort / t.kloc).mask(random.random(len(t)) < 0.3),
+}
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+@pytest.mark.parametrize("name", ["nasa93", "cocomo81", "kemerer"])
+def test_a_computed_column_is_found_under_an_innocent_name(bundled, name, formula):
+    frame, random = bundled(name), np.random.default_rng(0)
+    frame["duration"] = (2.5 * frame.effort**0.35 * random.lognormal(0, 0.3, len(frame))).round()
+    table = load(frame.assign(q=FORMULAS[formula](frame, random)))
+    assert table.roles["q"] == "derived"
+    assert table.inputs == load(name).inputs
+
+
+def test_phases_and_bands(bundled):
+    frame = bundled("nasa93")
+    shares = np.random.default_rng(0).dirichlet([4, 6, 3], len(frame)).T
+    phases = {name: (frame.effort * share).round(1) for name, share in zip("abc", shares, strict=True)}
+    assert load(frame.assign(**phases, tier=pd.qcut(frame.effort, 3, list("SML")))).inputs == load("nasa93").inputs
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.3])
+@pytest.mark.parametrize("rows", [12, 40, 1000])
+def test_inputs_that_truly_drive_the_effort_stay(rows, noise):
+    random = np.random.default_rng(rows)
+    frame = pd.DataFrame({"kloc": random.lognormal(3, 1, rows).round(1), "risk": random.integers(1, 6, rows)})
+    frame["screens"] = (3 * frame.kloc * random.lognormal(0, 0.3, rows)).round()
+    frame["people"] = random.integers(2, 12, rows)
+    effort = (3 * frame.kloc**1.1 * 1.3**frame.risk * random.lognormal(0, noise, rows)).round(1)
+    assert load(frame.assign(effort=effort, duration=effort / frame.people)).inputs == list(frame)
+
+
+@pytest.mark.parametrize(
+    ("role", "names"),
+    [
+        ("identifier", ["Project No", "#", "Job number", "proj_id"]),
+        ("outcome", ["Duration (weeks)", "Post-release defects", "Total cost ($)", "Peak staff", "End year"]),
+        ("derived", ["Productivity", "Hours per FP", "LOC per month", "Test hours"]),
+        ("estimate", ["Budget", "Expert estimate", "Planned hours"]),
+        (
+            "number",
+            ["Team size", "PM experience", "Planned duration", "Sprint length", "Fault tolerance", "Hourly rate"],
+        ),
+    ],
+)
+def test_roles_by_name(small, role, names):
+    table = load(small.assign(**dict.fromkeys(names, [3, 7, 4, 12, 9] * 3)))
+    assert {name: table.roles[name] for name in names} == dict.fromkeys(names, role)
+
+
+def test_the_user_has_the_last_word():
+    assert load("kemerer", keep="Months", drop=["language", "hardware"]).inputs == [
+        "kloc",
+        "months",
+        "adjusted_fp",
+        "raw_fp",
+    ]
+    assert load("kemerer", drop="language+hardware+raw_fp").inputs == ["kloc", "adjusted_fp"]
+    with pytest.raises(InputError, match="cannot be an input"):
+        load("kemerer", keep="effort")

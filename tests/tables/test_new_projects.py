@@ -1,0 +1,50 @@
+import json
+
+import pandas as pd
+import pytest
+
+from metaopt.core.errors import InputError
+from metaopt_problems.effort import load
+from metaopt_problems.effort.tables import BUNDLED, Layout, find_drivers, load_new
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_a_table_read_in_its_own_stored_layout_is_unchanged(name):
+    table = load(name)
+    layout = Layout.from_json(json.loads(json.dumps(Layout.of(table).to_json())))
+    pd.testing.assert_frame_equal(load_new(name, layout).X, table.X)
+
+
+def test_names_units_and_ratings_become_the_tables(saved):
+    new = load_new(
+        saved("Name,Reliability,APEX,SLOC,colour\nAtlas,Very High,low,25000,red\n"), Layout.of(load("cocomo81"))
+    )
+    assert (new.labels, new.X.kloc[0], new.X.rely[0], new.X.aexp[0]) == (["Atlas"], 25, 1.4, 1.13)
+    assert new.X.cplx.isna().all()
+    assert all(word in " ".join(new.notes) for word in ("colour", "Not given", "converted from lines"))
+
+
+def test_codes_are_those_of_the_past_projects(small):
+    layout = Layout.of(load(small.assign(rely=[0, 2, 3] * 5)))
+    assert [layout.project({"kloc": 9, "rely": code}).X.rely[0] for code in (1, 3)] == ["l", "h"]
+
+
+def test_a_published_model_takes_another_models_ratings():
+    assert find_drivers(load_new("nasa93", Layout.published("cocomo2")).X).family == "cocomo81"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("fp\n100\n", "function points, but the model takes 'kloc'"),
+        ("name,kloc,rely\na,3,h\nb,,l\n", "row 3, column 'kloc'"),
+    ],
+)
+def test_every_project_needs_a_usable_size(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        load_new(saved(content), Layout.published("cocomo2"))
+
+
+def test_an_unknown_input_is_refused():
+    with pytest.raises(InputError, match="unknown input 'reli'"):
+        Layout.published("cocomo2").project({"kloc": 9, "reli": "h"})
