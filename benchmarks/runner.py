@@ -38,11 +38,12 @@ def command(line, folder):
 
     began, before, samples = time.time(), os.times(), []
     words = [sys.executable, "-m", "metaopt", *line.split(), *(["--out", folder] * (not line.startswith("report")))]
-    process = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    with open("said.txt", "w") as said:
+        process = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=said)
     while True:
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.25):
-                sys.exit(f"failed: metaopt {line}")
+                sys.exit(f"failed: metaopt {line}\n{Path('said.txt').read_text()}")
             break
         with suppress(psutil.Error):
             samples.append((time.time(), sum(each.memory_info().rss for each in [process, *process.children()]) / 1e6))

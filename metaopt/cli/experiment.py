@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import shlex
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -98,12 +100,21 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
     folder = plan.default_folder if out is None else out
     command = shlex.join(["metaopt", *sys.argv[1:]])
     try:
-        with conduct(plan, folder, choose_pool(workers, scheduler), output, command) as results:
+        with _ending_gently(), conduct(plan, folder, choose_pool(workers, scheduler), output, command) as results:
             return write_findings(results, folder, no_plots)
     except KeyboardInterrupt:
         if folder.is_dir():
             output.tell(f"The finished runs are saved in {folder}. The same command resumes.")
         raise
+
+
+@contextmanager
+def _ending_gently() -> Iterator[None]:
+    """Take SIGTERM, with which a batch system ends a job, as Ctrl-C."""
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread hears signals
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        yield
 
 
 def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:

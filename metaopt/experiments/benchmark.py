@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Sequence
+from contextlib import chdir
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ from metaopt.reports.results import HELD_OUT
 # From an entrant, and whether it is a problem, to its parameters by column.
 Settings = Callable[[Entrant, bool], dict[str, Any]]
 
+_MOST_GUESSED_SECONDS = 0.1  # a longer run, if the guess is far too low, would keep the other cores waiting
+
 RUNS = Parameter("runs", int, False, 30, low=1, high=MAX_RUNS)
 _EVALS = Parameter("evals", int, True, None, low=1, high=MAX_EVALS)
 
@@ -45,7 +48,8 @@ class Optimization(Task):
         return derive_seed(base, stage, self.identity, self.competitor.key, run)
 
     def likely_seconds(self) -> float:
-        return self.seconds if type(self.algorithm).__module__.startswith("metaopt.") else math.inf
+        is_built_in = type(self.algorithm).__module__.startswith("metaopt.")
+        return self.seconds if is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf
 
     def perform(self, run: int, seed: int) -> Outcome:
         problem = self.carried.problem()
@@ -99,7 +103,8 @@ def cross(
     files: dict[Any, Any] = {}
     for entrant in problems:
         carried = _carry(entrant, terms, files)
-        problem = carried.problem()
+        with chdir("."):  # and back, if the user's file goes elsewhere
+            problem = carried.problem()
         check_cells(largest_pop, problem.dim)
         terms[f"budget for {entrant.key}"] = evals = max_evals or problem.max_evals or default_budget(problem.dim)
         optimum = np.nan if problem.optimum is None else problem.optimum

@@ -56,7 +56,7 @@ class CarriedRecipe(Carried):
         if paths not in read:
             contents = recipe_files.read_files(recipe)
             read[paths] = digest(json.dumps(recipe_files.hashes(contents)).encode()), contents
-        return cls(recipe, *read[paths])
+        return cls(recipe_files.moved(recipe, {name: path.absolute() for name, path in paths}), *read[paths])
 
     def build(self) -> tuple[Problem, Any]:
         """From the files themselves, with their neighbours, if they are here and unchanged. Otherwise from copies."""

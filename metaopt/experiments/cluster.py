@@ -66,9 +66,11 @@ def _perform_remotely(sealed: _Sealed, seconds: float, version: str) -> Delivery
 
 
 def _connect(scheduler: Any) -> Any:
-    if isinstance(scheduler, str) and not scheduler.strip():  # Dask would start a cluster of its own
-        raise InputError("the scheduler's address is empty; write it like tcp://host:8786")
     try:
+        if isinstance(scheduler, str):  # a client would hang on a bad address, or start a cluster for an empty one
+            distributed.comm.resolve_address(scheduler)
         return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+        raise InputError(
+            f"cannot reach a Dask scheduler at {scheduler!r}, which is written like tcp://host:8786: {error}"
+        ) from None

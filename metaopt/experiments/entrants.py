@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
 from math import prod
+from os.path import expanduser, isfile
 from pathlib import Path
 from typing import Any
 
 from metaopt.core import recipe_files, registry
 from metaopt.core.algorithm import Algorithm
-from metaopt.core.errors import InputError
+from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Plugin, configure, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import format_spec, format_value, parse_spec
@@ -76,6 +77,21 @@ def read_entrants(algos: Any, problems: Any, runs: int) -> tuple[list[Entrant], 
     return first, second
 
 
+def with_settings(problems: Any, shared: Mapping[str, str]) -> Any:
+    """The problems' specs, each with those of the shared settings that it has a parameter for."""
+    if not shared:
+        return problems
+    specs = [parse_spec(spec) for spec in _several(problems) or _default_specs("problems")]
+    declared = {name: parameters(type(registry.recipe(name))) for name, _ in specs}
+    known = {key for keys in declared.values() for key in keys}
+    for key in shared.keys() - known:
+        raise unknown("option or problem parameter", key, known)
+    return [
+        format_spec(name, written | {key: text for key, text in shared.items() if key in declared[name]})
+        for name, written in specs
+    ]
+
+
 def _several(given: Any) -> list[Any]:
     """`"pso,de"` is two names, whereas a comma in a spec with settings or a file belongs to that."""
     listed = given if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
@@ -104,9 +120,21 @@ def _expand(given: Any, kind: Any, create: Any) -> tuple[int, Iterable[Entrant]]
         raise InputError(f"expected a spec or {wanted}, not {given!r:.80}")
     name, written = parse_spec(given)
     listable = {key for key, each in parameters(type(create(name))).items() if each.type is not str or each.choices}
-    options = [listed_values(text, key) if key in listable else [text] for key, text in written.items()]
+    options = [
+        listed_values(text, key) if key in listable else _listed_files(create, name, key, text)
+        for key, text in written.items()
+    ]
     settings = (dict(zip(written, values, strict=True)) for values in product(*options))
     return prod(map(len, options)), (Entrant(create(name, **each), name, each) for each in settings)
+
+
+def _listed_files(create: Any, name: str, key: str, text: str) -> list[str]:
+    """Commas in text are its own, as in `bounds=0:1,-5:5`, except where it should name a file and does not."""
+    if "," in text and create is registry.recipe and not isfile(expanduser(text)):
+        with suppress(InputError):
+            if key in create(name, **{key: text}).files():
+                return split_list(text, key)
+    return [text]
 
 
 def _name(function: Any) -> str:

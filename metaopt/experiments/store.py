@@ -130,7 +130,8 @@ def _check_soundness(database: sqlite3.Connection) -> None:
     """SQLite checks its own structure only, so each run has a checksum too."""
     runs = database.execute("SELECT CAST(figures || history AS BLOB), checksum FROM runs")
     sound = database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
-    if not sound or any(zlib.crc32(stored or b"") != checksum for stored, checksum in runs):
+    unlabelled = database.execute("SELECT 1 FROM runs WHERE 'terms' NOT IN (SELECT name FROM about)").fetchone()
+    if not sound or unlabelled or any(zlib.crc32(stored or b"") != checksum for stored, checksum in runs):
         raise sqlite3.DatabaseError("some of its contents have changed since they were written")
 
 

@@ -16,7 +16,7 @@ from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.core.spec import parse_spec
 from metaopt.experiments import axes
 from metaopt.experiments.benchmark import RUNS, Settings, cross
-from metaopt.experiments.entrants import Entrant, distinct, read_entrants
+from metaopt.experiments.entrants import Entrant, distinct, read_entrants, with_settings
 from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, Subject, check_size
 from metaopt.experiments.plan_file import read_plan
 from metaopt.reports.results import OK, Results, Varied
@@ -30,11 +30,12 @@ _TAKEN = {*_ROLES, "run", "seed", "evals", "best_value", "status", "error", "cpu
 Axes = dict[str, axes.Axis]
 
 
-def plan_from(path: str | Path | None, vary: Any = (), **options: Any) -> Plan:
+def plan_from(path: str | Path | None, vary: Any = (), shared: Mapping[str, str] | None = None, **options: Any) -> Plan:
     """The sweep of a TOML file, of options, or of both. An option that is given takes the place of the file's."""
     keywords = {} if path is None else read_plan(Path(expanduser(path)))
     is_empty = {name: value is None or (isinstance(value, tuple) and not value) for name, value in options.items()}
     keywords |= {name: value for name, value in options.items() if not is_empty[name]}
+    keywords["problems"] = with_settings(keywords.get("problems", ()), shared or {})
     if not isinstance(vary, Mapping):
         vary = axes.read_options([vary] if isinstance(vary, str) else vary or ())
     return plan_sweep({**keywords.pop("vary", {}), **vary}, **keywords)

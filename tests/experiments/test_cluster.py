@@ -10,6 +10,8 @@ import psutil
 import pytest
 
 import metaopt
+from metaopt.experiments.api import run_plan
+from metaopt.experiments.benchmark import plan_benchmark
 
 distributed = pytest.importorskip("distributed")
 
@@ -17,7 +19,7 @@ LOOPBACK = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_rows(model, tmp_path, start, until, saved, same_rows):
-    elsewhere = tmp_path / "elsewhere"  # where the user's file is not
+    elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
     quiet = {"cwd": elsewhere, "stderr": subprocess.DEVNULL}
     scheduler = start(f"-m distributed.cli.dask_scheduler {LOOPBACK} --port 0 --scheduler-file at.json", **quiet)
@@ -25,7 +27,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_rows(model, tmp_path, sta
     address = json.loads((elsewhere / "at.json").read_text())["address"]
     line = f"-m distributed.cli.dask_worker {address} {LOOPBACK} --nthreads 1 --no-nanny --local-directory ."
     workers = [start(line, **quiet) for _ in range(2)]
-    plan = {"algos": "pso", "problems": [model, "sphere:dim=3"], "runs": 30, "max_evals": 50}
+    plan = plan_benchmark("pso", [model, "sphere:dim=3"], runs=30, max_evals=50)
+    Path("model.py").unlink()  # the plan carries it
 
     with distributed.Client(address, set_as_default=False) as client, ThreadPoolExecutor(1) as background:
         client.wait_for_workers(2, timeout=120)
@@ -33,17 +36,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_rows(model, tmp_path, sta
         assert {each.laddr.ip for each in bound} == {"127.0.0.1"}
         Path("hold").touch()
         try:
-            running = background.submit(metaopt.bench, **plan, scheduler=address, out="here")
+            running = background.submit(run_plan, plan, scheduler=address, out="here")
             until(lambda: running.done() or (saved("here") and all(client.processing().values())))
             assert saved("here") < 60
             workers[0].kill()
         finally:
             Path("hold").unlink()
-        same_rows(running.result(120), metaopt.bench(**plan, workers=1))
+        same_rows(running.result(120).rows, run_plan(plan, workers=1).rows)
+        assert set(running.result().rows["status"]) == {"ok"}
 
         workers[1].kill()
         until(lambda: not client.nthreads())
-        running = background.submit(metaopt.bench, **plan, scheduler=client)
+        running = background.submit(run_plan, plan, scheduler=client)
         until(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
         scheduler.kill()
         with pytest.raises(metaopt.InputError, match="lost the scheduler"):
@@ -56,5 +60,6 @@ def test_an_unreachable_scheduler_gives_one_message_and_no_folder(cli, monkeypat
         silent.bind(("127.0.0.1", 0))
         line = f"bench --algo pso --problem sphere --scheduler 127.0.0.1:{silent.getsockname()[1]}"
         assert "cannot reach a Dask scheduler" in cli(line, fails=True)
+        assert "written like" in cli(line.replace("127", "http://127"), fails=True)
         assert "not both" in cli(f"{line} --workers 2", fails=True)
     assert not list(Path().iterdir())

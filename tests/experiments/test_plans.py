@@ -14,6 +14,7 @@ from metaopt import InputError
 from metaopt.core.parameters import parameters
 from metaopt.experiments.axes import Span
 from metaopt.experiments.benchmark import plan_benchmark
+from metaopt.experiments.entrants import with_settings
 from metaopt.experiments.plan_file import parse_plan
 from metaopt.experiments.sweeping import plan_from, plan_sweep
 
@@ -41,6 +42,15 @@ def test_the_default_is_seven_optimisers_on_three_tables_at_equal_budgets():
     plan = plan_benchmark()
     assert (len(labels(plan)), len(labels(plan, "case")), plan.runs) == (7, 3, 30)
     assert len({(task.case.key, task.evals) for task in plan.tasks}) == 3
+
+
+def test_shared_settings_go_to_the_problems_that_have_them(model):
+    assert with_settings(["model.py", "sphere"], {"dim": "4", "bounds": "0:1"}) == [
+        "model.py:dim=4,bounds=0:1",
+        "sphere:dim=4",
+    ]
+    tables = plan_benchmark("pso", with_settings((), {"data": "kemerer,nasa93"}))
+    assert labels(tables, "case") == ["cocomo2:data=kemerer", "cocomo2:data=nasa93"]
 
 
 def test_spellings_of_one_algorithm_count_once():
@@ -141,7 +151,7 @@ def test_a_plan_past_the_limits_is_refused_before_it_is_made(make, monkeypatch):
         make()
 
 
-@pytest.mark.parametrize("problem", ["sphere:dim=0", "absent.py:cost", "bbob:function=20..25", "sphear"])
+@pytest.mark.parametrize("problem", ["sphere:dim=0", "absent.py:cost", "bbob:function=20..25", "sphear", "--rusn 3"])
 def test_the_whole_plan_is_checked_before_a_folder_is_made(cli, problem):
     assert "Error: " in cli(f"bench --algo pso --problem sphere {problem}", fails=True)
     assert not list(Path().iterdir())

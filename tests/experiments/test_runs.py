@@ -102,6 +102,13 @@ def test_a_problem_that_cannot_travel_is_refused_at_once():
         bench(metaopt.Problem(lambda x: lock.locked(), [(0, 1)]), workers=2)
 
 
+def test_a_file_that_changes_directory_does_not_move_the_results(no_report):
+    Path("sub").mkdir()
+    Path("sub/moves.py").write_text("import os\nos.chdir(os.path.dirname(__file__))\ncost = lambda x: 1.0")
+    assert len(bench("sub/moves.py:cost:bounds=0:1,dim=2,3", out="here")) == 6
+    assert Path("here/results.sqlite").exists() and Path("sub").exists()
+
+
 def test_a_maximised_problem_keeps_its_sign():
     rows = bench(metaopt.Problem(lambda x: 10 - x[0] ** 2, [(-1, 1)], maximize=True))
     assert rows["best_value"].between(9.99, 10).all() and rows["maximize"].all()
@@ -124,7 +131,7 @@ def test_failed_runs_are_recorded_and_the_rest_go_on(cli):
 def test_a_command_in_which_every_run_fails_fails(cli, monkeypatch):
     monkeypatch.setattr(pools, "choose_pool", lambda *given: pools.Pool())
     Path("bad.py").write_text("def cost(x): return float('inf')")
-    assert "2 of 2 runs failed" in cli("bench --algo pso --problem bad.py:cost:bounds=0:1,dim=2 --runs 2", fails=True)
+    assert "2 of 2 runs failed" in cli("bench --algo pso --problem bad.py --bounds -1:1 --dim 2 --runs 2", fails=True)
 
 
 def test_a_sweep_confirms_its_winner_on_fresh_seeds_kept_apart(cli):
