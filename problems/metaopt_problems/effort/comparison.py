@@ -49,12 +49,20 @@ class Validation(Task):
         splits = [split._replace(repeat=0) for split in self.splits if split.repeat == run - 1]
         estimates = self.model.held_out(self.X, self.y, splits, seed)
         scores = metrics.score_repeats(self.y, estimates)
-        errors = np.abs(estimates[0] - self.y) / metrics.guessing_error(self.y)
+        errors, guessing = np.abs(estimates[0] - self.y), _guessing_errors(self.y)
         figures = {"sa": scores["sa"], **{HELD_OUT + name: value for name, value in scores.items()}}
         for part in range(min(len(splits), _MOST_PARTS)):
             tested = np.concatenate([split.test for split in splits[part::_MOST_PARTS]])
-            figures[f"{_PART}{part + 1}"] = 1.0 - float(errors[tested].mean())
+            figures[f"{_PART}{part + 1}"] = 1.0 - float(errors[tested].sum() / guessing[tested].sum())
         return Outcome(figures | {"cpu_seconds": time.process_time() - began})
+
+
+def _guessing_errors(y: Floats) -> Floats:
+    """For each project, the mean absolute error of guessing another project's effort."""
+    ordered = np.sort(y)
+    below = np.searchsorted(ordered, y)
+    sums = np.r_[0.0, ordered.cumsum()]
+    return ((2 * below - len(y)) * y + sums[-1] - 2 * sums[below]) / (len(y) - 1)
 
 
 def load_tables(sources: Sequence[str], reading: Mapping[str, Any]) -> dict[str, Table]:

@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     metavar="D...",
     help="Only these of the paper's tables. For isbsg-stacking, the path of your ISBSG export.",
 )
+@click.option("--sheet", metavar="NAME", help="The sheet of your export, by name or number.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark of your export.")
 @click.option("--repeats", type=click.IntRange(1, 100), metavar="R", help="Repeats of each validation or run.")
-@click.option("--seed", type=int, default=0, show_default=True, metavar="S", help="Decides the splits and the runs.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="S", help="Decides the splits and the runs.")
 @click.option("--workers", type=int, default=-1, metavar="N", help="Worker processes.  [default: one for each core]")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Where to write.  [default: under runs/]")
 @no_plots_option
@@ -39,18 +41,18 @@ def replicate(
     out: Path | None,
     no_plots: bool,
     as_json: bool,
+    **reading: str | None,
 ) -> None:
     """Replicate a paper: its figures as printed, as described and leak-free.
 
     PAPER is one of gp, haco-ba, isbsg-stacking and rf-stacking.
     """
-    from metaopt.core.seeds import choose_seed
     from metaopt.core.workers import count_workers
     from metaopt.reports.folder import environment, new_folder
     from metaopt_problems.effort.papers.study import Study
 
     with output.progress(f"Replicating {paper}", None) as show:
-        study = Study(data, choose_seed(seed), repeats, count_workers(workers), show)
+        study = Study(data, seed, repeats, count_workers(workers), show, reading)
         found = papers.replicate(paper, study)
     found = replace(found, notes=[*found.notes, *study.notes])
     record = {"paper": paper, "data": data, "seed": seed, "repeats": repeats}

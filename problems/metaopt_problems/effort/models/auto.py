@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     from metaopt_problems.effort.models.process import Process
     from metaopt_problems.effort.models.views import View, Viewer
 
-_RATING_TRUST = 0.6  # the share of COCOMO's published effects that the guess takes
+_RATING_TRUST = 0.5  # the share of COCOMO's published effects that the guess takes
 # Prior standard deviations of the constant, the powers of size and of COCOMO's effects, and all other slopes together.
-_SPREADS = (10.0, 0.2, 0.25, 0.2)
-_SIZE_WEIGHT = 0.6  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
+_SPREADS = (10.0, 0.2, 0.3, 0.15)
+_SIZE_WEIGHT = 0.7  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
 _EVEN_TRUST = 30.0  # how many projects the even blend is worth
 _TREE_ROWS = 20_000
+_TRIED = (300, 3000), (1 / 3, 0.8)  # more rows bear trying a larger share of the inputs at each split
 
 
 class Auto(Model):
@@ -60,7 +61,8 @@ class Auto(Model):
 
         rows = min(len(target), _TREE_ROWS)
         leaf = max(2, rows // 4000)
-        forest = ExtraTreesRegressor(self.trees, max_features=1 / 3, min_samples_leaf=leaf, random_state=seed)
+        tried = float(np.interp(rows, *_TRIED))
+        forest = ExtraTreesRegressor(self.trees, max_features=tried, min_samples_leaf=leaf, random_state=seed)
         forest.set_params(bootstrap=True, max_samples=rows).fit(inputs, target, weights)
         sums, counts = np.zeros(len(target)), np.zeros(len(target))
         for tree, seen in zip(forest.estimators_, forest.estimators_samples_, strict=True):

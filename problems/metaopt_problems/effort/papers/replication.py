@@ -72,20 +72,20 @@ class Replication:
             save_plot(folder / f"{name}.png", draw)
 
 
-def bars(rows: Sequence[Row], title: str, measure: str) -> Callable[[Any], None]:
-    """A figure with the three columns side by side for each row, which is labelled by its keys."""
+def bars(rows: Sequence[Row], title: str, measure: str, more: Sequence[str] = ()) -> Callable[[Any], None]:
+    """A figure with the three columns, and those that `more` names, side by side for each row."""
 
     def draw(axes: Any) -> None:
-        places = np.arange(len(rows))
-        for offset, (column, label) in enumerate(COLUMNS.items()):
-            heights = [getattr(row, column) for row in rows]
+        places, width = np.arange(len(rows)), 0.8 / (len(COLUMNS) + len(more))
+        for column, label in enumerate([*COLUMNS.values(), *(name.replace("_", " ") for name in more)]):
+            heights = [(row.printed, row.as_described, row.leak_free, *row.more)[column] for row in rows]
             if not all(map(math.isnan, heights)):
-                axes.bar(places + 0.27 * (offset - 1), heights, 0.25, label=label, color=f"C{offset}")
+                axes.bar(places - 0.4 + width * (column + 0.5), heights, 0.92 * width, label=label, color=f"C{column}")
         labels = [" ".join(row.keys) for row in rows]
         slant = {"rotation": 30, "ha": "right"} if len(rows) * max(map(len, labels)) > 70 else {}
         axes.set_xticks(places, labels, **slant)
         axes.set(title=title, ylabel=measure)
         axes.grid(False, axis="x")
-        axes.figure.legend(loc="outside lower center", ncols=3)
+        axes.figure.legend(loc="outside lower center", ncols=4)
 
     return draw

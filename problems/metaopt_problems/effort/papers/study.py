@@ -1,17 +1,21 @@
 """What a replication is given: the user's choices, its tables, and a way to spread its work."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeVar
 
+from pandas import DataFrame
 from threadpoolctl import threadpool_limits
 
+from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError, unknown
 from metaopt.experiments.pools import Processes
+from metaopt_problems.effort.models import create
 from metaopt_problems.effort.tables import Table, load
+from metaopt_problems.effort.validation import Split
 
 Answer = TypeVar("Answer")
 
@@ -25,6 +29,7 @@ class Study:
     repeats: int | None = None  # of each cross-validation or run; None leaves it to the paper's module
     workers: int = 1
     show: Callable[..., None] = lambda done, note="", total=None: None  # as `output.progress` yields it
+    reading: Mapping[str, Any] = field(default_factory=dict)  # how to read the user's file: its sheet or decimal mark
     notes: list[str] = field(default_factory=list)  # caveats, shown with the results
 
     def tables(self, names: Sequence[str], **reading: Any) -> dict[str, Table]:
@@ -44,6 +49,10 @@ class Study:
             raise InputError(missed[0])
         self.notes.extend(f"A table is left out: {cause}." for cause in missed)
         return tables
+
+    def held_out(self, jobs: Sequence[tuple[str, DataFrame, Floats, Sequence[Split]]]) -> list[Floats]:
+        """For each spec, inputs, efforts and splits, the estimates of `Model.held_out`."""
+        return self.map(_held_out, [(*job, self.seed) for job in jobs])
 
     def map(self, function: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]]) -> list[Answer]:
         """`function(*job)` for each job, in order, with progress. Put long jobs first; all must be picklable."""
@@ -69,3 +78,7 @@ class Study:
                     return
                 for future in wait(flying, return_when=FIRST_COMPLETED).done:
                     yield flying.pop(future), future.result()
+
+
+def _held_out(spec: str, X: DataFrame, y: Floats, splits: Sequence[Split], seed: int) -> Floats:
+    return create(spec).held_out(X, y, splits, seed)

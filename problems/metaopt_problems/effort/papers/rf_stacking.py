@@ -1,0 +1,129 @@
+"""Priya Varshini, Anitha Kumari and Varadarajan: single learners, ensembles and four stacks on seven tables."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from pandas import DataFrame
+
+from metaopt.core.arrays import Floats
+from metaopt_problems.effort import metrics
+from metaopt_problems.effort.models import learners
+from metaopt_problems.effort.models.stacking import first_level
+from metaopt_problems.effort.network.encoding import learn_encoding
+from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.stacking_printed import RF, RF_TABLES
+from metaopt_problems.effort.papers.study import Study
+from metaopt_problems.effort.tables import Table
+from metaopt_problems.effort.validation import cross_predict, repeated_folds
+
+_CITATION = (
+    "Priya Varshini, Anitha Kumari and Varadarajan, Estimating Software Development Efforts Using a Random "
+    "Forest-Based Stacked Ensemble Approach, 2021"
+)
+_WHY = (
+    "The paper's selected inputs include durations and columns computed from the effort, which the leak-free column "
+    "leaves out, and a stack's error falls toward the printed one when its combiner is validated on repeated rows."
+)
+_SELECTED = {  # Table 3, size first
+    "albrecht": "AdjFP Output Inquiry RawFPcounts",
+    "china": "AFP Output File Interface Added PDR_AFP NPDR_AFP NPDU_UFP N_effort",
+    "desharnais": "PointsNonAjust Transactions PointsAdjust",
+    "kemerer": "kloc months adjusted_fp raw_fp",
+    "maxwell": "Size Syear Source Nlan T05 T09 T15 Duration Time",
+    "kitchenham": "Adjusted.function.points Actual.duration First.estimate",
+    "cocomo81": "kloc rely data time stor acap modp sced",
+}
+_STACKS = {"stack-glm": "glm", "stack-tree": "tree", "stack-svm": "svm", "stack-rf": "forest"}  # and their combiners
+_MODELS = tuple(dict.fromkeys([*list(RF["mae"])[:-1], *_STACKS]))
+_PAPERS_TABLES = {"mae": 4, "rmse": 5, "r2": 6}
+_FOLDS, _COPIES, _LEAST_CORRELATION = 5, 3, 0.3
+_MORE = ("repeated_rows",)
+
+_Scores = Mapping[tuple[str, str], Mapping[str, float]]  # by table and model
+
+
+def replicate(study: Study) -> Replication:
+    tables, repeats = study.tables(RF_TABLES), study.repeats or 1
+    efforts = {name: table.y.to_numpy(float) for name, table in tables.items()}
+    selected = {name: _selected(name, table) for name, table in tables.items()}
+    splits = {name: repeated_folds(len(y), _FOLDS, repeats, study.seed) for name, y in efforts.items()}
+    cells = [(name, model) for name in tables for model in _MODELS]
+    jobs = [
+        (f"{model}:scaling=minmax,select={least}", X, efforts[name], splits[name])
+        for name, model in cells
+        for least, X in ((0, selected[name]), (_LEAST_CORRELATION, tables[name].X))
+    ]
+    answers = study.held_out(jobs)
+    described, leak_free = (
+        {cell: _scaled(efforts[cell[0]], estimates) for cell, estimates in zip(cells, column, strict=True)}
+        for column in (answers[::2], answers[1::2])
+    )
+    repeated = {
+        (name, stack): scores
+        for name in tables
+        for stack, scores in _on_repeated_rows(selected[name], efforts[name], study.seed).items()
+    }
+    rows = {key: {cell: _row(key, cell, described, leak_free, repeated) for cell in cells} for key in _PAPERS_TABLES}
+    notes = [
+        f"Errors are in units of each table's range of effort, held out in {_FOLDS} folds x {repeats}. The paper gives "
+        "neither its splits nor its learners' settings.",
+        "As described: the inputs of the paper's Table 3. Leak-free: those known at a project's start that have a "
+        f"correlation of {_LEAST_CORRELATION} or more with effort in the training rows.",
+        f"Repeated rows: the combiner alone is cross-validated, on {_COPIES} repeats of the first level's out-of-fold "
+        "answers, so that each project is on both sides of the split.",
+    ]
+    exhibits = _exhibits(list(tables), rows)
+    figures = {"stack-rf": bars(exhibits[0].rows, exhibits[0].title, "MAE / range", _MORE)}
+    figures["models"] = bars(exhibits[1].rows, exhibits[1].title, "MAE / range")
+    for name in tables:
+        number = 3 + RF_TABLES.index(name)
+        stacks = [rows["mae"][name, stack]._replace(keys=(stack,)) for stack in _STACKS]
+        figures[f"figure-{number}"] = bars(stacks, f"Figure {number}: the stacks on {name}", "MAE / range", _MORE)
+    return Replication(_CITATION, _WHY, exhibits, figures, notes)
+
+
+def _selected(name: str, table: Table) -> DataFrame:
+    return table.frame[[table.column(each) for each in _SELECTED[name].split()]].astype(float)
+
+
+def _scaled(y: Floats, estimates: Floats) -> dict[str, float]:
+    scores = metrics.score_repeats(y, estimates)
+    return {key: scores[key] / (1.0 if key == "r2" else np.ptp(y)) for key in _PAPERS_TABLES}
+
+
+def _on_repeated_rows(X: DataFrame, y: Floats, seed: int) -> dict[str, dict[str, float]]:
+    """A validation that leaks, to show what it does to the figures. No model here uses it."""
+    _, x, target = learn_encoding(X, y, "minmax")
+    first = first_level(x, target, seed)
+    answers = np.vstack([learners.out_of_fold(first, x, target, (seed + copy) % 2**32) for copy in range(_COPIES)])
+    targets, splits = np.tile(target, _COPIES), repeated_folds(len(answers), 2 * _FOLDS, 1, seed)
+
+    def scores(combiner: str) -> dict[str, float]:
+        learner = learners.make(combiner, targets, seed)
+        estimates = cross_predict(
+            splits, len(targets), lambda _, s: learner.fit(answers[s.train], targets[s.train]).predict(answers[s.test])
+        )
+        return _scaled(targets + 1, estimates + 1)  # the metrics want positive efforts
+
+    return {stack: scores(combiner) for stack, combiner in _STACKS.items()}
+
+
+def _row(key: str, cell: tuple[str, str], described: _Scores, leak_free: _Scores, repeated: _Scores) -> Row:
+    name, model = cell
+    printed = RF[key][model][RF_TABLES.index(name)] if model in RF[key] else math.nan
+    more = repeated[cell][key] if cell in repeated else math.nan
+    return Row(cell, printed, described[cell][key], leak_free[cell][key], (more,))
+
+
+def _exhibits(names: list[str], rows: Mapping[str, Mapping[tuple[str, str], Row]]) -> list[Exhibit]:
+    proposed = [rows["mae"][name, "stack-rf"]._replace(keys=(name,)) for name in names]
+    means = [Row((model,), *np.mean([rows["mae"][name, model][1:4] for name in names], axis=0)) for model in _MODELS]
+    exhibits = [
+        Exhibit("stack-rf", "MAE of the proposed stack", ("data",), proposed, _MORE),
+        Exhibit("models", "MAE of each model, as the mean over the tables", ("model",), means),
+    ]
+    for key, number in _PAPERS_TABLES.items():
+        title = f"Table {number}: {metrics.SHORT_LABELS[key]}"
+        exhibits.append(Exhibit(f"table-{number}", title, ("data", "model"), [*rows[key].values()], _MORE, brief=False))
+    return exhibits
