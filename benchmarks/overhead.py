@@ -1,6 +1,6 @@
 """The share of a run's time that goes to the user's own cheap objective, at population 50 in 20 variables.
 
-    python benchmarks/overhead.py [SPEC ...]
+python benchmarks/overhead.py [SPEC ...]
 """
 
 import math
@@ -74,7 +74,10 @@ def main():
         options = {"bounds": [(-5, 5)] * DIM, "max_evals": evals, "vectorized": fun is vectorised}
         rounds = [
             [seconds(alone, POINTS, evals // POP)]
-            + [seconds(metaopt.minimize, fun, algo=metaopt.algorithm(spec, pop=POP), seed=seed, **options) for spec in specs]
+            + [
+                seconds(metaopt.minimize, fun, algo=metaopt.algorithm(spec, pop=POP), seed=seed, **options)
+                for spec in specs
+            ]
             for seed in range(8)
         ]
         bare, *runs = np.min(rounds, axis=0)
