@@ -50,7 +50,7 @@ class _Addition:
         rounding = dict(self.ours.rounding)
         digits, decimals = precision(values)
         if digits in _ROUNDED and (rows["best_value"] % 1 > 0).any():
-            self.notes.append(f"its values have {digits} digits or fewer, so all runs are compared at that precision")
+            self.notes.append(f"its values have at most {digits} digits, so a run that rounds to one ties with it")
             for name in rows["problem"].unique():
                 before = rounding.get(name, (digits, decimals))
                 rounding[name] = min(before[0], digits), min(before[1], decimals)

@@ -46,11 +46,17 @@ def score_runs(results: Results, units: pd.Series | None = None) -> pd.DataFrame
     runs["floor"] = np.where(runs["optimum"].isna(), ZERO, SOLVED) * runs["unit"]
     runs["tied"] = _merge_in_each_case(runs, "cost")
     for case, (digits, decimals) in results.rounding.items():
-        rounded = runs.loc[runs["case"] == case, "tied"]
-        runs.loc[rounded.index, "tied"] = [round(float(f"{cost:.{digits}g}"), decimals) for cost in rounded]
+        _tie_with_rounded(runs, runs["case"] == case, digits, decimals)
     tied = runs.groupby("case", sort=False)["tied"]
     runs["place"] = (tied.rank() - 0.5) / tied.transform("size")
     return runs
+
+
+def _tie_with_rounded(runs: pd.DataFrame, chosen: pd.Series, digits: int, decimals: int) -> None:
+    """A cost that rounds to one of another library's saved costs ties with it."""
+    rounded = runs.loc[chosen, "cost"].map(lambda cost: round(float(f"{cost:.{digits}g}"), decimals))
+    met = rounded[rounded.isin(rounded[~runs.loc[chosen, "traced"]])]
+    runs.loc[met.index, "tied"] = runs.loc[met.index, "tied"].groupby(met).transform("min")
 
 
 def _unit(runs: pd.DataFrame, first: np.ndarray) -> pd.Series:

@@ -70,6 +70,12 @@ def test_rounding_in_the_file_wins_nothing(added):
     assert [entry["rank"] for entry in ranking(added(HEADER + "sphere:dim=5,theirs,1,1000,0.486874\n"))] == [1, 1]
 
 
+def test_rounding_in_the_file_does_not_blur_our_own_runs(experiment, tmp_path):
+    (tmp_path / "x.csv").write_text("best\n100.5\n")
+    both = add_csv(experiment({"p": {"a": [0.0], "b": [0.01]}}), tmp_path / "x.csv")
+    assert [entry["rank"] for entry in ranking(both)] == [1, 2, 3]
+
+
 def test_a_shared_name_is_kept_apart(added):
     assert set(added(CLEAN.replace("theirs", "pso"), "mealpy.csv").rows["algo"]) == {"pso", "pso (mealpy)"}
 

@@ -124,6 +124,8 @@ def medians_table(evidence: Evidence, cases: list[Case]) -> Table:
         header = [capital(design.competitor.noun), *texts]
         rows = [[name, *(texts[case].get(name, "–") for case in texts)] for name in names]
     caption = "The interquartile range is in brackets. Bold is the best median, or a tie with it."
+    if design.overlap:
+        caption += f" The spread is that between splits of one {design.case.noun}, and understates the uncertainty."
     if any("†" in cell for row in rows for cell in row[1:]):
         caption += " † is not significantly worse than the best."
     if any(not np.isnan(case.optimum) for case in cases):

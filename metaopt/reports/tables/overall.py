@@ -47,6 +47,7 @@ def pairs_table(evidence: Evidence) -> Table:
     case, several = evidence.design.case.noun, len(evidence.medians) > 1
     tests = evidence.overall if several else evidence.within[evidence.within["case"] == evidence.medians.index[0]]
     caption = f"The effect is {effect_meaning(evidence)}" + (f", averaged over the {case}s." if several else ".")
+    caption += " Wins, ties and losses are those of the medians." * several
     if len(evidence.order) > _ALL_PAIRS:
         tests = tests[tests["first"] == evidence.leaders[0]]
         caption = f"The pairs of the best with the next {len(tests)}; tables/pairs.csv has more. {caption}"
@@ -54,17 +55,18 @@ def pairs_table(evidence: Evidence) -> Table:
     columns["The first is"] = [{BETTER: Best(BETTER), UNCLEAR: "not told apart"}.get(v, v) for v in tests["verdict"]]
     columns["Effect"] = tests["effect"].map(effect_size)
     if several:
-        columns["Medians won–tied–lost"] = [f"{row.wins}–{row.ties}–{row.losses}" for row in tests.itertuples()]
+        columns["Won–tied–lost"] = [f"{row.wins}–{row.ties}–{row.losses}" for row in tests.itertuples()]
     if several and evidence.tests_runs and not evidence.generalises:
-        columns["Significantly won–lost"] = [
+        columns["Significant"] = [
             f"{row.significant_wins:.0f}–{row.significant_losses:.0f}" for row in tests.itertuples()
         ]
-        columns[f"p on these {case}s"] = tests["p_these"].map(p_value)
-        columns[f"p across {case}s (Holm)"] = tests["p_holm"].map(p_value)
+        columns["p here"] = tests["p_these"].map(p_value)
+        columns["p across"] = tests["p_holm"].map(p_value)
         caption += (
-            f" The verdicts hold for these {case}s only. Better means significantly better on at least one and worse on"
-            f" none, by {evidence.test_name}; its least p is shown, with Holm's correction and times the number of"
-            f" {case}s. Across {case}s, Wilcoxon's signed-rank test on the medians needs {evidence.cases_needed}."
+            f" Significant counts the {case}s won and lost by {evidence.test_name}, and p here is the least of its"
+            f" p-values, times the number of {case}s. The verdicts rest on these two, and hold for these {case}s only:"
+            f" p across, from Wilcoxon's signed-rank test on the medians, needs {evidence.cases_needed} {case}s to"
+            " show anything. Both p-values are corrected."
         )
     elif several or evidence.tests_runs:
         columns["p"], columns["p (Holm)"] = tests["p"].map(p_value), tests["p_holm"].map(p_value)
