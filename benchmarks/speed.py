@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py --mealpy OTHER_VENV/bin/python
 
-This environment needs pygmo, evosax, fcmaes, minionpy and niapy. mealpy pins an old NumPy, so it has another, with numba.
+This environment needs pygmo, evosax, fcmaes, minionpy and niapy. mealpy pins an old NumPy, so it needs its own,
+with numba.
 """
 
 import argparse

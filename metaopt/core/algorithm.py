@@ -93,7 +93,7 @@ def scalars(**values: float) -> Any:
     return np.array([numbers], _record_type(tuple(values), tuple(map(type, numbers))))[0]
 
 
-class _Scalars(np.record):
+class _Scalars(np.record):  # type: ignore[misc]
     __getitem__ = np.void.__getitem__  # type: ignore[assignment]  # ten times quicker
 
     def __reduce__(self) -> Any:

@@ -180,8 +180,7 @@ class Driver:
         _check_trial(getattr(state, "trial", None), self.box.dim, algorithm.__name__)
         rows = len(state.trial)
         if rows > len(self.ledger.points):
-            room = {"points": np.zeros((rows, self.box.dim)), "scores": np.zeros((3, rows))}
-            self.ledger = packed(self.ledger._replace(**room))
+            self.ledger = packed(self.ledger._replace(points=np.zeros(state.trial.shape), scores=np.zeros((3, rows))))
         kernels = () if self.sample else (algorithm.ask, algorithm.tell)
         compiled = _compile(kernels, state, self.rng, self.ledger)
         if compiled and kernels:

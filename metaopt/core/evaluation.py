@@ -44,7 +44,7 @@ class _Feeder:
 
     def run(self, objective: Batch, vectorized: bool, workers: int | None) -> None:
         if isinstance(objective, CompiledObjective):
-            self._run_compiled(objective, workers or (parallel.cores() if objective.pure else 1))
+            self._run_compiled(objective, workers or (None if objective.pure else 1))
         elif workers in (None, 1) and vectorized:
             self._run_whole(objective)
         elif workers in (None, 1):
@@ -72,15 +72,17 @@ class _Feeder:
             if optimizer.done:
                 break
 
-    def _run_compiled(self, objective: CompiledObjective, workers: int) -> None:
+    def _run_compiled(self, objective: CompiledObjective, workers: int | None) -> None:
         optimizer, driver, serial = self.optimizer, self.optimizer.driver, _in_parts(objective)
         enters_loop = optimizer.callback is None and objective.address != 0
         probe_at = clock() + _SLICE_SECONDS
         while not optimizer.done:
-            if workers > 1 and clock() > probe_at:
+            if workers != 1 and clock() > probe_at:
                 probe_at = clock() + 50 * _SLICE_SECONDS
                 if self._generation_seconds(objective) > _WORTH_THREADS_SECONDS:
-                    self._run_with(self.pools.enter_context(parallel.threads(objective, workers)))
+                    workers = workers or parallel.cores()
+                    if workers > 1:
+                        self._run_with(self.pools.enter_context(parallel.threads(objective, workers)))
             elif enters_loop and driver.takes_compiled:
                 before = driver.evals
                 optimizer.evaluate(objective, self.rows - self.spent)

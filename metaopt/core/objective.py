@@ -27,7 +27,7 @@ class CompiledObjective:
 
     def __init__(self, kernel: Callable[[Floats, Floats, Floats], None], data: Any = (), pure: bool = True) -> None:
         self.kernel = kernel
-        self.data: Floats = np.require(data, float, "CAW").ravel()
+        self.data: Floats = np.require(data, float, ("C", "A", "W")).ravel()
         self.pure = pure
 
     def __call__(self, points: Floats) -> Floats:

@@ -107,9 +107,13 @@ class Plugin:
         return {name: value for name, value in self.settings.items() if value != declared[name].default}
 
 
-@cache
 def parameters(plugin: Any) -> dict[str, Parameter]:
     """The parameters that a plugin class declares, by name."""
+    return _declared(plugin)
+
+
+@cache
+def _declared(plugin: Any) -> dict[str, Parameter]:
     hints = get_type_hints(plugin)
     declared = {}
     for each in fields(plugin):

@@ -21,7 +21,7 @@ class Pinned(types.Tuple):
 
     def __init__(self, members: tuple[Any, ...]) -> None:
         super().__init__(members)
-        self.name = f"Pinned{self.name}"
+        self.name = f"Pinned{members}"
 
 
 register_model(Pinned)(TupleModel)

@@ -57,13 +57,13 @@ def create(group: str, spec: str, **settings: Any) -> Any:
 
 def spec_of(group: str, plugin: Plugin) -> str:
     """The shortest spec that creates this plugin; one that is not registered goes by its class name."""
-    return format_spec(_name_of(group, type(plugin)), plugin.changed)
+    return format_spec(_name_of(group, plugin.__module__, type(plugin).__name__), plugin.changed)
 
 
 @cache
-def _name_of(group: str, plugin: type) -> str:
-    near = (point for point in registered(group).values() if point.attr == plugin.__name__)
-    return next((point.name for point in near if plugin.__module__.startswith(point.module)), plugin.__name__)
+def _name_of(group: str, module: str, kind: str) -> str:
+    near = (point for point in registered(group).values() if point.attr == kind)
+    return next((point.name for point in near if module.startswith(point.module)), kind)
 
 
 @lru_cache(maxsize=256)

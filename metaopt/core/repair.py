@@ -45,7 +45,8 @@ def repair(trial: Floats, residuals: Callable[[Floats], Floats], movable: Bools)
             going = _unsettled(now_off) & free.any(axis=1)
             if not going.any():
                 return
-            rows, points, off, least, slopes, free = (a[going] for a in (rows, moved, now_off, least, slopes, free))
+            rows, points, off = rows[going], moved[going], now_off[going]
+            least, slopes, free = least[going], slopes[going], free[going]
 
 
 def _unsettled(off: Floats) -> Bools:

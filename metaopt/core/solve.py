@@ -95,14 +95,23 @@ def begin(
     )
 
 
-def findings(problem: Problem, result: Result, workers: int | None = None, watch: Watch | None = None) -> Findings:
-    """The problem's own report on a result. Its refits use the run's algorithm, budget and seed."""
+def findings(
+    problem: Problem,
+    result: Result,
+    workers: int | None = None,
+    watch: Watch | None = None,
+    algo: Algorithm | None = None,
+) -> Findings:
+    """The problem's own report on a result. Its refits use the run's algorithm, budget and seed.
+
+    `algo` stands in for an algorithm that is not registered, which the result cannot name.
+    """
     if problem.report is None or not result.success:
         return Findings()
 
     def refit(other: Problem, number: int) -> Result:
         seed = derive_seed(result.seed, "refit", number)
-        return finish(begin(other, result.algo, max_evals=result.nfev, seed=seed), other, workers, watch)
+        return finish(begin(other, algo or result.algo, max_evals=result.nfev, seed=seed), other, workers, watch)
 
     return problem.report(result, refit)
 

@@ -1,6 +1,5 @@
 """Evaluating a generation on several cores. The values come back in order, so the run is that of one worker."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,8 +21,10 @@ _objective: Batch  # in a worker process
 
 
 def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use, within a container's quota."""
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def count_workers(workers: Any) -> int:

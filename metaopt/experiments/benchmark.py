@@ -62,7 +62,7 @@ class Optimization(Task):
         figures = {"evals": result.nfev, "cpu_seconds": round(seconds, 6)}
         if not result.success:
             return Outcome(figures, error=result.message.rpartition("; ")[2])
-        found = solve.findings(problem, result, workers=1)
+        found = solve.findings(problem, result, workers=1, algo=self.algorithm)
         held_out = {HELD_OUT + name: value for name, value in found.metrics.get("held_out", {}).items()}
         return Outcome({"best_value": result.fun, **figures, **held_out}, result.history, labels=found.labels)
 
@@ -94,7 +94,7 @@ def cross(
     """The plan, with these further `fields`, of each algorithm on each problem."""
     max_evals = _EVALS.convert(max_evals)
     plugins = (each for each in (*algos, *problems) if isinstance(each.made, Plugin))
-    terms: dict[str, Any] = {f"source code of {each.name}": code_digest(type(each.made)) for each in plugins}
+    terms: dict[str, Any] = {f"source code of {each.name}": code_digest(each.plugin) for each in plugins}
     if max_evals is not None:
         terms["budget"] = max_evals
     competitors = [Subject(algo.key, algo.label, settings=settings(algo, False)) for algo in algos]

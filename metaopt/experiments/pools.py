@@ -109,7 +109,7 @@ class Processes(Pool):
 def choose_pool(workers: int | None, scheduler: Any = None) -> Pool:
     """A Dask scheduler's workers, or this many local ones: by default one for each core."""
     if scheduler is None:
-        return Processes(loky.cpu_count() if workers is None else count_workers(workers))  # heeds a container's quota
+        return Processes(count_workers(-1 if workers is None else workers))
     if workers is not None:
         raise InputError("give workers or a scheduler, not both: a cluster brings its own workers")
     from metaopt.experiments.cluster import Cluster
