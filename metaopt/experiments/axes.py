@@ -1,4 +1,4 @@
-"""What a sweep varies: for each parameter a grid of values or a range, and the settings that those give."""
+"""The values that a parameter takes, as a grid or a range, and the settings that those give."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from typing import Any
 
 from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter
-from metaopt.experiments.entrants import listed_values, split_list
+from metaopt.experiments.plan import check_size
 
 SAMPLERS = ("sobol", "lhs")
 
 _NUMBERS = re.compile(r"[\d.,][-+\d.,eE ]*")
+_SPAN = re.compile(r"([-+]?\d{1,18})\s*\.\.\s*([-+]?\d{1,18})")
 _RANGE = re.compile(r"(?:([^:]+):([^:]+)(?::\s*(log|linear)\s*)?|(log|linear))", re.IGNORECASE)
 
 
@@ -102,6 +103,28 @@ def _read_text(text: str, name: str) -> Range | list[str]:
     if ":" in text or re.search(r"\.\d+\.\.|\.\.-?\d*\.\d", text):
         raise InputError(f"cannot read {name}={text}: write a range as LOW:HIGH or LOW:HIGH:log, and a grid as 1,2,4")
     return listed_values(text, name)
+
+
+def listed_values(text: str, name: str) -> list[str]:
+    """Each value of a list such as `20,40,80` or `1..5,8`, as text."""
+    values: list[str] = []
+    for item in split_list(text, name):
+        span = _SPAN.fullmatch(item)
+        if span and int(span[1]) <= int(span[2]):
+            check_size(len(values) + int(span[2]) - int(span[1]) + 1)
+            values += map(str, range(int(span[1]), int(span[2]) + 1))
+        elif ".." in item:
+            raise InputError(f"cannot read {name}={item}: a..b takes whole numbers, the lower first, as in 1..24")
+        else:
+            values.append(item)
+    return values
+
+
+def split_list(text: str, name: str) -> list[str]:
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    if not items:
+        raise InputError(f"{name} has no values; write them like {name}=20,40,80")
+    return items
 
 
 def _span(parameter: Parameter, given: Range) -> Span:

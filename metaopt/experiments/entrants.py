@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import json
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,14 +17,13 @@ from typing import Any
 from metaopt.core import recipe_files, registry
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.errors import InputError, unknown
-from metaopt.core.parameters import Plugin, configure, parameters
+from metaopt.core.parameters import Parameter, configure, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import format_spec, format_value, parse_spec
+from metaopt.experiments.axes import listed_values, split_list
 from metaopt.experiments.plan import check_size, digest
 
 SUITES = "metaopt.suites"  # each entry point is a mapping of "algos" and "problems" to the specs to compare by default
-
-_SPAN = re.compile(r"([-+]?\d{1,18})\s*\.\.\s*([-+]?\d{1,18})")
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,15 @@ class Entrant:
 
     @cached_property
     def key(self) -> str:
-        return self.made.spec if isinstance(self.made, Plugin) else self.name
+        return self.name if isinstance(self.made, Problem) else self.made.spec
+
+    @property
+    def plugin(self) -> Any:
+        return type(self.made)
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {} if isinstance(self.made, Problem) else parameters(self.plugin)
 
     @property
     def identity(self) -> str:
@@ -58,7 +64,7 @@ class Entrant:
         """The same plugin with other values for some parameters."""
         if not values:
             return self
-        made = configure(type(self.made), self.name, self.made.changed | dict(values))
+        made = configure(self.plugin, self.name, self.made.changed | dict(values))
         written = {name: format_value(getattr(made, name)).removesuffix(".0") for name in values}
         return replace(self, made=made, written={**self.written, **written}, varied=tuple(values))
 
@@ -82,7 +88,7 @@ def with_settings(problems: Any, shared: Mapping[str, str]) -> Any:
     if not shared:
         return problems
     specs = [parse_spec(spec) for spec in _several(problems) or _default_specs("problems")]
-    declared = {name: parameters(type(registry.recipe(name))) for name, _ in specs}
+    declared = {name: _declared(name, registry.recipe) for name, _ in specs}
     known = {key for keys in declared.values() for key in keys}
     for key in shared.keys() - known:
         raise unknown("option or problem parameter", key, known)
@@ -113,19 +119,25 @@ def _default_specs(role: str) -> list[str]:
 def _expand(given: Any, kind: Any, create: Any) -> tuple[int, Iterable[Entrant]]:
     """How many, and which. A spec with lists or ranges, as in `bbob:function=1..24`, is every combination."""
     if isinstance(given, kind):
-        name, written = parse_spec(given.spec) if isinstance(given, Plugin) else (given.spec or _name(given.fun), {})
-        return 1, [Entrant(given, name, written)]
+        if isinstance(given, Problem):
+            return 1, [Entrant(given, given.spec or _name(given.fun), {})]
+        name, written = parse_spec(given.spec)
+        return 1, [Entrant(given, given.spec[: len(name)], written)]  # a class name keeps its capitals
     if not isinstance(given, str):
         wanted = "an Algorithm" if kind is Algorithm else "a Problem, such as metaopt.Problem(fun, bounds)"
         raise InputError(f"expected a spec or {wanted}, not {given!r:.80}")
     name, written = parse_spec(given)
-    listable = {key for key, each in parameters(type(create(name))).items() if each.type is not str or each.choices}
+    listable = {key for key, each in _declared(name, create).items() if each.type is not str or each.choices}
     options = [
         listed_values(text, key) if key in listable else _listed_files(create, name, key, text)
         for key, text in written.items()
     ]
     settings = (dict(zip(written, values, strict=True)) for values in product(*options))
     return prod(map(len, options)), (Entrant(create(name, **each), name, each) for each in settings)
+
+
+def _declared(name: str, create: Any) -> dict[str, Parameter]:
+    return Entrant(create(name), name, {}).parameters
 
 
 def _listed_files(create: Any, name: str, key: str, text: str) -> list[str]:
@@ -156,31 +168,9 @@ def distinct(entrants: Iterable[Entrant]) -> list[Entrant]:
     """The first of each: `pso` and `pso:pop=40` are one algorithm if 40 is the default."""
     firsts: dict[str, Entrant] = {}
     for entrant in entrants:
-        if type(firsts.setdefault(entrant.key, entrant).made) is not type(entrant.made):
+        if firsts.setdefault(entrant.key, entrant).plugin is not entrant.plugin:
             raise InputError(f"two different things are both called {entrant.key}: rename one")
     return list(firsts.values())
-
-
-def listed_values(text: str, name: str) -> list[str]:
-    """Each value of a list such as `20,40,80` or `1..5,8`, as text."""
-    values: list[str] = []
-    for item in split_list(text, name):
-        span = _SPAN.fullmatch(item)
-        if span and int(span[1]) <= int(span[2]):
-            check_size(len(values) + int(span[2]) - int(span[1]) + 1)
-            values += map(str, range(int(span[1]), int(span[2]) + 1))
-        elif ".." in item:
-            raise InputError(f"cannot read {name}={item}: a..b takes whole numbers, the lower first, as in 1..24")
-        else:
-            values.append(item)
-    return values
-
-
-def split_list(text: str, name: str) -> list[str]:
-    items = [item.strip() for item in text.split(",") if item.strip()]
-    if not items:
-        raise InputError(f"{name} has no values; write them like {name}=20,40,80")
-    return items
 
 
 @cache

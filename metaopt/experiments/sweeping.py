@@ -11,7 +11,7 @@ from typing import Any
 
 from metaopt.core import registry
 from metaopt.core.errors import InputError, unknown
-from metaopt.core.parameters import Parameter, Plugin, parameters
+from metaopt.core.parameters import Parameter
 from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.core.spec import parse_spec
 from metaopt.experiments import axes
@@ -69,7 +69,7 @@ def plan_sweep(
         swept.append(
             distinct(each for pair in zip(side, side_axes, strict=True) for each in _sweep(*pair, sampling, notes))
         )
-    column = partial(_column, {name for base in bases[0] for name in _parameters(base)})
+    column = partial(_column, {name for base in bases[0] for name in base.parameters})
 
     def settings(entrant: Entrant, of_case: bool) -> dict[str, Any]:
         values = entrant.made.settings if entrant.varied else {}
@@ -90,10 +90,6 @@ def plan_sweep(
     return replace(plan, sequel=partial(_plan_confirmation, pattern, bases[0], swept[0], settings))
 
 
-def _parameters(entrant: Entrant) -> dict[str, Parameter]:
-    return parameters(type(entrant.made)) if isinstance(entrant.made, Plugin) else {}
-
-
 def _column(algo_parameters: set[str], name: str, of_case: bool) -> str:
     """A parameter's own name, unless another column has it."""
     clashes = name in _TAKEN or (of_case and name in algo_parameters)
@@ -102,7 +98,7 @@ def _column(algo_parameters: set[str], name: str, of_case: bool) -> str:
 
 def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[list[Axes]]:
     """For the algorithms and for the problems, each one's axes. `pso.pop` or `problem.dim` says whose is meant."""
-    plugins = {(role, base.name): _parameters(base) for role, side in zip(_ROLES, bases, strict=True) for base in side}
+    plugins = {(role, base.name): base.parameters for role, side in zip(_ROLES, bases, strict=True) for base in side}
     chosen: dict[tuple[str, str], Axes] = {plugin: {} for plugin in plugins}
     for key, given in vary.items():
         owner, _, name = str(key).strip().lower().rpartition(".")
@@ -128,8 +124,7 @@ def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[lis
 def _declared(bases: Sequence[list[Entrant]]) -> list[list[Axes]]:
     """The tuning ranges of the algorithms' parameters, less those that a spec has set."""
     tunable = [
-        [each for each in _parameters(base).values() if each.tune and each.name not in base.written]
-        for base in bases[0]
+        [each for each in base.parameters.values() if each.tune and each.name not in base.written] for base in bases[0]
     ]
     if not any(tunable):
         raise InputError(f"{bases[0][0].label} has no tuning range left to sweep: say what to vary")
@@ -140,7 +135,7 @@ def _sweep(base: Entrant, its_axes: Axes, sampling: tuple[int, str, int], notes:
     """The base at each of its settings. Values that do not go together are refused, unless they were sampled."""
     for name, axis in its_axes.items():
         for value in axis if isinstance(axis, list) else ():
-            _parameters(base)[name].convert(value)
+            base.parameters[name].convert(value)
     legal, refusals = [], []
     for values in axes.settings(its_axes, *sampling):
         try:

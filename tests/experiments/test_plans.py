@@ -185,6 +185,11 @@ def test_a_bad_plan_file_is_refused_with_its_cause(text, message):
         plan_from("plan.toml", algos="pso", problems="sphere")
 
 
+def test_a_tilde_that_names_no_user_is_part_of_the_name():
+    with pytest.raises(InputError, match="no plan file ~nobody-at-all"):
+        plan_from("~nobody-at-all/plan.toml")
+
+
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_the_example_plans_are_sound(path):
     assert plan_from(path).sequel is not None

@@ -13,6 +13,7 @@ import pytest
 
 import metaopt
 from metaopt import InputError
+from metaopt.algorithms.pso import ParticleSwarm
 from metaopt.experiments import pools
 from metaopt.experiments.api import run_plan
 from metaopt.experiments.plan import Outcome, Plan, Subject, Task
@@ -152,8 +153,14 @@ def test_a_sweep_in_python_returns_its_parameters_as_columns():
     assert {row["run"] for row in rows.attrs["confirmation"]} == {1, 2}
 
 
+class Variant(ParticleSwarm):
+    """Not registered."""
+
+
 def test_the_flagship_problem_brings_its_held_out_metrics():
-    row = bench("cocomo2:data=kemerer", runs=1).iloc[0]
+    rows = metaopt.bench(["pso", Variant(pop=10)], "cocomo2:data=kemerer", runs=1, max_evals=200, workers=1)
+    assert list(rows["algo"]) == ["pso", "Variant:pop=10"] and rows["held_out_sa"].notna().all()
+    row = rows.iloc[0]
     result = metaopt.minimize("cocomo2:data=kemerer", algo="pso", max_evals=200, seed=row["seed"])
     found = metaopt.core.solve.findings(metaopt.problem("cocomo2:data=kemerer"), result)
     assert row["held_out_mmre"] == found.metrics["held_out"]["mmre"] > 0
