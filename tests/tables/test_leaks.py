@@ -14,6 +14,7 @@ FORMULAS = {
     "normalised": lambda t, random: t.effort * random.lognormal(0, 0.05, len(t)),
     "cost": lambda t, random: t.effort * random.choice([90, 100, 110], len(t)),
     "staff": lambda t, random: (t.effort / t.duration).round(2),
+    "staff a line": lambda t, random: (t.effort / t.duration / t.kloc).round(4),
     "power": lambda t, random: t.effort / t.kloc**0.5,
     "with gaps": lambda t, random: (t.effort / t.kloc).mask(random.random(len(t)) < 0.3),
 }

@@ -115,6 +115,17 @@ def test_a_project_may_be_called_total_something(read, small):
     assert len(read(small.assign(id=[*"abcdefghijklmn", "Total recall"])).y) == 15
 
 
+def test_a_client_may_be_called_total(read, small):
+    assert len(read(small.drop(columns="id").assign(client=["Acme"] * 9 + ["Total"] * 6)).y) == 15
+
+
+def test_a_long_preamble_may_give_the_unit(read, small):
+    table = read(
+        "# Effort is given in person-days.\n" + "# more, and more\n" * 150 + small.to_csv(index=False, sep=";")
+    )
+    assert (len(table.y), table.units.effort) == (15, "days")
+
+
 def test_three_rows(read, small):
     assert read(small[:3]).y.tolist() == [287, 82.5, 1107.31]
 

@@ -115,7 +115,7 @@ def _extent(column: pd.Series) -> str:
         levels = known.cat.remove_unused_categories().cat.categories.tolist()
         text = listed(levels, 7) if sum(map(len, levels)) <= 40 else f"{len(levels):,} kinds, such as {levels[0][:20]}"
     else:
-        text = " to ".join(
-            dict.fromkeys(f"{end:,.8g}" if end > 9999 else f"{end:.6g}" for end in (known.min(), known.max()))
-        )
+        ends = known.min(), known.max()
+        style = ",.8g" if ends[1] > 9999 else ".6g"  # no comma in a year
+        text = " to ".join(dict.fromkeys(format(end, style) for end in ends))
     return text + (f"; {len(column) - len(known):,} missing" if len(known) < len(column) else "")

@@ -137,7 +137,7 @@ class Column:
         if role == "category":
             return self.texts()
         if self.is_date and (dates := self.dates()) is not None:
-            return np.asarray(dates.year + (dates.dayofyear - 1) / 366, float)
+            return np.asarray(dates.year + (dates.day_of_year - 1) / 366, float)
         return self.numbers()
 
     def refuse(self, bad: Bools, complaint: str) -> None:

@@ -38,6 +38,13 @@ def are_codes(columns: Iterable[Column]) -> bool:
     )
 
 
+def are_multipliers(driver: str, column: Column) -> bool:
+    """Whether most of a column's fractions are published values of a driver."""
+    numbers = _numbers(column)
+    fractions = numbers[numbers % 1 > 0]
+    return any(on_table(scale, fractions).sum() > max(2, 0.6 * len(fractions)) for scale in _scales(driver))
+
+
 def find_convention(rated: dict[str, Column], by_name: list[str], usual: str | None, notes: list[str]) -> str:
     """One of `CODES` or `FAMILIES`, or "" if nothing tells. `by_name` are the families that the names allow."""
     numbers = {driver: values for driver, column in rated.items() if len(values := _numbers(column))}

@@ -12,7 +12,7 @@ from metaopt.core.errors import InputError
 from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, SCALE_FACTORS, TITLES
 from metaopt_problems.effort.tables import cells
 from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.conventions import FAMILIES, are_codes, find_convention, in_family
+from metaopt_problems.effort.tables.conventions import FAMILIES, are_codes, are_multipliers, find_convention, in_family
 from metaopt_problems.effort.tables.ratings import MODE, driver_of, is_surely_driver, mode_of
 from metaopt_problems.effort.tables.scales import (
     CODES,
@@ -95,7 +95,7 @@ def recognise(
 def _candidates(columns: Sequence[Column], convention: str | None, notes: list[str]) -> dict[str, Column]:
     """A name such as `time`, `team` or `complexity` needs more proof from its cells than `cplx` does."""
     named = [(driver, column) for column in columns if (driver := driver_of(column.name))]
-    sure = [column for _, column in named if is_surely_driver(column.name)]
+    sure = [column for driver, column in named if is_surely_driver(column.name) or are_multipliers(driver, column)]
     is_cocomo = bool(sure or convention) or len(named) >= 5
     coded = convention in CODES or are_codes(sure or [column for driver, column in named if driver != MODE])
     found: dict[str, Column] = {}

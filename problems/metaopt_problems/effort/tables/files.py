@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.core.errors import InputError
+from metaopt_problems.effort.tables.cells import is_comment
 from metaopt_problems.effort.tables.sheet import MAX_MEGABYTES, Sheet, check_extent
 
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030 cp949".split()  # noqa: SIM905
@@ -55,7 +56,9 @@ def find_separator(lines: list[str]) -> str:
     """The standard library's sniffer fails on titles and decimal commas, where CleverCSV's does not."""
     from clevercsv import Sniffer
 
-    sample = "\n".join(line.rstrip("\r\n")[:2000] for line in lines[:_SAMPLE_LINES] if line.strip())
+    filled = [line for line in lines[: 20 * _SAMPLE_LINES] if line.strip()]
+    plain = [line for line in filled if not is_comment(line)]
+    sample = "\n".join(line.rstrip("\r\n")[:2000] for line in (plain if len(plain) > 1 else filled)[:_SAMPLE_LINES])
     dialect = Sniffer().sniff(sample, delimiters=[*_SEPARATORS, " "]) if sample else None
     return dialect.delimiter if dialect and dialect.delimiter else ","
 

@@ -1,7 +1,9 @@
 """Finding the row of column names among titles, comments, group names and units."""
 
+import re
 from collections import Counter
 from functools import cached_property
+from itertools import takewhile
 
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.tables import cells, names
@@ -9,6 +11,7 @@ from metaopt_problems.effort.tables.ratings import rating_of
 from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, listed, quoted, rows_named
 
 _SEARCHED_ROWS = 100
+_EFFORT_IN = re.compile(r"\befforts? (?:\w+ ){0,3}?in ((?:\w+[ -])?(?:hours|days|weeks|months))", re.IGNORECASE)
 
 
 class _Line:
@@ -43,7 +46,8 @@ def _is_quantity(cell: cells.Cell) -> bool:
 
 def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
     """The header, and the rows below it."""
-    lines = [_Line(row) for row in sheet.rows[:_SEARCHED_ROWS]]
+    comments = sum(1 for _ in takewhile(lambda row: cells.is_comment(row[0]), sheet.rows[: 10 * _SEARCHED_ROWS]))
+    lines = [_Line(row) for row in sheet.rows[: comments + _SEARCHED_ROWS]]
     if not any(line.texts for line in lines):
         raise InputError("it is empty")
     at = _find(lines)
@@ -66,6 +70,11 @@ def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
         sample = listed(map(quoted, lines[k].texts.values()), 3)
         notes.append(f"Row {sheet.numbers[k]} ({sample}) was read as part of the header.")
     header = _merge(lines[at], above, lines[at + 1 : end])
+    if unit := _EFFORT_IN.search(" ".join(text for line in lines[:at] for text in line.texts.values())):
+        header.hints = [
+            f"{hint} {unit[1]}" if names.mentions_effort(name) else hint
+            for name, hint in zip(header.names, header.hints, strict=True)
+        ]
     return header, Sheet(sheet.rows[end:], sheet.numbers[end:], sheet.separator, notes)
 
 
@@ -116,7 +125,7 @@ def _merge(line: _Line, above: _Line | None, below: list[_Line]) -> Header:
         group = groups.get(k, group)
         name = line.texts.get(k, "")
         if line.comment and k == min(line.texts):
-            name = name.lstrip("#%/ ") or name
+            name = name.lstrip("#/ ") or name
         unit = " ".join(each.texts[k] for each in below if k in each.texts)
         if not name:
             name = groups.get(k) or unit

@@ -38,8 +38,9 @@ def find_leaks(columns: Sequence[Column], roles: dict[str, str], effort: Column,
         for name in [name for name in [*derived, *leaks] if 0 < likeness[name] <= _CLOSE][:_PARTNERS]:
             others = [other for other in suspects if other != name]  # such as a pace from a normalised effort
             leaks = _alone_or_with_size(evidence, evidence.columns[name], others, others) | leaks
-        partners = [name for name in numbers if name not in (size.name, *leaks, *derived)]
-        leaks = _with_partners(evidence, suspects, partners[:_PARTNERS]) | leaks
+        for amount in evidence.effort, evidence.effort / evidence.columns[size.name]:
+            partners = [name for name in numbers if name not in (size.name, *leaks, *derived)]
+            leaks = _with_partners(evidence, amount, suspects, partners[:_PARTNERS]) | leaks
     return {name: reason for name, reason in leaks.items() if name in suspects}
 
 
@@ -69,10 +70,10 @@ def _is_varied(evidence: Evidence, name: str) -> bool:
     return evidence.levels[name] >= min(_LEVELS, len(evidence.effort))
 
 
-def _with_partners(evidence: Evidence, suspects: list[str], partners: list[str]) -> dict[str, str]:
+def _with_partners(evidence: Evidence, effort: Floats, suspects: list[str], partners: list[str]) -> dict[str, str]:
     """If a = effort / b, then b = effort / a. A quotient has fractions and many values, so the finer is the leak."""
     fineness = {name: ((values % 1 > 0).any(), evidence.levels[name]) for name, values in evidence.columns.items()}
-    shares = {partner: evidence.with_partner(evidence.effort, partner) for partner in partners}
+    shares = {partner: evidence.with_partner(effort, partner) for partner in partners}
     leaks: dict[str, str] = {}
     for name in suspects:
         for partner in partners if _is_varied(evidence, name) else ():

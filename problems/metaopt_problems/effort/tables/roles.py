@@ -46,8 +46,8 @@ def input_role(column: Column, facts: Facts) -> str:
         return "number"
     if column.declared == "category" or not column.is_numeric or names.key(column.name) in facts.codes:
         return "category"
-    whole = not (column.values % 1 > 0).any()
-    return "category" if whole and names.is_code(column.name) else "number"
+    is_measure = (column.values % 1 > 0).any() and (column.numeric == column.filled).all()
+    return "category" if not is_measure and names.is_code(column.name) else "number"
 
 
 def _is_serial_date(column: Column) -> bool:

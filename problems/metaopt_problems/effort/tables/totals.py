@@ -28,8 +28,9 @@ def summaries(columns: list[Column]) -> Bools:
         leads &= ~column.numeric
         words = column.where(lambda cell: IS_STATISTIC.fullmatch(str(cell)))
         is_label = column.is_numeric or len(column.distinct) > count / 2
-        total |= leads & column.where(lambda cell: IS_TOTAL.fullmatch(str(cell))) & (is_label | gappy | _ends(count))
         unique = np.bincount(column.codes)[column.codes] == 1
+        apart = is_label | (unique & (gappy | _ends(count)))  # among categories, Total may be a client
+        total |= leads & column.where(lambda cell: IS_TOTAL.fullmatch(str(cell))) & apart
         statistic |= leads & words & unique & ((is_label and (k == 0 or names.is_identifier(column.name))) | gappy)
         mention |= leads & column.where(lambda cell: _MENTIONS_TOTAL.search(str(cell)))
 

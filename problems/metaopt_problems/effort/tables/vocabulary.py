@@ -92,6 +92,6 @@ MOMENT = _any_of("date datum fecha timestamp created updated start(?:ed)? beginn
 TEXT = _any_of("notes? comments? remarks? description summary url link")
 CODE = _any_of(
     "language lang hardware platform type category class kind client customer cent(?:er|re) department dept sector "
-    "domain region country method methodology vendor industry organi[sz]ation division unit os"
+    "domain region country method methodology vendor industry organi[sz]ation division unit os version release"
 )
 QUANTITY = _any_of(r"number num count n no exp experience years level score rating size share pct percent")
