@@ -17,12 +17,12 @@ def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
     if len(order) == 1:
         if evidence.cells["competitor"].nunique() > 1:
             return f"No two {design.competitor.noun}s met on the same {design.case.noun}, so they cannot be ranked."
-        found = f" Its median {design.score.noun} is {_median(evidence, order.index[0])}." * (len(evidence.cases) == 1)
+        found = f" Its {evidence.average} {design.score.noun} is {_median(evidence, order.index[0])}." * (
+            len(evidence.cases) == 1
+        )
         return f"Only {order.index[0]} took part, so there is nothing to compare it with.{found}"
     if not order["wins"].any():
-        return (
-            f"At least half the {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
-        )
+        return f"Too many {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
     sentences, leader = [_budgets(evidence), _leaders(evidence)], order.index[0]
     if failed := order.loc[leader, "failed"]:
         sentences.append(f"But {leader} failed in {failed:,} of {counted(order.loc[leader, 'runs'], design.run.noun)}.")
@@ -53,7 +53,8 @@ def _leaders(standings: Standings) -> str:
     leaders = list(order.index[order["rank"] == 1])
     field = counted(len(order), design.competitor.noun)
     if len(cases) == 1:
-        lead = f"the best median of {field} on {cases[0]}: {design.score.noun} {_median(standings, leaders[0])}"
+        score = f"{design.score.noun} {_median(standings, leaders[0])}"
+        lead = f"the best {standings.average} of {field} on {cases[0]}: {score}"
     else:
         mean_rank = order["mean_rank"].iloc[0]
         lead = f"the best mean rank, {mean_rank:.2f}, of {field} on {counted(len(cases), design.case.noun)}"
@@ -62,7 +63,7 @@ def _leaders(standings: Standings) -> str:
 
 def _median(standings: Standings, name: str) -> str:
     cell = standings.cells.set_index(["case", "competitor"]).loc[standings.medians.index[0], name]
-    return number(cell["sign"] * cell["median"], 6)
+    return number(cell["sign"] * cell[standings.average], 6)
 
 
 def _friedman(evidence: Evidence) -> str:
@@ -107,7 +108,8 @@ def _slight(evidence: Evidence, name: str) -> str:
     close = beaten.sub(medians[name], axis=0).abs().lt(_SLIGHT * medians[name].abs(), axis=0).all()
     if not close.any() or evidence.cells["optimum"].notna().any():
         return ""
-    return f"Its lead over {listed(list(close.index[close]))} is slight: the medians differ by under {_SLIGHT:.1%}."
+    rivals = listed(list(close.index[close]))
+    return f"Its lead over {rivals} is slight: the {evidence.average}s differ by under {_SLIGHT:.1%}."
 
 
 def _reach(evidence: Evidence) -> str:

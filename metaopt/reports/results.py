@@ -37,7 +37,7 @@ class Design:
     overlap: float = 0.0
     directions: Mapping[str, str] = field(default_factory=dict)  # of held-out metrics: {"mae": "lower", "r2": "higher"}
     # Starts the names of the columns with a run's score on each of its folds, which tests within a case then use.
-    # `overlap` is that of one fold, and held-out metrics are shown as means.
+    # `overlap` is that of one fold, and competitors are ranked and shown by their means, not their medians.
     parts: str = ""
 
 

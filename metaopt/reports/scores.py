@@ -89,7 +89,8 @@ def score_parts(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
 def summarise(runs: pd.DataFrame, average: str) -> pd.DataFrame:
     """A row for each case and competitor. Its figures are costs, and count a failure as the worst run.
 
-    Evaluations, times and held-out metrics are the `average`, "mean" or "median", of the runs that ended well.
+    `tied` is the `average` cost, "mean" or "median". Evaluations, times and held-out metrics are that of the runs that
+    ended well.
     """
     keys = [runs["case"], runs["competitor"]]
     groups = runs.groupby(keys, sort=False)
@@ -98,7 +99,7 @@ def summarise(runs: pd.DataFrame, average: str) -> pd.DataFrame:
     for name, share in {"best": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "worst": 1.0}.items():
         cells[name] = groups["cost"].quantile(share).fillna(np.inf)
     cells["mean"], cells["sd"] = groups["cost"].mean().mask(cells["failed"] > 0, np.inf), groups["cost"].std()
-    cells["place"], cells["tied"] = groups["place"].mean(), groups["tied"].quantile(0.5).fillna(np.inf)
+    cells["place"], cells["tied"] = groups["place"].mean(), groups["tied"].agg(average).fillna(np.inf)
     finished = runs[["evals", "cpu_seconds", *held_out_columns(runs)]].mask(runs["failed"], axis=0)
     cells = cells.join(finished.groupby(keys).agg(average))
     cells["budget"] = finished["evals"].groupby(keys).max()

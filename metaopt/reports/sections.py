@@ -35,7 +35,7 @@ def lay_out(evidence: Evidence, confirmed: Evidence | None, plots: bool) -> list
     rivals, cases, effects = len(evidence.order) > 1, shown_cases(evidence), Effects(evidence)
     sweep = Section("effects", "Parameters", [effects_table(effects)] if effects.factors else [])
     ranking = Section("ranking", "Ranking", [ranking_table(evidence)] if rivals else [])
-    medians = Section("medians", "Medians and spread", [medians_table(evidence, cases)])
+    medians = Section("medians", f"{evidence.average.capitalize()}s and spread", [medians_table(evidence, cases)])
     progress = Section("convergence", "Convergence")
     if plots and not evidence.runs["failed"].all():
         names = drawn_names(evidence)

@@ -32,7 +32,7 @@ class Standings:
         self.average = "mean" if self.design.parts else "median"
         self.cells = summarise(self.runs, self.average)
         self.cases: list[str] = list(self.cells["case"].unique())
-        self.medians = self._shared_medians()
+        self.medians = self._shared_medians()  # or means, as `average` says
         self.order = self._order()
         self.leaders: list[str] = list(self.order.index[:MAX_LEADERS])
 

@@ -155,6 +155,12 @@ def test_splits_of_one_table_are_not_independent(experiment, overlap, expected):
     assert expected in conclude(evidence)
 
 
+def test_models_are_ranked_by_their_means(experiment):
+    values = {"t": {"erratic": [1.0, 1.0, 7.0], "steady": [2.0] * 3, "broken": [0.5, 0.5, np.nan]}}
+    assert ranks(experiment(values)) == {"broken": 1, "erratic": 2, "steady": 3}
+    assert ranks(experiment(values, design=Design(parts="fold_"))) == {"steady": 1, "erratic": 2, "broken": 3}
+
+
 def test_repeats_are_tested_on_their_folds(experiment):
     folds = np.random.default_rng(6).normal([[[0.6]], [[0.5]]], 0.1, (2, 5, 3))
     columns = {f"fold_{k}": folds[..., k].ravel() for k in range(3)} | {"fold_absent": np.nan, "maximize": True}

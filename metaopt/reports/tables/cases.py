@@ -48,7 +48,7 @@ class Case:
         return seen_by(self.best_first[0], within[within["case"] == self.name])
 
     def medians(self) -> dict[str, str]:
-        texts = self.written("median") + self.spread.map(lambda text: "" if text == "–" else f" ({text})")
+        texts = self.written(self.evidence.average) + self.spread.map(lambda text: "" if text == "–" else f" ({text})")
         if self.evidence.runs_can_tell and self.is_best.any():
             level = self.against_best.index[self.against_best["verdict"] != BETTER]
             texts = texts.mask(texts.index.isin(level) & ~self.is_best, texts + " †")
@@ -123,7 +123,7 @@ def medians_table(evidence: Evidence, cases: list[Case]) -> Table:
     else:
         header = [capital(design.competitor.noun), *texts]
         rows = [[name, *(texts[case].get(name, "–") for case in texts)] for name in names]
-    caption = "The interquartile range is in brackets. Bold is the best median, or a tie with it."
+    caption = f"The interquartile range is in brackets. Bold is the best {evidence.average}, or a tie with it."
     if design.overlap:
         caption += f" The spread is that between splits of one {design.case.noun}, and understates the uncertainty."
     if any("†" in cell for row in rows for cell in row[1:]):
@@ -134,7 +134,7 @@ def medians_table(evidence: Evidence, cases: list[Case]) -> Table:
         caption += " Higher is better" + ("." if all(case.sign < 0 for case in cases) else " where it is maximised.")
     if len(cases) < len(evidence.cases):
         caption += f" These are the first {len(cases)} of {len(evidence.cases):,}; tables/summary.csv has them all."
-    return Table(f"Median {design.score.noun}", caption, header, rows)
+    return Table(f"{capital(evidence.average)} {design.score.noun}", caption, header, rows)
 
 
 def confirmation_table(evidence: Evidence, confirmed: Evidence) -> Table:

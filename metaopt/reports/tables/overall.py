@@ -26,7 +26,7 @@ def ranking_table(evidence: Evidence) -> Table:
         columns["Failed"] = order["failed"].map("{:,}".format)
     if order["cpu_seconds"].notna().any():
         columns[f"CPU seconds a {design.run.noun}"] = order["cpu_seconds"].map(lambda seconds: number(seconds, 3))
-    caption = f"On each {design.case.noun}, the best median gets rank 1, and ties share their ranks."
+    caption = f"On each {design.case.noun}, the best {evidence.average} gets rank 1, and ties share their ranks."
     if test := evidence.friedman:
         freedom = len(evidence.order) - 1
         caption += f" Friedman's test: χ² = {test.statistic:.2f} on {freedom:,} degrees of freedom, {p_is(test.p)}."
@@ -44,10 +44,10 @@ def effect_meaning(evidence: Evidence) -> str:
 
 
 def pairs_table(evidence: Evidence) -> Table:
-    case, several = evidence.design.case.noun, len(evidence.medians) > 1
+    case, several, averages = evidence.design.case.noun, len(evidence.medians) > 1, f"{evidence.average}s"
     tests = evidence.overall if several else evidence.within[evidence.within["case"] == evidence.medians.index[0]]
     caption = f"The effect is {effect_meaning(evidence)}" + (f", averaged over the {case}s." if several else ".")
-    caption += " Wins, ties and losses are those of the medians." * several
+    caption += f" Wins, ties and losses are those of the {averages}." * several
     if len(evidence.order) > _ALL_PAIRS:
         tests = tests[tests["first"] == evidence.leaders[0]]
         caption = f"The pairs of the best with the next {len(tests)}; tables/pairs.csv has more. {caption}"
@@ -65,12 +65,12 @@ def pairs_table(evidence: Evidence) -> Table:
         caption += (
             f" Significant counts the {case}s won and lost by {evidence.test_name}, and p here is the least of its"
             f" p-values, times the number of {case}s. The verdicts rest on these two, and hold for these {case}s only:"
-            f" p across, from Wilcoxon's signed-rank test on the medians, needs {evidence.cases_needed} {case}s to"
+            f" p across, from Wilcoxon's signed-rank test on the {averages}, needs {evidence.cases_needed} {case}s to"
             " show anything. Both p-values are corrected."
         )
     elif several or evidence.tests_runs:
         columns["p"], columns["p (Holm)"] = tests["p"].map(p_value), tests["p_holm"].map(p_value)
-        test = f"Wilcoxon's signed-rank test on the medians, each {case} once" if several else evidence.test_name
+        test = f"Wilcoxon's signed-rank test on the {averages}, each {case} once" if several else evidence.test_name
         caption += f" p is from {test}."
     if "p" in columns or several:
         caption += f" Holm's correction counts {counted(evidence.family, 'pair')}."
