@@ -52,6 +52,13 @@ def test_uncalibrated_baselines(model, data, mmre, mdmre, within, mae, first):
     assert estimates[0] == pytest.approx(first, abs=5e-4)
 
 
+def test_how_many_bundled_projects_the_published_interval_holds(run):
+    for data, share in ("nasa93-dem", 0.81), ("cocomo81-dem", 0.94), ("kemerer", 0.2):
+        ends = [(each["low"], each["high"]) for each in run(f"estimate {data}")["estimates"]]
+        inside = [low <= actual <= high for (low, high), actual in zip(ends, effort.load(data).y, strict=True)]
+        assert sum(inside) / len(inside) == pytest.approx(share, abs=0.005)
+
+
 def test_early_design_is_known_by_its_drivers(run):
     assert run.one("--kloc 8 --set rcpx=h --set pers=xl")["effort"] == pytest.approx(28.9385 * 1.33 * 2.12, rel=1e-5)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt_problems.effort.cocomo import conversion, verdict
-from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, TITLES
+from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, IN_COCOMO2_RATINGS, TITLES
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.estimating.saved import Calibrated, Past
 from metaopt_problems.effort.holdout import Holdout, Splits, check_enough
@@ -15,8 +15,9 @@ from metaopt_problems.effort.intervals import Misses
 from metaopt_problems.effort.models.base import Model, Trained
 from metaopt_problems.effort.models.cocomo import Cocomo
 from metaopt_problems.effort.tables import Layout, Units, find_drivers, load
+from metaopt_problems.effort.tables.sheet import listed
 
-_BUNDLED = {False: ("nasa93-dem", "cocomo81-dem"), True: ("nasa93", "cocomo81")}  # by whether the form has modes
+_BUNDLED = ("nasa93", "cocomo81", "kemerer")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +40,15 @@ class Basis:
 
 
 def published(form: str) -> Basis:
-    """A published model. Its past projects are those of the two bundled tables that have ratings."""
-    tables = [load(name) for name in _BUNDLED[form in BY_MODE]]
+    """A published model. Its past projects are those of the bundled tables."""
+    tables = [load(name if form in BY_MODE else IN_COCOMO2_RATINGS.get(name, name)) for name in _BUNDLED]
     equation, layout = Equation.published(form, Units("kloc", "person-months")), Layout.published(form)
     tested = replace(equation, form="cocomo2") if form == "early" else equation
     y = np.concatenate([table.y for table in tables])
     misses = Misses.of(y, np.concatenate([tested.predict(table.X) for table in tables]))
     X = pd.concat([conversion.as_rated_for(table.X, form) for table in tables], ignore_index=True)
     labels = [f"{table.name} {label}" for table in tables for label in table.labels]
-    past = Past(" and ".join(table.name for table in tables), X, y, labels, layout)
+    past = Past(listed(table.name for table in tables), X, y, labels, layout)
     whose = "the post-architecture model's" if form == "early" else "the published model's"
     interval = (
         f"The interval comes from {whose} errors on the bundled tables {past.name}, {len(y)} projects from before 1990."
