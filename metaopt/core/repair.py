@@ -12,6 +12,7 @@ from metaopt.core.constraints import EQUALITY_TOLERANCE
 
 _MOST_STEPS = 15
 _NUDGE = 1e-7
+_NUDGES_AT_ONCE = 32
 _NEAR = 1e-3 * EQUALITY_TOLERANCE  # far inside the tolerance, so that a search gains nothing from its edge
 
 
@@ -55,9 +56,11 @@ def _unsettled(off: Floats) -> Bools:
 
 
 def _jacobian(point: Floats, off: Floats, residuals: Callable[[Floats], Floats], movable: Bools) -> Floats:
-    slopes = np.zeros((len(off), len(point)))
-    for j in np.flatnonzero(movable):
-        nudged = point[None].copy()
-        nudged[0, j] += _NUDGE if point[j] < 0.5 else -_NUDGE
-        slopes[:, j] = (residuals(nudged)[0] - off) / (nudged[0, j] - point[j])
+    slopes, ends = np.zeros((len(off), len(point))), point + np.where(point < 0.5, _NUDGE, -_NUDGE)
+    coordinates = np.flatnonzero(movable)
+    for start in range(0, len(coordinates), _NUDGES_AT_ONCE):
+        some = coordinates[start : start + _NUDGES_AT_ONCE]
+        nudged = np.tile(point, (len(some), 1))
+        nudged[np.arange(len(some)), some] = ends[some]
+        slopes[:, some] = (residuals(nudged) - off).T / (ends - point)[some]
     return slopes
