@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, chdir, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -163,30 +164,45 @@ def many(options):
     show("  their report", f"{command('report many', 'many').wall:.1f} s", "under 60 s")
 
 
-def scheduler(options, problem="rastrigin:dim=30"):
+def scheduler(options, slots=32):
+    """Two cores cannot load a scheduler with real runs, so these sleep, and then send a real run's row and history."""
     import psutil
     from distributed import Client
 
-    import metaopt
+    from metaopt.experiments.api import run_plan
+    from metaopt.experiments.benchmark import Optimization, plan_benchmark
+
+    class Sleeping(Optimization):
+        def perform(self, run, seed):
+            time.sleep(self.seconds)
+            return replace(outcome, figures=dict(outcome.figures), history=outcome.history.copy())
+
+    def sleep(seconds, runs):
+        tasks = [Sleeping(**vars(plan.tasks[0]) | {"seconds": seconds})]
+        run_plan(replace(plan, tasks=tasks, runs=runs), scheduler=client, progress=False)
 
     def start(line):
         process = stack.enter_context(psutil.Popen([sys.executable, "-m", *line.split()], stderr=subprocess.DEVNULL))
         stack.callback(process.kill)
         return process
 
+    plan = plan_benchmark("pso", "rastrigin:dim=30", max_evals=20_000)
+    outcome = plan.tasks[0].perform(1, 1)
     with ExitStack() as stack:
         hub = start(f"distributed.cli.dask_scheduler {LOOPBACK} --port 0 --scheduler-file at.json")
         client = stack.enter_context(Client(scheduler_file="at.json", timeout=60))
         for _ in range(2):
-            start(f"distributed.cli.dask_worker {client.scheduler.address} {LOOPBACK} --nthreads 1 --no-nanny")
+            start(
+                f"distributed.cli.dask_worker {client.scheduler.address} {LOOPBACK} --nthreads {slots // 2} --no-nanny"
+            )
         client.wait_for_workers(2)
-        metaopt.bench("pso", problem, runs=2, max_evals=100, scheduler=client, progress=False)
-        for seconds, runs in (0.005, 3000), (1.0, 16):
-            evals = evals_in(0.005, problem) * round(seconds / 0.005)
-            before = sum(hub.cpu_times()[:2]), time.process_time()
-            metaopt.bench("pso", problem, runs=runs, max_evals=evals, scheduler=client, progress=False)
+        client.run(exec, "import metaopt.experiments.benchmark", {})
+        sleep(0, slots)
+        for seconds in 0.005, 1.0:
+            runs, before = round(8 * slots / seconds), (sum(hub.cpu_times()[:2]), time.process_time())
+            sleep(seconds, runs)
             loads = (sum(hub.cpu_times()[:2]) - before[0]) / runs, (time.process_time() - before[1]) / runs
-            figure = ", ".join(f"{1e3 * load:.3g}" for load in loads) + " ms"
+            figure = ", ".join(f"{1e3 * load:.2g}" for load in loads) + " ms"
             show(f"Dask, runs of {seconds:g} s: CPU a run in the scheduler, in the command", figure)
             show("  workers that the busier of the two can feed", f"{seconds / max(loads):.0f}")
 
