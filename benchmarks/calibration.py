@@ -1,14 +1,11 @@
-"""COCOMO's calibration: the cost of its loss, the coverage of intervals, and time and memory on large tables.
+"""COCOMO's calibration: the cost of its loss and the coverage of intervals.
 
-python benchmarks/calibration.py [loss | coverage [MODEL]... | scale]
+python benchmarks/calibration.py [loss | coverage [MODEL]...]
 """
 
 import os
-import subprocess
 import sys
-import tempfile
 import timeit
-from pathlib import Path
 
 import numpy as np
 
@@ -45,23 +42,7 @@ def _covered(model: str, table: effort.tables.Table) -> float:
     return float(np.mean(inside))
 
 
-def scale() -> None:
-    print("CPU seconds and peak MB, on NASA93's rows drawn again with noise (target: 100,000 rows in 60 s and 1 GB)")
-    frame, random = effort.load("nasa93-dem").frame.drop(columns="id"), np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        for rows in 10_000, 100_000:
-            drawn = frame.sample(rows, replace=True, random_state=0)
-            drawn[["kloc", "effort"]] *= random.lognormal(0, 0.2, (rows, 2))
-            drawn.to_csv(Path(folder, "past.csv"), index=False)
-            for line in "solve cocomo2 --algo haco-ba", "estimate --kloc 50":
-                command = [sys.executable, "-m", "metaopt", *line.split(), "--data", "past.csv"]
-                child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-                _, status, used = os.wait4(child.pid, 0)
-                figures = f"{used.ru_utime + used.ru_stime:6.1f} s{used.ru_maxrss / 1024:6.0f} MB"
-                print(f"  {rows:>7,} rows  {line:30}{'failed' if status else figures}", flush=True)
-
-
 if __name__ == "__main__":
-    parts = {"loss": loss, "coverage": coverage, "scale": scale}
+    parts = {"loss": loss, "coverage": coverage}
     for part in sys.argv[1:2] or parts:
         parts[part](*sys.argv[2:])

@@ -86,6 +86,13 @@ def test_a_driver_that_the_past_projects_lack_counts_as_published(run):
     assert reliable["effort"] == pytest.approx(1.26 * nominal["effort"])
 
 
+def test_new_ratings_are_numbered_as_the_past_ones(run):
+    rows = "".join(f"{10 * k},{k % 5},{30 * k * (1 + k % 5)}\n" for k in range(1, 11))
+    Path("past.csv").write_text("kloc,cplx,effort\n" + rows)
+    by_number, by_name = (run.one(f"--kloc 30 --data past.csv --set cplx={each}") for each in ("3", "high"))
+    assert by_number["effort"] == by_name["effort"]
+
+
 def test_the_two_warnings(run):
     assert run("estimate --kloc 50 --data nasa93")["warnings"] == []
     (outside,) = run("estimate --kloc 5000 --set acap=vl --data nasa93")["warnings"]

@@ -136,8 +136,8 @@ def _check(new_projects: str | None, sizes: dict[str, float], settings: Sequence
     if {"kloc", "fp"} <= sizes.keys():
         raise InputError("--kloc and --fp each give the size: use one of them")
     for name, value in sizes.items():
-        if not 0 <= value < math.inf or not any(sizes.values()):
-            raise InputError(f"--{name} must be a positive number, not {value:g}")
+        if not (1e-6 <= value <= 1e9 or (value == 0 and any(sizes.values()))):
+            raise InputError(f"--{name} must be a positive number, in the range 1e-6 to 1e9, not {value:g}")
 
 
 def _assignments(settings: Sequence[str]) -> dict[str, str]:

@@ -96,7 +96,7 @@ def _judge(past: Past, held_out: Floats, rival: Equation) -> list[str]:
 
 def cocomo_layout(sized_as: Layout, family: str) -> Layout:
     """COCOMO takes any of a family's drivers, whether or not the past projects have them."""
-    drivers = Layout.published(family).drivers
+    drivers = replace(Layout.published(family).drivers, codes=sized_as.drivers.codes)
     # A multiplier is kept as given, except where only the rating tells the schedule.
     rated = {"mode", "sced"} if DRIVERS[family]["sced"] is DRIVERS["cocomo2"]["sced"] else {"mode"}
     kinds = {driver: "category" if driver in rated else "number" for driver in drivers.columns}

@@ -37,7 +37,7 @@ class Request:
             if meanings.count(meaning) > 1:
                 raise InputError(f"{meaning} is given twice")
         if path is not None:
-            with opened(path, reading, notes) as columns:
+            with opened(path, reading, notes, past=False) as columns:
                 kept, rows = [each for each in columns if _meaning(each.name) not in meanings], columns[0].rows
         fixed = [Column.of(name, np.full(len(rows), value, object), rows, "", "") for name, value in values.items()]
         return cls(path, kept + fixed, values, reading, sizing, notes)
