@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from metaopt_problems.effort.tables.catalog import public_name
 from metaopt_problems.effort.validation import Split
 
 USUAL_MODELS = ("auto", "ridge", "forest")
+HOLDOUT_OPTIONS = ("validate", "by", "folds", "repeats")
 
 _PART = "sa_fold_"
 _MOST_PARTS = 10  # more folds than this are merged for the tests
@@ -65,6 +67,30 @@ def _guessing_errors(y: Floats) -> Floats:
     return ((2 * below - len(y)) * y + sums[-1] - 2 * sums[below]) / (len(y) - 1)
 
 
+def compare(
+    data: str | Sequence[str],
+    models: str | Sequence[str] = (),
+    *,
+    seed: int = 0,
+    workers: int | None = None,
+    out: str | Path | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """`metaopt compare` from Python: a row for each table and model, with its held-out metrics.
+
+    `options` are the command's others, such as `folds=5` or `effort="Hours"`. Only `out` leaves a folder and a report.
+    """
+    from metaopt.experiments.api import run_plan
+
+    sources, specs = ([each] if isinstance(each, str | os.PathLike) else each for each in (data, models))
+    holdout = Holdout(shuffle=seed, **{name: options.pop(name) for name in HOLDOUT_OPTIONS if name in options})
+    plan = plan_comparison(load_tables([os.fspath(each) for each in sources], options), specs, holdout, seed)
+    results = held_out_results(run_plan(plan, workers, None, out, progress).rows)
+    figures = pd.DataFrame([each["held_out"] or {} for each in results], columns=list(metrics.LABELS))
+    return figures.set_axis(pd.MultiIndex.from_frame(pd.DataFrame(results)[["data", "model"]]))
+
+
 def load_tables(sources: Sequence[str], reading: Mapping[str, Any]) -> dict[str, Table]:
     """By public name or path. Beside a user's file, a public table is read as usual whatever `reading` says."""
     distinct = {_key(source): public_name(source) or source for source in sources}.values()
@@ -72,11 +98,10 @@ def load_tables(sources: Sequence[str], reading: Mapping[str, Any]) -> dict[str,
     return {each: load(each, **({} if mixed and public_name(each) else reading)) for each in distinct}
 
 
-def plan_comparison(
-    tables: Mapping[str, Table], specs: Sequence[str] = (), holdout: Holdout | None = None, seed: int = 0
-) -> Plan:
+def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: Holdout, seed: int) -> Plan:
     """The models and the naive baselines on each table. The spec `all` stands for every registered model."""
-    holdout = holdout or Holdout(shuffle=choose_seed(seed))
+    if not tables:
+        raise InputError("name at least one table to compare the models on")
     models = _models(specs or _usual_models(tables))
     splits, ways = {}, {}
     for name, table in tables.items():

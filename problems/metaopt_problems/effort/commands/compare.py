@@ -40,7 +40,7 @@ def compare(
     from metaopt_problems.effort import comparison
     from metaopt_problems.effort.holdout import Holdout
 
-    scheme = {name: value for name in ("validate", "by", "folds", "repeats") if (value := options.pop(name))}
+    scheme = {name: value for name in comparison.HOLDOUT_OPTIONS if (value := options.pop(name))}
     holdout = Holdout(shuffle=seed, **scheme)
     tables = comparison.load_tables(data, reading)
     for name, table in tables.items():

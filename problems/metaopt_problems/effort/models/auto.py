@@ -27,7 +27,7 @@ _SPREADS = (10.0, 0.2, 0.3, 0.15)
 _SIZE_WEIGHT = 0.7  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
 _EVEN_TRUST = 30.0  # how many projects the even blend is worth
 _TREE_ROWS = 20_000
-_TRIED = (300, 3000), (1 / 3, 0.8)  # more rows bear trying a larger share of the inputs at each split
+_TRIED = (300, 3000), (0.45, 0.8)  # more rows bear trying a larger share of the inputs at each split
 
 
 class Auto(Model):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -37,8 +36,8 @@ class Learned(Model):
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Learner:
         from sklearn.dummy import DummyRegressor
-        from sklearn.exceptions import ConvergenceWarning
 
+        from metaopt_problems.effort.models.learners import quietly
         from metaopt_problems.effort.network.encoding import learn_encoding
 
         if len(y) > self.rows:
@@ -48,7 +47,7 @@ class Learned(Model):
         kept = correlated(x, target, self.select)
         if len(y) < _FEWEST_ROWS or not np.ptp(target):
             return Learner(encoding, kept, DummyRegressor().fit(x[:, kept], target))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # iterations are a budget here
+        with quietly():
             return Learner(encoding, kept, self.fit(x[:, kept], target, seed))
 
 

@@ -1,5 +1,6 @@
 """scikit-learn's learners, set up for small tables, and the stack that both stacking papers use."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNetCV, LassoCV, LinearRegression, RidgeCV, TweedieRegressor
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neural_network import MLPRegressor
@@ -20,8 +22,13 @@ _FOLDS = 3
 _PATH = {"max_iter": 300, "tol": 1e-3}
 
 
-def folds(seed: int) -> KFold:
-    return KFold(_FOLDS, shuffle=True, random_state=seed)
+def quietly() -> warnings.catch_warnings:
+    """The learners' iterations are a budget, so spending them all is worth no warning."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
+def folds(seed: int, count: int = _FOLDS) -> KFold:
+    return KFold(count, shuffle=True, random_state=seed)
 
 
 def make(name: str, target: Floats, seed: int) -> Any:
@@ -51,23 +58,22 @@ def make(name: str, target: Floats, seed: int) -> Any:
 def tune(name: str, x: Floats, target: Floats, seed: int) -> Any:
     """The svm, mlp or glm whose settings have the least absolute error in a grid search, fitted."""
     unit = float(target.std()) or 1.0
-    penalties = [0.001, 0.03, 1.0]
     searches: dict[str, tuple[Any, Any]] = {
         "svm": (make("svm", target, seed), {"C": [0.3 * unit, 3 * unit, 30 * unit], "gamma": ["scale", 0.01]}),
         "mlp": (
             make("neural-net", target, seed).set_params(max_iter=50),
             {"hidden_layer_sizes": [(4,), (16,)], "alpha": [unit**2, 10 * unit**2]},
         ),
-        "glm": (TweedieRegressor(power=0, solver="newton-cholesky"), {"alpha": penalties}),
+        "glm": (TweedieRegressor(power=0, solver="newton-cholesky"), {"alpha": [0.001, 0.03, 1.0]}),
     }
     search = GridSearchCV(*searches[name], scoring="neg_mean_absolute_error", cv=folds(seed))
     return search.fit(x, target).best_estimator_
 
 
-def out_of_fold(learners: Sequence[Any], x: Floats, target: Floats, seed: int) -> Floats:
+def out_of_fold(learners: Sequence[Any], x: Floats, target: Floats, seed: int, count: int = _FOLDS) -> Floats:
     """A column for each learner: its answer for each row when fitted without that row's fold."""
     answers = np.empty((len(target), len(learners)))
-    for train, test in folds(seed).split(x):
+    for train, test in folds(seed, count).split(x):
         for column, learner in enumerate(learners):
             answers[test, column] = clone(learner).fit(x[train], target[train]).predict(x[test])
     return answers

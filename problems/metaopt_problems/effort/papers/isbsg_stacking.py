@@ -1,4 +1,4 @@
-"""Shukla and Kumar: three tuned learners and their three stacks, on bands of productivity in the user's ISBSG export."""
+"""Shukla and Kumar: three tuned learners and their stacks, on bands of productivity in the user's ISBSG export."""
 
 import math
 from collections.abc import Mapping

@@ -37,7 +37,8 @@ _SELECTED = {  # Table 3, size first
 _STACKS = {"stack-glm": "glm", "stack-tree": "tree", "stack-svm": "svm", "stack-rf": "forest"}  # and their combiners
 _MODELS = tuple(dict.fromkeys([*list(RF["mae"])[:-1], *_STACKS]))
 _PAPERS_TABLES = {"mae": 4, "rmse": 5, "r2": 6}
-_FOLDS, _COPIES, _LEAST_CORRELATION = 5, 3, 0.3
+_FOLDS, _LEAST_CORRELATION = 5, 0.3
+_INNER_FOLDS, _COPIES = 10, 3  # for the repeated rows
 _MORE = ("repeated_rows",)
 
 _Scores = Mapping[tuple[str, str], Mapping[str, float]]  # by table and model
@@ -59,11 +60,8 @@ def replicate(study: Study) -> Replication:
         {cell: _scaled(efforts[cell[0]], estimates) for cell, estimates in zip(cells, column, strict=True)}
         for column in (answers[::2], answers[1::2])
     )
-    repeated = {
-        (name, stack): scores
-        for name in tables
-        for stack, scores in _on_repeated_rows(selected[name], efforts[name], study.seed).items()
-    }
+    leaking = study.map(_on_repeated_rows, [(selected[name], efforts[name], study.seed) for name in tables])
+    repeated = {(name, stack): found[stack] for name, found in zip(tables, leaking, strict=True) for stack in _STACKS}
     rows = {key: {cell: _row(key, cell, described, leak_free, repeated) for cell in cells} for key in _PAPERS_TABLES}
     notes = [
         f"Errors are in units of each table's range of effort, held out in {_FOLDS} folds x {repeats}. The paper gives "
@@ -95,9 +93,10 @@ def _scaled(y: Floats, estimates: Floats) -> dict[str, float]:
 def _on_repeated_rows(X: DataFrame, y: Floats, seed: int) -> dict[str, dict[str, float]]:
     """A validation that leaks, to show what it does to the figures. No model here uses it."""
     _, x, target = learn_encoding(X, y, "minmax")
-    first = first_level(x, target, seed)
-    answers = np.vstack([learners.out_of_fold(first, x, target, (seed + copy) % 2**32) for copy in range(_COPIES)])
-    targets, splits = np.tile(target, _COPIES), repeated_folds(len(answers), 2 * _FOLDS, 1, seed)
+    with learners.quietly():
+        first, seeds = first_level(x, target, seed), (seed + np.arange(_COPIES)) % 2**32
+        answers = np.vstack([learners.out_of_fold(first, x, target, each, _INNER_FOLDS) for each in seeds])
+    targets, splits = np.tile(target, _COPIES), repeated_folds(len(answers), _INNER_FOLDS, 1, seed)
 
     def scores(combiner: str) -> dict[str, float]:
         learner = learners.make(combiner, targets, seed)

@@ -1,0 +1,92 @@
+"""Held-out accuracy of the effort models on nine public tables, and `auto` against its other targets.
+
+    python benchmarks/accuracy.py [means] [intervals] [time] [--model SPEC...] [--repeats R] [--seed S]
+
+`auto` was developed on these nine tables with the splits of seed 101, and never on the tables of OTHERS.
+"""
+
+import argparse
+import resource
+import time
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from metaopt_problems import effort
+from metaopt_problems.effort.comparison import compare
+from metaopt_problems.effort.validation import repeated_folds
+
+NINE = ("nasa93", "nasa93-dem", "cocomo81", "kemerer", "albrecht", "desharnais", "maxwell", "kitchenham", "china")
+OTHERS = ("miyazaki94", "cocomo81-dem")
+SHOWN = ["sa", "mmre", "pred25", "bias"]
+
+
+def means(options):
+    """3 folds x `repeats`."""
+    found = compare(
+        [*NINE, *OTHERS], options.model, repeats=options.repeats, seed=options.seed, workers=options.workers
+    )
+    nine = found.loc[list(NINE), SHOWN].groupby("model").mean().sort_values("sa", ascending=False)
+    print("Means over the nine tables. Targets: auto has SA > 0.645, MMRE < 0.57, bias 0.9 to 1.1; stack-rf SA > 0.55")
+    print(nine.round(3).to_string())
+    by_table = found["sa"].unstack().loc[[*NINE, *OTHERS], nine.index]
+    print("\nSA on each table")
+    print(by_table.T.round(2).to_string())
+
+
+def intervals(options):
+    """One repeat of 3 folds, since each interval cross-validates its own training rows."""
+    rows = {}
+    for name in NINE:
+        table = effort.load(name)
+        ends, actual = np.empty((2, len(table.y))), table.y.to_numpy()
+        for split in repeated_folds(len(actual), 3, 1, options.seed):
+            model = effort.model("auto", options.seed).fit(table.X.iloc[split.train], actual[split.train])
+            ends[:, split.test] = model.predict_interval(table.X.iloc[split.test], 0.8)
+        low, high = ends
+        rows[name] = {"covered": np.mean((low <= actual) & (actual <= high)), "high / low": np.median(high / low)}
+    found = pd.DataFrame(rows).T
+    found.loc["mean"] = found.mean()
+    print("auto's 80% intervals. Target: 0.75 to 0.90 covered")
+    print(found.round(2).to_string())
+
+
+def timing(options):
+    nasa, china, random = effort.load("nasa93"), effort.load("china"), np.random.default_rng(options.seed)
+    effort.model("auto").fit(nasa.X, nasa.y)  # imports
+    tables = {"nasa93": (nasa.X, nasa.y)}
+    for rows in 10_000, 100_000:
+        drawn = random.integers(len(china.y), size=rows)
+        X = china.X.iloc[drawn]
+        jittered = X.select_dtypes(float).mul(random.lognormal(0, 0.1, rows), axis=0)
+        tables[f"{rows:,} rows"] = X.assign(**jittered), china.y.iloc[drawn] * random.lognormal(0, 0.3, rows)
+    print("auto's fit on one core. Targets: nasa93 under 1 s; 100,000 rows under 60 s and 1 GB")
+    for name, (X, y) in tables.items():
+        began = time.process_time()
+        effort.model("auto").fit(X, y)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        print(f"{name:14}{time.process_time() - began:7.2f} CPU s{peak:7.2f} GB at most")
+
+
+PARTS = {"means": means, "intervals": intervals, "time": timing}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--model", nargs="+", default=["auto", "stack-rf", "stack-rf:scaling=minmax"])
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}")
+    with threadpool_limits(1):
+        for part in options.parts or PARTS:
+            PARTS[part](options)
+            print(flush=True)
+
+
+if __name__ == "__main__":
+    main()
