@@ -26,8 +26,14 @@ from metaopt_problems.effort.validation import repeated_folds
 NINE = ("nasa93", "nasa93-dem", "cocomo81", "kemerer", "albrecht", "desharnais", "maxwell", "kitchenham", "china")
 GP, DNN = "gp:pop=300,generations=100,max_length=25", "dnn:init=he,epochs=100,batch=32"
 JUDGED = (
-    *("gp", "gp:generations=0,pop=2,parsimony=1e6", "gp:scaling=none,parsimony=0"),
-    *("dnn", "dnn:init=he", "dnn:init=all", "dnn:init=all,scaling=minmax,epochs=100"),
+    "gp",
+    "gp:scaling=none,parsimony=0",
+    "dnn",
+    "dnn:init=he",
+    "dnn:evals=1",  # the compact start, not searched
+    "dnn:evals=1,epochs=0",  # nor trained, which leaves the power law
+    "dnn:init=all,scaling=minmax,epochs=100",
+    "dnn:init=all",
 )
 
 
@@ -99,16 +105,19 @@ def accuracy(seed):
 
 
 def start(seed):
-    print("Epochs to He's training loss at 20 (target: 10), then held-out SA and MMRE, searched / He.")
+    print("Epochs to He's training loss at 20 (target: 10; in brackets, unsearched); held-out errors, searched / He.")
     rows = []
     for name in NINE:
         problem = metaopt.problem("dnn-init", data=name, sample=seed, shuffle=seed)
-        found = findings(problem, metaopt.minimize(problem, seed=seed))
-        scores = [found.metrics[column][key] for key in ("sa", "mmre") for column in ("held_out", "published")]
-        rows.append((name, np.float64(found.documents["training"]["epochs_to_standard_loss_at_20"]), *scores))
+        found, unsearched = (findings(problem, metaopt.minimize(problem, seed=seed, max_evals=n)) for n in (None, 1))
+        epochs = [
+            np.float64(each.documents["training"]["epochs_to_standard_loss_at_20"]) for each in (found, unsearched)
+        ]
+        scores = [found.metrics[column][key] for key in ("sa", "mmre", "mbre") for column in ("held_out", "published")]
+        rows.append((name, *epochs, *scores))
     rows.append(("mean", *np.mean([row[1:] for row in rows], axis=0)))
     for row in rows:
-        print("{:11}{:5.1f}   SA {:.3f} / {:.3f}   MMRE {:.3f} / {:.3f}".format(*row))
+        print("{:11}{:5.1f} ({:4.1f})   SA {:.3f} / {:.3f}   MMRE {:.3f} / {:.3f}   MBRE {:.3f} / {:.3f}".format(*row))
 
 
 def cores(seed):

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame
 
-from metaopt.core.arrays import Floats
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.models import create
 from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
-from metaopt_problems.effort.validation import Split, repeated_folds
+from metaopt_problems.effort.validation import repeated_folds
 
 _CITATION = "Mahadev and Gowrishankar, Estimation of Effort in Software Projects using Genetic Programming"
 _WHY = (
@@ -31,11 +29,11 @@ def replicate(study: Study) -> Replication:
     tables, repeats = study.tables(tuple(_PRINTED)), study.repeats or _REPEATS
     splits = {name: repeated_folds(len(table.y), _FOLDS, repeats, study.seed) for name, table in tables.items()}
     jobs = [
-        (spec, X, table.y.to_numpy(float), splits[name], study.seed)
+        (spec, X, table.y.to_numpy(float), splits[name])
         for name, table in tables.items()
         for spec, X in ((_PAPERS_MODEL, _every_number(table)), (_PAPERS_MODEL, table.X), ("gp", table.X))
     ]
-    answers = iter(study.map(_held_out, jobs))
+    answers = iter(study.held_out(jobs))
     results, by_fold = [], []
     for name, table in tables.items():
         actual, estimates = table.y.to_numpy(float), [next(answers) for _ in range(3)]
@@ -52,10 +50,11 @@ def replicate(study: Study) -> Replication:
     notes = [
         f"Both measured columns run {_PAPERS_MODEL}, with the paper's Table 1, held out in {_FOLDS} folds x {repeats} "
         "repeats. The paper gives no number of folds and no length of tree.",
-        "As described: every numeric column but the effort and the identifiers. Our defaults: gp, leak-free.",
+        "As described: every column but the effort and the identifiers, all as numbers. Leak-free: what is known at "
+        "the start, with codes as categories. Our defaults: gp, leak-free.",
         *_on_desharnais(tables.get("desharnais")),
     ]
-    figures = {"table-2": bars(results, "Table 2: results", "%"), "figure-2": partial(_draw_folds, by_fold)}
+    figures = {"table-2": bars(results, "Table 2: results", "%", _OURS), "figure-2": partial(_draw_folds, by_fold)}
     return Replication(_CITATION, _WHY, exhibits, figures, notes)
 
 
@@ -63,10 +62,6 @@ def _every_number(table: Table) -> DataFrame:
     others = [name for name, role in table.roles.items() if role not in ("identifier", "effort", "size")]
     numbers = table.frame[[table.size, *others]].select_dtypes("number")
     return DataFrame(numbers.to_numpy(float, na_value=np.nan), columns=numbers.columns)
-
-
-def _held_out(spec: str, X: DataFrame, y: Floats, splits: Sequence[Split], seed: int) -> Floats:
-    return create(spec).held_out(X, y, splits, seed)
 
 
 def _row(keys: tuple[str, ...], printed: float, fractions: Sequence[float]) -> Row:

@@ -1,0 +1,30 @@
+import pytest
+
+from metaopt.reports.plots import render_plot
+from metaopt_problems.effort import papers
+from metaopt_problems.effort.papers import haco_ba_network
+from metaopt_problems.effort.papers.study import Study
+
+
+def rows_of(found):
+    return {(each.name, *row.keys): row for each in found.exhibits for row in each.rows}
+
+
+def test_gp_is_exact_on_china_only_with_columns_computed_from_the_effort(shared, monkeypatch):
+    monkeypatch.setenv("METAOPT_DATA", str(shared / "data"))
+    found = papers.replicate("gp", Study(["china", "desharnais"], repeats=1))
+    mmre = rows_of(found)["table-2", "china", "MMRE %"]
+    assert mmre.as_described < mmre.printed == 13.264 < mmre.leak_free
+    assert "93.827%" in found.notes[-1]
+    assert render_plot(found.figures["figure-2"]).startswith(b"\x89PNG")
+
+
+def test_haco_ba_reaches_the_least_mmre_and_fits_better_than_it_estimates(monkeypatch):
+    quick = {name: f"{spec},evals=40" for name, spec in haco_ba_network._NETWORKS.items()}
+    monkeypatch.setattr(haco_ba_network, "_NETWORKS", quick)
+    found = papers.replicate("haco-ba", Study(["kemerer"], repeats=1))
+    tuned, accuracy = rows_of(found)["table-4", "kemerer", "HACO-BA", "MMRE"], rows_of(found)["figure-9", "HACO-BA-DNN"]
+    assert tuned.printed == 4.12
+    assert tuned.leak_free > tuned.as_described == pytest.approx(0.446778, abs=1e-4)
+    assert accuracy.as_described > 95 > accuracy.leak_free
+    assert render_plot(found.figures["figure-10"]).startswith(b"\x89PNG")
