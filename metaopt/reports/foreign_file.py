@@ -1,7 +1,6 @@
 """Reads a CSV of another library's runs, as people and spreadsheets save it."""
 
 import csv
-import io
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.errors import InputError
-
-MAX_MEGABYTES = 200
+from metaopt.core.text_files import decode, find_separator, read_bytes, split_lines
 
 # Our columns, and what they may be called, the likeliest first. Only letters count.
 HEADINGS = {
@@ -28,7 +26,6 @@ HEADINGS = {
     "feasible": "feasible",
 }
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _TITLE_LINES = 30
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "+inf", "-inf", "failed", "error"}
 _WRAPPED = re.compile(r"^(?:np\.float\d+|array)?[(\[]+\s*(.*?)\s*[)\]]+$")  # as NumPy prints one value
@@ -41,18 +38,8 @@ def letters(heading: str) -> str:
 
 def read_cells(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFrame:
     """The text under the first row that `is_header`, indexed by line. Empty rows and comments are left out."""
-    from charset_normalizer import from_bytes
-    from clevercsv import Sniffer
-
-    if path.stat().st_size > MAX_MEGABYTES * 10**6:
-        raise InputError(f"the file is past the limit of {MAX_MEGABYTES} MB")
-    decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError("the file is not text: save it as CSV")
-    lines = io.StringIO(str(decoded).strip("\ufeff\x1a"), newline=None).readlines()
-    sample = "".join(line[:2000] for line in lines[: 2 * _TITLE_LINES] if line.strip())
-    dialect = Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
-    reader = csv.reader(lines, delimiter=(dialect and dialect.delimiter) or ",", skipinitialspace=True)
+    lines = split_lines(decode(read_bytes(path))[0])
+    reader = csv.reader(lines, delimiter=find_separator(lines), skipinitialspace=True)
     try:
         numbered = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
     except csv.Error as error:
