@@ -37,7 +37,8 @@ def test_a_published_model_takes_another_models_ratings():
     ("content", "message"),
     [
         ("fp\n100\n", "function points, but the model takes 'kloc'"),
-        ("name,kloc,rely\na,3,h\nb,,l\n", "row 3, column 'kloc'"),
+        ("name,kloc,rely\na,,h\nb,3,l\n", "row 2, column 'kloc'"),
+        ("name,kloc,kind\na,,web\nb,3,app\n", "row 2, column 'kloc'"),
     ],
 )
 def test_every_project_needs_a_usable_size(saved, content, message):

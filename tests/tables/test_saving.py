@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metaopt.core.errors import InputError
+from metaopt.core.text_files import MAX_MEGABYTES
 from metaopt_problems.effort import load
 from metaopt_problems.effort.cocomo.constants import RATING_WORDS
 from metaopt_problems.effort.tables import BUNDLED, sheet
@@ -169,7 +170,7 @@ def test_names_stay_as_written(read):
         ("kloc,effort\n1,2\n3,1,200\n4,5\n", "row 3 has 3 cells, but the header has 2"),
         ('kloc,effort\n1,2\n"3,4\n5,6\n', "row 3 has a quotation mark that is not closed"),
         ('[{"kloc": 1, "effort": 2}]', "JSON"),
-        (bytes(range(256)) * 9, "neither text nor a workbook"),
+        (bytes(range(256)) * 9, "not text"),
         (workbook(A=[["kloc", "effort"], [1, 2], [3, "#DIV/0!"]]), "row 3, column 'effort': '#DIV/0!'"),
         (workbook(A=[["kloc", "effort"], [1, 2]])[:900], "damaged"),
     ],
@@ -186,7 +187,7 @@ def test_limits(read, saved):
     with pytest.raises(InputError, match="limit of 1,000 columns"):
         read("kloc,effort" + ",x" * sheet.MAX_COLUMNS + "\n1,2\n")
     with saved("").open("wb") as file:
-        file.truncate(sheet.MAX_MEGABYTES * 10**6 + 1)
+        file.truncate(MAX_MEGABYTES * 10**6 + 1)
     with pytest.raises(InputError, match="limit of 200 MB"):
         load(file.name)
 

@@ -8,59 +8,30 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.tables.cells import is_comment
-from metaopt_problems.effort.tables.sheet import MAX_MEGABYTES, Sheet, check_extent
+from metaopt.core.text_files import MAX_MEGABYTES, decode, split_lines
+from metaopt_problems.effort.tables.sheet import Sheet, check_extent
 
-_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030 cp949".split()  # noqa: SIM905
-_SEPARATORS = [",", ";", "\t", "|"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')
-_SAMPLE_LINES = 60
-
-
-def read_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        content = b"" if path.stat().st_size > MAX_MEGABYTES * 10**6 else file.read(MAX_MEGABYTES * 10**6 + 1)
-        if max(path.stat().st_size, len(content)) > MAX_MEGABYTES * 10**6:
-            raise InputError(f"the file is past the limit of {MAX_MEGABYTES} MB")
-    return content
+_MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
+_TYPICAL_ROW = 60  # far enough below any title to have the table's width
 
 
 def is_workbook(content: bytes) -> bool:
     return content.startswith(_WORKBOOKS)
 
 
-def decode(content: bytes, notes: list[str]) -> str:
-    from chardet import detect
-
-    encoding = detect(content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError("the file is neither text nor a workbook: save it as CSV or xlsx")
+def read_lines(content: bytes, notes: list[str]) -> list[str]:
+    text, encoding = decode(content)
+    if _MARKUP.match(text[:1000]):
+        raise InputError("the file holds JSON, HTML or XML: save it as CSV or xlsx")
     if not encoding.lower().startswith(("utf", "ascii")):
         notes.append(f"The text is not UTF-8, and was read as {encoding}.")
-    return content.decode(encoding, "replace").replace("\0", "")
-
-
-def split_lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `str.splitlines`, only as an editor breaks them."""
     check_extent(max(text.count("\n"), text.count("\r")))
-    return _LINE.findall(text.lstrip("\ufeff").rstrip("\x1a"))
-
-
-def find_separator(lines: list[str]) -> str:
-    """The standard library's sniffer fails on titles and decimal commas, where CleverCSV's does not."""
-    from clevercsv import Sniffer
-
-    filled = [line for line in lines[: 20 * _SAMPLE_LINES] if line.strip()]
-    plain = [line for line in filled if not is_comment(line)]
-    sample = "\n".join(line.rstrip("\r\n")[:2000] for line in (plain if len(plain) > 1 else filled)[:_SAMPLE_LINES])
-    dialect = Sniffer().sniff(sample, delimiters=[*_SEPARATORS, " "]) if sample else None
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+    return split_lines(text)
 
 
 def read_delimited(lines: list[str], separator: str) -> Sheet:
@@ -74,7 +45,7 @@ def read_delimited(lines: list[str], separator: str) -> Sheet:
             if reader.line_num > start + 1:  # a line break in a cell, or a stray quote that swallows rows
                 list(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
             if any(row):
-                check_extent(len(lines) if len(sheet.rows) == _SAMPLE_LINES else 1, len(row))
+                check_extent(len(lines) if len(sheet.rows) == _TYPICAL_ROW else 1, len(row))
                 sheet.rows.append(tuple(map(sys.intern, row)))  # repeated cells share their memory
                 sheet.numbers.append(start + 1)
             start = reader.line_num

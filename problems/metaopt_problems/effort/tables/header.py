@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.tables import cells, names
-from metaopt_problems.effort.tables.ratings import rating_of
+from metaopt_problems.effort.tables.ratings import driver_of, rating_of
 from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, listed, quoted, rows_named
 
 _SEARCHED_ROWS = 100
@@ -27,7 +27,7 @@ class _Line:
     @cached_property
     def known(self) -> int:
         """How many cells could name the effort or the size."""
-        return sum(names.effort_rank(text) is not None or names.size_rank(text) is not None for text in self.distinct)
+        return sum(map(_names_target, self.distinct))
 
     @cached_property
     def distinct(self) -> set[str]:
@@ -59,7 +59,7 @@ def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
         )
     above = lines[at - 1] if at and lines[at - 1].wordy and not lines[at - 1].comment else None
     end = at + 1
-    while end < min(at + 3, len(lines)) and _continues_header(lines[end]):
+    while end < min(at + 3, len(lines)) and _continues_header(lines[at], lines[end]):
         end += 1
 
     notes = list(sheet.notes)
@@ -106,14 +106,18 @@ def _find(lines: list[_Line]) -> int | None:
     return None if sum(len(line.texts) >= len(lines[best].texts) for line in projects) > 1 else best
 
 
-def _continues_header(line: _Line) -> bool:
-    rated = sum(rating_of(text) is not None for text in line.texts.values()) > 2
-    return bool(line.texts) and not line.numbers and not line.comment and not rated and _describes(line)
+def _continues_header(header: _Line, line: _Line) -> bool:
+    """Whether a row holds units or descriptions, and is not a project that has no figures yet."""
+    if line.numbers or line.comment or not (len(line.texts) > 1 or any(map(names.is_unit, line.distinct))):
+        return False
+    above = {k: header.texts.get(k, "") for k in line.texts}
+    if any(driver_of(above[k]) and rating_of(text) for k, text in line.texts.items()):
+        return False
+    return not header.known or any(not name or _names_target(name) for name in above.values())
 
 
-def _describes(line: _Line) -> bool:
-    """Units or descriptions, as against the name of a project that has no figures yet."""
-    return len(line.texts) > 1 or names.is_unit(next(iter(line.distinct)))
+def _names_target(text: str) -> bool:
+    return names.effort_rank(text) is not None or names.size_rank(text) is not None
 
 
 def _merge(line: _Line, above: _Line | None, below: list[_Line]) -> Header:

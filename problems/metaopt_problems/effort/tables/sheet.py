@@ -9,7 +9,6 @@ from metaopt.core.errors import InputError
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000
 MAX_CELLS = 15_000_000
-MAX_MEGABYTES = 200
 
 Row = Sequence[Any]
 

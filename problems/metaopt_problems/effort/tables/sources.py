@@ -1,7 +1,6 @@
 """From a name, a path or a DataFrame to columns of projects."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.errors import InputError, unknown
+from metaopt.core.text_files import find_separator, read_bytes
 from metaopt_problems.effort.tables import arff, cells, files, names
 from metaopt_problems.effort.tables.body import make_columns, read_body, tidy
 from metaopt_problems.effort.tables.catalog import BUNDLED_FOLDER, locate, public_name
@@ -20,8 +20,6 @@ from metaopt_problems.effort.tables.reading import Reading
 from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, listed
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
-
-_MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
 
 
 def name_of(source: Source) -> str:
@@ -62,7 +60,7 @@ def _frame_columns(frame: pd.DataFrame, reading: Reading, notes: list[str]) -> l
 
 
 def _read(path: Path, reading: Reading, past: bool) -> tuple[Header, Sheet]:
-    content = files.read_bytes(path)
+    content = read_bytes(path)
     if path.parent == BUNDLED_FOLDER:  # known to be plain, and on the way to every first result
         return split_header(files.read_delimited(content.decode().splitlines(), ","))
     if files.is_workbook(content):
@@ -70,13 +68,11 @@ def _read(path: Path, reading: Reading, past: bool) -> tuple[Header, Sheet]:
     if reading.sheet:
         raise InputError("--sheet is for a workbook, and this is a text file")
     notes: list[str] = []
-    lines = files.split_lines(files.decode(content, notes))
-    if lines and _MARKUP.match("".join(lines[:3])):
-        raise InputError("the file holds JSON, HTML or XML: save it as CSV or xlsx")
+    lines = files.read_lines(content, notes)
     if arff.is_arff(lines):
         header, sheet = arff.read_arff(lines)
     else:
-        header, sheet = split_header(files.read_delimited(lines, files.find_separator(lines)))
+        header, sheet = split_header(files.read_delimited(lines, find_separator(lines, ",;\t| ")))
     sheet.notes[:0] = notes
     return header, sheet
 
