@@ -108,6 +108,12 @@ def test_three_projects_are_enough_and_two_are_not(run):
     assert 30 < document["estimates"][0]["effort"] < 70 and "few" in document["warnings"][0]
 
 
+def test_an_estimate_stands_when_it_cannot_be_saved(run):
+    Path("runs").write_text("a file in the way")
+    text = run.text("estimate --kloc 8")
+    assert "28.9" in text and "not saved" in text
+
+
 def test_the_text_states_units_and_sources_and_leaves_a_plot(run):
     text = run.text("estimate --kloc 8 --set cplx=vh --out here")
     assert all(words in text for words in ("person-months", "80% interval", "bundled tables", "product complexity"))

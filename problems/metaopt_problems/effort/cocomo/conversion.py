@@ -16,10 +16,10 @@ from metaopt_problems.effort.cocomo.constants import (
     RATINGS,
     RENAMED_IN_II,
     USUAL_MODE,
-    Scale,
 )
 from metaopt_problems.effort.tables import Drivers, find_drivers, units_of
 from metaopt_problems.effort.tables.ratings import MODE, mode_of
+from metaopt_problems.effort.tables.scales import values_at
 from metaopt_problems.effort.tables.table import record
 
 _BY_MODE = {  # organic, semidetached, embedded
@@ -70,7 +70,7 @@ def values(X: pd.DataFrame, drivers: Drivers, form: str, driver: str) -> Floats:
     scale = DRIVERS[form][driver]
     if driver in drivers.columns and DRIVERS[drivers.family or form].get(driver) is scale:
         return np.nan_to_num(drivers.values(X, driver), nan=scale[NOMINAL])
-    return at_ratings(scale, ratings(X, drivers, form, driver))
+    return values_at(scale, ratings(X, drivers, form, driver))
 
 
 def as_rated_for(X: pd.DataFrame, form: str) -> pd.DataFrame:
@@ -83,11 +83,6 @@ def as_rated_for(X: pd.DataFrame, form: str) -> pd.DataFrame:
     rated = pd.DataFrame({X.columns[0]: X.iloc[:, 0].to_numpy(), **columns})
     record(rated, units_of(X), Drivers({name: name for name in columns}, form if DRIVERS[form] else None))
     return rated
-
-
-def at_ratings(scale: Scale, places: Ints) -> Floats:
-    """A rating beyond the end of a scale counts as its end."""
-    return np.array(list(scale.values())).take(places - RATINGS.index(next(iter(scale))), mode="clip")
 
 
 def _modernised(drivers: Drivers, form: str) -> bool:

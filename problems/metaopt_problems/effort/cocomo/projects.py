@@ -18,6 +18,7 @@ from metaopt_problems.effort.cocomo.constants import (
     SCHEDULE_STRETCH,
 )
 from metaopt_problems.effort.tables import Units, find_drivers
+from metaopt_problems.effort.tables.scales import values_at
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Projects:
             group, stretch = conversion.modes(X, drivers), np.ones(len(X))
         else:
             group = np.zeros(len(X), np.int64)
-            stretch = conversion.at_ratings(SCHEDULE_STRETCH, conversion.ratings(X, drivers, form, "sced"))
+            stretch = values_at(SCHEDULE_STRETCH, conversion.ratings(X, drivers, form, "sced"))
         return cls(form, _sizes(X) * kloc_per_size, values, group, stretch)
 
     def __len__(self) -> int:

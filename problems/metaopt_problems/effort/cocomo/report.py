@@ -89,7 +89,7 @@ def _what_to_trust(plan: Splits, held_out: dict[str, float]) -> str:
 def _on_mmre(scores: dict[str, dict[str, float]]) -> list[str]:
     published = scores["published"]
     misleads = published["mmre"] < scores["held_out"]["mmre"] and published["bias"] < 0.9
-    return ["The published MMRE is lower only because MMRE rewards underestimating: see the bias."] * misleads
+    return ["The published MMRE is lower, but MMRE rewards underestimating: see the bias."] * misleads
 
 
 def _each_project(table: Table, published: Floats, fit: Floats, held_out: Floats) -> dict[str, Any]:

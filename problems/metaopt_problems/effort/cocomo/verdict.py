@@ -12,6 +12,7 @@ from metaopt_problems.effort.metrics import score_repeats
 from metaopt_problems.effort.tables import find_drivers, units_of
 
 _FEW_PROJECTS = 10
+_CLEAR_GAIN = 0.98  # other folds alone move MBRE by this much
 
 
 def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> tuple[bool, str]:
@@ -19,10 +20,11 @@ def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> t
     ours = score_repeats(actual, held_out)
     theirs = score_repeats(actual, np.where(np.isnan(held_out), np.nan, published))
     figures = f"the published model on held-out projects (MBRE {ours['mbre']:.3f} against {theirs['mbre']:.3f})"
-    if ours["mbre"] < theirs["mbre"]:
+    if ours["mbre"] < _CLEAR_GAIN * theirs["mbre"]:
         but = ", though not in MAE, which the largest projects decide" * (ours["mae"] >= theirs["mae"])
         return True, f"Calibrating beat {figures}{but}."
-    return False, f"Calibrating did not beat {figures}: prefer published {TITLES[form]}."
+    clearly = " by a clear margin" * (ours["mbre"] < theirs["mbre"])
+    return False, f"Calibrating did not beat {figures}{clearly}: prefer published {TITLES[form]}."
 
 
 def too_few(rows: int) -> list[str]:

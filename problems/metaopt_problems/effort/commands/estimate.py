@@ -81,11 +81,11 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
     try:
         document["run_dir"] = folder = new_folder(out, "estimate")
         files.write_estimates(folder, document, prepared.to_save, not no_plots)
-    except OSError as error:
+    except (InputError, OSError) as error:
         if out is not None:
             raise
         document["run_dir"] = None  # the estimate is what was asked for, and it stands
-        output.warn(f"the tables and plots were not saved under runs/ ({error.strerror}): choose a folder with --out")
+        output.warn(f"the tables and plots were not saved: {getattr(error, 'strerror', error)}")
     if as_json:
         output.print_json(document)
     elif document["run_dir"]:
