@@ -37,7 +37,7 @@ class Nobody(Audience):
 def conduct(plan: Plan, folder: Path | None, pool: Pool, audience: Audience, command: str = "") -> Iterator[Results]:
     """Make the runs that the folder lacks, and yield all its results while it is still locked. Closes the pool."""
     with closing(pool), writing(folder, audience.tell) as store:
-        store.admit(plan, command, environment())
+        store.admit(plan, command, environment() if folder else {})
         Runner(plan, store, pool).finish(audience)
         from metaopt.experiments.loading import load_results  # pandas, which the first run need not wait for
 
