@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
-
-from metaopt_problems.effort import load
+from made_up import rated
 
 ROWS = (10_000, 100_000)
 MEASURE = """
@@ -22,14 +21,6 @@ began = time.process_time()
 print(time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 PEERS = {".csv": "pd.read_csv", ".xlsx": "pd.read_excel"}
-
-
-def rated(rows: int) -> pd.DataFrame:
-    """The NASA projects in COCOMO II ratings, resampled, with noise on size and effort."""
-    random = np.random.default_rng(0)
-    frame = load("nasa93-dem").frame.sample(rows, replace=True, random_state=0)
-    noisy = {name: (frame[name] * random.lognormal(0, 0.2, rows)).round(2) for name in ("kloc", "effort")}
-    return frame.assign(id=np.arange(rows) + 1, **noisy)
 
 
 def measured(rows: int) -> pd.DataFrame:

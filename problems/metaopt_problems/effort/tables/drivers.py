@@ -1,5 +1,6 @@
 """Which columns are COCOMO's drivers, and of which of its models."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,8 +61,9 @@ def find_drivers(inputs: pd.DataFrame) -> Drivers:
     """The drivers that `load` recorded or, for another DataFrame, those that its names and cells show."""
     present = set(inputs.columns.tolist())
     if "drivers" in inputs.attrs and inputs.attrs["size"] in present:
-        columns = {driver: name for driver, name in inputs.attrs["drivers"].items() if name in present}
-        return Drivers(columns, inputs.attrs["family"] if columns.keys() - {MODE} else None, inputs.attrs.get("codes"))
+        recorded = Drivers(**json.loads(inputs.attrs["drivers"]))
+        columns = {driver: name for driver, name in recorded.columns.items() if name in present}
+        return Drivers(columns, recorded.family if columns.keys() - {MODE} else None, recorded.codes)
     rows = np.arange(1, len(inputs) + 1)
     named = [name for name in inputs.columns[1:] if driver_of(str(name))]
     drivers, _ = recognise([Column.of(name, inputs[name], rows, "", "") for name in named], None, [])

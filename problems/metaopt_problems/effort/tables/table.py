@@ -1,5 +1,6 @@
 """A table of past projects, as models and commands see it."""
 
+import json
 from dataclasses import dataclass
 
 import pandas as pd
@@ -51,5 +52,5 @@ def units_of(inputs: pd.DataFrame) -> Units:
 
 def record(inputs: pd.DataFrame, units: Units, drivers: Drivers) -> None:
     """Note in `attrs`, which every selection of rows inherits, what the numbers alone would not tell."""
-    inputs.attrs.update(drivers=drivers.columns, family=drivers.family, codes=drivers.codes)
+    inputs.attrs["drivers"] = json.dumps(vars(drivers))  # as text, since pandas copies `attrs` in depth at every step
     inputs.attrs.update(size=inputs.columns[0], size_unit=units.size, effort_unit=units.effort)
