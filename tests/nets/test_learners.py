@@ -91,7 +91,7 @@ def test_a_seed_repeats_and_a_model_can_be_pickled(spec):
 
 
 def test_given_epochs_run_in_full():
-    assert "and 400 epochs" in effort.model("dnn:init=he,layers=4,epochs=400").fit(*made_up(10)).describe()
+    assert "Epochs: 400." in effort.model("dnn:init=he,layers=4,epochs=400").fit(*made_up(10)).describe()
 
 
 @pytest.mark.parametrize(("spec", "cause"), [("gp:crossover=0.8", "add up to 1"), ("dnn:algo=cukoo", "cuckoo")])

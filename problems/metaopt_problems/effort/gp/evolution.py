@@ -1,8 +1,8 @@
 """The (mu + lambda) loop of Mahadev and Gowrishankar, "Estimation of Effort in Software Projects using Genetic
 Programming", with mu = lambda.
 
-The paper leaves these open: selection is by tournaments, the best tree always survives, crossover and mutation
-replace one subtree, and mutation nudges a constant instead of replacing it.
+The paper leaves these open: selection is by tournaments, the best tree always survives, and crossover replaces one
+subtree. Mutation regrows a subtree, or nudges a constant. A scaled tree, which is ours, can also gain a weighted input.
 """
 
 import math
@@ -14,10 +14,11 @@ from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import inline, kernel
 from metaopt.core.random import Rng, below, make_rng, uniform
 from metaopt_problems.effort.gp.fitness import Cases, assess
-from metaopt_problems.effort.gp.trees import CONSTANT, NODE, Nodes, append, grow, subtree_start
+from metaopt_problems.effort.gp.trees import CONSTANT, NODE, Nodes, add_term, append, grow, subtree_start
 
 _FIRST_LEAVES = 6  # at most, in a tree of the first generation
 _NEW_LEAVES = 3  # at most, in a subtree that mutation grows
+_TERM_SHARE, _TERM_NODES = 0.5, 4  # of mutations that have room to add a term, and the room that it takes
 _CELLS_A_SLICE = 200_000_000  # rows x nodes between returns to Python, where Ctrl-C is noticed
 
 
@@ -42,9 +43,9 @@ class Population(NamedTuple):
 
 
 @kernel
-def _breed(population: Population, settings: Settings, rng: Rng, inputs: int, slot: int) -> None:
+def _breed(population: Population, cases: Cases, settings: Settings, rng: Rng, slot: int) -> None:
     """Write one child, by crossover, mutation or else as a copy. It is never longer than `max_length`."""
-    mother = population.members[below(rng, settings.pop)]
+    inputs, mother = len(cases.low), population.members[below(rng, settings.pop)]
     parent, child = population.trees[mother, : population.lengths[mother]], population.trees[slot]
     root = below(rng, len(parent))
     start = subtree_start(parent, root)
@@ -61,6 +62,9 @@ def _breed(population: Population, settings: Settings, rng: Rng, inputs: int, sl
     elif parent[root]["code"] == CONSTANT:
         length = append(child, length, parent[start : root + 1])
         child[start]["number"] *= math.exp(uniform(rng) - uniform(rng))
+    elif cases.scaled and room >= root + 1 - start + _TERM_NODES and uniform(rng) < _TERM_SHARE:
+        length = append(child, length, parent[start : root + 1])
+        length += add_term(rng, child[length:], inputs)
     else:
         length += grow(rng, child[length:], 1 + below(rng, min(_NEW_LEAVES, (room + 1) // 2)), inputs)
     population.lengths[slot] = append(child, length, parent[root + 1 :])
@@ -101,7 +105,7 @@ def _advance(population: Population, cases: Cases, settings: Settings, rng: Rng,
             population.lengths[slot] = grow(rng, population.trees[slot], leaves, inputs)
         else:
             slot = population.members[pop + number % pop]
-            _breed(population, settings, rng, inputs, slot)
+            _breed(population, cases, settings, rng, slot)
         population.costs[slot] = assess(cases, population.trees[slot, : population.lengths[slot]])[0]
         if number >= pop and (number + 1) % pop == 0:
             _select(population, settings, rng)

@@ -62,6 +62,15 @@ def grow(rng: Rng, tree: Nodes, leaves: int, inputs: int) -> int:
     return length
 
 
+@inline
+def add_term(rng: Rng, nodes: Nodes, inputs: int) -> int:
+    """Write `+ weight * input`, and return its length. Weights span 0.001 to 10, since inputs differ in scale."""
+    nodes[0]["code"], nodes[0]["number"] = CONSTANT, 10.0 ** (4.0 * uniform(rng) - 3.0)
+    nodes[1]["code"], nodes[2]["code"] = INPUT + below(rng, inputs), MULTIPLY
+    nodes[3]["code"] = ADD if uniform(rng) < 0.5 else SUBTRACT
+    return 4
+
+
 @kernel
 def reach(tree: Nodes, low: Floats, high: Floats, stack: Floats) -> float:
     """A bound on the tree's magnitude while each input is in its range, by interval arithmetic (Keijzer 2003).

@@ -42,7 +42,7 @@ class FittedNetwork(Fitted):
 
     def describe(self) -> str:
         levels = "-".join(map(str, self.shape.sizes))
-        return f"A {levels} {self.shape.activation} network, after {_STARTS[self.init]} and {self.epochs:,} epochs."
+        return f"A {levels} {self.shape.activation} network. Start: {_STARTS[self.init]}. Epochs: {self.epochs:,}."
 
 
 class Dnn(NetworkSettings, Model):

@@ -5,7 +5,7 @@ one more input that is always 1, whose weights are the biases. Weights are store
 and stays zero.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core.codegen import get_host_cpu_features
@@ -90,10 +90,11 @@ def copy_out(net: Net, blocks: Singles, weights: Floats) -> None:
 
 
 @kernel
-def _product(
-    out: Singles, adds: bool, left: Singles, steps: tuple[int, int], right: Singles, shape: tuple[int, int, int]
-) -> None:
-    """out (rows, columns) = left (rows, depth) x right (depth, columns). `steps` are left's strides."""
+def _product(out: Singles, adds: Any, left: Singles, steps: Any, right: Singles, shape: Any) -> None:
+    """out (rows, columns) = left (rows, depth) x right (depth, columns). `steps` are left's strides.
+
+    Callers pass constants as NumPy scalars, since numba would compile a copy for each literal.
+    """
     rows, depth, columns = shape
     down, along = np.uint64(steps[0]), np.uint64(steps[1])
     for row in range(0, rows, _TILE):
@@ -167,8 +168,8 @@ def backward(net: Net, gradient: Singles, adds: bool) -> None:
         _product(gradient[net.weight_at[layer] :], adds, net.values[begin:], steps, net.by_project, shape)
         if layer > 0:
             errors, slopes = net.errors[begin:], net.slopes[begin:]
-            steps, shape = (stride, np.int64(1)), (sources, units, np.int64(CHUNK))
-            _product(errors, np.bool_(False), net.weights[net.weight_at[layer] :], steps, above, shape)
+            weights, below = net.weights[net.weight_at[layer] :], (sources, units, np.int64(CHUNK))
+            _product(errors, np.bool_(False), weights, (stride, np.int64(1)), above, below)
             for k in range(sources * CHUNK):
                 errors[k] *= slopes[k]
 

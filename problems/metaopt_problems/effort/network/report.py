@@ -29,6 +29,7 @@ FORMAT = 1
 
 _STARTS = {"searched": "the searched start", "standard": "He's start"}
 _COLUMNS = {"published": "He, held out", "held_out": "searched, held out", "fit": "searched, fit"}
+_NO_TRAINING = "Early stopping mostly left the searched start untrained, as training only fitted noise: see loss.png."
 _TIMES = ("start_seconds", "stopping_seconds", "training_seconds")
 
 
@@ -70,6 +71,7 @@ def report(recipe: DnnInit, table: Table, plan: Splits, search: Search, result: 
         f"ones. Trust the held-out columns: neither the search nor the training saw those projects ({plan.words}).",
         _on_progress(reached, watched),
         " ".join(_on_time(_STARTS[name], each) for name, each in summary.items()),
+        *[_NO_TRAINING] * (summary["searched"]["epochs"] == 0 and recipe.epochs is None),
         *table.notes,
     ]
     documents = {"training": {"format": FORMAT, "epochs_to_standard_loss_at_20": reached, **summary}}

@@ -1,7 +1,7 @@
 """The search for initial weights, as a problem for any algorithm.
 
 `all` is the search of ul Hassan et al. (2022): a coordinate for each weight, scored by the training loss. `compact`
-keeps one He sample for the hidden layers, and searches a scale for each of them and the weights of the last layer.
+keeps one sample of hidden weights, and searches a scale for each hidden layer and the weights of the last.
 Its score adds a charge for large weights and for leaving the sample's scales, which keeps the start from fitting noise.
 """
 

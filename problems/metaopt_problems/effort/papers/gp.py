@@ -54,8 +54,8 @@ def replicate(study: Study) -> Replication:
         "the start, with codes as categories. Our defaults: gp, leak-free.",
         *_on_desharnais(tables.get("desharnais")),
     ]
-    figures = {"table-2": bars(results, "Table 2: results", "%", _OURS), "figure-2": partial(_draw_folds, by_fold)}
-    return Replication(_CITATION, _WHY, exhibits, figures, notes)
+    chart, folds = bars(results, "Table 2: results", "%", _OURS), partial(_draw_folds, by_fold)
+    return Replication(_CITATION, _WHY, exhibits, {"table-2": chart, "figure-2": folds}, notes)
 
 
 def _every_number(table: Table) -> DataFrame:

@@ -64,11 +64,11 @@ def experiments(
     jobs = [(spec, tables[case[0]], repeats, study.seed) for case, spec in specs.items()]
     found = dict(zip(specs, study.map(_examine, jobs), strict=True))
 
-    def pair(case: tuple[str, str, int], key: str) -> list[float]:
-        return [each.scores[key] for each in found[case]] if case in found else [np.nan, np.nan]
+    def pair(case: tuple[str, str, int], key: str) -> tuple[float, float]:
+        return (found[case][0].scores[key], found[case][1].scores[key]) if case in found else (np.nan, np.nan)
 
     times = [
-        Row((method, str(epochs)), printed, *pair((timed, method, epochs), "seconds")[:2])
+        Row((method, str(epochs)), printed, *pair((timed, method, epochs), "seconds"))
         for method, figures in _TABLE_6.items()
         for epochs, printed in zip(_EPOCHS, figures, strict=True)
     ]
