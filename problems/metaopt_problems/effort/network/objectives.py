@@ -11,6 +11,7 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp2_bounded
 from metaopt.core.jit import inline, jit, kernel
 from metaopt.core.objective import CompiledObjective
+from metaopt.core.population import dot
 from metaopt_problems.effort.network.layers import RELU, make_net, read_level, set_weights
 from metaopt_problems.effort.network.shape import Shape
 from metaopt_problems.effort.network.training import ACTIVATIONS
@@ -37,16 +38,8 @@ def expand(point: Floats, sizes: Ints, activation: int, sample: Floats, weights:
 
 
 @inline
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for k in range(len(a)):
-        total += a[k] * b[k]
-    return total
-
-
-@inline
 def _scale_charge(log2_scales: Floats) -> float:
-    return _STIFFNESS * _dot(log2_scales, log2_scales)
+    return _STIFFNESS * dot(log2_scales, log2_scales)
 
 
 @jit
@@ -65,12 +58,12 @@ def _score_by_passes(points: Floats, data: Floats, out: Floats) -> None:
         if len(sample):
             expand(points[i], sizes, activation, sample, expanded)
             last = expanded[-sizes[-2] - 1 : -1]
-            weights, charge = expanded, decay * (_scale_charge(points[i, : levels - 2]) + _dot(last, last))
+            weights, charge = expanded, decay * (_scale_charge(points[i, : levels - 2]) + dot(last, last))
         set_weights(net, weights)
         read_level(net, levels - 1, x, rows, outputs)
         for row in range(count):
             outputs[row] -= y[row]
-        out[i] = _dot(outputs, outputs) / count + charge
+        out[i] = dot(outputs, outputs) / count + charge
 
 
 def by_passes(shape: Shape, x: Floats, y: Floats, sample: Floats, decay: float) -> CompiledObjective:
@@ -88,10 +81,10 @@ def _score_by_moments(points: Floats, data: Floats, out: Floats) -> None:
         point, last = points[i], points[i, hidden:-1]
         loss, log_gain = 1.0 + point[-1] ** 2, 0.0
         for unit in range(units):
-            loss += last[unit] * (_dot(last, covariance[unit * units :]) - 2.0 * with_target[unit])
+            loss += last[unit] * (dot(last, covariance[unit * units :]) - 2.0 * with_target[unit])
         for layer in range(hidden):
             log_gain += point[layer]
-        out[i] = loss + decay * (_scale_charge(point[:hidden]) + _dot(last, last) * exp2_bounded(-2.0 * log_gain))
+        out[i] = loss + decay * (_scale_charge(point[:hidden]) + dot(last, last) * exp2_bounded(-2.0 * log_gain))
 
 
 def by_moments(hidden: int, centred: Floats, y: Floats, decay: float) -> CompiledObjective:
