@@ -7,7 +7,7 @@ small, so both learners are shrunk toward it, and far outside the past projects 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,16 +18,16 @@ from metaopt_problems.effort.models.base import Fitted, Model
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from metaopt_problems.effort.models.forest import Forest
     from metaopt_problems.effort.models.process import Process
     from metaopt_problems.effort.models.views import View, Viewer
 
-_RATING_TRUST = 0.5  # the share of COCOMO's published effects that the guess takes
+_RATING_TRUST = 0.4  # the share of COCOMO's published effects that the guess takes
 # Prior standard deviations of the constant, the powers of size and of COCOMO's effects, and all other slopes together.
 _SPREADS = (10.0, 0.2, 0.3, 0.15)
-_SIZE_WEIGHT = 0.7  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
+_TILT_SPREAD, _LEAST_NOISE = 0.25, 0.01
+_SIZE_WEIGHT = 0.9  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
 _EVEN_TRUST = 30.0  # how many projects the even blend is worth
-_TREE_ROWS = 20_000
-_TRIED = (300, 3000), (0.45, 0.8)  # more rows bear trying a larger share of the inputs at each split
 
 
 class Auto(Model):
@@ -36,7 +36,7 @@ class Auto(Model):
     trees: int = param(100, "trees in the forest", low=20, high=2000)
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Blend:
-        from metaopt_problems.effort.models import process
+        from metaopt_problems.effort.models import forest, process
         from metaopt_problems.effort.models.views import Viewer
 
         viewer = Viewer.learn(X)
@@ -51,33 +51,28 @@ class Auto(Model):
         weights = np.exp(_SIZE_WEIGHT * view.ranks[:, 0])
         smooth = process.fit(lines, groups, np.array(_SPREADS), points, target, weights, seed)
         del lines, points
-        forest, out_of_bag = self._grow(_splittable(view), target, smooth.weights, seed)
-        share = _forest_share(target - smooth.left_out, out_of_bag - smooth.left_out, smooth.weights)
-        return Blend(viewer, frame, level, smooth.process, forest, share)
-
-    def _grow(self, inputs: Floats, target: Floats, weights: Floats, seed: int) -> tuple[Any, Floats]:
-        """Extremely randomised trees (Geurts et al. 2006), and each row's answer from those that did not see it."""
-        from sklearn.ensemble import ExtraTreesRegressor
-
-        rows = min(len(target), _TREE_ROWS)
-        leaf = max(2, rows // 4000)
-        tried = float(np.interp(rows, *_TRIED))
-        forest = ExtraTreesRegressor(self.trees, max_features=tried, min_samples_leaf=leaf, random_state=seed)
-        forest.set_params(bootstrap=True, max_samples=rows).fit(inputs, target, weights)
-        sums, counts = np.zeros(len(target)), np.zeros(len(target))
-        for tree, seen in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-            unseen = np.bincount(seen, minlength=len(target)) == 0
-            sums += unseen * tree.predict(inputs, check_input=False)
-            counts += unseen
-        return forest, sums / np.maximum(counts, 1)
+        # Trees cannot follow a slope, so the one on COCOMO's effects is fitted for them.
+        tilt = _slope(view.rated, target, smooth.weights)
+        tilted = tilt * (view.rated - frame.centre[1])
+        trees, left_out = forest.grow(self.trees, _splittable(view), target - tilted, smooth.weights, seed)
+        share = _forest_share(target - smooth.left_out, tilted + left_out - smooth.left_out, smooth.weights)
+        return Blend(viewer, frame, level, smooth.process, trees, tilt, share)
 
 
 def _guess(view: View) -> Floats:
     return view.size + _RATING_TRUST * view.rated
 
 
-def _splittable(view: View) -> Any:
-    return np.column_stack([view.ranks, view.size + view.rated, view.rated]).astype(np.float32, order="C")
+def _splittable(view: View) -> Floats:
+    return np.column_stack([view.logs, view.size + view.rated, view.rated])
+
+
+def _slope(x: Floats, target: Floats, weights: Floats) -> float:
+    """By weighted least squares, shrunk toward 0."""
+    x, target = (each - np.average(each, weights=weights) for each in (x, target))
+    moment, spread = weights @ (x * target), weights @ x**2 + 1e-12
+    noise = weights @ (target - moment / spread * x) ** 2 / max(len(target) - 2, 1) + _LEAST_NOISE
+    return float(moment / (spread + noise / _TILT_SPREAD**2))
 
 
 def _forest_share(misses: Floats, differences: Floats, weights: Floats) -> float:
@@ -117,14 +112,15 @@ class Blend(Fitted):
     frame: Frame
     level: float
     process: Process
-    forest: Any
+    forest: Forest
+    tilt: float
     forest_share: float
 
     def predict(self, X: DataFrame) -> Floats:
         view = self.viewer.view(X)
         smooth = self.process.predict(self.frame.lines(view), self.frame.points(view))
-        correction = smooth + self.forest_share * (self.forest.predict(_splittable(view)) - smooth)
-        return np.exp(_guess(view) + self.level + correction)
+        stepped = self.forest.predict(_splittable(view)) + self.tilt * (view.rated - self.frame.centre[1])
+        return np.exp(_guess(view) + self.level + smooth + self.forest_share * (stepped - smooth))
 
     def describe(self) -> str:
         features = self.viewer.features
