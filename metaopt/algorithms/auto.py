@@ -1,83 +1,85 @@
-"""The default algorithm: a scheduler of the others."""
+"""The default algorithm: a scheduler of the others. docs/auto.md gives the reasons, and `turns.py` the settings.
 
-import math
-from typing import Any
+A cheap opening solves smooth and separable functions. After it, ever wider runs of CMA-ES set the pace, and each
+other method gets a share of what those have spent.
+"""
 
-import numpy as np
+from collections.abc import Callable
+from dataclasses import replace
 
-from metaopt.algorithms.bfgs import Bfgs
-from metaopt.algorithms.cmaes import Cmaes, default_pop
-from metaopt.algorithms.coordinate import CoordinateSearch
-from metaopt.algorithms.lshade import LShade
+from metaopt.algorithms import turns
+from metaopt.algorithms.bfgs import went_smoothly
+from metaopt.algorithms.turns import Diary
 from metaopt.core.algorithm import Algorithm, Stage, Task
-from metaopt.core.random import fill_uniform
 
-FIRST = 2.0
-GROW = 3.0
-EACH = 250
-STEP = 0.2
-LOCAL = 0.15
-HOLD = 1.0
-DE = 0.0
-DEAFTER = 1500
-DELEN = 1500
-ITS = (100, 10)
-SPREAD = 0.3
-SMALL = (0.1, 0.1)
-POLISH = 0.0
-PSTEP = 0.01
-COUPLING = 1e-3
-CSHARE = 0.5
-CDE = 0.5
-SAMPLE = 2
-FROMBEST = 0
+Turn = Callable[[Task, Diary], Stage]
+
+_GAIN = 1e-9  # relative; less is the same optimum found again
+_COARSE = ("sweep", "evolve", "step_integer")  # turns that end before their best point is precise
 
 
 class Auto(Algorithm):
-    """Picks and combines the other methods by dimension, budget, variable types and progress."""
+    """Picks and combines BFGS, coordinate search, CMA-ES and L-SHADE by dimension, budget, variables and progress."""
 
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
-        dim = task.dim
-        n: dict[str, Any] = dict(last.notes) if last else {"kind": "", "wide": 0, "local": 0, "de": 0, "pop": 0, "holder": "", "smooth": False, "began": 0, "best": math.inf, "polished": False}
-        kind, used = n["kind"], task.spent - n["began"]
-        gained = task.best_cost < n["best"] - 1e-9 * abs(task.best_cost)
-        if kind in n:
-            n[kind] += used
-        if gained:
-            n["holder"] = kind
-        n["began"], n["best"] = task.spent, task.best_cost
-        draws = np.empty(dim + 2)
-        fill_uniform(task.rng, draws)
-        its = (ITS[0] + ITS[1] * dim) * (dim + 3)
+        if last is None:
+            diary, turn = Diary(), _opening(task)
+        else:
+            diary = _review(task, last)
+            turn = _follow_up(task, diary) or _owed(task, diary) or turns.widen
+        diary.turn, diary.began, diary.best_before = turn.__name__, task.spent, task.best_cost
+        return replace(turn(task, diary), notes={"diary": diary})
 
-        def stage(kind: str, algorithm: Algorithm, state: Any = None, evals: Any = None) -> Stage:
-            return Stage(algorithm, state, evals, n | {"kind": kind})
 
-        if not task.constrained:
-            if not kind:
-                return stage("first", Bfgs(), evals=its)
-            if kind == "first":
-                n["smooth"] = bool(last.state.now["rough"] < 2 and last.state.now["iterations"] > 1)
-                sweep = CoordinateSearch(coupling=COUPLING)
-                return stage("sweep", sweep, sweep.begin(task, task.best_point, task.best_cost), task.budget * 0.8)
-            if kind == "sweep" and gained:
-                return stage("again", Bfgs(), Bfgs().begin(task, task.best_point, task.best_cost), its)
-        reserve = int(POLISH * task.max_evals)
-        first = default_pop(dim)
-        left = task.budget - reserve
-        if left <= 0 and not n["polished"]:
-            n["polished"] = True
-            return stage("polish", Cmaes(), Cmaes().begin(task, task.best_point, PSTEP, first))
-        left = left if left > 0 else task.budget
-        share = HOLD if n["holder"] in ("local", "first") else LOCAL
-        if n["local"] < share * n["wide"]:
-            if n["smooth"]:
-                return stage("local", Bfgs(), evals=min(its, left))
-            return stage("local", Cmaes(), Cmaes().begin(task, 0.1 + 0.8 * draws[:dim], SMALL[0] * SMALL[1] ** draws[-1], first), left)
-        if n["wide"] and n["de"] < (CDE if task.constrained else DE) * n["wide"] and left > 300 * dim and task.spent > DEAFTER * dim * (not task.constrained):
-            return stage("de", LShade(), evals=min(left, max(DELEN * dim, 2 * n["de"])))
-        each = EACH * math.sqrt(dim / 10)
-        pop = n["pop"] * GROW or FIRST * first
-        n["pop"] = pop = max(int(task.affordable(int(min(pop, left / each)), 1)), first)
-        mean = task.best_point if FROMBEST and not n["wide"] and kind else 0.5 + SPREAD * (2 * draws[:dim] - 1)
-        return stage("wide", Cmaes(), Cmaes().begin(task, mean, STEP, pop), left)
+def _opening(task: Task) -> Turn:
+    if task.constrained:  # slopes and axes end at a constraint's edge
+        return turns.evolve if task.budget >= 500 * task.dim else turns.widen
+    return turns.descend if task.budget >= 8 * task.dim else turns.widen
+
+
+def _review(task: Task, last: Stage) -> Diary:
+    """Enter what the last turn cost and brought."""
+    diary: Diary = last.notes["diary"]
+    diary.spent[diary.turn] = diary.spent.get(diary.turn, 0) + task.spent - diary.began
+    diary.gained = not task.best_cost >= diary.best_before - _GAIN * abs(task.best_cost)
+    if diary.turn == "descend":
+        diary.smooth = went_smoothly(last.state)
+    if diary.gained:
+        diary.holder, diary.untried = diary.turn, 2 * len(turns.movable_integers(task)) * turns.has_reals(task)
+    elif diary.turn == "step_integer":
+        diary.move, diary.untried = diary.move + 1, diary.untried - 1
+    return diary
+
+
+def _follow_up(task: Task, diary: Diary) -> Turn | None:
+    """What the last turn, a new record or the user's own start calls for."""
+    spent = diary.spent
+    if diary.turn == "descend" and task.budget >= 8 * task.dim:
+        return turns.probe
+    if diary.turn == "probe" and diary.gained and spent["probe"] > task.dim + 1:
+        return turns.polish
+    if task.has_x0 and "refine" not in spent:
+        return turns.refine
+    if diary.holder in ("descend", "polish") and "widen" in spent and (diary.gained or "polish" not in spent):
+        return turns.polish  # nothing has beaten the descent, which may have stopped short
+    searched = spent.get("widen", 0) + spent.get("evolve", 0)
+    if diary.untried and spent.get("step_integer", 0) < searched * (1.0 if task.constrained else 0.3):
+        return turns.step_integer
+    if diary.turn == "sweep" and diary.gained and spent["sweep"] < task.spent / 2:
+        return turns.sweep
+    return turns.refine if diary.holder in _COARSE and diary.turn in _COARSE else None
+
+
+def _owed(task: Task, diary: Diary) -> Turn | None:
+    """A method that has had less than its share, and for which enough is left."""
+    spent, wide, dim = diary.spent, diary.spent.get("widen", 0), task.dim
+    scouting = wide * (0.5 if diary.holder in ("descend", "scout") else 0.15)
+    if diary.smooth and task.budget > 300 * dim:  # descents are cheap, so a few come first
+        scouting = max(scouting, min(task.budget / 10, 100 * dim))
+    if spent.get("scout", 0) < scouting:
+        return turns.scout
+    unswept = "sweep" not in spent or (diary.gained and diary.turn != "sweep")
+    if not task.constrained and unswept and task.budget > 100 * dim and spent.get("sweep", 0) < 0.1 * wide:
+        return turns.sweep
+    evolving = wide if task.constrained else wide * min(1.5 / dim, 0.5) - 200 * dim
+    return turns.evolve if spent.get("evolve", 0) < evolving and task.budget > 500 * dim else None

@@ -20,10 +20,9 @@ import numpy as np
 
 from metaopt.algorithms.cmaes_steps import LEAST_DEVIATION, LEAST_MEAN, MARGIN, State, ask, tell
 from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Ints
 from metaopt.core.limits import check_cells
 from metaopt.core.parameters import param
-from metaopt.core.random import fill_uniform
 
 _MARGIN = 0.01  # of the box at each bound, where the fold bends
 _MOST_FULL_DIM = 300
@@ -34,14 +33,14 @@ def default_pop(dim: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def _strategy(dim: int, pop: int, diagonal: bool) -> tuple[Floats, Any]:
+def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floats, Any]:
     """The weights and rates of table 1, with the counters of a new run."""
     weights = math.log((pop + 1) / 2) - np.log(np.arange(1, pop + 1))
     good, bad = weights[: pop // 2], weights[pop // 2 :]
     mu_eff, mu_eff_bad = (float(part.sum() ** 2 / (part**2).sum()) for part in (good, bad))
-    faster = (dim + 2) / 3 if diagonal else 1.0
+    faster = learning * ((dim + 2) / 3 if diagonal else 1.0)
     c_sigma = (mu_eff + 2) / (dim + mu_eff + 5)
-    c_1 = faster * 2 / ((dim + 1.3) ** 2 + mu_eff)
+    c_1 = min(faster * 2 / ((dim + 1.3) ** 2 + mu_eff), 0.5)
     c_mu = min(1 - c_1, faster * 2 * (0.25 + mu_eff + 1 / mu_eff - 2) / ((dim + 2) ** 2 + mu_eff))
     good /= good.sum()
     bad *= min(1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), (1 - c_1 - c_mu) / (dim * c_mu)) / -bad.sum()
@@ -84,6 +83,7 @@ class Cmaes(Algorithm):
 
     pop: int | None = population(None, "points in a generation; by default 4 + 3 ln(dim), varied at restarts", low=2)
     step: float = param(0.2, "first deviation as a share of the box, sigma", low=1e-12, high=1, tune=(0.05, 0.3))
+    learning: float = param(1.0, "factor on the covariance's learning rates", low=0.01, high=3, tune=(0.5, 2))
     diagonal: bool | None = param(None, "learn no correlations; by default where they would not pay or fit")
 
     ask = ask
@@ -93,24 +93,27 @@ class Cmaes(Algorithm):
         return self.pop or default_pop(task.dim)
 
     def start(self, task: Task, points: Floats, costs: Floats) -> State:
-        weights = _strategy(task.dim, len(points), False)[0].clip(0)
+        weights = _strategy(task.dim, len(points), False, 1.0)[0].clip(0)
         mean = points[0] if task.has_x0 else np.einsum("i,ij", weights, points)
         return self.begin(task, mean, self.step, len(points))
 
-    def begin(self, task: Task, mean: Floats, step: float, pop: int) -> State:
-        """A run of `pop` points a generation, spread by `step` around a point of the unit cube."""
+    def begin(self, task: Task, mean: Floats, step: float, pop: int, held: Ints | None = None) -> State:
+        """A run of `pop` points a generation, spread by `step` around `mean` in the unit cube, except along `held`."""
         dim, diagonal = task.dim, self.diagonal
         if diagonal is None:  # learning a full matrix takes several times dim^2 evaluations
             diagonal = dim > _MOST_FULL_DIM or (dim > 20 and task.max_evals < 5 * dim**2)
         check_cells(pop if diagonal else max(pop, dim), dim)
-        weights, fresh = _strategy(dim, pop, diagonal)
+        weights, fresh = _strategy(dim, pop, diagonal, self.learning)
         now, limits = fresh.copy(), _limits(task)
         now["sigma"], now["record"] = step, task.best_cost if task.stage else math.inf
+        stretch = np.ones(dim)
+        if held is not None:
+            stretch[held], limits[LEAST_DEVIATION, held] = 1e-30, 0.0
         identity = np.ones((dim, 1)) if diagonal else np.eye(dim)
         return State(
             trial=np.empty((pop, dim)),
             mean=_unfold(mean, limits[MARGIN]),
-            stretch=np.ones(dim),
+            stretch=stretch,
             limits=limits,
             covariance=identity,
             root=identity.copy(),
@@ -132,9 +135,7 @@ class Cmaes(Algorithm):
         notes[notes["kind"]] += task.spent - last.notes["began"]
         notes["kind"] = "large" if notes["large"] <= notes["small"] else "small"
         notes["doublings"] += notes["kind"] == "large"
-        draws = np.empty(task.dim + 2)
-        fill_uniform(task.rng, draws)
-        first = default_pop(task.dim)
+        draws, first = task.uniform(task.dim + 2), default_pop(task.dim)
         pop = max(task.affordable(first << min(notes["doublings"], 9), evals_each=50), first)
         step, evals = self.step, None
         if notes["kind"] == "small":

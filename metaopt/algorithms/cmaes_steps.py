@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.intrinsics import flat
 from metaopt.core.jit import inline, kernel
-from metaopt.core.population import argsort, copy_row, dot
-from metaopt.core.random import Rng, normals
+from metaopt.core.population import argsort, dot
+from metaopt.core.random import Rng, fill_normal
 
 MARGIN, LEAST_DEVIATION, LEAST_MEAN = range(3)
 _MOST_DEVIATION = 1 / 3
@@ -52,10 +51,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     if s.now.over:
         return 0
     dim, pop = s.z.shape
-    cells = flat(s.z)
-    for start in range(0, len(cells), 512):
-        part = cells[start : start + 512]
-        copy_row(part, normals(rng, len(part)))
+    fill_normal(rng, s.z)
     diagonal, x = s.root.shape[1] == 1, s.by_point[2]
     for j in range(dim):
         y, z, factor = s.y[j], s.z[j], s.root[j, 0 if diagonal else j]
@@ -154,7 +150,7 @@ def _has_stalled(s: State, costs: Floats) -> bool:
     for cost in s.recent:
         highest, lowest = max(highest, cost), min(lowest, cost)
     settled = highest - lowest <= _SETTLED * abs(best)
-    hopeless = max(highest, median) - lowest < _HOPELESS * (now.best - now.record)
+    hopeless = highest - lowest < _HOPELESS * (now.best - now.record)
     return settled or hopeless or now.flat > 2 or now.idle > now.patience
 
 

@@ -6,7 +6,8 @@ halved in which the gentlest curve could hide one (STEP; Langerman, Seront and B
 
 Departures:
 - All lines go through the same point, so that a round of them is one batch. A last point joins the best of each.
-- A sweep ends when that point's cost is not the sum of its parts, or no line gains. The next starts from the best.
+- A sweep ends when no line gains or, with `coupling`, when that point's cost is not the sum of its parts. The next
+  starts from the best point.
 """
 
 import math
@@ -24,9 +25,9 @@ from metaopt.core.random import Rng, uniform
 
 _MOST_ROWS = 128
 _WORTHWHILE = 1e-6  # a gain on a line, as a share of the range of its costs
-_DEPTH = 1e-4
-_PATIENCE = 40
-_EVERY = 4
+_DEPTH = 1e-4  # how far below a line's best STEP aims, as the same share
+_PATIENCE = 40  # rounds without such a gain
+_STEP_EVERY = 4  # rounds, even where a parabola promises more
 
 
 class State(NamedTuple):
@@ -85,7 +86,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
         if j < dim:
             count, step = s.counts[j], s.steps[j]
             if now.rounds:
-                place = _next_place(s.places[j, :count], s.rises[j, :count], step, now.rounds % _EVERY != 0)
+                place = _next_place(s.places[j, :count], s.rises[j, :count], step, now.rounds % _STEP_EVERY != 0)
             else:
                 place = s.joined[0, j] = _snap(uniform(rng), step)
             s.trial[rows, j] = place
@@ -110,7 +111,7 @@ def _end_round(s: State, joint_rise: float) -> None:
     now, expected, size = s.now, 0.0, 0.0
     for rise in s.joined[1]:
         expected, size = expected + rise, size + abs(rise)
-    now.coupled = abs(joint_rise - expected) > now.coupling * size + 1e-12 * abs(now.cost)
+    coupled = abs(joint_rise - expected) > now.coupling * size + 1e-12 * abs(now.cost)
     now.line, now.rounds, now.idle = 0, now.rounds + 1, now.idle + 1
     for j in range(len(s.point)):
         best, highest = 0, 0.0
@@ -119,7 +120,7 @@ def _end_round(s: State, joint_rise: float) -> None:
         if s.joined[1, j] - s.rises[j, best] > _DEPTH * highest:
             now.idle = 0
         s.joined[0, j], s.joined[1, j] = s.places[j, best], s.rises[j, best]
-    now.over = now.coupled or now.idle > _PATIENCE or now.rounds + 1 == s.places.shape[1]
+    now.over = coupled or now.idle > _PATIENCE or now.rounds + 1 == s.places.shape[1]
 
 
 @kernel
@@ -166,5 +167,5 @@ class CoordinateSearch(Algorithm):
             counts=np.ones(dim, np.int64),
             joined=np.zeros((2, dim)),
             lines=np.zeros(rows, np.int64),
-            now=scalars(cost=float(cost), coupling=coupling, line=0, rounds=0, idle=0, coupled=0, over=0),
+            now=scalars(cost=float(cost), coupling=coupling, line=0, rounds=0, idle=0, over=0),
         )

@@ -28,6 +28,8 @@ def best_step(tried: Floats, count: int) -> int:
 def next_steps(tried: Floats, count: int, slope: float) -> tuple[float, float]:
     """Two more steps to try along a line that starts down at `slope`; zeros if the best so far will do."""
     best = best_step(tried, count)
+    if count >= (MOST_STEPS if best else MOST_STEPS // 2):
+        return 0.0, 0.0
     step, cost = tried[0, best], tried[1, best]
     left, right, rise_left, rise_right = -math.inf, math.inf, 0.0, 0.0
     for k in range(count):

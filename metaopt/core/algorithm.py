@@ -14,7 +14,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.box import Box
 from metaopt.core.limits import MAX_POP
 from metaopt.core.parameters import Plugin, param
-from metaopt.core.random import Rng
+from metaopt.core.random import Rng, fill_uniform
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,12 @@ class Task:
     @property
     def dim(self) -> int:
         return self.box.dim
+
+    def uniform(self, count: int) -> Floats:
+        """Draws from [0, 1), for choices that are made in plain Python."""
+        draws = np.empty(count)
+        fill_uniform(self.rng, draws)
+        return draws
 
     def affordable(self, size: int, evals_each: int) -> int:
         """A default population's size, cut to what this stage's budget can evolve and to 80 MB an array."""
