@@ -75,11 +75,11 @@ def _owed(task: Task, diary: Diary) -> Turn | None:
     spent, wide, dim = diary.spent, diary.spent.get("widen", 0), task.dim
     scouting = wide * (0.5 if diary.holder in ("descend", "scout") else 0.15)
     if diary.smooth and task.budget > 300 * dim:  # descents are cheap, so a few come first
-        scouting = max(scouting, min(task.budget / 10, 100 * dim))
+        scouting = max(scouting, 0.15 * min(task.budget, 1000 * dim))
     if spent.get("scout", 0) < scouting:
         return turns.scout
     unswept = "sweep" not in spent or (diary.gained and diary.turn != "sweep")
     if not task.constrained and unswept and task.budget > 100 * dim and spent.get("sweep", 0) < 0.1 * wide:
         return turns.sweep
-    evolving = wide if task.constrained else wide * min(1.5 / dim, 0.5) - 200 * dim
+    evolving = wide if task.constrained else wide * min(6 / dim**2, 0.5) - 200 * dim
     return turns.evolve if spent.get("evolve", 0) < evolving and task.budget > 500 * dim else None

@@ -12,9 +12,8 @@ from metaopt.algorithms.lshade import LShade
 from metaopt.core.algorithm import Stage, Task
 from metaopt.core.arrays import Floats, Ints
 
-_BFGS, _CMAES, _EAGER = Bfgs(), Cmaes(), Cmaes(learning=1.5)
+_BFGS, _CMAES, _EAGER = Bfgs(), Cmaes(), Cmaes(learning=2)
 _SWEEP, _PROBE = CoordinateSearch(), CoordinateSearch(coupling=1e-3)
-_WIDE_STEP = 0.14
 
 
 @dataclass
@@ -54,13 +53,14 @@ def sweep(task: Task, diary: Diary) -> Stage:
 
 
 def widen(task: Task, diary: Diary) -> Stage:
-    """CMA-ES over the whole box, with three times the last population if the budget lets that converge."""
-    least, generations = default_pop(task.dim), int(63 * math.sqrt(task.dim))
-    diary.pop = max(task.affordable(3 * (diary.pop or least), generations), least)
+    """CMA-ES over the whole box, with 2.5 times the last population if the budget lets that converge."""
+    least, generations, first = default_pop(task.dim), int(63 * math.sqrt(task.dim)), not diary.pop
+    diary.pop = max(task.affordable(5 * (diary.pop or least) // 2, generations), least)
     if not task.spent:
-        return Stage(Cmaes(pop=diary.pop, step=_WIDE_STEP))
-    mean = task.best_point if task.budget < 100 * task.dim else _around_centre(task, 0.3)
-    return Stage(_EAGER, _EAGER.begin(task, mean, _WIDE_STEP, diary.pop))
+        return Stage(Cmaes(pop=diary.pop))
+    mean = task.best_point if task.budget < 100 * task.dim else _around_centre(task, 0.15)
+    cmaes, step = (_EAGER, 0.12) if first and not task.constrained else (_CMAES, 0.18)  # the first goes for speed
+    return Stage(cmaes, cmaes.begin(task, mean, step, diary.pop))
 
 
 def scout(task: Task, diary: Diary) -> Stage:
