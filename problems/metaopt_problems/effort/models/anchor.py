@@ -41,14 +41,15 @@ class Anchor:
             raise InputError(f"every size must be a positive number, but {X.columns[0]} holds {size:g}")
         return np.where(np.isnan(sizes), self.usual_size, sizes)
 
-    def log_effort(self, X: pd.DataFrame) -> Floats:
-        """Up to a constant."""
+    def log_effort(self, X: pd.DataFrame, largest: float = np.inf) -> Floats:
+        """Up to a constant. Past the `largest` size, it grows in proportion to size."""
         sizes = self.size(X)
         if self.cocomo is None:
             return np.log(sizes)
-        if np.isnan(_first_column(X)).any():
-            X = X.fillna({X.columns[0]: self.usual_size})
-        return np.log(self.cocomo.predict(X))
+        capped = np.minimum(sizes, largest)
+        if not np.array_equal(capped, _first_column(X)):
+            X = X.assign(**{X.columns[0]: capped})
+        return np.log(self.cocomo.predict(X) * sizes / capped)
 
 
 def _first_column(X: pd.DataFrame) -> Floats:

@@ -27,6 +27,7 @@ _RATING_TRUST = 0.4  # the share of COCOMO's published effects that the guess ta
 _SPREADS = (10.0, 0.2, 0.3, 0.15)
 _TILT_SPREAD, _LEAST_NOISE = 0.25, 0.01
 _SIZE_WEIGHT = 0.9  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
+_LEAN = 0.02  # absolute error is flat around the median, and relative error falls below it: aim this much lower
 _EVEN_TRUST = 30.0  # how many projects the even blend is worth
 
 
@@ -56,7 +57,7 @@ class Auto(Model):
         tilted = tilt * (view.rated - frame.centre[1])
         trees, left_out = forest.grow(self.trees, _splittable(view), target - tilted, smooth.weights, seed)
         share = _forest_share(target - smooth.left_out, tilted + left_out - smooth.left_out, smooth.weights)
-        return Blend(viewer, frame, level, smooth.process, trees, tilt, share)
+        return Blend(viewer, frame, level - _LEAN, smooth.process, trees, tilt, share)
 
 
 def _guess(view: View) -> Floats:

@@ -13,6 +13,7 @@ from metaopt_problems.effort.tables import names
 _AGREEMENT = 0.5  # the least correlation of another measure of size with the size
 _LEVEL_WEIGHT = 2.0  # so that a category of two equal levels varies as much as a standardised number
 _KNOTS = 1000
+_LARGE = 0.9  # past this quantile of size, too few projects can confirm COCOMO's diseconomy of scale
 
 
 class View(NamedTuple):
@@ -25,6 +26,7 @@ class View(NamedTuple):
 @dataclass(frozen=True)
 class Viewer:
     features: Features
+    large: float
     measures: dict[str, float]  # other measures of size, and the log of how many of each go to one of the size
     knots: list[tuple[Floats, Floats]]  # of each number: values, and their ranks with a variance of 1
 
@@ -39,7 +41,7 @@ class Viewer:
                 if known.sum() > len(X) / 2 and _correlation(measure[known], size[known]) > _AGREEMENT:
                     measures[name] = float(np.mean((measure - size)[known]))
         numbers = features.transform(X)[:, : len(features.numbers)]
-        return cls(features, measures, [_knots(column) for column in numbers.T])
+        return cls(features, float(np.exp(np.quantile(size, _LARGE))), measures, [_knots(column) for column in numbers.T])
 
     def view(self, X: pd.DataFrame) -> View:
         size, logs = np.log(self.features.size(X)), self.features.transform(X)
@@ -48,7 +50,8 @@ class Viewer:
         for column, (values, places) in enumerate(self.knots):
             ranks[:, column] = np.interp(logs[:, column], values, places)
         sizes = [size, *(_logs(X[name]) - ratio for name, ratio in self.measures.items())]
-        return View(np.nanmean(sizes, axis=0), self.features.anchor(X) - size, logs, ranks)
+        rated = self.features.first_guess.log_effort(X, self.large) - size
+        return View(np.nanmean(sizes, axis=0), rated, logs, ranks)
 
 
 def _logs(column: pd.Series) -> Floats:
