@@ -14,7 +14,7 @@ from metaopt.core.algorithm import Algorithm, Stage, Task
 
 Turn = Callable[[Task, Diary], Stage]
 
-_GAIN = 1e-9  # relative; less is the same optimum found again
+_GAIN, _MOVE = 1e-9, 1e-7  # of the cost and of the box; less of either is the same optimum found again
 _COARSE = ("sweep", "evolve", "step_integer")  # turns that end before their best point is precise
 
 
@@ -27,7 +27,8 @@ class Auto(Algorithm):
         else:
             diary = _review(task, last)
             turn = _follow_up(task, diary) or _owed(task, diary) or turns.widen
-        diary.turn, diary.began, diary.best_before = turn.__name__, task.spent, task.best_cost
+        diary.turn, diary.began = turn.__name__, task.spent
+        diary.best_point, diary.best_cost = task.best_point, task.best_cost
         return replace(turn(task, diary), notes={"diary": diary})
 
 
@@ -41,7 +42,8 @@ def _review(task: Task, last: Stage) -> Diary:
     """Enter what the last turn cost and brought."""
     diary: Diary = last.notes["diary"]
     diary.spent[diary.turn] = diary.spent.get(diary.turn, 0) + task.spent - diary.began
-    diary.gained = not task.best_cost >= diary.best_before - _GAIN * abs(task.best_cost)
+    lower = task.best_cost < diary.best_cost - _GAIN * abs(task.best_cost)
+    diary.gained = bool(lower and abs(task.best_point - diary.best_point).max() > _MOVE)
     if diary.turn == "descend":
         diary.smooth = went_smoothly(last.state)
     if diary.gained:
@@ -81,5 +83,7 @@ def _owed(task: Task, diary: Diary) -> Turn | None:
     unswept = "sweep" not in spent or (diary.gained and diary.turn != "sweep")
     if not task.constrained and unswept and task.budget > 100 * dim and spent.get("sweep", 0) < 0.1 * wide:
         return turns.sweep
+    if diary.holder == "descend":  # no sign of a second optimum
+        return None
     evolving = wide if task.constrained else wide * min(6 / dim**2, 0.5) - 200 * dim
     return turns.evolve if spent.get("evolve", 0) < evolving and task.budget > 500 * dim else None

@@ -4,6 +4,8 @@ Hansen (2016), "The CMA evolution strategy: a tutorial", with the defaults of it
 "Benchmarking a BI-population CMA-ES on the BBOB-2009 function testbed". The diagonal form: Ros and Hansen (2008).
 
 Departures, and choices that the papers leave open:
+- Points come in opposite pairs (Brockhoff and others 2010), and the default population counts pairs. That does better
+  on rugged functions; `mirrored=false` gives the tutorial's sampling.
 - A Cholesky factor stands for the symmetric root (Krause, Arbonès and Igel 2016), so no eigenvectors are needed.
 - The first mean is the weighted best half of a uniform sample, or the best point if `x0` is given.
 - The search is unbounded, and its points are folded into the box, so no bound distorts what is learned.
@@ -54,10 +56,10 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
         c_mu=c_mu,
         expected_length=math.sqrt(dim) * (1 - 1 / (4 * dim) + 1 / (21 * dim**2)),
         lag=1 if diagonal else 1 + dim // (2 * pop),  # generations between factorisations
-        patience=100 + 30 * dim // pop,
+        patience=50 + 30 * dim // pop,
         faded=1.0,
         **dict.fromkeys(("sigma", "record", "best", "median"), math.inf),
-        **dict.fromkeys(("generation", "flat", "idle", "over"), 0),
+        **dict.fromkeys(("generation", "flat", "idle", "over", "pairs"), 0),
     )
 
 
@@ -81,16 +83,17 @@ def _unfold(point: Floats, margin: Floats) -> Floats:
 class Cmaes(Algorithm):
     """Covariance matrix adaptation, CMA-ES: active, with BIPOP restarts (Hansen 2009, 2016)."""
 
-    pop: int | None = population(None, "points in a generation; by default 4 + 3 ln(dim), varied at restarts", low=2)
+    pop: int | None = population(None, "points in a generation; by default 4 + 3 ln(dim) pairs, then varied", low=2)
     step: float = param(0.2, "first deviation as a share of the box, sigma", low=1e-12, high=1, tune=(0.05, 0.3))
     learning: float = param(1.0, "factor on the covariance's learning rates", low=0.01, high=3, tune=(0.5, 2))
+    mirrored: bool = param(True, "draw the points in opposite pairs")
     diagonal: bool | None = param(None, "learn no correlations; by default where they would not pay or fit")
 
     ask = ask
     tell = tell
 
     def sample_size(self, task: Task) -> int:
-        return self.pop or default_pop(task.dim)
+        return self.pop or default_pop(task.dim) * (2 if self.mirrored else 1)
 
     def start(self, task: Task, points: Floats, costs: Floats) -> State:
         weights = _strategy(task.dim, len(points), False, 1.0)[0].clip(0)
@@ -106,6 +109,7 @@ class Cmaes(Algorithm):
         weights, fresh = _strategy(dim, pop, diagonal, self.learning)
         now, limits = fresh.copy(), _limits(task)
         now["sigma"], now["record"] = step, task.best_cost if task.stage else math.inf
+        now["pairs"] = pop // 2 if self.mirrored and pop > 3 else 0
         stretch = np.ones(dim)
         if held is not None:
             stretch[held], limits[LEAST_DEVIATION, held] = 1e-30, 0.0
@@ -135,7 +139,7 @@ class Cmaes(Algorithm):
         notes[notes["kind"]] += task.spent - last.notes["began"]
         notes["kind"] = "large" if notes["large"] <= notes["small"] else "small"
         notes["doublings"] += notes["kind"] == "large"
-        draws, first = task.uniform(task.dim + 2), default_pop(task.dim)
+        draws, first = task.uniform(task.dim + 2), self.sample_size(task)
         pop = max(task.affordable(first << min(notes["doublings"], 9), evals_each=50), first)
         step, evals = self.step, None
         if notes["kind"] == "small":

@@ -16,7 +16,7 @@ from metaopt.core.random import Rng, fill_normal
 MARGIN, LEAST_DEVIATION, LEAST_MEAN = range(3)
 _MOST_DEVIATION = 1 / 3
 _RESOLUTION = 1e-15  # of the unit cube, and of a pivot against its variance
-_SETTLED = 1e-13  # relative, so that the objective's units do not matter
+_SETTLED = 1e-12  # relative, so that the objective's units do not matter
 _HOPELESS = 0.01  # of the way to the record, gained in a window of generations
 
 
@@ -55,6 +55,8 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     diagonal, x = s.root.shape[1] == 1, s.by_point[2]
     for j in range(dim):
         y, z, factor = s.y[j], s.z[j], s.root[j, 0 if diagonal else j]
+        for i in range(s.now.pairs):
+            z[pop - 1 - i] = -z[i]
         for i in range(pop):
             y[i] = factor * z[i]
         for k in range(0 if diagonal else j):

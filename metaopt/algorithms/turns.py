@@ -12,7 +12,7 @@ from metaopt.algorithms.lshade import LShade
 from metaopt.core.algorithm import Stage, Task
 from metaopt.core.arrays import Floats, Ints
 
-_BFGS, _CMAES, _EAGER = Bfgs(), Cmaes(), Cmaes(learning=2)
+_BFGS, _CMAES, _EAGER, _WIDE = Bfgs(), Cmaes(mirrored=False), Cmaes(learning=2), Cmaes()
 _SWEEP, _PROBE = CoordinateSearch(), CoordinateSearch(coupling=1e-3)
 
 
@@ -22,7 +22,8 @@ class Diary:
 
     turn: str = ""  # the last one
     began: int = 0
-    best_before: float = math.inf
+    best_point: Floats = field(default_factory=lambda: np.zeros(0))  # when it began
+    best_cost: float = math.inf
     gained: bool = False  # whether it set a record
     holder: str = ""  # the turn that set the record
     spent: dict[str, int] = field(default_factory=dict)  # by turn
@@ -57,9 +58,9 @@ def widen(task: Task, diary: Diary) -> Stage:
     least, generations, first = default_pop(task.dim), int(63 * math.sqrt(task.dim)), not diary.pop
     diary.pop = max(task.affordable(5 * (diary.pop or least) // 2, generations), least)
     if not task.spent:
-        return Stage(Cmaes(pop=diary.pop))
+        return Stage(Cmaes(pop=diary.pop, mirrored=not task.constrained))
     mean = task.best_point if task.budget < 100 * task.dim else _around_centre(task, 0.15)
-    cmaes, step = (_EAGER, 0.12) if first and not task.constrained else (_CMAES, 0.18)  # the first goes for speed
+    cmaes, step = (_CMAES, 0.18) if task.constrained else (_EAGER, 0.12) if first else (_WIDE, 0.18)
     return Stage(cmaes, cmaes.begin(task, mean, step, diary.pop))
 
 

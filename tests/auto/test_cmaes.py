@@ -1,0 +1,84 @@
+import math
+
+import numpy as np
+import pytest
+
+import metaopt
+
+
+def run(fun, dim, algo="cmaes", **options):
+    return metaopt.minimize(fun, [(-5, 5)] * dim, algo, vectorized=True, **{"seed": 1} | options)
+
+
+def sphere(x):
+    return np.sum(x**2, axis=1)
+
+
+def test_a_generation_follows_the_tutorial():
+    """Table 1 and equations 41 to 47 of Hansen (2016), from C = I and empty paths."""
+    n, pop, sigma = 3, 8, 0.01
+    optimizer = metaopt.Optimizer([(0, 1)] * n, f"cmaes:pop={pop},step={sigma},mirrored=false", seed=1, x0=[0.5] * n)
+    optimizer.tell(np.arange(pop))
+    points = optimizer.ask()
+    costs = points @ [1.0, -2.0, 0.5]
+    optimizer.tell(costs)
+
+    y = (points[costs.argsort()] - 0.5) / sigma
+    raw = math.log(4.5) - np.log(np.arange(1, 9))
+    mu_eff, mu_minus = (part.sum() ** 2 / (part**2).sum() for part in (raw[:4], raw[4:]))
+    c_s, c_c = (mu_eff + 2) / (n + mu_eff + 5), (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)
+    c_1, c_mu = 2 / ((n + 1.3) ** 2 + mu_eff), 2 * (0.25 + mu_eff + 1 / mu_eff - 2) / ((n + 2) ** 2 + mu_eff)
+    alpha = min(1 + c_1 / c_mu, 1 + 2 * mu_minus / (mu_eff + 2), (1 - c_1 - c_mu) / (n * c_mu))
+    w = np.append(raw[:4] / raw[:4].sum(), alpha * raw[4:] / -raw[4:].sum())
+    y_w = w[:4] @ y[:4]
+    chi = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
+    h = math.sqrt(mu_eff) * np.linalg.norm(y_w) < (1.4 + 2 / (n + 1)) * chi
+    p_s, p_c = math.sqrt(c_s * (2 - c_s) * mu_eff) * y_w, h * math.sqrt(c_c * (2 - c_c) * mu_eff) * y_w
+    w_o = np.where(w > 0, w, w * n / sphere(y))
+    kept = 1 + c_1 * (1 - h) * c_c * (2 - c_c) - c_1 - c_mu * w.sum()
+    covariance = kept * np.eye(n) + c_1 * np.outer(p_c, p_c) + c_mu * (w_o * y.T) @ y
+
+    state = optimizer.driver.stage.state
+    np.testing.assert_allclose(state.mean, 0.5 + sigma * y_w)
+    np.testing.assert_allclose(state.root @ state.root.T, covariance)
+    assert state.now["sigma"] == pytest.approx(sigma * math.exp(c_s / (1 + c_s) * (np.linalg.norm(p_s) / chi - 1)))
+
+
+def test_the_sphere_takes_as_long_as_with_pycma():
+    """pycma 4.6 takes 1,640 to 1,710 evaluations from all 3 with a deviation of 2."""
+    options = {"x0": [3.0] * 10, "target": 1e-10}
+    evals = [run(sphere, 10, "cmaes:mirrored=false", seed=seed, **options).nfev for seed in range(9)]
+    assert np.median(evals) == pytest.approx(1675, rel=0.15)
+
+
+def test_only_the_full_matrix_learns_a_rotation():
+    turned, straight = (metaopt.problem(f"bbob:function={function}") for function in (10, 2))
+    errors = [
+        metaopt.minimize(problem, algo=algo, seed=1, max_evals=10_000).fun - problem.optimum
+        for problem, algo in ((turned, "cmaes"), (straight, "cmaes:diagonal=true"), (turned, "cmaes:diagonal=true"))
+    ]
+    assert max(errors[:2]) < 1e-8 and errors[2] > 1
+
+
+def test_an_optimum_on_the_bounds_is_reached():
+    optimum = np.array([5, -5, 4.999, 1, -5])
+    result = run(lambda x: np.abs(x - optimum).sum(axis=1), 5, max_evals=10_000)
+    assert result.fun < 1e-9
+
+
+def test_integers_do_not_freeze_beside_steep_reals():
+    weights = np.array([1e-3] * 5 + [1e3] * 5)
+    options = {"integrality": weights < 1, "max_evals": 6000, "target": 1e-8}
+    assert all(run(lambda x: (x - 3) ** 2 @ weights, 10, seed=seed, **options).fun <= 1e-8 for seed in range(5))
+
+
+@pytest.mark.parametrize(("algo", "varies"), [("cmaes", True), ("cmaes:pop=12", False)])
+def test_restarts_vary_the_population_unless_it_is_given(algo, varies):
+    sizes = []
+    run(lambda x: sizes.append(len(x)) or sphere(x) + 1, 2, algo, max_evals=20_000)
+    assert ({12, 24, 48} <= set(sizes)) if varies else (set(sizes[:-1]) == {12})
+
+
+def test_a_full_matrix_that_cannot_fit_is_refused():
+    with pytest.raises(metaopt.InputError, match="past the limit"):
+        run(sphere, 20_000, "cmaes:diagonal=false", max_evals=200)

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import lsq_linear, rosen
+
+import metaopt
+
+
+@given(st.integers(1, 8), st.integers(0, 10**6))
+def test_bfgs_agrees_with_bounded_least_squares(dim, seed):
+    rng = np.random.default_rng(seed)
+    matrix, wanted = rng.normal(size=(dim + 2, dim)), 3 * rng.normal(size=dim + 2)
+    exact = 2 * lsq_linear(matrix, wanted, (-1, 1), method="bvls").cost
+    found = metaopt.minimize(
+        lambda x: np.sum((matrix @ x - wanted) ** 2), [(-1, 1)] * dim, "bfgs", max_evals=100 * dim, seed=seed
+    )
+    assert found.fun == pytest.approx(exact, rel=1e-8)
+
+
+def test_bfgs_follows_rosenbrocks_valley_from_the_classic_start():
+    result = metaopt.minimize(rosen, [(-50, 50)] * 2, "bfgs", x0=[-1.2, 1], max_evals=300, seed=1)
+    np.testing.assert_allclose(result.x, 1, atol=1e-5)
+
+
+def test_bfgs_is_blind_to_units():
+    weights = np.logspace(-6, 6, 30)
+    result = metaopt.minimize(lambda x: (x - 1) ** 2 @ weights, [(-5, 5)] * 30, "bfgs", max_evals=1000, seed=1)
+    assert result.fun < 1e-8
+
+
+def test_coordinate_search_finds_schwefels_far_minimum():
+    result = metaopt.minimize(
+        lambda x: -x @ np.sin(np.sqrt(abs(x))), [(-500, 500)] * 20, "coordinate", max_evals=1500, seed=1
+    )
+    np.testing.assert_allclose(result.x, 420.9687, atol=0.5)
+
+
+def test_coordinate_search_tries_each_value_of_an_integer():
+    table = np.random.default_rng(0).random((6, 12))
+    result = metaopt.minimize(
+        lambda x: table[range(6), x.astype(int)].sum(), [(0, 11)] * 6, "coordinate", integrality=True, max_evals=90
+    )
+    assert result.x.tolist() == table.argmin(axis=1).tolist()
