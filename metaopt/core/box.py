@@ -24,9 +24,10 @@ class Box:
     def of(cls, bounds: Any, integrality: Any = None, names: Sequence[str] | None = None) -> Box:
         """From `(low, high)` pairs or a `scipy.optimize.Bounds`."""
         lower, upper = _ends(bounds)
+        names = None if names is None else tuple(map(str, names))
         if names is not None and not len(names) == len(set(names)) == len(lower):
             raise InputError(f"there are {len(lower)} coordinates, so as many different names are needed")
-        box = cls(lower, upper, _integer_mask(integrality, len(lower)), None if names is None else tuple(names))
+        box = cls(lower, upper, _integer_mask(integrality, len(lower)), names)
         box._refuse(~(np.isfinite(lower) & np.isfinite(upper)), "both must be finite numbers")
         box._refuse(lower > upper, "the lower one is above the upper one")
         if integrality is not None:
@@ -94,15 +95,16 @@ def _ends(bounds: Any) -> tuple[Floats, Floats]:
         bounds = np.column_stack([bounds.lb, bounds.ub])
     elif hasattr(bounds, "__next__"):  # such as zip(lower, upper)
         bounds = list(bounds)
-    if isinstance(bounds, str | dict | set) or not hasattr(bounds, "__len__") or not len(bounds):
-        raise InputError(f"bounds must be a list of (low, high) pairs, one for each coordinate, not {bounds!r}")
+    if isinstance(bounds, str | dict | set) or not np.iterable(bounds) or not len(bounds):
+        raise InputError(f"bounds must be a list of (low, high) pairs, one for each coordinate, not {bounds!r:.80}")
     if len(bounds) > MAX_DIM:
         raise InputError(f"{len(bounds):,} coordinates are past the limit of {MAX_DIM:,}")
     pairs = _numbers(bounds)
     if pairs is None or pairs.shape != (len(bounds), 2):
         j, pair = next((j, pair) for j, pair in enumerate(bounds) if np.shape(_numbers(pair)) != (2,))  # type: ignore[arg-type]
         raise InputError(
-            f"the bounds of coordinate {j} are {pair!r}, not a pair of numbers; give [(low, high), ...], one pair each"
+            f"the bounds of coordinate {j} are {pair!r:.80}, not a pair of numbers; "
+            "give [(low, high), ...], one pair each, or zip(lower, upper)"
         )
     return pairs[:, 0].copy(), pairs[:, 1].copy()
 

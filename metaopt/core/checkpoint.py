@@ -28,8 +28,7 @@ def save(path: Path, optimizer: Optimizer, identity: Mapping[str, Any]) -> None:
     """Store a run between two steps, atomically. `identity` is plain JSON that `restore` must be given again."""
     packer = _Packer()
     driver = packer.pack(optimizer.driver.__getstate__())
-    stopped = "" if optimizer._stopped == "interrupted" else optimizer._stopped
-    header = {"format": FORMAT, "identity": identity, "elapsed": optimizer.elapsed, "stopped": stopped}
+    header = {"format": FORMAT, "identity": identity, "elapsed": optimizer.elapsed, "stopped": optimizer._stopped}
     text = json.dumps(header | {"driver": driver, "objects": packer.objects}, allow_nan=False)
     with replacing(path) as scratch:
         np.savez(scratch, header=np.frombuffer(text.encode(), np.uint8), **packer.arrays)

@@ -1,7 +1,9 @@
 """SciPy's constraints, reduced to one number for each point: how far it lies outside them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +11,11 @@ from metaopt.core.arrays import Bools, Floats
 from metaopt.core.errors import InputError
 
 EQUALITY_TOLERANCE = 1e-6  # inequalities get none
+NEAR = 1e-3 * EQUALITY_TOLERANCE  # far inside the tolerance, so that a search gains nothing from its edge
 
 
-class Constraint(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Constraint:
     """`lower <= values(points) <= upper`, where `values` maps `(n, d)` to `(n, m)`."""
 
     values: Callable[[Floats], Floats]
@@ -22,11 +26,25 @@ class Constraint(NamedTuple):
     def equal(self) -> Bools:
         return self.lower == self.upper
 
+    @property
+    def width(self) -> Floats:
+        return self.upper - self.lower
+
+    @cached_property
+    def narrow(self) -> Bools:
+        """The equalities, and the limits that are one with a tolerance of the user's own."""
+        size = np.maximum(np.abs(self.lower), np.abs(self.upper))
+        return np.isfinite(size) & ((self.width <= 0.01 * size) | (size <= 1e-3))
+
 
 def read_constraints(given: Any, dim: int) -> list[Constraint]:
     """From one or several `NonlinearConstraint`, `LinearConstraint`, `Bounds` or SciPy's older dictionaries."""
-    several = () if given is None else given if isinstance(given, list | tuple) else [given]
-    return [_read(each, f"constraint {k}", dim) for k, each in enumerate(several)]
+    return [_read(each, f"constraint {k}", dim) for k, each in enumerate(listed(given))]
+
+
+def listed(given: Any) -> list[Any]:
+    """None, one constraint or several, as a list."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _read(given: Any, name: str, dim: int) -> Constraint:
@@ -34,7 +52,10 @@ def _read(given: Any, name: str, dim: int) -> Constraint:
         values = _pointwise(given["fun"], given.get("args", ()), name)
         return Constraint(values, np.zeros(1), np.array([0.0 if given["type"] == "eq" else np.inf]))
     if not (hasattr(given, "lb") and hasattr(given, "ub")):
-        raise InputError(f"{name} must be a NonlinearConstraint, LinearConstraint or Bounds of SciPy, not {given!r}")
+        raise InputError(
+            f"{name} must be a NonlinearConstraint, LinearConstraint or Bounds of SciPy, "
+            f"or {{'type': 'ineq', 'fun': g}} for g(x) >= 0, not {given!r}"
+        )
     try:
         lower, upper = np.broadcast_arrays(np.array(given.lb, float, ndmin=1), np.array(given.ub, float, ndmin=1))
     except ValueError:
@@ -54,10 +75,9 @@ def _read(given: Any, name: str, dim: int) -> Constraint:
 
 def _pointwise(fun: Callable[..., Any], args: tuple[Any, ...], name: str) -> Callable[[Floats], Floats]:
     def values(points: Floats) -> Floats:
-        returned = [fun(point, *args) for point in points.copy()]
-        found = np.asarray(returned)
+        found = np.array([np.array(fun(point, *args)) for point in points.copy()])  # it may reuse one array
         if found.dtype.kind not in "fiu":
-            raise InputError(f"{name} must give real numbers to hold against its limits, not {returned[0]!r}")
+            raise InputError(f"{name} must give real numbers to hold against its limits, not {found[0]!r}")
         return found.reshape(len(points), -1)
 
     return values
@@ -74,14 +94,15 @@ def violation(constraints: list[Constraint], points: Floats) -> Floats:
     return total
 
 
-def equality_residuals(constraints: list[Constraint], points: Floats) -> Floats:
-    """For each point, how far each equality's value is from what it must be."""
+def values_and_aims(constraints: list[Constraint], points: Floats) -> Floats:
+    """For each point, the values that have narrow limits, and the nearest ones safely within them: `(2, n, m)`."""
     columns = []
     for constraint in constraints:
-        if constraint.equal.any():
-            off = _checked_values(constraint, points) - np.where(constraint.equal, constraint.lower, 0.0)
-            columns.append(off[:, np.broadcast_to(constraint.equal, off.shape[1])])
-    return np.hstack(columns)
+        if constraint.narrow.any():
+            found, margin = _checked_values(constraint, points), np.fmin(2 * NEAR, constraint.width / 2)
+            aims = found.clip(constraint.lower + margin, constraint.upper - margin)
+            columns.append(np.array([found, aims])[..., np.broadcast_to(constraint.narrow, found.shape[1])])
+    return np.concatenate(columns, axis=2)
 
 
 def _checked_values(constraint: Constraint, points: Floats) -> Floats:

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 
 from metaopt.core import workers as parallel
 from metaopt.core.arrays import Floats
+from metaopt.core.errors import was_interrupted
 from metaopt.core.jit import clock
-from metaopt.core.objective import Batch, CompiledObjective, batch_objective
+from metaopt.core.objective import CompiledObjective, batch_objective
 from metaopt.core.optimizer import Optimizer
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
+from metaopt.core.values import Batch
 
 Watch = Callable[[Optimizer], None]
 
@@ -21,6 +24,7 @@ def finish(optimizer: Optimizer, problem: Problem, workers: int | None = None, w
     """Run to the end. `watch` is called between slices, when the optimiser can be saved or stopped.
 
     With `workers=None`, only a costly objective that is compiled and pure is spread over the cores.
+    An exception carries the best so far as its `result`.
     """
     count = None if workers is None else parallel.count_workers(workers)
     try:
@@ -28,9 +32,10 @@ def finish(optimizer: Optimizer, problem: Problem, workers: int | None = None, w
             _Feeder(optimizer, watch, pools).run(
                 batch_objective(problem.fun, problem.vectorized), problem.vectorized, count
             )
-    except KeyboardInterrupt as interrupt:
-        optimizer.stop("interrupted")
-        interrupt.result = optimizer.result  # type: ignore[attr-defined]
+    except BaseException as error:
+        if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
+            reason = "interrupted" if was_interrupted(error) else "stopped by an error"
+            vars(error)["result"] = replace(optimizer.result, message=reason)
         raise
     return optimizer.result
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.ccallback import CFunc
 from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
 from metaopt.core.intrinsics import address_of
-
-Batch = Callable[[Floats], Floats]
+from metaopt.core.values import Batch, call_each, call_once
 
 _KERNEL_ARGUMENTS = (numba.float64[:, ::1], numba.float64[::1], numba.float64[::1])
 
@@ -49,57 +49,18 @@ def batch_objective(fun: Callable[..., Any], vectorized: bool) -> Batch:
     """The batch form of an objective: a `CompiledObjective` wherever that is possible."""
     if isinstance(fun, CompiledObjective):
         return fun
-    compiled = _adapt(fun, vectorized) if is_jitted(fun) else None
-    return compiled or partial(_call_once if vectorized else _call_each, fun)
-
-
-def _call_each(fun: Callable[..., Any], points: Floats) -> Floats:
-    return as_values([fun(point) for point in points], len(points))
-
-
-def _call_once(fun: Callable[..., Any], points: Floats) -> Floats:
-    return as_values(fun(points), len(points))
-
-
-def as_values(returned: Any, count: int) -> Floats:
-    """What an objective returned for `count` points, refused unless it is one real number for each."""
-    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype.kind == "f":
-        return returned
-    try:
-        values = (
-            returned.astype(float).filled(np.nan)
-            if hasattr(returned, "mask") and hasattr(returned, "filled")
-            else np.asarray(returned)
-        )
-    except ValueError:  # of unlike shapes
-        values = np.fromiter(returned, object)
-    if values.size != count or (values.ndim > 1 and count not in values.shape):
-        raise InputError(
-            f"the objective must give one number for each point, but for {count} points the shape was {values.shape}"
-        )
-    if values.dtype.kind in "fiub":
-        return values.astype(float, copy=False).reshape(count)
-    return np.array([_as_number(value) for value in values.ravel().tolist()])
-
-
-def _as_number(value: Any) -> float:
-    if not isinstance(value, str | bytes):
-        try:
-            return float(np.asarray(value).item())
-        except OverflowError:
-            return np.inf
-        except (TypeError, ValueError):
-            pass
-    raise InputError(f"the objective must give one real number for each point, not {value!r}")
+    compiled = _adapt(fun, vectorized) if is_jitted(fun) or isinstance(fun, CFunc) else None
+    return compiled or partial(call_once if vectorized else call_each, fun)
 
 
 def _adapt(fun: Any, vectorized: bool) -> CompiledObjective | None:
     """A user's numba function in a batch kernel, compiled once for as long as the function is not recompiled."""
     adapters = vars(fun).setdefault("_metaopt_adapters", {})
     compiled_for, adapter = adapters.get(vectorized, ([None], None))
-    if not all(any(old is current for current in fun.overloads.values()) for old in compiled_for):
+    overloads = getattr(fun, "overloads", {}).values()  # a live view; a cfunc has none
+    if not all(any(old is current for current in overloads) for old in compiled_for):
         adapter = _compile_adapter(fun, vectorized)
-        adapters[vectorized] = list(fun.overloads.values()), adapter
+        adapters[vectorized] = list(overloads), adapter
     return adapter
 
 

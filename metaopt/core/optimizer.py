@@ -11,17 +11,18 @@ from metaopt.core import registry
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
 from metaopt.core.box import Box
-from metaopt.core.constraints import equality_residuals, read_constraints, violation
+from metaopt.core.constraints import read_constraints, values_and_aims, violation
 from metaopt.core.driver import Driver
 from metaopt.core.errors import InputError
 from metaopt.core.jit import clock
 from metaopt.core.limits import MAX_EVALS
 from metaopt.core.loop import INFEASIBLE, INVALID, make_ledger
-from metaopt.core.objective import CompiledObjective, as_values
+from metaopt.core.objective import CompiledObjective
 from metaopt.core.parameters import Parameter
 from metaopt.core.repair import repair
 from metaopt.core.result import Result
 from metaopt.core.seeds import choose_seed
+from metaopt.core.values import as_values
 
 _MAX_EVALS = Parameter("max_evals", int, True, None, low=1, high=MAX_EVALS)
 _MAX_TIME = Parameter("max_time", float, True, None, low=0)
@@ -145,7 +146,7 @@ class Optimizer:
         """The best so far; at any step."""
         now = self.driver.ledger.now
         cost, outside = float(now["best_cost"]), float(now["best_violation"])
-        value = float(now["best_value"]) if cost < INVALID else math.nan
+        value = float(now["best_value"]) if math.isfinite(now["best_value"]) else math.nan
         history = self.driver.ledger.history[: now["entries"]]
         last = [[self.nfev, value]] if len(history) and history[-1, 0] < self.nfev else history[:0]
         verdict = ""
@@ -175,12 +176,12 @@ class Optimizer:
         return f"spent the budget of {self.max_evals:,} evaluations"
 
     def _meet_equalities(self) -> None:
-        def residuals(trial: Floats) -> Floats:
-            return equality_residuals(self.constraints, self.driver.to_box(trial))
+        def measure(trial: Floats) -> Floats:
+            return values_and_aims(self.constraints, self.driver.to_box(trial))
 
-        if any(constraint.equal.any() for constraint in self.constraints):
+        if any(constraint.narrow.any() for constraint in self.constraints):
             box = self.driver.box
-            self.driver.adjust(lambda trial: repair(trial, residuals, ~box.integer & (box.lower < box.upper)))
+            self.driver.adjust(lambda trial: repair(trial, measure, ~box.integer & (box.lower < box.upper)))
 
     def _callback_stops(self) -> bool:
         assert self.callback is not None

@@ -50,6 +50,7 @@ class Problem:
         if not callable(self.fun):
             raise InputError(f"the objective must be a function, not {self.fun!r}")
         self.box = Box.of(self.bounds, self.integrality, self.names)
+        self.bounds = np.column_stack([self.lower, self.upper])  # they may have come from an iterator
 
     @property
     def dim(self) -> int:

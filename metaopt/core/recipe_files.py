@@ -21,7 +21,7 @@ def read_files(recipe: Recipe) -> dict[str, bytes]:
     for name, path in paths(recipe).items():
         if not path.is_file():
             raise InputError(f"there is no file {path}")
-        files = local_sources(path) if path.suffix == ".py" else {path.name: path.read_bytes()}
+        files = local_sources(path) if path.suffix.lower() == ".py" else {path.name: path.read_bytes()}
         contents |= {f"{name}/{relative}": content for relative, content in files.items()}
     return contents
 

@@ -1,4 +1,4 @@
-"""Moving points onto equality constraints before they are evaluated.
+"""Moving points onto equalities, and between narrow limits, before they are evaluated.
 
 Ranking alone cannot serve an equality: almost no point meets one, so a search ends at whichever first does.
 """
@@ -8,35 +8,35 @@ from collections.abc import Callable
 import numpy as np
 
 from metaopt.core.arrays import Bools, Floats
-from metaopt.core.constraints import EQUALITY_TOLERANCE
+from metaopt.core.constraints import NEAR
 
 _MOST_STEPS = 15
 _NUDGE = 1e-7
 _NUDGES_AT_ONCE = 32
-_NEAR = 1e-3 * EQUALITY_TOLERANCE  # far inside the tolerance, so that a search gains nothing from its edge
 
 
-def repair(trial: Floats, residuals: Callable[[Floats], Floats], movable: Bools) -> None:
-    """Move points of the unit cube, in place, until their `(n, m)` residuals vanish or no longer shrink.
+def repair(trial: Floats, measure: Callable[[Floats], Floats], movable: Bools) -> None:
+    """Move points of the unit cube, in place, until their values meet their first aims. `measure` gives both.
 
     Broyden's method with least-norm steps, from one Jacobian that all the points share.
     """
     with np.errstate(all="ignore"):
-        off = residuals(trial)
+        found, aims = measure(trial)
+        off = found - aims
         rows = np.flatnonzero(_unsettled(off))
         if not len(rows):
             return
         points, off = trial[rows], off[rows]
         least = np.abs(off).sum(axis=1)
-        nearest = least.argmin()
-        slopes = np.tile(_jacobian(points[nearest], off[nearest], residuals, movable), (len(rows), 1, 1))
+        nearest = rows[least.argmin()]
+        slopes = np.tile(_jacobian(trial[nearest], found[nearest], measure, movable), (len(rows), 1, 1))
         free = np.tile(movable, (len(rows), 1))
         for _ in range(_MOST_STEPS):
             inverse = np.linalg.pinv(np.nan_to_num(slopes * free[:, None, :], posinf=0.0, neginf=0.0), 1e-8)
             wanted = points - np.nan_to_num(np.einsum("ndm,nm->nd", inverse, off)) * free
             moved = wanted.clip(0.0, 1.0)
             free &= moved == wanted
-            step, now_off = moved - points, residuals(moved)
+            step, now_off = moved - points, measure(moved)[0] - aims[rows]
             length = np.einsum("nd,nd->n", step, step)
             surprise = now_off - off - np.einsum("nmd,nd->nm", slopes, step)
             slopes += surprise[:, :, None] * (step / np.maximum(length, 1e-300)[:, None])[:, None, :]
@@ -52,15 +52,15 @@ def repair(trial: Floats, residuals: Callable[[Floats], Floats], movable: Bools)
 
 def _unsettled(off: Floats) -> Bools:
     farthest = np.abs(off).max(axis=1, initial=0.0)
-    return (farthest > _NEAR) & np.isfinite(farthest)
+    return (farthest > NEAR) & np.isfinite(farthest)
 
 
-def _jacobian(point: Floats, off: Floats, residuals: Callable[[Floats], Floats], movable: Bools) -> Floats:
-    slopes, ends = np.zeros((len(off), len(point))), point + np.where(point < 0.5, _NUDGE, -_NUDGE)
+def _jacobian(point: Floats, found: Floats, measure: Callable[[Floats], Floats], movable: Bools) -> Floats:
+    slopes, ends = np.zeros((len(found), len(point))), point + np.where(point < 0.5, _NUDGE, -_NUDGE)
     coordinates = np.flatnonzero(movable)
     for start in range(0, len(coordinates), _NUDGES_AT_ONCE):
         some = coordinates[start : start + _NUDGES_AT_ONCE]
         nudged = np.tile(point, (len(some), 1))
         nudged[np.arange(len(some)), some] = ends[some]
-        slopes[:, some] = (residuals(nudged) - off).T / (ends - point)[some]
+        slopes[:, some] = (measure(nudged)[0] - found).T / (ends - point)[some]
     return slopes

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from metaopt.core import registry
 from metaopt.core.algorithm import Algorithm
+from metaopt.core.constraints import listed
 from metaopt.core.errors import InputError
 from metaopt.core.evaluation import Watch, finish
 from metaopt.core.findings import Findings
@@ -48,12 +49,13 @@ def minimize(
         x0: A point, or several, evaluated first and exactly as given.
         integrality: True for each coordinate that takes whole numbers only.
         constraints: SciPy's constraint objects, whose functions take one point. Feasible beats infeasible.
+            They add to those of a problem.
         target: Stop with the generation in which a feasible point is this good.
         max_time: Stop after this many seconds, compilation aside.
         callback: Gets the result so far after each generation. Returning true or raising StopIteration stops the run.
         workers: Evaluate on this many cores, or all of them for -1. The result is that of one worker.
 
-    Ctrl-C raises KeyboardInterrupt as usual, with the best so far as its `result`.
+    Ctrl-C and the errors of `fun` are raised as usual, with the best so far as the exception's `result`.
     """
     problem = _as_problem(fun, bounds, vectorized, integrality, constraints)
     if problem.maximize:
@@ -121,7 +123,8 @@ def _as_problem(fun: Any, bounds: Any, vectorized: bool, integrality: Any, const
         fun = registry.problem(fun)
     if not isinstance(fun, Problem):
         return Problem(fun, bounds, vectorized=vectorized, integrality=integrality, constraints=constraints)
-    given = {"bounds": bounds, "integrality": integrality, "constraints": constraints or None}
+    both = listed(fun.constraints) + listed(constraints) if constraints else None
+    given = {"bounds": bounds, "integrality": integrality, "constraints": both, "vectorized": vectorized or None}
     changes = {name: value for name, value in given.items() if value is not None}
     changed = replace(fun, **changes, optimum=None) if changes else fun
     if changed.dim != fun.dim:

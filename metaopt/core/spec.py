@@ -8,12 +8,12 @@ from metaopt.core.errors import InputError
 # A comma ends a value only if another setting follows, so that paths and lists may hold commas.
 _NEXT_SETTING = re.compile(r",(?=\s*[A-Za-z_][\w-]*\s*=)")
 _SETTING = re.compile(r"\s*([A-Za-z_][\w-]*)\s*=(.*)", re.DOTALL)
-_FILE = re.compile(r"(.+?\.py:[^:]*|.+?\.py)(?::(.*))?", re.DOTALL)
+_FILE = re.compile(r"(.+?\.py:[^:]*|.+?\.py)(?::(.*))?", re.DOTALL | re.IGNORECASE)
 
 
 def names_a_file(name: str) -> bool:
     """Whether a spec's name is the user's own code, as in `model.py:cost`."""
-    return name.endswith(".py") or ".py:" in name
+    return ".py:" in f"{name.lower()}:"
 
 
 def parse_spec(spec: str) -> tuple[str, dict[str, str]]:

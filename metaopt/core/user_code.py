@@ -20,8 +20,8 @@ _ours: set[str] = set()  # the top-level names in sys.modules that the last file
 
 def split_source(source: str) -> tuple[Path, str]:
     """The path and the object's name in `model.py:cost`. The name may be empty."""
-    path, found, name = source.rpartition(".py:")
-    return (Path(expanduser(f"{path}.py")), name.strip()) if found else (Path(expanduser(source)), "")
+    found = re.fullmatch(r"(.*\.py):(.*)", source, re.IGNORECASE | re.DOTALL)
+    return (Path(expanduser(found[1])), found[2].strip()) if found else (Path(expanduser(source)), "")
 
 
 def local_sources(path: Path) -> dict[str, bytes]:

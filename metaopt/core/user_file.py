@@ -41,6 +41,10 @@ class UserFile(Recipe):
     def spec(self) -> str:
         return format_spec(self.source, {name: value for name, value in self.changed.items() if name != "source"})
 
+    def is_complete(self) -> bool:
+        """Whether the object is a `Problem`, which takes no parameters. This runs the file."""
+        return isinstance(_find(*split_source(self.source)), Problem)
+
     def build(self) -> Problem:
         path, name = split_source(self.source)
         absolute = path.absolute()  # before the file runs, since it may change the working directory
@@ -56,8 +60,7 @@ class UserFile(Recipe):
             options: dict[str, Any] = {"vectorized": self.vectorized, "maximize": self.maximize}
             problem = Problem(found, pairs, names=self._names(), integrality=self._integrality(pairs), **options)
         compiled = isinstance(batch_objective(problem.fun, problem.vectorized), CompiledObjective)
-        fun = problem.fun if compiled else _Objective(absolute, name, problem.fun)
-        return replace(problem, fun=fun, bounds=list(zip(problem.lower, problem.upper, strict=True)))
+        return replace(problem, fun=problem.fun if compiled else _Objective(absolute, name, problem.fun))
 
     def _names(self) -> list[str] | None:
         return None if self.names is None else _items(self.names)

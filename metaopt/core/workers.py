@@ -9,7 +9,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
-from metaopt.core.objective import Batch, CompiledObjective
+from metaopt.core.values import Batch
 
 MAX_WORKERS = 1024
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}  # for each worker process
@@ -43,7 +43,7 @@ def _parts(points: Floats, workers: int, most_rows: int) -> list[Floats]:
 
 
 @contextmanager
-def threads(objective: CompiledObjective, workers: int) -> Iterator[Spread]:
+def threads(objective: Batch, workers: int) -> Iterator[Spread]:
     """For a compiled objective, which releases the interpreter's lock. This thread is one of the workers."""
 
     def spread(points: Floats, most_rows: int) -> Iterator[Floats]:

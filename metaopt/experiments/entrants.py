@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import chdir, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
@@ -20,6 +20,7 @@ from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter, configure, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import format_spec, format_value, parse_spec
+from metaopt.core.user_file import UserFile
 from metaopt.experiments.axes import listed_values, split_list
 from metaopt.experiments.plan import check_size, digest
 
@@ -88,7 +89,7 @@ def with_settings(problems: Any, shared: Mapping[str, str]) -> Any:
     if not shared:
         return problems
     specs = [parse_spec(spec) for spec in _several(problems) or _default_specs("problems")]
-    declared = {name: _declared(name, registry.recipe) for name, _ in specs}
+    declared = {name: _open_parameters(name) for name, _ in specs}
     known = {key for keys in declared.values() for key in keys}
     for key in shared.keys() - known:
         raise unknown("option or problem parameter", key, known)
@@ -96,6 +97,13 @@ def with_settings(problems: Any, shared: Mapping[str, str]) -> Any:
         format_spec(name, written | {key: text for key, text in shared.items() if key in declared[name]})
         for name, written in specs
     ]
+
+
+def _open_parameters(name: str) -> dict[str, Parameter]:
+    """A `Problem` in a file has none."""
+    recipe = registry.recipe(name)
+    with chdir("."):  # and back, if the user's file goes elsewhere
+        return {} if isinstance(recipe, UserFile) and recipe.is_complete() else parameters(type(recipe))
 
 
 def _several(given: Any) -> list[Any]:

@@ -45,6 +45,9 @@ def _draw_case(axes: Any, curves: Curves, case: str, names: Sequence[str], measu
     values = measure(np.where(np.isfinite(costs[:, 1:2]), costs, np.nan))
     if np.isfinite(values).any():
         drawing.use_logs(axes, "x")
+    else:
+        axes.set(xticks=[], yticks=[])
+        axes.text(0.5, 0.5, "most runs failed", ha="center", transform=axes.transAxes)
     if drawing.spans_decades(values):
         drawing.use_logs(axes, "y")
     for index, (low, median, high) in zip(lines, values, strict=True):
