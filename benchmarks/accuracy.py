@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py [means] [intervals] [time] [--model SPEC...] [--repeats R] [--seed S]
 
-`auto` was developed on these nine tables with the splits of seeds 101 and 102, and was checked on seeds 0 to 4.
+`auto` was developed on these nine tables with the splits of seeds 101 and 102, and was checked on some below 20.
 The tables of OTHERS had no part in it.
 """
 
@@ -78,7 +78,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--model", nargs="+", default=["auto", "stack-rf", "stack-rf:scaling=minmax"])
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=20)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

@@ -22,7 +22,8 @@ class Forest:
 
     def predict(self, inputs: Floats) -> Floats:
         cells = np.ascontiguousarray(inputs, np.float32)
-        return sum(tree.predict(cells, check_input=False) for tree in self.trees) / len(self.trees)
+        answers = (tree.predict(cells, check_input=False) for tree in self.trees)
+        return sum(answers, np.zeros(len(cells))) / len(self.trees)
 
 
 def grow(trees: int, inputs: Floats, target: Floats, weights: Floats, seed: int) -> tuple[Forest, Floats]:

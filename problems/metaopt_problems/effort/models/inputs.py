@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.tables import find_drivers, names, units_of
+from metaopt_problems.effort.cocomo.constants import MODES, RATINGS
+from metaopt_problems.effort.tables import cells, find_drivers, names, units_of
+from metaopt_problems.effort.tables.ratings import MODE, mode_of, rating_of
 from metaopt_problems.effort.tables.table import record
 
 
@@ -79,6 +81,7 @@ def as_inputs(X: Any) -> pd.DataFrame:
     size = _size_column(inputs)
     inputs = inputs[[size, *inputs.columns.drop(size)]]
     record(inputs, units_of(inputs), find_drivers(inputs))  # so that new projects are read as these were
+    _check_ratings(inputs)
     return inputs
 
 
@@ -103,4 +106,26 @@ def like_inputs(X: Any, past: pd.DataFrame, given_order: Sequence[Any]) -> pd.Da
     if inputs.attrs.get("size") == past.columns[0] and given.kloc_per_size and wanted.kloc_per_size:
         inputs[past.columns[0]] *= given.kloc_per_size / wanted.kloc_per_size
     inputs.attrs = past.attrs
-    return inputs
+    _check_ratings(inputs)
+    return spelled_as(past, inputs)
+
+
+def spelled_as(past: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """A category in another letter case is the past projects' one."""
+    for name in new.columns[new.dtypes == "category"]:
+        known, given = past[name].cat.categories.tolist(), new[name].cat.categories.tolist()
+        if strangers := set(given).difference(known):
+            by_case = {each.casefold(): each for each in known}
+            spellings = {each: by_case.get(each.casefold(), each) if each in strangers else each for each in given}
+            new = new.assign(**{name: new[name].map(spellings).astype("category")})
+    return new
+
+
+def _check_ratings(inputs: pd.DataFrame) -> None:
+    """A mistyped rating would count as nominal."""
+    kinds = inputs.dtypes
+    for driver, name in find_drivers(inputs).columns.items():
+        if kinds[name] == "category" and set(kinds[name].categories.tolist()).difference(RATINGS, MODES):
+            for cell in map(cells.clean, inputs[name].dropna().unique()):
+                if cell and not (cells.is_number(cell) or (mode_of if driver == MODE else rating_of)(str(cell))):
+                    raise InputError(f"the column {name} of X holds {cell!r}, which is no rating of COCOMO's {driver}")

@@ -19,15 +19,17 @@ if TYPE_CHECKING:
 _FEWEST_ROWS = 3  # that can be cross-validated
 
 
+def selection(least: float) -> Any:
+    return param(least, "keep the size, and inputs whose correlation with the target is this or more", low=0, high=1)
+
+
 class Learned(Model):
     scaling: str = param(
         "log",
         "log: standardised logs, with effort over a power law; minmax: inputs and effort in [0, 1], as published",
         choices=("log", "minmax"),
     )
-    select: float = param(
-        0.0, "keep the size, and the inputs whose correlation with the target is at least this", low=0.0, high=1.0
-    )
+    select: float = selection(0.0)
     rows: int = param(5000, "the most past projects to learn from; a larger table is sampled", low=_FEWEST_ROWS)
 
     def fit(self, x: Floats, target: Floats, seed: int) -> Any:

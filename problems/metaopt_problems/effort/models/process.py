@@ -19,7 +19,7 @@ _CHUNK = 4096  # rows of the basis that are held at a time
 _LENGTH = 1.5  # of the exponential kernel, where a typical row lies 1 from the centre
 _SURFACE, _NOISE = 0.4, 0.3  # prior standard deviations
 _GROUP_TRUST, _LINE_TRUST, _NOISE_TRUST = 3.0, 8.0, 1.0  # how many observations each prior is worth
-_USUAL_MISS = 6.0  # in standard deviations; a row that is missed by more loses weight
+_USUAL_MISS = 8.0  # in standard deviations; a row that is missed by more loses weight
 _PASSES, _STEPS = 3, 10
 
 
@@ -78,7 +78,7 @@ def fit(lines: Floats, groups: Ints, spreads: Floats, points: Floats, target: Fl
             weighted = chunk.T * weights[rows]
             gram += weighted @ chunk
             moments += weighted @ target[rows]
-        coefficients, covariance = belief.update(gram, moments, weights @ target**2, len(target))
+        coefficients, covariance = belief.update(gram, moments, float(weights @ target**2), len(target))
         surprise = np.empty(len(target))
         for rows, chunk in basis.chunks(lines, points):
             leverage = np.einsum("ij,ij->i", chunk @ covariance, chunk) * weights[rows] / belief.noise
@@ -108,7 +108,7 @@ class _Belief:
             explained = _GROUP_TRUST * self.priors + np.bincount(groups, mean**2 / self.relative, count)
             self.of_group = explained / (_GROUP_TRUST + np.bincount(groups, determined, count))
             self.relative[lines] = ((_LINE_TRUST + mean**2 / self.of_group[groups]) / (_LINE_TRUST + determined))[lines]
-            missed = max(squares - 2 * mean @ moments + mean @ gram @ mean, 0.0)
+            missed = max(squares - float(2 * mean @ moments - mean @ gram @ mean), 0.0)
             self.noise = (_NOISE_TRUST * _NOISE**2 + missed) / (_NOISE_TRUST + rows - determined.sum())
         return self._posterior(gram, moments)
 
@@ -117,5 +117,5 @@ class _Belief:
         return self.of_group[self.groups] * self.relative
 
     def _posterior(self, gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
-        covariance = np.linalg.inv(gram / self.noise + np.diag(1 / self._variances))
+        covariance = np.asarray(np.linalg.inv(gram / self.noise + np.diag(1 / self._variances)), float)
         return covariance @ moments / self.noise, covariance

@@ -11,16 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.parameters import param
-from metaopt_problems.effort.models.learned import Learned
+from metaopt_problems.effort.models.learned import Learned, selection
 
 FIRST_LEVEL = ("svm", "tree", "forest", "elastic-net")  # svmRadial, rpart, rf and glmnet in the paper's Algorithm 1
 
 
 class Selecting(Learned):
-    select: float = param(
-        0.1, "keep the size, and the inputs whose correlation with the target is at least this", low=0.0, high=1.0
-    )
+    select: float = selection(0.1)
 
 
 class Single(Selecting):
@@ -114,13 +111,17 @@ def first_level(x: Floats, target: Floats, seed: int) -> list[Any]:
     return [*fitted, ElasticNet(net.alpha_).fit(x, target)]
 
 
+def _mean_by(weights: Floats) -> Any:
+    return partial(np.average, axis=1, weights=weights)
+
+
 class Average(Selecting):
     """The mean of an SVM, a tree, a forest and an elastic net."""
 
     def fit(self, x: Floats, target: Floats, seed: int) -> Any:
         from metaopt_problems.effort.models.learners import Stack
 
-        return Stack(first_level(x, target, seed), partial(np.mean, axis=1))
+        return Stack(first_level(x, target, seed), _mean_by(np.ones(len(FIRST_LEVEL))))
 
 
 class WeightedAverage(Ensemble):
@@ -128,7 +129,7 @@ class WeightedAverage(Ensemble):
 
     def combiner(self, answers: Floats, target: Floats, seed: int) -> Any:
         errors = np.mean((answers - target[:, None]) ** 2, axis=0)
-        return partial(np.average, axis=1, weights=1 / (errors + 1e-12))
+        return _mean_by(1 / (errors + 1e-12))
 
 
 class Stacked(Ensemble):

@@ -41,7 +41,8 @@ class Viewer:
                 if known.sum() > len(X) / 2 and _correlation(measure[known], size[known]) > _AGREEMENT:
                     measures[name] = float(np.mean((measure - size)[known]))
         numbers = features.transform(X)[:, : len(features.numbers)]
-        return cls(features, float(np.exp(np.quantile(size, _LARGE))), measures, [_knots(column) for column in numbers.T])
+        large = float(np.exp(np.quantile(size, _LARGE)))
+        return cls(features, large, measures, [_knots(column) for column in numbers.T])
 
     def view(self, X: pd.DataFrame) -> View:
         size, logs = np.log(self.features.size(X)), self.features.transform(X)

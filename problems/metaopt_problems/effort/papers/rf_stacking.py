@@ -94,7 +94,7 @@ def _on_repeated_rows(X: DataFrame, y: Floats, seed: int) -> dict[str, dict[str,
     """A validation that leaks, to show what it does to the figures. No model here uses it."""
     _, x, target = learn_encoding(X, y, "minmax")
     with learners.quietly():
-        first, seeds = first_level(x, target, seed), (seed + np.arange(_COPIES)) % 2**32
+        first, seeds = first_level(x, target, seed), [(seed + copy) % 2**32 for copy in range(_COPIES)]
         answers = np.vstack([learners.out_of_fold(first, x, target, each, _INNER_FOLDS) for each in seeds])
     targets, splits = np.tile(target, _COPIES), repeated_folds(len(answers), _INNER_FOLDS, 1, seed)
 
