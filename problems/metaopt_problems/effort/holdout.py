@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metaopt.core.errors import InputError
@@ -45,21 +46,25 @@ class Holdout(Plugin):
             raise InputError(f"validate={self.validate} needs the column of {kind}: name it with by=COLUMN")
 
     def plan(self, table: Table) -> Splits:
-        rows = len(table.y)
+        return self.split(len(table.y), self.keys_of(table))
+
+    def keys_of(self, table: Table) -> list[int]:
+        """Each project's group or place in time, if the validation needs them."""
+        if not self.by:
+            return []
+        column = self._column(table)
+        if self.validate == "time" and column.dtype.kind not in "iufM":
+            raise InputError(f"{column.name} must hold years or dates for time order: write dates as 2024-12-31")
+        return column.factorize(sort=self.validate == "time")[0].tolist()
+
+    def split(self, rows: int, keys: Sequence[int]) -> Splits:
         check_enough(rows)
         if self.validate == "loo":
             return Splits(validation.leave_one_out(rows), "each project left out in turn")
         if self.validate == "group":
-            column = self._column(table)
-            return Splits(validation.by_group(column.factorize()[0]), f"whole groups of {column.name} left out")
+            return Splits(validation.by_group(keys), f"whole groups of {self.by} left out")
         if self.validate == "time":
-            column = self._column(table)
-            if column.dtype.kind not in "iufM":
-                raise InputError(f"{column.name} must hold years or dates for time order: write dates as 2024-12-31")
-            return Splits(validation.in_time_order(column, self.folds), f"from projects of an earlier {column.name}")
-        return self.random_folds(rows)
-
-    def random_folds(self, rows: int) -> Splits:
+            return Splits(validation.in_time_order(keys, self.folds), f"from projects of an earlier {self.by}")
         repeats = self.repeats or (_REPEATS if rows <= _LARGE else 1)
         words = f"{self.folds} folds" + f" x {repeats} repeats" * (repeats > 1)
         return Splits(validation.repeated_folds(rows, self.folds, repeats, self.shuffle), words)

@@ -28,7 +28,7 @@ class _Calibration(Holdout, TableRecipe, Calibrating):
         calibration = Calibration(published, published.projects(table.X), table.y.to_numpy(float), self)
         plan = self.plan(table)
         problem = calibration.problem()
-        problem.report, problem.refits = partial(report, calibration, table, plan), len(plan.splits)
+        problem.report, problem.refits = partial(report, calibration, table, self, plan), len(plan.splits)
         return problem
 
 

@@ -16,7 +16,7 @@ from metaopt_problems.effort.cocomo.calibration import Calibration
 from metaopt_problems.effort.cocomo.constants import BY_MODE, TITLES
 from metaopt_problems.effort.cocomo.settings import LOSSES
 from metaopt_problems.effort.estimating.saved import NAME, Calibrated, Past, Saved
-from metaopt_problems.effort.holdout import Splits
+from metaopt_problems.effort.holdout import Holdout, Splits
 from metaopt_problems.effort.intervals import Misses
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation import Split, cross_predict
@@ -25,7 +25,9 @@ _COLUMNS = {"published": "published", "fit": "fit on all rows", "held_out": "hel
 _MOST_POINTS = 2000  # in the plot
 
 
-def report(calibration: Calibration, table: Table, plan: Splits, result: Result, refit: Refit) -> Findings:
+def report(
+    calibration: Calibration, table: Table, holdout: Holdout, plan: Splits, result: Result, refit: Refit
+) -> Findings:
     projects, actual = calibration.projects, calibration.effort
 
     def estimate(number: int, split: Split) -> Floats:
@@ -47,7 +49,9 @@ def report(calibration: Calibration, table: Table, plan: Splits, result: Result,
         judged = [sentence, *_on_mmre(scores)] if paid else []
         warnings += [] if paid else [sentence]
     calibrated = Calibrated(equation, Misses.of(actual, held_out), warnings)
-    saved = Saved(Past.of(table), "cocomo81" if projects.form in BY_MODE else "cocomo2", result.seed, calibrated)
+    saved = Saved(
+        Past.of(table, holdout), "cocomo81" if projects.form in BY_MODE else "cocomo2", result.seed, calibrated
+    )
     columns = _each_project(table, published, fit, np.exp(np.log(held_out).mean(axis=0)))
     notes = [
         _what_was_fitted(calibration, table),
@@ -121,6 +125,9 @@ def _draw(table: Table, columns: dict[str, Any], axes: Any) -> None:
     unit = "" if table.units.effort == "unknown" else f" ({table.units.effort})"
     title = f"Estimate against actual effort: {table.name[-40:]}" + f", one project in {step}" * (step > 1)
     axes.set(xscale="log", yscale="log", xlabel=f"actual{unit}", ylabel=f"estimate{unit}", title=title)
-    if ends[1] > 100 * ends[0]:
-        axes.minorticks_off()  # they take longer to draw than all the rest
+    axes.minorticks_off()  # their labels overlap, and they take longer to draw than all the rest
+    if ends[1] < 100 * ends[0]:
+        for axis in axes.xaxis, axes.yaxis:
+            axis.get_major_locator().set_params(subs=(1, 2, 5))
+            axis.set_major_formatter("{x:,.10g}")
     axes.legend(loc="upper left")

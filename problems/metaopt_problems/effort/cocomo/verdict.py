@@ -10,6 +10,7 @@ from metaopt_problems.effort.cocomo.conversion import source_of
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.metrics import score_repeats
 from metaopt_problems.effort.tables import find_drivers, units_of
+from metaopt_problems.effort.tables.sheet import listed
 
 _FEW_PROJECTS = 10
 _CLEAR_GAIN = 0.98  # other folds alone move MBRE by this much
@@ -32,8 +33,9 @@ def too_few(rows: int) -> list[str]:
 
 
 def has_published(X: pd.DataFrame) -> bool:
-    """The published coefficients mean nothing for a size in a unit of its own."""
-    return units_of(X).size != "other"
+    """The published coefficients mean nothing for a size or an effort in a unit of its own."""
+    units = units_of(X)
+    return units.size != "other" and units.effort != "unknown"
 
 
 def assumptions(X: pd.DataFrame, equation: Equation) -> list[str]:
@@ -42,10 +44,10 @@ def assumptions(X: pd.DataFrame, equation: Equation) -> list[str]:
     notes = []
     if units.size == "fp":
         notes.append(f"A function point counts as {equation.kloc_per_size * 1000:.0f} lines; `language` sets that.")
-    if not has_published(X):
+    if units.size == "other":
         notes.append(f"{X.columns[0]} is not in lines or function points, so the published model does not apply.")
     elif units.months_per_effort is None:
-        notes.append("The published model takes the table's effort as person-months.")
+        notes.append("The unit of effort is not known, so the published model does not apply.")
     elif units.months_per_effort != 1:
         notes.append(f"Efforts are in {units.effort}; A gives person-months of 152 hours.")
     absent = [driver for driver in DRIVERS[equation.form] if source_of(drivers, equation.form, driver) is None]
@@ -53,6 +55,8 @@ def assumptions(X: pd.DataFrame, equation: Equation) -> list[str]:
         notes.append("The table has no ratings, so every cost driver is nominal.")
     elif absent:
         notes.append(f"Absent from the table, so nominal: {', '.join(absent)}.")
+    if unused := [name for name in X.columns[1:] if name not in drivers.columns.values()]:
+        notes.append(f"COCOMO does not use {listed(unused)}; the model auto does.")
     if drivers.family not in (None, equation.form) and len(absent) < len(DRIVERS[equation.form]):
         notes.append(f"The ratings are those of {TITLES[drivers.family]}, and were converted for {title}.")
     if equation.form in BY_MODE and "mode" not in drivers.columns:

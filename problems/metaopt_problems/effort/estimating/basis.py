@@ -10,7 +10,7 @@ from metaopt_problems.effort.cocomo import conversion, verdict
 from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, IN_COCOMO2_RATINGS, TITLES
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.estimating.saved import Calibrated, Past
-from metaopt_problems.effort.holdout import Holdout, Splits, check_enough
+from metaopt_problems.effort.holdout import check_enough
 from metaopt_problems.effort.intervals import Misses
 from metaopt_problems.effort.models.base import Model, Trained
 from metaopt_problems.effort.models.cocomo import Cocomo
@@ -45,37 +45,39 @@ def published(form: str) -> Basis:
     equation, layout = Equation.published(form, Units("kloc", "person-months")), Layout.published(form)
     tested = replace(equation, form="cocomo2") if form == "early" else equation
     y = np.concatenate([table.y for table in tables])
-    misses = Misses.of(y, np.concatenate([tested.predict(table.X) for table in tables]))
+    estimates = [tested.predict(table.X) for table in tables]
+    misses = Misses.of(y, np.concatenate(estimates))
+    biases = [np.median(each / table.y) for each, table in zip(estimates, tables, strict=True)]
     X = pd.concat([conversion.as_rated_for(table.X, form) for table in tables], ignore_index=True)
     labels = [f"{table.name} {label}" for table in tables for label in table.labels]
     past = Past(listed(table.name for table in tables), X, y, labels, layout)
     whose = "the post-architecture model's" if form == "early" else "the published model's"
     interval = (
-        f"The interval comes from {whose} errors on the bundled tables {past.name}, {len(y)} projects from before 1990."
+        f"The interval comes from {whose} errors on the bundled tables {past.name}, {len(y)} projects from before "
+        f"1990. Organisations differ: from table to table, its typical estimate was {min(biases):.1f} to "
+        f"{max(biases):.1f} times the actual effort, so calibrate on your own projects with --data if you can."
     )
     return Basis(equation, past, misses, f"published {TITLES[form]}", interval, [], is_calibrated=False)
 
 
-def calibrate_cocomo(model: Cocomo, past: Past, plan: Splits | None, seed: int) -> Calibrated:
-    check_enough(len(past.y))
-    splits = (plan or Holdout().random_folds(len(past.y))).splits
-    held_out = model.held_out(past.X, past.y, splits, seed)
+def calibrate_cocomo(model: Cocomo, past: Past, seed: int) -> Calibrated:
+    held_out = model.held_out(past.X, past.y, past.splits, seed)
     warnings = _judge(past, held_out, model.published(past.X)) if model.fit != "none" else []
     return Calibrated(model.learn(past.X, past.y, seed), Misses.of(past.y, held_out), warnings)
 
 
 def of_calibrated(calibrated: Calibrated, past: Past) -> Basis:
     equation = calibrated.equation
-    as_published = equation.a == Equation.published(equation.form, past.layout.units).a
+    as_published = tuple(equation.a) == Equation.published(equation.form, past.layout.units).a
     title = f"published {TITLES[equation.form]}, checked" if as_published else f"{TITLES[equation.form]}, calibrated"
     return _on_past(equation, past, calibrated.misses, title, calibrated.warnings)
 
 
-def train(model: Model, past: Past, plan: Splits | None, seed: int) -> Basis:
+def train(model: Model, past: Past, seed: int) -> Basis:
     """Any other model."""
     check_enough(len(past.y))
     trained = model.train(past.X, past.y, seed)
-    held_out = model.held_out(past.X, past.y, plan.splits, seed) if plan else trained.held_out
+    held_out = model.held_out(past.X, past.y, past.splits, seed) if past.holdout.changed else trained.held_out
     rival = Equation.published(find_drivers(past.X).family or "cocomo2", past.layout.units)
     title = f"the model {model.spec}, fitted"
     return _on_past(trained, past, Misses.of(past.y, held_out), title, _judge(past, held_out, rival))

@@ -36,7 +36,7 @@ def show(document: Document) -> None:
     else:
         _show_many(document, estimates)
     say(
-        f"\n{document['interval']} The median error there was {accuracy['mdmre']:.0%}, "
+        f"\n{document['interval']} The median error on those projects was {accuracy['mdmre']:.0%}, "
         f"and {accuracy['pred25']:.0%} of the estimates came within 25%."
         + " The schedule is the published one for that effort, and has no check of its own."
         * ("months" in estimates[0])
@@ -84,7 +84,7 @@ def _show_drivers(document: Document, drivers: Sequence[Document]) -> None:
             each["value"],
             each["usual"],
             f"{each['factor']:.2f}",
-            rounded(each["adds"], sign="+"),
+            rounded(each["adds"], sign="+") if abs(each["factor"] - 1) > 1e-4 else "0",
         ]
         for each in sorted(unusual, key=lambda each: -abs(each["adds"]))
     ]

@@ -38,7 +38,9 @@ def write_estimates(folder: Path, document: Document, saved: Saved | None, plots
 def _draw_tornado(document: Document, estimate: Document, bars: list[Document], axes: Any) -> None:
     effort, places = estimate["effort"], range(len(bars))
     for end, colour, side in ("low", "C0", -1), ("high", "C1", 1):
-        axes.barh(places, [each[end] - effort for each in bars], 0.65, left=effort, color=colour)
+        axes.barh(
+            places, [side * max(side * (each[end] - effort), 0) for each in bars], 0.65, left=effort, color=colour
+        )
         for place, each in zip(places, bars, strict=True):
             if side * (each[end] - effort) > 1e-6 * effort:
                 beside = {"textcoords": "offset points", "ha": "left" if side > 0 else "right", "va": "center"}

@@ -1,7 +1,7 @@
 """A calibration on disk: one JSON file with the model, its errors and the past projects."""
 
 import io
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,13 +10,16 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
+from metaopt.core.parameters import parameters
 from metaopt.core.storage import read_json
 from metaopt_problems.effort.cocomo.constants import DRIVERS
 from metaopt_problems.effort.cocomo.equation import Equation
+from metaopt_problems.effort.holdout import Holdout
 from metaopt_problems.effort.intervals import Misses
 from metaopt_problems.effort.tables import Layout, Table
 from metaopt_problems.effort.tables.table import record
 from metaopt_problems.effort.tables.units import SIZE_UNITS
+from metaopt_problems.effort.validation import Split
 
 FORMAT = 1
 NAME = "calibration"
@@ -31,10 +34,18 @@ class Past:
     y: Floats
     labels: list[str]
     layout: Layout
+    holdout: Holdout = field(default_factory=Holdout)
+    keys: list[int] = field(default_factory=list)  # for `holdout`
 
     @classmethod
-    def of(cls, table: Table) -> Self:
-        return cls(table.name, table.X, table.y.to_numpy(float), table.labels, Layout.of(table))
+    def of(cls, table: Table, chosen: Holdout) -> Self:
+        holdout = Holdout(**{name: getattr(chosen, name) for name in parameters(Holdout)})  # without a problem's others
+        y = table.y.to_numpy(float)
+        return cls(table.name, table.X, y, table.labels, Layout.of(table), holdout, holdout.keys_of(table))
+
+    @property
+    def splits(self) -> list[Split]:
+        return self.holdout.split(len(self.y), self.keys).splits
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +72,8 @@ class Saved:
         past = {
             "name": self.past.name,
             "layout": self.past.layout.to_json(),
+            "holdout": self.past.holdout.changed,
+            "keys": self.past.keys,
             "rows": rows.to_csv(header=False, index=False, lineterminator="\r\n"),  # label, effort, then the columns
         }
         calibrated = asdict(self.calibrated) if self.calibrated else None
@@ -99,5 +112,8 @@ def _read_past(stored: dict[str, Any]) -> Past:
         raise ValueError("its efforts and sizes must be positive")
     if layout.units.size not in SIZE_UNITS or layout.drivers.family not in (None, *DRIVERS):
         raise ValueError("its unit of size or its form of COCOMO is unknown")
+    holdout, keys = Holdout(**stored["holdout"]), list(map(int, stored["keys"]))
+    if holdout.by and len(keys) != len(y):
+        raise ValueError(f"every project must have its {holdout.by}")
     record(X, layout.units, layout.drivers)
-    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), layout)
+    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), layout, holdout, keys)

@@ -10,7 +10,8 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 
-_MISSING = {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "tbd"}
+_MISSING = {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat"}
+_MISSING |= {"tbd", "tbc", "unknown"}
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
 _PLAIN = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = {

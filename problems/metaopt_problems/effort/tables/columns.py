@@ -20,7 +20,12 @@ from metaopt_problems.effort.tables import cells, names
 from metaopt_problems.effort.tables.sheet import listed, quoted
 
 _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[A-Za-z][A-Za-z -]{0,20})?")
-_DATE = re.compile(r"(\d{1,4})([-/. ])(\d{1,2}|[A-Za-z]{3,9})\2\d{1,4}(?:[T ][\d:.+Z -]+)?|[A-Za-z]{3,9} \d\d?, \d{4}")
+_DATE = re.compile(
+    r"(\d{1,4})([-/. ])(\d{1,2}|[A-Za-z]{3,9})\2\d{1,4}(?:[T ][\d:.+Z -]+)?|[A-Za-z]{3,9} \d\d?, \d{4}"
+    r"|(?:19|20)\d\d-[01]\d"
+    r"|(?:[01]?\d/|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[ -])(?:19|20)\d\d"
+)
+_CLOCKED = re.compile(r"(?:(\d{1,6}) days?,? )?(\d{1,7}):([0-5]\d)(?::[0-5]\d(?:\.\d+)?)?")  # as time sheets add hours
 
 
 @dataclass(eq=False)
@@ -154,6 +159,10 @@ def _without_unit(distinct: list[Any]) -> tuple[list[Any], str]:
     bare: list[Any] = []
     units = set()
     for cell in map(cells.clean, distinct):
+        if isinstance(cell, str) and (clock := _CLOCKED.fullmatch(cell)):
+            bare.append(24 * int(clock[1] or 0) + int(clock[2]) + int(clock[3]) / 60)
+            units.add("h")
+            continue
         parts = _AFFIXED.fullmatch(cell) if isinstance(cell, str) else None
         unit = (parts[1] or parts[3] or "").lower() if parts and not (parts[1] and parts[3]) else ""
         if parts and (unit in (*"%$€£¥", "h") or (len(unit) > 1 and names.is_unit(unit))):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Bools, Floats
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.cocomo.constants import DRIVERS, RATINGS, RENAMED_IN_II, TITLES
 from metaopt_problems.effort.tables.columns import Column
@@ -43,6 +43,12 @@ def are_multipliers(driver: str, column: Column) -> bool:
     numbers = _numbers(column)
     fractions = numbers[numbers % 1 > 0]
     return any(on_table(scale, fractions).sum() > max(2, 0.6 * len(fractions)) for scale in _scales(driver))
+
+
+def like_multipliers(driver: str, numbers: Floats) -> Bools:
+    """Which numbers lie among a driver's published values."""
+    published = [value for scale in _scales(driver) for value in scale.values()]
+    return (numbers >= min(published)) & (numbers <= max(published))
 
 
 def find_convention(rated: dict[str, Column], by_name: list[str], usual: str | None, notes: list[str]) -> str:

@@ -13,7 +13,14 @@ from metaopt.core.errors import InputError
 from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, SCALE_FACTORS, TITLES
 from metaopt_problems.effort.tables import cells
 from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.conventions import FAMILIES, are_codes, are_multipliers, find_convention, in_family
+from metaopt_problems.effort.tables.conventions import (
+    FAMILIES,
+    are_codes,
+    are_multipliers,
+    find_convention,
+    in_family,
+    like_multipliers,
+)
 from metaopt_problems.effort.tables.ratings import MODE, driver_of, is_surely_driver, mode_of
 from metaopt_problems.effort.tables.scales import (
     CODES,
@@ -114,7 +121,8 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
             elif is_cocomo and driver in SCALE_FACTORS and not is_surely_driver(column.name):
                 fits |= on_table(SCALE_FACTORS[driver], numbers)
             elif is_cocomo and (is_surely_driver(column.name) or not are_codes([column])):
-                fits |= in_range(driver, numbers)
+                is_meant = convention or is_surely_driver(column.name)  # `Reuse` may be a share, and `Time` years
+                fits |= (in_range if is_meant else like_multipliers)(driver, numbers)
         filled = (column.filled & ~column.minus_ones).sum()
         if filled and fits.sum() >= (filled / 2 if is_cocomo else filled) and driver not in found:
             found[driver] = column

@@ -2,7 +2,7 @@
 
 Two measures serve, and the smaller counts. Rounding, logarithms and banding keep the order of projects, so one
 counts the pairs of projects that a column and the formula put in opposite orders. A short table has too few pairs,
-so the other is the spread of the column's ratio to the formula.
+and a typo spoils many, so the other is the spread of the column's ratio to the formula, over most of the projects.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from metaopt.core.arrays import Floats
 
 _ROWS = 400  # sampled from a longer table
 _PAIRS = 5000
+_MOST = 0.8  # of the projects; the others may be typos, or corrected by hand
 _CHANCE = 1e-3  # roughly, that an honest column spreads so little
 
 
@@ -64,7 +65,7 @@ class Evidence:
 
     def _beyond_chance(self, shares: Floats, fitted: int) -> Floats:
         """Repeated values are no further proof."""
-        spare = np.fmin(list(self.levels.values()), np.isfinite(self._logs).sum(axis=1)) - fitted
+        spare = _MOST * np.fmin(list(self.levels.values()), np.isfinite(self._logs).sum(axis=1)) - fitted
         return np.where((spare > 0) & (shares**spare < _CHANCE), shares, np.inf)
 
     def _order(self, values: Floats) -> NDArray[np.float32]:
@@ -88,9 +89,13 @@ def _mean(values: Floats) -> Floats:
 
 
 def _spread(values: Floats) -> Floats:
-    """The standard deviation along the last axis, or NaN if most of it is missing."""
-    spread = np.sqrt(_mean((values - _mean(values)) ** 2))[..., 0]
-    return np.where(np.isfinite(values).mean(axis=-1) >= 0.5, spread, np.nan)
+    """The narrowest range that holds most values along the last axis, or NaN if over half are missing."""
+    ordered = np.sort(np.concatenate([values, np.nan * values[..., :1]], axis=-1))  # it ends in NaN
+    known, length = np.isfinite(values).sum(axis=-1, keepdims=True), values.shape[-1]
+    starts = np.arange(int((1 - _MOST) * length) + 2)
+    ends = np.clip(starts + np.ceil(_MOST * known).astype(int) - 1, 0, length)
+    spread = np.fmin.reduce(np.take_along_axis(ordered, ends, -1) - ordered[..., starts], axis=-1)
+    return np.where(2 * known[..., 0] >= length, spread, np.nan)
 
 
 def _rest(values: Floats, other: Floats) -> Floats:

@@ -90,7 +90,7 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
     size_in = reading.size_unit or facts.unit_of(size.name) or targets.size_unit(size, effort, usual, notes)
     effort_in = reading.effort_unit or facts.unit_of(effort.name) or targets.effort_unit(effort, size, size_in, notes)
     others = [each for each in every if roles[each][0] in INPUT_ROLES and each != size.name]
-    notes += missing_notes([by_name[each] for each in others])
+    notes += targets.stray_notes(effort, size) + missing_notes([by_name[each] for each in others])
     inputs = pd.DataFrame({each: values[each] for each in [size.name, *others]})
     record(inputs, Units(size_in, effort_in), drivers)
     return Table(

@@ -20,7 +20,8 @@ def words(name: str) -> str:
     """`EffortMM`, `effort_mm` and `Effort (MM)` are all `effort mm`."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", name[:200]) if not unicodedata.combining(c))
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[^\W\d])(?=\d)", " ", plain)
-    return _NO_RATIO.sub("", " ".join(re.findall(r"[^\W_]+", spaced.replace("/", " per ").casefold())))
+    spaced = re.sub(r"\bj[/.-]h\b", "jh", spaced.casefold())  # jours-homme are days, not hours
+    return _NO_RATIO.sub("", " ".join(re.findall(r"[^\W_]+", spaced.replace("/", " per "))))
 
 
 def key(name: str) -> str:

@@ -12,7 +12,7 @@ from metaopt_problems.effort.cocomo.constants import DRIVERS
 from metaopt_problems.effort.tables import names, targets
 from metaopt_problems.effort.tables.catalog import Facts
 from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.conventions import in_family
+from metaopt_problems.effort.tables.conventions import find_convention, in_family
 from metaopt_problems.effort.tables.drivers import Drivers, find_drivers, read_rated, recognise
 from metaopt_problems.effort.tables.loading import as_reading, missing_notes
 from metaopt_problems.effort.tables.ratings import MODE, driver_of
@@ -129,7 +129,9 @@ class Layout:
         values = {self.size: sizes * self._size_factor(size.name, Units(unit), notes)}
         drivers = {name: driver for driver, name in self.drivers.columns.items()}
         family = str(self.drivers.family)
-        convention = convention or self._convention([matched[name] for name in drivers if name in matched], notes)
+        convention = convention or self._convention(
+            {d: matched[name] for name, d in drivers.items() if name in matched and d != MODE}, notes
+        )
         blank = Column.of("", np.full(len(sizes), np.nan), size.rows, "", "")
         for name, kind in list(self.kinds.items())[1:]:
             column = matched.get(name, blank)
@@ -142,12 +144,13 @@ class Layout:
         record(inputs, self.units, self.drivers)
         return inputs
 
-    def _convention(self, rated: list[Column], notes: list[str]) -> str:
+    def _convention(self, rated: dict[str, Column], notes: list[str]) -> str:
         """Whole numbers are codes as in the past projects, if those had codes."""
-        numbers = np.concatenate([[], *(column.values for column in rated)])
+        numbers = np.concatenate([[], *(column.values for column in rated.values())])
         if self.drivers.codes and not (numbers % 1 > 0).any():
             return self.drivers.codes
-        return recognise(rated, None, notes, self.drivers.family)[1]
+        family = str(self.drivers.family)
+        return find_convention(rated, [family], family, notes) if rated else ""
 
     def _size_factor(self, name: str, given: Units, notes: list[str]) -> float:
         if given.size == self.units.size:

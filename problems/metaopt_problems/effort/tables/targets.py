@@ -9,7 +9,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.sheet import listed
+from metaopt_problems.effort.tables.sheet import listed, rows_named
 from metaopt_problems.effort.tables.units import Units
 
 _RANKS: dict[str, Callable[[str], int | None]] = {"effort": names.effort_rank, "size": names.size_rank}
@@ -18,6 +18,8 @@ _LIMITS = 1e-9, 1e12
 
 # In the public tables, a typical project takes 1 to 10 person-months a KLOC, and 5 to 20 hours a function point.
 _HOURS_FROM = {"kloc": 30.0, "loc": 0.03, "fp": 0.7}  # effort for each unit of size, above which it is hours
+_MAYBE_DAYS = 0.5, 4.0  # around that, days and weeks are as likely
+_STRAY = 50  # times the usual pace, or a part of it; lines among KLOC are 1,000 and hours among months 152
 _MOST_KLOC = 3000  # for the median project
 _FEWEST_LINES = 3  # in a person-month
 
@@ -97,12 +99,13 @@ def stated_effort_unit(effort: Column) -> str | None:
 def effort_unit(effort: Column, size: Column, size_in: str, notes: list[str]) -> str:
     """The unit that the header gives, or the one under which the projects' pace is usual."""
     stated = stated_effort_unit(effort)
-    if size_in not in _HOURS_FROM:
-        if not stated:
-            notes.append(f"{effort.name} names no unit, so estimates are in the same one; --effort-unit gives it.")
-        return stated or "unknown"
-    pace = float(np.median(effort.values / size.values))
-    excess = pace / _HOURS_FROM[size_in]
+    excess = float(np.median(effort.values / size.values)) / _HOURS_FROM.get(size_in, np.nan)
+    if not stated and not (excess < _MAYBE_DAYS[0] or excess > _MAYBE_DAYS[1]):
+        notes.append(
+            f"{effort.name} names no unit, and the sizes do not tell it: estimates are in the same one, "
+            "with no schedule, unless --effort-unit gives it."
+        )
+        return "unknown"
     likely = "hours" if excess > 1 else "person-months"
     if not stated:
         notes.append(
@@ -113,3 +116,11 @@ def effort_unit(effort: Column, size: Column, size_in: str, notes: list[str]) ->
             f"{effort.name} was read as {stated}, as named, but the sizes suggest {likely}; see --effort-unit."
         )
     return stated or likely
+
+
+def stray_notes(effort: Column, size: Column) -> list[str]:
+    """A project in another unit than the rest shows in its pace."""
+    paces = np.log(effort.values / size.values)
+    rows = effort.rows[np.abs(paces - np.median(paces)) > np.log(_STRAY)].tolist()
+    note = f"Check the units in {rows_named(rows)}: effort for the size is over {_STRAY} times off the usual."
+    return [note] * bool(rows)

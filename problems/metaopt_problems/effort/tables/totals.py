@@ -9,10 +9,12 @@ from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.columns import Column
 
 _TOTAL = r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|somme|suma|итого|合計|合计|σ"
-_STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|n|rows|std|st\.? ?dev|sd|mittelwert"
+_AVERAGE = r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio"
+_STATISTIC = rf"{_AVERAGE}|min(?:imum)?|max(?:imum)?|count|n|rows|std|st\.? ?dev|sd"
 IS_TOTAL = re.compile(rf"(?:{_TOTAL})\W*", re.IGNORECASE)
 IS_STATISTIC = re.compile(rf"(?:{_STATISTIC}|all|overall)\W*", re.IGNORECASE)
-_MENTIONS_TOTAL = re.compile(rf"\b(?:{_TOTAL}|average|mean)\b", re.IGNORECASE)
+_MENTIONS_TOTAL = re.compile(rf"\b(?:{_TOTAL}|{_AVERAGE})\b", re.IGNORECASE)
+_FOOT = 4  # the last rows, among which a total under any label is sought
 
 
 def summaries(columns: list[Column]) -> Bools:
@@ -40,6 +42,11 @@ def summaries(columns: list[Column]) -> Bools:
     if not numeric or summary.all():
         return summary
     values = np.nan_to_num(np.array(numeric).T)
+    if summary.sum() == 1 and (summary & ~(total | mention | gappy)).any():  # a project may be called Max, or N
+        summary &= _is_statistic(values[summary][0], values[~summary])
+    for cut in range(max(count - _FOOT, _FOOT), count - 1):
+        sums = np.array([_sums(row, values[:cut]) > 1 for row in values[cut:]])
+        summary[cut:] |= sums | (sums.any() & np.array([_sums(row * cut, values[:cut]) > 1 for row in values[cut:]]))
     start = 0
     for row in np.flatnonzero(mention | summary).tolist():  # subtotals, such as "2023 total"
         summary[row] |= _sums(values[row], values[start:row]) >= 2 - gappy[row] and row - start >= 1 + (not gappy[row])
@@ -54,6 +61,15 @@ def summaries(columns: list[Column]) -> Bools:
 
 def _ends(count: int) -> Bools:
     return np.isin(np.arange(count), (0, count - 1))
+
+
+def _is_statistic(row: np.ndarray, others: np.ndarray) -> bool:
+    """Whether a row is, in most columns, one and the same statistic of the others."""
+    known = [others.min(axis=0), others.max(axis=0), others.sum(axis=0), (others != 0).sum(axis=0)]
+    deviation = others.std(axis=0, ddof=len(others) > 1)
+    return bool(
+        (np.isclose(row, [*known, deviation], rtol=2e-3) & (np.ptp(others, axis=0) > 0)).mean(axis=1).max() > 0.5
+    )
 
 
 def _sums(row: np.ndarray, others: np.ndarray) -> int:

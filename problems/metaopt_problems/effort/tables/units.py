@@ -7,6 +7,7 @@ _HOURS = {
     "person-months": HOURS_PER_MONTH,
     "hours": 1,
     "minutes": 1 / 60,
+    "seconds": 1 / 3600,
     "days": 8,
     "weeks": 40,
     "years": 12 * HOURS_PER_MONTH,

@@ -12,19 +12,23 @@ _PERSON = "(?:person|people|man|staff|work|labou?r|fte|dev|developer|engineer(?:
 _PERIODS = "(?:months?|hours?|hrs?|days?|weeks?|years?|monate?|tage?|stunden)"
 _THOUSANDS = "(?:thousands?|(?:x_)?1_000_s?|000_s?)"
 _LINES = (
-    "(?:[lnpes]|es)?_locs? [ea]?dsi (?:source_|code_)?lines(?:_of_(?:source_)?code)? ncss ncloc source_instructions"
+    "(?:[lnpes]|es)?_locs? [ea]?dsi (?:source_|code_)?lines(?:_of_(?:source_)?code)? ncss ncloc source_instructions "
+    "(?:code_)?zeilen (?:lignes|lineas|linhas)(?:_de_cod(?:e|igo))?"
 )
 
 EFFORT_UNITS = {
     "thousand-hours": _any_of(
         rf"(?:k|kilo|{_THOUSANDS}(?:_of)?)_(?:{_PERSON})?(?:hours?|hrs?|h) (?:hours|hrs)_(?:in_)?{_THOUSANDS}"
     ),
-    "person-months": _any_of(f"(?:{_PERSON})?(?:months?|monate?) mos? mths? pms? mm sm meses mois effort(?:pm|mm)"),
-    "hours": _any_of(f"(?:{_PERSON})?(?:hours?|hrs?|stunden) h ph mh std horas heures effort(?:hours|hrs)"),
-    "days": _any_of(f"(?:{_PERSON})?(?:days?|tage?) d pd md pt dias jours effortdays"),
+    "person-months": _any_of(
+        f"(?:{_PERSON})?(?:months?|monate?) mos? mths? pms? mm sm meses mois effort(?:pm|mm) 人月"
+    ),
+    "hours": _any_of(f"(?:{_PERSON})?(?:hours?|hrs?|stunden) h ph mh std horas heures ore uren effort(?:hours|hrs)"),
+    "days": _any_of(f"(?:{_PERSON})?(?:days?|tage?) d pd md pt dias jours giorni dagen jh effortdays 人[日天]"),
     "weeks": _any_of(f"(?:{_PERSON})?(?:weeks?|wks?) pw"),
     "years": _any_of(f"(?:{_PERSON})?(?:years?|yrs?) py"),
     "minutes": _any_of(f"(?:{_PERSON})?minutes mins"),
+    "seconds": _any_of("seconds secs"),
 }
 SIZE_UNITS = {
     "kloc": _any_of(
@@ -34,15 +38,16 @@ SIZE_UNITS = {
     "loc": _any_of(_LINES),
     "fp": _any_of(
         r"(?:a|u|c|adj|raw)?_fps?(?:_counts?)? func(?:tion(?:al)?)?_(?:points?|pts|size) points_(?:non_)?ad?just\w* "
-        "ifpug cosmic nesma funktionspunkte"
+        "ifpug cosmic nesma funktionspunkte (?:points|puntos|pontos)_de_f[ou]n(?:ction|cion|cao)"
     ),
 }
 THOUSANDS = _any_of(f"k {_THOUSANDS}")
 
-EFFORT = _any_of(r"\w*efforts?\w* \w*aufwand esfuerzo esforco sforzo")
+EFFORT = _any_of(r"\w*efforts?\w* \w*aufwand esfuerzo esforco sforzo 工数 工作量 трудозатраты")
 LABOUR = _any_of(
-    rf"{_PERSON}{_PERIODS} hours hrs stunden mm pm work_h workload labou?r time_(?:spent|logged|booked) "
-    rf"{_PERIODS}_(?:worked|logged|booked|billed) (?:jours|mois)_hommes?"
+    rf"{_PERSON}{_PERIODS} hours hrs stunden horas heures uren jh mm pm work_h workload labou?r "
+    r"time_(?:spent|logged|booked) "
+    rf"{_PERIODS}_(?:worked|logged|booked|billed) (?:jours?|mois)_hommes? (?:ore|giorni)_uomo"
 )
 SIZE = _any_of(r"size grosse groesse umfang taille tamano tamanho (?:story|use_case|object)_(?:points?|pts) ucp points")
 NOT_SIZE = _any_of("team staff crew company org organi[sz]ation database db data file sprint per")
@@ -55,9 +60,12 @@ WHOLE = _any_of("act actuals? total real")
 
 ESTIMATE = _any_of(r"est estimat\w* plan planned budget\w* forecast\w* predict\w* expected quoted? baseline bid soll")
 WHOSE = _any_of("first initial original early expert managers? s cocomo ii method model value")
-MONEY = _any_of(r"costs? kosten price spend invoiced? billing billed fees? revenue profit margin usd eur gbp")
+MONEY = _any_of(
+    r"costs? kosten couts? cost[eo]s? custos? price spend invoiced? billing billed fees? revenue profit margin "
+    r"usd eur gbp"
+)
 DERIVED = _any_of(
-    r"productiv\w* produktiv\w* n?pd[ru] delivery_rate velocity efficiency throughput speed overruns? "
+    r"produ[ckt]?tiv\w* n?pd[ru] delivery_rate velocity efficiency throughput speed overruns? "
     r"variance deviation errors?_(?:pct|percent) m?mre residual accuracy n_effort norm\w*_(?:work_)?effort "
     r"(?:k?s?loc|lines|fps?|points)_per_(?:month|week|day|sprint|person|developer)"
 )
@@ -65,12 +73,15 @@ NORMALISED = _any_of(r"n norm\w*")
 RATIO = _any_of("per ratio rate log ln sqrt pct percent percentage share")
 OUTCOME = _any_of(
     r"\w*duration\w* elapsed length tdev \w*dauer laufzeit duree duracion calendar timeline "
+    r"duracao durata doorlooptijd \w*(?:工期|期間|缺陷|不具合)\w* длительность дефект\w* "
+    r"defauts anomalies defectos errores defeitos difetti fouten escaped reopened (?:days|time)_open "
     r"(?:lead|cycle|development|dev|delivery)_time defects? bugs? faults? failures? errors fehler\w* incidents crashes "
-    r"issues_(?:found|reported) post_release after_release rework overtime satisfaction spent delay slip\w* late "
+    r"issues_(?:found|reported) post_release after_(?:release|launch|delivery|go_live) "
+    r"rework overtime satisfaction spent delay slip\w* late "
     r"end ended finish\w* complet(?:ed|ion) closed outcome actuals? "
     r"(?:peak|max|maximum|avg|average|mean)_(?:team_size|team|staff\w*|fte|headcount)"
 )
-PERIOD = _any_of("time schedule months? mths weeks days sprints")
+PERIOD = _any_of("time schedule sched months? mths mo weeks wks days sprints monate wochen mois meses")
 TAKEN = _any_of("taken to deliver delivery market complete")
 # What is known at the start, although its other words suggest an effort or an outcome.
 FACTOR = _any_of(
