@@ -75,6 +75,37 @@ def test_a_table_keeps_its_units_and_its_calibration(run, model):
     assert run("estimate --fp 500 --from first")["estimates"] == document["estimates"]
 
 
+@pytest.mark.parametrize("model", ["auto", "cocomo2"])
+def test_a_saved_calibration_keeps_its_validation(run, model):
+    Path("past.csv").write_text(POINTS)
+    by_group = run(f"estimate --fp 500 --data past.csv --model {model} --validate group --by language --out first")
+    assert run("estimate --fp 500 --from first")["estimates"] == by_group["estimates"]
+    assert by_group["accuracy"]["pred25"] == 0  # one language says little of the other
+
+
+def test_effort_in_an_unknown_unit_has_no_schedule_and_no_published_rival(run):
+    Path("past.csv").write_text("kloc,cplx,effort\n10,l,500\n20,h,1400\n40,n,2300\n")
+    document = run("estimate --kloc 15 --data past.csv")
+    assert document["effort_unit"] == "unknown" and "months" not in document["estimates"][0]
+    assert "--effort-unit" in run.refusal("estimate --kloc 15 --data past.csv --model cocomo2:fit=none")
+
+
+def test_an_input_that_cocomo_lacks_calls_for_auto(run):
+    rows = "".join(f"{10 * k},{'lnh'[k % 3]},{2 + k % 7},{30 * k + k % 4}\n" for k in range(1, 13))
+    Path("past.csv").write_text("kloc,cplx,team,effort\n" + rows)
+    assert "auto" in run("estimate --kloc 30 --set team=5 --data past.csv")["model"]
+    assert "--model auto" in run.refusal("estimate --kloc 30 --set team=5 --data past.csv --model cocomo2")
+
+
+def test_the_numbering_of_ratings_can_be_given(run):
+    assert run.one("--kloc 30 --set team=3 --ratings 0-5") == run.one("--kloc 30 --set team=high")
+
+
+def test_a_category_may_be_set_in_any_letter_case(run):
+    Path("past.csv").write_text(POINTS)
+    assert run("estimate --fp 500 --set language=JAVA --data past.csv")["estimates"][0]["outside"] == []
+
+
 def test_auto_is_the_model_for_a_table_without_ratings(run):
     Path("past.csv").write_text(POINTS)
     document = run("estimate --fp 500 --set language=java --data past.csv")
@@ -134,6 +165,8 @@ def test_the_text_states_units_and_sources_and_leaves_a_plot(run):
         ("--kloc 5 --set kloc=6", "size"),
         ("--kloc 5 --set cplx=h --set complexity=l", "twice"),
         ("--kloc 5 --set rcpx=h --data nasa93", "has no rcpx"),
+        ("--kloc 5 --set team=5", "team cohesion"),
+        ("--fp 500 --data kemerer", "'adjusted_fp' the table's size"),
         ("--kloc 5 --level 1", "--level"),
         ("--kloc 5 --rate -1", "--rate"),
         ("--kloc 5 --model auto", "--data"),

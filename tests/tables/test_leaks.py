@@ -16,6 +16,7 @@ FORMULAS = {
     "staff": lambda t, random: (t.effort / t.duration).round(2),
     "staff a line": lambda t, random: (t.effort / t.duration / t.kloc).round(4),
     "power": lambda t, random: t.effort / t.kloc**0.5,
+    "with typos": lambda t, random: t.effort / t.kloc * np.where(np.arange(len(t)) % 8, 1, 10),
     "with gaps": lambda t, random: (t.effort / t.kloc).mask(random.random(len(t)) < 0.3),
 }
 
@@ -28,6 +29,12 @@ def test_a_computed_column_is_found_under_an_innocent_name(bundled, name, formul
     table = load(frame.assign(q=FORMULAS[formula](frame, random)))
     assert table.roles["q"] == "derived"
     assert table.inputs == load(name).inputs
+
+
+def test_a_cost_at_each_sites_rate(bundled):
+    frame = bundled("nasa93").assign(office=["Oslo", "Pune", "Lyon"] * 31)
+    table = load(frame.assign(q=frame.effort * frame.office.map({"Oslo": 15, "Pune": 3, "Lyon": 9})))
+    assert "office" in table.inputs and "the effort and office" in table.reasons["q"]
 
 
 def test_phases_and_bands(bundled):

@@ -20,6 +20,9 @@ from metaopt_problems.effort.tables import Units, find_drivers
         ("Time spent (hours)", "hours"),
         ("man_days", "days"),
         ("Aufwand (PT)", "days"),
+        ("Charge (j/h)", "days"),
+        ("Effort (EUR)", "unknown"),
+        ("Effort (actual)", "person-months"),
         ("Normalised Work Effort", "person-months"),
     ],
 )
@@ -36,6 +39,7 @@ def test_names_of_effort(small, name, unit):
         ("loc", 1, "kloc"),
         ("SLOC", 1000, "loc"),
         ("Function Points", 1, "fp"),
+        ("Points de fonction", 1, "fp"),
         ("Story points", 1, "other"),
     ],
 )
@@ -49,6 +53,22 @@ def test_an_unnamed_unit_is_never_assumed_in_silence(small):
     assert table.units.effort == "hours"
     assert any("read as hours" in note for note in table.notes)
     assert load(small, effort_unit="days").units == Units("kloc", "days")
+
+
+def test_a_pace_that_suits_days_leaves_the_unit_unknown(small):
+    table = load(small.assign(effort=small.effort * 19))
+    assert table.units.effort == "unknown" and "--effort-unit" in table.notes[0]
+
+
+def test_a_column_may_give_the_unit_but_only_one(small):
+    assert load(small.assign(unit="days")).units.effort == "days"
+    with pytest.raises(InputError, match="row 15, column 'unit': 'hours' is a second unit"):
+        load(small.assign(unit=["days"] * 14 + ["hours"]))
+
+
+def test_a_project_in_another_unit_is_pointed_out(small):
+    table = load(small.assign(effort=small.effort.mask(small.id == 3, small.effort * 152)))
+    assert any(note.startswith("Check the units in row 3:") for note in table.notes)
 
 
 @pytest.mark.parametrize(("name", "scale"), [("kloc", 1000), ("loc", 1)])
@@ -119,6 +139,15 @@ def test_everyday_names_are_not_drivers(small):
         "outcome",
         "category",
     ]
+
+
+def test_a_share_of_reuse_is_no_multiplier(small):
+    assert load(small.assign(cplx=[0.87, 1.17, 1.34] * 5, reuse=[0.3, 0.45, 0.6] * 5)).roles["reuse"] == "number"
+
+
+@pytest.mark.parametrize("month", ["2021-03", "3/2021", "March 2021"])
+def test_months_are_dates(small, month):
+    assert load(small.assign(began=month)).roles["began"] == "date"
 
 
 def test_drivers_of_a_plain_dataframe():

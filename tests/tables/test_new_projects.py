@@ -5,7 +5,7 @@ import pytest
 
 from metaopt.core.errors import InputError
 from metaopt_problems.effort import load
-from metaopt_problems.effort.tables import BUNDLED, Layout, find_drivers, load_new
+from metaopt_problems.effort.tables import BUNDLED, Layout, load_new
 
 
 @pytest.mark.parametrize("name", BUNDLED)
@@ -29,8 +29,21 @@ def test_codes_are_those_of_the_past_projects(small):
     assert [layout.project({"kloc": 9, "rely": code}).X.rely[0] for code in (1, 3)] == ["l", "h"]
 
 
-def test_a_published_model_takes_another_models_ratings():
-    assert find_drivers(load_new("nasa93", Layout.published("cocomo2")).X).family == "cocomo81"
+@pytest.mark.parametrize(
+    ("content", "sizes"),
+    [
+        ("case,kloc\nMin,10\nAverage,20\nMax,40\n", [10, 20, 40]),
+        ("project,kloc\nA,10\nB,25\nTotal,35\n", [10, 25]),
+    ],
+)
+def test_only_totals_are_skipped(saved, content, sizes):
+    assert load_new(saved(content), Layout.published("cocomo2")).X.kloc.tolist() == sizes
+
+
+@pytest.mark.parametrize(("scale", "size", "read_as"), [(1000, 250, 250), (1000, 2.5, 2500), (1, 20, 20), (1, 9000, 9)])
+def test_the_past_projects_name_means_their_unit_if_the_numbers_allow(small, saved, scale, size, read_as):
+    past = load(small.assign(kloc=(small.kloc * scale).round(1)).rename(columns={"kloc": "LOC"}))
+    assert load_new(saved(f"name,loc\nA,{size}\n"), Layout.of(past)).X.LOC[0] == read_as
 
 
 @pytest.mark.parametrize(
@@ -38,6 +51,7 @@ def test_a_published_model_takes_another_models_ratings():
     [
         ("fp\n100\n", "function points, but the model takes 'kloc'"),
         ("name,kloc,rely\na,,h\nb,3,l\n", "row 2, column 'kloc'"),
+        ("name,kloc,kind\na,large,web\nb,3,app\n", "row 2, column 'kloc': 'large'"),
         ("name,kloc,kind\na,,web\nb,3,app\n", "row 2, column 'kloc'"),
     ],
 )

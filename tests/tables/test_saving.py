@@ -104,6 +104,9 @@ def test_two_sheets_of_projects_need_a_choice(read):
         "16,2798.6,,3288.71",
         ",186.57,14.27,219.25",
         "Average,187,14,219",
+        "Average project,187,14.3,219",
+        "Max,450,31,1107.31",
+        "Count,15,15,15",
     ],
 )
 def test_summary_rows_are_skipped_aloud(read, small, row):
@@ -112,8 +115,28 @@ def test_summary_rows_are_skipped_aloud(read, small, row):
     assert "Skipped as totals or other summaries: row 17." in table.notes
 
 
-def test_a_project_may_be_called_total_something(read, small):
-    assert len(read(small.assign(id=[*"abcdefghijklmn", "Total recall"])).y) == 15
+def test_a_total_and_an_average_under_any_labels(read, small):
+    assert len(read(small.to_csv(index=False) + "Portfolio,2798.6,214,3288.71\nEach,186.57,14.27,219.25").y) == 15
+
+
+@pytest.mark.parametrize("below", ["", "Total,2798.6,214,3288.71"])
+@pytest.mark.parametrize("row", ["Total recall,52,9,64", "Max,52,9,64", "Max,52,,64", "N,52,9,64"])
+def test_a_project_may_be_named_like_a_summary(read, small, row, below):
+    table = read(small.assign(id=list("abcdefghijklmno")).to_csv(index=False) + f"{row}\n{below}")
+    assert table.labels[-1] == row.split(",")[0]
+
+
+def test_a_header_may_recur_but_not_change(read, small):
+    first = small.to_csv(index=False)
+    assert len(read(first + "id,kloc,months,effort\n16,20,9,50").y) == 16
+    with pytest.raises(InputError, match=r"row 17, column 'effort': 'effort \(days\)' heads another table"):
+        read(first + "id,kloc,months,effort (days)\n16,20,9,950")
+
+
+@pytest.mark.parametrize(("cell", "hours"), [("120:30", 120.5), ('"2 days, 3:15:00"', 51.25)])
+def test_hours_as_a_time_sheet_adds_them(read, cell, hours):
+    table = read(f"fp,effort\n10,{cell}\n20,200:00\n")
+    assert (table.y.tolist(), table.units.effort) == ([hours, 200], "hours")
 
 
 def test_a_client_may_be_called_total(read, small):
@@ -131,7 +154,7 @@ def test_three_rows(read, small):
     assert read(small[:3]).y.tolist() == [287, 82.5, 1107.31]
 
 
-@pytest.mark.parametrize("blank", ["", "?", "-1", "n/a"])
+@pytest.mark.parametrize("blank", ["", "?", "-1", "n/a", "unknown"])
 def test_missing_values(read, blank):
     table = read(f"kloc,screens,effort\n10,{blank},30\n20,4,{blank}\n30,7,95\n")
     assert table.y.tolist() == [30, 95]

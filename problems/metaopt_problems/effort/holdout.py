@@ -66,7 +66,7 @@ class Holdout(Plugin):
         if self.validate == "time":
             return Splits(validation.in_time_order(keys, self.folds), f"from projects of an earlier {self.by}")
         repeats = self.repeats or (_REPEATS if rows <= _LARGE else 1)
-        words = f"{self.folds} folds" + f" x {repeats} repeats" * (repeats > 1)
+        words = f"{self.folds} folds" + (f" x {repeats} repeats" if repeats > 1 else "")
         return Splits(validation.repeated_folds(rows, self.folds, repeats, self.shuffle), words)
 
     def _column(self, table: Table) -> Any:

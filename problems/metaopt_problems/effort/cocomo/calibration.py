@@ -48,7 +48,7 @@ class Calibration:
         """A sentence if an A or a B has run into an end of its range."""
         pressed = np.isclose(point[:, None], self.bounds, rtol=1e-3).any(axis=1)
         names = " and ".join(self.names[k] for k in np.flatnonzero(pressed[: self.pairs.size]))
-        return [f"The fit stopped at the end of the range of {names}: these projects suit it badly."] * bool(names)
+        return [f"The fit stopped at the end of the range of {names}: these projects suit it badly."] if names else []
 
     def equation(self, point: Floats) -> Equation:
         """A mode with no past project keeps its published shape, at the level of the others."""

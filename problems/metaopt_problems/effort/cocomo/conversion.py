@@ -14,10 +14,10 @@ from metaopt_problems.effort.cocomo.constants import (
     MODES,
     NOMINAL,
     RATINGS,
-    RENAMED_IN_II,
     USUAL_MODE,
 )
 from metaopt_problems.effort.tables import Drivers, find_drivers, units_of
+from metaopt_problems.effort.tables.conventions import OTHER_NAME
 from metaopt_problems.effort.tables.ratings import MODE, mode_of
 from metaopt_problems.effort.tables.scales import values_at
 from metaopt_problems.effort.tables.table import record
@@ -34,7 +34,6 @@ _LOWERED = {  # what was modern in 1981 is not now; for each rating from xl to x
     "pmat": ("modp", ("vl", "vl", "vl", "l", "n", "n", "n")),
     "tool": ("tool", ("vl", "vl", "vl", "vl", "l", "n", "n")),
 }
-_OTHER_NAME = RENAMED_IN_II | {new: old for old, new in RENAMED_IN_II.items()}
 
 
 def modes(X: pd.DataFrame, drivers: Drivers) -> Ints:
@@ -48,7 +47,7 @@ def modes(X: pd.DataFrame, drivers: Drivers) -> Ints:
 
 def source_of(drivers: Drivers, form: str, driver: str) -> str | None:
     """The table's driver, or "mode", that tells the rating of one of `form`'s drivers."""
-    source = driver if driver in drivers.columns else _OTHER_NAME.get(driver)
+    source = driver if driver in drivers.columns else OTHER_NAME.get(driver)
     if _modernised(drivers, form):
         source = MODE if driver in _BY_MODE else _LOWERED[driver][0] if driver in _LOWERED else source
     return source if source in drivers.columns else None

@@ -72,7 +72,7 @@ class Equation(Fitted):
         groups = [f"{mode} " for mode in MODES] if self.form in BY_MODE else [""]
         pairs = [f"{group}A = {a:.4g}, B = {b:.4g}" for group, a, b in zip(groups, self.a, self.b, strict=True)]
         strengths = ", ".join(f"{driver} {strength:.2f}" for driver, strength in self.strengths.items())
-        return f"{TITLES[self.form]} with " + "; ".join(pairs + [f"strengths {strengths}"] * bool(strengths))
+        return f"{TITLES[self.form]} with {'; '.join(pairs)}" + (f"; strengths {strengths}" if strengths else "")
 
     @property
     def _all_strengths(self) -> Floats:

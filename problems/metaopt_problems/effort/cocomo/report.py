@@ -46,12 +46,13 @@ def report(
         published = calibration.published.effort(projects)
         scores["published"] = metrics.score(actual, published)
         paid, sentence = verdict.compare(actual, held_out, published, projects.form)
-        judged = [sentence, *_on_mmre(scores)] if paid else []
-        warnings += [] if paid else [sentence]
+        if paid:
+            judged = [sentence, *_on_mmre(scores)]
+        else:
+            warnings.append(sentence)
     calibrated = Calibrated(equation, Misses.of(actual, held_out), warnings)
-    saved = Saved(
-        Past.of(table, holdout), "cocomo81" if projects.form in BY_MODE else "cocomo2", result.seed, calibrated
-    )
+    model = "cocomo81" if projects.form in BY_MODE else "cocomo2"
+    saved = Saved(Past.of(table, holdout), model, result.seed, calibrated)
     columns = _each_project(table, published, fit, np.exp(np.log(held_out).mean(axis=0)))
     notes = [
         _what_was_fitted(calibration, table),
@@ -60,9 +61,8 @@ def report(
         f"To estimate a new project: metaopt estimate --from {{run_dir}} {_size_option(table)}",
     ]
     plots = {"estimates": partial(_draw, table, columns)}
-    labels = (
-        metrics.LABELS | _COLUMNS | {"best_value": LOSSES[calibration.settings.loss] + " + pull" * calibration.shrunk}
-    )
+    loss = LOSSES[calibration.settings.loss]
+    labels = metrics.LABELS | _COLUMNS | {"best_value": f"{loss} + pull" if calibration.shrunk else loss}
     return Findings(scores, labels, list(filter(None, notes)), {"projects": columns}, {NAME: saved.document()}, plots)
 
 
@@ -75,8 +75,8 @@ def _size_option(table: Table) -> str:
 
 def _what_was_fitted(calibration: Calibration, table: Table) -> str:
     unit = "" if table.units.effort == "unknown" else f" MAE and RMSE are in {table.units.effort}."
-    strengths = " A driver's value is its strength: 1 as published, 0 for no effect." * bool(calibration.drivers)
-    pull = ", with a pull toward the published values" * calibration.shrunk
+    strengths = " A driver's value is its strength: 1 as published, 0 for no effect." if calibration.drivers else ""
+    pull = ", with a pull toward the published values" if calibration.shrunk else ""
     return (
         f"This is {TITLES[calibration.projects.form]}, calibrated on the {len(table.y):,} projects of {table.name} "
         f"by minimising {LOSSES[calibration.settings.loss]}{pull}.{strengths}{unit}"
@@ -93,7 +93,7 @@ def _what_to_trust(plan: Splits, held_out: dict[str, float]) -> str:
 def _on_mmre(scores: dict[str, dict[str, float]]) -> list[str]:
     published = scores["published"]
     misleads = published["mmre"] < scores["held_out"]["mmre"] and published["bias"] < 0.9
-    return ["The published MMRE is lower, but MMRE rewards underestimating: see the bias."] * misleads
+    return ["The published MMRE is lower, but MMRE rewards underestimating: see the bias."] if misleads else []
 
 
 def _each_project(table: Table, published: Floats, fit: Floats, held_out: Floats) -> dict[str, Any]:
@@ -123,7 +123,7 @@ def _draw(table: Table, columns: dict[str, Any], axes: Any) -> None:
         actual, held_out, "o", color="C0", markersize=4.5, alpha=0.8, markeredgewidth=0, label="calibrated, held out"
     )
     unit = "" if table.units.effort == "unknown" else f" ({table.units.effort})"
-    title = f"Estimate against actual effort: {table.name[-40:]}" + f", one project in {step}" * (step > 1)
+    title = f"Estimate against actual effort: {table.name[-40:]}" + (f", one project in {step}" if step > 1 else "")
     axes.set(xscale="log", yscale="log", xlabel=f"actual{unit}", ylabel=f"estimate{unit}", title=title)
     axes.minorticks_off()  # their labels overlap, and they take longer to draw than all the rest
     if ends[1] < 100 * ends[0]:

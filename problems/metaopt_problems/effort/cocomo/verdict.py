@@ -22,14 +22,14 @@ def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> t
     theirs = score_repeats(actual, np.where(np.isnan(held_out), np.nan, published))
     figures = f"the published model on held-out projects (MBRE {ours['mbre']:.3f} against {theirs['mbre']:.3f})"
     if ours["mbre"] < _CLEAR_GAIN * theirs["mbre"]:
-        but = ", though not in MAE, which the largest projects decide" * (ours["mae"] >= theirs["mae"])
+        but = ", though not in MAE, which the largest projects decide" if ours["mae"] >= theirs["mae"] else ""
         return True, f"Calibrating beat {figures}{but}."
-    clearly = " by a clear margin" * (ours["mbre"] < theirs["mbre"])
+    clearly = " by a clear margin" if ours["mbre"] < theirs["mbre"] else ""
     return False, f"Calibrating did not beat {figures}{clearly}: prefer published {TITLES[form]}."
 
 
 def too_few(rows: int) -> list[str]:
-    return [f"{rows} past projects are few, so the errors and intervals are rough."] * (rows < _FEW_PROJECTS)
+    return [f"{rows} past projects are few, so the errors and intervals are rough."] if rows < _FEW_PROJECTS else []
 
 
 def has_published(X: pd.DataFrame) -> bool:
@@ -53,6 +53,9 @@ def assumptions(X: pd.DataFrame, equation: Equation) -> list[str]:
     absent = [driver for driver in DRIVERS[equation.form] if source_of(drivers, equation.form, driver) is None]
     if len(absent) == len(DRIVERS[equation.form]) > 0:
         notes.append("The table has no ratings, so every cost driver is nominal.")
+    elif 2 * len(absent) > len(DRIVERS[equation.form]):
+        rated = [driver for driver in DRIVERS[equation.form] if driver not in absent]
+        notes.append(f"The table rates only {listed(rated, 12)}, so its other drivers are nominal.")
     elif absent:
         notes.append(f"Absent from the table, so nominal: {', '.join(absent)}.")
     if unused := [name for name in X.columns[1:] if name not in drivers.columns.values()]:
@@ -74,5 +77,9 @@ def on_new_ratings(X: pd.DataFrame, form: str) -> list[str]:
     unused = ", ".join(driver for driver in given if driver not in used)
     if unused and "early" in (form, drivers.family):
         raise InputError(f"{TITLES[form]} has no {unused}: its drivers are {', '.join(DRIVERS[form]) or 'none'}")
-    notes = [f"The new ratings were converted from {TITLES[drivers.family]} to {TITLES[form]}."] * bool(DRIVERS[form])
-    return notes + [f"Left out, as {TITLES[form]} has no such driver: {unused}."] * bool(unused)
+    notes = []
+    if DRIVERS[form]:
+        notes.append(f"The new ratings were converted from {TITLES[drivers.family]} to {TITLES[form]}.")
+    if unused:
+        notes.append(f"Left out, as {TITLES[form]} has no such driver: {unused}.")
+    return notes

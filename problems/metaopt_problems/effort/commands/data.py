@@ -116,6 +116,7 @@ def _extent(column: pd.Series) -> str:
         text = listed(levels, 7) if sum(map(len, levels)) <= 40 else f"{len(levels):,} kinds, such as {levels[0][:20]}"
     else:
         ends = known.min(), known.max()
-        style = ",.8g" if ends[1] > 9999 else ".6g"  # no comma in a year
+        are_years = ends[0] > 1900 and ends[1] < 2100
+        style = ".6g" if are_years else ",.8g" if ends[1] > 9999 else ",.6g"
         text = " to ".join(dict.fromkeys(format(end, style) for end in ends))
     return text + (f"; {len(column) - len(known):,} missing" if len(known) < len(column) else "")

@@ -1,9 +1,11 @@
 """The options of `metaopt estimate`."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,8 +15,13 @@ from metaopt.core.parameters import parameters
 from metaopt_problems.effort.commands.options import table_options
 from metaopt_problems.effort.estimating.reuse import Reuse
 
+if TYPE_CHECKING:
+    from metaopt_problems.effort.estimating.job import Prepared
+    from metaopt_problems.effort.estimating.request import Request
+
 _SIZES = ("kloc", "fp", "reused", "modified")
 _HOLDOUT = ("validate", "by", "folds", "repeats")
+_OF_BOTH_TABLES = ("decimal", "ratings")  # with --data, the other options of a table are about the past projects
 _PATH = click.Path(path_type=Path)
 
 
@@ -94,10 +101,10 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
 
 def _prepare(
     new_projects: str | None, data: str | None, saved: Path | None, reading: dict[str, Any], **options: Any
-) -> Any:
+) -> Prepared:
     given = {name: value for name, value in options.items() if value is not None}
     sizes = {name: given[name] for name in _SIZES if name in given}
-    _check(new_projects, sizes, given["settings"])
+    _check_sizes(new_projects, sizes, given["settings"])
     if data is not None and saved is not None:
         raise InputError("--data and --from each give the past projects: use one of them")
     needing_data = [*(given.keys() & _HOLDOUT), *(reading.keys() - {"ratings"} if new_projects is None else ())]
@@ -106,29 +113,33 @@ def _prepare(
 
     from metaopt_problems.effort import models
     from metaopt_problems.effort.estimating.job import Job
-    from metaopt_problems.effort.estimating.request import Request
-    from metaopt_problems.effort.estimating.size import NEW, Sizing, lines_per_point
     from metaopt_problems.effort.holdout import Holdout
-    from metaopt_problems.effort.tables.loading import as_reading
 
     model = models.create(given["model"]) if "model" in given else None
     holdout = Holdout(**{name: given[name] for name in _HOLDOUT if name in given})
-    if "language" in given:
-        lines_per_point(given["language"])
-    shared = {name: value for name, value in reading.items() if data is None or name in ("decimal", "ratings")}
-    of_new = as_reading(shared | {"sheet": given.get("new_sheet", shared.get("sheet"))})
-    unit = of_new.size_unit or next((name for name in ("kloc", "fp") if name in sizes), None)
-    reuse = Reuse(**{name: given[name] for name in parameters(Reuse) if name in given})
-    values = {NEW if name == unit else name: value for name, value in sizes.items()} | _assignments(given["settings"])
-    request = Request.of(new_projects, values, of_new, Sizing(given.get("language"), reuse, of_new.size, unit))
-    job = Job(request, model, given.get("seed"))
+    of_new = {name: value for name, value in reading.items() if data is None or name in _OF_BOTH_TABLES}
+    job = Job(_request(new_projects, sizes, given, of_new), model, given.get("seed"))
     if data is not None:
         with output.progress("Calibrating", None):
             return job.with_data(data, reading, holdout)
     return job.with_saved(saved) if saved is not None else job.with_published()
 
 
-def _check(new_projects: str | None, sizes: dict[str, float], settings: Sequence[str]) -> None:
+def _request(path: str | None, sizes: dict[str, float], given: dict[str, Any], of_new: dict[str, Any]) -> Request:
+    from metaopt_problems.effort.estimating.request import Request
+    from metaopt_problems.effort.estimating.size import NEW, Sizing, lines_per_point
+    from metaopt_problems.effort.tables.loading import as_reading
+
+    if "language" in given:
+        lines_per_point(given["language"])  # refuses an unknown one
+    reading = as_reading(of_new | {"sheet": given.get("new_sheet", of_new.get("sheet"))})
+    unit = reading.size_unit or next((name for name in ("kloc", "fp") if name in sizes), None)
+    reuse = Reuse(**{name: given[name] for name in parameters(Reuse) if name in given})
+    values = {NEW if name == unit else name: value for name, value in sizes.items()} | _assignments(given["settings"])
+    return Request.of(path, values, reading, Sizing(given.get("language"), reuse, reading.size, unit))
+
+
+def _check_sizes(new_projects: str | None, sizes: dict[str, float], settings: Sequence[str]) -> None:
     if new_projects is None and not sizes and not settings:
         raise click.UsageError("describe the project with --kloc or --fp, or give a file of NEW_PROJECTS")
     if new_projects is not None and sizes:

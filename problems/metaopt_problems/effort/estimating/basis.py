@@ -7,7 +7,7 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt_problems.effort.cocomo import conversion, verdict
-from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, IN_COCOMO2_RATINGS, TITLES
+from metaopt_problems.effort.cocomo.constants import BY_MODE, IN_COCOMO2_RATINGS, TITLES
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.estimating.saved import Calibrated, Past
 from metaopt_problems.effort.holdout import check_enough
@@ -54,8 +54,8 @@ def published(form: str) -> Basis:
     whose = "the post-architecture model's" if form == "early" else "the published model's"
     interval = (
         f"The interval comes from {whose} errors on the bundled tables {past.name}, {len(y)} projects from before "
-        f"1990. Organisations differ: from table to table, its typical estimate was {min(biases):.1f} to "
-        f"{max(biases):.1f} times the actual effort, so calibrate on your own projects with --data if you can."
+        f"1990. From table to table, its typical estimate was {min(biases):.1f} to {max(biases):.1f} times the actual "
+        "effort, so calibrate on your own projects with --data if you can."
     )
     return Basis(equation, past, misses, f"published {TITLES[form]}", interval, [], is_calibrated=False)
 
@@ -94,12 +94,3 @@ def _judge(past: Past, held_out: Floats, rival: Equation) -> list[str]:
         paid, sentence = verdict.compare(past.y, held_out, rival.predict(past.X), rival.form)
         warnings += [] if paid else [sentence]
     return warnings
-
-
-def cocomo_layout(sized_as: Layout, family: str) -> Layout:
-    """COCOMO takes any of a family's drivers, whether or not the past projects have them."""
-    drivers = replace(Layout.published(family).drivers, codes=sized_as.drivers.codes)
-    # A multiplier is kept as given, except where only the rating tells the schedule.
-    rated = {"mode", "sced"} if DRIVERS[family]["sced"] is DRIVERS["cocomo2"]["sced"] else {"mode"}
-    kinds = {driver: "category" if driver in rated else "number" for driver in drivers.columns}
-    return Layout({sized_as.size: "number"} | kinds, sized_as.units, drivers)

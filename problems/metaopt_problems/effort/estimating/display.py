@@ -14,11 +14,11 @@ _ONE = {"person-months": "person-month", "thousand-hours": "thousand hours", "un
 
 def rounded(value: float, sign: str = "") -> str:
     """Three significant digits, and four from a thousand: an estimate deserves no more."""
-    return (
-        f"{float(f'{value:.4g}' if abs(value) > 1000 else value):{sign},.0f}"
-        if 100 <= abs(value) < 1e15
-        else f"{value:{sign}#.3g}".rstrip(".")
-    )
+    if not 100 <= abs(value) < 1e15:
+        return f"{value:{sign}#.3g}".rstrip(".")
+    if abs(value) > 1000:
+        value = float(f"{value:.4g}")
+    return f"{value:{sign},.0f}"
 
 
 def effort_unit(document: Document) -> str:
@@ -35,12 +35,13 @@ def show(document: Document) -> None:
         _show_similar(document, estimates[0]["similar"])
     else:
         _show_many(document, estimates)
-    say(
+    closing = (
         f"\n{document['interval']} The median error on those projects was {accuracy['mdmre']:.0%}, "
         f"and {accuracy['pred25']:.0%} of the estimates came within 25%."
-        + " The schedule is the published one for that effort, and has no check of its own."
-        * ("months" in estimates[0])
     )
+    if "months" in estimates[0]:
+        closing += " The schedule is the published one for that effort, and has no check of its own."
+    say(closing)
 
 
 def _size_unit(document: Document) -> str:
@@ -55,12 +56,8 @@ def _cost_unit(document: Document) -> str:
 
 def _show_figures(document: Document, estimate: Document) -> None:
     def row(name: str, key: str, ends: str, unit: str) -> list[str]:
-        return [
-            name,
-            rounded(estimate[key]),
-            f"{rounded(estimate[ends + 'low'])} to {rounded(estimate[ends + 'high'])}",
-            unit,
-        ]
+        low, high = (rounded(estimate[ends + end]) for end in ("low", "high"))
+        return [name, rounded(estimate[key]), f"{low} to {high}", unit]
 
     rows = [
         ["size", f"{estimate['size']:,.6g}", "", _size_unit(document)],

@@ -73,13 +73,15 @@ def _outside(basis: Basis, estimates: list[dict[str, Any]]) -> list[str]:
         f"so it may miss by more than the interval says: {'; '.join(each['outside'])}."
         for each in strays[:_MOST_WARNED]
     ]
-    more = len(strays) - len(warnings)
-    return warnings + [f"{more:,} more lie outside {where}: see estimates.csv."] * bool(more)
+    if more := len(strays) - len(warnings):
+        warnings.append(f"{more:,} more lie outside {where}: see estimates.csv.")
+    return warnings
 
 
 def _replaced(basis: Basis, X: pd.DataFrame) -> list[str]:
     if not isinstance(basis.model, Trained):
         return []
     raw = basis.model.fitted.predict(X)
-    count = int((~((raw > 0) & (raw < np.inf))).sum())
-    return [f"The model gave no positive effort for {count:,} of the projects; a past effort stands in."] * bool(count)
+    if count := int((~((raw > 0) & (raw < np.inf))).sum()):
+        return [f"The model gave no positive effort for {count:,} of the projects; a past effort stands in."]
+    return []

@@ -26,10 +26,9 @@ def write_estimates(folder: Path, document: Document, saved: Saved | None, plots
         write_csv(folder / f"{name}.csv", {key: [row[key] for row in rows] for key in rows[0]})
     if saved:
         write_text(folder / f"{NAME}.json", to_json(saved.document()))
-    for number, each in enumerate(estimates[: _MOST_PLOTS * plots], 1):
-        bars = [reason for reason in each["drivers"] if reason["high"] > reason["low"] or not reason["usual"]][
-            :_MOST_BARS
-        ]
+    for number, each in enumerate(estimates[:_MOST_PLOTS] if plots else (), 1):
+        bars = [reason for reason in each["drivers"] if reason["high"] > reason["low"] or not reason["usual"]]
+        bars = bars[:_MOST_BARS]
         name = "tornado.png" if len(estimates) == 1 else f"tornado-{number}.png"
         save_plot(folder / name, partial(_draw_tornado, document, each, bars), (8.5, 1.5 + 0.3 * len(bars)))
     write_text(folder / "estimate.json", to_json(document))
@@ -38,11 +37,10 @@ def write_estimates(folder: Path, document: Document, saved: Saved | None, plots
 def _draw_tornado(document: Document, estimate: Document, bars: list[Document], axes: Any) -> None:
     effort, places = estimate["effort"], range(len(bars))
     for end, colour, side in ("low", "C0", -1), ("high", "C1", 1):
-        axes.barh(
-            places, [side * max(side * (each[end] - effort), 0) for each in bars], 0.65, left=effort, color=colour
-        )
-        for place, each in zip(places, bars, strict=True):
-            if side * (each[end] - effort) > 1e-6 * effort:
+        lengths = [max(side * (each[end] - effort), 0) for each in bars]
+        axes.barh(places, [side * length for length in lengths], 0.65, left=effort, color=colour)
+        for place, each, length in zip(places, bars, lengths, strict=True):
+            if length > 1e-6 * effort:
                 beside = {"textcoords": "offset points", "ha": "left" if side > 0 else "right", "va": "center"}
                 axes.annotate(each[f"{end}_at"][:14], (each[end], place), (3 * side, 0), fontsize=8, **beside)
     axes.axvline(effort, color="#333333", linewidth=1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from metaopt.core.errors import InputError
 from metaopt_problems.effort import models
 from metaopt_problems.effort.cocomo import verdict
-from metaopt_problems.effort.cocomo.constants import IN_COCOMO2_RATINGS, LINES_PER_POINT
+from metaopt_problems.effort.cocomo.constants import BY_MODE, IN_COCOMO2_RATINGS, LINES_PER_POINT
 from metaopt_problems.effort.estimating import basis
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.estimating.request import Request
@@ -19,6 +19,7 @@ from metaopt_problems.effort.models.cocomo import Cocomo, Cocomo2
 from metaopt_problems.effort.models.inputs import spelled_as
 from metaopt_problems.effort.tables import Layout, NewProjects, load, names
 from metaopt_problems.effort.tables.catalog import public_name
+from metaopt_problems.effort.tables.new_projects import NOT_GIVEN
 from metaopt_problems.effort.tables.sheet import listed
 
 
@@ -39,16 +40,16 @@ class Job:
         model = self.model or models.create("cocomo81" if self.request.family("cocomo2") == "cocomo81" else "cocomo2")
         if not isinstance(model, Cocomo):
             raise InputError(f"the model {model.spec} learns from past projects: give them with --data or --from")
-        family = self.request.family("cocomo2" if model.form_for(None) in ("cocomo2", "early") else "cocomo81")
-        found = basis.published(model.form_for(family))
-        return Prepared(found, self._read_for(found.past.layout, model.form_for(family)), [])
+        usual = "cocomo81" if model.form_for(None) in BY_MODE else "cocomo2"
+        form = model.form_for(self.request.family(usual))
+        found = basis.published(form)
+        return Prepared(found, self._read_for_cocomo(found.past.layout, form), [])
 
     def with_saved(self, folder: Path) -> Prepared:
         saved = read_saved(folder)
         if saved.calibrated and (self.model is None or self.model.spec == saved.model):
-            return self._with_equation(
-                saved.calibrated, saved.past, self._read_for(saved.past.layout, saved.calibrated.equation.form)
-            )
+            new = self._read_for_cocomo(saved.past.layout, saved.calibrated.equation.form)
+            return _with_equation(saved.calibrated, saved.past, new)
         seed = saved.seed if self.seed is None else self.seed
         return self._fit(self.model or models.create(saved.model), saved.past, seed)
 
@@ -74,36 +75,36 @@ class Job:
 
     def _fit(self, model: Model, past: Past, seed: int) -> Prepared:
         """The new projects are read first, so that a mistake in them does not wait for a calibration."""
-        if isinstance(model, Cocomo):
-            if model.fit == "none" and not verdict.has_published(past.X):
-                raise InputError("the published model needs the table's units: give --size-unit and --effort-unit")
-            language = (self.request.sizing.language or "").lower()
-            if language in LINES_PER_POINT and past.layout.units.size == "fp" and "language" not in model.changed:
-                model = replace(model, language=language)
-            new = self._read_for(past.layout, model.form_for(past.layout.drivers.family))
-            calibrated = basis.calibrate_cocomo(model, past, seed)
-            return self._with_equation(calibrated, past, new)._replace(
-                to_save=Saved(past, model.spec, seed, calibrated)
-            )
-        # An interval from a model that knew more than the user does would be too narrow.
+        return self._calibrate(model, past, seed) if isinstance(model, Cocomo) else self._train(model, past, seed)
+
+    def _calibrate(self, model: Cocomo, past: Past, seed: int) -> Prepared:
+        if model.fit == "none" and not verdict.has_published(past.X):
+            raise InputError("the published model needs the table's units: give --size-unit and --effort-unit")
+        language = (self.request.sizing.language or "").lower()
+        if language in LINES_PER_POINT and past.layout.units.size == "fp" and "language" not in model.changed:
+            model = replace(model, language=language)
+        new = self._read_for_cocomo(past.layout, model.form_for(past.layout.drivers.family))
+        calibrated = basis.calibrate_cocomo(model, past, seed)
+        return _with_equation(calibrated, past, new)._replace(to_save=Saved(past, model.spec, seed, calibrated))
+
+    def _train(self, model: Model, past: Past, seed: int) -> Prepared:
+        """On the given inputs alone: an interval from a model that knew more than the user would be too narrow."""
         new = self.request.read(past.layout)
         given = [name for name in new.X.columns if new.X[name].notna().any()]
-        absent = [name for name in new.X.columns if name not in given]
-        notes = [f"Not given, so the model was fitted without: {listed(absent, 12)}."] * bool(absent)
-        new = replace(
-            new,
-            X=spelled_as(past.X, new.X[given]),
-            notes=tuple(note for note in new.notes if not note.startswith("Not given")),
-        )
+        notes = [note for note in new.notes if not note.startswith(NOT_GIVEN)]
+        if absent := [name for name in new.X.columns if name not in given]:
+            notes.append(f"Not given, so the model was fitted without: {listed(absent, 12)}.")
+        new = replace(new, X=spelled_as(past.X, new.X[given]), notes=tuple(notes))
         fitted = basis.train(model, replace(past, X=past.X[given]), seed)
-        return Prepared(fitted, new, notes, Saved(past, model.spec, seed, None))
+        return Prepared(fitted, new, [], Saved(past, model.spec, seed, None))
 
-    def _with_equation(self, calibrated: Calibrated, past: Past, new: NewProjects) -> Prepared:
-        return Prepared(basis.of_calibrated(calibrated, past), new, verdict.assumptions(past.X, calibrated.equation))
-
-    def _read_for(self, sized_as: Layout, form: str) -> NewProjects:
-        if beyond := self._beyond_cocomo(sized_as):
+    def _read_for_cocomo(self, past: Layout, form: str) -> NewProjects:
+        if beyond := self._beyond_cocomo(past):
             raise InputError(f"COCOMO does not use the table's {listed(beyond)}: add --model auto, which does")
-        usual = sized_as.drivers.family or Layout.published(form).drivers.family
-        new = self.request.read(basis.cocomo_layout(sized_as, self.request.family(str(usual))))
+        usual = past.drivers.family or Layout.published(form).drivers.family
+        new = self.request.read(past.with_drivers_of(self.request.family(str(usual))))
         return replace(new, notes=(*new.notes, *verdict.on_new_ratings(new.X, form)))
+
+
+def _with_equation(calibrated: Calibrated, past: Past, new: NewProjects) -> Prepared:
+    return Prepared(basis.of_calibrated(calibrated, past), new, verdict.assumptions(past.X, calibrated.equation))

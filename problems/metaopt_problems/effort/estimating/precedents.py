@@ -65,4 +65,4 @@ class Precedents:
 
 
 def _span(low: str, high: str) -> str:
-    return f"past projects: {low}" + f" to {high}" * (low != high)
+    return f"past projects: {low}" if low == high else f"past projects: {low} to {high}"

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from metaopt.core.arrays import Ints
 from metaopt_problems.effort.cocomo.constants import DRIVERS, MEANINGS, MODES, NOMINAL, RATING_WORDS, USUAL_MODE
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.tables import find_drivers
 from metaopt_problems.effort.tables.ratings import MODE
 
-_SIZE_SWING = 0.25
 _MOST_LEVELS = 10
 
 
@@ -26,29 +26,36 @@ class Choices(NamedTuple):
 
 def explain(basis: Basis, X: pd.DataFrame) -> list[list[dict[str, Any]]]:
     """For each project, what each input adds and how far it could swing the effort, the widest swing first."""
-    inputs = list(_choices(basis, X))
-    starts = np.cumsum([3] + [len(each.values) for each in inputs])  # after the project, and a smaller and a larger one
-    trials = X.iloc[np.tile(np.arange(len(X)), starts[-1])].reset_index(drop=True)
-    trials[X.columns[0]] *= np.r_[1.0, 1.0 - _SIZE_SWING, 1.0 + _SIZE_SWING, np.ones(starts[-1] - 3)].repeat(len(X))
-    for each, start in zip(inputs, starts, strict=False):
-        cells = trials[each.column].to_numpy(object, copy=True).reshape(-1, len(X))
-        cells[start : start + len(each.values)] = np.array(list(each.values.values()), object)[:, None]
-        trials[each.column] = pd.Series(cells.ravel()).astype("category" if _is_rated(X[each.column]) else float)
-    efforts = basis.model.predict(trials).reshape(-1, len(X))
-    size = Choices(X.columns[0], "size", dict.fromkeys(["", f"-{_SIZE_SWING:.0%}", f"+{_SIZE_SWING:.0%}"]))
-    given = {each.column: X[each.column].tolist() for each in [size, *inputs]}
+    size = Choices(X.columns[0], "size", {"": 1.0, "-25%": 0.75, "+25%": 1.25})
+    inputs = [size, *_choices(basis, X)]
+    ends = np.cumsum([len(each.values) for each in inputs])
+    efforts = basis.model.predict(_trials(X, inputs, ends)).reshape(-1, len(X))
+    given = {each.column: X[each.column].tolist() for each in inputs}
     explained = []
     for row, of_row in enumerate(efforts.T):
-        parts = zip([size, *inputs], np.split(of_row, starts[:-1]), strict=True)
+        parts = zip(inputs, np.split(of_row, ends[:-1]), strict=True)
         reasons = [_reason(each, given[each.column][row], of_row[0], tried) for each, tried in parts]
         matter = [each for each in reasons if each["high"] > 1.001 * each["low"] or each["value"] != each["usual"]]
         explained.append(sorted(matter, key=lambda each: each["low"] - each["high"]))
     return explained
 
 
+def _trials(X: pd.DataFrame, inputs: list[Choices], ends: Ints) -> pd.DataFrame:
+    """A copy of all projects for each value of each input. The first input is the size, whose values are factors."""
+    trials = X.iloc[np.tile(np.arange(len(X)), ends[-1])].reset_index(drop=True)
+    for each, end in zip(inputs, ends, strict=True):
+        cells = trials[each.column].to_numpy(object, copy=True).reshape(-1, len(X))
+        copies, values = slice(end - len(each.values), end), np.array(list(each.values.values()), object)[:, None]
+        cells[copies] = cells[copies] * values if each is inputs[0] else values
+        trials[each.column] = pd.Series(cells.ravel()).astype("category" if _is_rated(X[each.column]) else float)
+    return trials
+
+
 def _reason(choices: Choices, value: Any, effort: float, tried: np.ndarray) -> dict[str, Any]:
     labels = list(choices.values)
-    named = next((label for label, each in choices.values.items() if each == value), None)
+    named = (
+        next((label for label, each in choices.values.items() if each == value), None) if choices.is_driver else None
+    )
     blank = labels[0] if choices.is_driver else "unknown"
     return {
         "input": choices.column,
@@ -78,9 +85,8 @@ def _choices(basis: Basis, X: pd.DataFrame) -> Iterator[Choices]:
         elif basis.past.X[column].notna().any():
             past = basis.past.X[column].dropna()
             if _is_rated(past):
-                yield Choices(
-                    column, "", {level: level for level in past.astype(str).value_counts().index[:_MOST_LEVELS]}
-                )
+                commonest = past.astype(str).value_counts().index[:_MOST_LEVELS]
+                yield Choices(column, "", {level: level for level in commonest})
             else:
                 yield Choices(column, "", {f"{x:.6g}": x for x in past.quantile([0.5, 0.1, 0.9], "nearest").tolist()})
 

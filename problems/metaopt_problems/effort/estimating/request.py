@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from metaopt.core.errors import InputError
+from metaopt_problems.effort.cocomo.constants import MEANINGS
 from metaopt_problems.effort.estimating.size import NEW, Sizing
 from metaopt_problems.effort.tables import Layout, NewProjects, names
 from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.conventions import are_codes
 from metaopt_problems.effort.tables.drivers import recognise
 from metaopt_problems.effort.tables.ratings import MODE, driver_of, is_surely_driver
 from metaopt_problems.effort.tables.reading import Reading
@@ -39,50 +41,56 @@ class Request:
         if path is not None:
             with opened(path, reading, notes, past=False) as columns:
                 kept, rows = [each for each in columns if _meaning(each.name) not in meanings], columns[0].rows
-        fixed = [Column.of(name, np.full(len(rows), value, object), rows, "", "") for name, value in values.items()]
+        fixed = [Column.repeating(name, value, rows) for name, value in values.items()]
         return cls(path, kept + fixed, values, reading, sizing, notes)
 
     def family(self, usual: str) -> str:
         """The form of COCOMO that the ratings belong to, or `usual` where their names leave it open."""
-        with self._named():
+        with _about(self.path):
             drivers = recognise(self.columns, self.reading.ratings, [], usual)[0]
         return drivers.family or ("cocomo81" if MODE in drivers.columns else usual)
 
     def read(self, layout: Layout) -> NewProjects:
         notes = list(self.notes)
-        with self._named():
+        with _about(self.path):
             sized = self.sizing.settle(self.columns, layout, notes)
+            columns = self._without_namesakes(sized or self.columns, layout, notes)
             if not self.path:
-                if not sized and not any(_could_be_size(name, layout) for name in self.values):
+                if not any(layout.is_size(each.name) or names.size_rank(each.name) is not None for each in columns):
                     raise InputError(f"the project needs a size: give --kloc, --fp or --set '{layout.size}=N'")
-                project = layout.project({column.name: column.cell(0) for column in sized or self.columns})
+                project = layout.project({column.name: column.cell(0) for column in columns}, self.reading.ratings)
                 return replace(project, notes=(*notes, *project.notes))
-        if self.values:
-            layout.project({layout.size: 1.0, **self.values})  # refuses a name that the model does not know
+        with _about(None):  # an option with a name that the model does not know is refused, unlike a column
+            layout.project({layout.size: 1.0, **self.values}, self.reading.ratings)
         reading = replace(self.reading, size=layout.size, size_unit=layout.units.size) if sized else self.reading
-        with self._named():
-            return layout.read(self._without_namesakes(sized or self.columns, layout, notes), reading, notes)
+        with _about(self.path):
+            return layout.read(columns, reading, notes)
 
     def _without_namesakes(self, columns: list[Column], layout: Layout, notes: list[str]) -> list[Column]:
         """A `team` of five people is not the scale factor of that name."""
-        rated = {*recognise(columns, self.reading.ratings, [])[0].columns.values(), *self.values}
-        meant = [each.name for each in columns if driver_of(each.name) in layout.drivers.columns and each.filled.any()]
-        namesakes = [name for name in meant if name not in rated and not is_surely_driver(name)]
-        notes += [f"{name} holds no ratings, so it was not read as a cost driver." for name in namesakes]
-        return [column for column in columns if column.name not in namesakes]
+        rated = recognise(columns, self.reading.ratings, [])[0].columns.values()
+        kept = []
+        for column in columns:
+            name, driver = column.name, driver_of(column.name)
+            is_namesake = driver in layout.drivers.columns and name not in rated and not is_surely_driver(name)
+            if is_namesake and name not in self.values and column.filled.any():
+                notes.append(f"{name} holds no ratings, so it was not read as a cost driver.")
+            elif is_namesake and are_codes([column]) and not layout.drivers.codes:
+                raise InputError(
+                    f"{name} is COCOMO's {MEANINGS[str(driver)]}: rate it in words, or add --ratings 1-6 for numbers"
+                )
+            else:
+                kept.append(column)
+        return kept
 
-    @contextmanager
-    def _named(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(
-                f"{self.path}: {error}" if self.path else str(error).removeprefix("row 1, column ")
-            ) from None
 
-
-def _could_be_size(name: str, layout: Layout) -> bool:
-    return names.key(name) == names.key(layout.size) or names.size_rank(name) is not None
+@contextmanager
+def _about(path: str | None) -> Iterator[None]:
+    """A complaint names the file. Options have none, and no rows."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}" if path else str(error).removeprefix("row 1, column ")) from None
 
 
 def _meaning(name: str) -> str:

@@ -10,8 +10,9 @@ from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError, unknown
 from metaopt_problems.effort.cocomo.constants import LINES_PER_POINT
 from metaopt_problems.effort.estimating.reuse import Reuse
-from metaopt_problems.effort.tables import Layout, Units, names, targets
+from metaopt_problems.effort.tables import Layout, Units, names
 from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.new_projects import NO_SIZE
 
 NEW = "new"
 
@@ -31,28 +32,27 @@ class Sizing:
         parts = {part: each for each in columns if names.key(each.name) not in inputs and (part := _part(each))}
         if parts.keys() <= {NEW} or NEW not in parts:
             rest = [each for each in columns if _part(each) in (None, NEW)]
-            same = next((each.name for each in rest if names.key(each.name) == names.key(layout.size)), None)
             with suppress(InputError):  # reading the columns will say so
-                parts[NEW] = targets.choose("size", rest, self.column or same, [])
-        usual = self._unit_of(parts[NEW], layout, layout.units.size) if NEW in parts else layout.units.size
+                parts[NEW] = layout.size_among(rest, self.column, [])
+        usual = self.unit or (NEW in parts and layout.unit_of(parts[NEW])) or layout.units.size
         if parts.keys() <= {NEW} and not self.unit and (usual == "fp") == (layout.units.size == "fp"):
             return None
         total = np.zeros(len(columns[0].rows))
         for part, column in parts.items():
-            amounts, worth = np.nan_to_num(column.numbers()), getattr(self.reuse, part, 1.0)
+            amounts = column.numbers()
             column.refuse(amounts < 0, "cannot be a size")
-            column.refuse(np.isnan(column.numbers()) & (part == NEW), "is empty, but every project needs a size")
-            total += amounts * worth * self._factor(self._unit_of(column, layout, usual), layout, columns, notes)
-            notes += [f"By the reuse model, {part} code counts as {worth:.1%} of new code."] * (part != NEW)
+            amounts = amounts * self._factor(self.unit or layout.unit_of(column) or usual, layout, columns, notes)
+            if part == NEW:
+                column.refuse(np.isnan(amounts), NO_SIZE)
+                total += amounts
+            else:
+                worth = getattr(self.reuse, part)
+                notes.append(f"By the reuse model, {part} code counts as {worth:.1%} of new code.")
+                total += np.nan_to_num(amounts) * worth
         if len(parts) > 1 and NEW in parts and not _part(parts[NEW]):
             notes.append(f"{parts[NEW].name} was read as the new code alone.")
-        used = {column.name for column in parts.values()}
-        others = [each for each in columns if each.name not in used and names.key(each.name) != names.key(layout.size)]
-        return [Column.of(layout.size, total, columns[0].rows, "", ""), *others]
-
-    def _unit_of(self, column: Column, layout: Layout, usual: str) -> str:
-        named = names.size_unit(column.name) or names.size_unit(column.hint)
-        return self.unit or (layout.units.size if column.name == layout.size else named) or usual
+        others = [each for each in columns if each not in parts.values() and not layout.is_size(each.name)]
+        return [Column.of(layout.size, total, columns[0].rows), *others]
 
     def _factor(self, unit: str, layout: Layout, columns: list[Column], notes: list[str]) -> Floats | float:
         given, wanted = Units(unit), layout.units
@@ -61,26 +61,25 @@ class Sizing:
         if "other" in (given.size, wanted.size):
             raise InputError(
                 f"the size is in {given.size_in_words}, but the model takes {layout.size!r} in {wanted.size_in_words}: "
-                f"give it as a column of that name, or with --set '{layout.size}=N'"
+                f"give it as a column of that name or with --set '{layout.size}=N', or give the table's --size-unit"
             )
         if given.kloc_per_size and wanted.kloc_per_size:
             return given.kloc_per_size / wanted.kloc_per_size
-        lines = self._lines_per_point(columns, given, wanted)
-        note = f"A function point counts as {' or '.join(f'{each:g}' for each in np.unique(lines))} lines."
-        notes += [note] * (note not in notes)
+        lines = self._lines_per_point(columns, given, layout)
+        notes.append(f"A function point counts as {' or '.join(f'{each:g}' for each in np.unique(lines))} lines.")
         return (given.kloc_per_size or lines / 1000) / (wanted.kloc_per_size or lines / 1000)
 
-    def _lines_per_point(self, columns: list[Column], given: Units, wanted: Units) -> Floats:
+    def _lines_per_point(self, columns: list[Column], given: Units, layout: Layout) -> Floats:
         if self.language:
             return np.array([lines_per_point(self.language)])
         for column in columns:
             if names.key(column.name) in ("language", "lang", "programminglanguage"):
                 column.refuse(~column.where(lambda cell: _spelled(cell) in LINES_PER_POINT), _NO_LANGUAGE)
                 return np.array([LINES_PER_POINT.get(_spelled(cell), 0) for cell in column.distinct])[column.codes]
-        raise InputError(
-            f"the size is in {given.size_in_words} and the model takes {wanted.size_in_words}: "
-            "say how they convert with --language, such as --language java"
-        )
+        fix = "say how they convert with --language, such as --language java"
+        if alike := [name for name in layout.kinds if names.size_unit(name) == given.size]:
+            fix += f", or make {alike[0]!r} the table's size with --size"
+        raise InputError(f"the size is in {given.size_in_words}, the model's in {layout.units.size_in_words}: {fix}")
 
 
 _NO_LANGUAGE = f"is none of {', '.join(LINES_PER_POINT)}: give the lines for each function point with --language"

@@ -8,24 +8,27 @@ import pandas as pd
 
 from metaopt.core.arrays import Bools
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.tables import cells
+from metaopt_problems.effort.tables import cells, names
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.decimals import settle_decimals
-from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, check_extent, quoted, rows_named
-from metaopt_problems.effort.tables.totals import IS_STATISTIC, IS_TOTAL, summaries
+from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, quoted, rows_named
+from metaopt_problems.effort.tables.totals import IS_SUMMARY, summaries
 
-_FOOTNOTE = re.compile(r"[*†(]|(?:notes?|sources?|exported|generated|printed|page)\b|[^:]{1,30}:(?: |$)", re.IGNORECASE)
+_FOOTNOTE = re.compile(
+    r"[*†(]|(?:notes?|sources?|exported|generated|printed|page)\b|(?:count|n|rows)\W*$|[^:]{1,30}:(?: |$)",
+    re.IGNORECASE,
+)
+_NO_PROJECTS = "it has a header, but no rows of projects"
 
 
-def read_body(header: Header, sheet: Sheet, decimal: str | None) -> list[Column]:
+def read_body(header: Header, sheet: Sheet) -> list[Column]:
     """The columns of a sheet's rows. What is skipped goes into the sheet's notes."""
     _skip_prose(header, sheet)
     width = _check_lengths(header, sheet)
     check_extent(len(sheet.rows), width)
     grid = np.empty((len(sheet.rows), width), object)
     grid[:] = [row if len(row) == width else (*row, *[""] * width)[:width] for row in sheet.rows]
-    columns = make_columns(header, list(grid.T), sheet.numbers, sheet.notes)
-    return tidy(columns, decimal, sheet.separator, sheet.notes)
+    return make_columns(header, list(grid.T), sheet.numbers, sheet.notes)
 
 
 def make_columns(header: Header, values: list[np.ndarray], numbers: list[int], notes: list[str]) -> list[Column]:
@@ -49,34 +52,41 @@ def make_columns(header: Header, values: list[np.ndarray], numbers: list[int], n
     return list(columns.values())
 
 
-def tidy(columns: list[Column], decimal: str | None, separator: str | None, notes: list[str]) -> list[Column]:
+def tidy(
+    columns: list[Column], decimal: str | None, separator: str | None, past: bool, notes: list[str]
+) -> list[Column]:
     """The columns without the rows that are not projects, and with their decimal marks settled."""
-    if not any(column.filled.any() for column in columns):
-        raise InputError("it has a header, but no rows of projects")
+    if not columns:
+        raise InputError(_NO_PROJECTS)
     columns = without(columns, ~np.any([column.filled for column in columns], axis=0))
     columns = _skip(columns, _repeated_headers(columns), "the header again", notes)
     settle_decimals(columns, decimal, separator, notes)
-    columns = _skip(columns, summaries(columns), "totals or other summaries", notes)
+    columns = _skip(columns, summaries(columns, past), "totals or other summaries", notes)
     if max(len(column.distinct) for column in columns) < len(columns[0].rows):
         repeated = pd.DataFrame({column.name: column.codes for column in columns}).duplicated().to_numpy()
-        if repeated.any():
-            notes.append(
-                f"Kept, although the same as an earlier row: {rows_named(columns[0].rows[repeated].tolist())}."
-            )
+        if rows := columns[0].rows[repeated].tolist():
+            notes.append(f"Kept, although the same as an earlier row: {rows_named(rows)}.")
     return columns
 
 
 def _repeated_headers(columns: list[Column]) -> Bools:
+    """A header that names a column of numbers differently begins another table, and is refused."""
     repeats = np.zeros(len(columns[0].rows), int)
     for column in columns:
         if column.name in column.distinct:
             repeats += column.codes == column.distinct.index(column.name)
-    return repeats >= max(2, len(columns) / 2)
+    headers = repeats >= max(2, len(columns) / 2)
+    for column in columns:
+        if headers.any() and column.is_numeric:
+            own = names.key(column.name)
+            renamed = np.array([names.key(cells.to_text(cell)) not in own for cell in column.distinct])[column.codes]
+            column.refuse(headers & renamed, "heads another table: keep one table to a sheet or file")
+    return headers
 
 
 def without(columns: list[Column], rows: Bools) -> list[Column]:
     if rows.all():
-        raise InputError("it has a header, but no rows of projects")
+        raise InputError(_NO_PROJECTS)
     return [column.take(~rows) for column in columns] if rows.any() else columns
 
 
@@ -89,51 +99,55 @@ def _skip(columns: list[Column], rows: Bools, what: str, notes: list[str]) -> li
 def _skip_prose(header: Header, sheet: Sheet) -> None:
     """Remove comments, section titles and footnotes, which need not have the table's number of cells."""
     marked = [cells.is_comment(row[0].lstrip()) if isinstance(row[0], str) else False for row in sheet.rows]
-    usual = Counter(map(len, sheet.rows)).most_common(1)
-    whole = [mark for mark, row in zip(marked, sheet.rows, strict=True) if len(row) == usual[0][0] and all(row[:2])]
+    usual = _usual_length(sheet)
+    whole = [mark for mark, row in zip(marked, sheet.rows, strict=True) if len(row) == usual and all(row[:2])]
     hashes_are_labels = 2 * sum(whole) > len(whole)  # as in #101, #102, ...
     named = sum(map(bool, header.names))
     kept, skipped, trailing = [], [], True
     for k in reversed(range(len(sheet.rows))):
         row = sheet.rows[k]
-        sparse = len(row) - row.count("") <= 1 or len(row) != usual[0][0]
-        if marked[k] and (sparse or not all(row[:2]) or not hashes_are_labels):
+        sparse = len(row) - row.count("") <= 1 or len(row) != usual
+        is_comment = marked[k] and (sparse or not all(row[:2]) or not hashes_are_labels)
+        if not is_comment and (trailing or sparse) and named > 1:
+            filled = [cell for cell in map(cells.clean, row) if cell is not None]
+            if not filled:
+                continue
+            is_comment = _is_prose(filled, len(row), named, trailing)
+        if is_comment:
             skipped.append(k)
-        elif (trailing or sparse) and named > 1 and (prose := _is_prose(row, named, trailing)) is not False:
-            skipped += [k] if prose else []
         else:
             kept.append(k)
             trailing = False
     if skipped:
         first = next(filter(None, map(cells.clean, sheet.rows[skipped[-1]])), "")
         where = rows_named([sheet.numbers[k] for k in reversed(skipped)])
-        sheet.notes.append(f"Skipped as comments or notes: {where} ({quoted(first)}).")
+        sheet.notes.append(f"Skipped as notes, or for want of figures: {where} ({quoted(first)}).")
     if not kept:
-        raise InputError("it has a header, but no rows of projects")
+        raise InputError(_NO_PROJECTS)
     sheet.rows, sheet.numbers = [sheet.rows[k] for k in kept[::-1]], [sheet.numbers[k] for k in kept[::-1]]
 
 
-def _is_prose(row: Row, named: int, trailing: bool) -> bool | None:
-    """None for a row with nothing in it."""
-    filled = [cell for cell in map(cells.clean, row) if cell is not None]
-    if not filled:
-        return None
+def _is_prose(filled: list[str | float], length: int, named: int, trailing: bool) -> bool:
+    """Whether these cells, of a row of some length in a table of `named` columns, are a note and no project."""
     if cells.is_number(filled[0]):
         return False
-    footnote = _FOOTNOTE.match(str(filled[0])) or IS_STATISTIC.fullmatch(str(filled[0]))
-    if not any(map(cells.is_number, filled)):
-        return len(filled) == 1 or bool(trailing and (footnote or len(row) < named))
-    return bool(trailing and footnote and 2 * len(filled) <= named + 1 and len(filled) <= 3)
+    is_footnote = trailing and bool(_FOOTNOTE.match(str(filled[0])))
+    if any(map(cells.is_number, filled)):
+        return is_footnote and len(filled) <= min(3, (named + 1) / 2)
+    return len(filled) == 1 or is_footnote or (trailing and length < named)
+
+
+def _usual_length(sheet: Sheet) -> int:
+    return Counter(map(len, sheet.rows)).most_common(1)[0][0] if sheet.rows else 0
 
 
 def _check_lengths(header: Header, sheet: Sheet) -> int:
     """The number of columns. A row of another length has lost a cell or gained a separator, and is refused."""
-    usual = Counter(map(len, sheet.rows)).most_common(1)[0][0]
-    expected = len(header.names)
+    usual, expected = _usual_length(sheet), len(header.names)
     for row, number in zip(sheet.rows, sheet.numbers, strict=True):
         if len(row) == expected or (len(row) == usual and not any(map(cells.clean, row[expected:]))):
             continue
-        if usual < len(row) < expected or (len(row) < expected and IS_TOTAL.match(str(row[0]))):
+        if usual < len(row) < expected or (len(row) < expected and IS_SUMMARY.match(str(row[0]))):
             continue
         if len(row) < expected and not any(header.names[len(row) :]):
             continue

@@ -41,11 +41,15 @@ class Column:
     decimal: str = "point"
 
     @classmethod
-    def of(cls, name: str, values: Any, rows: NDArray[np.intp], hint: str, declared: str) -> Self:
+    def of(cls, name: str, values: Any, rows: NDArray[np.intp], hint: str = "", declared: str = "") -> Self:
         codes, found = pd.factorize(values, use_na_sentinel=False)
         raw, unit = _without_unit(found.tolist())
         distinct, parsed = cells.read_all(raw)
         return cls(name, distinct, codes, rows, unit or hint, declared, parsed=parsed)
+
+    @classmethod
+    def repeating(cls, name: str, value: Any, rows: NDArray[np.intp]) -> Self:
+        return cls.of(name, np.full(len(rows), value, object), rows)
 
     def take(self, kept: Bools) -> Self:
         used, codes = np.unique(self.codes[kept], return_inverse=True)

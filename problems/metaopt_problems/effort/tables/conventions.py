@@ -12,14 +12,14 @@ from metaopt_problems.effort.tables.scales import CODES, on_table
 from metaopt_problems.effort.tables.sheet import listed
 
 FAMILIES = ("cocomo2", "cocomo81", "early")
+OTHER_NAME = RENAMED_IN_II | {new: old for old, new in RENAMED_IN_II.items()}
 
 _BY_CHANCE = 2.5  # so many of one family's multipliers may happen to be on another's table
-_TWINS = RENAMED_IN_II | {new: old for old, new in RENAMED_IN_II.items()}
 
 
 def in_family(driver: str, family: str) -> str | None:
     """What a family calls a driver, if it has it."""
-    return next((name for name in (driver, _TWINS.get(driver)) if name in DRIVERS[family]), None)
+    return next((name for name in (driver, OTHER_NAME.get(driver)) if name in DRIVERS[family]), None)
 
 
 def _scales(driver: str) -> list[dict[str, float]]:
@@ -58,9 +58,8 @@ def find_convention(rated: dict[str, Column], by_name: list[str], usual: str | N
         return by_name[0] if by_name[0] == "cocomo81" else ""
     if are_codes(rated.values()):
         misfits = {codes: sum(_undefined(d, values + CODES[codes]) for d, values in numbers.items()) for codes in CODES}
-        codes = (
-            "0-5" if any((values == 0).any() for values in numbers.values()) else min(misfits, key=misfits.__getitem__)
-        )
+        has_zero = any((values == 0).any() for values in numbers.values())
+        codes = "0-5" if has_zero else min(misfits, key=misfits.__getitem__)
         notes.append(f"Ratings are numbered {codes}, from very low to extra high; --ratings says otherwise.")
         return codes
     hits = {

@@ -34,6 +34,8 @@ from metaopt_problems.effort.tables.scales import (
 )
 from metaopt_problems.effort.tables.sheet import listed
 
+_MANY = 5  # so many drivers' names in one table are no accident
+
 
 @dataclass(frozen=True)
 class Drivers:
@@ -73,7 +75,7 @@ def find_drivers(inputs: pd.DataFrame) -> Drivers:
         return Drivers(columns, recorded.family if columns.keys() - {MODE} else None, recorded.codes)
     rows = np.arange(1, len(inputs) + 1)
     named = [name for name in inputs.columns[1:] if driver_of(str(name))]
-    drivers, _ = recognise([Column.of(name, inputs[name], rows, "", "") for name in named], None, [])
+    drivers, _ = recognise([Column.of(name, inputs[name], rows) for name in named], None, [])
     if drivers.codes:
         raise InputError("the COCOMO columns of X hold rating codes, not multipliers: read it with effort.load(X)")
     return drivers
@@ -105,7 +107,7 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
     """A name such as `time`, `team` or `complexity` needs more proof from its cells than `cplx` does."""
     named = [(driver, column) for column in columns if (driver := driver_of(column.name))]
     sure = [column for driver, column in named if is_surely_driver(column.name) or are_multipliers(driver, column)]
-    is_cocomo = bool(sure or convention) or len(named) >= 5
+    is_cocomo = bool(sure or convention) or len(named) >= _MANY
     coded = convention in CODES or are_codes(sure or [column for driver, column in named if driver != MODE])
     found: dict[str, Column] = {}
     for driver, column in sorted(named, key=lambda each: not is_surely_driver(each[1].name)):
@@ -114,15 +116,15 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
             fits = column.where(lambda cell: mode_of(str(cell)))
         else:
             fits = rating_places(column.distinct)[column.codes] >= 0
+            is_abbreviated = is_surely_driver(column.name)
             if is_cocomo and coded:  # small whole numbers could as well count people or months
-                fits |= np.isin(numbers, range(7)) & (
-                    column in sure or len(sure) > 1 or len(named) > 4 or bool(convention)
-                )
-            elif is_cocomo and driver in SCALE_FACTORS and not is_surely_driver(column.name):
+                if column in sure or len(sure) > 1 or len(named) >= _MANY or convention:
+                    fits |= np.isin(numbers, range(7))
+            elif is_cocomo and driver in SCALE_FACTORS and not is_abbreviated:
                 fits |= on_table(SCALE_FACTORS[driver], numbers)
-            elif is_cocomo and (is_surely_driver(column.name) or not are_codes([column])):
-                is_meant = convention or is_surely_driver(column.name)  # `Reuse` may be a share, and `Time` years
-                fits |= (in_range if is_meant else like_multipliers)(driver, numbers)
+            elif is_cocomo and (is_abbreviated or not are_codes([column])):
+                is_meant = convention or is_abbreviated  # `Reuse` may be a share, and `Time` years
+                fits |= in_range(driver, numbers) if is_meant else like_multipliers(driver, numbers)
         filled = (column.filled & ~column.minus_ones).sum()
         if filled and fits.sum() >= (filled / 2 if is_cocomo else filled) and driver not in found:
             found[driver] = column

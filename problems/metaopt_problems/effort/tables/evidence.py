@@ -6,6 +6,7 @@ and a typo spoils many, so the other is the spread of the column's ratio to the 
 """
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from metaopt.core.arrays import Floats
@@ -48,6 +49,14 @@ class Evidence:
         shares = _spread(_rest(rests, _rest(_log(effort), size))) / _spread(rests)
         shares[_spread(rests) < 0.01] = np.inf
         return dict(zip(self.names, self._beyond_chance(shares, 3).tolist(), strict=True))
+
+    def at_rate_of(self, category: str) -> dict[str, float]:
+        """For the effort at a rate that differs with a category, as a cost does with the site."""
+        effort = _log(self.effort)
+        rates = pd.DataFrame((self._logs - effort).T)
+        rests = rates - rates.groupby(self.columns[category]).transform("median")
+        shares = _spread(rests.to_numpy().T) / _spread(_rest(effort, _log(self.columns[self.size])))
+        return dict(zip(self.names, self._beyond_chance(shares, 1 + self.levels[category]).tolist(), strict=True))
 
     def _least(self, formulas: list[Floats], effort: Floats, partner: str) -> dict[str, float]:
         rivals = [self.columns[name] for name in {self.size, partner}]

@@ -50,7 +50,7 @@ def read_delimited(lines: list[str], separator: str) -> Sheet:
                 sheet.numbers.append(start + 1)
             start = reader.line_num
     except csv.Error as error:
-        cause = "a cell that is too long, or " * ("limit" in str(error))
+        cause = "a cell that is too long, or " if "limit" in str(error) else ""
         raise InputError(f"row {start + 1} has {cause}a quotation mark that is not closed") from None
     return sheet
 

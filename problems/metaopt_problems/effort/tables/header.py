@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from metaopt.core.errors import InputError
-from metaopt_problems.effort.tables import cells, names
+from metaopt_problems.effort.tables import cells, names, vocabulary
 from metaopt_problems.effort.tables.ratings import driver_of, rating_of
 from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, listed, quoted, rows_named
 
@@ -113,7 +113,15 @@ def _continues_header(header: _Line, line: _Line) -> bool:
     above = {k: header.texts.get(k, "") for k in line.texts}
     if any(driver_of(above[k]) and rating_of(text) for k, text in line.texts.items()):
         return False
-    return not header.known or any(not name or _names_target(name) for name in above.values())
+    if not header.known or not all(above.values()):
+        return True
+    return any(_names_target(above[k]) and _describes_target(text) for k, text in line.texts.items())
+
+
+def _describes_target(text: str) -> bool:
+    """Not so `large` or `ongoing`, which stand in for a project's figure."""
+    has_unit = names.effort_unit(text) or names.size_unit(text) or names.says(vocabulary.THOUSANDS, text)
+    return bool(has_unit) or _names_target(text) or names.is_qualifier(text) or len(text.split()) > 2 or text[0] in "(["
 
 
 def _names_target(text: str) -> bool:

@@ -29,11 +29,12 @@ def find_leaks(columns: Sequence[Column], roles: dict[str, str], effort: Column,
     derived = [name for name in numbers if roles[name] == "derived"]
     if not suspects:
         return {}
-    trusted = [name for name in suspects if names.size_rank(name) is not None or roles[name] == "category"]
+    categories = [name for name in suspects if roles[name] == "category"]
+    trusted = [name for name in suspects if names.size_rank(name) is not None or name in categories]
     with np.errstate(all="ignore"):
         evidence = Evidence(effort.values, size.name, numbers)
         leaks = _alone_or_with_size(evidence, evidence.effort, suspects, trusted)
-        leaks |= _parts(evidence, [*suspects, *derived])
+        leaks = _at_rates(evidence, categories[:_PARTNERS]) | leaks | _parts(evidence, [*suspects, *derived])
         likeness = evidence.alone(evidence.effort)
         for name in [name for name in [*derived, *leaks] if 0 < likeness[name] <= _CLOSE][:_PARTNERS]:
             others = [other for other in suspects if other != name]  # such as a pace from a normalised effort
@@ -82,6 +83,15 @@ def _with_partners(evidence: Evidence, effort: Floats, suspects: list[str], part
                 if not mutual or fineness[name] >= fineness[partner]:
                     leaks.setdefault(name, f"computed from the effort and {partner}, by its numbers")
     return leaks
+
+
+def _at_rates(evidence: Evidence, categories: list[str]) -> dict[str, str]:
+    return {
+        name: f"computed from the effort and {category}, by its numbers"
+        for category in categories
+        for name, share in evidence.at_rate_of(category).items()
+        if share <= _EXACT
+    }
 
 
 def _parts(evidence: Evidence, candidates: list[str]) -> dict[str, str]:

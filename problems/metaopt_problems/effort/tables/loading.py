@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metaopt.core.arrays import Bools
 from metaopt.core.errors import InputError
 from metaopt.core.parameters import configure
 from metaopt_problems.effort.tables import names, targets
@@ -57,14 +58,7 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
     effort, size = _choose_targets([c for c in columns if c.name not in drop], reading, facts, notes)
     if effort.name in keep:
         raise InputError(f"{effort.name!r} is the effort, and cannot be an input too")
-    unknown = np.zeros(len(effort.rows), bool)
-    for what, column in ("effort", effort), ("size", size):
-        if (absent := np.isnan(targets.amounts(column, what)) & ~unknown).any():
-            notes.append(f"Left out for want of {column.name}: {rows_named(column.rows[absent].tolist())}.")
-            unknown |= absent
-    if unknown.all():
-        raise InputError(f"no project has both {effort.name!r} and {size.name!r}")
-    by_name = {column.name: column for column in without(columns, unknown)}
+    by_name = {column.name: column for column in without(columns, _lacking(effort, size, notes))}
     effort, size = by_name[effort.name], by_name[size.name]
 
     roles = {effort.name: ("effort", ""), size.name: ("size", "")} | dict.fromkeys(drop, ("dropped", "as you asked"))
@@ -86,13 +80,11 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
         if each not in values:
             values[each] = column.as_input(roles[each][0]) if roles[each][0] in INPUT_ROLES else column.plain()
 
-    usual = "kloc" if drivers.columns else None
-    size_in = reading.size_unit or facts.unit_of(size.name) or targets.size_unit(size, effort, usual, notes)
-    effort_in = reading.effort_unit or facts.unit_of(effort.name) or targets.effort_unit(effort, size, size_in, notes)
+    units = _units(effort, size, free, bool(drivers.columns), reading, facts, notes)
     others = [each for each in every if roles[each][0] in INPUT_ROLES and each != size.name]
     notes += targets.stray_notes(effort, size) + missing_notes([by_name[each] for each in others])
     inputs = pd.DataFrame({each: values[each] for each in [size.name, *others]})
-    record(inputs, Units(size_in, effort_in), drivers)
+    record(inputs, units, drivers)
     return Table(
         name=name_of(source),
         X=inputs,
@@ -100,7 +92,7 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
         frame=pd.DataFrame({each: values[each] for each in every}),
         effort=effort.name,
         size=size.name,
-        units=Units(size_in, effort_in),
+        units=units,
         roles={each: role for each, (role, _) in roles.items()},
         reasons={each: why for each, (_, why) in roles.items() if why},
         labels=labels,
@@ -122,6 +114,30 @@ def _choose_targets(columns: list[Column], reading: Reading, facts: Facts, notes
         raise InputError(f"{effort.name!r} cannot be both the effort and the size")
     notes += [facts.note] if facts.note else []
     return effort, size or targets.choose("size", [c for c in columns if c is not effort], None, notes)
+
+
+def _lacking(effort: Column, size: Column, notes: list[str]) -> Bools:
+    """The projects that have no effort or no size."""
+    lacking = np.zeros(len(effort.rows), bool)
+    for what, column in ("effort", effort), ("size", size):
+        if (absent := np.isnan(targets.amounts(column, what)) & ~lacking).any():
+            notes.append(f"Left out for want of {column.name}: {rows_named(column.rows[absent].tolist())}.")
+            lacking |= absent
+    if lacking.all():
+        raise InputError(f"no project has both {effort.name!r} and {size.name!r}")
+    return lacking
+
+
+def _units(
+    effort: Column, size: Column, others: list[Column], is_rated: bool, reading: Reading, facts: Facts, notes: list[str]
+) -> Units:
+    """The user's word comes first, then what is known of a public table, then the table's own."""
+    targets.take_unit_column("effort", effort, others)
+    targets.take_unit_column("size", size, others)
+    usual = "kloc" if is_rated else None
+    size_in = reading.size_unit or facts.unit_of(size.name) or targets.size_unit(size, effort, usual, notes)
+    effort_in = reading.effort_unit or facts.unit_of(effort.name) or targets.effort_unit(effort, size, size_in, notes)
+    return Units(size_in, effort_in)
 
 
 def missing_notes(columns: Sequence[Column]) -> list[str]:

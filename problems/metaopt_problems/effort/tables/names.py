@@ -65,6 +65,12 @@ def is_unit(text: str) -> bool:
     return bool(words(text)) and _only(text, *_EFFORT_UNITS, *_SIZE_UNITS)
 
 
+def has_own_unit(name: str) -> bool:
+    """Whether a name that gives no known unit ends in another, as `Effort (EUR)` and `Size (KB)` do."""
+    bracket = re.search(r"[(\[](\D+)[)\]]$", name)
+    return bracket is not None and not (words(bracket[1]) and _only(bracket[1], v.FILLER, v.ESTIMATE, v.THOUSANDS))
+
+
 def is_qualifier(name: str) -> bool:
     """A name such as `Actual` or `Planned`, which means little without the group above it."""
     return bool(words(name)) and _only(name, v.FILLER, v.ESTIMATE) and not is_identifier(name)

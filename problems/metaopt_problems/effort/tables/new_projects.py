@@ -1,19 +1,20 @@
 """Projects to estimate, read in the terms of the table that a model was calibrated on."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError, unknown
 from metaopt_problems.effort.cocomo.constants import DRIVERS
 from metaopt_problems.effort.tables import names, targets
 from metaopt_problems.effort.tables.catalog import Facts
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.conventions import find_convention, in_family
-from metaopt_problems.effort.tables.drivers import Drivers, find_drivers, read_rated, recognise
+from metaopt_problems.effort.tables.drivers import Drivers, find_drivers, read_rated
 from metaopt_problems.effort.tables.loading import as_reading, missing_notes
 from metaopt_problems.effort.tables.ratings import MODE, driver_of
 from metaopt_problems.effort.tables.reading import Reading
@@ -22,6 +23,9 @@ from metaopt_problems.effort.tables.sheet import listed
 from metaopt_problems.effort.tables.sources import Source, opened
 from metaopt_problems.effort.tables.table import Table, record
 from metaopt_problems.effort.tables.units import Units
+
+NO_SIZE = "is empty, but every project needs a size"
+NOT_GIVEN = "Not given, and so taken as nominal or typical"
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class NewProjects:
 
 @dataclass(frozen=True)
 class Layout:
-    """The inputs that a model takes, size first: each a "number", a "category" or, if published, "either"."""
+    """The inputs that a model takes, size first: each a "number" or a "category"."""
 
     kinds: dict[str, str]
     units: Units
@@ -47,10 +51,16 @@ class Layout:
     @classmethod
     def published(cls, form: str) -> Self:
         """The inputs of one of the forms in `DRIVERS`."""
+        return cls({"kloc": "number"}, Units("kloc", "person-months"), Drivers()).with_drivers_of(form)
+
+    def with_drivers_of(self, form: str) -> Self:
+        """The same size, with all of a form's drivers: COCOMO takes them whether or not the past projects have them."""
         family = "cocomo81" if form == "basic" else form
-        drivers = [*[MODE] * (family == "cocomo81"), *DRIVERS[family]]
-        kinds = {"kloc": "number"} | dict.fromkeys(drivers, "either")
-        return cls(kinds, Units("kloc", "person-months"), Drivers({name: name for name in drivers}, family))
+        kinds = dict.fromkeys(DRIVERS[family], "number")  # a multiplier is kept as given
+        # Only the mode, or the rating of sced, tells the schedule.
+        kinds = {MODE: "category"} | kinds if family == "cocomo81" else kinds | {"sced": "category"}
+        drivers = Drivers({name: name for name in kinds}, family, self.drivers.codes)
+        return replace(self, kinds={self.size: "number"} | kinds, drivers=drivers)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"kinds": list(self.kinds.items())}
@@ -63,47 +73,45 @@ class Layout:
     def size(self) -> str:
         return next(iter(self.kinds))
 
-    def project(self, values: Mapping[str, Any]) -> NewProjects:
+    def project(self, values: Mapping[str, Any], ratings: str | None = None) -> NewProjects:
         """One project from its values by name. An unknown name is refused."""
         notes: list[str] = []
-        rows = np.array([1])
-        columns = [Column.of(name, np.array([value], object), rows, "", "") for name, value in values.items()]
-        try:
-            size = self._size_among(columns, None, notes)
-            matched, spare = self._match([column for column in columns if column is not size])
-            if spare:
-                raise unknown("input", spare[0].name, list(self.kinds)[1:])
-            unit = self.units.size if size.name == self.size else names.size_unit(size.name)
-            inputs = self._fill(size, unit or self.units.size, matched, None, notes)
-        except InputError as error:
-            raise InputError(str(error).removeprefix("row 1, column ")) from None
+        columns = [Column.repeating(name, value, np.array([1])) for name, value in values.items()]
+        size = self.size_among(columns, None, notes)
+        matched, spare = self._match([column for column in columns if column is not size])
+        if spare:
+            raise unknown("input", spare[0].name, list(self.kinds)[1:])
+        inputs = self._fill(size, self.unit_of(size) or self.units.size, matched, ratings, notes)
         return NewProjects(inputs, ["new project"], tuple(note.replace("in row 1, ", "") for note in notes))
 
     def read(self, columns: list[Column], reading: Reading, notes: list[str]) -> NewProjects:
-        size = self._size_among(columns, reading.size, notes)
-        others = [column for column in columns if column is not size]
-        unit = reading.size_unit
-        if not unit and names.key(size.name) == names.key(self.size) and names.size_unit(size.name) != "loc":
-            unit = None if names.size_unit(size.name) == "kloc" else self.units.size
-        if not unit:
-            size.refuse(np.isnan(targets.amounts(size, "size")), "is empty, but every project needs a size")
+        size = self.size_among(columns, reading.size, notes)
+        sizes_of(size)
+        if reading.size_unit:
+            unit = reading.size_unit
+        elif self.is_size(size.name) and targets.fits_unit(size, self.units.size):
+            unit = self.units.size
+        else:
             unit = targets.size_unit(size, None, self.units.size, notes)
-        layout = self
-        if "either" in self.kinds.values():  # a published model converts the ratings of any other
-            family = recognise(others, reading.ratings, [], str(self.drivers.family))[0].family
-            layout = self.published(family or str(self.drivers.family))
-        matched, spare = layout._match(others)
+        matched, spare = self._match([column for column in columns if column is not size])
         roles = {column.name: role_of(column, Facts()) for column in spare}
         if unused := [name for name, (role, _) in roles.items() if role not in ("identifier", "empty")]:
             notes.append(f"The model does not use {listed(unused, 12)}.")
-        if absent := [name for name in list(layout.kinds)[1:] if name not in matched]:
-            notes.append(f"Not given, and so taken as nominal or typical: {listed(absent, 12)}.")
-        inputs = layout._fill(size, unit, matched, reading.ratings, notes)
+        if absent := [name for name in list(self.kinds)[1:] if name not in matched]:
+            notes.append(f"{NOT_GIVEN}: {listed(absent, 12)}.")
+        inputs = self._fill(size, unit, matched, reading.ratings, notes)
         return NewProjects(inputs, labels_of(columns, roles), (*notes, *missing_notes(list(matched.values()))))
 
-    def _size_among(self, columns: list[Column], chosen: str | None, notes: list[str]) -> Column:
-        same = [column.name for column in columns if names.key(column.name) == names.key(self.size)]
-        return targets.choose("size", columns, chosen or next(iter(same), None), notes)
+    def is_size(self, name: str) -> bool:
+        return names.key(name) == names.key(self.size)
+
+    def size_among(self, columns: list[Column], chosen: str | None, notes: list[str]) -> Column:
+        same = next((column.name for column in columns if self.is_size(column.name)), None)
+        return targets.choose("size", columns, chosen or same, notes)
+
+    def unit_of(self, size: Column) -> str | None:
+        """Under the past projects' name a size is in their unit, whatever that name says."""
+        return self.units.size if self.is_size(size.name) else names.size_unit(size.name) or names.size_unit(size.hint)
 
     def _match(self, columns: list[Column]) -> tuple[dict[str, Column], list[Column]]:
         """The column for each input, by name or as the same driver, and the columns that are left."""
@@ -124,20 +132,16 @@ class Layout:
     def _fill(
         self, size: Column, unit: str, matched: dict[str, Column], convention: str | None, notes: list[str]
     ) -> pd.DataFrame:
-        sizes = targets.amounts(size, "size")
-        size.refuse(np.isnan(sizes), "is empty, but every project needs a size")
-        values = {self.size: sizes * self._size_factor(size.name, Units(unit), notes)}
+        values = {self.size: sizes_of(size) * self._size_factor(size.name, Units(unit), notes)}
         drivers = {name: driver for driver, name in self.drivers.columns.items()}
         family = str(self.drivers.family)
-        convention = convention or self._convention(
-            {d: matched[name] for name, d in drivers.items() if name in matched and d != MODE}, notes
-        )
-        blank = Column.of("", np.full(len(sizes), np.nan), size.rows, "", "")
+        rated = {driver: matched[name] for name, driver in drivers.items() if name in matched and driver != MODE}
+        convention = convention or self._convention(rated, notes)
+        blank = Column.repeating("", np.nan, size.rows)
         for name, kind in list(self.kinds.items())[1:]:
             column = matched.get(name, blank)
             if name in drivers:
-                as_numbers = None if kind == "either" else kind == "number"
-                values[name] = read_rated(column, drivers[name], family, convention, notes, as_numbers)
+                values[name] = read_rated(column, drivers[name], family, convention, notes, kind == "number")
             else:
                 values[name] = column.as_input(kind)
         inputs = pd.DataFrame(values)
@@ -160,6 +164,11 @@ class Layout:
             raise InputError(f"{name!r} is in {given.size_in_words}, but the model takes {wanted}")
         notes.append(f"{name} was converted from {given.size_in_words} to {self.units.size_in_words}.")
         return given.kloc_per_size / self.units.kloc_per_size
+
+
+def sizes_of(size: Column) -> Floats:
+    size.refuse(~size.filled | size.minus_ones, NO_SIZE)
+    return targets.amounts(size, "size")
 
 
 def load_new(source: Source, layout: Layout, **settings: Any) -> NewProjects:

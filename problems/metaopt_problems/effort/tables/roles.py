@@ -79,5 +79,5 @@ def labels_of(columns: Sequence[Column], roles: dict[str, Role]) -> list[str]:
     if not telling:
         return [f"row {row}" for row in rows]
     best = min(telling, key=lambda column: column.is_numeric)
-    texts = [cells.to_text(cell).removesuffix(".0" * best.is_numeric) for cell in best.distinct]
+    texts = [cells.to_text(cell).removesuffix(".0" if best.is_numeric else "") for cell in best.distinct]
     return [texts[code] or f"row {row}" for code, row in zip(best.codes.tolist(), rows, strict=True)]

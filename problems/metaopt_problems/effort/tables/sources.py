@@ -34,29 +34,36 @@ def opened(source: Source, reading: Reading, notes: list[str], past: bool = True
     """
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"a table is a name, a path or a DataFrame, not {type(source).__name__}")
-    path = None if isinstance(source, pd.DataFrame) else locate(source)
-    title = "the DataFrame" if path is None else str(source)
+    title = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+    origin = source if isinstance(source, pd.DataFrame) else locate(source)
     try:
-        if isinstance(source, pd.DataFrame):
-            yield _frame_columns(source, reading, notes)
-        elif path:
-            header, sheet = _read(path, reading, past)
-            columns = read_body(header, sheet, reading.decimal)
-            notes += sheet.notes
-            del sheet
-            yield columns
+        columns, separator = _columns(origin, reading, past, notes)
+        columns = tidy(columns, reading.decimal, separator, past, notes)
+        yield columns
     except InputError as error:
         raise InputError(f"{title}: {error}") from None
     except OSError as error:
         raise InputError(f"{title}: it cannot be read ({error.strerror})") from None
 
 
-def _frame_columns(frame: pd.DataFrame, reading: Reading, notes: list[str]) -> list[Column]:
+def _columns(
+    origin: Path | pd.DataFrame, reading: Reading, past: bool, notes: list[str]
+) -> tuple[list[Column], str | None]:
+    """The columns as they stand, and the separator, which hints at the decimal mark."""
+    if isinstance(origin, pd.DataFrame):
+        return _frame_columns(origin, notes), ","
+    header, sheet = _read(origin, reading, past)
+    columns = read_body(header, sheet)
+    notes += sheet.notes
+    return columns, sheet.separator
+
+
+def _frame_columns(frame: pd.DataFrame, notes: list[str]) -> list[Column]:
     check_extent(*frame.shape)
     declared = {k: "category" for k, kind in enumerate(frame.dtypes) if kind == "category"}
     header = Header([cells.to_text(cells.clean(name)) for name in frame.columns], [""] * frame.shape[1], declared)
     values = [np.asarray(frame.iloc[:, k], object) for k in range(frame.shape[1])]
-    return tidy(make_columns(header, values, list(range(1, len(frame) + 1)), notes), reading.decimal, ",", notes)
+    return make_columns(header, values, list(range(1, len(frame) + 1)), notes)
 
 
 def _read(path: Path, reading: Reading, past: bool) -> tuple[Header, Sheet]:
@@ -106,6 +113,7 @@ def _read_workbook(book: files.Workbook, reading: Reading, past: bool) -> tuple[
 def _promise(header: Header, sheet: Sheet, reading: Reading, past: bool) -> tuple[int, bool]:
     """How many of the effort and the size a sheet names, and whether it has rows."""
     named = 0
-    for chosen, rank in [(reading.size, names.size_rank), *[(reading.effort, names.effort_rank)] * past]:
+    sought = [(reading.size, names.size_rank), (reading.effort, names.effort_rank)]
+    for chosen, rank in sought if past else sought[:1]:
         named += any(names.key(n) == names.key(chosen) if chosen else rank(n) is not None for n in header.names)
     return named, bool(sheet.rows)

@@ -13,6 +13,7 @@ from metaopt_problems.effort.tables.sheet import listed, rows_named
 from metaopt_problems.effort.tables.units import Units
 
 _RANKS: dict[str, Callable[[str], int | None]] = {"effort": names.effort_rank, "size": names.size_rank}
+_UNITS: dict[str, Callable[[str], str | None]] = {"effort": names.effort_unit, "size": names.size_unit}
 _TWIN = re.compile(r"(?: \(\d+\)|\.\d)$")  # the mark of a second column with the same name
 _LIMITS = 1e-9, 1e12
 
@@ -64,19 +65,39 @@ def amounts(column: Column, what: str) -> Floats:
     return numbers
 
 
+def take_unit_column(what: str, target: Column, columns: Sequence[Column]) -> None:
+    """A column such as `Unit` may give the unit of the "effort" or the "size". It must give all projects the same."""
+    for column in columns:
+        if "unit" in names.key(column.name) and not _UNITS[what](target.name):
+            units = np.array([_UNITS[what](str(cell)) for cell in column.distinct])[column.codes]
+            given = units[column.filled]
+            if len(given) and all(given):
+                column.refuse(
+                    column.filled & (units != given[0]), f"is a second unit: give every {what} in the same one"
+                )
+                target.hint = str(column.cell(int(column.filled.argmax())))
+
+
+def fits_unit(size: Column, unit: str) -> bool:
+    """Whether the numbers allow a unit: lines are whole, and thousands of them are not in the thousands."""
+    numbers = size.lenient_numbers()
+    if unit == "kloc":
+        return bool(np.nanmedian(numbers) < _MOST_KLOC)
+    return unit != "loc" or not (np.nanmedian(numbers) < _MOST_KLOC / 3 and (numbers % 1 > 0).any())
+
+
 def size_unit(size: Column, effort: Column | None, usual: str | None, notes: list[str]) -> str:
     """The unit that the header gives, unless the numbers rule it out. `usual` is for a header that gives none."""
     unit = names.size_unit(size.name) or names.size_unit(size.hint)
     if unit == "loc" and names.says(vocabulary.THOUSANDS, size.hint):
         unit = "kloc"
-    numbers = size.lenient_numbers()
-    typical = float(np.nanmedian(numbers))
+    typical = float(np.nanmedian(size.lenient_numbers()))
     fix = "say which with --size-unit loc or --size-unit kloc"
-    if unit == "kloc" and typical >= _MOST_KLOC:
+    if unit == "kloc" and not fits_unit(size, unit):
         raise InputError(
             f"{size.name!r} says thousands of lines, but its median of {typical:,.0f} suggests lines: {fix}"
         )
-    if unit == "loc" and typical < _MOST_KLOC / 3 and (numbers % 1 > 0).any():
+    if unit == "loc" and not fits_unit(size, unit):
         notes.append(f"{size.name} holds fractions, so it was read as thousands of lines; --size-unit says otherwise.")
         return "kloc"
     if unit == "loc" and typical < _MOST_KLOC / 10:
@@ -84,7 +105,7 @@ def size_unit(size: Column, effort: Column | None, usual: str | None, notes: lis
         if not effort or typical < _FEWEST_LINES * (months or 1) * np.nanmedian(effort.lenient_numbers()):
             raise InputError(f"{size.name!r} says lines, but its median of {typical:g} suggests thousands: {fix}")
     if unit is None:
-        unit = usual or "other"
+        unit = usual if usual and not names.has_own_unit(size.name) else "other"
         if unit in ("kloc", "loc"):
             unit = "kloc" if typical < _MOST_KLOC / 3 else "loc"
         read = "is taken as it is" if unit == "other" else f"was read as {Units(unit).size_in_words}"
@@ -100,9 +121,10 @@ def effort_unit(effort: Column, size: Column, size_in: str, notes: list[str]) ->
     """The unit that the header gives, or the one under which the projects' pace is usual."""
     stated = stated_effort_unit(effort)
     excess = float(np.median(effort.values / size.values)) / _HOURS_FROM.get(size_in, np.nan)
-    if not stated and not (excess < _MAYBE_DAYS[0] or excess > _MAYBE_DAYS[1]):
+    pace_tells = (excess < _MAYBE_DAYS[0] or excess > _MAYBE_DAYS[1]) and not names.has_own_unit(effort.name)
+    if not stated and not pace_tells:
         notes.append(
-            f"{effort.name} names no unit, and the sizes do not tell it: estimates are in the same one, "
+            f"The unit of {effort.name} is not known: estimates are in the same one, "
             "with no schedule, unless --effort-unit gives it."
         )
         return "unknown"
@@ -122,5 +144,6 @@ def stray_notes(effort: Column, size: Column) -> list[str]:
     """A project in another unit than the rest shows in its pace."""
     paces = np.log(effort.values / size.values)
     rows = effort.rows[np.abs(paces - np.median(paces)) > np.log(_STRAY)].tolist()
-    note = f"Check the units in {rows_named(rows)}: effort for the size is over {_STRAY} times off the usual."
-    return [note] * bool(rows)
+    if not rows:
+        return []
+    return [f"Check the units in {rows_named(rows)}: effort for the size is over {_STRAY} times off the usual."]

@@ -1,78 +1,133 @@
 """Telling rows of totals and averages from projects."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from metaopt.core.arrays import Bools
+from metaopt.core.arrays import Bools, Floats
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.columns import Column
 
 _TOTAL = r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|somme|suma|итого|合計|合计|σ"
-_AVERAGE = r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio"
-_STATISTIC = rf"{_AVERAGE}|min(?:imum)?|max(?:imum)?|count|n|rows|std|st\.? ?dev|sd"
-IS_TOTAL = re.compile(rf"(?:{_TOTAL})\W*", re.IGNORECASE)
-IS_STATISTIC = re.compile(rf"(?:{_STATISTIC}|all|overall)\W*", re.IGNORECASE)
-_MENTIONS_TOTAL = re.compile(rf"\b(?:{_TOTAL}|{_AVERAGE})\b", re.IGNORECASE)
+_AVERAGE = r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|ø"
+_STATISTIC = rf"{_AVERAGE}|min(?:imum)?|max(?:imum)?|count|n|rows|std|st\.? ?dev|sd|all|overall"
+_IS_TOTAL, _IS_AVERAGE, _IS_STATISTIC = (
+    re.compile(rf"(?:{words})\W*", re.IGNORECASE) for words in (_TOTAL, _AVERAGE, _STATISTIC)
+)
+IS_SUMMARY = re.compile(rf"(?:{_TOTAL}|{_STATISTIC})\b", re.IGNORECASE)
+_MENTION = re.compile(rf".*\b(?:{_TOTAL}|{_AVERAGE})\b.*", re.IGNORECASE)
+
 _FOOT = 4  # the last rows, among which a total under any label is sought
+_LONGEST_SECTION = 1000  # rows above a subtotal
 
 
-def summaries(columns: list[Column]) -> Bools:
-    """The rows of totals and averages, known by their label or by their sums."""
-    filled = np.array([column.filled for column in columns])
-    count = filled.shape[1]
-    gappy = filled.sum(axis=0) < np.median(filled.sum(axis=0))
-    total, statistic, mention = (np.zeros(count, bool) for _ in range(3))
-    for k, column in enumerate(columns):
-        if column.numeric.all():
-            continue
-        leads = ~np.any([other.filled & ~other.numeric for other in columns[:k]], axis=0) if k else True
-        leads &= ~column.numeric
-        words = column.where(lambda cell: IS_STATISTIC.fullmatch(str(cell)))
-        is_label = column.is_numeric or len(column.distinct) > count / 2
-        unique = np.bincount(column.codes)[column.codes] == 1
-        apart = is_label | (unique & (gappy | _ends(count)))  # among categories, Total may be a client
-        total |= leads & column.where(lambda cell: IS_TOTAL.fullmatch(str(cell))) & apart
-        statistic |= leads & words & unique & ((is_label and (k == 0 or names.is_identifier(column.name))) | gappy)
-        mention |= leads & column.where(lambda cell: _MENTIONS_TOTAL.search(str(cell)))
+class _Labels(NamedTuple):
+    """What each row's first text says."""
 
-    labelled = total | statistic
-    summary = total | np.logical_and.accumulate(labelled[::-1])[::-1] | np.logical_and.accumulate(labelled)
+    total: Bools
+    average: Bools
+    statistic: Bools  # an average, or a word that may also name a project, such as Max
+    mention: Bools  # such as "2023 total"
+
+
+def summaries(columns: list[Column], past: bool) -> Bools:
+    """The rows of totals and statistics. Among new projects, `Min`, `Average` and `Max` are cases to estimate."""
+    filled = np.sum([column.filled for column in columns], axis=0)
+    gappy = filled < np.median(filled)
+    labels = _read_labels(columns, gappy)
     numeric = [column.values for column in columns if column.is_numeric]
-    if not numeric or summary.all():
+    if not numeric:
+        return labels.total
+    values = np.array(numeric).T
+    summary = labels.total | _statistics(labels, values) if past else labels.total
+    if summary.all():
         return summary
-    values = np.nan_to_num(np.array(numeric).T)
-    if summary.sum() == 1 and (summary & ~(total | mention | gappy)).any():  # a project may be called Max, or N
-        summary &= _is_statistic(values[summary][0], values[~summary])
+    values = np.nan_to_num(values)
+    summary = _with_subtotals(summary | _at_the_foot(values), values, labels.mention, gappy)
+    return _with_grand_total(summary, values, labels.mention, gappy)
+
+
+def _read_labels(columns: list[Column], gappy: Bools) -> _Labels:
+    count = len(gappy)
+    total, average, statistic, mention, has_text = np.zeros((5, count), bool)
+    at_an_end = np.isin(np.arange(count), (0, count - 1))
+    for k, column in enumerate(columns):
+        leads = column.filled & ~column.numeric & ~has_text
+        if not leads.any():
+            continue
+        has_text |= leads
+        unique = np.bincount(column.codes)[column.codes] == 1
+        is_label = column.is_numeric or len(column.distinct) > count / 2
+        apart = is_label | (unique & (gappy | at_an_end))  # among categories, Total may be a client
+        titled = leads & unique & (gappy | (is_label and (k == 0 or names.is_identifier(column.name))))
+        total |= leads & apart & _matching(column, _IS_TOTAL)
+        average |= titled & _matching(column, _IS_AVERAGE)
+        statistic |= titled & _matching(column, _IS_STATISTIC)
+        mention |= leads & _matching(column, _MENTION)
+    return _Labels(total, average, statistic, mention)
+
+
+def _matching(column: Column, pattern: re.Pattern[str]) -> Bools:
+    return column.where(lambda cell: pattern.fullmatch(str(cell)))
+
+
+def _statistics(labels: _Labels, values: Floats) -> Bools:
+    """The labelled rows above or below all projects. A lone `Max` must also hold the maxima."""
+    labelled = labels.total | labels.statistic | labels.mention
+    outer = np.logical_and.accumulate(labelled) | np.logical_and.accumulate(labelled[::-1])[::-1]
+    several = (outer & labels.statistic).sum() > 1
+    found = outer & (labels.statistic if several else labels.average)
+    for row in np.flatnonzero(outer & ~found & ~labels.total)[-_FOOT:]:
+        found[row] = _is_statistic(values[row], values[~outer])
+    return found
+
+
+def _is_statistic(row: Floats, others: Floats) -> bool:
+    """Whether most numbers of a row are one and the same statistic of the others."""
+    known = pd.DataFrame(others).agg(["min", "max", "sum", "count", "mean", "std"])
+    telling = ~np.isnan(row) & (known.loc["std"] > 0).to_numpy()
+    agreeing = np.isclose(row, known, rtol=0.02) & telling
+    return bool(2 * agreeing.sum(axis=1).max() > telling.sum())
+
+
+def _at_the_foot(values: Floats) -> Bools:
+    """A total among the last rows, under any label, and the averages beside it."""
+    count = len(values)
+    found = np.zeros(count, bool)
     for cut in range(max(count - _FOOT, _FOOT), count - 1):
-        sums = np.array([_sums(row, values[:cut]) > 1 for row in values[cut:]])
-        summary[cut:] |= sums | (sums.any() & np.array([_sums(row * cut, values[:cut]) > 1 for row in values[cut:]]))
-    start = 0
-    for row in np.flatnonzero(mention | summary).tolist():  # subtotals, such as "2023 total"
-        summary[row] |= _sums(values[row], values[start:row]) >= 2 - gappy[row] and row - start >= 1 + (not gappy[row])
-        start = row + 1 if summary[row] else max(start, row - 1000)
-    for row in np.flatnonzero(~summary)[[-1, 0]]:
-        others = np.delete(values, [row, *np.flatnonzero(summary)], axis=0)
-        matches = max(_sums(values[row], others), _sums(values[row] * len(others), others) - 1 if gappy[row] else 0)
-        signs = matches + int(gappy[row]) + int(mention[row])
-        summary[row] |= signs >= 2 + (len(others) < 4) and matches > 0 and len(others) > 1
+        body, foot = values[:cut], values[cut:]
+        is_sum = np.array([_sums(row, body) > 1 for row in foot])
+        if is_sum.any():
+            found[cut:] |= is_sum | [_sums(row * cut, body) > 1 for row in foot]
+    return found
+
+
+def _with_subtotals(summary: Bools, values: Floats, mention: Bools, gappy: Bools) -> Bools:
+    """A row that mentions a total and adds up the section above it. With gaps, one column is proof enough."""
+    summary, start = summary.copy(), 0
+    for row in np.flatnonzero(mention | summary).tolist():
+        enough = 1 if gappy[row] else 2
+        summary[row] |= row - start >= enough and _sums(values[row], values[start:row]) >= enough
+        start = row + 1 if summary[row] else max(start, row - _LONGEST_SECTION)
     return summary
 
 
-def _ends(count: int) -> Bools:
-    return np.isin(np.arange(count), (0, count - 1))
+def _with_grand_total(summary: Bools, values: Floats, mention: Bools, gappy: Bools) -> Bools:
+    """A last or first row that adds up all the others, if two signs show it. A short table needs three."""
+    summary = summary.copy()
+    for row in np.flatnonzero(~summary)[[-1, 0]] if not summary.all() else ():
+        others = np.delete(values, [row, *np.flatnonzero(summary)], axis=0)
+        matches = _sums(values[row], others)
+        if gappy[row]:  # an average, on one more column's proof
+            matches = max(matches, _sums(values[row] * len(others), others) - 1)
+        signs = matches + int(gappy[row]) + int(mention[row])
+        summary[row] |= matches > 0 and len(others) > 1 and signs >= (3 if len(others) < 4 else 2)
+    return summary
 
 
-def _is_statistic(row: np.ndarray, others: np.ndarray) -> bool:
-    """Whether a row is, in most columns, one and the same statistic of the others."""
-    known = [others.min(axis=0), others.max(axis=0), others.sum(axis=0), (others != 0).sum(axis=0)]
-    deviation = others.std(axis=0, ddof=len(others) > 1)
-    return bool(
-        (np.isclose(row, [*known, deviation], rtol=2e-3) & (np.ptp(others, axis=0) > 0)).mean(axis=1).max() > 0.5
-    )
-
-
-def _sums(row: np.ndarray, others: np.ndarray) -> int:
+def _sums(row: Floats, others: Floats) -> int:
     """In how many columns a row is the sum of the others, give or take its rounding."""
     sums = others.sum(axis=0)
     several = (others != 0).sum(axis=0) >= min(len(others), 3)
