@@ -3,10 +3,13 @@
     python benchmarks/quality.py auto cmaes lshade --dim 5 10 20 --budget 100 1000 5000
 
 Each cell is a set of runs with that budget, in evaluations for each coordinate. With --cut, the smaller budgets are
-read from the runs with the largest. With 5 instances, differences under 0.02 are noise.
+read from the runs with the largest. With 5 instances, differences under 0.02 are noise. The peers `pycma` (BIPOP),
+`minionpy-jso` and `minionpy-lshade` run where they are installed, with their defaults.
 """
 
 import argparse
+from contextlib import suppress
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -17,18 +20,57 @@ from metaopt.core.seeds import derive_seed
 TARGETS = np.logspace(2, -8, 51)
 
 
+def pycma(fun, dim, budget, rng):
+    import cma
+
+    options = {"seed": int(rng.integers(1, 2**31)), "verbose": -9, "maxfevals": budget}
+    start = partial(rng.uniform, -4, 4, dim)
+    cma.fmin2(None, start, 2.0, options, restarts=9, bipop=True, parallel_objective=fun)
+
+
+def minionpy(algo, fun, dim, budget, rng):
+    import minionpy
+
+    with suppress(RuntimeError):  # how it passes on Finished
+        minionpy.Minimizer(fun, [(-5, 5)] * dim, algo=algo, maxevals=budget, seed=int(rng.integers(2**31))).optimize()
+
+
+PEERS = {"pycma": pycma} | {f"minionpy-{algo}": partial(minionpy, algo) for algo in ("jso", "lshade")}
+
+
+class Finished(Exception):
+    pass
+
+
+def peer_history(peer, problem, budget, seed, target):
+    """Evaluations and values. A peer that stops early is restarted."""
+    values, rng = [], np.random.default_rng(seed)
+
+    def fun(points):
+        nonlocal reached
+        if reached or len(values) >= budget:
+            raise Finished
+        found = problem.fun(np.array(points, ndmin=2)).tolist()
+        values.extend(found)
+        reached = min(found) <= target
+        return found
+
+    reached = False
+    with suppress(Finished):
+        while not reached and len(values) < budget:
+            peer(fun, problem.dim, budget - len(values), rng)
+    return np.arange(1, len(values) + 1), np.array(values)
+
+
 def shares(algo: str, function: int, dim: int, instance: int, budgets: list[int], seed: int) -> list[float]:
     """The share of targets that one run has reached at each budget."""
     problem = metaopt.problem("bbob", function=function, dim=dim, instance=instance)
-    result = metaopt.minimize(
-        problem,
-        algo=algo,
-        max_evals=max(budgets) * dim,
-        seed=derive_seed(seed, problem.spec),
-        target=problem.optimum + 0.999 * TARGETS[-1],
-        workers=1,
-    )
-    evals, best = result.history.T
+    most, seed, target = max(budgets) * dim, derive_seed(seed, problem.spec), problem.optimum + 0.999 * TARGETS[-1]
+    if algo in PEERS:
+        evals, best = peer_history(PEERS[algo], problem, most, seed, target)
+    else:
+        result = metaopt.minimize(problem, algo=algo, max_evals=most, seed=seed, target=target, workers=1)
+        evals, best = result.history.T
     errors = [best[evals <= budget * dim].min(initial=np.inf) - problem.optimum for budget in budgets]
     return [np.mean(error <= TARGETS) for error in errors]
 
@@ -50,7 +92,7 @@ def print_row(*cells: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("algo", nargs="+", help="algorithm specs")
+    parser.add_argument("algo", nargs="+", help="algorithm specs, or peers")
     parser.add_argument("--dim", type=int, nargs="+", default=[10])
     parser.add_argument("--budget", type=int, nargs="+", default=[100, 1000, 5000])
     parser.add_argument("--function", type=int, nargs="+", default=range(1, 25))

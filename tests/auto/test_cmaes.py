@@ -18,7 +18,7 @@ def test_a_generation_follows_the_tutorial():
     """Table 1 and equations 41 to 47 of Hansen (2016), from C = I and empty paths."""
     n, pop, sigma = 3, 8, 0.01
     optimizer = metaopt.Optimizer([(0, 1)] * n, f"cmaes:pop={pop},step={sigma},mirrored=false", seed=1, x0=[0.5] * n)
-    optimizer.tell(np.arange(pop))
+    optimizer.tell(np.arange(len(optimizer.ask())))
     points = optimizer.ask()
     costs = points @ [1.0, -2.0, 0.5]
     optimizer.tell(costs)

@@ -77,7 +77,7 @@ def test_nothing_valid_is_a_failure_with_a_strict_document(cli):
         ("def cost(x):\n    open('absent')", f"model.py:cost {BOX}", "model.py, line 2: FileNotFoundError"),
         ("import numba\n@numba.njit\ndef cost(x):\n    return x.no", f"model.py {BOX}", "line 4: TypingError: Unknown"),
         ("def cost(x):\n    pass", f"model.py:cost {BOX}", "not None"),
-        ("def cost(x):\n    return x", f"model.py:cost {BOX}", "one number for each point"),
+        ("def cost(x):\n    return x", f"model.py:cost {BOX}", "one real number for each point"),
         ("cost = 3", f"model.py:cost {BOX}", "must be a function"),
         (COST, f"model.py:cots {BOX}", "Did you mean cost"),
         (COST, f"model:cost {BOX}", "write model.py:cost"),

@@ -126,3 +126,16 @@ def test_as_a_method_of_scipy():
     assert isinstance(found, scipy.optimize.OptimizeResult)
     assert found.x == pytest.approx([1.5, 2, 2], abs=1e-3)
     assert (found.nfev, found.status, steps[-1]) == (3000, 0, found.fun)
+
+
+@pytest.mark.parametrize("algo", ["auto", "pso"])
+def test_a_narrow_band_is_searched_along_its_length(algo):
+    ring = NonlinearConstraint(lambda x: x @ x, 1 - 1e-5, 1 + 1e-5)
+    result = metaopt.minimize(np.sum, [(-5, 5)] * 4, algo, constraints=ring, max_evals=3000, seed=1)
+    assert result.feasible and result.fun == pytest.approx(-2, abs=1e-3)
+
+
+def test_constraints_add_to_those_of_a_problem():
+    problem = metaopt.Problem(np.sum, [(-5, 5)] * 2, constraints={"type": "ineq", "fun": lambda x: x[0] - 1})
+    result = metaopt.minimize(problem, constraints={"type": "ineq", "fun": lambda x: x[1] - 2}, max_evals=3000, seed=1)
+    assert result.x == pytest.approx([1, 2], abs=1e-3)

@@ -93,3 +93,26 @@ def test_an_objective_may_itself_optimise():
         return metaopt.minimize(lambda y: abs(y[0] - x[0]) + abs(x[0] - 1), [(-5, 5)], **RUN).fun
 
     assert metaopt.minimize(inner_best, [(-5, 5)], "haco-ba", max_evals=200, seed=1).x == pytest.approx(1, abs=0.05)
+
+
+def test_an_objective_may_reuse_the_array_that_it_returns():
+    held = np.zeros(1)
+
+    def cost(x):
+        held[0] = x @ x
+        return held
+
+    result = metaopt.minimize(cost, [(-5, 5)] * 2, "pso", max_evals=200, seed=1)
+    assert result.fun == result.x @ result.x
+
+
+def test_an_error_carries_the_best_so_far():
+    values = []
+
+    def cost(x):
+        values.append(x @ x if len(values) < 100 else {}["solver"])
+        return values[-1]
+
+    with pytest.raises(KeyError) as raised:
+        metaopt.minimize(cost, [(-5, 5)] * 2, "pso:pop=20", seed=1)
+    assert (raised.value.result.fun, raised.value.result.message) == (min(values), "stopped by an error")
