@@ -75,12 +75,14 @@ def test_another_measure_of_size_joins_the_guess_and_may_be_missing(made_up):
 
 def test_a_first_column_that_is_no_size(made_up):
     X, y = made_up(60)
-    with pytest.raises(InputError, match="language holds text"):
+    with pytest.raises(InputError, match="a column of numbers for the size"):
         effort.model().fit(X[["language"]], y)
     with pytest.raises(InputError, match="size holds -1"):
         effort.model().fit(X, y).predict(X.assign(size=-1.0))
     centred = pd.DataFrame({"x": np.log(X["size"]) - 5})
-    assert log_error(effort.model().fit(centred, y), centred, y) < 0.7
+    with pytest.warns(UserWarning, match="not used as the size"):
+        model = effort.model().fit(centred, y)
+    assert log_error(model, centred, y) < 0.7 and "anchored" not in model.describe()
 
 
 def test_the_basis_gives_scikit_learns_kernel():

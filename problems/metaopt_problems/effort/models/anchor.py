@@ -20,8 +20,6 @@ class Anchor:
 
     @classmethod
     def learn(cls, X: pd.DataFrame) -> Self:
-        if not pd.api.types.is_numeric_dtype(X.dtypes.iloc[0]):
-            raise InputError(f"the first column of X must be the size, but {X.columns[0]} holds text: use effort.load")
         known = _first_column(X)
         known = known[~np.isnan(known)]
         if not len(known):

@@ -128,4 +128,4 @@ class Blend(Fitted):
         guess = " and ".join([features.numbers[0], *self.viewer.measures])
         guess += " with COCOMO's ratings" * bool(features.first_guess.cocomo)
         shares = f"{1 - self.forest_share:.0%} Gaussian process and {self.forest_share:.0%} forest"
-        return f"a blend of {shares}, anchored on {guess}"
+        return f"a blend of {shares}" + f", anchored on {guess}" * bool(features.first_guess.usual_size)

@@ -1,5 +1,6 @@
 """The one scikit-learn wrapper, around any registered effort model."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +46,9 @@ class Regressor(RegressorMixin, BaseEstimator):
         inputs = as_inputs(X)
         model = create(self.name, **self._params)
         self.trained_ = model.train(inputs, as_efforts(y, len(inputs)), choose_seed(self.seed))
+        if (least := inputs.iloc[:, 0].min()) <= 0:
+            advice = "give sizes unscaled, and NaN where one is unknown"
+            warnings.warn(f"{inputs.columns[0]} holds {least:g}, so it is not used as the size: {advice}", stacklevel=2)
         self.n_features_in_ = inputs.shape[1]
         self._columns = list(X.columns if isinstance(X, pd.DataFrame) else inputs.columns)
         if isinstance(X, pd.DataFrame):
