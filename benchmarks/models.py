@@ -13,6 +13,7 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
+from accuracy import NINE
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
@@ -23,7 +24,6 @@ from metaopt_problems.effort import metrics, models
 from metaopt_problems.effort.models.features import Features
 from metaopt_problems.effort.validation import repeated_folds
 
-NINE = ("nasa93", "nasa93-dem", "cocomo81", "kemerer", "albrecht", "desharnais", "maxwell", "kitchenham", "china")
 GP, DNN = "gp:pop=300,generations=100,max_length=25", "dnn:init=he,epochs=100,batch=32"
 JUDGED = (
     "gp",

@@ -84,6 +84,13 @@ def test_refusals_leave_nothing_behind(run, words, cause):
     assert not Path("runs").exists()
 
 
+def test_python_takes_a_frame_or_a_loaded_table(made_up):
+    X, y = made_up(20)
+    frame = X.assign(effort=y)
+    found = compare([frame, effort.load(frame)], "median", repeats=1, workers=1, progress=False)
+    pd.testing.assert_frame_equal(found.loc["table 1"], found.loc["table 2"])
+
+
 def test_workers_change_nothing():
     here, apart = (compare("kemerer", "median", repeats=2, workers=count, progress=False) for count in (1, 2))
     pd.testing.assert_frame_equal(here, apart)

@@ -25,6 +25,7 @@ from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.naive import BASELINES
 from metaopt_problems.effort.tables import Table, find_drivers, load
 from metaopt_problems.effort.tables.catalog import public_name
+from metaopt_problems.effort.tables.sources import Source
 from metaopt_problems.effort.validation import Split
 
 USUAL_MODELS = ("auto", "ridge", "forest")
@@ -68,7 +69,7 @@ def _guessing_errors(y: Floats) -> Floats:
 
 
 def compare(
-    data: str | Sequence[str],
+    data: Source | Table | Sequence[Source | Table],
     models: str | Sequence[str] = (),
     *,
     seed: int = 0,
@@ -79,23 +80,31 @@ def compare(
 ) -> pd.DataFrame:
     """`metaopt compare` from Python: a row for each table and model, with its held-out metrics.
 
-    `options` are the command's others, such as `folds=5` or `effort="Hours"`. Only `out` leaves a folder and a report.
+    `data` takes names, paths, DataFrames and loaded tables. `options` are the command's others, such as `folds=5` or
+    `effort="Hours"`. Only `out` leaves a folder and a report.
     """
     from metaopt.experiments.api import run_plan
 
-    sources, specs = ([each] if isinstance(each, str | os.PathLike) else each for each in (data, models))
+    sources = [data] if isinstance(data, str | os.PathLike | pd.DataFrame | Table) else data
+    specs = [models] if isinstance(models, str) else models
     holdout = Holdout(shuffle=seed, **{name: options.pop(name) for name in HOLDOUT_OPTIONS if name in options})
-    plan = plan_comparison(load_tables([os.fspath(each) for each in sources], options), specs, holdout, seed)
+    plan = plan_comparison(load_tables(sources, options), specs, holdout, seed)
     results = held_out_results(run_plan(plan, workers, None, out, progress).rows)
     figures = pd.DataFrame([each["held_out"] or {} for each in results], columns=list(metrics.LABELS))
     return figures.set_axis(pd.MultiIndex.from_frame(pd.DataFrame(results)[["data", "model"]]))
 
 
-def load_tables(sources: Sequence[str], reading: Mapping[str, Any]) -> dict[str, Table]:
-    """By public name or path. Beside a user's file, a public table is read as usual whatever `reading` says."""
-    distinct = {_key(source): public_name(source) or source for source in sources}.values()
-    mixed = not all(map(public_name, distinct))
-    return {each: load(each, **({} if mixed and public_name(each) else reading)) for each in distinct}
+def load_tables(sources: Sequence[Source | Table], reading: Mapping[str, Any]) -> dict[str, Table]:
+    """By public name, path, or place in the list. Beside the user's own, a public table ignores `reading`."""
+    named: dict[str, tuple[str, Source | Table]] = {}
+    for place, source in enumerate(sources, 1):
+        name = public_name(source) or os.fspath(source) if isinstance(source, str | os.PathLike) else f"table {place}"
+        named[_key(name)] = name, source
+    mixed = not all(map(public_name, named))
+    return {
+        name: source if isinstance(source, Table) else load(source, **({} if mixed and public_name(name) else reading))
+        for name, source in named.values()
+    }
 
 
 def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: Holdout, seed: int) -> Plan:
