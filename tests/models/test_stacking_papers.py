@@ -78,6 +78,13 @@ def test_the_papers_inputs_are_in_the_public_tables(shared, monkeypatch):
 )
 def test_refusals(run, words, cause):
     assert cause in run(f"replicate {words}", fails=True)
+    assert not list(Path().glob("runs/*"))
+
+
+def test_a_bad_folder_is_refused_before_the_work(run, monkeypatch):
+    monkeypatch.setattr(rf_stacking, "replicate", pytest.fail)
+    Path("taken").touch()
+    assert "it is a file" in run("replicate rf-stacking --out taken", fails=True)
 
 
 def test_workers_answer_in_order():

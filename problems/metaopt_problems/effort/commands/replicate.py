@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,17 +47,19 @@ def replicate(
     PAPER is one of gp, haco-ba, isbsg-stacking and rf-stacking.
     """
     from metaopt.core.workers import count_workers
-    from metaopt.reports.folder import environment, new_folder
+    from metaopt.reports.folder import environment, new_folder, remove_unused
     from metaopt_problems.effort.papers.study import Study
 
-    with output.progress(f"Replicating {paper}", None) as show:
-        study = Study(data, seed, repeats, count_workers(workers), show, reading)
-        found = papers.replicate(paper, study)
-    found = replace(found, notes=[*found.notes, *study.notes])
+    folder = new_folder(out, f"replicate-{paper}")  # first, so that a bad one costs no work
+    try:
+        with output.progress(f"Replicating {paper}", None) as show:
+            found = papers.replicate(paper, Study(data, seed, repeats, count_workers(workers), show, reading))
+    except BaseException:
+        remove_unused(folder)
+        raise
     record = {"paper": paper, "data": data, "seed": seed, "repeats": repeats}
     if not as_json:
         _print(found)
-    folder = new_folder(out, f"replicate-{paper}")
     found.write(folder, record | {"versions": environment()}, plots=not no_plots)
     if as_json:
         output.print_json({**record, "run_dir": folder, **found.document()})

@@ -5,6 +5,7 @@ A paper is a module with a function `replicate(study: Study) -> Replication`.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -24,4 +25,6 @@ def replicate(paper: str, study: Study | None = None) -> Replication:
     name = paper.strip().lower()
     if name not in PAPERS:
         raise unknown("paper", paper, PAPERS)
-    return import_module(f"{__name__}.{name.replace('-', '_')}").replicate(study or Study())
+    study = replace(study or Study(), notes=[])
+    found = import_module(f"{__name__}.{name.replace('-', '_')}").replicate(study)
+    return replace(found, notes=[*found.notes, *study.notes])

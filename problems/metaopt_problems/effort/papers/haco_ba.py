@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.cocomo.problems import IN_COCOMO2_RATINGS
+from metaopt_problems.effort.cocomo.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.papers import haco_ba_network
 from metaopt_problems.effort.papers.haco_ba_network import FOLDS, MEASURES
@@ -58,7 +58,8 @@ def replicate(study: Study) -> Replication:
         mmre = [row._replace(keys=row.keys[1:2]) for row in rows if row.keys[::2] == (name, "MMRE")]
         figures[f"figure-{_FIGURES[name]}"] = bars(mmre, f"Figure {_FIGURES[name]}: {name}", "MMRE")
     notes = [
-        f"As described: fitted and scored on all rows. Leak-free: held out, in {FOLDS} folds x {repeats} repeats.",
+        "The paper averages over three folds, and does not say whether any is held out. As described: fitted and "
+        f"scored on all rows. Leak-free: held out, in {FOLDS} folds x {repeats} repeats.",
         "Table 4: the algorithms minimise the MMRE of COCOMO II over A and B. Basic COCOMO is as published, so it "
         "learns nothing. MRE belongs to one project, so its median stands here; PRED is the share within 25%.",
         *haco_ba_network.NOTES,

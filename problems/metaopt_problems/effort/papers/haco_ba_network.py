@@ -91,7 +91,7 @@ def experiments(
         Exhibit("figure-11", title, ("data", "method", "metric"), errors, ours, brief=False),
     ]
     return exhibits, {
-        "figure-8": bars(times, "Figure 8: execution time, for 50 and 100 epochs", "as printed, and our seconds"),
+        "figure-8": bars(times, "Figure 8: execution time, by epochs", "as printed, and our seconds", scale="log"),
         "figure-9": bars(accuracy, "Figure 9: accuracy", "%"),
         "figure-10": partial(_draw_losses, {name: found[name, _PROPOSED, 100] for name in tables}),
         "figure-11": bars(mmre, title, "MMRE", ours),

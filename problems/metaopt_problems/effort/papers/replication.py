@@ -72,7 +72,9 @@ class Replication:
             save_plot(folder / f"{name}.png", draw)
 
 
-def bars(rows: Sequence[Row], title: str, measure: str, more: Sequence[str] = ()) -> Callable[[Any], None]:
+def bars(
+    rows: Sequence[Row], title: str, measure: str, more: Sequence[str] = (), scale: str = "linear"
+) -> Callable[[Any], None]:
     """A figure with the three columns, and those that `more` names, side by side for each row."""
 
     def draw(axes: Any) -> None:
@@ -84,7 +86,7 @@ def bars(rows: Sequence[Row], title: str, measure: str, more: Sequence[str] = ()
         labels = [" ".join(row.keys) for row in rows]
         slant = {"rotation": 30, "ha": "right"} if len(rows) * max(map(len, labels)) > 70 else {}
         axes.set_xticks(places, labels, **slant)
-        axes.set(title=title, ylabel=measure)
+        axes.set(title=title, ylabel=measure, yscale=scale)
         axes.grid(False, axis="x")
         axes.figure.legend(loc="outside lower center", ncols=4)
 
