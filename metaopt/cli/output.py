@@ -6,26 +6,22 @@ import re
 import shutil
 import sys
 import textwrap
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from datetime import timedelta
 from numbers import Integral, Real
-from threading import Timer
 from typing import Any, TextIO
 
 import click
 
+from metaopt.core.messages import printable as printable
+from metaopt.core.messages import progress as progress
+from metaopt.core.messages import tell as tell
+from metaopt.core.messages import warn as warn
 from metaopt.core.storage import to_json
-
-Clock = Callable[[], float]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)? ?[%x]?|-?inf|-?")
-_LOG_SECONDS = 10  # between lines of progress, when standard error is no terminal
-_BAR_SECONDS = 0.5  # before a bar appears
 _UNLIMITED = 10_000
 
 _reserved: list[TextIO] = []
@@ -53,11 +49,6 @@ def print_json(document: Any) -> None:
     print(to_json(document), end="", file=_reserved[-1] if _reserved else sys.stdout, flush=True)
 
 
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
 def say(text: str = "", *, wrap: bool = True) -> None:
     """Print text. On a terminal, lines break between words unless `wrap` is off, as for a command to copy."""
     lines = printable(text).split("\n")
@@ -65,15 +56,6 @@ def say(text: str = "", *, wrap: bool = True) -> None:
         width = min(shutil.get_terminal_size().columns, 120)
         lines = [textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) for line in lines]
     print("\n".join(lines), flush=True)
-
-
-def tell(text: str) -> None:
-    """Print a line about the work, not of its result, on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
-
-
-def warn(text: str) -> None:
-    tell(f"Warning: {text}")
 
 
 def format_cell(value: Any) -> str:
@@ -114,53 +96,3 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: st
             console.print(printable(title), style="bold")
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
-
-
-@contextmanager
-def progress(label: str, total: float | None, clock: Clock = time.monotonic) -> Iterator[Callable[..., None]]:
-    """Yield `show(done, note="", total=None)`, which is cheap to call. Time left is estimated if the total is known.
-
-    If the work takes a while, a terminal gets a bar that vanishes at the end. A log gets a line every ten seconds.
-    """
-    if not sys.stderr.isatty():
-        yield _logged(label, total, clock)
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
-    columns = TextColumn(printable(label).replace("{", "{{").replace("}", "}}"), markup=False), BarColumn(20)
-    figures = TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left  {task.description}", markup=False)
-    console, on_screen = Console(file=sys.stderr), sys.stdout.isatty()
-    bar = Progress(*columns, *figures, console=console, transient=True, redirect_stdout=on_screen, get_time=clock)
-    task = bar.add_task("", total=total)
-
-    def show(done: float, note: str = "", total: float | None = None) -> None:
-        bar.update(task, completed=done, description=printable(note), total=total)
-
-    appearing = Timer(_BAR_SECONDS, bar.start)
-    appearing.start()
-    try:
-        yield show
-    finally:
-        appearing.cancel()
-        appearing.join()
-        bar.live.stop()
-
-
-def _logged(label: str, whole: float | None, clock: Clock) -> Callable[..., None]:
-    began = last = clock()
-    first: tuple[float, float] | None = None  # the pace counts from here: resumed work took no part
-
-    def show(done: float, note: str = "", total: float | None = None) -> None:
-        nonlocal whole, last, first
-        now, whole = clock(), total or whole
-        first = first or (now, done)
-        if now - last < _LOG_SECONDS:
-            return
-        last, parts = now, [f"{done / whole:.0%}" if whole else f"{timedelta(seconds=round(now - began))} so far"]
-        if whole and done > first[1]:
-            left = max(whole - done, 0) * (now - first[0]) / (done - first[1])
-            parts.append(f"{timedelta(seconds=round(min(left, 1e12)))} left")
-        tell(f"{label}: " + ", ".join(filter(None, [*parts, note])))
-
-    return show

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from metaopt.cli import experiment
-from metaopt.cli.solve.command import read_words
+from metaopt.cli.words import read_words
 
 
 @click.command(cls=experiment.ListingCommand, context_settings={"ignore_unknown_options": True})

@@ -8,7 +8,7 @@ from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metaopt.cli import output
+from metaopt.core import messages
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.carried import CarriedObject
 from metaopt.experiments.loading import describe_failures
@@ -101,7 +101,7 @@ def run_plan(
             if folder:
                 terms[f"definition of {name}"] = carried.fingerprint
     pool = Pool() if here else choose_pool(workers, scheduler)
-    with conduct(replace(plan, terms=terms), folder, pool, output if progress else Nobody()) as results:
+    with conduct(replace(plan, terms=terms), folder, pool, messages if progress else Nobody()) as results:
         if folder:
             from metaopt.reports.report import write_report
 

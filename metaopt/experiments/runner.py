@@ -20,7 +20,7 @@ _CRASHED = Outcome(error="the worker process died, twice: a crash in compiled co
 
 
 class Audience(Protocol):
-    """Who follows an experiment. As it stands, nobody; the module `metaopt.cli.output` has the same two functions."""
+    """Who follows an experiment. As it stands, nobody; `metaopt.core.messages` has the same two functions."""
 
     def tell(self, text: str) -> None:
         return None

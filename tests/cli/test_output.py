@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from metaopt import Problem, Result
 from metaopt.cli import output
-from metaopt.core import registry
+from metaopt.core import messages, registry
 from metaopt.core.findings import Findings
 from metaopt.reports.csv_file import write_csv
 from metaopt.reports.solution import write_solution
@@ -41,7 +41,7 @@ def test_a_terminal_gets_a_bar_only_from_a_long_run(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     for label, delay in ("Short", 600), ("Long", 0):
-        monkeypatch.setattr(output, "_BAR_SECONDS", delay)
+        monkeypatch.setattr(messages, "_BAR_SECONDS", delay)
         with output.progress(label, 4) as show:
             show(1, "best [3]")
             time.sleep(0.2)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metaopt
-from metaopt.cli.solve.command import read_words
+from metaopt.cli.words import read_words
 from metaopt.core import checkpoint
 from metaopt.reports import solution
 

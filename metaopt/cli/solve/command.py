@@ -10,7 +10,7 @@ import click
 
 from metaopt.cli.failures import INTERRUPTED
 from metaopt.cli.output import json_option, print_json
-from metaopt.core.errors import InputError
+from metaopt.cli.words import read_words
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -57,27 +57,3 @@ def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: 
         raise click.exceptions.Exit(INTERRUPTED)
     if not outcome["success"]:
         raise click.ClickException(outcome["message"].partition("; ")[2] or outcome["message"])
-
-
-def read_words(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:
-    """The problem and its parameters, from what click left: `--key value`, `--key=value`, `--flag` or `--no-flag`."""
-    problem, parameters, waiting = None, {}, list(words)
-    while waiting:
-        word = waiting.pop(0)
-        if not word.startswith("--"):
-            if problem is not None or word.startswith("-"):
-                raise InputError(f"cannot place {word!r}: an option is written like --dim 10")
-            problem = word
-            continue
-        key, has_value, value = word[2:].partition("=")
-        if not has_value and key.startswith("no-"):
-            key, value = key.removeprefix("no-"), "false"
-        elif not has_value:
-            value = waiting.pop(0) if waiting and not waiting[0].startswith("--") else "true"
-        key = key.lower().replace("-", "_")
-        if not value.strip():
-            raise InputError(f"--{key} needs a value")
-        if key in parameters:
-            raise InputError(f"--{key} is given twice; a list is written with commas, as --{key} a,b")
-        parameters[key] = value.strip()
-    return problem, parameters

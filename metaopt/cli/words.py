@@ -1,0 +1,29 @@
+"""The words of a command line that click leaves: one name, and parameters of the problem."""
+
+from collections.abc import Sequence
+
+from metaopt.core.errors import InputError
+
+
+def read_words(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:
+    """The name, if any, and each parameter given as `--key value`, `--key=value`, `--flag` or `--no-flag`."""
+    name, parameters, waiting = None, {}, list(words)
+    while waiting:
+        word = waiting.pop(0)
+        if not word.startswith("--"):
+            if name is not None or word.startswith("-"):
+                raise InputError(f"cannot place {word!r}: an option is written like --dim 10")
+            name = word
+            continue
+        key, has_value, value = word[2:].partition("=")
+        if not has_value and key.startswith("no-"):
+            key, value = key.removeprefix("no-"), "false"
+        elif not has_value:
+            value = waiting.pop(0) if waiting and not waiting[0].startswith("--") else "true"
+        key = key.lower().replace("-", "_")
+        if not value.strip():
+            raise InputError(f"--{key} needs a value")
+        if key in parameters:
+            raise InputError(f"--{key} is given twice; a list is written with commas, as --{key} a,b")
+        parameters[key] = value.strip()
+    return name, parameters
