@@ -20,6 +20,6 @@ def other_than(u: float, count: int, first: int, second: int, third: int) -> int
 def cross(parent: Floats, mutant: Floats, u: Floats, rate: float) -> None:
     """Binomial crossover, in place. `u` has a draw for each coordinate, then one to pick one that must cross."""
     dim = len(parent)
-    forced = int(u[dim] * dim)
+    u[int(u[dim] * dim)] = -1.0
     for j in range(dim):
-        mutant[j] = inside(parent[j], mutant[j]) if (u[j] < rate) | (j == forced) else parent[j]
+        mutant[j] = inside(parent[j], mutant[j]) if u[j] < rate else parent[j]
