@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.differential import cross, other_than
+from metaopt.algorithms.differential import cross, force_crossing, other_than
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -36,9 +36,9 @@ def ask(s: State, rng: Rng, progress: float) -> int:
         c = other_than(u[dim + 2], pop, i, b, -1)
         a = s.now.best if s.now.from_best else other_than(u[dim + 3], pop, i, b, c)
         x, y, base, plus, minus = s.members[i], s.trial[i], s.members[a], s.members[b], s.members[c]
+        force_crossing(u, dim)
         for j in range(dim):
-            y[j] = base[j] + weight * (plus[j] - minus[j])
-        cross(x, y, u, rate)
+            y[j] = cross(x[j], base[j] + weight * (plus[j] - minus[j]), u[j], rate)
     return pop
 
 

@@ -17,9 +17,12 @@ def other_than(u: float, count: int, first: int, second: int, third: int) -> int
 
 
 @inline
-def cross(parent: Floats, mutant: Floats, u: Floats, rate: float) -> None:
-    """Binomial crossover, in place. `u` has a draw for each coordinate, then one to pick one that must cross."""
-    dim = len(parent)
+def force_crossing(u: Floats, dim: int) -> None:
+    """`u` has a draw for each coordinate. The one after those picks a coordinate that crosses at any rate."""
     u[int(u[dim] * dim)] = -1.0
-    for j in range(dim):
-        mutant[j] = inside(parent[j], mutant[j]) if u[j] < rate else parent[j]
+
+
+@inline
+def cross(parent: float, mutant: float, draw: float, rate: float) -> float:
+    """Binomial crossover of one coordinate."""
+    return inside(parent, mutant) if draw < rate else parent

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.differential import cross, other_than
+from metaopt.algorithms.differential import cross, force_crossing, other_than
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import cos_turns, sin_turns
@@ -80,9 +80,10 @@ def ask(s: State, rng: Rng, progress: float) -> int:
         b = other_than(u[dim + 4], pop + s.now.stored, i, a, -1)
         x, y, leader, plus = s.members[i], s.trial[i], s.members[s.order[int(u[dim + 5] * elite)]], s.members[a]
         minus = s.members[b] if b < pop else s.replaced[b - pop]
+        force_crossing(u, dim)
         for j in range(dim):
-            y[j] = x[j] + weight * (leader[j] - x[j] + plus[j] - minus[j])  # equation 3
-        cross(x, y, u, rate)
+            mutant = x[j] + weight * (leader[j] - x[j] + plus[j] - minus[j])  # equation 3
+            y[j] = cross(x[j], mutant, u[j], rate)
     return pop
 
 
