@@ -29,8 +29,7 @@ def dot(first: Floats, second: Floats) -> float:
 @inline
 def clip(value: float) -> float:
     """The nearest value in the unit interval; 0 for NaN."""
-    value = value if value > 0.0 else 0.0
-    return value if value < 1.0 else 1.0
+    return min(1.0, max(0.0, value))
 
 
 @inline
