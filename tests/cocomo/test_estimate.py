@@ -106,6 +106,12 @@ def test_a_category_may_be_set_in_any_letter_case(run):
     assert run("estimate --fp 500 --set language=JAVA --data past.csv")["estimates"][0]["outside"] == []
 
 
+def test_a_category_that_no_past_project_had_adds_nothing(run):
+    Path("past.csv").write_text(POINTS)
+    estimate = run.one("--fp 500 --set language=rust --data past.csv")
+    assert [each["adds"] for each in estimate["drivers"]] == [0, 0] and "rust" in estimate["outside"][0]
+
+
 def test_auto_is_the_model_for_a_table_without_ratings(run):
     Path("past.csv").write_text(POINTS)
     document = run("estimate --fp 500 --set language=java --data past.csv")

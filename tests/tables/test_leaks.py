@@ -37,6 +37,10 @@ def test_a_cost_at_each_sites_rate(bundled):
     assert "office" in table.inputs and "the effort and office" in table.reasons["q"]
 
 
+def test_a_category_may_be_blank_wherever_there_is_an_effort(read):
+    assert read("kloc,kind,effort\n1,web,\n2,,7\n3,,9\n5,,20\n8,-1,22\n").inputs == ["kloc", "kind"]
+
+
 def test_phases_and_bands(bundled):
     frame = bundled("nasa93")
     shares = np.random.default_rng(0).dirichlet([4, 6, 3], len(frame)).T

@@ -141,6 +141,11 @@ def test_everyday_names_are_not_drivers(small):
     ]
 
 
+def test_a_column_that_is_nearly_a_driver_is_pointed_out(small):
+    table = load(small.assign(complexity=["low", "high"] * 7 + ["hihg"]))
+    assert "complexity was not read as COCOMO's cplx, because it has no rating in row 15." in table.notes
+
+
 def test_a_share_of_reuse_is_no_multiplier(small):
     assert load(small.assign(cplx=[0.87, 1.17, 1.34] * 5, reuse=[0.3, 0.45, 0.6] * 5)).roles["reuse"] == "number"
 

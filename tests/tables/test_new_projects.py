@@ -24,6 +24,10 @@ def test_names_units_and_ratings_become_the_tables(saved):
     assert all(word in " ".join(new.notes) for word in ("colour", "Not given", "converted from lines"))
 
 
+def test_a_first_column_of_text_names_the_projects(saved):
+    assert load_new(saved("Scenario,kloc\nLean,10\nFull,25\n"), Layout.published("cocomo2")).labels == ["Lean", "Full"]
+
+
 def test_codes_are_those_of_the_past_projects(small):
     layout = Layout.of(load(small.assign(rely=[0, 2, 3] * 5)))
     assert [layout.project({"kloc": 9, "rely": code}).X.rely[0] for code in (1, 3)] == ["l", "h"]

@@ -81,4 +81,6 @@ class Holdout(Plugin):
 
 def check_enough(rows: int) -> None:
     if rows < FEWEST_PROJECTS:
-        raise InputError(f"calibrating needs {FEWEST_PROJECTS} past projects or more, and the table has {rows}")
+        raise InputError(
+            f"fitting and checking a model needs {FEWEST_PROJECTS} past projects or more, and the table has {rows}"
+        )

@@ -1,6 +1,6 @@
 """Why a project gets its estimate, found by changing one input at a time. So it works for any model."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class Choices(NamedTuple):
     meaning: str
     values: dict[str, Any]
     is_driver: bool = False
+    seen: Collection[str] = ()  # a category's levels in the past projects
 
 
 def explain(basis: Basis, X: pd.DataFrame) -> list[list[dict[str, Any]]]:
@@ -57,13 +58,15 @@ def _reason(choices: Choices, value: Any, effort: float, tried: np.ndarray) -> d
         next((label for label, each in choices.values.items() if each == value), None) if choices.is_driver else None
     )
     blank = labels[0] if choices.is_driver else "unknown"
+    is_known = choices.is_driver or not (pd.isna(value) or (isinstance(value, str) and value not in choices.seen))
+    usual, usual_effort = (labels[0], tried[0]) if is_known else ("", effort)  # nothing was learned of the unknown
     return {
         "input": choices.column,
         "meaning": choices.meaning,
         "value": blank if pd.isna(value) else named or (f"{value:.6g}" if isinstance(value, float) else value),
-        "usual": labels[0],
-        "factor": effort / tried[0],
-        "adds": effort - tried[0],
+        "usual": usual,
+        "factor": effort / usual_effort,
+        "adds": effort - usual_effort,
         "low": tried.min(),
         "low_at": labels[tried.argmin()],
         "high": tried.max(),
@@ -85,8 +88,8 @@ def _choices(basis: Basis, X: pd.DataFrame) -> Iterator[Choices]:
         elif basis.past.X[column].notna().any():
             past = basis.past.X[column].dropna()
             if _is_rated(past):
-                commonest = past.astype(str).value_counts().index[:_MOST_LEVELS]
-                yield Choices(column, "", {level: level for level in commonest})
+                levels = past.astype(str).value_counts().index
+                yield Choices(column, "", {level: level for level in levels[:_MOST_LEVELS]}, seen=levels)
             else:
                 yield Choices(column, "", {f"{x:.6g}": x for x in past.quantile([0.5, 0.1, 0.9], "nearest").tolist()})
 

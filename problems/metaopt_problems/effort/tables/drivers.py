@@ -32,7 +32,7 @@ from metaopt_problems.effort.tables.scales import (
     read_driver,
     values_at,
 )
-from metaopt_problems.effort.tables.sheet import listed
+from metaopt_problems.effort.tables.sheet import listed, rows_named
 
 _MANY = 5  # so many drivers' names in one table are no accident
 
@@ -128,8 +128,12 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
         filled = (column.filled & ~column.minus_ones).sum()
         if filled and fits.sum() >= (filled / 2 if is_cocomo else filled) and driver not in found:
             found[driver] = column
-        elif filled and is_surely_driver(column.name):
-            why = f"{found[driver].name} is that driver" if driver in found else "it holds no ratings or multipliers"
+        elif filled and (is_surely_driver(column.name) or 2 * fits.sum() > filled):
+            why = "it holds no ratings or multipliers"
+            if driver in found:
+                why = f"{found[driver].name} is that driver"
+            elif fits.any():
+                why = f"it has no rating in {rows_named(column.rows[column.filled & ~fits].tolist())}"
             notes.append(f"{column.name} was not read as COCOMO's {driver}, because {why}.")
     return {driver: column for driver, column in named if found.get(driver) is column}
 

@@ -54,7 +54,7 @@ class Evidence:
         """For the effort at a rate that differs with a category, as a cost does with the site."""
         effort = _log(self.effort)
         rates = pd.DataFrame((self._logs - effort).T)
-        rests = rates - rates.groupby(self.columns[category]).transform("median")
+        rests = rates - rates.groupby(self.columns[category], dropna=False).transform("median")
         shares = _spread(rests.to_numpy().T) / _spread(_rest(effort, _log(self.columns[self.size])))
         return dict(zip(self.names, self._beyond_chance(shares, 1 + self.levels[category]).tolist(), strict=True))
 

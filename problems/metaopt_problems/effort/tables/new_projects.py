@@ -95,6 +95,9 @@ class Layout:
             unit = targets.size_unit(size, None, self.units.size, notes)
         matched, spare = self._match([column for column in columns if column is not size])
         roles = {column.name: role_of(column, Facts()) for column in spare}
+        first = columns[0]
+        if first in spare and not first.is_numeric and len(first.distinct) == len(first.rows):
+            roles[first.name] = "identifier", ""  # whatever its name
         if unused := [name for name, (role, _) in roles.items() if role not in ("identifier", "empty")]:
             notes.append(f"The model does not use {listed(unused, 12)}.")
         if absent := [name for name in list(self.kinds)[1:] if name not in matched]:
