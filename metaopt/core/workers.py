@@ -9,10 +9,10 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
+from metaopt.core.processes import interrupts_held, start_workers
 from metaopt.core.values import Batch
 
 MAX_WORKERS = 1024
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}  # for each worker process
 
 # From a generation's points, and the most rows that one part should have, to the values of its parts.
 Spread = Callable[[Floats, int], Iterable[Floats]]
@@ -58,33 +58,31 @@ def threads(objective: Batch, workers: int) -> Iterator[Spread]:
 
 @contextmanager
 def processes(objective: Batch, workers: int) -> Iterator[Spread]:
-    """For a Python objective. The processes are fresh, not forked, and none outlives the run."""
+    """For a Python objective. None of the processes outlives the run."""
     import cloudpickle
-    import loky
 
     try:
         packed = cloudpickle.dumps(objective)
     except Exception as error:
         raise InputError(f"workers need an objective that can be sent to another process: {error}") from error
-    pool = loky.ProcessPoolExecutor(workers, initializer=_receive, initargs=(packed,), env=ONE_THREAD)
+
+    def spread(points: Floats, most_rows: int) -> Iterator[Floats]:
+        with interrupts_held():
+            futures = [pool.submit(_evaluate, part) for part in _parts(points, workers, most_rows)]
+        return (future.result() for future in futures)
+
+    pool = start_workers(workers, workers, _receive, packed)
     try:
-        yield lambda points, most_rows: _in_order(
-            [pool.submit(_evaluate, p) for p in _parts(points, workers, most_rows)]
-        )
+        yield spread
     finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _in_order(futures: list[Any]) -> Iterator[Floats]:
-    return (future.result() for future in futures)
+        with interrupts_held():
+            pool.shutdown(kill_workers=True)
 
 
 def _receive(packed: bytes) -> None:
     import pickle
-    import signal
 
     global _objective
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to handle
     _objective = pickle.loads(packed)
 
 

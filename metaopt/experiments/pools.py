@@ -3,23 +3,19 @@
 import gc
 import os
 import random
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager, suppress
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
-import loky
-
 from metaopt.core.errors import InputError
-from metaopt.core.workers import ONE_THREAD, count_workers
+from metaopt.core.processes import interrupts_held, start_workers
+from metaopt.core.workers import count_workers
 from metaopt.experiments.plan import Outcome, Run
 
 _SMALL_JOB_SECONDS = 2.0  # about twice what it takes to start a worker
-_FILES_PER_WORKER = 10
 
 
 class Delivery(NamedTuple):
@@ -89,9 +85,9 @@ class Processes(Pool):
     def call(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Run a function in an idle worker, or in a new one if none is idle."""
         idle = next((executor for executor, future in self.latest.items() if future.done()), None)
-        executor = idle or _start_worker(self.workers)
+        executor = idle or start_workers(1, self.workers, os.dup2, 2, 1)  # what runs print stays out of the JSON
         try:
-            with _interrupts_held():
+            with interrupts_held():
                 self.latest[executor] = executor.submit(function, *arguments)
         except BrokenExecutor:
             if idle is None:
@@ -101,7 +97,7 @@ class Processes(Pool):
         return self.latest[executor]
 
     def close(self) -> None:
-        with _interrupts_held():
+        with interrupts_held():
             while self.latest:
                 self.latest.popitem()[0].shutdown(kill_workers=True)
 
@@ -130,44 +126,6 @@ def _as_in_a_worker() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         numpy.random.set_state(numpy_state)
-
-
-def _start_worker(workers: int) -> Executor:
-    if os.name == "posix":
-        import resource
-        from multiprocessing import resource_tracker
-
-        resource_tracker.ensure_running()  # now, since starting it would let held interrupts through
-        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):  # the usual limit on open files serves a hundred workers
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, 256 + _FILES_PER_WORKER * workers), most))
-    return loky.ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD)
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Put off Ctrl-C. A process started meanwhile never hears it, even while it is still starting up."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _settle_in(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(2, 1)  # what an objective prints must stay out of the command's JSON
-    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
-
-
-def _exit_after(parent: int) -> None:
-    """A parent that is killed cannot stop its workers."""
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    os._exit(1)
 
 
 _freeze_once = cache(gc.freeze)

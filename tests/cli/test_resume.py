@@ -158,3 +158,13 @@ def test_a_compiled_run_stops_at_ctrl_c_and_leaves_a_checkpoint_when_killed(cli)
     output, messages = signalled("--resume job", signal.SIGINT)
     assert "Going on from evaluation" in messages and "Traceback" not in messages
     assert json.loads(output)["message"] == "interrupted"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_workers_end_with_a_solve_that_is_killed(cli):
+    cli.write("stuck.py", "import time\ndef cost(x):\n    print('called', flush=True)\n    time.sleep(60)\n")
+    words = "-m metaopt solve stuck.py:cost --bounds=0:1 --dim 2 --workers 2"
+    with subprocess.Popen([sys.executable, *words.split()], stdout=subprocess.PIPE, text=True) as process:
+        assert "called" in process.stdout.readline()
+        process.kill()
+        process.communicate(timeout=20)  # the pipe stays open for as long as a worker lives
