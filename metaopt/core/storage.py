@@ -22,6 +22,15 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Name the folder in a failure: a full disk names no file, and a read-only one a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror or error}") from error
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")

@@ -11,6 +11,7 @@ from metaopt.reports.standings import Standings
 
 PLACE = "% of runs that do better"
 MAX_LEVELS = 12  # past this, numbers are put in bins
+_STEM = ":"  # a column that no parameter can be named
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,32 +65,38 @@ class Effects:
             for item, values in given.items()
             if values.nunique() > 1
         ]
-        self.shares = {factor: self._share(factor) for factor in factors}
+        self.shares = {factor: self._share(factor, rows) for factor in factors}
         self.factors = sorted(factors, key=lambda factor: (factor.varied.of_case, -self.shares[factor]))
 
     def _subjects(self, varied: Varied) -> pd.Series:
         """The setting, or the variant of a problem, that each run has."""
         return self.runs["case" if varied.of_case else "competitor"]
 
+    def _settings(self, varied: Varied, rows: pd.DataFrame) -> pd.DataFrame:
+        """As text, for each subject that has the parameter: the parameters of its kind, and its name without them."""
+        subjects = self._subjects(varied)[rows[varied.column].notna()].drop_duplicates()
+        peers = [item.column for item in self.standings.results.varied if item.of_case == varied.of_case]
+        settings = rows.loc[subjects.index, peers].astype(str).fillna("")
+        return settings.assign(**{_STEM: subjects.str.replace(r":.*", "", regex=True)}).set_index(subjects)
+
     def _is_crossed(self, varied: Varied, rows: pd.DataFrame) -> bool:
         """Whether each value met several settings of the other parameters, as in a grid, or none of them varies."""
-        peers = [item.column for item in self.standings.results.varied if item.of_case == varied.of_case]
-        given = rows.loc[rows[varied.column].notna(), peers].astype(str).drop_duplicates()
-        stems = self._subjects(varied)[given.index].str.replace(r":.*", "", regex=True)
         return all(
             (part.nunique() > 1).sum() < 2 or len(part) >= 2 * part[varied.column].nunique()
-            for _, part in given.groupby(stems)
+            for _, part in self._settings(varied, rows).drop_duplicates().groupby(_STEM)
         )
 
-    def _share(self, factor: Factor) -> float:
+    def _share(self, factor: Factor, rows: pd.DataFrame) -> float:
         """The share of the variance in the runs' ranks that the levels explain.
 
-        The runs of one setting share its other parameters, so chance is allowed for among the settings too.
+        Parameters that are sampled along with this one do not average out, so chance is allowed for among the samples.
         """
         ranks = self.response(factor).values[factor.levels.index].rank()
-        subjects = self._subjects(factor.varied)[ranks.index]
-        means, levels = ranks.groupby(subjects).mean(), factor.levels.groupby(subjects).first()
-        return _explained(ranks, subjects) * _explained(means, levels)
+        settings, own = self._settings(factor.varied, rows), factor.varied.column
+        tied = [name for name in settings if name == own or not _averages_out(settings[name], settings[own])]
+        samples = self._subjects(factor.varied)[ranks.index].map(settings.groupby(tied).ngroup())
+        means, levels = ranks.groupby(samples).mean(), factor.levels.groupby(samples).first()
+        return _explained(ranks, samples) * _explained(means, levels)
 
     def response(self, *factors: Factor) -> Response:
         """Scores of different cases are not comparable, so settings are then compared by their place in each case."""
@@ -99,6 +106,12 @@ class Effects:
         if runs["optimum"].notna().all():
             return Response(runs["gap"].clip(lower=runs["floor"]), "gap to the optimum")
         return Response(runs["sign"] * runs["tied"], self.standings.design.score.noun, bool((runs["sign"] < 0).all()))
+
+
+def _averages_out(other: pd.Series, own: pd.Series) -> bool:
+    """Whether each value of another parameter meets all the values of this one equally often."""
+    meetings = own.groupby([other, own]).size().groupby(level=0)
+    return bool((meetings.size() == own.nunique()).all() and (meetings.nunique() == 1).all())
 
 
 def _explained(values: pd.Series, groups: pd.Series) -> float:

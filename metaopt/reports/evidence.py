@@ -72,6 +72,13 @@ class Evidence(Standings):
         """Whether there are enough runs for a test within one case to find anything."""
         return self.tests_runs and pairs.needed(self.test, self.usual_runs, self.family) == self.usual_runs
 
+    @property
+    def too_few(self) -> str:
+        """For the captions of tests that could not have found anything."""
+        if self.generalises or not self.tests_runs or self.runs_needed == self.usual_runs:
+            return ""
+        return f" There are too few {self.design.run.noun}s for any pair to differ: it takes {self.runs_needed} each."
+
     @cached_property
     def within(self) -> pd.DataFrame:
         """The tests between each pair on each case, corrected for the pairs of that case."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
-from metaopt.core.storage import to_json
+from metaopt.core.storage import to_json, writing_in
 from metaopt.reports.names import split, without
 from metaopt.reports.results import Results
 from metaopt.reports.scores import score_runs
@@ -28,7 +28,7 @@ def export_ioh(results: Results, folder: Path | str) -> Path:
         raise InputError("these runs have no histories of evaluations, so there is nothing to export to IOHprofiler")
     target = Path(folder) / "ioh"
     target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".ioh-", dir=folder) as scratch:
+    with writing_in(Path(folder)), tempfile.TemporaryDirectory(prefix=".ioh-", dir=folder) as scratch:
         _write(results, Path(scratch))
         for earlier in {path.parent for path in target.glob(_OURS)}:
             shutil.rmtree(earlier)

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from metaopt.core.storage import replacing, write_text
+from metaopt.core.storage import replacing, write_text, writing_in
 from metaopt.reports.conclusion import caveats, conclude
 from metaopt.reports.csv_file import write_csv
 from metaopt.reports.evidence import Evidence
@@ -34,7 +34,12 @@ def write_report(results: Results, folder: Path | str, *, plots: bool = True) ->
 
     Files of an earlier report that this one lacks are removed, as they are out of date.
     """
-    folder, evidence, confirmed = Path(folder), Evidence(results), None
+    with writing_in(Path(folder)):
+        return _write(results, Path(folder), plots)
+
+
+def _write(results: Results, folder: Path, plots: bool) -> Summary:
+    evidence, confirmed = Evidence(results), None
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     write_csv(folder / "results.csv", results.rows)
     if results.confirmation is not None and len(results.confirmation):

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from metaopt import InputError
 from metaopt.reports.curves import Curves
 from metaopt.reports.effects import Effects
 from metaopt.reports.report import write_report
@@ -194,3 +195,23 @@ def test_a_sampled_parameter_gets_no_credit_for_another(experiment, noisy):
     shares = {factor.varied.column: share for factor, share in effects.shares.items()}
     assert shares["vital"] > 0.8
     assert shares["idle"] < 0.2
+
+
+def test_a_stronger_parameter_of_a_grid_does_not_hide_a_weaker(experiment, noisy):
+    grid = [(strong, weak) for strong in range(3) for weak in range(8)]
+    values = {f"de:strong={strong},weak={weak}": noisy(10 * strong + weak) for strong, weak in grid}
+    columns = dict(zip(("strong", "weak"), np.repeat(grid, 20, axis=0).T, strict=True))
+    effects = Effects(Standings(experiment({"p": values}, columns, varied=[Varied("strong"), Varied("weak")])))
+    assert list(effects.shares.values()) == pytest.approx([0.89, 0.10], abs=0.01)
+
+
+def test_a_report_that_cannot_be_written_names_its_folder(experiment, tmp_path):
+    (tmp_path / "results.csv").mkdir()
+    with pytest.raises(InputError, match=re.escape(f"cannot write in {tmp_path}: ")):
+        write_report(experiment({"p": {"a": [1.0]}}), tmp_path, plots=False)
+
+
+@pytest.mark.parametrize("runs, said", [(3, True), (10, False)])
+def test_the_table_of_tests_says_when_the_runs_are_too_few(experiment, noisy, tmp_path, runs, said):
+    write_report(experiment({"p": {"a": noisy(0, runs), "b": noisy(1, runs)}}), tmp_path, plots=False)
+    assert ("too few runs" in (tmp_path / "tables/pairs.md").read_text()) == said

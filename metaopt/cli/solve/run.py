@@ -2,8 +2,8 @@
 
 import shlex
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import chdir, contextmanager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import chdir, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from metaopt.core.jit import clock
 from metaopt.core.optimizer import Optimizer
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.solve import findings
+from metaopt.core.storage import writing_in
 from metaopt.core.user_code import blaming
 from metaopt.core.user_file import UserFile
 from metaopt.core.workers import count_workers
@@ -93,7 +94,7 @@ class _Run:
         self.warned = False
 
     def to_end(self) -> dict[str, Any]:
-        with _writing_in(self.folder):  # better to fail before the search than after it
+        with writing_in(self.folder):  # better to fail before the search than after it
             jobs.write_settings(self.folder, self.settings)
         with between_steps() as check:
             try:
@@ -183,13 +184,5 @@ class _Run:
         about = {name: self.settings[name] for name in ("problem", "command")}
         about |= {"finished": finished, "seconds": round(self.seconds or self.optimizer.elapsed, 3)}
         plots = self.settings["plots"] and finished  # Ctrl-C does not wait for pictures
-        with _writing_in(self.folder):
+        with writing_in(self.folder):
             return solution.write_solution(self.folder, self.problem, self.result, found, about, plots)
-
-
-@contextmanager
-def _writing_in(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror or error}") from error

@@ -59,7 +59,7 @@ def rank_diagram(evidence: Evidence) -> Figure:
             f" A bar joins {design.competitor.noun}s of which the pairwise tests show none to be better than another"
         )
         caption += "." if evidence.generalises else " on what was run."
-        caption += " Only neighbours can be joined: see the table of tests for the other pairs."
+        caption += " Only neighbours can be joined: see the table of tests for the other pairs." + evidence.too_few
     if difference:
         caption += f" By Nemenyi's test, ranks must differ by {difference:.2f} to hold on other {design.case.noun}s."
     caption += selection(evidence, names, evidence.cases)

@@ -73,7 +73,7 @@ def pairs_table(evidence: Evidence) -> Table:
         test = f"Wilcoxon's signed-rank test on the {averages}, each {case} once" if several else evidence.test_name
         caption += f" p is from {test}."
     if "p" in columns or several:
-        caption += f" Holm's correction counts {counted(evidence.family, 'pair')}."
+        caption += f" Holm's correction counts {counted(evidence.family, 'pair')}.{evidence.too_few}"
     return Table.of("Pairwise tests", caption, columns, text_columns=3)
 
 
