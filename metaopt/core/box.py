@@ -95,7 +95,7 @@ def _ends(bounds: Any) -> tuple[Floats, Floats]:
         bounds = np.column_stack([bounds.lb, bounds.ub])
     elif hasattr(bounds, "__next__"):  # such as zip(lower, upper)
         bounds = list(bounds)
-    if isinstance(bounds, str | dict | set) or not np.iterable(bounds) or not len(bounds):
+    if isinstance(bounds, str | dict | set) or not bool(np.iterable(bounds)) or not len(bounds):
         raise InputError(f"bounds must be a list of (low, high) pairs, one for each coordinate, not {bounds!r:.80}")
     if len(bounds) > MAX_DIM:
         raise InputError(f"{len(bounds):,} coordinates are past the limit of {MAX_DIM:,}")

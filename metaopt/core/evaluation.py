@@ -50,13 +50,22 @@ class _Feeder:
     def run(self, objective: Batch, vectorized: bool, workers: int | None) -> None:
         if isinstance(objective, CompiledObjective):
             self._run_compiled(objective, workers or (None if objective.pure else 1))
-        elif workers in (None, 1) and vectorized:
+            return
+        if vectorized:
+            self._avoid_square_start(objective, workers or 1)
+        if workers in (None, 1) and vectorized:
             self._run_whole(objective)
         elif workers in (None, 1):
             self._run_with(_in_parts(objective))
         else:
             spread = self.pools.enter_context(parallel.processes(objective, workers))
             self._run_with((lambda points, _: spread(points, len(points))) if vectorized else spread)
+
+    def _avoid_square_start(self, objective: Batch, workers: int) -> None:
+        """On square batches, a function that takes a point in each column, as SciPy's do, would pass unnoticed."""
+        driver = self.optimizer.driver
+        if not driver.evals and 1 < driver.box.dim == -(-driver.waiting // workers):
+            self.optimizer.take(objective(driver.points()[:1]))
 
     def _run_whole(self, objective: Batch) -> None:
         optimizer, driver = self.optimizer, self.optimizer.driver

@@ -116,3 +116,10 @@ def test_an_error_carries_the_best_so_far():
     with pytest.raises(KeyError) as raised:
         metaopt.minimize(cost, [(-5, 5)] * 2, "pso:pop=20", seed=1)
     assert (raised.value.result.fun, raised.value.result.message) == (min(values), "stopped by an error")
+
+
+@pytest.mark.parametrize("pop, workers", [(10, 1), (20, 2)])
+def test_a_function_of_columns_is_refused_although_the_batches_are_square(pop, workers):
+    options = {"max_evals": 200, "vectorized": True, "workers": workers}
+    with pytest.raises(metaopt.InputError, match="a row of the array"):
+        metaopt.minimize(lambda columns: (columns**2).sum(axis=0), [(-5, 5)] * 10, f"de:pop={pop}", **options)
