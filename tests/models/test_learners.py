@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import StackingRegressor
 from sklearn.linear_model import LinearRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from metaopt_problems import effort
 from metaopt_problems.effort.models import create, learners
@@ -36,6 +37,16 @@ def test_selection_keeps_the_size_and_what_correlates(made_up):
     X, y = made_up(300)
     assert effort.model("ridge:select=0.25").fit(X, y).fitted_.inputs == ["size", "crew", "language=c", "language=sql"]
     assert effort.model("ridge:select=1").fit(X, y).fitted_.inputs == ["size"]
+
+
+def test_a_learner_fits_on_one_thread(made_up, monkeypatch):
+    def make(*_):
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} <= {1}
+        return LinearRegression()
+
+    monkeypatch.setattr(learners, "make", make)
+    with threadpool_limits(2):
+        assert isinstance(effort.model("ridge").fit(*made_up(10)).fitted_.regressor, LinearRegression)
 
 
 def test_a_large_table_is_sampled(made_up):

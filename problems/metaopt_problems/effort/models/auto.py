@@ -37,7 +37,7 @@ class Auto(Model):
     trees: int = param(100, "trees in the forest", low=20, high=2000)
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Blend:
-        from metaopt_problems.effort.models import forest, process
+        from metaopt_problems.effort.models import forest, process, threads
         from metaopt_problems.effort.models.views import Viewer
 
         viewer = Viewer.learn(X)
@@ -50,7 +50,8 @@ class Auto(Model):
         lines, points = frame.lines(view), frame.points(view)
         groups = np.minimum(np.arange(lines.shape[1]), len(_SPREADS) - 1)
         weights = np.exp(_SIZE_WEIGHT * view.ranks[:, 0])
-        smooth = process.fit(lines, groups, np.array(_SPREADS), points, target, weights, seed)
+        with threads.one_thread():
+            smooth = process.fit(lines, groups, np.array(_SPREADS), points, target, weights, seed)
         del lines, points
         # Trees cannot follow a slope, so the one on COCOMO's effects is fitted for them.
         tilt = _slope(view.rated, target, smooth.weights)

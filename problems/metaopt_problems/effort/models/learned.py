@@ -40,6 +40,7 @@ class Learned(Model):
         from sklearn.dummy import DummyRegressor
 
         from metaopt_problems.effort.models.learners import quietly
+        from metaopt_problems.effort.models.threads import one_thread
         from metaopt_problems.effort.network.encoding import learn_encoding
 
         if len(y) > self.rows:
@@ -49,7 +50,7 @@ class Learned(Model):
         kept = correlated(x, target, self.select)
         if len(y) < _FEWEST_ROWS or not np.ptp(target):
             return Learner(encoding, kept, DummyRegressor().fit(x[:, kept], target))
-        with quietly():
+        with quietly(), one_thread():
             return Learner(encoding, kept, self.fit(x[:, kept], target, seed))
 
 

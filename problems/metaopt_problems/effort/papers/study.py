@@ -8,12 +8,12 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from pandas import DataFrame
-from threadpoolctl import threadpool_limits
 
 from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError, unknown
 from metaopt.experiments.pools import Processes
 from metaopt_problems.effort.models import create
+from metaopt_problems.effort.models.threads import one_thread
 from metaopt_problems.effort.tables import Table, load
 from metaopt_problems.effort.validation import Split
 
@@ -65,7 +65,7 @@ class Study:
 
     def _finish(self, function: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Answer]]:
         if self.workers == 1 or len(jobs) == 1:
-            with threadpool_limits(1):  # as in a worker: the number of threads can change BLAS's rounding
+            with one_thread():  # as in a worker: the number of threads can change BLAS's rounding
                 yield from ((number, function(*job)) for number, job in enumerate(jobs))
             return
         waiting = enumerate(jobs)
