@@ -37,6 +37,7 @@ def test_an_export_as_a_spreadsheet_saves_it(make_export, tmp_path):
         (lambda frame: frame.drop(columns="Functional Size"), "no Functional Size"),
         (lambda frame: frame.assign(**{"Count Approach": "NESMA"}), "sized by IFPUG"),
         (lambda frame: frame.assign(**{"Functional Size": "large"}), "must hold numbers, not 'large'"),
+        (lambda frame: frame.assign(**{"Functional Size": "inf"}), "must hold numbers, not 'inf'"),
     ],
 )
 def test_an_unusable_export(make_export, change, cause):

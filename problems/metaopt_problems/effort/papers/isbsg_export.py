@@ -93,7 +93,7 @@ def _known_columns(export: pd.DataFrame, title: str) -> pd.DataFrame:
     for name in frame.columns.intersection([EFFORT, PRODUCTIVITY, *_NUMBERS]):
         numbers = pd.to_numeric(frame[name], errors="coerce").astype(float)
         if not pd.api.types.is_numeric_dtype(frame[name]) and frame[name].notna().any():
-            odd = frame[name][numbers.isna()].dropna().head(1).tolist()
+            odd = frame[name][~np.isfinite(numbers)].dropna().head(1).tolist()
             raise InputError(f"{title}: {name} must hold numbers" + "".join(f", not {cell!r}" for cell in odd))
         frame[name] = numbers
     return frame
