@@ -34,7 +34,7 @@ class State(NamedTuple):
 def _nudge(s: State, k: int, second: bool) -> float:
     """A difference's step, which balances rounding against curvature and stays in the cube."""
     now, x = s.now, s.point[s.axes[k]]
-    size = min(max(2.0 * math.sqrt(_ROUNDING * abs(now.cost) / s.local[_CURVATURE, k]), 1e-12), 1e-6)
+    size = min(max(2.0 * math.sqrt(_ROUNDING * abs(now.cost) / s.local[_CURVATURE, k]), 1e-14), 1e-6)
     if now.phase == CENTRAL:
         size = min(max(0.01 * now.reach, 10.0 * size), WIDEST_NUDGE)
     inward = size if x < 0.5 else -size
@@ -133,6 +133,7 @@ def _end_line(s: State) -> None:
     now.rough = max(now.rough + (1.0 if s.tried[0, best] < 0.1 else -0.5), 0.0)  # steps far shorter than foreseen
     if gain <= 10.0 * _ROUNDING * abs(now.cost):
         now.failures, now.stored = now.failures + 1, 0
+        now.reach *= now.lines > 1  # failing at once may mean that the box, and so the nudge, is far too wide
     noisy = now.lines == 1 and length < now.least_move
     over = noisy or now.failures > 1 or now.pace < _HOPELESS * (now.cost - now.record)
     now.phase = OVER if over else CENTRAL if now.failures else FORWARD

@@ -23,7 +23,8 @@ import numpy as np
 from metaopt.algorithms.cmaes_steps import LEAST_DEVIATION, LEAST_MEAN, MARGIN, State, ask, tell
 from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.limits import check_cells
+from metaopt.core.errors import InputError
+from metaopt.core.limits import MAX_CELLS, check_cells
 from metaopt.core.parameters import param
 
 _MARGIN = 0.01  # of the box at each bound, where the fold bends
@@ -93,6 +94,8 @@ class Cmaes(Algorithm):
     tell = tell
 
     def sample_size(self, task: Task) -> int:
+        if self.diagonal is False and task.dim**2 > MAX_CELLS:
+            raise InputError(f"cmaes: a full matrix is past the limit of {math.isqrt(MAX_CELLS):,} coordinates")
         return self.pop or default_pop(task.dim) * (2 if self.mirrored else 1)
 
     def start(self, task: Task, points: Floats, costs: Floats) -> State:
@@ -105,7 +108,7 @@ class Cmaes(Algorithm):
         dim, diagonal = task.dim, self.diagonal
         if diagonal is None:  # learning a full matrix takes several times dim^2 evaluations
             diagonal = dim > _MOST_FULL_DIM or (dim > 20 and task.max_evals < 5 * dim**2)
-        check_cells(pop if diagonal else max(pop, dim), dim)
+        check_cells(pop, dim)
         weights, fresh = _strategy(dim, pop, diagonal, self.learning)
         now, limits = fresh.copy(), _limits(task)
         now["sigma"], now["record"] = step, task.best_cost if task.stage else math.inf
@@ -135,7 +138,7 @@ class Cmaes(Algorithm):
         """Restart with a doubled population or a small one, whichever kind has spent less."""
         if last is None:
             return Stage(self, notes={"kind": "small", "began": 0, "small": 0, "large": 0, "doublings": 0})
-        notes = last.notes | {"began": task.spent}
+        notes: dict[str, Any] = last.notes | {"began": task.spent}
         notes[notes["kind"]] += task.spent - last.notes["began"]
         notes["kind"] = "large" if notes["large"] <= notes["small"] else "small"
         notes["doublings"] += notes["kind"] == "large"

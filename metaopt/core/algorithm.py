@@ -21,7 +21,7 @@ from metaopt.core.random import Rng, fill_uniform
 class Task:
     """What an algorithm may know when a stage begins."""
 
-    box: Box
+    box: Box  # without the fixed coordinates
     rng: Rng
     max_evals: int  # of the whole run
     spent: int  # evaluations so far

@@ -57,6 +57,17 @@ class Box:
         steps[self.integer] = 1 / (self.upper[self.integer] - self.lower[self.integer] + 1)
         return steps
 
+    @property
+    def free(self) -> Bools:
+        """The coordinates that are searched: all that are not fixed, and at least one."""
+        free = self.lower < self.upper
+        free[0] |= not free.any()
+        return free
+
+    def without_fixed(self) -> Box:
+        free = self.free
+        return self if free.all() else Box(self.lower[free], self.upper[free], self.integer[free])
+
     def to_unit(self, points: Any) -> Floats:
         """Where points lie in the unit cube's coordinates; 0.5 along a coordinate that is fixed."""
         low, high = self.edges

@@ -39,7 +39,9 @@ class Driver:
 
     def __init__(self, box: Box, algorithm: Algorithm, seed: int, ledger: loop.Ledger, x0: Floats, constrained: bool):
         self.box, self.algorithm, self.ledger, self.x0, self.constrained = box, algorithm, ledger, x0, constrained
-        self.rng = make_rng(seed, DRAWS_PER_COORDINATE * box.dim)
+        self.searched = box.without_fixed()  # all that the algorithm and the ledger know of the box
+        self.has_fixed = self.searched is not box
+        self.rng = make_rng(seed, DRAWS_PER_COORDINATE * self.searched.dim)
         self.stages = 0
         self.stage: Stage | None = None
         self.previous: Any = None
@@ -64,7 +66,8 @@ class Driver:
     @property
     def takes_compiled(self) -> bool:
         """Whether the loop can now call a compiled objective itself."""
-        return self._step.func is not _plain_advance and not self.constrained and self.evals >= len(self.x0)
+        needs_python = self.constrained or self.has_fixed or self.evals < len(self.x0)
+        return self._step.func is not _plain_advance and not needs_python
 
     @property
     def _state(self) -> Any:
@@ -73,7 +76,7 @@ class Driver:
 
     def points(self) -> Floats:
         """A copy of the waiting points."""
-        points = self.ledger.points[: self.waiting].copy()
+        points = self._with_fixed(self.ledger.points[: self.waiting])
         if self.sample is not None and self.evals < len(self.x0):  # not as they come back from the unit cube
             exact = self.x0[self.evals :][: self.waiting]
             points[: len(exact)] = exact
@@ -83,7 +86,15 @@ class Driver:
         """Points of the unit cube in the problem's coordinates."""
         points = np.empty(trial.shape)
         loop.place(self.ledger, trial, points)
-        return points
+        return self._with_fixed(points)
+
+    def _with_fixed(self, points: Floats) -> Floats:
+        """A copy, with the fixed coordinates put back."""
+        if not self.has_fixed:
+            return points.copy()
+        whole = np.tile(self.box.lower, (len(points), 1))
+        whole[:, self.box.free] = points
+        return whole
 
     def adjust(self, change: Callable[[Floats], None]) -> None:
         """Let `change` move a new generation in the unit cube, in place. The points of `x0` stay."""
@@ -129,7 +140,7 @@ class Driver:
     def _task(self, budget: int) -> Task:
         now = self.ledger.now
         return Task(
-            box=self.box,
+            box=self.searched,
             rng=self.rng,
             max_evals=int(now["max_evals"]),
             spent=self.evals,
@@ -152,13 +163,13 @@ class Driver:
         now["stage_evals"] = budget = left if stage.evals is None else max(min(int(stage.evals), left), 1)
         self.wanted = stage.algorithm.sample_size(self._task(budget)) if stage.state is None else 0
         check_cells(self.wanted, self.box.dim)
-        trial = np.empty((min(max(self.wanted, len(self.x0) * first), left), self.box.dim))
+        trial = np.empty((min(max(self.wanted, len(self.x0) * first), left), self.searched.dim))
         if not len(trial):
             self._start_from_sample(trial)
             return
         fill_uniform(self.rng, trial)
         if first and len(self.x0):
-            trial[: len(self.x0)] = self.box.to_unit(self.x0[:left])
+            trial[: len(self.x0)] = self.searched.to_unit(self.x0[:left, self.box.free])
         self.sample, now["asked"] = Sample(trial), len(trial)
         self._bind()
 
@@ -177,7 +188,7 @@ class Driver:
         assert self.stage is not None
         algorithm = type(self.stage.algorithm)
         state = self._state
-        _check_trial(getattr(state, "trial", None), self.box.dim, algorithm.__name__)
+        _check_trial(getattr(state, "trial", None), self.searched.dim, algorithm.__name__)
         rows = len(state.trial)
         if rows > len(self.ledger.points):
             self.ledger = packed(self.ledger._replace(points=np.zeros(state.trial.shape), scores=np.zeros((3, rows))))

@@ -69,7 +69,7 @@ class Optimizer:
         self.callback = callback
         self.constraints = read_constraints(constraints, box.dim)
         start = np.zeros((0, box.dim)) if x0 is None else box.check_points(x0, "x0")
-        ledger = make_ledger(box, self.max_evals, -1.0 if maximize else 1.0, self.target)
+        ledger = make_ledger(box.without_fixed(), self.max_evals, -1.0 if maximize else 1.0, self.target)
         self.driver = Driver(box, registry.algorithm(algo), self.seed, ledger, start, bool(self.constraints))
         self._meet_equalities()
         self._stopped = ""
@@ -180,8 +180,7 @@ class Optimizer:
             return values_and_aims(self.constraints, self.driver.to_box(trial))
 
         if any(constraint.narrow.any() for constraint in self.constraints):
-            box = self.driver.box
-            self.driver.adjust(lambda trial: repair(trial, measure, ~box.integer & (box.lower < box.upper)))
+            self.driver.adjust(lambda trial: repair(trial, measure, self.driver.searched.steps == 0))
 
     def _callback_stops(self) -> bool:
         assert self.callback is not None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.optimize import rosen
 
 import metaopt
 
@@ -88,3 +89,7 @@ def test_ten_thousand_dimensions_take_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.fun < 1e-8 and peak < 400e6
+
+
+def test_a_start_is_improved_in_a_box_that_stands_for_no_bounds():
+    assert metaopt.minimize(rosen, [(-1e9, 1e9)] * 4, x0=[0] * 4, max_evals=2000, seed=1).fun < 1e-6

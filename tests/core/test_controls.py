@@ -139,3 +139,11 @@ def test_constraints_add_to_those_of_a_problem():
     problem = metaopt.Problem(np.sum, [(-5, 5)] * 2, constraints={"type": "ineq", "fun": lambda x: x[0] - 1})
     result = metaopt.minimize(problem, constraints={"type": "ineq", "fun": lambda x: x[1] - 2}, max_evals=3000, seed=1)
     assert result.x == pytest.approx([1, 2], abs=1e-3)
+
+
+@pytest.mark.parametrize("algo", ["auto", "gwo"])
+def test_fixed_coordinates_cost_the_search_nothing(algo):
+    alone = run(algo=algo, max_evals=300, x0=[2, 3, 4, 0])
+    bounds = [(7, 7), *BOX, *[(-2, -2)] * 50]
+    beside = run(lambda x: bowl(x[1:5]), bounds, algo=algo, max_evals=300, x0=[7, 2, 3, 4, 0, *[-2] * 50])
+    assert beside.x.tolist() == [7, *alone.x, *[-2] * 50]
