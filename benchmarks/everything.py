@@ -6,7 +6,6 @@ It looks for gaps: a cell that stands out in its row or column is the next thing
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -28,6 +27,15 @@ from metaopt_problems.effort.models import MODELS
 
 SHAPES = [(2, 5), (2, 5000), (20, 50), (200, 50), (200, 5000), (10_000, 5), (10_000, 50)]  # dimension, population
 ROWS = [15, 1000, 10_000, 100_000]
+
+# A small process of its own, since a child's peak memory starts from its parent's.
+STOPWATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+failed = subprocess.run([sys.executable, *sys.argv[1:]], capture_output=True).returncode
+megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+print("failed" if failed else f"{time.perf_counter() - began:.1f} s, {megabytes:.0f} MB")
+"""
 
 
 def seconds(job, repeats=3):
@@ -165,17 +173,14 @@ def commands(only):
     ]
 
     def taken(*arguments):
-        began = time.perf_counter()
-        child = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=quiet, stderr=quiet)
-        _, status, used = os.wait4(child.pid, 0)
-        return "failed" if status else f"{time.perf_counter() - began:.1f} s, {used.ru_maxrss / 1024:.0f} MB"
+        return subprocess.check_output([sys.executable, "-c", STOPWATCH, *arguments], cwd=folder, text=True).strip()
 
     def row(line, *sizes):
         taken("-m", "metaopt", *line.format(sizes[0]).split())  # compiles
         cells = (f"{size:,}: {taken('-m', 'metaopt', *line.format(size).split())}" for size in sizes)
-        return [f"`{line.replace('{0}', '{}').format('N')}`", *cells]
+        return [f"`{line.format('N')}`", *cells]
 
-    with tempfile.TemporaryDirectory() as folder, open(os.devnull, "w") as quiet:
+    with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.py").write_text("def cost(x):\n    return abs(x - 0.7).sum()\n")
         for rows in ROWS:
             rated(rows).to_csv(Path(folder, f"{rows}.csv"), index=False)

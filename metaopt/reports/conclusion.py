@@ -2,7 +2,7 @@
 
 from metaopt.reports.evidence import BETTER, MIXED, TIE, UNCLEAR, WORSE, Evidence, seen_by
 from metaopt.reports.standings import Standings
-from metaopt.reports.words import capital, counted, listed, number, p_is
+from metaopt.reports.words import capital, counted, digits_to_tell, listed, number, p_is
 from metaopt.stats.ranks import ALPHA
 
 _SAME_BUDGET = 0.95  # many libraries finish their last generation, and so overshoot a little
@@ -63,7 +63,7 @@ def _leaders(standings: Standings) -> str:
 
 def _median(standings: Standings, name: str) -> str:
     cell = standings.cells.set_index(["case", "competitor"]).loc[standings.medians.index[0], name]
-    return number(cell["sign"] * cell[standings.average], 6)
+    return number(cell["sign"] * cell[standings.average], digits_to_tell(standings.medians.iloc[0].dropna()))
 
 
 def _friedman(evidence: Evidence) -> str:

@@ -70,7 +70,7 @@ def _size(standings: Standings) -> str:
     parts = [
         counted(cells["competitor"].nunique(), design.competitor.noun),
         counted(len(standings.cases), design.case.noun),
-        counted(len(standings.runs), design.run.noun),
+        counted(len(standings.runs), "run"),
     ]
     if len(budgets := cells["budget"].dropna()):
         span = dict.fromkeys(f"{budget:,.0f}" for budget in (budgets.min(), budgets.max()))

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import StackingRegressor
 from sklearn.linear_model import LinearRegression
+from sklearn.svm import SVR
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from metaopt_problems import effort
@@ -72,3 +73,9 @@ def test_declaring_the_models_imports_no_heavy_library():
         "print({'sklearn', 'numba', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_svm_answers_as_libsvm_does():
+    x = np.random.default_rng(0).normal(size=(700, 4))
+    svm = learners.make("svm", x[:50, 0], 0).fit(x[:50], x[:50, 0])
+    np.testing.assert_allclose(svm.predict(x), SVR.predict(svm, x), atol=1e-10)

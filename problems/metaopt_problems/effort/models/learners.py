@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNetCV, LassoCV, LinearRegression, RidgeCV, TweedieRegressor
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
@@ -20,6 +21,17 @@ from metaopt.core.arrays import Floats
 _TREES = 50
 _FOLDS = 3
 _PATH = {"max_iter": 300, "tol": 1e-3}
+
+
+class Svr(SVR):
+    """Predicts by matrix products, which for many rows is several times quicker than libsvm's loop."""
+
+    def predict(self, X: Floats) -> Floats:
+        if not len(self.support_):
+            return super().predict(X)
+        parts = np.array_split(X, 1 + len(X) // 256)
+        sums = [rbf_kernel(part, self.support_vectors_, self._gamma) @ self.dual_coef_[0] for part in parts]
+        return np.concatenate(sums) + self.intercept_
 
 
 def quietly() -> warnings.catch_warnings:
@@ -37,7 +49,7 @@ def make(name: str, target: Floats, seed: int) -> Any:
     network = {"solver": "lbfgs", "max_iter": 100, "alpha": 10 * unit**2, "random_state": seed}
     makers: dict[str, Callable[[], Any]] = {
         "forest": lambda: RandomForestRegressor(_TREES, max_features=1 / 3, min_samples_split=6, random_state=seed),
-        "svm": lambda: SVR(C=unit, epsilon=0.1 * unit),
+        "svm": lambda: Svr(C=unit, epsilon=0.1 * unit),
         "tree": lambda: DecisionTreeRegressor(
             min_samples_leaf=max(min(len(target) // 5, 7), 1), ccp_alpha=0.01 * unit**2, random_state=seed
         ),
