@@ -19,10 +19,10 @@ from metaopt.algorithms.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.errors import InputError
-from metaopt.core.jit import kernel
+from metaopt.core.jit import inline, kernel
 from metaopt.core.limits import MAX_POP, check_cells
 from metaopt.core.parameters import param
-from metaopt.core.population import Archive, copy_row, make_archive, merge, spin
+from metaopt.core.population import Archive, copy_row, dot, make_archive, merge, spin
 from metaopt.core.random import Rng, normals, uniform
 
 ROTATES_UP_TO = 30  # dimensions; building the axes takes archive x dimension^2 steps
@@ -34,7 +34,8 @@ class State(NamedTuple):
     weight_below: Floats  # the guides' cumulative chances, by rank
     followers: Ints  # how many ants picked each rank
     offsets: Floats  # coordinate x member: the archive seen from a guide; empty without rotation
-    along: Floats  # a number for each member
+    squares: Floats  # of the offsets' lengths
+    along: Floats  # the offsets' lengths along the axis
     axis: Floats
     now: Any
 
@@ -54,34 +55,34 @@ def _sample_along_coordinates(s: State, rng: Rng, guide: Floats, ants: Floats) -
             ants[i, j] = guide[j] + scale * distance[j] * z[j]
 
 
+@inline
+def _pick_far(squares: Floats, u: float) -> int:
+    """A member, by the fourth power of its distance; -1 if all lie on the guide."""
+    total = dot(squares, squares)
+    left = u * total
+    for e in range(len(squares) if total > 1e-200 else 0):
+        left -= squares[e] ** 2
+        if left < 0.0:
+            return e
+    return -1
+
+
 @kernel
-def _next_axis(s: State, rng: Rng) -> float:
-    """Choose an axis and take it out of the offsets. Returns the members' summed distance along it."""
-    offsets, along, axis = s.offsets, s.along, s.axis
+def _take_axis(s: State, member: int) -> float:
+    """Point the axis at a member, and take it out of the offsets. Returns the members' summed distance along it."""
+    offsets, axis, along, squares = s.offsets, s.axis, s.along, s.squares
+    length, distance = math.sqrt(squares[member]), 0.0
     for e in range(len(along)):
-        along[e] = 0.0
+        along[e] = squares[e] = 0.0
     for j in range(len(axis)):
-        for e in range(len(along)):
-            along[e] += offsets[j, e] ** 2
-    total = 0.0
-    for e in range(len(along)):
-        total += along[e] ** 2  # a member's chance goes with the fourth power of its distance
-        along[e] = total
-    if total < 1e-200:
-        return 0.0
-    chosen, length, distance = spin(along, uniform(rng)), 0.0, 0.0
-    for j in range(len(axis)):
-        length += offsets[j, chosen] ** 2
-    for e in range(len(along)):
-        along[e] = 0.0
-    for j in range(len(axis)):
-        share = axis[j] = offsets[j, chosen] / math.sqrt(length)
+        share = axis[j] = offsets[j, member] / length
         for e in range(len(along)):
             along[e] += share * offsets[j, e]
     for j in range(len(axis)):
-        share = axis[j]
+        share, row = axis[j], offsets[j]
         for e in range(len(along)):
-            offsets[j, e] -= share * along[e]
+            rest = row[e] = row[e] - share * along[e]
+            squares[e] += rest * rest
     for e in range(len(along)):
         distance += abs(along[e])
     return distance
@@ -91,12 +92,18 @@ def _next_axis(s: State, rng: Rng) -> float:
 def _sample_along_archive(s: State, rng: Rng, guide: Floats, ants: Floats) -> None:
     members = s.archive.points
     for e in range(len(members)):
+        square = 0.0
         for j in range(len(guide)):
-            s.offsets[j, e] = members[e, j] - guide[j]
+            offset = s.offsets[j, e] = members[e, j] - guide[j]
+            square += offset * offset
+        s.squares[e] = square
     for i in range(len(ants)):
         copy_row(ants[i], guide)
     for _ in range(len(guide)):
-        sigma = s.now.spread * _next_axis(s, rng) / (len(members) - 1)
+        member = _pick_far(s.squares, uniform(rng))
+        if member < 0:
+            return
+        sigma = s.now.spread * _take_axis(s, member) / (len(members) - 1)
         for i in range(len(ants)):
             step = sigma * normals(rng, 1)[0]
             for j in range(len(guide)):
@@ -167,6 +174,7 @@ class AntColony(Algorithm):
             weight_below=weights.cumsum(),
             followers=np.zeros(len(weights), np.int64),
             offsets=np.zeros((task.dim if rotates else 0, size)),
+            squares=np.zeros(size),
             along=np.zeros(size),
             axis=np.zeros(task.dim),
             now=scalars(spread=spread, median=math.inf, idle=0, stalled=0),

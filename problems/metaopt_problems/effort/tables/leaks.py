@@ -103,7 +103,7 @@ def _parts(evidence: Evidence, candidates: list[str]) -> dict[str, str]:
     if len(tried) < 2:
         return {}
     matrix = np.column_stack([shares[name] for name in tried])
-    parts = np.abs(np.linalg.lstsq(matrix, np.ones(len(matrix)))[0] - 1) < 0.2
+    parts = np.abs(np.linalg.lstsq(matrix, np.ones(len(matrix)), rcond=None)[0] - 1) < 0.2
     if np.quantile(np.abs(matrix[:, parts].sum(axis=1) - 1), 0.9) > 0.03:
         return {}
     return {name: "one of the parts that add up to the effort" for name, part in zip(tried, parts, strict=True) if part}
