@@ -186,7 +186,7 @@ def commands(only):
             rated(rows).to_csv(Path(folder, f"{rows}.csv"), index=False)
         print_table(
             "Whole commands. Importing numba, pandas and pyplot: " + taken("-c", "import numba, pandas, pylab"),
-            ["`metaopt`", "Small N", "Large N", "Ten times that"],
+            ["`metaopt`", "Small N", "Large N", "Larger N"],
             (row(*line) for line in lines if not only or line[0].split()[0] in only),
         )
 
