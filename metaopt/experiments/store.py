@@ -143,7 +143,8 @@ def writing(folder: Path | None, tell: Callable[[str], None]) -> Iterator[Store]
             _check_ownership(folder)
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(_locked(folder, tell))
-        database = stack.enter_context(closing(sqlite3.connect(folder / FILE if folder else "", _PATIENCE_SECONDS)))
+        place = folder / FILE if folder else ""
+        database = stack.enter_context(closing(sqlite3.connect(place, timeout=_PATIENCE_SECONDS)))
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             database.executescript(_SCHEMA)
         yield Store(folder or Path(), database)
@@ -166,7 +167,7 @@ def reading(folder: Path) -> Iterator[Store]:
         problem = f"has no {FILE}" if folder.is_dir() else "is not a folder"
         raise InputError(f"{folder} {problem}: name the folder of a bench, sweep or other experiment")
     with _plain_errors(path), closing(sqlite3.connect("")) as copy:  # a temporary file, which SQLite removes
-        with closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as database:
+        with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS)) as database:
             database.backup(copy)
         yield Store(folder, copy)
 

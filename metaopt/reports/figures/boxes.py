@@ -42,11 +42,11 @@ def _draw_case(axes: Any, runs: pd.DataFrame, names: Sequence[str], measure: Mea
     rows = runs["competitor"].map(names.index)
     values = measure(runs["tied"].clip(upper=runs["tied"][~runs["failed"]].max()).to_numpy())
     logs = drawing.spans_decades(values)
+    _draw_boxes(axes, {row: values[rows == row] for row in rows.unique()}, logs)
     if logs:
         drawing.use_logs(axes, "x", ticks=5)
     else:
         axes.locator_params(axis="x", nbins=4)
-    _draw_boxes(axes, {row: values[rows == row] for row in rows.unique()}, logs)
     failures = runs["failed"].groupby(rows).sum()
     for row, count in failures[failures > 0].items():
         axes.text(1.01, row, f"{count:,} failed", va="center", fontsize=8, transform=axes.get_yaxis_transform())

@@ -61,7 +61,7 @@ def _split(column: pd.Series) -> tuple[Places, Floats]:
     if column.dtype.kind in "fiu":
         return np.full(len(column), -1), column.to_numpy(float, na_value=np.nan)
     array: Any = column.array
-    codes, found = (array.codes, array.categories) if column.dtype == "category" else pd.factorize(array)
+    codes, found = (array.codes, array.categories) if column.dtype == "category" else column.factorize()
     distinct = [*map(cells.clean, found.tolist()), None]
     return rating_places(distinct)[codes], np.array([cells.to_number(cell, "point") for cell in distinct])[codes]
 
