@@ -170,7 +170,8 @@ def scheduler(options, slots=32):
     from distributed import Client
 
     from metaopt.experiments.api import run_plan
-    from metaopt.experiments.benchmark import Optimization, plan_benchmark
+    from metaopt.experiments.benchmark import plan_benchmark
+    from metaopt.experiments.optimization import Optimization
 
     class Sleeping(Optimization):
         def perform(self, run, seed):
@@ -196,7 +197,7 @@ def scheduler(options, slots=32):
                 f"distributed.cli.dask_worker {client.scheduler.address} {LOOPBACK} --nthreads {slots // 2} --no-nanny"
             )
         client.wait_for_workers(2)
-        client.run(exec, "import metaopt.experiments.benchmark", {})
+        client.run(exec, "import metaopt.experiments.optimization", {})
         sleep(0, slots)
         for seconds in 0.005, 1.0:
             runs, before = round(8 * slots / seconds), (sum(hub.cpu_times()[:2]), time.process_time())

@@ -94,12 +94,11 @@ def run_plan(
     folder = None if out is None else Path(expanduser(out))
     here = workers == 1 and scheduler is None
     terms = dict(plan.terms)
-    for name, carried in {task.case.key: getattr(task, "carried", None) for task in plan.tasks}.items():
-        if isinstance(carried, CarriedObject):
-            if not here:
-                _ = carried.pickled  # refused now, if it cannot be
-            if folder:
-                terms[f"definition of {name}"] = carried.fingerprint
+    for name, carried in _problem_objects(plan).items():
+        if not here:
+            _ = carried.pickled  # refused now, if it cannot be
+        if folder:
+            terms[f"definition of {name}"] = carried.fingerprint
     pool = Pool() if here else choose_pool(workers, scheduler)
     with conduct(replace(plan, terms=terms), folder, pool, messages if progress else Nobody()) as results:
         if folder:
@@ -109,3 +108,9 @@ def run_plan(
     if failures := describe_failures(results):
         warnings.warn(failures, RuntimeWarning, stacklevel=3)
     return replace(results, histories=None)  # they were read from the store, which is closed
+
+
+def _problem_objects(plan: Plan) -> dict[str, CarriedObject]:
+    """By key, the problems that were made in Python and so have no spec or file."""
+    carried = {task.case.key: getattr(task, "carried", None) for task in plan.tasks}
+    return {key: each for key, each in carried.items() if isinstance(each, CarriedObject)}

@@ -15,6 +15,7 @@ from metaopt.core.parameters import Parameter
 from metaopt.experiments.plan import check_size
 
 SAMPLERS = ("sobol", "lhs")
+RANGE_KEYS = {"low", "high", "log"}
 
 _NUMBERS = re.compile(r"[\d.,][-+\d.,eE ]*")
 _SPAN = re.compile(r"([-+]?\d{1,18})\s*\.\.\s*([-+]?\d{1,18})")
@@ -41,14 +42,14 @@ class Span:
 
     def at(self, share: float) -> float:
         """The value at a share of the way, rounded so that a spec stays readable."""
-        margin = 0.5 * self.whole  # so that each whole number gets its share
+        margin = 0.5 if self.whole else 0.0  # so that each whole number gets its share
         low, high = self.low - margin, self.high + margin
-        value = (
-            math.exp((1 - share) * math.log(low) + share * math.log(high))
-            if self.log
-            else (1 - share) * low + share * high
-        )
-        scale = min(value, high - low) if self.log else high / 2 - low / 2
+        if self.log:
+            value = math.exp((1 - share) * math.log(low) + share * math.log(high))
+            scale = min(value, high - low)
+        else:
+            value = (1 - share) * low + share * high
+            scale = high / 2 - low / 2  # halved first, since the width may overflow
         value = round(value) if self.whole else round(value, 4 - math.floor(math.log10(scale or 1)))
         return min(max(value, self.low), self.high)
 
@@ -62,7 +63,8 @@ def read_options(options: Iterable[str]) -> dict[str, Any]:
     for option in options:
         if not isinstance(option, str):
             raise InputError(f"write what to vary like 'pop=20,40,80', not {option!r}")
-        if vary and (last := next(reversed(vary))) and vary[last] is not None and _NUMBERS.fullmatch(option):
+        last = next(reversed(vary), "")
+        if vary.get(last) is not None and _NUMBERS.fullmatch(option):
             vary[last] += f",{option}"  # `pop=20, 40, 80` reaches a command as three words
             continue
         key, equals, values = (part.strip() for part in option.partition("="))
@@ -80,8 +82,8 @@ def read_axis(parameter: Parameter, given: Any) -> Axis:
     if isinstance(given, str):
         given = _read_text(given, name) if is_number else split_list(given, name)
     elif isinstance(given, Mapping):
-        for key in set(given) - {"low", "high", "log"}:
-            raise unknown(f"key in the range of {name}", str(key), ["low", "high", "log"])
+        if strays := given.keys() - RANGE_KEYS:
+            raise unknown(f"key in the range of {name}", min(map(str, strays)), RANGE_KEYS)
         given = Range(**given)
     if given is None or (isinstance(given, Range) and given == Range()):
         if parameter.choices or parameter.type is bool:

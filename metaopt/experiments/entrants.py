@@ -1,18 +1,15 @@
-"""The algorithms and problems of a plan: checked, named, and with the terms on which their results depend."""
+"""The algorithms and problems of a plan: read from specs or objects, checked and named."""
 
 from __future__ import annotations
 
-import inspect
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import chdir, suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import product
 from math import prod
 from os.path import expanduser, isfile
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from metaopt.core import recipe_files, registry
 from metaopt.core.algorithm import Algorithm
@@ -22,7 +19,7 @@ from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import format_spec, format_value, parse_spec
 from metaopt.core.user_file import UserFile
 from metaopt.experiments.axes import listed_values, split_list
-from metaopt.experiments.plan import check_size, digest
+from metaopt.experiments.plan import check_size
 
 SUITES = "metaopt.suites"  # each entry point is a mapping of "algos" and "problems" to the specs to compare by default
 
@@ -55,8 +52,10 @@ class Entrant:
     @property
     def identity(self) -> str:
         """The key, with files named without their folders."""
+        if not isinstance(self.made, Recipe):
+            return self.key
         written = self.key
-        for name, path in recipe_files.paths(self.made).items() if isinstance(self.made, Recipe) else ():
+        for name, path in recipe_files.paths(self.made).items():
             value = getattr(self.made, name)
             written = written.replace(value, value[value.rfind(path.name) :], 1)
         return written
@@ -70,29 +69,34 @@ class Entrant:
         return replace(self, made=made, written={**self.written, **written}, varied=tuple(values))
 
 
+class _Expansion(NamedTuple):
+    """What one spec stands for. Its `size` is known before any entrant is made."""
+
+    size: int
+    entrants: Iterable[Entrant]
+
+
 def read_entrants(algos: Any, problems: Any, runs: int) -> tuple[list[Entrant], list[Entrant]]:
     """From one or several of each. None at all means the default suites'. Nothing is made of a plan too large."""
-    sides = [
-        [_expand(each, kind, create) for each in _several(given) or _default_specs(role)]
-        for given, role, kind, create in (
-            (algos, "algos", Algorithm, registry.algorithm),
-            (problems, "problems", Problem | Recipe, registry.recipe),
-        )
-    ]
-    check_size(prod(sum(count for count, _ in side) for side in sides), runs)
-    first, second = (distinct(_named(entrant for _, made in side for entrant in made)) for side in sides)
-    return first, second
+    of_algos = [_expand(each, Algorithm, registry.algorithm) for each in _or_default(algos, "algos")]
+    of_problems = [_expand(each, Problem | Recipe, registry.recipe) for each in _or_default(problems, "problems")]
+    check_size(sum(each.size for each in of_algos) * sum(each.size for each in of_problems), runs)
+    return _make(of_algos), _make(of_problems)
+
+
+def _make(expansions: Iterable[_Expansion]) -> list[Entrant]:
+    return distinct(_named(entrant for each in expansions for entrant in each.entrants))
 
 
 def with_settings(problems: Any, shared: Mapping[str, str]) -> Any:
     """The problems' specs, each with those of the shared settings that it has a parameter for."""
     if not shared:
         return problems
-    specs = [parse_spec(spec) for spec in _several(problems) or _default_specs("problems")]
+    specs = [parse_spec(spec) for spec in _or_default(problems, "problems")]
     declared = {name: _open_parameters(name) for name, _ in specs}
     known = {key for keys in declared.values() for key in keys}
-    for key in shared.keys() - known:
-        raise unknown("option or problem parameter", key, known)
+    if strays := shared.keys() - known:
+        raise unknown("option or problem parameter", min(strays), known)
     return [
         format_spec(name, written | {key: text for key, text in shared.items() if key in declared[name]})
         for name, written in specs
@@ -108,44 +112,50 @@ def _open_parameters(name: str) -> dict[str, Parameter]:
 
 def _several(given: Any) -> list[Any]:
     """`"pso,de"` is two names, whereas a comma in a spec with settings or a file belongs to that."""
-    listed = given if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
-    return [
-        part
-        for each in listed
-        if each is not None
-        for part in (each.rstrip(",").split(",") if isinstance(each, str) and not {":", "."} & set(each) else [each])
-    ]
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    found = []
+    for each in given if is_list else [given]:
+        if isinstance(each, str) and ":" not in each and "." not in each:
+            found += each.rstrip(",").split(",")
+        elif each is not None:
+            found.append(each)
+    return found
 
 
-def _default_specs(role: str) -> list[str]:
+def _or_default(given: Any, role: str) -> list[Any]:
+    """What was given, as a list, or else the installed suites' specs."""
+    if several := _several(given):
+        return several
     specs = [spec for name in registry.registered(SUITES) for spec in registry.load(SUITES, name).get(role, ())]
     if not specs:
         raise InputError(f"name the {role} to run: no installed plugin supplies a default")
     return specs
 
 
-def _expand(given: Any, kind: Any, create: Any) -> tuple[int, Iterable[Entrant]]:
-    """How many, and which. A spec with lists or ranges, as in `bbob:function=1..24`, is every combination."""
+def _expand(given: Any, kind: Any, create: Any) -> _Expansion:
+    """A spec with lists or ranges, as in `bbob:function=1..24`, is every combination."""
     if isinstance(given, kind):
-        if isinstance(given, Problem):
-            return 1, [Entrant(given, given.spec or _name(given.fun), {})]
-        name, written = parse_spec(given.spec)
-        return 1, [Entrant(given, given.spec[: len(name)], written)]  # a class name keeps its capitals
+        return _Expansion(1, [_from_object(given)])
     if not isinstance(given, str):
         wanted = "an Algorithm" if kind is Algorithm else "a Problem, such as metaopt.Problem(fun, bounds)"
         raise InputError(f"expected a spec or {wanted}, not {given!r:.80}")
     name, written = parse_spec(given)
-    listable = {key for key, each in _declared(name, create).items() if each.type is not str or each.choices}
+    declared = Entrant(create(name), name, {}).parameters
+    listable = {key for key, each in declared.items() if each.type is not str or each.choices}
     options = [
         listed_values(text, key) if key in listable else _listed_files(create, name, key, text)
         for key, text in written.items()
     ]
     settings = (dict(zip(written, values, strict=True)) for values in product(*options))
-    return prod(map(len, options)), (Entrant(create(name, **each), name, each) for each in settings)
+    return _Expansion(prod(map(len, options)), (Entrant(create(name, **each), name, each) for each in settings))
 
 
-def _declared(name: str, create: Any) -> dict[str, Parameter]:
-    return Entrant(create(name), name, {}).parameters
+def _from_object(made: Any) -> Entrant:
+    if isinstance(made, Problem):
+        function_name = getattr(made.fun, "__name__", type(made.fun).__name__).strip("<>")
+        return Entrant(made, made.spec or function_name, {})
+    name, written = parse_spec(made.spec)
+    return Entrant(made, made.spec[: len(name)], written)  # a class name keeps its capitals
 
 
 def _listed_files(create: Any, name: str, key: str, text: str) -> list[str]:
@@ -155,10 +165,6 @@ def _listed_files(create: Any, name: str, key: str, text: str) -> list[str]:
             if key in create(name, **{key: text}).files():
                 return split_list(text, key)
     return [text]
-
-
-def _name(function: Any) -> str:
-    return getattr(function, "__name__", type(function).__name__).strip("<>")
 
 
 def _named(entrants: Iterable[Entrant]) -> Iterable[Entrant]:
@@ -179,17 +185,3 @@ def distinct(entrants: Iterable[Entrant]) -> list[Entrant]:
         if firsts.setdefault(entrant.key, entrant).plugin is not entrant.plugin:
             raise InputError(f"two different things are both called {entrant.key}: rename one")
     return list(firsts.values())
-
-
-@cache
-def code_digest(plugin: type) -> str:
-    """Changes when a plugin's file is edited, so that a reworked algorithm never inherits its old results."""
-    sources = [json.dumps({name: each.default for name, each in parameters(plugin).items()}).encode()]
-    if plugin.__module__ == "__main__":  # a script holds the plan too, and a notebook is no file
-        for part in plugin, *(getattr(plugin, name, None) for name in ("ask", "tell", "start", "build")):
-            with suppress(OSError, TypeError):
-                sources.append(inspect.getsource(part).encode())  # type: ignore[arg-type]
-    else:
-        with suppress(OSError, TypeError):
-            sources.append(Path(inspect.getfile(plugin)).read_bytes())
-    return digest(b"\0".join(sources))

@@ -12,9 +12,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
 from metaopt.experiments.plan import CONFIRMATION, MAIN
 from metaopt.experiments.store import Store
-from metaopt.reports.results import OK, Column, Design, Results, Varied
-
-FAILED = "failed"
+from metaopt.reports.results import FAILED, OK, Column, Design, Results, Varied
 
 _CHUNK = 5000  # rows held as Python objects at a time
 _IN_ORDER = "FROM runs WHERE stage = ? ORDER BY case_id, competitor_id, run"
@@ -71,8 +69,9 @@ def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: list[Varied]
         runs = pd.concat([runs, subjects.loc[ids].set_axis(runs.index)], axis=1)
     runs["status"] = np.where(runs["error"] == "", OK, FAILED)
     first = [design.case.name, design.competitor.name, design.run.name, "seed"]
-    first += ["evals"] * ("evals" in runs or design == Design()) + [design.score.name, "status"]
-    first += [each.column for each in varied]
+    if "evals" in runs or design == Design():
+        first.append("evals")
+    first += [design.score.name, "status", *(each.column for each in varied)]
     rows = runs.reindex(columns=[*first, *(name for name in runs if name not in (*first, "error")), "error"])
     if "evals" in rows and rows["evals"].hasnans:  # a run that raised has spent none that count
         rows["evals"] = rows["evals"].fillna(0).astype(int)

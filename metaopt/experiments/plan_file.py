@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.core.errors import InputError, unknown
+from metaopt.experiments.axes import RANGE_KEYS
 
 MAX_BYTES = 10_000_000
 
 _KEYWORDS = {"algo": "algos", "problem": "problems", "evals": "max_evals"}
 _KEYWORDS |= {name: name for name in ("vary", "runs", "seed", "samples", "sampler", "confirm")}
-_RANGE_KEYS = {"low", "high", "log"}
 
 
 def read_plan(path: Path) -> dict[str, Any]:
@@ -43,9 +43,8 @@ def parse_plan(text: str) -> dict[str, Any]:
         keywords[keyword] = value
     for key in ("algo", "problem"):
         specs = keywords.get(_KEYWORDS[key], "")
-        if not isinstance(specs, str) and not (
-            specs and isinstance(specs, list) and all(isinstance(each, str) for each in specs)
-        ):
+        is_list_of_text = isinstance(specs, list) and specs and all(isinstance(each, str) for each in specs)
+        if not (isinstance(specs, str) or is_list_of_text):
             raise InputError(f"{key} must be a spec in quotes, or a list of them, not {specs!r}")
     vary = keywords.get("vary", {})
     if not isinstance(vary, dict):
@@ -58,7 +57,7 @@ def parse_plan(text: str) -> dict[str, Any]:
 def _dotted(vary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """TOML reads `pso.pop = ...` as a table within a table, and a range is one too."""
     for key, value in vary.items():
-        if isinstance(value, dict) and value and not value.keys() & _RANGE_KEYS:
+        if isinstance(value, dict) and value and not value.keys() & RANGE_KEYS:
             yield from ((f"{key}.{name}", inner) for name, inner in value.items())
         else:
             yield key, value

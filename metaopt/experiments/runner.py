@@ -59,12 +59,13 @@ class Runner:
         self.waiting = self._missing_runs()
         self.returned: deque[Run] = deque()  # from batches that ran out of time
         self.suspects: deque[Run] = deque()  # from batches whose worker died; each is run alone
-        self.flying: dict[Future[Delivery], tuple[list[Run], bool]] = {}  # the batch, and whether it is a suspect
+        self.under_way: dict[Future[Delivery], tuple[list[Run], bool]] = {}  # the batch, and whether it is a suspect
         self.batch_size = 1
 
     def finish(self, audience: Audience) -> None:
         """Make every missing run."""
-        total, wanted, is_main = len(self.plan.tasks) * self.plan.runs, self.left, self.plan.stage == MAIN
+        total, wanted = len(self.plan.tasks) * self.plan.runs, self.left
+        is_main = self.plan.stage == MAIN
         if wanted < total and is_main:
             audience.tell(f"{total - wanted:,} of {total:,} runs are already in {self.store.folder}.")
         if not wanted:
@@ -80,7 +81,7 @@ class Runner:
 
     def _step(self) -> None:
         self._fill_pool()
-        done = wait(self.flying, timeout=0.5, return_when=FIRST_COMPLETED).done
+        done = wait(self.under_way, timeout=0.5, return_when=FIRST_COMPLETED).done
         finished: list[tuple[Run, Outcome]] = []
         try:
             for future in done:
@@ -97,7 +98,8 @@ class Runner:
         So workers compile different kernels at first and share them through the disk cache, mistakes show early, and
         the time left and a half-way report rest on all tasks.
         """
-        plan, first, last = self.plan, 1, 1
+        plan = self.plan
+        first = last = 1
         while first <= plan.runs:
             numbers = range(first, min(last, plan.runs) + 1)
             for task, missing in self.unfinished:
@@ -107,12 +109,12 @@ class Runner:
 
     def _fill_pool(self) -> None:
         slots = max(self.pool.slots(), 1)  # one batch waits for a cluster's first worker
-        while len(self.flying) < slots:
+        while len(self.under_way) < slots:
             suspect = bool(self.suspects)
             batch = [self.suspects.popleft()] if suspect else self._next_batch(slots)
             if not batch:
                 return
-            self.flying[self.pool.submit(batch)] = batch, suspect
+            self.under_way[self.pool.submit(batch)] = batch, suspect
 
     def _next_batch(self, slots: int) -> list[Run]:
         share = self.left // (2 * slots - 1)  # smaller near the end, so that all workers end together
@@ -121,7 +123,7 @@ class Runner:
         return batch + list(islice(self.waiting, size - len(batch)))
 
     def _collect(self, future: Future[Delivery]) -> list[tuple[Run, Outcome]]:
-        batch, suspect = self.flying.pop(future)
+        batch, suspect = self.under_way.pop(future)
         if future.cancelled():  # by a cluster that was restarted
             self.returned.extend(batch)
             return []

@@ -1,4 +1,4 @@
-"""An experiment's folder: one SQLite file that takes runs as they finish, and a lock."""
+"""An experiment's folder: one SQLite file that takes runs as they finish."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from typing import Any
 
 from metaopt.core.errors import InputError
 from metaopt.core.storage import check_format
+from metaopt.experiments.lock import locked
 from metaopt.experiments.plan import CONFIRMATION, Outcome, Plan, Run, Subject, Task
 
 FILE = "results.sqlite"
@@ -142,7 +143,7 @@ def writing(folder: Path | None, tell: Callable[[str], None]) -> Iterator[Store]
         if folder is not None:
             _check_ownership(folder)
             folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(_locked(folder, tell))
+            stack.enter_context(locked(folder, tell))
         place = folder / FILE if folder else ""
         database = stack.enter_context(closing(sqlite3.connect(place, timeout=_PATIENCE_SECONDS)))
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -170,27 +171,6 @@ def reading(folder: Path) -> Iterator[Store]:
         with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS)) as database:
             database.backup(copy)
         yield Store(folder, copy)
-
-
-@contextmanager
-def _locked(folder: Path, tell: Callable[[str], None]) -> Iterator[None]:
-    """SQLite's own lock, on an empty file: it works on every system, and goes with a process that is killed."""
-    with closing(sqlite3.connect(folder / ".lock", timeout=0.2)) as lock:
-        if not _take(lock):
-            tell(f"Another command is using {folder}. Waiting for it to end.")
-            while not _take(lock):
-                pass
-        yield
-
-
-def _take(lock: sqlite3.Connection) -> bool:
-    try:
-        lock.execute("BEGIN IMMEDIATE")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        return False
-    return True
 
 
 @contextmanager

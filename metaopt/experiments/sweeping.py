@@ -1,25 +1,22 @@
-"""A sweep's plan: settings of the algorithms on settings of the problems, then the best again on fresh seeds."""
+"""A sweep's plan: settings of the algorithms on settings of the problems."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from metaopt.core import registry
 from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter
 from metaopt.core.seeds import choose_seed, derive_seed
-from metaopt.core.spec import parse_spec
 from metaopt.experiments import axes
-from metaopt.experiments.benchmark import RUNS, Settings, cross
+from metaopt.experiments.benchmark import RUNS, cross
+from metaopt.experiments.confirmation import MOST_CONFIRMED, plan_confirmation
 from metaopt.experiments.entrants import Entrant, distinct, read_entrants, with_settings
-from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, Subject, check_size
+from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, check_size
 from metaopt.experiments.plan_file import read_plan
-from metaopt.reports.results import OK, Results, Varied
+from metaopt.reports.results import Varied
 
 _SAMPLES = Parameter("samples", int, False, 32, low=1, high=MAX_TASKS)
 _SAMPLER = Parameter("sampler", str, False, "sobol", choices=axes.SAMPLERS)
@@ -28,17 +25,22 @@ _ROLES = ("algo", "problem")
 _TAKEN = {*_ROLES, "run", "seed", "evals", "best_value", "status", "error", "cpu_seconds", "dim", "maximize", "optimum"}
 
 Axes = dict[str, axes.Axis]
+ColumnOf = Callable[[str, bool], str]  # from a parameter's name, and whether it is a problem's
 
 
 def plan_from(path: str | Path | None, vary: Any = (), shared: Mapping[str, str] | None = None, **options: Any) -> Plan:
     """The sweep of a TOML file, of options, or of both. An option that is given takes the place of the file's."""
     keywords = {} if path is None else read_plan(Path(expanduser(path)))
-    is_empty = {name: value is None or (isinstance(value, tuple) and not value) for name, value in options.items()}
-    keywords |= {name: value for name, value in options.items() if not is_empty[name]}
+    keywords |= {name: value for name, value in options.items() if _is_given(value)}
     keywords["problems"] = with_settings(keywords.get("problems", ()), shared or {})
     if not isinstance(vary, Mapping):
         vary = axes.read_options([vary] if isinstance(vary, str) else vary or ())
     return plan_sweep({**keywords.pop("vary", {}), **vary}, **keywords)
+
+
+def _is_given(option: Any) -> bool:
+    """Not `option != ()`, which an array would answer for each element."""
+    return bool(option) if isinstance(option, tuple) else option is not None
 
 
 def plan_sweep(
@@ -57,43 +59,56 @@ def plan_sweep(
     samples, sampler = _SAMPLES.convert(samples), _SAMPLER.convert(sampler)
     if not vary and not algos:
         raise InputError("say what to sweep: an algorithm and what to vary, such as pso and pop=20,40,80, or a plan")
-    bases = read_entrants(algos, problems, runs)
-    chosen = _assign(vary, bases) if vary else _declared(bases)
-    counts = [sum(axes.count_settings(each.values(), samples) for each in side) for side in chosen]
-    check_size(counts[0] * counts[1], runs)
-    check_size(counts[1], 3 * (confirm or 0))
+    base_algos, base_problems = bases = read_entrants(algos, problems, runs)
+    algo_axes, problem_axes = _assign(vary, bases) if vary else _declared(base_algos, base_problems)
+    cases = _count(problem_axes, samples)
+    check_size(_count(algo_axes, samples) * cases, runs)
+    check_size(cases, MOST_CONFIRMED * (confirm or 0))
     notes: list[str] = []
-    swept: list[list[Entrant]] = []
-    for role, side, side_axes in zip(_ROLES, bases, chosen, strict=True):
+
+    def sweep_each(role: str, entrants: list[Entrant], their_axes: list[Axes]) -> list[Entrant]:
         sampling = samples, sampler, derive_seed(seed, role)
-        swept.append(
-            distinct(each for pair in zip(side, side_axes, strict=True) for each in _sweep(*pair, sampling, notes))
-        )
-    column = partial(_column, {name for base in bases[0] for name in base.parameters})
+        pairs = zip(entrants, their_axes, strict=True)
+        return distinct(each for base, its_axes in pairs for each in _sweep(base, its_axes, sampling, notes))
 
-    def settings(entrant: Entrant, of_case: bool) -> dict[str, Any]:
-        values = entrant.made.settings if entrant.varied else {}
-        known = {name: value for name, value in values.items() if value is not None or name in entrant.varied}
-        return {column(name, of_case): "auto" if value is None else value for name, value in known.items()}
+    swept_algos = sweep_each("algo", base_algos, algo_axes)
+    swept_problems = sweep_each("problem", base_problems, problem_axes)
+    column = partial(_column, {name for base in base_algos for name in base.parameters})
+    settings = partial(_settings, column)
+    described = {"name": "sweep", "title": "Sweep", "varied": _varied(column, algo_axes, problem_axes), "notes": notes}
+    plan = cross(swept_algos, swept_problems, max_evals, settings, runs=runs, seed=seed, **described)
+    if confirm == 0 or len(swept_algos) < 2:
+        return plan
+    pattern = replace(plan, tasks=plan.tasks[:: len(swept_algos)], runs=confirm or runs, stage=CONFIRMATION)
+    return replace(plan, sequel=partial(plan_confirmation, pattern, base_algos, swept_algos, settings))
 
-    varied = {
+
+def _count(their_axes: list[Axes], samples: int) -> int:
+    return sum(axes.count_settings(each.values(), samples) for each in their_axes)
+
+
+def _settings(column: ColumnOf, entrant: Entrant, of_case: bool) -> dict[str, Any]:
+    values = entrant.made.settings if entrant.varied else {}
+    known = {name: value for name, value in values.items() if value is not None or name in entrant.varied}
+    return {column(name, of_case): "auto" if value is None else value for name, value in known.items()}
+
+
+def _varied(column: ColumnOf, algo_axes: list[Axes], problem_axes: list[Axes]) -> list[Varied]:
+    by_column = {
         column(name, of_case): Varied(column(name, of_case), of_case, isinstance(axis, axes.Span) and axis.log)
-        for of_case in (False, True)
-        for each in chosen[of_case]
+        for of_case, their_axes in ((False, algo_axes), (True, problem_axes))
+        for each in their_axes
         for name, axis in each.items()
     }
-    described = {"name": "sweep", "title": "Sweep", "varied": list(varied.values()), "notes": notes}
-    plan = cross(swept[0], swept[1], max_evals, settings, runs=runs, seed=seed, **described)
-    if confirm == 0 or len(swept[0]) < 2:
-        return plan
-    pattern = replace(plan, tasks=plan.tasks[:: len(swept[0])], runs=confirm or runs, stage=CONFIRMATION)
-    return replace(plan, sequel=partial(_plan_confirmation, pattern, bases[0], swept[0], settings))
+    return list(by_column.values())
 
 
 def _column(algo_parameters: set[str], name: str, of_case: bool) -> str:
     """A parameter's own name, unless another column has it."""
     clashes = name in _TAKEN or (of_case and name in algo_parameters)
-    return f"{_ROLES[of_case]}.{name}" if clashes and not (of_case and name == "dim") else name
+    if not clashes or (of_case and name == "dim"):
+        return name
+    return f"problem.{name}" if of_case else f"algo.{name}"
 
 
 def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[list[Axes]]:
@@ -121,14 +136,14 @@ def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[lis
     return [[chosen[role, base.name] for base in side] for role, side in zip(_ROLES, bases, strict=True)]
 
 
-def _declared(bases: Sequence[list[Entrant]]) -> list[list[Axes]]:
+def _declared(algos: list[Entrant], problems: list[Entrant]) -> list[list[Axes]]:
     """The tuning ranges of the algorithms' parameters, less those that a spec has set."""
     tunable = [
-        [each for each in base.parameters.values() if each.tune and each.name not in base.written] for base in bases[0]
+        [each for each in algo.parameters.values() if each.tune and each.name not in algo.written] for algo in algos
     ]
     if not any(tunable):
-        raise InputError(f"{bases[0][0].label} has no tuning range left to sweep: say what to vary")
-    return [[{each.name: axes.read_axis(each, None) for each in listed} for listed in tunable], [{} for _ in bases[1]]]
+        raise InputError(f"{algos[0].label} has no tuning range left to sweep: say what to vary")
+    return [[{each.name: axes.read_axis(each, None) for each in listed} for listed in tunable], [{} for _ in problems]]
 
 
 def _sweep(base: Entrant, its_axes: Axes, sampling: tuple[int, str, int], notes: list[str]) -> list[Entrant]:
@@ -147,28 +162,3 @@ def _sweep(base: Entrant, its_axes: Axes, sampling: tuple[int, str, int], notes:
     if refusals:
         notes.append(f"Sampled settings left out as not legal: {len(refusals):,} ({refusals[0]}).")
     return legal
-
-
-def _plan_confirmation(
-    pattern: Plan, bases: Sequence[Entrant], swept: Sequence[Entrant], settings: Settings, results: Results
-) -> Plan | None:
-    """The winner, the runner-up, and the winner's algorithm as it was given. `pattern` has a task per problem."""
-    if not (results.rows["status"] == OK).any():
-        return None
-    leaders = list(islice(_best_first(results, swept), 2))
-    unswept = [replace(base, varied=leaders[0].varied) for base in bases if base.name == leaders[0].name]
-    tasks = [
-        replace(task, competitor=Subject(algo.key, algo.label, settings=settings(algo, False)), algorithm=algo.made)  # type: ignore[call-arg]
-        for task in pattern.tasks
-        for algo in distinct(leaders + unswept[:1])
-    ]
-    return replace(pattern, tasks=tasks)
-
-
-def _best_first(results: Results, swept: Sequence[Entrant]) -> Iterator[Entrant]:
-    from metaopt.reports.standings import ranking
-
-    by_label = {entrant.label: entrant for entrant in swept}
-    for label in (entry["algo"] for entry in ranking(results)):
-        with suppress(InputError):  # an earlier command's setting can be made again, if its algorithm is registered
-            yield by_label.get(label) or Entrant(registry.algorithm(label), *parse_spec(label))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from metaopt.core.arrays import Floats
 
 OK = "ok"  # the status of a run that ended well; any other status counts as a failure
+FAILED = "failed"
 HELD_OUT = "held_out_"  # starts the name of each column of held-out metrics
 
 

@@ -1,0 +1,75 @@
+"""The task of a benchmark or a sweep: one algorithm on one problem."""
+
+import math
+import random
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from metaopt.core import solve
+from metaopt.core.algorithm import Algorithm
+from metaopt.core.evaluation import finish
+from metaopt.core.jit import clock, jit
+from metaopt.core.objective import CompiledObjective
+from metaopt.core.problem import Problem
+from metaopt.core.seeds import derive_seed
+from metaopt.experiments.carried import Carried
+from metaopt.experiments.plan import Outcome, Task
+from metaopt.reports.results import HELD_OUT
+
+_SECONDS_A_RUN = 3e-4
+_SECONDS_A_CELL = 1e-8  # of each evaluation: its coordinates, its data and a fixed part
+_MOST_GUESSED_SECONDS = 0.1  # a longer run, if the guess is far too low, would keep the other cores waiting
+
+
+@dataclass(frozen=True, eq=False)
+class Optimization(Task):
+    """An algorithm on a problem."""
+
+    carried: Carried
+    identity: str  # the problem's spec without the folders of its files, so that moving them changes no seed
+    algorithm: Algorithm
+    evals: int
+    seconds: float  # a guess at one run
+
+    def seed(self, base: int, stage: str, run: int) -> int:
+        return derive_seed(base, stage, self.identity, self.competitor.key, run)
+
+    def likely_seconds(self) -> float:
+        is_built_in = type(self.algorithm).__module__.startswith("metaopt.")
+        return self.seconds if is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf
+
+    def perform(self, run: int, seed: int) -> Outcome:
+        problem = self.carried.problem()
+        if not _is_pure(problem):  # a noisy objective must not depend on the runs before it
+            _seed_globally(seed % 2**32)
+            _seed_globally.py_func(seed % 2**32)  # type: ignore[attr-defined]
+        cpu, wall = time.thread_time(), clock()
+        result = finish(solve.begin(problem, self.algorithm, max_evals=self.evals, seed=seed), problem, workers=1)
+        seconds = min(time.thread_time() - cpu, clock() - wall)  # the first leaves out waiting, the second compiling
+        figures = {"evals": result.nfev, "cpu_seconds": round(seconds, 6)}
+        if not result.success:
+            return Outcome(figures, error=result.message.rpartition("; ")[2])
+        found = solve.findings(problem, result, workers=1, algo=self.algorithm)
+        held_out = {HELD_OUT + name: value for name, value in found.metrics.get("held_out", {}).items()}
+        return Outcome({"best_value": result.fun, **figures, **held_out}, result.history, labels=found.labels)
+
+
+@jit
+def _seed_globally(seed: int) -> None:
+    """Compiled, this seeds numba's generators; uncompiled, those of Python and NumPy."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def _is_pure(problem: Problem) -> bool:
+    return isinstance(problem.fun, CompiledObjective) and problem.fun.pure
+
+
+def guess_seconds(problem: Problem, evals: int) -> float:
+    """Right within a factor of ten for plugins' kernels. A user's own code may take any time, or crash."""
+    if not _is_pure(problem):
+        return math.inf
+    cells = 20 + problem.dim + problem.fun.data.size / 50  # type: ignore[attr-defined]
+    return (1 + problem.refits) * (_SECONDS_A_RUN + _SECONDS_A_CELL * evals * cells)
