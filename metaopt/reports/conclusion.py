@@ -1,4 +1,4 @@
-"""What may be concluded from an experiment, and what the reader must be warned of."""
+"""What may be concluded from an experiment."""
 
 from metaopt.reports.evidence import BETTER, MIXED, TIE, UNCLEAR, WORSE, Evidence, seen_by
 from metaopt.reports.standings import Standings
@@ -15,15 +15,11 @@ def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
     if evidence.runs["failed"].all():
         return f"Every {design.run.noun} failed, so nothing can be concluded."
     if len(order) == 1:
-        if evidence.cells["competitor"].nunique() > 1:
-            return f"No two {design.competitor.noun}s met on the same {design.case.noun}, so they cannot be ranked."
-        found = f" Its {evidence.average} {design.score.noun} is {_median(evidence, order.index[0])}." * (
-            len(evidence.cases) == 1
-        )
-        return f"Only {order.index[0]} took part, so there is nothing to compare it with.{found}"
+        return _alone(evidence)
     if not order["wins"].any():
         return f"Too many {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
-    sentences, leader = [_budgets(evidence), _leaders(evidence)], order.index[0]
+    leader = order.index[0]
+    sentences = [_budgets(evidence), _leaders(evidence)]
     if failed := order.loc[leader, "failed"]:
         sentences.append(f"But {leader} failed in {failed:,} of {counted(order.loc[leader, 'runs'], design.run.noun)}.")
     if confirmed is not None and leader in confirmed.order.index:
@@ -33,6 +29,16 @@ def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
         if any(not item.of_case for item in evidence.results.varied):
             sentences.append("The winner of a sweep flatters itself, and this one is not confirmed on fresh seeds.")
     return " ".join(filter(None, sentences))
+
+
+def _alone(standings: Standings) -> str:
+    design, name = standings.design, standings.order.index[0]
+    if standings.cells["competitor"].nunique() > 1:
+        return f"No two {design.competitor.noun}s met on the same {design.case.noun}, so they cannot be ranked."
+    text = f"Only {name} took part, so there is nothing to compare it with."
+    if len(standings.cases) == 1:
+        text += f" Its {standings.average} {design.score.noun} is {_median(standings, name)}."
+    return text
 
 
 def _budgets(standings: Standings) -> str:
@@ -76,7 +82,7 @@ def _friedman(evidence: Evidence) -> str:
 def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
     """How one competitor stands against the others."""
     run, case = evidence.design.run.noun, evidence.design.case.noun
-    verdicts, several = seen_by(name, evidence.overall)["verdict"], len(evidence.medians) > 1
+    verdicts = seen_by(name, evidence.overall)["verdict"]
     if not evidence.generalises and not verdicts.isin([BETTER, WORSE, MIXED]).any():
         if not evidence.tests_runs:
             return f"The {run}s on one {case} share its rows, so they cannot show that a lead is more than chance."
@@ -84,10 +90,15 @@ def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
             have, needed = counted(evidence.usual_runs, run), evidence.runs_needed
             few = f"with {have} each there are too few {run}s to show a difference: it takes at least {needed}."
             return capital(opening + few)
+    several = len(evidence.medians) > 1
     locally = several and not evidence.generalises
+    better, worse = "is significantly better than {}", "is significantly worse than {}"
+    if locally:
+        better += f" (on at least one {case}, and worse on none)"
+        worse += f" (on at least one {case}, and better on none)"
     phrases = {
-        BETTER: "is significantly better than {}" + f" (on at least one {case}, and worse on none)" * locally,
-        WORSE: "is significantly worse than {}" + f" (on at least one {case}, and better on none)" * locally,
+        BETTER: better,
+        WORSE: worse,
         MIXED: f"wins on some {case}s and loses on others against {{}}",
         TIE: "ties with {}",
         UNCLEAR: "cannot be told apart from {}",
@@ -136,37 +147,5 @@ def _confirmation(evidence: Evidence, confirmed: Evidence, leader: str) -> list[
         sentences.append(_verdict(confirmed, leader, "on the fresh seeds, "))
     else:
         sentences.append("It was rerun alone, so the fresh seeds do not show that it beats the others.")
-    noun = evidence.design.case.noun + "s" * (len(confirmed.medians) > 1)
+    noun = evidence.design.case.noun + ("s" if len(confirmed.medians) > 1 else "")
     return [*sentences, f"It was tuned on the same {noun}, and may do worse on others."]
-
-
-def caveats(standings: Standings) -> list[str]:
-    """What limits the comparison."""
-    design, cells, runs = standings.design, standings.cells, standings.runs
-    run, case, competitor = design.run.noun, design.case.noun, design.competitor.noun
-    notes = list(standings.results.notes)
-    if failed := int(runs["failed"].sum()):
-        whose = listed(list(runs.loc[runs["failed"], "competitor"].value_counts().index))
-        notes.append(
-            f"{failed:,} of {counted(len(runs), run)} failed or found nothing feasible, and rank last: see {whose}."
-        )
-    if unshared := [name for name in standings.cases if name not in standings.medians.index]:
-        notes.append(f"The ranking leaves out {listed(unshared)}, where not every {competitor} has a {run}.")
-    if absent := [name for name in cells["competitor"].unique() if name not in standings.order.index]:
-        notes.append(f"The ranking leaves out {listed(absent)}, for want of {run}s on the same {case}s as the rest.")
-    counts = cells.groupby("case")["runs"]
-    if (counts.min() < counts.max()).any():
-        notes.append(f"The numbers of {run}s are unequal: from {cells['runs'].min():,} to {cells['runs'].max():,}.")
-    if 1 < len(standings.blocks) < len(standings.medians) and len(standings.order) > 1:
-        notes.append(
-            f"Instances and sizes of one {case} are not independent, so tests across {case}s count "
-            f"the {len(standings.medians):,} as {len(standings.blocks):,}."
-        )
-    digits = runs["case"].map({name: digits for name, (digits, _) in standings.results.rounding.items()}).fillna(10)
-    slack = runs["floor"] + runs["optimum"].abs() * 10.0 ** (1 - digits)
-    if len(beyond := runs[runs["gap"] < -slack]):
-        notes.append(
-            f"{capital(run)}s of {listed(list(beyond['competitor'].unique()))} beat the stated optimum of "
-            f"{listed(list(beyond['case'].unique()))}: either it is not the optimum, or they solved another {case}."
-        )
-    return notes

@@ -29,4 +29,5 @@ def _cells(values: Any) -> list[Any]:
     if hasattr(values, "notna"):  # pandas has missing values of its own
         values = values.astype(object).where(values.notna(), None)
     plain = values.tolist() if hasattr(values, "tolist") else values
-    return [as_text(value) if isinstance(value, str) else value if value == value else None for value in plain]
+    known = (value if value == value else None for value in plain)  # NaN is unequal to itself
+    return [as_text(value) if isinstance(value, str) else value for value in known]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from metaopt.reports.names import stems
 from metaopt.reports.results import Varied
 from metaopt.reports.standings import Standings
 
@@ -30,7 +31,8 @@ class Factor:
             return cls(varied, pd.Series(codes, values.index), list(words))
         distinct = np.unique(numbers)
         count = len(distinct)
-        is_grid = count <= 3 or (crossed and count <= MAX_LEVELS * (2 if (np.diff(distinct) == 1).all() else 1))
+        most_levels = 2 * MAX_LEVELS if (np.diff(distinct) == 1).all() else MAX_LEVELS
+        is_grid = count <= 3 or (crossed and count <= most_levels)
         bins = np.array_split(distinct, count if is_grid else min(8, round(count**0.5)))
         codes = np.searchsorted([members[-1] for members in bins], numbers)
         names = [_short(part[0]) + (f"–{_short(part[-1])}" if len(part) > 1 else "") for part in bins]
@@ -77,7 +79,7 @@ class Effects:
         subjects = self._subjects(varied)[rows[varied.column].notna()].drop_duplicates()
         peers = [item.column for item in self.standings.results.varied if item.of_case == varied.of_case]
         settings = rows.loc[subjects.index, peers].astype(str).fillna("")
-        return settings.assign(**{_STEM: subjects.str.replace(r":.*", "", regex=True)}).set_index(subjects)
+        return settings.assign(**{_STEM: stems(subjects)}).set_index(subjects)
 
     def _is_crossed(self, varied: Varied, rows: pd.DataFrame) -> bool:
         """Whether each value met several settings of the other parameters, as in a grid, or none of them varies."""

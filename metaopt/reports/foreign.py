@@ -14,7 +14,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.errors import InputError
 from metaopt.reports.foreign_file import HEADINGS, letters, plain_numbers, precision, read_cells, with_our_headings
 from metaopt.reports.names import split
-from metaopt.reports.results import OK, Design, Results
+from metaopt.reports.results import FAILED, OK, Design, Results
 from metaopt.reports.words import listed
 
 _FAILURE = re.compile(r"fail|error|crash|infeasible|exception|abort|killed", re.IGNORECASE)
@@ -101,11 +101,13 @@ class _Addition:
         stem, settings = split(name)
         said = ({key: re.sub(r"[.,]0$", "", size) for key, size in sizes.items() if size} | settings).items()
         candidates = self.by_stem.get(stem, {})
-        return [
-            ours
-            for ours, has in ({name: candidates[name]} if name in candidates else candidates).items()
-            if all(has.get(key, value if key in sizes else "").lower() == value.lower() for key, value in said)
-        ]
+        if name in candidates:
+            candidates = {name: candidates[name]}
+
+        def agrees(has: dict[str, str], key: str, value: str) -> bool:
+            return has[key].lower() == value.lower() if key in has else key in sizes or not value
+
+        return [ours for ours, has in candidates.items() if all(agrees(has, key, value) for key, value in said)]
 
     def _on_our_problems(self, cells: pd.DataFrame) -> pd.DataFrame:
         sizes = [key for key in _SIZES if key in cells]
@@ -140,9 +142,8 @@ class _Addition:
         if keys and len(again := cells[cells.duplicated(["problem", "algo", *keys])]):
             raise InputError(f"line {again.index[0]} repeats a run: give one line for each, with its final value")
         rows["run"] = rows.groupby(["problem", "algo"]).cumcount().to_numpy() + 1
-        given = cells.reindex(columns=["seed", "evals", "cpu_seconds", "status", "feasible"], fill_value="").astype(
-            object
-        )
+        optional = ["seed", "evals", "cpu_seconds", "status", "feasible"]
+        given = cells.reindex(columns=optional, fill_value="").astype(object)
         rows["seed"] = given["seed"].to_numpy()
         rows["evals"] = plain_numbers(given["evals"], whole=True).astype(float).round().astype("Int64").array
         rows["cpu_seconds"] = plain_numbers(given["cpu_seconds"]).astype(float).to_numpy()
@@ -153,4 +154,4 @@ class _Addition:
             [given["status"], "infeasible"],
             np.where(np.isfinite(rows["best_value"]), "", "no finite value"),
         )
-        return rows.assign(status=np.where(errors == "", OK, "failed"), error=errors)
+        return rows.assign(status=np.where(errors == "", OK, FAILED), error=errors)

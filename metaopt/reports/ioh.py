@@ -60,12 +60,7 @@ def _write(results: Results, folder: Path) -> None:
             for run, history in cell:
                 steps = _steps(run, history)
                 file.write("evaluations raw_y\n" + "".join(f"{evals:.0f} {y!r}\n" for evals, y in steps))
-                best = {
-                    "evals": next(int(evals) for evals, y in steps if y == steps[-1][1]),
-                    "y": steps[-1][1],
-                    "x": [],
-                }
-                scenario["runs"].append({"instance": instance, "evals": int(steps[-1][0]), "best": best})
+                scenario["runs"].append({"instance": instance, **_ending(steps)})
     for path, listing in listings.items():
         path.write_text(to_json(listing | {"scenarios": list(listing["scenarios"].values())}), encoding="ascii")
 
@@ -109,6 +104,12 @@ def _steps(run: Any, history: Floats) -> list[list[float]]:
     if steps[-1][0] < run.evals:
         steps.append([run.evals, steps[-1][1]])
     return steps
+
+
+def _ending(steps: list[list[float]]) -> dict[str, Any]:
+    spent, best = steps[-1]
+    reached = next(evals for evals, y in steps if y == best)
+    return {"evals": int(spent), "best": {"evals": int(reached), "y": best, "x": []}}
 
 
 def _slug(name: str) -> str:

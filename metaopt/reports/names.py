@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+import pandas as pd
+
 from metaopt.core.errors import InputError
 from metaopt.core.spec import format_spec, parse_spec
 
@@ -17,3 +19,8 @@ def split(name: str) -> tuple[str, dict[str, str]]:
 def without(name: str, keys: Collection[str]) -> str:
     stem, settings = split(name)
     return format_spec(stem, {key: value for key, value in settings.items() if key not in keys})
+
+
+def stems(names: pd.Series) -> pd.Series:
+    """Each name up to its settings."""
+    return names.str.replace(r":.*", "", regex=True)

@@ -9,7 +9,8 @@ from typing import Any
 import jinja2
 
 from metaopt.core.storage import replacing, write_text, writing_in
-from metaopt.reports.conclusion import caveats, conclude
+from metaopt.reports.caveats import caveats
+from metaopt.reports.conclusion import conclude
 from metaopt.reports.csv_file import write_csv
 from metaopt.reports.evidence import Evidence
 from metaopt.reports.figures.drawing import FORMATS
@@ -53,16 +54,19 @@ def _write(results: Results, folder: Path, plots: bool) -> Summary:
     _write_tables(sections, folder / "tables")
     pictures = _write_pictures(sections, folder / "figures")
     summary = Summary(evidence.ranking, conclude(evidence, confirmed), caveats(evidence), folder / "report.html")
+    write_text(summary.page, _page(evidence, summary, sections, pictures))
+    return summary
+
+
+def _page(evidence: Evidence, summary: Summary, sections: Sequence[Section], pictures: dict[str, str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("metaopt.reports"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.tests["best"] = lambda cell: isinstance(cell, Best)
     filled = [section for section in sections if section.tables or section.figures]
-    page = environment.get_template("report.html").render(
-        results=results, summary=summary, size=_size(evidence), sections=filled, pictures=pictures
+    return environment.get_template("report.html").render(
+        results=evidence.results, summary=summary, size=_size(evidence), sections=filled, pictures=pictures
     )
-    write_text(summary.page, page)
-    return summary
 
 
 def _size(standings: Standings) -> str:

@@ -4,9 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from metaopt.stats.pairs import magnitude
-
 _LISTED = 6
+_MAGNITUDES = {"large": 0.71, "medium": 0.64, "small": 0.56}  # Vargha and Delaney's least effect for each word
 _LONG_DECIMAL = re.compile(r"(?<==)-?\d*\.\d{6,}(e-?\d+)?")
 
 
@@ -29,7 +28,10 @@ def digits_to_tell(values: Iterable[float], least: int = 4) -> int:
 
 
 def p_value(p: float) -> str:
-    return "< 0.0001" if p < 1e-4 else "1" if p == 1 else number(p, 3 if 0.045 < p < 0.055 else 2)
+    if p < 1e-4:
+        return "< 0.0001"
+    digits = 3 if 0.045 < p < 0.055 else 2  # so that the side of 0.05 shows
+    return "1" if p == 1 else number(p, digits)
 
 
 def p_is(p: float) -> str:
@@ -37,7 +39,9 @@ def p_is(p: float) -> str:
 
 
 def effect_size(effect: float) -> str:
-    return f"{effect:.2f} {magnitude(effect)}"
+    size = round(max(effect, 1 - effect), 2)
+    word = next((word for word, least in _MAGNITUDES.items() if size >= least), "negligible")
+    return f"{effect:.2f} {word}"
 
 
 def shortened(name: str) -> str:

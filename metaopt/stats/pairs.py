@@ -102,9 +102,3 @@ def needed(test: Test, size: int, family: int) -> int:
         return bool(test(costs, costs + n)[0][0] * family < ALPHA)
 
     return next(filter(suffices, count(max(size, 1))))
-
-
-def magnitude(effect: float) -> str:
-    """Vargha and Delaney's words for the size of an effect."""
-    size = round(max(effect, 1 - effect), 2)
-    return "large" if size >= 0.71 else "medium" if size >= 0.64 else "small" if size >= 0.56 else "negligible"

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from metaopt.reports.conclusion import caveats, conclude
+from metaopt.reports.caveats import caveats
+from metaopt.reports.conclusion import conclude
 from metaopt.reports.evidence import Evidence
 from metaopt.reports.results import Column, Design, Varied
 from metaopt.reports.standings import ranking

@@ -27,7 +27,10 @@ def boxes(standings: Standings, names: Sequence[str]) -> Figure | None:
     def draw(figure: Any) -> None:
         for index, axes in enumerate(drawing.panels(figure, len(cases), shape)):
             _draw_case(axes, by_case.get_group(cases[index]), names, Measure.of(standings, cases[index]))
-            axes.set_yticks(*((range(len(names)), labels) if index % shape[1] == 0 else ([],)))
+            if index % shape[1] == 0:
+                axes.set_yticks(range(len(names)), labels)
+            else:
+                axes.set_yticks([])
             axes.set_title(titles[index], fontsize=10, y=1)
 
     caption = "A box spans the middle half around the median, its whiskers the rest within 1.5 boxes; dots lie beyond."

@@ -14,21 +14,22 @@ _BAR = 0.45  # the height of a bar's row, where a line of text has about 1
 
 def rank_diagram(evidence: Evidence) -> Figure:
     """Each competitor has a row of its own, so that long names fit."""
-    design, names = evidence.design, evidence.leaders[:_MAX_NAMES]
+    names = evidence.leaders[:_MAX_NAMES]
     ranks = evidence.order["mean_rank"].to_numpy()[: len(names)]
     tests = evidence.overall.pivot(index="first", columns="second", values="verdict")
     bars = cliques(tests.reindex(index=names, columns=names).isin([BETTER, WORSE]).to_numpy())
-    cases, complete = len(evidence.blocks), len(names) == len(evidence.order)
+    cases = len(evidence.blocks)
+    complete = len(names) == len(evidence.order)
     difference = critical_difference(len(names), cases) if cases > 1 and complete else 0.0
     low, high = (1, len(names)) if complete else (np.floor(ranks.min()), np.floor(ranks.max()) + 1)
-    half, labels = (len(names) + 1) // 2, [label(name, 30) for name in names]
+    half = (len(names) + 1) // 2
+    labels = [label(name, 30) for name in names]
     pitch = 0.4 + 0.62 * most_lines(labels)
     depth = _BAR * len(bars) + pitch * (half + 0.5)
 
     def draw(figure: Any) -> None:
-        from matplotlib.transforms import offset_copy
-
-        axes, reach = figure.add_subplot(), 0.04 * (high - low)
+        axes = figure.add_subplot()
+        reach = 0.04 * (high - low)
         for index, (rank, text) in enumerate(zip(ranks, labels, strict=True)):
             left = index < half
             y = _BAR * len(bars) + pitch * (index + 1 if left else len(names) - index)
@@ -42,10 +43,7 @@ def rank_diagram(evidence: Evidence) -> Figure:
             ends = [ranks[first] - reach / 4, ranks[last] + reach / 4]
             axes.plot(ends, [_BAR * row] * 2, **style(0), linewidth=4, solid_capstyle="round", clip_on=False)
         if 0 < difference <= high - low:
-            above = offset_copy(axes.transData, figure, y=28, units="points")
-            look = {"marker": "|", "markersize": 8, "clip_on": False, "transform": above}
-            axes.plot([low, low + difference], [0, 0], **style(1), **look)
-            axes.annotate(f"critical difference {difference:.2f}", (low, 0), (0, 36), textcoords="offset points")
+            _draw_difference(axes, low, difference)
         axes.set(xlim=(low, high), ylim=(depth, 0), yticks=[])
         axes.locator_params(axis="x", integer=True, nbins=14)
         axes.xaxis.tick_top()
@@ -53,14 +51,26 @@ def rank_diagram(evidence: Evidence) -> Figure:
         for place, spine in axes.spines.items():
             spine.set_visible(place == "top")
 
+    caption = _caption(evidence, bool(bars), difference) + selection(evidence, names, evidence.cases)
+    rows = depth + 2 if difference else depth
+    return Figure("ranks", "Mean ranks", caption, draw, (WIDTH, 0.45 + 0.27 * rows))
+
+
+def _draw_difference(axes: Any, start: float, difference: float) -> None:
+    from matplotlib.transforms import offset_copy
+
+    above = offset_copy(axes.transData, axes.figure, y=28, units="points")
+    axes.plot([start, start + difference], [0, 0], **style(1), marker="|", markersize=8, clip_on=False, transform=above)
+    axes.annotate(f"critical difference {difference:.2f}", (start, 0), (0, 36), textcoords="offset points")
+
+
+def _caption(evidence: Evidence, has_bars: bool, difference: float) -> str:
+    competitor, case = evidence.design.competitor.noun, evidence.design.case.noun
     caption = "The best is on the left."
-    if bars:
-        caption += (
-            f" A bar joins {design.competitor.noun}s of which the pairwise tests show none to be better than another"
-        )
+    if has_bars:
+        caption += f" A bar joins {competitor}s of which the pairwise tests show none to be better than another"
         caption += "." if evidence.generalises else " on what was run."
         caption += " Only neighbours can be joined: see the table of tests for the other pairs." + evidence.too_few
     if difference:
-        caption += f" By Nemenyi's test, ranks must differ by {difference:.2f} to hold on other {design.case.noun}s."
-    caption += selection(evidence, names, evidence.cases)
-    return Figure("ranks", "Mean ranks", caption, draw, (WIDTH, 0.45 + 0.27 * (depth + 2 * bool(difference))))
+        caption += f" By Nemenyi's test, ranks must differ by {difference:.2f} to hold on other {case}s."
+    return caption

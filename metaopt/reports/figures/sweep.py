@@ -9,6 +9,7 @@ import pandas as pd
 from metaopt.reports.effects import MAX_LEVELS, PLACE, Effects, Factor, Response
 from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import Figure, style
+from metaopt.reports.names import stems
 from metaopt.reports.words import digits_to_tell, number
 
 _MAX_LINES = 7
@@ -35,7 +36,7 @@ def effect_lines(effects: Effects) -> Figure:
 def _lines(runs: pd.DataFrame, factor: Factor) -> pd.Series:
     """Which line each run belongs to: different algorithms, or different problems, are not pooled."""
     runs = runs.loc[factor.levels.index]
-    algorithm, problem = (runs[column].str.replace(r":.*", "", regex=True) for column in ("competitor", "case"))
+    algorithm, problem = stems(runs["competitor"]), stems(runs["case"])
     return algorithm + " on " + problem if factor.varied.of_case and problem.nunique() > 1 else algorithm
 
 
@@ -76,12 +77,8 @@ def _draw_map(axes: Any, response: Response, across: Factor, up: Factor) -> None
     values = np.ma.masked_invalid(medians.reindex(index=range(len(up.names)), columns=range(len(across.names))))
     logs = response.name != PLACE and drawing.spans_decades(values.compressed())
     colours = "viridis" if response.higher_is_better else "viridis_r"
-    mesh = axes.pcolormesh(
-        *(np.arange(count + 1) - 0.5 for count in values.shape[::-1]),
-        values,
-        cmap=colours,
-        norm="log" if logs else None,
-    )
+    y_edges, x_edges = (np.arange(count + 1) - 0.5 for count in values.shape)
+    mesh = axes.pcolormesh(x_edges, y_edges, values, cmap=colours, norm="log" if logs else None)
     bar = axes.figure.colorbar(mesh, ax=axes, label=response.name)
     if logs:
         drawing.mark_decades(bar.ax.yaxis)

@@ -9,7 +9,7 @@ from metaopt.reports.evidence import BETTER, Evidence, seen_by
 from metaopt.reports.results import HELD_OUT, Design
 from metaopt.reports.scores import held_out_columns
 from metaopt.reports.tables.markup import Best, Table
-from metaopt.reports.tables.overall import effect_meaning
+from metaopt.reports.tables.overall import effect_meaning, run_counts
 from metaopt.reports.words import capital, digits_to_tell, effect_size, number, p_value
 
 MAX_CASES = 48
@@ -54,13 +54,9 @@ class Case:
             texts = texts.mask(texts.index.isin(level) & ~self.is_best, texts + " †")
         return dict(zip(texts.index, self.marked(texts), strict=True))
 
-    def _counts(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
-        failed = {"Failed": cells["failed"].map("{:,}".format)} if cells["failed"].any() else {}
-        return {f"{capital(self.design.run.noun)}s": cells["runs"].map("{:,}".format)} | failed
-
     def details(self) -> Table:
         design, names, cells = self.design, self.best_first, self.cells.loc[self.best_first]
-        columns = {capital(design.competitor.noun): self.marked(names.to_series()), **self._counts(cells)}
+        columns = {capital(design.competitor.noun): self.marked(names.to_series()), **run_counts(design, cells)}
         columns |= {capital(column): self.written(column)[names] for column in ("median", "best", "worst", "mean")}
         columns["SD"] = [number(value, 2) for value in cells["sd"]]
         if cells["evals"].notna().any():
@@ -90,7 +86,7 @@ class Case:
         if design.score == Design().score:
             caption += " The ranking does not use them."
         if cells["failed"].any():
-            columns |= self._counts(cells)
+            columns |= run_counts(design, cells)
             caption += f" Failed {design.run.noun}s have no figures."
         for column in metrics:
             metric, texts = column.removeprefix(HELD_OUT), cells[column].map(number)
@@ -100,7 +96,8 @@ class Case:
                 texts = [Best(text) if text == best and name in whole else text for name, text in texts.items()]
             short, _, meaning = labels.get(metric, metric).partition(" (")
             columns[short + _ARROWS.get(way, "")] = texts
-            caption += f" {short}: {meaning.removesuffix(')')}." if meaning else ""
+            if meaning:
+                caption += f" {short}: {meaning.removesuffix(')')}."
         if design.directions:
             caption += " The arrow points the better way. Bold is the best figure, which need not be significantly so."
         return Table.of(f"Held-out metrics on {self.name}", caption, columns)

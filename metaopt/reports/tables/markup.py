@@ -60,14 +60,11 @@ def to_markdown(table: Table) -> str:
 
 def to_latex(table: Table) -> str:
     """Floats that need the booktabs and graphicx packages. They shrink if they are wider than the text."""
-    return "\n".join(
-        _float(
-            replace(
-                table, rows=table.rows[start : start + _LATEX_ROWS], caption="Continued." if start else table.caption
-            )
-        )
-        for start in range(0, len(table.rows), _LATEX_ROWS)
-    )
+    floats = []
+    for start in range(0, len(table.rows), _LATEX_ROWS):
+        rows = table.rows[start : start + _LATEX_ROWS]
+        floats.append(_float(replace(table, rows=rows, caption="Continued." if start else table.caption)))
+    return "\n".join(floats)
 
 
 def _float(table: Table) -> str:

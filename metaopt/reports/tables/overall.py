@@ -1,13 +1,18 @@
 """Tables about the experiment as a whole."""
 
+from collections.abc import Iterable
+
 import numpy as np
+import pandas as pd
 
 from metaopt.reports.effects import Effects
 from metaopt.reports.evidence import BETTER, UNCLEAR, Evidence
+from metaopt.reports.results import OK, Design
 from metaopt.reports.standings import Standings
 from metaopt.reports.tables.markup import Best, Table
 from metaopt.reports.words import capital, counted, digits_to_tell, effect_size, listed, number, p_is, p_value
 
+_VERDICTS = {BETTER: Best(BETTER), UNCLEAR: "not told apart"}
 _MAX_ERRORS = 20
 _ALL_PAIRS = 14  # of more competitors, only the first one's pairs are listed
 
@@ -21,9 +26,7 @@ def ranking_table(evidence: Evidence) -> Table:
     if len(evidence.medians) > 1:
         columns["Mean rank"] = order["mean_rank"].map("{:.2f}".format)
         columns["Best on"] = order["wins"].map(f"{{}} of {len(evidence.medians):,}".format)
-    columns[f"{capital(design.run.noun)}s"] = order["runs"].map("{:,}".format)
-    if order["failed"].any():
-        columns["Failed"] = order["failed"].map("{:,}".format)
+    columns |= run_counts(design, order)
     if order["cpu_seconds"].notna().any():
         columns[f"CPU seconds a {design.run.noun}"] = order["cpu_seconds"].map(lambda seconds: number(seconds, 3))
     caption = f"On each {design.case.noun}, the best {evidence.average} gets rank 1, and ties share their ranks."
@@ -35,46 +38,63 @@ def ranking_table(evidence: Evidence) -> Table:
     return Table.of("Ranking", caption, columns)
 
 
+def run_counts(design: Design, rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """The column of runs, and that of failures if there are any."""
+    columns = {f"{capital(design.run.noun)}s": rows["runs"].map("{:,}".format)}
+    if rows["failed"].any():
+        columns["Failed"] = rows["failed"].map("{:,}".format)
+    return columns
+
+
 def effect_meaning(evidence: Evidence) -> str:
     design = evidence.design
     if not design.paired:
         return f"the chance that a {design.run.noun} of the first beats one of the second (Vargha and Delaney's A12)"
     unit = "fold" if design.parts else design.run.noun
-    return f"the share of the {unit}s that the first wins" + ", weighted by rank" * (not design.overlap)
+    share = f"the share of the {unit}s that the first wins"
+    return share if design.overlap else f"{share}, weighted by rank"
 
 
 def pairs_table(evidence: Evidence) -> Table:
-    case, several, averages = evidence.design.case.noun, len(evidence.medians) > 1, f"{evidence.average}s"
-    tests = evidence.overall if several else evidence.within[evidence.within["case"] == evidence.medians.index[0]]
-    caption = f"The effect is {effect_meaning(evidence)}" + (f", averaged over the {case}s." if several else ".")
-    caption += f" Wins, ties and losses are those of the {averages}." * several
+    several = len(evidence.medians) > 1
+    caption = f"The effect is {effect_meaning(evidence)}"
+    if several:
+        tests = evidence.overall
+        caption += f", averaged over the {evidence.design.case.noun}s."
+        caption += f" Wins, ties and losses are those of the {evidence.average}s."
+    else:
+        tests = evidence.within[evidence.within["case"] == evidence.medians.index[0]]
+        caption += "."
     if len(evidence.order) > _ALL_PAIRS:
         tests = tests[tests["first"] == evidence.leaders[0]]
         caption = f"The pairs of the best with the next {len(tests)}; tables/pairs.csv has more. {caption}"
     columns = {"First": tests["first"], "Second": tests["second"]}
-    columns["The first is"] = [{BETTER: Best(BETTER), UNCLEAR: "not told apart"}.get(v, v) for v in tests["verdict"]]
+    columns["The first is"] = [_VERDICTS.get(verdict, verdict) for verdict in tests["verdict"]]
     columns["Effect"] = tests["effect"].map(effect_size)
     if several:
         columns["Won–tied–lost"] = [f"{row.wins}–{row.ties}–{row.losses}" for row in tests.itertuples()]
-    if several and evidence.tests_runs and not evidence.generalises:
-        columns["Significant"] = [
-            f"{row.significant_wins:.0f}–{row.significant_losses:.0f}" for row in tests.itertuples()
-        ]
-        columns["p here"] = tests["p_these"].map(p_value)
-        columns["p across"] = tests["p_holm"].map(p_value)
-        caption += (
-            f" Significant counts the {case}s won and lost by {evidence.test_name}, and p here is the least of its"
-            f" p-values, times the number of {case}s. The verdicts rest on these two, and hold for these {case}s only:"
-            f" p across, from Wilcoxon's signed-rank test on the {averages}, needs {evidence.cases_needed} {case}s to"
-            " show anything. Both p-values are corrected."
-        )
-    elif several or evidence.tests_runs:
-        columns["p"], columns["p (Holm)"] = tests["p"].map(p_value), tests["p_holm"].map(p_value)
-        test = f"Wilcoxon's signed-rank test on the {averages}, each {case} once" if several else evidence.test_name
-        caption += f" p is from {test}."
-    if "p" in columns or several:
-        caption += f" Holm's correction counts {counted(evidence.family, 'pair')}.{evidence.too_few}"
+    if several or evidence.tests_runs:
+        p_columns, meaning = _p_values(evidence, tests, several)
+        columns |= p_columns
+        caption += f" {meaning} Holm's correction counts {counted(evidence.family, 'pair')}.{evidence.too_few}"
     return Table.of("Pairwise tests", caption, columns, text_columns=3)
+
+
+def _p_values(evidence: Evidence, tests: pd.DataFrame, several: bool) -> tuple[dict[str, Iterable[str]], str]:
+    """The columns of p-values, and what they mean."""
+    case = evidence.design.case.noun
+    across = f"Wilcoxon's signed-rank test on the {evidence.average}s"
+    corrected = tests["p_holm"].map(p_value)
+    if several and evidence.tests_runs and not evidence.generalises:
+        counts = [f"{row.significant_wins:.0f}–{row.significant_losses:.0f}" for row in tests.itertuples()]
+        return {"Significant": counts, "p here": tests["p_these"].map(p_value), "p across": corrected}, (
+            f"Significant counts the {case}s won and lost by {evidence.test_name}, and p here is the least of its"
+            f" p-values, times the number of {case}s. The verdicts rest on these two, and hold for these {case}s only:"
+            f" p across, from {across}, needs {evidence.cases_needed} {case}s to show anything."
+            " Both p-values are corrected."
+        )
+    test = f"{across}, each {case} once" if several else evidence.test_name
+    return {"p": tests["p"].map(p_value), "p (Holm)": corrected}, f"p is from {test}."
 
 
 def effects_table(effects: Effects) -> Table:
@@ -98,7 +118,7 @@ def effects_table(effects: Effects) -> Table:
 def failures_table(standings: Standings) -> Table:
     design, runs = standings.design, standings.runs
     given = standings.results.rows.reset_index(drop=True).reindex(columns=["error", "status"]).astype(object)
-    error, status = (given[name].where(~given[name].isin(["", "ok"]), np.nan) for name in given)
+    error, status = (given[name].where(~given[name].isin(["", OK]), np.nan) for name in given)
     causes = error.where(error.notna(), status).map(lambda text: text[:300] if isinstance(text, str) else "")
     failed = runs.assign(cause=causes.replace("", "no feasible, finite result"))[runs["failed"]]
     counts = failed.groupby(["case", "competitor", "cause"], sort=False).size()
