@@ -14,10 +14,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Not full fastmath, under which isnan and comparisons with NaN are no longer true to their word.
 _FAST = {"contract", "reassoc", "arcp", "nsz"}
 
+# Callees are always inlined. That lets the loops around them be vectorised. It also keeps runs repeatable: a callee
+# that stays a function is optimised anew in each caller, and the copy that a process loads first serves them all.
+_ALWAYS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
+
 
 def _decorator(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
-        dispatcher = numba.njit(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)
+        dispatcher = numba.njit(function, **_ALWAYS, **options)
         dispatcher._cache = DiskCache(function)
         return dispatcher
 
@@ -30,10 +34,10 @@ jit = _decorator(fastmath=_FAST, _nrt=True)
 kernel = _decorator(fastmath=_FAST, _nrt=False)
 """`jit` for a function that neither creates nor returns an array. It counts no references, so it is faster."""
 
-exact = _decorator(fastmath=False, _nrt=False, forceinline=True)
+exact = _decorator(fastmath=False, _nrt=False)
 """A small `kernel` whose arithmetic is done in the order written, wherever it is inlined."""
 
-inline = _decorator(fastmath=_FAST, _nrt=False, forceinline=True)
+inline = _decorator(fastmath=_FAST, _nrt=False)
 """A small `kernel` that is always inlined, so that the loops around it can be vectorised."""
 
 view = _decorator(inline="always")

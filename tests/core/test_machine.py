@@ -80,3 +80,10 @@ def test_memory_stays_flat_over_thousands_of_generations():
 
     peak(2)
     assert peak(3000) < 1.1 * peak(30)
+
+
+def test_the_run_that_compiles_equals_the_next(tmp_path):
+    script = "import metaopt; print(metaopt.minimize('rosenbrock:dim=40', algo='aco', max_evals=3000, seed=1).fun)"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2))
+    assert first == second
