@@ -1,16 +1,18 @@
 """SciPy's constraints, reduced to one number for each point: how far it lies outside them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from metaopt.core.arrays import Bools, Floats
+from metaopt.core.box import Box
 from metaopt.core.errors import InputError
+from metaopt.core.values import Batch
 
-EQUALITY_TOLERANCE = 1e-6  # inequalities get none
+EQUALITY_TOLERANCE = 1e-6  # of a constraint's unit; inequalities get none
 NEAR = 1e-3 * EQUALITY_TOLERANCE  # far inside the tolerance, so that a search gains nothing from its edge
 
 
@@ -21,6 +23,8 @@ class Constraint:
     values: Callable[[Floats], Floats]
     lower: Floats
     upper: Floats
+    unit: Any = 1.0  # of each value
+    keep_feasible: bool = False
 
     @property
     def equal(self) -> Bools:
@@ -37,9 +41,15 @@ class Constraint:
         return np.isfinite(size) & ((self.width <= 0.01 * size) | (size <= 1e-3))
 
 
-def read_constraints(given: Any, dim: int) -> list[Constraint]:
+def read_constraints(given: Any, box: Box) -> list[Constraint]:
     """From one or several `NonlinearConstraint`, `LinearConstraint`, `Bounds` or SciPy's older dictionaries."""
-    return [_read(each, f"constraint {k}", dim) for k, each in enumerate(listed(given))]
+    constraints = []
+    for k, each in enumerate(listed(given)):
+        constraint = _read(each, f"constraint {k}", box.dim)
+        unit = _unit(constraint, box) if constraint.narrow.any() else 1.0
+        keep_feasible = bool(np.any(getattr(each, "keep_feasible", False)))
+        constraints.append(replace(constraint, unit=unit, keep_feasible=keep_feasible))
+    return constraints
 
 
 def listed(given: Any) -> list[Any]:
@@ -83,15 +93,36 @@ def _pointwise(fun: Callable[..., Any], args: tuple[Any, ...], name: str) -> Cal
     return values
 
 
+def _unit(constraint: Constraint, box: Box) -> Floats:
+    """1, but less where a value or its limit is tiny, as in SI units, and more where rounding hides the limit."""
+    shares = np.random.default_rng(0).random((9, box.dim))
+    points = np.clip((1 - shares) * box.lower + shares * box.upper, box.lower, box.upper)
+    found = _checked_values(constraint, np.where(box.integer, np.rint(points), points))
+    limit = np.where(constraint.narrow, constraint.lower, 0.0)
+    typical = np.median(np.nan_to_num(np.abs(found - limit), nan=1.0, posinf=1.0), axis=0)
+    size = np.where(limit == 0, typical, np.abs(limit).clip(1e-8 * typical, typical))
+    varies = (size > 0) & (found != found[0]).any(axis=0)
+    return np.maximum(np.where(varies, size.clip(max=1.0), 1.0), 1e-7 * np.abs(limit))
+
+
 def violation(constraints: list[Constraint], points: Floats) -> Floats:
     """The summed distance of each point's constraint values from their limits; infinite where one is NaN."""
     total = np.zeros(len(points))
     for constraint in constraints:
-        found, slack = _checked_values(constraint, points), EQUALITY_TOLERANCE * constraint.equal
+        found = _checked_values(constraint, points)
+        slack = EQUALITY_TOLERANCE * constraint.unit * constraint.equal
         with np.errstate(invalid="ignore", over="ignore"):
             outside = np.fmax(np.fmax(constraint.lower - slack - found, found - constraint.upper - slack), 0.0)
             total += np.where(np.isnan(found), np.inf, outside).sum(axis=1)
     return total
+
+
+def only_where_feasible(constraints: list[Constraint], objective: Batch, points: Floats) -> Floats:
+    """The objective's values; NaN, and no call, at points that break one of these constraints."""
+    values, feasible = np.full(len(points), np.nan), violation(constraints, points) == 0
+    if feasible.any():
+        values[feasible] = objective(points[feasible])
+    return values
 
 
 def values_and_aims(constraints: list[Constraint], points: Floats) -> Floats:
@@ -99,9 +130,13 @@ def values_and_aims(constraints: list[Constraint], points: Floats) -> Floats:
     columns = []
     for constraint in constraints:
         if constraint.narrow.any():
-            found, margin = _checked_values(constraint, points), np.fmin(2 * NEAR, constraint.width / 2)
+            found, margin = (
+                _checked_values(constraint, points),
+                np.fmin(2 * NEAR * constraint.unit, constraint.width / 2),
+            )
             aims = found.clip(constraint.lower + margin, constraint.upper - margin)
-            columns.append(np.array([found, aims])[..., np.broadcast_to(constraint.narrow, found.shape[1])])
+            in_units = np.array([found, aims]) / constraint.unit
+            columns.append(in_units[..., np.broadcast_to(constraint.narrow, found.shape[1])])
     return np.concatenate(columns, axis=2)
 
 

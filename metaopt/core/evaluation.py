@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from metaopt.core import workers as parallel
 from metaopt.core.arrays import Floats
+from metaopt.core.constraints import only_where_feasible
 from metaopt.core.errors import was_interrupted
 from metaopt.core.jit import clock
 from metaopt.core.objective import CompiledObjective, batch_objective
@@ -27,11 +29,12 @@ def finish(optimizer: Optimizer, problem: Problem, workers: int | None = None, w
     An exception carries the best so far as its `result`.
     """
     count = None if workers is None else parallel.count_workers(workers)
+    objective = batch_objective(problem.fun, problem.vectorized)
+    if guards := [constraint for constraint in optimizer.constraints if constraint.keep_feasible]:
+        objective = partial(only_where_feasible, guards, objective)
     try:
         with ExitStack() as pools:
-            _Feeder(optimizer, watch, pools).run(
-                batch_objective(problem.fun, problem.vectorized), problem.vectorized, count
-            )
+            _Feeder(optimizer, watch, pools).run(objective, problem.vectorized, count)
     except BaseException as error:
         if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
             reason = "interrupted" if was_interrupted(error) else "stopped by an error"

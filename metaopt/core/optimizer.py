@@ -67,7 +67,7 @@ class Optimizer:
         self.max_time = None if max_time == math.inf else _MAX_TIME.convert(max_time)
         self.target = None if target == (math.inf if maximize else -math.inf) else _TARGET.convert(target)
         self.callback = callback
-        self.constraints = read_constraints(constraints, box.dim)
+        self.constraints = read_constraints(constraints, box)
         start = np.zeros((0, box.dim)) if x0 is None else box.check_points(x0, "x0")
         ledger = make_ledger(box.without_fixed(), self.max_evals, -1.0 if maximize else 1.0, self.target)
         self.driver = Driver(box, registry.algorithm(algo), self.seed, ledger, start, bool(self.constraints))
@@ -152,6 +152,8 @@ class Optimizer:
         verdict = ""
         if INFEASIBLE <= cost < INVALID:
             verdict = f"; no feasible point with a value was found, and the nearest is infeasible by {outside:.3g}"
+            if outside < 1e-12:
+                verdict += ": if two inequalities stand for an equality, give them as one"
         elif cost == INVALID:
             verdict = "; nothing valid was found: the objective gave no finite value"
         return Result(

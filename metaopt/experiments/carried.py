@@ -99,7 +99,7 @@ class CarriedObject(Carried):
         points[:, box.integer] = np.rint(points[:, box.integer])
         start = None if problem.x0 is None else np.asarray(problem.x0, float).tolist()
         parts = [box.lower.tolist(), box.upper.tolist(), box.integer.tolist(), problem.maximize, start]
-        if constraints := read_constraints(problem.constraints, problem.dim):
+        if constraints := read_constraints(problem.constraints, problem.box):
             parts.append(_probe(partial(violation, constraints), points))
         return digest(repr([*parts, _probe(problem, points)]).encode())
 

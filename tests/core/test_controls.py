@@ -1,5 +1,6 @@
 """Stopping, starting points, constraints and SciPy's interface, alone and together."""
 
+import math
 import pickle
 import time
 
@@ -147,3 +148,16 @@ def test_fixed_coordinates_cost_the_search_nothing(algo):
     bounds = [(7, 7), *BOX, *[(-2, -2)] * 50]
     beside = run(lambda x: bowl(x[1:5]), bounds, algo=algo, max_evals=300, x0=[7, 2, 3, 4, 0, *[-2] * 50])
     assert beside.x.tolist() == [7, *alone.x, *[-2] * 50]
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1.0, 1e9])
+def test_an_equality_holds_in_any_units(unit):
+    area = NonlinearConstraint(np.prod, 0.09 * unit**2, 0.09 * unit**2)
+    assert run(np.sum, [(0, unit)] * 2, constraints=area, max_evals=1000).x / unit == pytest.approx(0.3, rel=1e-3)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_keep_feasible_spares_the_objective(workers):
+    ordered = LinearConstraint([1, -1, 0, 0], lb=0, keep_feasible=True)
+    result = run(lambda x: bowl(x) + math.sqrt(x[0] - x[1]), constraints=ordered, workers=workers)
+    assert result.fun < 0.05
