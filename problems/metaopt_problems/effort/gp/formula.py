@@ -70,8 +70,10 @@ class Formula(Fitted):
         return " * ".join([*factors, f"exp({tree})"] if self.tree.terms else factors)
 
     def describe(self) -> str:
-        ratings = "\nEach COCOMO rating stands for its published value." * bool(self.features.is_driver.any())
-        return f"effort = {self.formula}{ratings}"
+        text = f"effort = {self.formula}"
+        if self.features.is_driver.any():
+            text += "\nEach COCOMO rating stands for its published value."
+        return text
 
 
 def multipliers(features: Features) -> list[int]:

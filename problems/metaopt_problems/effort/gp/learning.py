@@ -31,9 +31,8 @@ def learn_on_logs(X: DataFrame, y: Floats, settings: Settings, parsimony: float,
     features = Features.learn(X, scale="none")
     x, size = features.transform(X), features.size(X)
     guess = np.log(size) + x[:, multipliers(features)].sum(axis=1)
-    cases = make_cases(
-        x, np.log(y), Trend.learn(guess, size, y).log_effort(guess, size), parsimony, settings.max_length
-    )
+    base = Trend.learn(guess, size, y).log_effort(guess, size)
+    cases = make_cases(x, np.log(y), base, parsimony, settings.max_length)
     tree = evolve(cases, settings, seed)
     has_size = features.first_guess.usual_size is not None
     in_law = [(), ((0, 1),)] if has_size else [()]  # a constant, and a multiple of log size
@@ -45,14 +44,16 @@ def learn_on_logs(X: DataFrame, y: Floats, settings: Settings, parsimony: float,
         correction, values = correction - constant(middle), values - middle
     trend = Trend.learn(guess, size, y / np.exp(values))
     log_factor = np.mean(np.log(y) - values - trend.log_effort(guess, size))
-    law = PowerLaw(np.exp(log_factor), (trend.anchor_power + trend.size_power) * has_size, trend.anchor_power)
+    size_power = trend.anchor_power + trend.size_power if has_size else 0.0
+    law = PowerLaw(np.exp(log_factor), size_power, trend.anchor_power)
     return Formula(features, correction, (values.min(), values.max()), law).shortened(x, size)
 
 
 def _weight(cases: Cases, tree: Nodes) -> float:
     """The tree's least-squares slope, shrunk as by James and Stein for the share of its fit that luck explains."""
     _, slope, error = assess(cases, tree)
-    explained, spare_rows = np.mean(cases.target**2) - error, len(cases.target) - len(tree) - _OTHER_COEFFICIENTS
+    explained = np.mean(cases.target**2) - error
+    spare_rows = len(cases.target) - len(tree) - _OTHER_COEFFICIENTS
     if spare_rows <= 0 or explained <= 0:
         return 0.0
     return slope * max(1.0 - _LUCK_A_NODE * len(tree) * max(error, 0.0) / spare_rows / explained, 0.0)

@@ -106,7 +106,7 @@ def reach(tree: Nodes, low: Floats, high: Floats, stack: Floats) -> float:
 
 def in_blocks(x: Floats) -> Singles:
     """The rows of x as (column, row) in float32, with the last row repeated to fill a block."""
-    rows = -(-len(x) // BLOCK) * BLOCK
+    rows = math.ceil(len(x) / BLOCK) * BLOCK
     columns = aligned_zeros(rows * x.shape[1]).reshape(x.shape[1], rows)
     columns[:, : len(x)], columns[:, len(x) :] = x.T, x[-1:].T
     return columns

@@ -35,8 +35,8 @@ class Anchor:
         if self.usual_size is None:
             return np.ones(len(X))
         sizes = _first_column(X)
-        for size in sizes[sizes <= 0][:1]:
-            raise InputError(f"every size must be a positive number, but {X.columns[0]} holds {size:g}")
+        if len(illegal := sizes[sizes <= 0]):
+            raise InputError(f"every size must be a positive number, but {X.columns[0]} holds {illegal[0]:g}")
         return np.where(np.isnan(sizes), self.usual_size, sizes)
 
     def log_effort(self, X: pd.DataFrame, largest: float = np.inf) -> Floats:

@@ -127,6 +127,7 @@ class Blend(Fitted):
     def describe(self) -> str:
         features = self.viewer.features
         guess = " and ".join([features.numbers[0], *self.viewer.measures])
-        guess += " with COCOMO's ratings" * bool(features.first_guess.cocomo)
-        shares = f"{1 - self.forest_share:.0%} Gaussian process and {self.forest_share:.0%} forest"
-        return f"a blend of {shares}" + f", anchored on {guess}" * bool(features.first_guess.usual_size)
+        if features.first_guess.cocomo:
+            guess += " with COCOMO's ratings"
+        blend = f"a blend of {1 - self.forest_share:.0%} Gaussian process and {self.forest_share:.0%} forest"
+        return f"{blend}, anchored on {guess}" if features.first_guess.usual_size else blend

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _INTERVAL_FOLDS = 5
 _STEADY_RESIDUALS = 60  # a smaller table is cross-validated more than once
+_MOST_REPEATS = 3
 
 
 class Fitted:
@@ -87,9 +89,10 @@ class Trained:
         rows = len(self.y)
         if rows < 2:
             raise InputError("an interval needs two past projects or more")
-        repeats = 1 if rows <= _INTERVAL_FOLDS else min(-(-_STEADY_RESIDUALS // rows), 3)
+        repeats = 1 if rows <= _INTERVAL_FOLDS else min(math.ceil(_STEADY_RESIDUALS / rows), _MOST_REPEATS)
         splits = repeated_folds(rows, min(_INTERVAL_FOLDS, rows), repeats, self.seed)
-        return self.model.held_out(self.X, self.y, splits[: -(-MOST_RESIDUALS // len(splits[0].test))], self.seed)
+        enough = math.ceil(MOST_RESIDUALS / len(splits[0].test))
+        return self.model.held_out(self.X, self.y, splits[:enough], self.seed)
 
     @cached_property
     def misses(self) -> Misses:

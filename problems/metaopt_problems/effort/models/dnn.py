@@ -15,7 +15,7 @@ from metaopt_problems.effort.network.settings import SEARCHES, NetworkSettings
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from metaopt_problems.effort.network.encoding import Encoding
+    from metaopt_problems.effort.models.encoding import Encoding
     from metaopt_problems.effort.network.shape import Shape
     from metaopt_problems.effort.network.training import Network
 
@@ -62,7 +62,7 @@ class Dnn(NetworkSettings, Model):
             registry.create(registry.ALGORITHMS, self.algo)
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> FittedNetwork:
-        from metaopt_problems.effort.network.encoding import learn_encoding
+        from metaopt_problems.effort.models.encoding import learn_encoding
         from metaopt_problems.effort.network.stopping import choose_epochs
 
         encoding, inputs, targets = learn_encoding(X, y, self.scaling)

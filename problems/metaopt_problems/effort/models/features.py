@@ -52,7 +52,7 @@ class Features:
         centre, spread = _scaling(values, scale)
         values = (values - centre) / spread
         limits = (values.min(axis=0) - _REACH, values.max(axis=0) + _REACH) if scale == "standard" else None
-        centre = np.r_[centre, shares * (scale == "standard")]
+        centre = np.r_[centre, shares if scale == "standard" else np.zeros(len(shares))]
         is_driver = np.array([name in first_guess.drivers.columns.values() for name in numbers])
         return cls(first_guess, numbers, levels, is_driver, median, logarithm, centre, spread, limits)
 
@@ -79,10 +79,6 @@ class Features:
             first += len(kept)
         matrix[:, width:] -= self.centre[width:]
         return matrix
-
-    def anchor(self, X: pd.DataFrame) -> Floats:
-        """The log of a first guess of effort, up to a constant: published COCOMO if there are ratings, else size."""
-        return self.first_guess.log_effort(X)
 
     def size(self, X: pd.DataFrame) -> Floats:
         return self.first_guess.size(X)
@@ -135,12 +131,16 @@ class Target:
         """Efforts, finite and positive whatever the learner answered."""
         values = np.nan_to_num(np.asarray(answers, float) * self.spread + self.centre, nan=self.centre)
         values = np.clip(values, *self.limits)
-        return np.exp(values if anchor is None else values + anchor) if self.log else values
+        if not self.log:
+            return values
+        return np.exp(values if anchor is None else values + anchor)
 
 
 def _unscaled(y: Floats, anchor: Floats | None, log: bool) -> Floats:
     efforts = np.asarray(y, float)
-    return np.log(efforts) - (0.0 if anchor is None else anchor) if log else efforts
+    if not log:
+        return efforts
+    return np.log(efforts) if anchor is None else np.log(efforts) - anchor
 
 
 def _scaling(values: Floats, scale: Scale) -> tuple[Floats, Floats]:

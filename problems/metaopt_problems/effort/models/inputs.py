@@ -23,7 +23,8 @@ def as_efforts(y: ArrayLike, rows: int) -> Floats:
     if efforts.shape not in ((rows,), (rows, 1)):
         raise InputError(f"y must hold one effort for each of the {rows:,} rows of X, but its shape is {efforts.shape}")
     efforts = efforts.ravel()
-    for row in np.flatnonzero(~((efforts > 0) & (efforts < np.inf)))[:1]:
+    if not (usable := (efforts > 0) & (efforts < np.inf)).all():
+        row = usable.argmin()
         raise InputError(f"every effort must be a positive number, but y[{row}] is {efforts[row]}")
     return efforts
 
@@ -69,8 +70,8 @@ def _settled(frame: pd.DataFrame, kinds: Sequence[Any]) -> pd.DataFrame:
             if (column := _as_column(given, kind)) is not given:
                 settled[name] = column
     numbers = settled.select_dtypes(float)
-    for name in numbers.columns[np.isinf(numbers.to_numpy()).any(axis=0)]:
-        raise InputError(f"the column {name} of X holds an infinite value")
+    if len(infinite := numbers.columns[np.isinf(numbers.to_numpy()).any(axis=0)]):
+        raise InputError(f"the column {infinite[0]} of X holds an infinite value")
     return settled
 
 

@@ -14,7 +14,7 @@ from metaopt_problems.effort.models.base import Fitted, Model
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from metaopt_problems.effort.network.encoding import Encoding
+    from metaopt_problems.effort.models.encoding import Encoding
 
 _FEWEST_ROWS = 3  # that can be cross-validated
 
@@ -39,9 +39,9 @@ class Learned(Model):
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Learner:
         from sklearn.dummy import DummyRegressor
 
+        from metaopt_problems.effort.models.encoding import learn_encoding
         from metaopt_problems.effort.models.learners import quietly
         from metaopt_problems.effort.models.threads import one_thread
-        from metaopt_problems.effort.network.encoding import learn_encoding
 
         if len(y) > self.rows:
             sample = np.random.default_rng(seed).choice(len(y), self.rows, replace=False)

@@ -33,8 +33,12 @@ class Power(Fitted):
         return np.exp(self.level + self.power * np.log(self.anchor.size(X)))
 
     def describe(self) -> str:
-        term = f" * {self.size}" * (self.power != 0) + f"^{self.power:.3f}" * (self.power not in (0, 1))
-        return f"effort = {np.exp(self.level):.4g}{term}"
+        formula = f"effort = {np.exp(self.level):.4g}"
+        if self.power != 0:
+            formula += f" * {self.size}"
+        if self.power not in (0, 1):
+            formula += f"^{self.power:.3f}"
+        return formula
 
 
 class Naive(Model):

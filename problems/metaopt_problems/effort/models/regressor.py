@@ -36,8 +36,8 @@ class Regressor(RegressorMixin, BaseEstimator):
     def set_params(self, **params: Any) -> Self:
         name, seed = params.pop("name", self.name), params.pop("seed", self.seed)
         declared = parameters(registry.load(MODELS, name))
-        for key in params.keys() - declared.keys():
-            raise unknown(f"{name} parameter", key, declared)
+        if strays := params.keys() - declared.keys():
+            raise unknown(f"{name} parameter", min(strays), declared)
         self._params = (self._params if name == self.name else {}) | params
         self.name, self.seed = name, seed
         return self

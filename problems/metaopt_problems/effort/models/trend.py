@@ -1,4 +1,4 @@
-"""The power law in size, and in COCOMO's estimate where there is one, that `dnn` and `gp` learn corrections to."""
+"""The power law in size, and in COCOMO's estimate where there is one, to which models learn corrections."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -27,7 +27,7 @@ class DnnInit(Holdout, TableRecipe, NetworkSettings):
         NetworkSettings.check(self)
 
     def build(self) -> Problem:
-        from metaopt_problems.effort.network.encoding import learn_encoding
+        from metaopt_problems.effort.models.encoding import learn_encoding
         from metaopt_problems.effort.network.report import report
         from metaopt_problems.effort.network.search import make_search
         from metaopt_problems.effort.network.stopping import inner_splits

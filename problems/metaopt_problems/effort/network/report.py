@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -34,26 +34,17 @@ _TIMES = ("start_seconds", "stopping_seconds", "training_seconds")
 
 
 def report(recipe: DnnInit, table: Table, plan: Splits, search: Search, result: Result, refit: Refit) -> Findings:
-    actual, rows, refits = table.y.to_numpy(float), np.arange(len(table.y)), count()
-    watched = max(recipe.epochs or (MARK if len(rows) > LARGE else PAPER_EPOCHS), MARK)
-
-    def standard(sample: int, x: Floats, y: Floats) -> Network:
-        shape = recipe.shape(x.shape[1])
-        return Network(shape, shape.draw("he", sample))
-
-    def searched(sample: int, x: Floats, y: Floats) -> Network:
-        shape = recipe.shape(x.shape[1])
-        if len(y) == len(rows):
-            return Network(shape, search.weights_of(result.x))
-        part = make_search(recipe.search, shape, x, y, sample)
-        return Network(shape, part.weights_of(refit(part.problem, next(refits)).x))
-
-    starts = {"searched": searched, "standard": standard}
+    actual = table.y.to_numpy(float)
+    rows = np.arange(len(actual))
+    usual_epochs = MARK if len(rows) > LARGE else PAPER_EPOCHS
+    watched = max(recipe.epochs or usual_epochs, MARK)
+    starts = _starts(recipe, search.weights_of(result.x), len(rows), refit)
     trials: dict[str, list[Trial]] = {name: [] for name in starts}
     for sample, split in enumerate([Split(0, rows, rows), *plan.splits], recipe.sample):
         for name, start in starts.items():
             trials[name].append(run_trial(recipe, partial(start, sample), table.X, actual, split, watched, result.seed))
-    whole, folds = {name: each[0] for name, each in trials.items()}, {name: each[1:] for name, each in trials.items()}
+    whole = {name: each[0] for name, each in trials.items()}
+    folds = {name: each[1:] for name, each in trials.items()}
     held_out = {name: estimates_of(each, plan.splits, len(rows)) for name, each in folds.items()}
     scores = {
         "published": metrics.score_repeats(actual, held_out["standard"]),
@@ -71,12 +62,31 @@ def report(recipe: DnnInit, table: Table, plan: Splits, search: Search, result: 
         f"ones. Trust the held-out columns: neither the search nor the training saw those projects ({plan.words}).",
         _on_progress(reached, watched),
         " ".join(_on_time(_STARTS[name], each) for name, each in summary.items()),
-        *[_NO_TRAINING] * (summary["searched"]["epochs"] == 0 and recipe.epochs is None),
-        *table.notes,
     ]
+    if summary["searched"]["epochs"] == 0 and recipe.epochs is None:
+        notes.append(_NO_TRAINING)
+    notes += table.notes
     documents = {"training": {"format": FORMAT, "epochs_to_standard_loss_at_20": reached, **summary}}
     plots = {"loss": partial(_draw, table.name, curves)}
     return Findings(scores, metrics.SHORT_LABELS | _COLUMNS, notes, {"loss": curves}, documents, plots)
+
+
+def _starts(recipe: DnnInit, found: Floats, rows: int, refit: Refit) -> dict[str, Callable[..., Network]]:
+    """The weights that were `found` start the fit on all rows. A fold's fit has a search of its own."""
+    refits = count()
+
+    def standard(sample: int, x: Floats, y: Floats) -> Network:
+        shape = recipe.shape(x.shape[1])
+        return Network(shape, shape.draw("he", sample))
+
+    def searched(sample: int, x: Floats, y: Floats) -> Network:
+        shape = recipe.shape(x.shape[1])
+        if len(y) == rows:
+            return Network(shape, found)
+        part = make_search(recipe.search, shape, x, y, sample)
+        return Network(shape, part.weights_of(refit(part.problem, next(refits)).x))
+
+    return {"searched": searched, "standard": standard}
 
 
 def _summarise(trials: Sequence[Trial]) -> dict[str, float]:
@@ -92,7 +102,7 @@ def _on_progress(reached: int | None, watched: int) -> str:
 
 def _on_time(label: str, fit: dict[str, float]) -> str:
     start, stopping, training = (1000 * fit[name] for name in _TIMES)
-    early = f", {stopping:,.0f} to choose the epochs" * (stopping >= 0.5)
+    early = f", {stopping:,.0f} to choose the epochs" if stopping >= 0.5 else ""
     return (
         f"A typical fit from {label} takes {start + stopping + training:,.0f} ms: "
         f"{start:,.0f} for the start{early} and {training:,.0f} to train for {fit['epochs']:,.0f} epochs."

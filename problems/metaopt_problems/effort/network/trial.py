@@ -8,7 +8,7 @@ from pandas import DataFrame
 
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import clock
-from metaopt_problems.effort.network.encoding import learn_encoding
+from metaopt_problems.effort.models.encoding import learn_encoding
 from metaopt_problems.effort.network.settings import NetworkSettings
 from metaopt_problems.effort.network.stopping import Start, choose_epochs
 from metaopt_problems.effort.validation import Split, cross_predict
@@ -40,7 +40,8 @@ def run_trial(
     started = resumed = clock()
     losses, training_seconds = [], 0.0
     for epoch in network.train(inputs, targets, max(epochs, watched), settings.batch, settings.rate, seed):
-        training_seconds += (clock() - resumed) * (epoch <= epochs)
+        if epoch <= epochs:
+            training_seconds += clock() - resumed
         if epoch <= watched:
             losses.append((network.loss(inputs, targets), network.loss(test_inputs, test_targets)))
         if epoch == epochs:

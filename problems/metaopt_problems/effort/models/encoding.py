@@ -1,4 +1,4 @@
-"""Projects as the numbers that the network sees, and its outputs as efforts."""
+"""Projects as the numbers that a learner or the network sees, and its outputs as efforts."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from metaopt_problems.effort.models.trend import Trend
 
 @dataclass(frozen=True)
 class Encoding:
-    """With a trend, the network learns the log of effort over that trend. Without one, it learns effort itself."""
+    """With a trend, the learner fits the log of effort over that trend. Without one, it fits effort itself."""
 
     features: Features
     trend: Trend | None
@@ -34,7 +34,8 @@ class Encoding:
 def learn_encoding(X: DataFrame, y: Floats, scaling: str) -> tuple[Encoding, Floats, Floats]:
     """The encoding that these training rows give, with their inputs and targets."""
     if scaling == "minmax":
-        features, trend, log_trend = Features.learn(X, log=False, scale="minmax"), None, None
+        features = Features.learn(X, log=False, scale="minmax")
+        trend = log_trend = None
         target = Target.learn(y, log=False, scale="minmax")
     else:
         features = Features.learn(X)
@@ -47,4 +48,4 @@ def learn_encoding(X: DataFrame, y: Floats, scaling: str) -> tuple[Encoding, Flo
 
 
 def _guess_and_size(features: Features, X: DataFrame) -> tuple[Floats, Floats]:
-    return features.anchor(X), features.size(X)
+    return features.first_guess.log_effort(X), features.size(X)
