@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -19,7 +19,7 @@ from metaopt.core.seeds import choose_seed
 from metaopt.experiments.plan import Outcome, Plan, Subject, Task, digest
 from metaopt.reports.results import HELD_OUT, OK, Column, Design
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.holdout import Holdout
+from metaopt_problems.effort.holdout import HOLDOUT_OPTIONS, Holdout, Splits
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.naive import BASELINES
@@ -29,7 +29,6 @@ from metaopt_problems.effort.tables.sources import Source
 from metaopt_problems.effort.validation import Split
 
 USUAL_MODELS = ("auto", "ridge", "forest")
-HOLDOUT_OPTIONS = ("validate", "by", "folds", "repeats")
 
 _PART = "sa_fold_"
 _MOST_PARTS = 10  # more folds than this are merged for the tests
@@ -52,20 +51,12 @@ class Validation(Task):
         splits = [split._replace(repeat=0) for split in self.splits if split.repeat == run - 1]
         estimates = self.model.held_out(self.X, self.y, splits, seed)
         scores = metrics.score_repeats(self.y, estimates)
-        errors, guessing = np.abs(estimates[0] - self.y), _guessing_errors(self.y)
+        errors, guessing = np.abs(estimates[0] - self.y), metrics.guessing_errors(self.y)
         figures = {"sa": scores["sa"], **{HELD_OUT + name: value for name, value in scores.items()}}
         for part in range(min(len(splits), _MOST_PARTS)):
             tested = np.concatenate([split.test for split in splits[part::_MOST_PARTS]])
             figures[f"{_PART}{part + 1}"] = 1.0 - float(errors[tested].sum() / guessing[tested].sum())
         return Outcome(figures | {"cpu_seconds": time.process_time() - began})
-
-
-def _guessing_errors(y: Floats) -> Floats:
-    """For each project, the mean absolute error of guessing another project's effort."""
-    ordered = np.sort(y)
-    below = np.searchsorted(ordered, y)
-    sums = np.r_[0.0, ordered.cumsum()]
-    return ((2 * below - len(y)) * y + sums[-1] - 2 * sums[below]) / (len(y) - 1)
 
 
 def compare(
@@ -98,13 +89,16 @@ def load_tables(sources: Sequence[Source | Table], reading: Mapping[str, Any]) -
     """By public name, path, or place in the list. Beside the user's own, a public table ignores `reading`."""
     named: dict[str, tuple[str, Source | Table]] = {}
     for place, source in enumerate(sources, 1):
-        name = public_name(source) or os.fspath(source) if isinstance(source, str | os.PathLike) else f"table {place}"
+        name = (public_name(source) or os.fspath(source)) if isinstance(source, str | os.PathLike) else f"table {place}"
         named[_key(name)] = name, source
     mixed = not all(map(public_name, named))
-    return {
-        name: source if isinstance(source, Table) else load(source, **({} if mixed and public_name(name) else reading))
-        for name, source in named.values()
-    }
+
+    def read(name: str, source: Source | Table) -> Table:
+        if isinstance(source, Table):
+            return source
+        return load(source) if mixed and public_name(name) else load(source, **reading)
+
+    return {name: read(name, source) for name, source in named.values()}
 
 
 def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: Holdout, seed: int) -> Plan:
@@ -112,17 +106,9 @@ def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: 
     if not tables:
         raise InputError("name at least one table to compare the models on")
     models = _models(specs or _usual_models(tables))
-    splits, ways = {}, {}
-    for name, table in tables.items():
-        try:
-            splits[name], ways[name] = holdout.plan(table)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        if table.y.nunique() == 1:
-            raise InputError(f"{name}: every project has the same {table.effort}, so no model can beat guessing")
-    repeats = min(each[-1].repeat for each in splits.values()) + 1
-    parts = min(_MOST_PARTS, *(sum(split.repeat == 0 for split in each) for each in splits.values()))
-    overlap = math.inf if holdout.validate == "time" else 1 / (parts - 1)  # later periods are no resamples
+    planned = {name: _split(name, table, holdout) for name, table in tables.items()}
+    splits = {name: each.splits for name, each in planned.items()}
+    way = min((each.words for each in planned.values()), key=len)
     cases = {name: Subject(_key(name), name, {"maximize": True}) for name in tables}
     tasks = [
         Validation(cases[name], Subject(spec, spec), model, table.X, table.y.to_numpy(float), splits[name])
@@ -132,20 +118,36 @@ def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: 
     scheme = holdout.settings | {"validate": holdout.validate or "folds", "repeats": None}
     terms = {"way of validating": " ".join(f"{key}={value}" for key, value in scheme.items() if value is not None)}
     terms |= {f"content of {cases[name].key}": _content(table) for name, table in tables.items()}
-    directions = {name: "higher" if name in metrics.HIGHER_IS_BETTER else "lower" for name in metrics.LABELS}
-    del directions["bias"]  # best at 1
-    columns = Column("model", "model"), Column("data", "table"), Column("repeat", "repeat"), Column("sa", "SA")
     return Plan(
         name="compare",
         title="Comparison of effort models",
         tasks=tasks,
-        runs=repeats,
+        runs=min(each[-1].repeat for each in splits.values()) + 1,
         seed=choose_seed(seed),
         terms=terms,
-        design=Design(*columns, paired=True, overlap=overlap, directions=directions, parts=_PART),
+        design=_design(holdout, splits.values()),
         labels=metrics.SHORT_LABELS,
-        notes=[f"Held out: {min(ways.values(), key=len)}. Every model met the same splits.", *_twins(tables)],
+        notes=[f"Held out: {way}. Every model met the same splits.", *_twins(tables)],
     )
+
+
+def _split(name: str, table: Table, holdout: Holdout) -> Splits:
+    try:
+        splits = holdout.plan(table)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if table.y.nunique() == 1:
+        raise InputError(f"{name}: every project has the same {table.effort}, so no model can beat guessing")
+    return splits
+
+
+def _design(holdout: Holdout, splits: Iterable[Sequence[Split]]) -> Design:
+    parts = min(_MOST_PARTS, *(sum(split.repeat == 0 for split in each) for each in splits))
+    overlap = math.inf if holdout.validate == "time" else 1 / (parts - 1)  # later periods are no resamples
+    directions = {name: "higher" if name in metrics.HIGHER_IS_BETTER else "lower" for name in metrics.LABELS}
+    del directions["bias"]  # best at 1
+    columns = Column("model", "model"), Column("data", "table"), Column("repeat", "repeat"), Column("sa", "SA")
+    return Design(*columns, paired=True, overlap=overlap, directions=directions, parts=_PART)
 
 
 def held_out_results(rows: pd.DataFrame) -> list[dict[str, Any]]:
@@ -165,8 +167,9 @@ def held_out_results(rows: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _usual_models(tables: Mapping[str, Table]) -> list[str]:
     families = {find_drivers(table.X).family for table in tables.values()}
-    cocomo = [] if None in families else ["cocomo81" if families == {"cocomo81"} else "cocomo2"]
-    return [*USUAL_MODELS, *cocomo]
+    if None in families:
+        return list(USUAL_MODELS)
+    return [*USUAL_MODELS, "cocomo81" if families == {"cocomo81"} else "cocomo2"]
 
 
 def _models(specs: Sequence[str]) -> dict[str, Model]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from metaopt_problems.effort.tables import Table
 
 FEWEST_PROJECTS = 3
+HOLDOUT_OPTIONS = ("validate", "by", "folds", "repeats")  # those that commands take
 
 _REPEATS = 5
 _LARGE = 5000  # projects; one repeat is then as steady as five
@@ -74,7 +75,8 @@ class Holdout(Plugin):
         if original and self.by not in table.frame and len((fuller := tables.load(original)).y) == len(table.y):
             table = fuller  # the same projects in the same order, with their years and centres
         column = table.frame[table.column(self.by or "")]
-        for row in column.isna().to_numpy().nonzero()[0][:1]:
+        if column.hasnans:
+            row = column.isna().argmax()
             raise InputError(f"{column.name} is blank for {table.labels[row]}, and validating by it needs every cell")
         return column
 

@@ -28,8 +28,16 @@ def relative_errors(actual: Floats, estimate: Floats) -> Floats:
     return np.abs(estimate - actual) / actual
 
 
+def guessing_errors(actual: Floats) -> Floats:
+    """For each project, the mean absolute error of guessing another project's effort."""
+    ordered = np.sort(actual)
+    below = np.searchsorted(ordered, actual)
+    sums = np.r_[0.0, ordered.cumsum()]
+    return ((2 * below - len(actual)) * actual + sums[-1] - 2 * sums[below]) / (len(actual) - 1)
+
+
 def guessing_error(actual: Floats) -> float:
-    """The mean absolute error of guessing another project's effort: exact, over all pairs (Langdon et al. 2016)."""
+    """The mean of `guessing_errors` (Langdon et al. 2016), summed so that equal efforts give exactly 0."""
     count = len(actual)
     below = np.arange(1.0, count)  # the gap after the k-th smallest effort parts k (n - k) pairs
     gaps = np.diff(np.sort(actual))

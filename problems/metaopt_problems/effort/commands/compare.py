@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from metaopt.cli import experiment, output
-from metaopt_problems.effort.commands.options import table_options
+from metaopt_problems.effort.commands.options import SEED, table_options
 
 _SHOWN = ("sa", "mmre", "mdmre", "pred25", "mae", "bias")
 
@@ -23,7 +23,7 @@ _SHOWN = ("sa", "mmre", "mdmre", "pred25", "mae", "bias")
 @click.option("--by", metavar="COLUMN", help="The column of groups or dates, for --validate.")
 @click.option("--folds", metavar="K", help="The number of folds.  [default: 3]")
 @click.option("--repeats", metavar="R", help="Repeats of the folds.  [default: 5, or 1 for a large table]")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="S", help="Of the splits and the models.")
+@click.option("--seed", type=SEED, default=0, metavar="S", help="Of the splits and the models.")
 @experiment.runner_options
 @table_options
 def compare(
@@ -38,9 +38,9 @@ def compare(
     metaopt compare --data nasa93 past.xlsx --model auto stack-rf gp
     """
     from metaopt_problems.effort import comparison
-    from metaopt_problems.effort.holdout import Holdout
+    from metaopt_problems.effort.holdout import HOLDOUT_OPTIONS, Holdout
 
-    scheme = {name: value for name in comparison.HOLDOUT_OPTIONS if (value := options.pop(name))}
+    scheme = {name: value for name in HOLDOUT_OPTIONS if (value := options.pop(name))}
     holdout = Holdout(shuffle=seed, **scheme)
     tables = comparison.load_tables(data, reading)
     for name, table in tables.items():

@@ -9,6 +9,7 @@ import click
 
 from metaopt.cli import output
 from metaopt.core.errors import InputError
+from metaopt.reports.words import counted
 from metaopt_problems.effort import tables
 from metaopt_problems.effort.commands.options import table_options
 from metaopt_problems.effort.tables.catalog import CREDITS, public_name
@@ -87,9 +88,9 @@ def _total(column: pd.Series) -> float:
 def _show(table: Table, credit: str | None) -> None:
     from metaopt_problems.effort.cocomo.constants import MEANINGS, TITLES
 
-    count, drivers = len(table.y), tables.find_drivers(table.X)
+    drivers = tables.find_drivers(table.X)
     unit = "an unnamed unit" if table.units.effort == "unknown" else table.units.effort
-    output.say(f"{table.name}: {count:,} project{'s' * (count > 1)}" + (f", from {credit}" if credit else ""))
+    output.say(f"{table.name}: {counted(len(table.y), 'project')}" + (f", from {credit}" if credit else ""))
     output.say(f"Effort: {table.effort}, in {unit}, {_total(table.y):,.10g} in all")
     output.say(f"Size: {table.size}, in {table.units.size_in_words}")
     if drivers.family:
@@ -115,8 +116,11 @@ def _extent(column: pd.Series) -> str:
         levels = known.cat.remove_unused_categories().cat.categories.tolist()
         text = listed(levels, 7) if sum(map(len, levels)) <= 40 else f"{len(levels):,} kinds, such as {levels[0][:20]}"
     else:
-        ends = known.min(), known.max()
-        are_years = ends[0] > 1900 and ends[1] < 2100
-        style = ".6g" if are_years else ",.8g" if ends[1] > 9999 else ",.6g"
-        text = " to ".join(dict.fromkeys(format(end, style) for end in ends))
+        text = _span(known.min(), known.max())
     return text + (f"; {len(column) - len(known):,} missing" if len(known) < len(column) else "")
+
+
+def _span(low: float, high: float) -> str:
+    comma = "" if low > 1900 and high < 2100 else ","  # none in years
+    digits = 8 if high > 9999 else 6
+    return " to ".join(dict.fromkeys(f"{end:{comma}.{digits}g}" for end in (low, high)))

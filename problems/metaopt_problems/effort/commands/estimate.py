@@ -12,7 +12,7 @@ import click
 from metaopt.cli import output
 from metaopt.core.errors import InputError
 from metaopt.core.parameters import parameters
-from metaopt_problems.effort.commands.options import table_options
+from metaopt_problems.effort.commands.options import SEED, table_options
 from metaopt_problems.effort.estimating.reuse import Reuse
 
 if TYPE_CHECKING:
@@ -20,16 +20,14 @@ if TYPE_CHECKING:
     from metaopt_problems.effort.estimating.request import Request
 
 _SIZES = ("kloc", "fp", "reused", "modified")
-_HOLDOUT = ("validate", "by", "folds", "repeats")
 _OF_BOTH_TABLES = ("decimal", "ratings")  # with --data, the other options of a table are about the past projects
 _PATH = click.Path(path_type=Path)
 
 
 def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for name, each in reversed(parameters(Reuse).items()):
-        click.option(
-            f"--{name.replace('_', '-')}", metavar="N", help=f"Reuse: {each.help}.  [default: {each.default:g}]"
-        )(command)
+        words = f"Reuse: {each.help}.  [default: {each.default:g}]"
+        command = click.option(f"--{name.replace('_', '-')}", metavar="N", help=words)(command)
     return command
 
 
@@ -48,7 +46,7 @@ def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--model", metavar="SPEC", help="An effort model.  [default: COCOMO, or auto if TABLE has no ratings]")
 @click.option("--level", default="0.8", metavar="SHARE", help="The interval's level, as 0.9 or 90%.  [default: 0.8]")
 @click.option("--rate", type=float, metavar="COST", help="The cost of a person-month, or of TABLE's unit of effort.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="S", help="The calibration's seed.  [default: 0]")
+@click.option("--seed", type=SEED, metavar="S", help="The calibration's seed.  [default: 0]")
 @click.option("--out", type=_PATH, metavar="DIR", help="The folder for the results.  [default: under runs/]")
 @click.option("--no-plots", is_flag=True, help="Draw no pictures.")
 @output.json_option
@@ -102,21 +100,24 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
 def _prepare(
     new_projects: str | None, data: str | None, saved: Path | None, reading: dict[str, Any], **options: Any
 ) -> Prepared:
+    from metaopt_problems.effort.holdout import HOLDOUT_OPTIONS, Holdout
+
     given = {name: value for name, value in options.items() if value is not None}
     sizes = {name: given[name] for name in _SIZES if name in given}
     _check_sizes(new_projects, sizes, given["settings"])
     if data is not None and saved is not None:
         raise InputError("--data and --from each give the past projects: use one of them")
-    needing_data = [*(given.keys() & _HOLDOUT), *(reading.keys() - {"ratings"} if new_projects is None else ())]
+    needing_data = given.keys() & HOLDOUT_OPTIONS
+    if new_projects is None:
+        needing_data |= reading.keys() - {"ratings"}
     if data is None and needing_data:
         raise InputError(f"--{min(needing_data).replace('_', '-')} is about a table of past projects, and needs --data")
 
     from metaopt_problems.effort import models
     from metaopt_problems.effort.estimating.job import Job
-    from metaopt_problems.effort.holdout import Holdout
 
     model = models.create(given["model"]) if "model" in given else None
-    holdout = Holdout(**{name: given[name] for name in _HOLDOUT if name in given})
+    holdout = Holdout(**{name: given[name] for name in HOLDOUT_OPTIONS if name in given})
     of_new = {name: value for name, value in reading.items() if data is None or name in _OF_BOTH_TABLES}
     job = Job(_request(new_projects, sizes, given, of_new), model, given.get("seed"))
     if data is not None:

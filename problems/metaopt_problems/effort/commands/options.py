@@ -1,4 +1,4 @@
-"""The options of every command that reads a table of projects."""
+"""The options that several commands share."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -7,7 +7,10 @@ from typing import Any
 import click
 
 from metaopt.core.parameters import parameters
+from metaopt.reports.words import capital
 from metaopt_problems.effort.tables.reading import COLUMN_LISTS, Reading
+
+SEED = click.IntRange(0, 2**32 - 1)
 
 
 def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,8 +26,8 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         repeats = name in COLUMN_LISTS
         click.option(
             f"--{name.replace('_', '-')}",
-            metavar="NAME" if not parameter.choices else "[" + "|".join(parameter.choices) + "]",
+            metavar=f"[{'|'.join(parameter.choices)}]" if parameter.choices else "NAME",
             multiple=repeats,
-            help=f"{parameter.help[0].upper()}{parameter.help[1:]}{' (repeatable)' if repeats else ''}.",
+            help=f"{capital(parameter.help)}{' (repeatable)' if repeats else ''}.",
         )(with_reading)
     return with_reading

@@ -10,6 +10,7 @@ import click
 from metaopt.cli import output
 from metaopt.cli.experiment import ListingCommand, no_plots_option
 from metaopt_problems.effort import papers
+from metaopt_problems.effort.commands.options import SEED
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.papers.replication import Replication
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--sheet", metavar="NAME", help="The sheet of your export, by name or number.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark of your export.")
 @click.option("--repeats", type=click.IntRange(1, 100), metavar="R", help="Repeats of each validation or run.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="S", help="Of the splits and the runs.")
+@click.option("--seed", type=SEED, default=0, metavar="S", help="Of the splits and the runs.")
 @click.option("--workers", type=int, default=-1, metavar="N", help="Worker processes.  [default: one for each core]")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Where to write.  [default: under runs/]")
 @no_plots_option

@@ -8,7 +8,7 @@ import numpy as np
 from pandas import DataFrame
 
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.replication import OURS, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation import repeated_folds
@@ -22,7 +22,6 @@ _PRINTED = {"desharnais": (11.970, 93.827), "china": (13.264, 87.374), "albrecht
 _MEASURES = {"MMRE %": "mmre", "PRED(25) %": "pred25"}
 _PAPERS_MODEL = "gp:scaling=none,parsimony=0,max_length=63"
 _FOLDS, _REPEATS = 5, 5
-_OURS = ("our_defaults",)
 
 
 def replicate(study: Study) -> Replication:
@@ -44,8 +43,8 @@ def replicate(study: Study) -> Replication:
             errors = [metrics.relative_errors(actual, each[0])[split.test].mean() for each in estimates]
             by_fold.append(_row((name, str(fold)), np.nan, errors))
     exhibits = [
-        Exhibit("table-2", "Table 2: results", ("data", "metric"), results, _OURS),
-        Exhibit("figure-2", "Figure 2: MMRE % in each fold", ("data", "fold"), by_fold, _OURS, brief=False),
+        Exhibit("table-2", "Table 2: results", ("data", "metric"), results, OURS),
+        Exhibit("figure-2", "Figure 2: MMRE % in each fold", ("data", "fold"), by_fold, OURS, brief=False),
     ]
     notes = [
         f"Both measured columns run {_PAPERS_MODEL}, with the paper's Table 1, held out in {_FOLDS} folds x {repeats} "
@@ -54,7 +53,7 @@ def replicate(study: Study) -> Replication:
         "the start, with codes as categories. Our defaults: gp, leak-free.",
         *_on_desharnais(tables.get("desharnais")),
     ]
-    chart, folds = bars(results, "Table 2: results", "%", _OURS), partial(_draw_folds, by_fold)
+    chart, folds = bars(results, "Table 2: results", "%", OURS), partial(_draw_folds, by_fold)
     return Replication(_CITATION, _WHY, exhibits, {"table-2": chart, "figure-2": folds}, notes)
 
 

@@ -55,7 +55,7 @@ def replicate(study: Study) -> Replication:
     if rows:
         exhibits.insert(0, Exhibit("table-4", "Table 4: COCOMO, tuned", ("data", "method", "metric"), rows))
     for name in _FIGURES.keys() & tables.keys():
-        mmre = [row._replace(keys=row.keys[1:2]) for row in rows if row.keys[::2] == (name, "MMRE")]
+        mmre = [row.under(row.keys[1]) for row in rows if row.keys[0] == name and row.keys[2] == "MMRE"]
         figures[f"figure-{_FIGURES[name]}"] = bars(mmre, f"Figure {_FIGURES[name]}: {name}", "MMRE")
     notes = [
         "The paper averages over three folds, and does not say whether any is held out. As described: fitted and "
@@ -71,8 +71,8 @@ def _table_4(study: Study, tables: Mapping[str, Table], repeats: int) -> list[Ro
     rated = {name: load(IN_COCOMO2_RATINGS.get(name, name)) for name in tables}
     cells = list(product(tables, _METHODS))
     jobs = [
-        (spec := _METHODS[method], (rated if spec.startswith("cocomo2") else tables)[name], repeats, study.seed)
-        for name, method in cells
+        (spec, rated[name] if spec.startswith("cocomo2") else tables[name], repeats, study.seed)
+        for name, spec in product(tables, _METHODS.values())
     ]
     printed = [figures for name in tables for figures in _TABLE_4[name]]
     return [

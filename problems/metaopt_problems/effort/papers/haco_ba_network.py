@@ -12,7 +12,7 @@ from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.models.dnn import Dnn
 from metaopt_problems.effort.network.trial import Trial, estimates_of, run_trial
-from metaopt_problems.effort.papers.replication import Exhibit, Row, bars
+from metaopt_problems.effort.papers.replication import OURS, Exhibit, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation import Split, repeated_folds
@@ -35,7 +35,8 @@ _NETWORKS = {
     "Deep-MNN": "dnn:scaling=minmax,init=all,algo=cuckoo",
     _PROPOSED: "dnn:scaling=minmax,init=all,algo=haco-ba",
 }
-_EPOCHS = (50, 100)
+_EPOCHS = (50, 100)  # of Table 6
+_FULL = _EPOCHS[-1]  # of all else
 _TABLE_6 = {
     "WNN-FA-MORLET": (7.68, 16.91),
     "Deep-MNN": (6.96, 13.84),
@@ -57,7 +58,7 @@ def experiments(
     study: Study, tables: Mapping[str, Table], repeats: int
 ) -> tuple[list[Exhibit], dict[str, Callable[[Any], None]]]:
     timed = next(iter(tables))
-    cases = [(name, method, _EPOCHS[-1]) for name in reversed(list(tables)) for method in _ACCURACY]
+    cases = [(name, method, _FULL) for name in reversed(list(tables)) for method in _ACCURACY]
     cases += [(timed, method, epochs) for method in _TABLE_6 if method in _NETWORKS for epochs in _EPOCHS]
     specs = {case: f"{_NETWORKS[case[1]]},epochs={case[2]}" for case in cases}
     specs |= {(name, "ours", 0): "dnn" for name in tables}
@@ -73,28 +74,28 @@ def experiments(
         for epochs, printed in zip(_EPOCHS, figures, strict=True)
     ]
     accuracy = [
-        Row((method,), printed, *np.mean([pair((name, method, 100), "accuracy") for name in tables], axis=0))
+        Row((method,), printed, *np.mean([pair((name, method, _FULL), "accuracy") for name in tables], axis=0))
         for method, printed in _ACCURACY.items()
     ]
     errors = [
-        Row((name, method, label), np.nan, *pair((name, method, 100), key), pair((name, "ours", 0), key)[1:])
+        Row((name, method, label), np.nan, *pair((name, method, _FULL), key), pair((name, "ours", 0), key)[1:])
         for name in tables
         for method in _ACCURACY
         for label, key in MEASURES.items()
     ]
-    mmre = [row._replace(keys=row.keys[:2]) for row in errors if row.keys[2] == "MMRE"]
-    ours, title = ("our_defaults",), "Figure 11: NN and the proposed network"
+    mmre = [row.under(*row.keys[:2]) for row in errors if row.keys[2] == "MMRE"]
+    title = "Figure 11: NN and the proposed network"
     exhibits = [
         Exhibit("table-6", f"Table 6: execution time, on {timed}", ("method", "epochs"), times),
         Exhibit("figure-9", "Figure 9: accuracy, %", ("method",), accuracy),
-        Exhibit("figure-11-mmre", f"{title}, MMRE", ("data", "method"), mmre, ours),
-        Exhibit("figure-11", title, ("data", "method", "metric"), errors, ours, brief=False),
+        Exhibit("figure-11-mmre", f"{title}, MMRE", ("data", "method"), mmre, OURS),
+        Exhibit("figure-11", title, ("data", "method", "metric"), errors, OURS, brief=False),
     ]
     return exhibits, {
         "figure-8": bars(times, "Figure 8: execution time, by epochs", "as printed, and our seconds", scale="log"),
         "figure-9": bars(accuracy, "Figure 9: accuracy", "%"),
-        "figure-10": partial(_draw_losses, {name: found[name, _PROPOSED, 100] for name in tables}),
-        "figure-11": bars(mmre, title, "MMRE", ours),
+        "figure-10": partial(_draw_losses, {name: found[name, _PROPOSED, _FULL] for name in tables}),
+        "figure-11": bars(mmre, title, "MMRE", OURS),
     }
 
 

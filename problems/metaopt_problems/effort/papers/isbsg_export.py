@@ -12,11 +12,9 @@ from metaopt_problems.effort.models.inputs import as_inputs
 from metaopt_problems.effort.tables import names, read_frame
 from metaopt_problems.effort.tables.sources import Source, name_of
 
-EFFORT, PRODUCTIVITY, DURATION = (
-    "Normalised Work Effort Level 1",
-    "Normalised Level 1 PDR (ufp)",
-    "Project Elapsed Time",
-)
+EFFORT = "Normalised Work Effort Level 1"
+PRODUCTIVITY = "Normalised Level 1 PDR (ufp)"
+DURATION = "Project Elapsed Time"
 
 _SIZES = ("Functional Size", "Adjusted Function Points")
 _NUMBERS = (*_SIZES, DURATION)

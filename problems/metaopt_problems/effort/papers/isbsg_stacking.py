@@ -10,7 +10,7 @@ from metaopt.core.errors import InputError
 from metaopt.stats.pairs import signed_rank
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.papers.isbsg_export import DURATION, Selection, select_projects
-from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.replication import OURS, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.stacking_printed import ISBSG, ISBSG_P
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.validation import repeated_folds
@@ -24,7 +24,6 @@ _MODELS = tuple(ISBSG["D4"])
 _MEASURES = {"MAE": ("mae", 1), "MBRE": ("mbre", 1), "MIBRE": ("mibre", 1), "RMSE": ("rmse", 1), "SA %": ("sa", 100)}
 _TESTED = {"isbsg-stack-svm": 5, "isbsg-stack-mlp": 6, "isbsg-stack-glm": 7}  # the paper's table of each
 _FOLDS, _FEWEST, _PAPERS_PROJECTS = 5, 5, 428
-_OURS = ("our_defaults",)
 
 _Estimates = Mapping[str, tuple[Floats, Floats, Floats]]  # by model: as described, leak-free, and with our defaults
 
@@ -41,22 +40,20 @@ def replicate(study: Study) -> Replication:
     bands = {band: rows for band, rows in chosen.bands.items() if len(rows) >= _FEWEST}
     estimates = _estimate(study, chosen, list(bands))
     scores = {band: _score(band, chosen.y[rows], estimates[band]) for band, rows in bands.items()}
-    errors = [row._replace(keys=(band, row.keys[0])) for band in bands for row in scores[band] if row.keys[1] == "MAE"]
+    errors = [row.under(band, row.keys[0]) for band in bands for row in scores[band] if row.keys[1] == "MAE"]
 
-    exhibits = [_filter(chosen), Exhibit("mae", "MAE in hours, as in Table 8", ("band", "model"), errors, _OURS)]
+    exhibits = [_filter(chosen), Exhibit("mae", "MAE in hours, as in Table 8", ("band", "model"), errors, OURS)]
     for band, rows in scores.items():
         title = f"Table {band[1]}: errors on {band}"
-        exhibits.append(Exhibit(f"table-{band[1]}", title, ("model", "metric"), rows, _OURS, brief=False))
+        exhibits.append(Exhibit(f"table-{band[1]}", title, ("model", "metric"), rows, OURS, brief=False))
     for stack, number in _TESTED.items():
         tests = [row for band in bands for row in _test(stack, band, chosen.y[bands[band]], estimates[band])]
         title = f"Table {number}: Wilcoxon's p against {stack}"
-        exhibits.append(Exhibit(f"table-{number}", title, ("band", "model"), tests, _OURS, brief=False))
-    figures = {
-        f"mae-{band.lower()}": bars(
-            [row._replace(keys=row.keys[1:]) for row in errors if row.keys[0] == band], f"MAE on {band}", "hours", _OURS
-        )
-        for band in bands
-    }
+        exhibits.append(Exhibit(f"table-{number}", title, ("band", "model"), tests, OURS, brief=False))
+    figures = {}
+    for band in bands:
+        on_band = [row.under(row.keys[1]) for row in errors if row.keys[0] == band]
+        figures[f"mae-{band.lower()}"] = bars(on_band, f"MAE on {band}", "hours", OURS)
     notes = [
         f"Held out in {_FOLDS} folds x {study.repeats or 1}, with scaling=minmax. The paper gives no number of folds, "
         f"scaling or grids, and names two of its ten inputs. Used here: {', '.join(chosen.X.columns)}.",
@@ -69,19 +66,15 @@ def replicate(study: Study) -> Replication:
 
 
 def _estimate(study: Study, chosen: Selection, bands: list[str]) -> dict[str, _Estimates]:
-    rows, known = chosen.bands, chosen.X.drop(columns=DURATION, errors="ignore")
+    rows = chosen.bands
+    known = chosen.X.drop(columns=DURATION, errors="ignore")
     settings = {"leak-free": ("minmax", known, chosen.y), "ours": ("log", known, chosen.y)}
     settings |= {band: ("minmax", chosen.X.iloc[rows[band]], chosen.y[rows[band]]) for band in reversed(bands)}
-    jobs = {
-        (name, model): (
-            f"{model}:scaling={scaling}",
-            X,
-            y,
-            repeated_folds(len(y), _FOLDS, study.repeats or 1, study.seed),
-        )
-        for name, (scaling, X, y) in settings.items()
-        for model in _MODELS
-    }
+    jobs = {}
+    for name, (scaling, X, y) in settings.items():
+        splits = repeated_folds(len(y), _FOLDS, study.repeats or 1, study.seed)
+        for model in _MODELS:
+            jobs[name, model] = f"{model}:scaling={scaling}", X, y, splits
     found = dict(zip(jobs, study.held_out(list(jobs.values())), strict=True))
     return {
         band: {

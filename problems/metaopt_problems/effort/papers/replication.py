@@ -14,6 +14,7 @@ from metaopt.reports.plots import save_plot
 
 FORMAT = 1
 COLUMNS = {"printed": "printed", "as_described": "as described", "leak_free": "leak-free"}
+OURS = ("our_defaults",)  # the usual `Exhibit.more`
 
 
 class Row(NamedTuple):
@@ -24,6 +25,14 @@ class Row(NamedTuple):
     as_described: float
     leak_free: float
     more: tuple[float, ...] = ()
+
+    @property
+    def figures(self) -> tuple[float, ...]:
+        return self.printed, self.as_described, self.leak_free, *self.more
+
+    def under(self, *keys: str) -> "Row":
+        """The same figures under other keys."""
+        return self._replace(keys=keys)
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Exhibit:
 
     @property
     def cells(self) -> list[list[Any]]:
-        return [[*row.keys, row.printed, row.as_described, row.leak_free, *row.more] for row in self.rows]
+        return [[*row.keys, *row.figures] for row in self.rows]
 
 
 @dataclass(frozen=True)
@@ -68,8 +77,9 @@ class Replication:
         for each in self.exhibits:
             columns = zip(*each.cells, strict=True)
             write_csv(folder / f"{each.name}.csv", dict(zip(each.headings, columns, strict=False)))
-        for name, draw in self.figures.items() if plots else ():
-            save_plot(folder / f"{name}.png", draw)
+        if plots:
+            for name, draw in self.figures.items():
+                save_plot(folder / f"{name}.png", draw)
 
 
 def bars(
@@ -80,7 +90,7 @@ def bars(
     def draw(axes: Any) -> None:
         places, width = np.arange(len(rows)), 0.8 / (len(COLUMNS) + len(more))
         for column, label in enumerate([*COLUMNS.values(), *(name.replace("_", " ") for name in more)]):
-            heights = [(row.printed, row.as_described, row.leak_free, *row.more)[column] for row in rows]
+            heights = [row.figures[column] for row in rows]
             if not all(map(math.isnan, heights)):
                 axes.bar(places - 0.4 + width * (column + 0.5), heights, 0.92 * width, label=label, color=f"C{column}")
         labels = [" ".join(row.keys) for row in rows]

@@ -9,13 +9,13 @@ from pandas import DataFrame
 from metaopt.core.arrays import Floats
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import learners
+from metaopt_problems.effort.models.encoding import learn_encoding
 from metaopt_problems.effort.models.stacking import first_level
-from metaopt_problems.effort.network.encoding import learn_encoding
 from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.stacking_printed import RF, RF_TABLES
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
-from metaopt_problems.effort.validation import cross_predict, repeated_folds
+from metaopt_problems.effort.validation import Split, cross_predict, repeated_folds
 
 _CITATION = (
     "Priya Varshini, Anitha Kumari and Varadarajan, Estimating Software Development Efforts Using a Random "
@@ -76,7 +76,7 @@ def replicate(study: Study) -> Replication:
     figures["models"] = bars(exhibits[1].rows, exhibits[1].title, "MAE / range")
     for name in tables:
         number = 3 + RF_TABLES.index(name)
-        stacks = [rows["mae"][name, stack]._replace(keys=(stack,)) for stack in _STACKS]
+        stacks = [rows["mae"][name, stack].under(stack) for stack in _STACKS]
         figures[f"figure-{number}"] = bars(stacks, f"Figure {number}: the stacks on {name}", "MAE / range", _MORE)
     return Replication(_CITATION, _WHY, exhibits, figures, notes)
 
@@ -100,9 +100,11 @@ def _on_repeated_rows(X: DataFrame, y: Floats, seed: int) -> dict[str, dict[str,
 
     def scores(combiner: str) -> dict[str, float]:
         learner = learners.make(combiner, targets, seed)
-        estimates = cross_predict(
-            splits, len(targets), lambda _, s: learner.fit(answers[s.train], targets[s.train]).predict(answers[s.test])
-        )
+
+        def estimate(_: int, split: Split) -> Floats:
+            return learner.fit(answers[split.train], targets[split.train]).predict(answers[split.test])
+
+        estimates = cross_predict(splits, len(targets), estimate)
         return _scaled(targets + 1, estimates + 1)  # the metrics want positive efforts
 
     return {stack: scores(combiner) for stack, combiner in _STACKS.items()}
@@ -116,8 +118,9 @@ def _row(key: str, cell: tuple[str, str], described: _Scores, leak_free: _Scores
 
 
 def _exhibits(names: list[str], rows: Mapping[str, Mapping[tuple[str, str], Row]]) -> list[Exhibit]:
-    proposed = [rows["mae"][name, "stack-rf"]._replace(keys=(name,)) for name in names]
-    means = [Row((model,), *np.mean([rows["mae"][name, model][1:4] for name in names], axis=0)) for model in _MODELS]
+    mae = rows["mae"]
+    proposed = [mae[name, "stack-rf"].under(name) for name in names]
+    means = [Row((model,), *np.mean([mae[name, model].figures[:3] for name in names], axis=0)) for model in _MODELS]
     exhibits = [
         Exhibit("stack-rf", "MAE of the proposed stack", ("data",), proposed, _MORE),
         Exhibit("models", "MAE of each model, as the mean over the tables", ("model",), means),

@@ -35,8 +35,8 @@ class Study:
     def tables(self, names: Sequence[str], **reading: Any) -> dict[str, Table]:
         """Those of a paper's tables that were asked for. Unasked, one that cannot be had is left out, noted."""
         asked = [name.strip().lower() for name in self.data]
-        for name in set(asked) - set(names):
-            raise unknown("table of this paper", name, names)
+        if strays := set(asked) - set(names):
+            raise unknown("table of this paper", min(strays), names)
         tables, missed = {}, []
         for name in (name for name in names if name in asked or not asked):
             try:
@@ -69,15 +69,15 @@ class Study:
                 yield from ((number, function(*job)) for number, job in enumerate(jobs))
             return
         waiting = enumerate(jobs)
-        flying: dict[Future[Answer], int] = {}
+        under_way: dict[Future[Answer], int] = {}
         with closing(Processes(self.workers)) as pool:
             while True:
-                for number, job in islice(waiting, self.workers - len(flying)):
-                    flying[pool.call(function, *job)] = number
-                if not flying:
+                for number, job in islice(waiting, self.workers - len(under_way)):
+                    under_way[pool.call(function, *job)] = number
+                if not under_way:
                     return
-                for future in wait(flying, return_when=FIRST_COMPLETED).done:
-                    yield flying.pop(future), future.result()
+                for future in wait(under_way, return_when=FIRST_COMPLETED).done:
+                    yield under_way.pop(future), future.result()
 
 
 def _held_out(spec: str, X: DataFrame, y: Floats, splits: Sequence[Split], seed: int) -> Floats:
