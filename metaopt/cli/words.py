@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from metaopt.core.errors import InputError
 
 
-def read_words(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:
-    """The name, if any, and each parameter given as `--key value`, `--key=value`, `--flag` or `--no-flag`."""
+def read_words(words: Sequence[str], repeats: bool = False) -> tuple[str | None, dict[str, str]]:
+    """The name, if any, and each parameter given as `--key value`, `--key=value`, `--flag` or `--no-flag`.
+
+    With `repeats`, the values of a repeated option become one list.
+    """
     name, parameters, waiting = None, {}, list(words)
     while waiting:
         word = waiting.pop(0)
@@ -23,7 +26,7 @@ def read_words(words: Sequence[str]) -> tuple[str | None, dict[str, str]]:
         key = key.lower().replace("-", "_")
         if not value.strip():
             raise InputError(f"--{key} needs a value")
-        if key in parameters:
+        if key in parameters and not repeats:
             raise InputError(f"--{key} is given twice; a list is written with commas, as --{key} a,b")
-        parameters[key] = value.strip()
+        parameters[key] = f"{parameters[key]},{value.strip()}" if key in parameters else value.strip()
     return name, parameters

@@ -65,7 +65,7 @@ def test_nothing_is_overwritten(cli):
         ("sphere --dimm 3", "Did you mean --dim"),
         ("sphere --pop 3", "--algo pso:pop=3"),
         ("sphere:dim=2 --dim 3", "dim is 2"),
-        ("sphere --dim 2 --dim 3", "given twice"),
+        ("sphere --dim 2 --dim 3", "not '2,3'"),
         ("sphere --dim 0", "dim must be"),
         ("sphere --dim 1e12", "dim must be"),
         ("sphere --evals 0", "--evals must be"),

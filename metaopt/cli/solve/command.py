@@ -36,7 +36,7 @@ def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: 
       metaopt solve rastrigin --dim 30 --algo haco-ba
       metaopt solve model.py:cost --bounds=-5:5 --dim 10
     """
-    problem, parameters = read_words(words)
+    problem, parameters = read_words(words, repeats=True)
     if problem is None and resume is None:
         raise click.UsageError("say which PROBLEM to solve, before its parameters; `metaopt list` shows them all")
     if resume is not None and out is not None and not resume.resolve().is_relative_to(out.resolve()):
