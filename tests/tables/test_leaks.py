@@ -48,6 +48,32 @@ def test_phases_and_bands(bundled):
     assert load(frame.assign(**phases, tier=pd.qcut(frame.effort, 3, list("SML")))).inputs == load("nasa93").inputs
 
 
+@pytest.mark.parametrize("phases", [["Design", "Build", "QA"], ["a", "b", "c"], ["Requirements", "Unit testing"]])
+def test_some_of_the_phases(bundled, phases):
+    frame = bundled("nasa93")
+    shares = np.random.default_rng(0).dirichlet([4, 8, 5, 3], len(frame)).T
+    parts = {name: (frame.effort * share).round(1) for name, share in zip(phases, shares, strict=False)}
+    assert load(frame.assign(**parts)).inputs == load("nasa93").inputs
+
+
+def test_one_column_like_a_phase_is_kept_and_pointed_out(bundled):
+    frame = bundled("nasa93")
+    table = load(frame.assign(q=frame.effort * np.random.default_rng(0).beta(4, 16, len(frame))))
+    assert "q" in table.inputs and any("as a phase is: q." in note for note in table.notes)
+
+
+def test_a_second_size_a_rating_and_a_judgement_are_no_phases(bundled):
+    frame, random = bundled("nasa93"), np.random.default_rng(0)
+    honest = {
+        "Tests": (0.1 * frame.kloc * random.lognormal(0, 0.3, len(frame))).round(1),
+        "Design": random.integers(1, 8, len(frame)),
+        "Anna": (frame.effort * random.lognormal(0, 0.35, len(frame))).round(),
+    }
+    table = load(frame.assign(**honest))
+    assert table.inputs == [*load("nasa93").inputs, *honest]
+    assert not any("phase" in note for note in table.notes)
+
+
 @pytest.mark.parametrize("noise", [0.05, 0.3])
 @pytest.mark.parametrize("rows", [12, 40, 1000])
 def test_inputs_that_truly_drive_the_effort_stay(rows, noise):

@@ -18,6 +18,11 @@ from metaopt_problems.effort.tables import Units, find_drivers
         ("Effort / person-months", "person-months"),
         ("Effort (hours)", "hours"),
         ("Time spent (hours)", "hours"),
+        ("Effort incl. PM (h)", "hours"),
+        ("Effort (w/o PM) in hours", "hours"),
+        ("Effort (days of 8 h)", "days"),
+        ("Effort (PM of 152 hours)", "person-months"),
+        ("Effort (1000 hours)", "thousand-hours"),
         ("man_days", "days"),
         ("Aufwand (PT)", "days"),
         ("Charge (j/h)", "days"),
@@ -77,6 +82,12 @@ def test_a_unit_that_the_numbers_rule_out_is_refused(small, name, scale):
     with pytest.raises(InputError, match="--size-unit"):
         load(frame)
     assert load(frame, size_unit="loc").units.size == "loc"
+
+
+@pytest.mark.parametrize("name", ["Size (million lines)", "MSLOC"])
+def test_millions_of_lines_are_not_taken_for_thousands(small, name):
+    with pytest.raises(InputError, match="millions of lines"):
+        load(small.assign(kloc=small.kloc / 1000).rename(columns={"kloc": name}))
 
 
 def test_columns_can_be_named_in_any_case(small):

@@ -107,6 +107,8 @@ def test_two_sheets_of_projects_need_a_choice(read):
         "Average project,187,14.3,219",
         "Max,450,31,1107.31",
         "Count,15,15,15",
+        "Std dev,136.8,7.5,263.1",
+        "Upper quartile,253,19,252",
     ],
 )
 def test_summary_rows_are_skipped_aloud(read, small, row):
@@ -124,6 +126,55 @@ def test_a_total_and_an_average_under_any_labels(read, small):
 def test_a_project_may_be_named_like_a_summary(read, small, row, below):
     table = read(small.assign(id=list("abcdefghijklmno")).to_csv(index=False) + f"{row}\n{below}")
     assert table.labels[-1] == row.split(",")[0]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["below", "above"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "A,10,40 B,22,95 C,5,14 Sales,37,149 D,40,210 E,13,50 Finance,53,260",
+        "A,10,40 B,22,95 Web,32,135 C,5,14 App,5,14 Sales,37,149 D,40,210 E,13,50 Finance,53,260 Firm,90,409",
+    ],
+    ids=["flat", "nested"],
+)
+def test_subtotals_under_the_names_of_their_groups(read, rows, order):
+    table = read("\n".join(["name,kloc,effort", *rows.split()[::order]]))
+    assert sorted(table.y) == [14, 40, 50, 95, 210]
+    assert any("subtotals" in note for note in table.notes)
+
+
+def test_the_averages_of_groups(read):
+    rows = "A,10,40\nB,22,96\nSales Average,16,68\nD,40,210\nE,14,50\nFinance Average,27,130"
+    assert read("name,kloc,effort\n" + rows).labels == list("ABDE")
+
+
+def test_a_project_may_be_the_sum_of_two_by_chance(read):
+    assert len(read("points,hours\n2,8\n3,16\n5,24\n8,40\n1,4\n").y) == 5
+
+
+def test_a_number_sign_may_begin_a_label_or_a_comment(read):
+    assert read("name,kloc,effort\nA,10,40\n#2,22,95\n#C,5,14\nD,8,30\nE,9,33").labels == ["A", "#2", "D", "E"]
+    assert read("kloc,effort\n10,40\n#22,95\n5,14\n").y.tolist() == [40, 14]
+
+
+def test_a_note_may_have_several_lines(read):
+    assert len(read('kloc,effort,note\n10,40,"late,\nthen cut, cut, and cut again"\n5,14,\n').y) == 2
+
+
+def test_a_legend_beside_the_table(read):
+    rows = [["kloc", "", "effort", "", "Legend"], [10, "", 40, "", "vl", "very low"], [5, "", 14, "", "Sum", 54]]
+    table = read(workbook(A=rows))
+    assert (table.inputs, table.y.tolist()) == (["kloc"], [40, 14])
+    assert "beside the table" in table.notes[0]
+
+
+def test_empty_rows_and_formats_do_not_count_towards_the_limits(read, tmp_path):
+    assert len(read("kloc,effort,note\n10,40,\n" + ",,\n" * (sheet.MAX_ROWS + 200)).y) == 1
+    book = openpyxl.Workbook()
+    book.active["B3"], book.active["C3"], book.active["B4"], book.active["C4"] = "kloc", "effort", 10, 40
+    book.active["XFD1"].number_format, book.active["B600000"] = "0.0", " "
+    book.save(tmp_path / "stretched.xlsx")
+    assert load(tmp_path / "stretched.xlsx").labels == ["row 4"]
 
 
 def test_a_header_may_recur_but_not_change(read, small):
@@ -192,6 +243,7 @@ def test_names_stay_as_written(read):
         ("kloc,effort\n1,2\n0,3\n", "row 3, column 'kloc': '0' cannot be the size"),
         ("kloc,effort\n1,2\n3,1,200\n4,5\n", "row 3 has 3 cells, but the header has 2"),
         ('kloc,effort\n1,2\n"3,4\n5,6\n', "row 3 has a quotation mark that is not closed"),
+        ('kloc,effort,note\n1,2,"\n3,4,new\n5,6,"\n7,8,old\n', "quotation marks in rows 2 and 4 join"),
         ('[{"kloc": 1, "effort": 2}]', "JSON"),
         (bytes(range(256)) * 9, "not text"),
         (workbook(A=[["kloc", "effort"], [1, 2], [3, "#DIV/0!"]]), "row 3, column 'effort': '#DIV/0!'"),

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,14 @@ from metaopt.core.errors import InputError
 from metaopt_problems.effort.tables import cells, names
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.decimals import settle_decimals
-from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, quoted, rows_named
+from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, check_extent, listed, quoted, rows_named
 from metaopt_problems.effort.tables.totals import IS_SUMMARY, summaries
 
 _FOOTNOTE = re.compile(
     r"[*†(]|(?:notes?|sources?|exported|generated|printed|page)\b|(?:count|n|rows)\W*$|[^:]{1,30}:(?: |$)",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"#\d")
 _NO_PROJECTS = "it has a header, but no rows of projects"
 
 
@@ -32,24 +34,39 @@ def read_body(header: Header, sheet: Sheet) -> list[Column]:
 
 
 def make_columns(header: Header, values: list[np.ndarray], numbers: list[int], notes: list[str]) -> list[Column]:
-    """Columns with distinct names. One with neither name nor cells is not a column."""
+    """Columns with distinct names."""
     rows = np.array(numbers)
-    columns: dict[str, Column] = {}
+    every = []
     for k, cells_below in enumerate(values):
         name, hint = (header.names[k], header.hints[k]) if k < len(header.names) else ("", "")
         column = Column.of(name or f"column {k + 1}", cells_below, rows, hint, header.declared.get(k, ""))
         column.named = bool(name)
-        if not name and not column.filled.any():
-            continue
+        every.append(column)
+    columns: dict[str, Column] = {}
+    for column in _of_the_table(every, notes):
         if twin := columns.get(column.name):
             if np.array_equal(twin.codes, column.codes) and twin.distinct == column.distinct:
-                notes.append(f"The column {name} occurs twice with the same cells, and was read once.")
+                notes.append(f"The column {twin.name} occurs twice with the same cells, and was read once.")
                 continue
             while column.name in columns:
-                column.name += f" ({k + 1})"
-            notes.append(f"Two columns are named {name}; the later one is called {column.name!r} here.")
+                column.name += f" ({every.index(column) + 1})"
+            notes.append(f"Two columns are named {twin.name}; the later one is called {column.name!r} here.")
         columns[column.name] = column
     return list(columns.values())
+
+
+def _of_the_table(columns: list[Column], notes: list[str]) -> list[Column]:
+    """Without blank columns, and without a legend or a side calculation: a block past one that lacks names."""
+    runs = groupby(columns, lambda column: column.named or column.filled.any())
+    kept: list[Column] = []
+    for block in (list(run) for in_use, run in runs if in_use):
+        titles = [column.name for column in block if column.named]
+        if kept and 2 * len(titles) <= len(block) and not any(map(names.is_target, titles)):
+            aside = listed(column.name for column in block)
+            notes.append(f"Skipped as notes beside the table, past a blank column: {aside}.")
+        else:
+            kept += block
+    return kept
 
 
 def tidy(
@@ -59,9 +76,9 @@ def tidy(
     if not columns:
         raise InputError(_NO_PROJECTS)
     columns = without(columns, ~np.any([column.filled for column in columns], axis=0))
-    columns = _skip(columns, _repeated_headers(columns), "the header again", notes)
+    columns = skip(columns, _repeated_headers(columns), "the header again", notes)
     settle_decimals(columns, decimal, separator, notes)
-    columns = _skip(columns, summaries(columns, past), "totals or other summaries", notes)
+    columns = skip(columns, summaries(columns, past), "totals or other summaries", notes)
     if max(len(column.distinct) for column in columns) < len(columns[0].rows):
         repeated = pd.DataFrame({column.name: column.codes for column in columns}).duplicated().to_numpy()
         if rows := columns[0].rows[repeated].tolist():
@@ -90,7 +107,7 @@ def without(columns: list[Column], rows: Bools) -> list[Column]:
     return [column.take(~rows) for column in columns] if rows.any() else columns
 
 
-def _skip(columns: list[Column], rows: Bools, what: str, notes: list[str]) -> list[Column]:
+def skip(columns: list[Column], rows: Bools, what: str, notes: list[str]) -> list[Column]:
     if rows.any():
         notes.append(f"Skipped as {what}: {rows_named(columns[0].rows[rows].tolist())}.")
     return without(columns, rows)
@@ -98,16 +115,14 @@ def _skip(columns: list[Column], rows: Bools, what: str, notes: list[str]) -> li
 
 def _skip_prose(header: Header, sheet: Sheet) -> None:
     """Remove comments, section titles and footnotes, which need not have the table's number of cells."""
-    marked = [cells.is_comment(row[0].lstrip()) if isinstance(row[0], str) else False for row in sheet.rows]
     usual = _usual_length(sheet)
-    whole = [mark for mark, row in zip(marked, sheet.rows, strict=True) if len(row) == usual and all(row[:2])]
-    hashes_are_labels = 2 * sum(whole) > len(whole)  # as in #101, #102, ...
+    comments = _comments(sheet.rows, usual)
     named = sum(map(bool, header.names))
     kept, skipped, trailing = [], [], True
     for k in reversed(range(len(sheet.rows))):
         row = sheet.rows[k]
         sparse = len(row) - row.count("") <= 1 or len(row) != usual
-        is_comment = marked[k] and (sparse or not all(row[:2]) or not hashes_are_labels)
+        is_comment = k in comments
         if not is_comment and (trailing or sparse) and named > 1:
             filled = [cell for cell in map(cells.clean, row) if cell is not None]
             if not filled:
@@ -121,10 +136,23 @@ def _skip_prose(header: Header, sheet: Sheet) -> None:
     if skipped:
         first = next(filter(None, map(cells.clean, sheet.rows[skipped[-1]])), "")
         where = rows_named([sheet.numbers[k] for k in reversed(skipped)])
-        sheet.notes.append(f"Skipped as notes, or for want of figures: {where} ({quoted(first)}).")
+        sheet.notes.append(f"Skipped as comments or notes, or for want of figures: {where} ({quoted(first)}).")
     if not kept:
         raise InputError(_NO_PROJECTS)
     sheet.rows, sheet.numbers = [sheet.rows[k] for k in kept[::-1]], [sheet.numbers[k] for k in kept[::-1]]
+
+
+def _comments(rows: list[Row], usual: int) -> set[int]:
+    """The rows that begin with a comment's mark, unless it is part of a project's label."""
+    marked = {k for k, row in enumerate(rows) if isinstance(row[0], str) and cells.is_comment(row[0].lstrip())}
+    if not marked:
+        return marked
+    whole = {k for k, row in enumerate(rows) if len(row) == usual > 1 and all(row[:2])}
+    if 2 * len(marked & whole) > len(whole):  # as in #101, #102, ...
+        return marked - whole
+    if all(cells.is_number(cells.clean(rows[k][0])) for k in whole - marked):
+        return marked  # among 1 and 3, #2 is commented out
+    return marked - {k for k in marked & whole if _NUMBERED.match(rows[k][0])}
 
 
 def _is_prose(filled: list[str | float], length: int, named: int, trailing: bool) -> bool:

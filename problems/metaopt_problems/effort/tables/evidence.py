@@ -58,6 +58,13 @@ class Evidence:
         shares = _spread(rests.to_numpy().T) / _spread(_rest(effort, _log(self.columns[self.size])))
         return dict(zip(self.names, self._beyond_chance(shares, 1 + self.levels[category]).tolist(), strict=True))
 
+    def as_part(self) -> dict[str, float]:
+        """For a varying part of the effort. Below 1, the effort tells more about a column than the size does."""
+        ratios = self._logs - _log(self.effort)
+        rests = _rest(self._logs, _log(self.columns[self.size]))
+        shares = np.sqrt(_mean((ratios - _mean(ratios)) ** 2) / _mean(rests**2))
+        return dict(zip(self.names, shares[:, 0].tolist(), strict=True))
+
     def _least(self, formulas: list[Floats], effort: Floats, partner: str) -> dict[str, float]:
         rivals = [self.columns[name] for name in {self.size, partner}]
         usual_rate = np.fmin.reduce([np.divide(*self._opposed(rival)) for rival in rivals])

@@ -8,14 +8,17 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 from metaopt.core.errors import InputError
 from metaopt.core.text_files import MAX_MEGABYTES, decode, split_lines
-from metaopt_problems.effort.tables.sheet import Sheet, check_extent
+from metaopt_problems.effort.tables.cells import is_number
+from metaopt_problems.effort.tables.sheet import MAX_CELLS, Sheet, check_extent
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*><[^/]')
+_LARGEST_AREA = 2.5 * MAX_CELLS  # the reader fills in every cell up to the farthest one with a value
 _MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
 _TYPICAL_ROW = 60  # far enough below any title to have the table's width
 
@@ -30,6 +33,8 @@ def read_lines(content: bytes, notes: list[str]) -> list[str]:
         raise InputError("the file holds JSON, HTML or XML: save it as CSV or xlsx")
     if not encoding.lower().startswith(("utf", "ascii")):
         notes.append(f"The text is not UTF-8, and was read as {encoding}.")
+    end = len(text.rstrip(",;\t \r\n"))  # a spreadsheet may save a million empty rows below the table
+    text = text[:end] + re.split("[\r\n]", text[end:], maxsplit=1)[0] + "\n"
     check_extent(max(text.count("\n"), text.count("\r")))
     return split_lines(text)
 
@@ -43,7 +48,13 @@ def read_delimited(lines: list[str], separator: str) -> Sheet:
     try:
         for row in reader:
             if reader.line_num > start + 1:  # a line break in a cell, or a stray quote that swallows rows
-                list(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+                spanned = lines[start : reader.line_num]
+                list(csv.reader(spanned, reader.dialect, strict=True))
+                if sum(_is_whole_row(line.split(separator), len(row)) for line in spanned) > 1:
+                    raise InputError(
+                        f"the quotation marks in rows {start + 1} and {reader.line_num} join those rows into one: "
+                        "remove them"
+                    )
             if any(row):
                 check_extent(len(lines) if len(sheet.rows) == _TYPICAL_ROW else 1, len(row))
                 sheet.rows.append(tuple(map(sys.intern, row)))  # repeated cells share their memory
@@ -53,6 +64,11 @@ def read_delimited(lines: list[str], separator: str) -> Sheet:
         cause = "a cell that is too long, or " if "limit" in str(error) else ""
         raise InputError(f"row {start + 1} has {cause}a quotation mark that is not closed") from None
     return sheet
+
+
+def _is_whole_row(pieces: list[str], width: int) -> bool:
+    """Whether a line is a row of figures by itself, unlike a line of a long note."""
+    return len(pieces) >= width and any(is_number(piece.strip()) for piece in pieces)
 
 
 class Workbook:
@@ -73,13 +89,13 @@ class Workbook:
 
         with _readable():
             cells = self._book.get_sheet_by_name(name, load_merged_cells=False)
-        check_extent(cells.height, cells.width)
         sheet = Sheet()
         if cells.start is None:
             return sheet
-        rows: list[list[Any]] = cells.to_python(preserve_errors=True)
-        for number, row in enumerate(rows, cells.start[0] + 1):
+        rows: Iterator[list[Any]] = cells.iter_rows(preserve_errors=True)
+        for number, row in enumerate(rows, 1):
             if row.count("") < len(row):
+                check_extent(len(sheet.rows), len(row))
                 if CellError in map(type, row):  # such as #DIV/0!, which is then refused like any other bad cell
                     row = [cell.value if isinstance(cell, CellError) else cell for cell in row]
                 sheet.rows.append(tuple(map(_shared, row)))
@@ -111,7 +127,25 @@ def _check_archive(content: bytes) -> None:
         for member in archive.namelist():
             with archive.open(member) as part:
                 extent = _EXTENT.search(part.read(4096))
-            if extent:
-                columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(extent[1])))
-                # Formatting alone can stretch a sheet to the last row or column, so only the area counts here.
-                check_extent(int(extent[2]) * columns // 100, 40)
+            if extent and _area(*extent.groups()) > _LARGEST_AREA:  # which formatting alone can cause
+                with archive.open(member) as part:
+                    _check_filled_area(part)
+
+
+def _check_filled_area(sheet: IO[bytes]) -> None:
+    last_column, tail = b"A", b""
+    while chunk := sheet.read(2**20):
+        if filled := _FILLED_CELL.findall(tail + chunk):
+            last_column = max({last_column, *(column for column, _ in filled)}, key=lambda name: (len(name), name))
+            last_row = filled[-1][1]
+            if _area(last_column, last_row) > _LARGEST_AREA:
+                raise InputError(
+                    f"a sheet has values as far as column {last_column.decode()} and row {int(last_row):,}, "
+                    f"which is past the limit of {MAX_CELLS:,} cells: delete any that are stray"
+                )
+        tail = chunk[-200:]  # a cell may straddle two chunks
+
+
+def _area(column: bytes, row: bytes) -> int:
+    """The cells from A1 to this one."""
+    return int(row) * sum((letter - 64) * 26**k for k, letter in enumerate(reversed(column)))

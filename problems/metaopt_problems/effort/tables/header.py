@@ -27,7 +27,7 @@ class _Line:
     @cached_property
     def known(self) -> int:
         """How many cells could name the effort or the size."""
-        return sum(map(_names_target, self.distinct))
+        return sum(map(names.is_target, self.distinct))
 
     @cached_property
     def distinct(self) -> set[str]:
@@ -115,17 +115,15 @@ def _continues_header(header: _Line, line: _Line) -> bool:
         return False
     if not header.known or not all(above.values()):
         return True
-    return any(_names_target(above[k]) and _describes_target(text) for k, text in line.texts.items())
+    return any(names.is_target(above[k]) and _describes_target(text) for k, text in line.texts.items())
 
 
 def _describes_target(text: str) -> bool:
     """Not so `large` or `ongoing`, which stand in for a project's figure."""
     has_unit = names.effort_unit(text) or names.size_unit(text) or names.says(vocabulary.THOUSANDS, text)
-    return bool(has_unit) or _names_target(text) or names.is_qualifier(text) or len(text.split()) > 2 or text[0] in "(["
-
-
-def _names_target(text: str) -> bool:
-    return names.effort_rank(text) is not None or names.size_rank(text) is not None
+    return (
+        bool(has_unit) or names.is_target(text) or names.is_qualifier(text) or len(text.split()) > 2 or text[0] in "(["
+    )
 
 
 def _merge(line: _Line, above: _Line | None, below: list[_Line]) -> Header:

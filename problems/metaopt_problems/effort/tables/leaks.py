@@ -5,20 +5,25 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.evidence import Evidence
+from metaopt_problems.effort.tables.sheet import listed
 
 _EXACT = 0.04  # the share of `Evidence` that a rounded formula may leave
 _CLOSE = 0.25  # the same for a formula with a small term that is not in the table, such as a varying hourly rate
+_LIKE_A_PART = 0.75  # the same for a column that may be a phase, although its name does not say so
+_WHOLE = 1.001  # of the effort, with room for rounding
 _LEVELS = 6  # a column with fewer values may be a rating that truly sets the pace
 _MANY_LEVELS = 8
 _BANDS = 10  # the most categories that are tried as bands of effort
 _PARTNERS = 60  # the most columns that are tried in a formula with the effort
 
 
-def find_leaks(columns: Sequence[Column], roles: dict[str, str], effort: Column, size: Column) -> dict[str, str]:
-    """Why each input that leaks does so."""
+def find_leaks(
+    columns: Sequence[Column], roles: dict[str, str], effort: Column, size: Column, notes: list[str]
+) -> dict[str, str]:
+    """Why each input that leaks does so. One that only may is named in the notes."""
     numbers = {}
     for column in columns:
         if column.is_numeric and roles[column.name] not in ("effort", "identifier", "date"):
@@ -42,6 +47,13 @@ def find_leaks(columns: Sequence[Column], roles: dict[str, str], effort: Column,
         for amount in evidence.effort, evidence.effort / evidence.columns[size.name]:
             partners = [name for name in numbers if name not in (size.name, *leaks, *derived)]
             leaks = _with_partners(evidence, amount, suspects, partners[:_PARTNERS]) | leaks
+        phases, doubtful = _phases(evidence, [name for name in suspects if name not in (*trusted, *leaks)])
+    leaks |= dict.fromkeys(phases, "a part of the effort, such as a phase")
+    if doubtful:
+        notes.append(
+            f"Kept, although always below the effort and close to it in trend, as a phase is: {listed(doubtful)}. "
+            "Use --drop for what is not known at the start."
+        )
     return {name: reason for name, reason in leaks.items() if name in suspects}
 
 
@@ -94,10 +106,32 @@ def _at_rates(evidence: Evidence, categories: list[str]) -> dict[str, str]:
     }
 
 
+def _shares(evidence: Evidence, candidates: list[str]) -> dict[str, Floats]:
+    """Each column as a share of the effort, if it is never more."""
+    shares = {name: np.nan_to_num(evidence.columns[name]) / evidence.effort for name in candidates}
+    return {name: share for name, share in shares.items() if share.min() >= 0 and share.max() <= _WHOLE}
+
+
+def _phases(evidence: Evidence, candidates: list[str]) -> tuple[list[str], list[str]]:
+    """The phases among columns that do not add up to the effort, and the columns in doubt.
+
+    By its numbers, one phase is like an estimate in another unit. It takes a phase's name too, or other such columns
+    with which it makes up most of the effort and never more.
+    """
+    likeness = evidence.as_part()
+    shares = _shares(evidence, [name for name in candidates if likeness[name] < 1 and _is_varied(evidence, name)])
+    together = np.sum(list(shares.values()), axis=0)
+    if len(shares) > 1 and np.median(together) > 0.5 and together.max() <= _WHOLE:
+        return list(shares), []
+    named = [name for name in shares if names.is_phase(name)]
+    if named:  # with no phase beside it, this is a count
+        named += [name for name in shares if vocabulary.REQUIREMENTS.fullmatch(names.words(name))]
+    return named, [name for name in shares if name not in named and likeness[name] < _LIKE_A_PART]
+
+
 def _parts(evidence: Evidence, candidates: list[str]) -> dict[str, str]:
     """Columns that add up to the effort, as its phases do."""
-    shares = {name: np.nan_to_num(evidence.columns[name]) / evidence.effort for name in candidates}
-    shares = {name: share for name, share in shares.items() if share.min() >= 0 and share.max() <= 1.001}
+    shares = _shares(evidence, candidates)
     largest = sorted((name for name in shares if shares[name].mean() < 0.98), key=lambda name: -shares[name].mean())
     tried = largest[: min(len(evidence.effort) // 2, _PARTNERS)]
     if len(tried) < 2:

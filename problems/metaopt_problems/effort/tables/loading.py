@@ -11,7 +11,7 @@ from metaopt.core.arrays import Bools
 from metaopt.core.errors import InputError
 from metaopt.core.parameters import configure
 from metaopt_problems.effort.tables import names, targets
-from metaopt_problems.effort.tables.body import without
+from metaopt_problems.effort.tables.body import skip, without
 from metaopt_problems.effort.tables.catalog import Facts, facts_about, public_name
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.drivers import read_rated, recognise
@@ -22,6 +22,7 @@ from metaopt_problems.effort.tables.roles import INPUT_ROLES, input_role, labels
 from metaopt_problems.effort.tables.sheet import listed, rows_named
 from metaopt_problems.effort.tables.sources import Source, name_of, opened
 from metaopt_problems.effort.tables.table import Table, record
+from metaopt_problems.effort.tables.totals import group_totals
 from metaopt_problems.effort.tables.units import Units
 
 
@@ -58,7 +59,7 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
     effort, size = _choose_targets([c for c in columns if c.name not in drop], reading, facts, notes)
     if effort.name in keep:
         raise InputError(f"{effort.name!r} is the effort, and cannot be an input too")
-    by_name = {column.name: column for column in without(columns, _lacking(effort, size, notes))}
+    by_name = {column.name: column for column in _projects(columns, effort, size, notes)}
     effort, size = by_name[effort.name], by_name[size.name]
 
     roles = {effort.name: ("effort", ""), size.name: ("size", "")} | dict.fromkeys(drop, ("dropped", "as you asked"))
@@ -69,7 +70,7 @@ def _understand(source: Source, columns: list[Column], reading: Reading, notes: 
         roles[column_name] = "mode" if driver == MODE else "driver", ""
         values[column_name] = read_rated(by_name[column_name], driver, str(drivers.family), convention, notes)
     roles = {each: roles.get(each) or role_of(column, facts) for each, column in by_name.items()}
-    leaks = find_leaks(list(by_name.values()), {each: role for each, (role, _) in roles.items()}, effort, size)
+    leaks = find_leaks(list(by_name.values()), {each: role for each, (role, _) in roles.items()}, effort, size, notes)
     roles |= {each: ("derived", why) for each, why in leaks.items()}
     labels = labels_of(list(by_name.values()), roles)
     for each in keep:
@@ -114,6 +115,13 @@ def _choose_targets(columns: list[Column], reading: Reading, facts: Facts, notes
         raise InputError(f"{effort.name!r} cannot be both the effort and the size")
     notes += [facts.note] if facts.note else []
     return effort, size or targets.choose("size", [c for c in columns if c is not effort], None, notes)
+
+
+def _projects(columns: list[Column], effort: Column, size: Column, notes: list[str]) -> list[Column]:
+    """The columns without the rows that only the effort and the size show to be no projects."""
+    lacking = _lacking(effort, size, notes)
+    subtotals = group_totals(effort, size)
+    return skip(without(columns, lacking), subtotals[~lacking], "subtotals of their groups", notes)
 
 
 def _lacking(effort: Column, size: Column, notes: list[str]) -> Bools:

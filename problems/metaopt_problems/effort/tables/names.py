@@ -12,6 +12,8 @@ from metaopt_problems.effort.tables import vocabulary as v
 _NO_RATIO = re.compile(
     r"(?<=effort) per(?= (?:h|hrs|hours|days|pm|person|man)\b)|(?<=size) per(?= k?s?loc)| per project"
 )
+_WITH_MANAGEMENT = re.compile(r"\b(?:inc|incl\w*|ex|excl\w*|with|without|plus|no) pm\b")
+_DEFINITION = re.compile(r"\b\d+ (?:h|hrs?|hours?|d|days?)\b")
 _EFFORT_UNITS, _SIZE_UNITS = tuple(v.EFFORT_UNITS.values()), tuple(v.SIZE_UNITS.values())
 
 
@@ -21,6 +23,7 @@ def words(name: str) -> str:
     plain = "".join(c for c in unicodedata.normalize("NFKD", name[:200]) if not unicodedata.combining(c))
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[^\W\d])(?=\d)", " ", plain)
     spaced = re.sub(r"\bj[/.-]h\b", "jh", spaced.casefold())  # jours-homme are days, not hours
+    spaced = re.sub(r"\bw/", "with ", re.sub(r"\bw/o\b", "without", spaced))
     return _NO_RATIO.sub("", " ".join(re.findall(r"[^\W_]+", spaced.replace("/", " per "))))
 
 
@@ -54,7 +57,11 @@ def match(name: str, columns: Sequence[str]) -> str:
 
 
 def effort_unit(text: str) -> str | None:
-    return next((unit for unit, pattern in v.EFFORT_UNITS.items() if says(pattern, text)), None)
+    """Of two units, one may define the other, as in `days of 8 h`, or be project management, as in `PM hours`."""
+    whole = _WITH_MANAGEMENT.sub("", words(text))
+    undefined = _DEFINITION.sub("", whole)
+    readings = re.sub(r"\bpm\b", "", undefined), undefined, whole
+    return next((unit for each in readings for unit, pattern in v.EFFORT_UNITS.items() if pattern.search(each)), None)
 
 
 def size_unit(text: str) -> str | None:
@@ -121,11 +128,21 @@ def size_rank(name: str) -> int | None:
     return kind if _only(name, *_SIZE_UNITS, v.SIZE, v.FILLER, v.RAW, v.THOUSANDS) else 5 + kind
 
 
+def is_target(name: str) -> bool:
+    """Whether it could name the effort or the size."""
+    return effort_rank(name) is not None or size_rank(name) is not None
+
+
 def is_outcome(name: str) -> bool:
     if size_rank(name) is not None or says(v.ESTIMATE, name) or _is_given(name):
         return False
     period = says(v.PERIOD, name) and _only(name, v.PERIOD, v.FILLER, v.EFFORT_UNITS["years"], v.TAKEN)
     return period or says(v.OUTCOME, name) or (says(v.MONEY, name) and not says(v.RATIO, name))
+
+
+def is_phase(name: str) -> bool:
+    """Not so `Test cases` or `Design pages`, which count something else."""
+    return says(v.PHASE, name) and _only(name, v.PHASE, v.FILLER, v.OF_PHASE, v.REQUIREMENTS, *_EFFORT_UNITS)
 
 
 def is_identifier(name: str) -> bool:

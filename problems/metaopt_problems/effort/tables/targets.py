@@ -89,6 +89,8 @@ def fits_unit(size: Column, unit: str) -> bool:
 def size_unit(size: Column, effort: Column | None, usual: str | None, notes: list[str]) -> str:
     """The unit that the header gives, unless the numbers rule it out. `usual` is for a header that gives none."""
     unit = names.size_unit(size.name) or names.size_unit(size.hint)
+    if unit == "loc" and names.says(vocabulary.MILLIONS, f"{size.name} {size.hint}"):
+        raise InputError(f"{size.name!r} is in millions of lines: give it in lines, or in thousands of them")
     if unit == "loc" and names.says(vocabulary.THOUSANDS, size.hint):
         unit = "kloc"
     typical = float(np.nanmedian(size.lenient_numbers()))

@@ -12,22 +12,24 @@ from metaopt_problems.effort.tables.columns import Column
 
 _TOTAL = r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|somme|suma|итого|合計|合计|σ"
 _AVERAGE = r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|ø"
-_STATISTIC = rf"{_AVERAGE}|min(?:imum)?|max(?:imum)?|count|n|rows|std|st\.? ?dev|sd|all|overall"
+_SPREAD = r"(?:std?|standard)[. _]*(?:dev(?:iation)?|error)|standardabweichung|variance|(?:\w+ )?(?:quart|percent)ile"
+_STATISTIC = rf"{_AVERAGE}|{_SPREAD}|min(?:imum)?|max(?:imum)?|count|n|rows|std|sd|range|mode|all|overall"
 _IS_TOTAL, _IS_AVERAGE, _IS_STATISTIC = (
-    re.compile(rf"(?:{words})\W*", re.IGNORECASE) for words in (_TOTAL, _AVERAGE, _STATISTIC)
+    re.compile(rf"(?:{words})\W*", re.IGNORECASE) for words in (_TOTAL, f"{_AVERAGE}|{_SPREAD}", _STATISTIC)
 )
 IS_SUMMARY = re.compile(rf"(?:{_TOTAL}|{_STATISTIC})\b", re.IGNORECASE)
 _MENTION = re.compile(rf".*\b(?:{_TOTAL}|{_AVERAGE})\b.*", re.IGNORECASE)
 
 _FOOT = 4  # the last rows, among which a total under any label is sought
 _LONGEST_SECTION = 1000  # rows above a subtotal
+_MOST_GROUPS = 100  # within a larger group
 
 
 class _Labels(NamedTuple):
     """What each row's first text says."""
 
     total: Bools
-    average: Bools
+    average: Bools  # or a spread
     statistic: Bools  # an average, or a word that may also name a project, such as Max
     mention: Bools  # such as "2023 total"
 
@@ -47,6 +49,34 @@ def summaries(columns: list[Column], past: bool) -> Bools:
     values = np.nan_to_num(values)
     summary = _with_subtotals(summary | _at_the_foot(values), values, labels.mention, gappy)
     return _with_grand_total(summary, values, labels.mention, gappy)
+
+
+def group_totals(effort: Column, size: Column) -> Bools:
+    """Subtotals under any label, below their groups or, as in a pivot table, above them."""
+    amounts = np.nan_to_num(np.column_stack([effort.values, size.values]))
+    below = _closing_groups(amounts)
+    return below if below.any() else _closing_groups(amounts[::-1])[::-1]
+
+
+def _closing_groups(amounts: Floats) -> Bools:
+    """The rows that add up a group in both amounts. One may do so by chance, so groups must fill most of the table."""
+    found = np.zeros(len(amounts), bool)
+    running = np.zeros(2)
+    openings = [running]  # the running sums where each group began
+    start = proofs = 0
+    for row, amount in enumerate(amounts):
+        if row - start > _LONGEST_SECTION:
+            break
+        # Straight after a subtotal may come one of several groups.
+        sums = running - (openings[-_MOST_GROUPS:] if row == start else openings[-1:])
+        if amount.all() and _agree(amount, sums).all(axis=1).any():
+            found[row] = True
+            proofs += row - start > 1
+            start = row + 1
+            openings.append(running)
+        else:
+            running = running + amount
+    return found & (proofs > 1 and start > len(amounts) / 2)
 
 
 def _read_labels(columns: list[Column], gappy: Bools) -> _Labels:
@@ -105,11 +135,13 @@ def _at_the_foot(values: Floats) -> Bools:
 
 
 def _with_subtotals(summary: Bools, values: Floats, mention: Bools, gappy: Bools) -> Bools:
-    """A row that mentions a total and adds up the section above it. With gaps, one column is proof enough."""
+    """A row that mentions a total and adds up or averages the section above. With gaps, one column is proof."""
     summary, start = summary.copy(), 0
     for row in np.flatnonzero(mention | summary).tolist():
         enough = 1 if gappy[row] else 2
-        summary[row] |= row - start >= enough and _sums(values[row], values[start:row]) >= enough
+        section = values[start:row]
+        matches = max(_sums(values[row], section), _sums(values[row] * len(section), section))
+        summary[row] |= len(section) >= enough and matches >= enough
         start = row + 1 if summary[row] else max(start, row - _LONGEST_SECTION)
     return summary
 
@@ -128,7 +160,12 @@ def _with_grand_total(summary: Bools, values: Floats, mention: Bools, gappy: Boo
 
 
 def _sums(row: Floats, others: Floats) -> int:
-    """In how many columns a row is the sum of the others, give or take its rounding."""
+    """In how many columns a row is the sum of the others."""
     sums = others.sum(axis=0)
     several = (others != 0).sum(axis=0) >= min(len(others), 3)
-    return int((several & (sums != 0) & (np.abs(row - sums) <= 2e-3 * np.abs(sums))).sum())
+    return int((several & (sums != 0) & _agree(row, sums)).sum())
+
+
+def _agree(row: Floats, sums: Floats) -> Bools:
+    """Give or take the rounding of a total."""
+    return np.abs(row - sums) <= 2e-3 * np.abs(sums)

@@ -12,8 +12,8 @@ _PERSON = "(?:person|people|man|staff|work|labou?r|fte|dev|developer|engineer(?:
 _PERIODS = "(?:months?|hours?|hrs?|days?|weeks?|years?|monate?|tage?|stunden)"
 _THOUSANDS = "(?:thousands?|(?:x_)?1_000_s?|000_s?)"
 _LINES = (
-    "(?:[lnpes]|es)?_locs? [ea]?dsi (?:source_|code_)?lines(?:_of_(?:source_)?code)? ncss ncloc source_instructions "
-    "(?:code_)?zeilen (?:lignes|lineas|linhas)(?:_de_cod(?:e|igo))?"
+    "(?:[lmnpes]|[em]s)?_locs? [ea]?dsi (?:source_|code_)?lines(?:_of_(?:source_)?code)? ncss ncloc "
+    "source_instructions (?:code_)?zeilen (?:lignes|lineas|linhas)(?:_de_cod(?:e|igo))?"
 )
 
 EFFORT_UNITS = {
@@ -42,6 +42,7 @@ SIZE_UNITS = {
     ),
 }
 THOUSANDS = _any_of(f"k {_THOUSANDS}")
+MILLIONS = _any_of("millions? mio m_s?locs?")
 
 EFFORT = _any_of(r"\w*efforts?\w* \w*aufwand esfuerzo esforco sforzo 工数 工作量 трудозатраты")
 LABOUR = _any_of(
@@ -81,6 +82,13 @@ OUTCOME = _any_of(
     r"end ended finish\w* complet(?:ed|ion) closed outcome actuals? "
     r"(?:peak|max|maximum|avg|average|mean)_(?:team_size|team|staff\w*|fte|headcount)"
 )
+PHASE = _any_of(
+    r"planning analysis spec specification design architecture build construction coding implement\w* dev development "
+    r"programming tests? testing qa uat verification integration reviews? deploy\w* rollout management mgmt "
+    r"documentation inception elaboration transition phase"
+)
+OF_PHASE = _any_of(r"and \d+ unit system acceptance detailed functional technical time")
+REQUIREMENTS = _any_of("requirements? reqs?")
 PERIOD = _any_of("time schedule sched months? mths mo weeks wks days sprints monate wochen mois meses")
 TAKEN = _any_of("taken to deliver delivery market complete")
 # What is known at the start, although its other words suggest an effort or an outcome.
