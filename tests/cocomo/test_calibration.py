@@ -86,6 +86,8 @@ def test_other_ways_to_hold_out(run, options, untested):
     projects = pd.read_csv(Path(outcome["run_dir"], "projects.csv"))
     assert projects.held_out_estimate.isna().sum() == untested
     assert projects.held_out_mre.mean() == pytest.approx(outcome["metrics"]["held_out"]["mmre"])
+    published = projects.published_mre[projects.held_out_estimate.notna()]
+    assert published.mean() == pytest.approx(outcome["metrics"]["published"]["mmre"])
 
 
 def test_a_mode_without_past_projects_follows_the_others():

@@ -123,6 +123,13 @@ def test_a_driver_that_the_past_projects_lack_counts_as_published(run):
     assert reliable["effort"] == pytest.approx(1.26 * nominal["effort"])
 
 
+def test_a_driver_that_the_past_projects_lack_calls_for_cocomo(run):
+    options = "--kloc 100 --data kemerer --set cplx=high"
+    assert run.one(options) == run.one(f"{options} --model cocomo2")
+    assert "COCOMO 81" in run(f"estimate {options} --set mode=embedded")["model"]
+    assert "--model cocomo2" in run.refusal(f"estimate {options} --model auto")
+
+
 def test_new_ratings_are_numbered_as_the_past_ones(run):
     rows = "".join(f"{10 * k},{k % 5},{30 * k * (1 + k % 5)}\n" for k in range(1, 11))
     Path("past.csv").write_text("kloc,cplx,effort\n" + rows)

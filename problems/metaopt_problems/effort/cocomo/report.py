@@ -44,12 +44,14 @@ def report(
     warnings, judged = verdict.too_few(len(actual)), []
     if verdict.has_published(table.X):
         published = calibration.published.effort(projects)
-        scores["published"] = metrics.score(actual, published)
+        scores["published"] = verdict.score_published(actual, held_out, published)
         paid, sentence = verdict.compare(actual, held_out, published, projects.form)
         if paid:
             judged = [sentence, *_on_mmre(scores)]
         else:
             warnings.append(sentence)
+        if (tested := int(np.isfinite(held_out).any(axis=0).sum())) < len(actual):
+            judged.insert(0, f"The published and held-out columns are over the same {tested:,} projects.")
     calibrated = Calibrated(equation, Misses.of(actual, held_out), warnings)
     model = "cocomo81" if projects.form in BY_MODE else "cocomo2"
     saved = Saved(Past.of(table, holdout), model, result.seed, calibrated)

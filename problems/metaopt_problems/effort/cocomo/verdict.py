@@ -16,10 +16,15 @@ _FEW_PROJECTS = 10
 _CLEAR_GAIN = 0.98  # other folds alone move MBRE by this much
 
 
+def score_published(actual: Floats, held_out: Floats, published: Floats) -> dict[str, float]:
+    """On just the projects that were held out, so that the two can be compared."""
+    return score_repeats(actual, np.where(np.isnan(held_out), np.nan, published))
+
+
 def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> tuple[bool, str]:
     """Whether calibrating paid, by MBRE on the same held-out projects, and a sentence that says so."""
     ours = score_repeats(actual, held_out)
-    theirs = score_repeats(actual, np.where(np.isnan(held_out), np.nan, published))
+    theirs = score_published(actual, held_out, published)
     figures = f"the published model on held-out projects (MBRE {ours['mbre']:.3f} against {theirs['mbre']:.3f})"
     if ours["mbre"] < _CLEAR_GAIN * theirs["mbre"]:
         but = ", though not in MAE, which the largest projects decide" if ours["mae"] >= theirs["mae"] else ""

@@ -19,7 +19,9 @@ from metaopt_problems.effort.models.cocomo import Cocomo, Cocomo2
 from metaopt_problems.effort.models.inputs import spelled_as
 from metaopt_problems.effort.tables import Layout, NewProjects, load, names
 from metaopt_problems.effort.tables.catalog import public_name
+from metaopt_problems.effort.tables.conventions import in_family
 from metaopt_problems.effort.tables.new_projects import NOT_GIVEN
+from metaopt_problems.effort.tables.ratings import driver_of
 from metaopt_problems.effort.tables.sheet import listed
 
 
@@ -64,14 +66,25 @@ class Job:
 
     def _usual_model(self, past: Past) -> Model:
         family = past.layout.drivers.family
-        if family is None or self._beyond_cocomo(past.layout):
+        if self._beyond_cocomo(past.layout) or not (family or self._only_for_cocomo(past.layout)):
             return models.create("auto")
+        family = family or self.request.family("cocomo2")
         return models.create("cocomo81" if family == self.request.family(family) == "cocomo81" else "cocomo2")
 
     def _beyond_cocomo(self, past: Layout) -> list[str]:
         """The inputs that were set and are no drivers, such as a `team` that counts people."""
         plain = {names.key(name) for name in past.kinds if name not in (past.size, *past.drivers.columns.values())}
         return [name for name in self.request.values if names.key(name) in plain and names.size_rank(name) is None]
+
+    def _only_for_cocomo(self, past: Layout) -> list[str]:
+        """The drivers that were set although the past projects lack them."""
+        known = {*map(names.key, past.kinds), *past.drivers.columns}
+        drivers = {name: driver for name in self.request.values if (driver := driver_of(name))}
+        return [
+            name
+            for name, driver in drivers.items()
+            if known.isdisjoint([names.key(name), driver, in_family(driver, past.drivers.family or "cocomo2")])
+        ]
 
     def _fit(self, model: Model, past: Past, seed: int) -> Prepared:
         """The new projects are read first, so that a mistake in them does not wait for a calibration."""
@@ -89,6 +102,11 @@ class Job:
 
     def _train(self, model: Model, past: Past, seed: int) -> Prepared:
         """On the given inputs alone: an interval from a model that knew more than the user would be too narrow."""
+        if unrated := self._only_for_cocomo(past.layout):
+            raise InputError(
+                f"the past projects have no {listed(unrated)} for {model.spec} to learn from: "
+                "leave that out, or use --model cocomo2, which takes the published effect"
+            )
         new = self.request.read(past.layout)
         given = [name for name in new.X.columns if new.X[name].notna().any()]
         notes = [note for note in new.notes if not note.startswith(NOT_GIVEN)]
