@@ -146,6 +146,8 @@ def test_subtotals_under_the_names_of_their_groups(read, rows, order):
 def test_the_averages_of_groups(read):
     rows = "A,10,40\nB,22,96\nSales Average,16,68\nD,40,210\nE,14,50\nFinance Average,27,130"
     assert read("name,kloc,effort\n" + rows).labels == list("ABDE")
+    rows = "A,2020,1,10,40\nB,2021,1,22,96\nTotal recall,2020,1,7,30\nD,2022,1,40,210"
+    assert len(read("name,year,sites,kloc,effort\n" + rows).y) == 4
 
 
 def test_a_project_may_be_the_sum_of_two_by_chance(read):

@@ -84,7 +84,7 @@ class Calibration:
     def _prior(self) -> Prior:
         levels = self.guess[: self.pairs.size : 2]
         centre = np.r_[np.column_stack([levels, self.pairs[:, 1]]).ravel(), np.ones(len(self.drivers))]
-        on_a = _MODE_STIFFNESS / levels**2 * (len(levels) > 1)
+        on_a = _MODE_STIFFNESS / levels**2 if len(levels) > 1 else np.zeros_like(levels)
         on_pairs = np.column_stack([on_a, np.full(len(levels), _B_STIFFNESS)]).ravel()
         stiffness = np.r_[on_pairs, np.full(len(self.drivers), _STRENGTH_STIFFNESS)]
         return Prior(centre, stiffness * self.shrunk * self._weights.mean() / len(self.effort))

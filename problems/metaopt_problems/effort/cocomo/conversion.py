@@ -49,7 +49,10 @@ def source_of(drivers: Drivers, form: str, driver: str) -> str | None:
     """The table's driver, or "mode", that tells the rating of one of `form`'s drivers."""
     source = driver if driver in drivers.columns else OTHER_NAME.get(driver)
     if _modernised(drivers, form):
-        source = MODE if driver in _BY_MODE else _LOWERED[driver][0] if driver in _LOWERED else source
+        if driver in _BY_MODE:
+            source = MODE
+        elif driver in _LOWERED:
+            source = _LOWERED[driver][0]
     return source if source in drivers.columns else None
 
 

@@ -77,6 +77,8 @@ def kloc_per_size(units: Units, language: str) -> float:
 
 def _sizes(X: pd.DataFrame) -> Floats:
     sizes = pd.to_numeric(X.iloc[:, 0], errors="coerce").to_numpy(float, na_value=np.nan)
-    for row in np.flatnonzero(~((sizes > 0) & (sizes < np.inf)))[:1]:
+    sound = (sizes > 0) & (sizes < np.inf)
+    if not sound.all():
+        row = int(sound.argmin())
         raise InputError(f"every size must be a positive number, but {X.columns[0]} holds {X.iloc[row, 0]}")
     return sizes

@@ -92,5 +92,6 @@ def _judge(past: Past, held_out: Floats, rival: Equation) -> list[str]:
     warnings = verdict.too_few(len(past.y))
     if verdict.has_published(past.X):
         paid, sentence = verdict.compare(past.y, held_out, rival.predict(past.X), rival.form)
-        warnings += [] if paid else [sentence]
+        if not paid:
+            warnings.append(sentence)
     return warnings

@@ -60,7 +60,9 @@ def _figures(basis: Basis, new: NewProjects, level: float, rate: float | None) -
     if rate is not None:
         figures |= {f"cost{end}": rate * each for end, each in ends.items()}
     table = np.array(list(figures.values()))
-    for row in np.flatnonzero(~((table > 0) & (table < np.inf)).all(axis=0))[:1]:
+    sound = ((table > 0) & (table < np.inf)).all(axis=0)
+    if not sound.all():
+        row = int(sound.argmin())
         raise InputError(f"{new.labels[row]} is too far from any real project for this model to give it an effort")
     return figures
 

@@ -52,18 +52,24 @@ def _trials(X: pd.DataFrame, inputs: list[Choices], ends: Ints) -> pd.DataFrame:
     return trials
 
 
+def _in_words(choices: Choices, value: Any) -> Any:
+    if pd.isna(value):
+        return next(iter(choices.values)) if choices.is_driver else "unknown"
+    if choices.is_driver:
+        for rating, multiplier in choices.values.items():
+            if multiplier == value:
+                return rating
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
 def _reason(choices: Choices, value: Any, effort: float, tried: np.ndarray) -> dict[str, Any]:
     labels = list(choices.values)
-    named = (
-        next((label for label, each in choices.values.items() if each == value), None) if choices.is_driver else None
-    )
-    blank = labels[0] if choices.is_driver else "unknown"
     is_known = choices.is_driver or not (pd.isna(value) or (isinstance(value, str) and value not in choices.seen))
     usual, usual_effort = (labels[0], tried[0]) if is_known else ("", effort)  # nothing was learned of the unknown
     return {
         "input": choices.column,
         "meaning": choices.meaning,
-        "value": blank if pd.isna(value) else named or (f"{value:.6g}" if isinstance(value, float) else value),
+        "value": _in_words(choices, value),
         "usual": usual,
         "factor": effort / usual_effort,
         "adds": effort - usual_effort,

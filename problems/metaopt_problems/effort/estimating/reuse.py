@@ -25,4 +25,6 @@ class Reuse(Plugin):
         """The worth of a line in a part that is changed."""
         adaptation = 0.4 * self.design_changed + 0.3 * self.code_changed + 0.3 * self.retested
         learning = self.understanding * self.unfamiliarity * min(adaptation / 50, 1.0)
-        return (self.assessment + adaptation + learning * bool(self.design_changed or self.code_changed)) / 100
+        if not (self.design_changed or self.code_changed):
+            learning = 0.0
+        return (self.assessment + adaptation + learning) / 100

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from metaopt.core.arrays import Bools, Floats
 from metaopt.core.errors import InputError
 from metaopt_problems.effort.tables import cells, names
-from metaopt_problems.effort.tables.sheet import listed, quoted
+from metaopt_problems.effort.tables.sheet import quoted, rows_named
 
 _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[A-Za-z][A-Za-z -]{0,20})?")
 _DATE = re.compile(
@@ -153,7 +153,7 @@ class Column:
         """Name the first of the bad cells, if there are any."""
         if bad.any():
             first, *others = np.flatnonzero(bad)
-            more = f" (see also row{'s' * (len(others) > 1)} {listed(self.rows[others], 4)})" if others else ""
+            more = f" (see also {rows_named(self.rows[others].tolist(), 4)})" if others else ""
             cell = quoted(self.cell(int(first))) if self.filled[first] else "the cell"
             raise InputError(f"row {self.rows[first]}, column {self.name!r}: {cell} {complaint}{more}")
 

@@ -66,7 +66,7 @@ def find_convention(rated: dict[str, Column], by_name: list[str], usual: str | N
         family: sum(on_table(DRIVERS[family][own], numbers[d]).sum() for d in numbers if (own := in_family(d, family)))
         for family in dict.fromkeys([*by_name, *FAMILIES])
     }
-    named = max(by_name, key=lambda family: hits[family] + _BY_CHANCE * (family == usual))
+    named = max(by_name, key=lambda family: hits[family] + (_BY_CHANCE if family == usual else 0))
     if hits[other := max(hits, key=hits.__getitem__)] > hits[named] + _BY_CHANCE:
         raise InputError(
             f"the columns are named as in {TITLES[named]}, but their numbers are multipliers of {TITLES[other]}: "

@@ -26,7 +26,9 @@ def settle_decimals(columns: Sequence[Column], chosen: str | None, separator: st
 def _proven_mark(column: Column) -> str | None:
     point, comma = np.isnan(column.parsed["point"]), np.isnan(column.parsed["comma"])
     only_point, only_comma = (comma & ~point)[column.codes].sum(), (point & ~comma)[column.codes].sum()
-    return "comma" if only_comma > only_point else "point" if only_point else None
+    if only_comma > only_point:
+        return "comma"
+    return "point" if only_point else None
 
 
 def _check_unproven(column: Column, separator: str | None, mixed: bool, notes: list[str]) -> None:

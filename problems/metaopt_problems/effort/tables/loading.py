@@ -113,7 +113,8 @@ def _choose_targets(columns: list[Column], reading: Reading, facts: Facts, notes
     effort = targets.choose("effort", [c for c in columns if c is not size or reading.effort], reading.effort, notes)
     if effort is size:
         raise InputError(f"{effort.name!r} cannot be both the effort and the size")
-    notes += [facts.note] if facts.note else []
+    if facts.note:
+        notes.append(facts.note)
     return effort, size or targets.choose("size", [c for c in columns if c is not effort], None, notes)
 
 
@@ -153,4 +154,6 @@ def missing_notes(columns: Sequence[Column]) -> list[str]:
     counts = listed([f"{name} ({count:,})" for name, count in gaps.items() if count], 10)
     marked = listed([column.name for column in columns if column.minus_ones.any()])
     notes = [f"Some values are missing, and their projects are kept: {counts}."] if counts else []
-    return notes + ([f"-1 was read as missing in {marked}."] if marked else [])
+    if marked:
+        notes.append(f"-1 was read as missing in {marked}.")
+    return notes

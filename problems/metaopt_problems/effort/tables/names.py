@@ -111,7 +111,9 @@ def effort_rank(name: str) -> int | None:
     plain = _only(name, v.EFFORT, v.LABOUR, *_EFFORT_UNITS, v.FILLER)
     if says(v.EFFORT, name):
         return 0 if plain else 3
-    return 1 if plain else None if says(v.OUTCOME, v.FILLER.sub("", words(name))) else 4
+    if plain:
+        return 1
+    return None if says(v.OUTCOME, v.FILLER.sub("", words(name))) else 4
 
 
 def size_rank(name: str) -> int | None:
@@ -124,7 +126,12 @@ def size_rank(name: str) -> int | None:
         return None
     if key(name) == "fpadj":  # the adjustment, not the adjusted count
         return None
-    kind = 0 if unit in ("kloc", "loc") else 2 + says(v.RAW, name) if unit else 4 if "point" in key(name) else 1
+    if unit in ("kloc", "loc"):
+        kind = 0
+    elif unit == "fp":
+        kind = 3 if says(v.RAW, name) else 2
+    else:
+        kind = 4 if "point" in key(name) else 1
     return kind if _only(name, *_SIZE_UNITS, v.SIZE, v.FILLER, v.RAW, v.THOUSANDS) else 5 + kind
 
 

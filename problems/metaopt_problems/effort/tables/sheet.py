@@ -47,8 +47,9 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
-def rows_named(numbers: Sequence[int]) -> str:
-    return f"row{'s' * (len(numbers) > 1)} {listed(numbers)}"
+def rows_named(numbers: Sequence[int], most: int = 6) -> str:
+    noun = "rows" if len(numbers) > 1 else "row"
+    return f"{noun} {listed(numbers, most)}"
 
 
 def quoted(cell: object) -> str:

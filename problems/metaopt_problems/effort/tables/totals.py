@@ -135,13 +135,13 @@ def _at_the_foot(values: Floats) -> Bools:
 
 
 def _with_subtotals(summary: Bools, values: Floats, mention: Bools, gappy: Bools) -> Bools:
-    """A row that mentions a total and adds up or averages the section above. With gaps, one column is proof."""
+    """A row that mentions a total and adds up or averages the section above. With gaps, one sum is proof."""
     summary, start = summary.copy(), 0
     for row in np.flatnonzero(mention | summary).tolist():
         enough = 1 if gappy[row] else 2
         section = values[start:row]
-        matches = max(_sums(values[row], section), _sums(values[row] * len(section), section))
-        summary[row] |= len(section) >= enough and matches >= enough
+        if len(section) >= enough:
+            summary[row] |= _sums(values[row], section) >= enough or _is_mean(values[row], section)
         start = row + 1 if summary[row] else max(start, row - _LONGEST_SECTION)
     return summary
 
@@ -164,6 +164,12 @@ def _sums(row: Floats, others: Floats) -> int:
     sums = others.sum(axis=0)
     several = (others != 0).sum(axis=0) >= min(len(others), 3)
     return int((several & (sums != 0) & _agree(row, sums)).sum())
+
+
+def _is_mean(row: Floats, others: Floats) -> bool:
+    """In every column that varies, since any project is near the mean of a year or a constant."""
+    telling = (row != 0) & (np.ptp(others, axis=0) > 0)
+    return bool(telling.sum() > 1 and np.allclose(row[telling], others.mean(axis=0)[telling], rtol=0.02))
 
 
 def _agree(row: Floats, sums: Floats) -> Bools:
