@@ -130,6 +130,11 @@ def test_a_driver_that_the_past_projects_lack_calls_for_cocomo(run):
     assert "--model cocomo2" in run.refusal(f"estimate {options} --model auto")
 
 
+def test_a_public_tables_own_multiplier_keeps_its_edition(run):
+    assert "COCOMO 81" in run("estimate --kloc 30 --data cocomo81 --set rely=1.15")["model"]
+    assert "COCOMO II" in run("estimate --kloc 30 --data cocomo81 --set rely=1.10")["model"]
+
+
 def test_new_ratings_are_numbered_as_the_past_ones(run):
     rows = "".join(f"{10 * k},{k % 5},{30 * k * (1 + k % 5)}\n" for k in range(1, 11))
     Path("past.csv").write_text("kloc,cplx,effort\n" + rows)

@@ -50,6 +50,12 @@ class Request:
             drivers = recognise(self.columns, self.reading.ratings, [], usual)[0]
         return drivers.family or ("cocomo81" if MODE in drivers.columns else usual)
 
+    def suits_cocomo81(self) -> bool:
+        """Whether the ratings' names or multipliers fit it better than COCOMO II, however slightly."""
+        with _about(self.path):
+            drivers = recognise(self.columns, self.reading.ratings, [])[0]
+        return drivers.family == "cocomo81" or (drivers.family is None and MODE in drivers.columns)
+
     def read(self, layout: Layout) -> NewProjects:
         notes = list(self.notes)
         with _about(self.path):
