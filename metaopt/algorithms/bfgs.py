@@ -5,6 +5,7 @@ Nocedal (1980), "Updating quasi-Newton matrices with limited storage".
 Choices that the paper leaves open:
 - A descent begins with central differences. Their curvatures scale the coordinates, and set the steps of the forward
   differences that follow. Once a line brings no gain the differences are central again; the second time, it ends.
+- When steps keep falling far short of those foreseen, the curvatures are measured anew and the memory is cleared.
 - The line search is nearly exact, since a gradient costs far more than a step.
 - A coordinate that its slope presses against a bound is held there. Integers do not move.
 - It also ends on noise, when it falls too slowly to beat an earlier descent, and on kinks once half its budget is
@@ -27,7 +28,7 @@ _MOST_CELLS = 2_000_000  # of an array
 
 def went_smoothly(state: Any) -> bool:
     """Whether a descent's steps were about as long as it foresaw."""
-    return bool(state.now["lines"] > 1 and state.now["rough"] < 2)
+    return bool(state.now["lines"] > 1 and state.now["rough"] < 2 and not state.now["kinked"])
 
 
 class Bfgs(Algorithm):
@@ -66,6 +67,6 @@ class Bfgs(Algorithm):
                 reach=1.0,
                 phase=CENTRAL if len(axes) and cost < INFEASIBLE else OVER,
                 **dict.fromkeys(("slope", "pace", "rough", "least_move"), 0.0),
-                **dict.fromkeys(("probed", "steps", "stored", "lines", "failures"), 0),
+                **dict.fromkeys(("probed", "steps", "stored", "lines", "failures", "renewed_at", "kinked"), 0),
             ),
         )

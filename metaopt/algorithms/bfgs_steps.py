@@ -15,7 +15,7 @@ WIDEST_NUDGE = 1e-4
 _SLOPE, _CURVATURE, _OLD_SLOPE, _DIRECTION, _FREE = range(5)
 _ROUNDING = 2e-16
 _HOPELESS = 3e-3  # of the way to the record, gained by a step
-_ROUGH = 10.0
+_ROUGH = 10.0  # short steps, after which the model is renewed
 
 
 class State(NamedTuple):
@@ -50,7 +50,7 @@ def _move(s: State, step: float, point: Floats) -> None:
 @kernel
 def ask(s: State, rng: Rng, progress: float) -> int:
     now = s.now
-    if now.phase == OVER or (progress > 0.5 and now.rough > _ROUGH):
+    if now.phase == OVER or (progress > 0.5 and now.kinked):
         return 0
     each = 2 if now.phase == CENTRAL else 1
     rows = 2 if now.phase == LINE else min(len(s.trial), each * (len(s.axes) - now.probed))
@@ -98,6 +98,7 @@ def _aim(s: State) -> None:
         s.changes[(now.stored - 1) % memory, k] = slope[k] - s.local[_OLD_SLOPE, k]
         s.local[_OLD_SLOPE, k] = slope[k]
     oldest, scale, longest = max(now.stored - memory, 0), 0.0, 0.0
+    trust, fading = 1.0, 0.0 if now.renewed_at else 0.8  # where the curvature changes, older steps mislead
     for age in range(now.stored - 1, oldest - 1, -1):
         move, change, pair = s.moves[age % memory], s.changes[age % memory], s.pairs[age % memory]
         bent = expected = 0.0
@@ -106,7 +107,8 @@ def _aim(s: State) -> None:
         pair[0] = 1.0 / bent if bent > 0.0 else 0.0
         pair[1] = pair[0] * dot(move, direction)
         _add(direction, -pair[1], change, free)
-        scale = max(scale, expected * pair[0])  # a line corrects too long a step, but not too short a one
+        scale = max(scale, trust * expected * pair[0])  # a line corrects too long a step, but not too short a one
+        trust *= fading
     for k in range(len(direction)):
         direction[k] *= (scale or 1.0) / curvature[k]
     for age in range(oldest, now.stored):
@@ -134,9 +136,13 @@ def _end_line(s: State) -> None:
     if gain <= 10.0 * _ROUNDING * abs(now.cost):
         now.failures, now.stored = now.failures + 1, 0
         now.reach *= now.lines > 1  # failing at once may mean that the box, and so the nudge, is far too wide
+    renew = now.rough > _ROUGH
+    if renew:
+        now.kinked = now.lines - now.renewed_at < 2 * _ROUGH  # the last renewal did not help
+        now.rough, now.stored, now.renewed_at = 0.0, 0, now.lines
     noisy = now.lines == 1 and length < now.least_move
     over = noisy or now.failures > 1 or now.pace < _HOPELESS * (now.cost - now.record)
-    now.phase = OVER if over else CENTRAL if now.failures else FORWARD
+    now.phase = OVER if over else CENTRAL if now.failures or renew else FORWARD
 
 
 @kernel
