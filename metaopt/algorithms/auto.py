@@ -35,7 +35,7 @@ class Auto(Algorithm):
 def _opening(task: Task) -> Turn:
     if task.constrained:  # slopes and axes end at a constraint's edge
         return turns.evolve if task.budget >= 500 * task.dim else turns.widen
-    return turns.descend if task.budget >= 8 * task.dim else turns.widen
+    return turns.descend if task.budget >= min(8 * task.dim, 2 * task.dim + 40) else turns.widen  # room for one step
 
 
 def _review(task: Task, last: Stage) -> Diary:

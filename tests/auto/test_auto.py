@@ -93,3 +93,12 @@ def test_ten_thousand_dimensions_take_little_memory():
 
 def test_a_start_is_improved_in_a_box_that_stands_for_no_bounds():
     assert metaopt.minimize(rosen, [(-1e9, 1e9)] * 4, x0=[0] * 4, max_evals=2000, seed=1).fun < 1e-6
+
+
+def test_a_few_evaluations_for_each_of_many_coordinates_solve_a_bowl():
+    assert metaopt.minimize("sphere:dim=1000", max_evals=3000, seed=1).fun < 1e-6
+
+
+def test_a_long_curved_valley_is_followed():
+    errors = [metaopt.minimize("rosenbrock:dim=50", max_evals=50_000, seed=seed).fun for seed in range(5)]
+    assert np.median(errors) < 1e-8
