@@ -45,8 +45,10 @@ def next_steps(tried: Floats, count: int, slope: float) -> tuple[float, float]:
     gained = tried[1, 0] - cost
     if right == math.inf:
         bend = 1.0 + gained / (slope * step)  # 0 on a straight line, and 1/2 at a parabola's vertex
-        longer = step * (0.5 / bend if bend > 0.05 else 10.0)
-        return (longer, 2.0 * longer) if bend < 0.4 else (0.0, 0.0)
+        vertex = step * (0.5 / bend if bend > 0.05 else 10.0)
+        if bend < 0.4:
+            return vertex, 2.0 * vertex
+        return (vertex, 0.5 * (vertex + step)) if bend > 0.6 else (0.0, 0.0)
     tilt, curvature = parabola(left, rise_left, right, rise_right)
     if rise_right == 0.0 or not 0.5 * tilt * tilt / curvature > _ENOUGH * gained:
         return 0.0, 0.0

@@ -10,7 +10,8 @@ def read_words(words: Sequence[str], repeats: bool = False) -> tuple[str | None,
 
     With `repeats`, the values of a repeated option become one list.
     """
-    name, parameters, waiting = None, {}, list(words)
+    name, waiting = None, list(words)
+    parameters: dict[str, str] = {}
     while waiting:
         word = waiting.pop(0)
         if not word.startswith("--"):

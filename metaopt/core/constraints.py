@@ -23,6 +23,7 @@ class Constraint:
     values: Callable[[Floats], Floats]
     lower: Floats
     upper: Floats
+    matrix: Any = None  # if it is linear
     unit: Any = 1.0  # of each value
     keep_feasible: bool = False
 
@@ -80,7 +81,7 @@ def _read(given: Any, name: str, dim: int) -> Constraint:
     if matrix.shape[1] != dim:
         raise InputError(f"{name} has a matrix of {matrix.shape[1]} columns, for {dim} coordinates")
     # Point by point: a product of matrices rounds differently with the size of the batch.
-    return Constraint(_pointwise(lambda point: matrix @ point, (), name), lower, upper)
+    return Constraint(_pointwise(lambda point: matrix @ point, (), name), lower, upper, matrix)
 
 
 def _pointwise(fun: Callable[..., Any], args: tuple[Any, ...], name: str) -> Callable[[Floats], Floats]:

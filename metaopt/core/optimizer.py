@@ -19,6 +19,7 @@ from metaopt.core.limits import MAX_EVALS
 from metaopt.core.loop import INFEASIBLE, INVALID, make_ledger
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.parameters import Parameter
+from metaopt.core.projection import LinearLimits
 from metaopt.core.repair import repair
 from metaopt.core.result import Result
 from metaopt.core.seeds import choose_seed
@@ -68,10 +69,11 @@ class Optimizer:
         self.target = None if target == (math.inf if maximize else -math.inf) else _TARGET.convert(target)
         self.callback = callback
         self.constraints = read_constraints(constraints, box)
+        self._linear = LinearLimits.of(self.constraints, box)
         start = np.zeros((0, box.dim)) if x0 is None else box.check_points(x0, "x0")
         ledger = make_ledger(box.without_fixed(), self.max_evals, -1.0 if maximize else 1.0, self.target)
         self.driver = Driver(box, registry.algorithm(algo), self.seed, ledger, start, bool(self.constraints))
-        self._meet_equalities()
+        self._approach_constraints()
         self._stopped = ""
         self._asked = False
         self._started = clock()
@@ -123,7 +125,7 @@ class Optimizer:
         if self.constraints:
             driver.tell(values, violation(self.constraints, driver.points()[: len(values)]))
             if ends_generation:
-                self._meet_equalities()
+                self._approach_constraints()
         else:
             driver.tell(values)
         self._asked = False
@@ -152,7 +154,7 @@ class Optimizer:
         verdict = ""
         if INFEASIBLE <= cost < INVALID:
             verdict = f"; no feasible point with a value was found, and the nearest is infeasible by {outside:.3g}"
-            if outside < 1e-12:
+            if outside < 1e-9:
                 verdict += ": if two inequalities stand for an equality, give them as one"
         elif cost == INVALID:
             verdict = "; nothing valid was found: the objective gave no finite value"
@@ -177,10 +179,12 @@ class Optimizer:
             return f"reached the target of {self.target:g}"
         return f"spent the budget of {self.max_evals:,} evaluations"
 
-    def _meet_equalities(self) -> None:
+    def _approach_constraints(self) -> None:
         def measure(trial: Floats) -> Floats:
             return values_and_aims(self.constraints, self.driver.to_box(trial))
 
+        if (linear := self._linear) is not None:
+            self.driver.adjust(lambda trial: linear.project(trial, self.driver.to_box(trial)))
         if any(constraint.narrow.any() for constraint in self.constraints):
             self.driver.adjust(lambda trial: repair(trial, measure, self.driver.searched.steps == 0))
 

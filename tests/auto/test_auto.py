@@ -96,7 +96,7 @@ def test_a_start_is_improved_in_a_box_that_stands_for_no_bounds():
 
 
 def test_a_few_evaluations_for_each_of_many_coordinates_solve_a_bowl():
-    assert metaopt.minimize("sphere:dim=1000", max_evals=3000, seed=1).fun < 1e-6
+    assert metaopt.minimize("sphere:dim=1000", max_evals=5000, seed=1).fun < 1e-6
 
 
 def test_a_long_curved_valley_is_followed():

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.sparse
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 import metaopt
@@ -161,3 +162,11 @@ def test_keep_feasible_spares_the_objective(workers):
     ordered = LinearConstraint([1, -1, 0, 0], lb=0, keep_feasible=True)
     result = run(lambda x: bowl(x) + math.sqrt(x[0] - x[1]), constraints=ordered, workers=workers)
     assert result.fun < 0.05
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+def test_an_optimum_on_many_linear_limits_is_scipys_isotonic_fit(form):
+    data = np.random.default_rng(0).uniform(-3, 3, 20) + np.linspace(-1, 1, 20)
+    rising = LinearConstraint(form(np.diff(np.eye(20), axis=0)), lb=0)
+    result = run(lambda x: np.sum((x - data) ** 2), [(-5, 5)] * 20, algo="lshade", constraints=rising, max_evals=8000)
+    assert result.feasible and result.x == pytest.approx(scipy.optimize.isotonic_regression(data).x, abs=1e-3)
