@@ -19,7 +19,7 @@ from metaopt.algorithms.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.errors import InputError
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
 from metaopt.core.parameters import param
 from metaopt.core.population import Archive, copy_row, dot, make_archive, merge, spin
@@ -55,7 +55,7 @@ def _sample_along_coordinates(s: State, rng: Rng, guide: Floats, ants: Floats) -
             ants[i, j] = guide[j] + scale * distance[j] * z[j]
 
 
-@inline
+@kernel
 def _pick_far(squares: Floats, u: float) -> int:
     """A member, by the fourth power of its distance; -1 if all lie on the guide."""
     total = dot(squares, squares)

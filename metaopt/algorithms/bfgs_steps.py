@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from metaopt.algorithms.line_search import best_step, next_steps, parabola
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.loop import INFEASIBLE
 from metaopt.core.population import clip, copy_row, dot
 from metaopt.core.random import Rng
@@ -30,7 +30,7 @@ class State(NamedTuple):
     now: Any
 
 
-@inline
+@kernel
 def _nudge(s: State, k: int, second: bool) -> float:
     """A difference's step, which balances rounding against curvature and stays in the cube."""
     now, x = s.now, s.point[s.axes[k]]
@@ -41,7 +41,7 @@ def _nudge(s: State, k: int, second: bool) -> float:
     return inward if not second else -inward if size <= x <= 1.0 - size else 2.0 * inward
 
 
-@inline
+@kernel
 def _move(s: State, step: float, point: Floats) -> None:
     for k in range(len(s.axes)):
         point[s.axes[k]] = clip(point[s.axes[k]] + step * s.local[_DIRECTION, k])
@@ -64,7 +64,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     return rows
 
 
-@inline
+@kernel
 def _take_differences(s: State, costs: Floats) -> None:
     now = s.now
     each = 2 if now.phase == CENTRAL else 1
@@ -80,13 +80,13 @@ def _take_differences(s: State, costs: Floats) -> None:
         s.local[_SLOPE, k], now.probed = slope, k + 1
 
 
-@inline
+@kernel
 def _add(target: Floats, factor: float, source: Floats, mask: Floats) -> None:
     for k in range(len(target)):
         target[k] += factor * source[k] * mask[k]
 
 
-@inline
+@kernel
 def _aim(s: State) -> None:
     """The two-loop recursion, over the coordinates that are free to move."""
     now, memory = s.now, len(s.moves)
@@ -121,7 +121,7 @@ def _aim(s: State) -> None:
     s.tried[1, 0], s.tried[0, 1], s.tried[0, 2] = now.cost, first, 2.5 * first
 
 
-@inline
+@kernel
 def _end_line(s: State) -> None:
     now, best, move = s.now, best_step(s.tried, s.now.steps), s.moves[s.now.stored % len(s.moves)]
     for k in range(len(s.axes)):

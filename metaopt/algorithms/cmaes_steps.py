@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.population import argsort, dot
 from metaopt.core.random import Rng, fill_normal
 
@@ -37,7 +37,7 @@ class State(NamedTuple):
     now: Any
 
 
-@inline
+@kernel
 def _fold(x: float, margin: float) -> float:
     """Mirror at a margin outside the unit interval, and bend that margin in: a bound becomes a smooth minimum."""
     period = 2.0 + 4.0 * margin
@@ -71,7 +71,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     return pop
 
 
-@inline
+@kernel
 def _weigh(s: State) -> None:
     """Give each point the weights of its rank. Equation 46 shrinks a negative one by the length of its step."""
     dim, pop = s.z.shape
@@ -87,7 +87,7 @@ def _weigh(s: State) -> None:
         s.by_point[1, i] = s.now.c_mu * (weight if weight > 0.0 else weight * dim / length[i])
 
 
-@inline
+@kernel
 def _adapt(s: State) -> None:
     now, (dim, pop) = s.now, s.z.shape
     for_mean, for_covariance, weighted = s.by_point[0], s.by_point[1], s.by_point[2]
@@ -114,7 +114,7 @@ def _adapt(s: State) -> None:
     now.sigma *= math.exp(min(now.c_sigma / now.damping * (length - 1.0), 1.0))  # equation 44
 
 
-@inline
+@kernel
 def _factorise(s: State) -> bool:
     """Cholesky's method. False if rounding has used up a pivot."""
     for j in range(len(s.root)):
@@ -128,7 +128,7 @@ def _factorise(s: State) -> bool:
     return True
 
 
-@inline
+@kernel
 def _limit_deviations(s: State) -> float:
     """Keep each coordinate's deviation within the box, and an integer's wide enough to move. Returns the widest."""
     widest = 0.0
@@ -140,7 +140,7 @@ def _limit_deviations(s: State) -> float:
     return widest
 
 
-@inline
+@kernel
 def _has_stalled(s: State, costs: Floats) -> bool:
     """Whether the costs have become one, stopped falling, or fall too slowly to reach the record."""
     now = s.now

@@ -18,7 +18,7 @@ import numpy as np
 from metaopt.algorithms.line_search import parabola
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, uniform
@@ -42,13 +42,13 @@ class State(NamedTuple):
     now: Any
 
 
-@inline
+@kernel
 def _snap(place: float, step: float) -> float:
     """The middle of an integer's share of the line."""
     return (min(np.floor(place / step), np.rint(1.0 / step) - 1.0) + 0.5) * step if step else place
 
 
-@inline
+@kernel
 def _next_place(places: Floats, rises: Floats, step: float, parabolas: bool) -> float:
     """Where a line is tried next; negative if nowhere is left."""
     apart = max(0.5 * step, 1e-12)
@@ -96,7 +96,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     return rows
 
 
-@inline
+@kernel
 def _insert(s: State, j: int, place: float, rise: float) -> None:
     places, rises, k = s.places[j], s.rises[j], s.counts[j]
     while k and places[k - 1] > place:
@@ -106,7 +106,7 @@ def _insert(s: State, j: int, place: float, rise: float) -> None:
         s.joined[1, j] = rise
 
 
-@inline
+@kernel
 def _end_round(s: State, joint_rise: float) -> None:
     now, expected, size = s.now, 0.0, 0.0
     for rise in s.joined[1]:

@@ -16,7 +16,7 @@ from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import power_bounded
 from metaopt.core.intrinsics import flat
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, normals, shuffle, uniform, uniforms
@@ -38,7 +38,7 @@ def mantegna_sigma(beta: float) -> float:
     return (above / (math.gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2))) ** (1 / beta)
 
 
-@inline
+@kernel
 def _levy_flights(s: State, rng: Rng) -> None:
     cells, scale, exponent = flat(s.trial), s.now.scale, -1.0 / s.now.levy
     for start in range(0, len(cells), _STEPS_AT_ONCE):
@@ -54,7 +54,7 @@ def _levy_flights(s: State, rng: Rng) -> None:
             y[j] = x[j] + y[j] * (x[j] - best[j])
 
 
-@inline
+@kernel
 def _rebuild_nests(s: State, rng: Rng) -> None:
     shuffle(rng, s.partners[0])
     shuffle(rng, s.partners[1])

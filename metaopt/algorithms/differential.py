@@ -1,11 +1,11 @@
 """The steps that `de` and `lshade` share."""
 
 from metaopt.core.arrays import Floats
-from metaopt.core.jit import inline
+from metaopt.core.jit import kernel
 from metaopt.core.population import inside
 
 
-@inline
+@kernel
 def other_than(u: float, count: int, first: int, second: int, third: int) -> int:
     """From one uniform draw, an index below `count` that is none of three distinct ones; -1 stands for none."""
     low, high = min(first, second, third), max(first, second, third)
@@ -16,13 +16,13 @@ def other_than(u: float, count: int, first: int, second: int, third: int) -> int
     return index + (index >= high)
 
 
-@inline
+@kernel
 def force_crossing(u: Floats, dim: int) -> None:
     """`u` has a draw for each coordinate. The one after those picks a coordinate that crosses at any rate."""
     u[int(u[dim] * dim)] = -1.0
 
 
-@inline
+@kernel
 def cross(parent: float, mutant: float, draw: float, rate: float) -> float:
     """Binomial crossover of one coordinate."""
     return inside(parent, mutant) if draw < rate else parent

@@ -17,7 +17,7 @@ import numpy as np
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import argsort, copy_row
 from metaopt.core.random import Rng, uniforms
@@ -57,7 +57,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     return pop
 
 
-@inline
+@kernel
 def _move(x: Floats, light: Floats, attraction: float, noise: float, u: Floats) -> None:
     for j in range(len(x)):
         x[j] += attraction * (light[j] - x[j]) + noise * (u[j] - 0.5)

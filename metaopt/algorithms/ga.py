@@ -16,7 +16,7 @@ from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import log2_positive, power_bounded
 from metaopt.core.intrinsics import flat
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import Archive, make_archive, merge
 from metaopt.core.random import Rng, fill_uniform, uniforms
@@ -31,20 +31,20 @@ class State(NamedTuple):
     now: Any
 
 
-@inline
+@kernel
 def spread_factor(u: float, index: float) -> float:
     """Simulated binary crossover's beta for a uniform draw."""
     exponent = 1.0 / (index + 1.0)
     return power_bounded(max(2.0 * min(u, 1.0 - u), 1e-16), exponent if u <= 0.5 else -exponent)
 
 
-@inline
+@kernel
 def mutation_step(u: float, index: float) -> float:
     """Polynomial mutation's delta for a uniform draw."""
     return math.copysign(1.0 - power_bounded(max(2.0 * min(u, 1.0 - u), 1e-300), 1.0 / (index + 1.0)), u - 0.5)
 
 
-@inline
+@kernel
 def _cross(s: State, rng: Rng) -> None:
     fill_uniform(rng, s.spread)
     spread, index, pop = flat(s.spread), s.now.crossover_index, s.now.pop
@@ -62,7 +62,7 @@ def _cross(s: State, rng: Rng) -> None:
             first[j], second[j] = mother[j] + outward, father[j] - outward
 
 
-@inline
+@kernel
 def _mutate(s: State, rng: Rng) -> None:
     """The gaps between mutated genes are geometric, which spares a draw for every gene."""
     genes, index, gap_scale, at = flat(s.trial), s.now.mutation_index, s.now.gap_scale, -1.0

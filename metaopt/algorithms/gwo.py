@@ -16,7 +16,7 @@ import numpy as np
 
 from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, uniforms
@@ -30,7 +30,7 @@ class State(NamedTuple):
     exploration: float
 
 
-@inline
+@kernel
 def _encircle(leader: float, wolf: float, origin: float, a: float, r1: float, r2: float) -> float:
     """Equations 3.3 to 3.6: the step from a leader."""
     return a * (1.0 - 2.0 * r1) * abs(2.0 * r2 * (leader - origin) - (wolf - origin))

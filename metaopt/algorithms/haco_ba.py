@@ -21,7 +21,7 @@ import numpy as np
 from metaopt.algorithms.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Bools, Floats
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import Archive, copy_row, inside, make_archive, merge
 from metaopt.core.random import Rng, normal, uniforms
@@ -42,7 +42,7 @@ class State(NamedTuple):
     now: Any
 
 
-@inline
+@kernel
 def _fly(s: State, i: int, u: Floats, z: float, loudness: float) -> None:
     members, size, flocks = s.archive.points, len(s.archive.points), u[1] < s.now.flocking
     ranked = members[s.archive.row[min(int(s.now.locality * size * abs(z) + 0.5), size - 1)]]
@@ -56,7 +56,7 @@ def _fly(s: State, i: int, u: Floats, z: float, loudness: float) -> None:
         y[j] = inside(x[j], x[j] + frequency * (guide[j] - x[j]) + inertia * s.velocity[j] + y[j])
 
 
-@inline
+@kernel
 def _search_locally(s: State, i: int, u: Floats, z: float) -> None:
     pop, dim = s.bats.shape
     j, a, b, c = int(u[1] * dim), int(u[2] * pop), int(u[3] * pop), int(u[4] * pop)
@@ -82,7 +82,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     return len(s.bats)
 
 
-@inline
+@kernel
 def _toward(rate: float, successes: int, tries: int) -> float:
     return rate + _MEMORY * (successes / tries - rate) if tries else rate
 

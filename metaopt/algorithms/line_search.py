@@ -3,20 +3,20 @@
 import math
 
 from metaopt.core.arrays import Floats
-from metaopt.core.jit import inline
+from metaopt.core.jit import kernel
 
 MOST_STEPS = 17  # with step 0
 _ENOUGH = 0.05  # a further gain, as a share of the gain so far, that is not worth two evaluations
 
 
-@inline
+@kernel
 def parabola(left: float, rise_left: float, right: float, rise_right: float) -> tuple[float, float]:
     """The slope at 0 and the curvature of the parabola through the origin and two more points."""
     curvature = 2.0 * (rise_right / right - rise_left / left) / (right - left)
     return rise_left / left - 0.5 * curvature * left, curvature
 
 
-@inline
+@kernel
 def best_step(tried: Floats, count: int) -> int:
     best = 0
     for k in range(1, count):
@@ -24,7 +24,7 @@ def best_step(tried: Floats, count: int) -> int:
     return best
 
 
-@inline
+@kernel
 def next_steps(tried: Floats, count: int, slope: float) -> tuple[float, float]:
     """Two more steps to try along a line that starts down at `slope`; zeros if the best so far will do."""
     best = best_step(tried, count)

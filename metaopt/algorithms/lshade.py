@@ -16,7 +16,7 @@ from metaopt.algorithms.differential import cross, force_crossing, other_than
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import cos_turns, sin_turns
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.limits import check_cells
 from metaopt.core.parameters import param
 from metaopt.core.population import argsort, clip, copy_row
@@ -37,7 +37,7 @@ class State(NamedTuple):
     now: Any
 
 
-@inline
+@kernel
 def _shrink(s: State, progress: float) -> None:
     """Equation 10: drop the worst members, and leave the others ranked in `order`."""
     now = s.now
@@ -56,7 +56,7 @@ def _shrink(s: State, progress: float) -> None:
     now.stored = min(now.stored, now.capacity)
 
 
-@inline
+@kernel
 def _draw_weight(rng: Rng, centre: float) -> float:
     while True:
         turns = 0.5 * uniform(rng)

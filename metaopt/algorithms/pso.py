@@ -15,7 +15,7 @@ import numpy as np
 
 from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import clip, copy_row
 from metaopt.core.random import Rng, shuffle, uniforms
@@ -32,7 +32,7 @@ class State(NamedTuple):
     reach: int  # neighbours on each side
 
 
-@inline
+@kernel
 def _best_between(costs: Floats, first: int, last: int) -> int:
     """The index of the lowest cost on an arc of the ring."""
     leader, lowest = 0, np.inf

@@ -3,14 +3,14 @@
 from typing import Any
 
 from metaopt.core.algorithm import Task
-from metaopt.core.jit import inline
+from metaopt.core.jit import kernel
 from metaopt.core.population import Archive
 
 _SETTLED = 1e-12  # relative, so that the objective's units do not matter
 _PATIENCE = 20  # evaluations for each member
 
 
-@inline
+@kernel
 def has_stalled(archive: Archive, now: Any, evaluations: int) -> bool:
     """Whether the costs have become one, or their median has stopped falling. `now` keeps `median` and `idle`."""
     cost = archive.cost

@@ -37,9 +37,6 @@ kernel = _decorator(fastmath=_FAST, _nrt=False)
 exact = _decorator(fastmath=False, _nrt=False)
 """A small `kernel` whose arithmetic is done in the order written, wherever it is inlined."""
 
-inline = _decorator(fastmath=_FAST, _nrt=False)
-"""A small `kernel` that is always inlined, so that the loops around it can be vectorised."""
-
 view = _decorator(inline="always")
 """For a helper that returns a view of its argument to a `kernel`."""
 

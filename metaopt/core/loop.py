@@ -9,7 +9,7 @@ from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.box import Box
 from metaopt.core.intrinsics import call, flat
-from metaopt.core.jit import exact, inline, kernel
+from metaopt.core.jit import exact, kernel
 from metaopt.core.population import clip, copy_row
 from metaopt.core.random import Rng
 
@@ -93,13 +93,13 @@ def _whole(value: float, lowest: float, highest: float) -> float:
     return min(max(np.rint(value), lowest), highest) + 0.0  # adding zero turns -0 into 0
 
 
-@inline
+@kernel
 def _squash(size: float, limit: float) -> float:
     """Unchanged up to the limit, and growing as a logarithm beyond it, so that the order holds."""
     return size if size <= limit else limit * (1.0 + min(math.log(size / limit), 1000.0))
 
 
-@inline
+@kernel
 def _cost(value: float, violation: float) -> float:
     if violation > 0.0:
         return 1e135 * _squash(max(violation, 1e-29), 1e14)

@@ -5,19 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 
 _COUNTING_LIMIT = 600  # up to here, n^2 vectorised comparisons beat a sort's mispredicted branches
 
 
-@inline
+@kernel
 def copy_row(target: Floats, source: Floats) -> None:
     """`target[:] = source`, which compiles ten times slower."""
     for j in range(len(target)):
         target[j] = source[j]
 
 
-@inline
+@kernel
 def dot(first: Floats, second: Floats) -> float:
     """The sum of products over the length of `first`. Not BLAS, whose threads change the rounding."""
     total = 0.0
@@ -26,19 +26,19 @@ def dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@inline
+@kernel
 def clip(value: float) -> float:
     """The nearest value in the unit interval; 0 for NaN."""
     return min(1.0, max(0.0, value))
 
 
-@inline
+@kernel
 def inside(start: float, end: float) -> float:
     """The end of a step or, if that leaves the unit interval, midway between its start and the bound."""
     return 0.5 * start if end < 0.0 else 0.5 * start + 0.5 if end > 1.0 else end
 
 
-@inline
+@kernel
 def spin(wheel: Floats, u: float) -> int:
     """Roulette: the index at which a uniform draw falls among cumulative weights."""
     threshold, first, left = u * wheel[-1], 0, len(wheel)
@@ -88,7 +88,7 @@ def _heapsort(costs: Floats, order: Ints) -> None:
         order[parent] = item
 
 
-@inline
+@kernel
 def _after(costs: Floats, a: int, b: int) -> bool:
     return (costs[a] > costs[b]) | ((costs[a] == costs[b]) & (a > b))
 

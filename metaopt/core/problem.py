@@ -83,6 +83,10 @@ class Recipe(Plugin):
         """The parameters that now name a local file. Experiments hash those files and carry them to workers."""
         return ()
 
+    def for_workers(self) -> Recipe:
+        """The same problem, with what another machine could not fetch for itself named as one of its `files`."""
+        return self
+
     @property
     def spec(self) -> str:
         return registry.spec_of(registry.PROBLEMS, self)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LN_2, cos_turns, log2_positive, sin_turns
 from metaopt.core.intrinsics import flat, from_bits
-from metaopt.core.jit import inline, kernel, view
+from metaopt.core.jit import kernel, view
 from metaopt.core.layout import packed
 from metaopt.core.population import copy_row
 
@@ -42,12 +42,12 @@ def make_rng(seed: int, longest: int = 0) -> Rng:
     return packed(rng)
 
 
-@inline
+@kernel
 def _rotate(word: Any, bits: int) -> Any:
     return (word << np.uint64(bits)) | (word >> np.uint64(64 - bits))
 
 
-@inline
+@kernel
 def next_word(words: Words, lane: int) -> Any:
     """Step one lane, and return its 64 bits."""
     a, b, c, d = words[lane], words[_STRIDE + lane], words[2 * _STRIDE + lane], words[3 * _STRIDE + lane]
@@ -83,18 +83,18 @@ def jump(words: Words, lane: int) -> None:
     words[LANES], words[_STRIDE + LANES], words[2 * _STRIDE + LANES], words[3 * _STRIDE + LANES] = a, b, c, d
 
 
-@inline
+@kernel
 def _fraction(word: Any) -> float:
     return from_bits((word >> np.uint64(12)) | _ONE_BITS) - 1.0
 
 
-@inline
+@kernel
 def uniform(rng: Rng) -> float:
     """One draw from [0, 1)."""
     return _fraction(next_word(rng.words, LANES))
 
 
-@inline
+@kernel
 def below(rng: Rng, count: int) -> int:
     """One of 0, 1, ..., count - 1."""
     return int(uniform(rng) * count)
@@ -125,7 +125,7 @@ def _refill_normal(words: Words, pool: Floats, count: int) -> int:
     return filled
 
 
-@inline
+@kernel
 def _take_uniform(rng: Rng, count: int) -> int:
     if rng.cursor[0] + count > rng.cursor[1]:
         rng.cursor[0], rng.cursor[1] = 0, _refill_uniform(rng.words, rng.uniform_pool, count)
@@ -133,7 +133,7 @@ def _take_uniform(rng: Rng, count: int) -> int:
     return rng.cursor[0] - count
 
 
-@inline
+@kernel
 def _take_normal(rng: Rng, count: int) -> int:
     if rng.cursor[2] + count > rng.cursor[3]:
         rng.cursor[2], rng.cursor[3] = 0, _refill_normal(rng.words, rng.normal_pool, count)
@@ -155,7 +155,7 @@ def normals(rng: Rng, count: int) -> Floats:
     return rng.normal_pool[start : start + count]
 
 
-@inline
+@kernel
 def normal(rng: Rng) -> float:
     """One standard normal draw."""
     return rng.normal_pool[_take_normal(rng, 1)]

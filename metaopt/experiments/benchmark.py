@@ -73,7 +73,7 @@ def _carry(entrant: Entrant, terms: dict[str, Any], files: dict[Any, Any]) -> Ca
     """The problem ready to travel. Adds the terms that tell it from an edited one of the same name."""
     if isinstance(entrant.made, Problem):
         return CarriedObject(entrant.made)
-    carried = CarriedRecipe.of(entrant.made, files)
+    carried = CarriedRecipe.of(entrant.made.for_workers(), files)
     if paths := recipe_files.paths(entrant.made):
         terms[f"content of {' and '.join(str(path) for path in paths.values())}"] = carried.digest
     return carried

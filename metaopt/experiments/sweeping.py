@@ -122,6 +122,8 @@ def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[lis
         if not candidates:
             raise unknown(f"owner of {name}", owner, {word for plugin in plugins for word in plugin})
         owners = [plugin for plugin in candidates if name in plugins[plugin]]
+        if not owners and name in _ROLES:
+            raise InputError(f"{name} is no parameter to vary: list several after --{name}")
         if not owners:
             raise unknown("parameter to vary", name, {each for plugin in candidates for each in plugins[plugin]})
         if len({role for role, _ in owners}) > 1:

@@ -7,7 +7,9 @@ import threading
 import pooch
 import pytest
 
+import metaopt
 from metaopt.core.errors import InputError
+from metaopt.experiments.benchmark import plan_benchmark
 from metaopt_problems.effort import load
 from metaopt_problems.effort.tables import BUNDLED, DOWNLOADED, Units, catalog, find_drivers, read_frame, units_of
 
@@ -129,3 +131,11 @@ def test_a_failed_download_says_which_file_to_put_where(served, monkeypatch):
 def test_unknown_sources(source, message):
     with pytest.raises(InputError, match=message):
         load(source)
+
+
+def test_a_downloaded_table_travels_to_workers(shared, monkeypatch):
+    monkeypatch.setenv("METAOPT_DATA", str(shared / "data"))
+    (task,) = plan_benchmark("pso", "cocomo2:data=china").tasks
+    assert list(task.carried.contents.values()) == [(shared / "data" / "china.arff").read_bytes()]
+    here, there = metaopt.problem("cocomo2:data=china"), task.carried.problem()
+    assert here(here.upper) == there(here.upper)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.jit import inline, jit, kernel
+from metaopt.core.jit import jit, kernel
 from metaopt_problems.functions import bbob_shapes as shapes
 
 _HEADER = 7
@@ -53,7 +53,7 @@ def _bend(z: Floats, oscillates: float, asymmetry: float) -> None:
             z[j] = raised if z[j] > 0.0 else z[j]
 
 
-@inline
+@kernel
 def _terrace(z: Floats) -> None:
     for j in range(len(z)):
         z[j] = np.floor(z[j] + 0.5) if abs(z[j]) > 0.5 else np.floor(10.0 * z[j] + 0.5) / 10.0

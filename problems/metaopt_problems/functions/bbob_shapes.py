@@ -6,19 +6,19 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import exp, exp2, log2, sin_pi_squared, sin_turns
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 
 SCHWEFEL_OPTIMUM = 420.96874637
 LUNACEK_OPTIMUM = 2.5
 _TURNS = 0.5 / math.pi  # in a radian
 
 
-@inline
+@kernel
 def power(base: float, exponent: float) -> float:
     return exp2(exponent * log2(base))
 
 
-@inline
+@kernel
 def oscillate(z: float) -> float:
     """T_osz: smooth irregularities at every scale."""
     turns = _TURNS * math.log(2.0) * log2(abs(z) + 1e-300)
@@ -34,7 +34,7 @@ def quadratic(z: Floats, weights: Floats) -> float:
     return total
 
 
-@inline
+@kernel
 def _ripple(z: float) -> float:
     return 20.0 * sin_pi_squared(z)  # 10 - 10 cos(2 pi z)
 
@@ -64,7 +64,7 @@ def sector(z: Floats, side: Floats) -> float:
     return power(oscillate(total), 0.9)
 
 
-@inline
+@kernel
 def _valley(z: float, following: float) -> float:
     return 100.0 * (following - z * (z + 2.0)) ** 2 + z * z
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Bools, Floats, Ints
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.random import Rng, below, make_rng, uniform
 from metaopt_problems.effort.gp.fitness import Cases, assess
 from metaopt_problems.effort.gp.trees import CONSTANT, NODE, Nodes, add_term, append, grow, subtree_start
@@ -70,7 +70,7 @@ def _breed(population: Population, cases: Cases, settings: Settings, rng: Rng, s
     population.lengths[slot] = append(child, length, parent[root + 1 :])
 
 
-@inline
+@kernel
 def _select(population: Population, settings: Settings, rng: Rng) -> None:
     """Choose the next parents from parents and children, and give the next children the slots that are left."""
     members, survivors, costs, taken = population.members, population.survivors, population.costs, population.taken

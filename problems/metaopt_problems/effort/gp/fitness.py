@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt_problems.effort.gp.trees import BLOCK, LARGEST, Nodes, in_blocks, reach, run
 from metaopt_problems.effort.lanes import Singles, aligned_zeros
 
@@ -45,7 +45,7 @@ def make_cases(x: Floats, y: Floats, base: Floats | None, parsimony: float, max_
     return Cases(columns, x.min(axis=0), x.max(axis=0), target, direction, base is not None, parsimony, *memory)
 
 
-@inline
+@kernel
 def _scaled_fit(cases: Cases, bound: float) -> tuple[float, float]:
     outputs, target, base = cases.outputs, cases.target, cases.base
     total = squares = along_base = along_target = left = 0.0
@@ -61,7 +61,7 @@ def _scaled_fit(cases: Cases, bound: float) -> tuple[float, float]:
     return (left - slope * along_target) / len(target), slope
 
 
-@inline
+@kernel
 def _mmre(cases: Cases) -> float:
     outputs, target = cases.outputs, cases.target
     total = 0.0

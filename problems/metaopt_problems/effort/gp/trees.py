@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metaopt.core.arrays import Floats
-from metaopt.core.jit import inline, kernel
+from metaopt.core.jit import kernel
 from metaopt.core.random import Rng, below, uniform
 from metaopt_problems.effort.lanes import Singles, aligned_zeros, of_width, store
 
@@ -26,7 +26,7 @@ _CLEAR_OF_ZERO = 1e-4  # a divisor's least magnitude, as a share of its greatest
 load, repeat = of_width(BLOCK)
 
 
-@inline
+@kernel
 def subtree_start(tree: Nodes, root: int) -> int:
     """Where the subtree that ends at `root` begins."""
     start, wanted = root + 1, 1
@@ -36,7 +36,7 @@ def subtree_start(tree: Nodes, root: int) -> int:
     return start
 
 
-@inline
+@kernel
 def append(tree: Nodes, length: int, nodes: Nodes) -> int:
     """Copy nodes to the end of a tree, and return its new length."""
     for k in range(len(nodes)):
@@ -62,7 +62,7 @@ def grow(rng: Rng, tree: Nodes, leaves: int, inputs: int) -> int:
     return length
 
 
-@inline
+@kernel
 def add_term(rng: Rng, nodes: Nodes, inputs: int) -> int:
     """Write `+ weight * input`, and return its length. Weights span 0.001 to 10, since inputs differ in scale."""
     nodes[0]["code"], nodes[0]["number"] = CONSTANT, 10.0 ** (4.0 * uniform(rng) - 3.0)

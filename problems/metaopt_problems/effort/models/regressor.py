@@ -53,6 +53,8 @@ class Regressor(RegressorMixin, BaseEstimator):
         self._columns = list(X.columns if isinstance(X, pd.DataFrame) else inputs.columns)
         if isinstance(X, pd.DataFrame):
             self.feature_names_in_ = np.array(X.columns, object)
+        else:
+            vars(self).pop("feature_names_in_", None)
         return self
 
     @property
@@ -82,7 +84,8 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def _inputs(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        return like_inputs(X, self.trained_.X, self._columns)
+        by_position = isinstance(X, pd.DataFrame) and not hasattr(self, "feature_names_in_")
+        return like_inputs(X.to_numpy() if by_position else X, self.trained_.X, self._columns)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -12,7 +12,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import cos_turns, exp, sin_turns
-from metaopt.core.jit import inline, jit, kernel
+from metaopt.core.jit import jit, kernel
 from metaopt_problems.effort.lanes import Singles, aligned_zeros, of_width, store
 
 CHUNK = 32
@@ -39,7 +39,7 @@ class Net(NamedTuple):
     by_project: Singles  # one level's errors, transposed
 
 
-@inline
+@kernel
 def padded(count: int, multiple: int) -> int:
     return (count + multiple - 1) // multiple * multiple
 
@@ -60,7 +60,7 @@ def make_net(sizes: Ints, activation: int) -> Net:
     return Net(sizes, activation, weight_at, unit_at, aligned_zeros(weights), values, slopes, errors, by_project)
 
 
-@inline
+@kernel
 def weight_index(net: Net, layer: int, source: int) -> int:
     """Where the weights that leave a unit begin. The source after the layer's last input is the bias."""
     return net.weight_at[layer] + source * padded(net.sizes[layer + 1], _WIDTH)
@@ -118,14 +118,14 @@ def _product(out: Singles, adds: Any, left: Singles, steps: Any, right: Singles,
             store(out, at + 3 * columns, d)
 
 
-@inline
+@kernel
 def _relu(values: Singles, slopes: Singles) -> None:
     for k in range(len(values)):
         slopes[k] = _ONE if values[k] > _ZERO else _ZERO
         values[k] = values[k] if values[k] > _ZERO else _ZERO
 
 
-@inline
+@kernel
 def _morlet(values: Singles, slopes: Singles) -> None:
     """cos(1.75 z) exp(-z² / 2)."""
     for k in range(len(values)):
@@ -174,7 +174,7 @@ def backward(net: Net, gradient: Singles, adds: bool) -> None:
                 errors[k] *= slopes[k]
 
 
-@inline
+@kernel
 def _transpose(errors: Singles, by_project: Singles, units: int, stride: int) -> None:
     for project in range(CHUNK):
         store(by_project, (project + 1) * stride - _WIDTH, repeat(_ZERO))

@@ -9,7 +9,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp2_bounded
-from metaopt.core.jit import inline, jit, kernel
+from metaopt.core.jit import jit, kernel
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.population import dot
 from metaopt_problems.effort.network.layers import RELU, make_net, read_level, set_weights
@@ -37,7 +37,7 @@ def expand(point: Floats, sizes: Ints, activation: int, sample: Floats, weights:
         weights[-1] -= point[hidden + unit] * sample[at + unit]
 
 
-@inline
+@kernel
 def _scale_charge(log2_scales: Floats) -> float:
     return _STIFFNESS * dot(log2_scales, log2_scales)
 

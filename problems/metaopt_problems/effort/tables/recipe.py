@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from metaopt.core.parameters import param, parameters
 from metaopt.core.problem import Recipe
 from metaopt_problems.effort import tables
-from metaopt_problems.effort.tables.catalog import public_name
+from metaopt_problems.effort.tables.catalog import DOWNLOADED, locate, public_name
 from metaopt_problems.effort.tables.reading import Reading
 
 if TYPE_CHECKING:
@@ -24,3 +25,6 @@ class TableRecipe(Reading, Recipe):
 
     def files(self) -> Iterable[str]:
         return () if public_name(self.data) else ("data",)
+
+    def for_workers(self) -> Recipe:
+        return replace(self, data=str(locate(self.data))) if public_name(self.data) in DOWNLOADED else self
