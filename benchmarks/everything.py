@@ -118,8 +118,8 @@ def python(only):
         "numba": partial(metaopt.minimize, compiled, **options),
         "`integrality`": partial(plain, integrality=True),
         "`callback`": partial(plain, callback=lambda result: None),
-        "an inequality": partial(limited, low=-np.inf),
-        "an equality": partial(limited, low=1),
+        "a linear inequality": partial(limited, low=-np.inf),
+        "a linear equality": partial(limited, low=1),
         "`Optimizer`": partial(ask_and_tell, **options),
         "`scipy_method`": lambda b: scipy.optimize.minimize(
             cost, np.zeros(len(b)), method=metaopt.scipy_method, bounds=b, options=options
