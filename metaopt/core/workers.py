@@ -17,7 +17,7 @@ MAX_WORKERS = 1024
 # From a generation's points, and the most rows that one part should have, to the values of its parts.
 Spread = Callable[[Floats, int], Iterable[Floats]]
 
-_objective: Batch  # in a worker process
+_objective: Batch | Exception  # in a worker process
 
 
 def cores() -> int:
@@ -83,8 +83,13 @@ def _receive(packed: bytes) -> None:
     import pickle
 
     global _objective
-    _objective = pickle.loads(packed)
+    try:
+        _objective = pickle.loads(packed)
+    except Exception as error:  # raised here, it would only be seen as a dead worker
+        _objective = InputError(f"the workers cannot load the objective: {error}")
 
 
 def _evaluate(points: Floats) -> Floats:
+    if isinstance(_objective, Exception):
+        raise _objective
     return _objective(points)

@@ -2,7 +2,9 @@
 
 import math
 import pickle
+import sys
 import time
+import types
 
 import numpy as np
 import pytest
@@ -160,7 +162,7 @@ def test_an_equality_holds_in_any_units(unit):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_keep_feasible_spares_the_objective(workers):
     ordered = LinearConstraint([1, -1, 0, 0], lb=0, keep_feasible=True)
-    result = run(lambda x: bowl(x) + math.sqrt(x[0] - x[1]), constraints=ordered, workers=workers)
+    result = run(lambda x: sum((x - 1) ** 2) + math.sqrt(x[0] - x[1]), constraints=ordered, workers=workers)
     assert result.fun < 0.05
 
 
@@ -170,3 +172,11 @@ def test_an_optimum_on_many_linear_limits_is_scipys_isotonic_fit(form):
     rising = LinearConstraint(form(np.diff(np.eye(20), axis=0)), lb=0)
     result = run(lambda x: np.sum((x - data) ** 2), [(-5, 5)] * 20, algo="lshade", constraints=rising, max_evals=8000)
     assert result.feasible and result.x == pytest.approx(scipy.optimize.isotonic_regression(data).x, abs=1e-3)
+
+
+def test_an_objective_that_workers_cannot_import_is_named(monkeypatch):
+    module = types.ModuleType("only_here")
+    exec("def cost(x): return 0.0", vars(module))
+    monkeypatch.setitem(sys.modules, "only_here", module)
+    with pytest.raises(metaopt.InputError, match="cannot load the objective: No module named 'only_here'"):
+        run(module.cost, workers=2)

@@ -53,8 +53,8 @@ class Regressor(RegressorMixin, BaseEstimator):
         self._columns = list(X.columns if isinstance(X, pd.DataFrame) else inputs.columns)
         if isinstance(X, pd.DataFrame):
             self.feature_names_in_ = np.array(X.columns, object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     @property
