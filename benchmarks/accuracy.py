@@ -2,8 +2,8 @@
 
     python benchmarks/accuracy.py [means] [intervals] [time] [--model SPEC...] [--repeats R] [--seed S]
 
-`auto` was developed on these nine tables with the splits of seeds 101 and 102, and was checked on some below 20.
-The tables of OTHERS had no part in it.
+`auto` was developed on these nine tables with the splits of seeds above 100.
+The tables of OTHERS were only watched for harm.
 """
 
 import argparse

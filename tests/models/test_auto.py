@@ -88,4 +88,4 @@ def test_a_first_column_that_is_no_size(made_up):
 def test_the_basis_gives_scikit_learns_kernel():
     points = np.random.default_rng(0).normal(size=(30, 4))
     ((_, basis),) = process.Basis.learn(points, 0).chunks(np.empty((30, 0)), points)
-    assert basis @ basis.T == pytest.approx(Matern(1.5, nu=0.5)(points), abs=1e-8)
+    assert basis @ basis.T == pytest.approx(Matern(3.0, nu=0.5)(points), abs=1e-8)

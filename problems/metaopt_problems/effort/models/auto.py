@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 _RATING_TRUST = 0.4  # the share of COCOMO's published effects that the guess takes
 # Prior standard deviations of the constant, the powers of size and of COCOMO's effects, and all other slopes together.
-_SPREADS = (10.0, 0.2, 0.3, 0.15)
+_SPREADS = (10.0, 0.5, 0.3, 0.1)
 _TILT_SPREAD, _LEAST_NOISE = 0.16, 0.01  # the prior of the slope that is fitted for the trees
-_SIZE_WEIGHT = 0.9  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
+_SIZE_WEIGHT = 0.8  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
 _LEAN = 0.02  # absolute error is flat around the median, and relative error falls below it: aim this much lower
 _EVEN_TRUST = 80.0  # how many projects the even blend is worth
 

@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeRegressor
 from metaopt.core.arrays import Floats
 
 _SHARE, _MOST_ROWS = 0.9, 20_000  # of the rows, for each tree
-_TRIED = 0.65  # the share of the inputs that a split tries
+_TRIED = 0.4  # the share of the inputs that a split tries
 _MOST_LEAVES = 4000
 
 

@@ -14,9 +14,9 @@ from scipy.spatial.distance import cdist
 
 from metaopt.core.arrays import Floats, Ints
 
-_LANDMARKS = 200
+_LANDMARKS = 100
 _CHUNK = 4096  # rows of the basis that are held at a time
-_LENGTH = 1.5  # of the exponential kernel, where a typical row lies 1 from the centre
+_LENGTH = 3.0  # of the exponential kernel, where a typical row lies 1 from the centre
 _SURFACE, _NOISE = 0.4, 0.3  # prior standard deviations
 _GROUP_TRUST, _LINE_TRUST, _NOISE_TRUST = 3.0, 8.0, 1.0  # how many observations each prior is worth
 _USUAL_MISS = 8.0  # in standard deviations; a row that is missed by more loses weight

@@ -11,9 +11,9 @@ from metaopt_problems.effort.models.features import Features
 from metaopt_problems.effort.tables import names
 
 _AGREEMENT = 0.5  # the least correlation of another measure of size with the size
-_LEVEL_WEIGHT = 2.0  # so that a category of two equal levels varies as much as a standardised number
+_LEVEL_WEIGHT = 1.4  # so that a category of two equal levels varies as much, in all, as a standardised number
 _KNOTS = 1000
-_LARGE = 0.9  # past this quantile of size, too few projects can confirm COCOMO's diseconomy of scale
+_LARGE = 0.95  # past this quantile of size, too few projects can confirm COCOMO's diseconomy of scale
 
 
 class View(NamedTuple):
