@@ -135,7 +135,8 @@ def _end_line(s: State) -> None:
     now.rough = max(now.rough + (1.0 if s.tried[0, best] < 0.1 else -0.5), 0.0)  # steps far shorter than foreseen
     if gain <= 10.0 * _ROUNDING * abs(now.cost):
         now.failures, now.stored = now.failures + 1, 0
-        now.reach *= now.lines > 1  # failing at once may mean that the box, and so the nudge, is far too wide
+        if now.lines == 1:  # failing at once may mean that the box, and so the nudge, is far too wide
+            now.reach = 0.0
     renew = now.rough > _ROUGH
     if renew:
         now.kinked = now.lines - now.renewed_at < 2 * _ROUGH  # the last renewal did not help

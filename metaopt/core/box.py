@@ -68,6 +68,11 @@ class Box:
         free = self.free
         return self if free.all() else Box(self.lower[free], self.upper[free], self.integer[free])
 
+    def between_bounds(self, shares: Floats) -> Floats:
+        """The points at these shares of the way from the lower bounds to the upper ones, with integers rounded."""
+        points = np.clip((1 - shares) * self.lower + shares * self.upper, self.lower, self.upper)
+        return np.where(self.integer, np.rint(points), points)
+
     def to_unit(self, points: Any) -> Floats:
         """Where points lie in the unit cube's coordinates; 0.5 along a coordinate that is fixed."""
         low, high = self.edges

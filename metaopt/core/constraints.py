@@ -97,8 +97,7 @@ def _pointwise(fun: Callable[..., Any], args: tuple[Any, ...], name: str) -> Cal
 def _unit(constraint: Constraint, box: Box) -> Floats:
     """1, but less where a value or its limit is tiny, as in SI units, and more where rounding hides the limit."""
     shares = np.random.default_rng(0).random((9, box.dim))
-    points = np.clip((1 - shares) * box.lower + shares * box.upper, box.lower, box.upper)
-    found = _checked_values(constraint, np.where(box.integer, np.rint(points), points))
+    found = _checked_values(constraint, box.between_bounds(shares))
     limit = np.where(constraint.narrow, constraint.lower, 0.0)
     typical = np.median(np.nan_to_num(np.abs(found - limit), nan=1.0, posinf=1.0), axis=0)
     size = np.where(limit == 0, typical, np.abs(limit).clip(1e-8 * typical, typical))
@@ -131,10 +130,8 @@ def values_and_aims(constraints: list[Constraint], points: Floats) -> Floats:
     columns = []
     for constraint in constraints:
         if constraint.narrow.any():
-            found, margin = (
-                _checked_values(constraint, points),
-                np.fmin(2 * NEAR * constraint.unit, constraint.width / 2),
-            )
+            found = _checked_values(constraint, points)
+            margin = np.fmin(2 * NEAR * constraint.unit, constraint.width / 2)
             aims = found.clip(constraint.lower + margin, constraint.upper - margin)
             in_units = np.array([found, aims]) / constraint.unit
             columns.append(in_units[..., np.broadcast_to(constraint.narrow, found.shape[1])])

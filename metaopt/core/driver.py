@@ -40,7 +40,6 @@ class Driver:
     def __init__(self, box: Box, algorithm: Algorithm, seed: int, ledger: loop.Ledger, x0: Floats, constrained: bool):
         self.box, self.algorithm, self.ledger, self.x0, self.constrained = box, algorithm, ledger, x0, constrained
         self.searched = box.without_fixed()  # all that the algorithm and the ledger know of the box
-        self.has_fixed = self.searched is not box
         self.rng = make_rng(seed, DRAWS_PER_COORDINATE * self.searched.dim)
         self.stages = 0
         self.stage: Stage | None = None
@@ -64,6 +63,10 @@ class Driver:
         return int(self.ledger.now["evals"])
 
     @property
+    def has_fixed(self) -> bool:
+        return self.searched.dim < self.box.dim
+
+    @property
     def takes_compiled(self) -> bool:
         """Whether the loop can now call a compiled objective itself."""
         needs_python = self.constrained or self.has_fixed or self.evals < len(self.x0)
@@ -76,7 +79,7 @@ class Driver:
 
     def points(self) -> Floats:
         """A copy of the waiting points."""
-        points = self._with_fixed(self.ledger.points[: self.waiting])
+        points = self._with_fixed(self.ledger.points[: self.waiting].copy())
         if self.sample is not None and self.evals < len(self.x0):  # not as they come back from the unit cube
             exact = self.x0[self.evals :][: self.waiting]
             points[: len(exact)] = exact
@@ -89,9 +92,9 @@ class Driver:
         return self._with_fixed(points)
 
     def _with_fixed(self, points: Floats) -> Floats:
-        """A copy, with the fixed coordinates put back."""
+        """With the fixed coordinates put back."""
         if not self.has_fixed:
-            return points.copy()
+            return points
         whole = np.tile(self.box.lower, (len(points), 1))
         whole[:, self.box.free] = points
         return whole

@@ -15,6 +15,11 @@ def was_interrupted(error: BaseException | None) -> bool:
     return error is not None
 
 
+def why_stopped(error: BaseException) -> str:
+    """The message of a run that an exception ended."""
+    return "interrupted" if was_interrupted(error) else "stopped by an error"
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a name that is not among the valid ones, with the nearest of them."""
     names = sorted(valid)

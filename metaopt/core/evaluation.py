@@ -8,7 +8,7 @@ from functools import partial
 from metaopt.core import workers as parallel
 from metaopt.core.arrays import Floats
 from metaopt.core.constraints import only_where_feasible
-from metaopt.core.errors import was_interrupted
+from metaopt.core.errors import why_stopped
 from metaopt.core.jit import clock
 from metaopt.core.objective import CompiledObjective, batch_objective
 from metaopt.core.optimizer import Optimizer
@@ -37,8 +37,7 @@ def finish(optimizer: Optimizer, problem: Problem, workers: int | None = None, w
             _Feeder(optimizer, watch, pools).run(objective, problem.vectorized, count)
     except BaseException as error:
         if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
-            reason = "interrupted" if was_interrupted(error) else "stopped by an error"
-            vars(error)["result"] = replace(optimizer.result, message=reason)
+            vars(error)["result"] = replace(optimizer.result, message=why_stopped(error))
         raise
     return optimizer.result
 

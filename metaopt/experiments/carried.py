@@ -95,11 +95,10 @@ class CarriedObject(Carried):
         """Having no file to hash, it is known by its box, its start, and its values and violations at fixed points."""
         problem, box = self.original, self.original.box
         shares = np.outer([1, 2, 3, 1], np.sqrt(np.arange(box.dim) + 2.1)) % 1  # the first point twice, to show noise
-        points = np.clip((1 - shares) * box.lower + shares * box.upper, box.lower, box.upper)
-        points[:, box.integer] = np.rint(points[:, box.integer])
+        points = box.between_bounds(shares)
         start = None if problem.x0 is None else np.asarray(problem.x0, float).tolist()
         parts = [box.lower.tolist(), box.upper.tolist(), box.integer.tolist(), problem.maximize, start]
-        if constraints := read_constraints(problem.constraints, problem.box):
+        if constraints := read_constraints(problem.constraints, box):
             parts.append(_probe(partial(violation, constraints), points))
         return digest(repr([*parts, _probe(problem, points)]).encode())
 

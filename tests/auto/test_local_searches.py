@@ -38,7 +38,6 @@ def test_coordinate_search_finds_schwefels_far_minimum():
 
 def test_coordinate_search_tries_each_value_of_an_integer():
     table = np.random.default_rng(0).random((6, 12))
-    result = metaopt.minimize(
-        lambda x: table[range(6), x.astype(int)].sum(), [(0, 11)] * 6, "coordinate", integrality=True, max_evals=90
-    )
+    options = {"integrality": True, "max_evals": 90, "seed": 1}
+    result = metaopt.minimize(lambda x: table[range(6), x.astype(int)].sum(), [(0, 11)] * 6, "coordinate", **options)
     assert result.x.tolist() == table.argmin(axis=1).tolist()

@@ -11,7 +11,7 @@ from metaopt.cli import output
 from metaopt.cli.solve import job as jobs
 from metaopt.cli.solve.interrupts import between_steps, broke_a_step
 from metaopt.core import checkpoint, recipe_files
-from metaopt.core.errors import InputError, was_interrupted
+from metaopt.core.errors import InputError, was_interrupted, why_stopped
 from metaopt.core.evaluation import finish
 from metaopt.core.findings import Findings
 from metaopt.core.jit import clock
@@ -169,7 +169,7 @@ class _Run:
             return {}
         if not broke_a_step(error):
             self._save()
-        self.optimizer.stop("interrupted" if interrupted else "stopped by an error")
+        self.optimizer.stop(why_stopped(error))
         self.result = self.optimizer.result
         try:
             outcome = self._write(Findings(), finished=False)

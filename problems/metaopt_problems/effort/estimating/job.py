@@ -57,7 +57,7 @@ class Job:
 
     def with_data(self, data: str, reading: Mapping[str, Any], holdout: Holdout) -> Prepared:
         edition = IN_COCOMO2_RATINGS.get(public_name(data) or "")
-        if edition and isinstance(self.model, Cocomo2 | None) and not self.request.suits_cocomo81():
+        if edition and isinstance(self.model, Cocomo2 | None) and self.request.family() != "cocomo81":
             data = edition
         table = load(data, **reading)
         past = Past.of(table, holdout)

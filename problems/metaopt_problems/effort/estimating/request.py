@@ -44,17 +44,14 @@ class Request:
         fixed = [Column.repeating(name, value, rows) for name, value in values.items()]
         return cls(path, kept + fixed, values, reading, sizing, notes)
 
-    def family(self, usual: str) -> str:
-        """The form of COCOMO that the ratings belong to, or `usual` where their names leave it open."""
+    def family(self, usual: str = "") -> str:
+        """The form of COCOMO that the ratings belong to, or `usual` where they leave it open.
+
+        With no usual one, the slightest better fit decides.
+        """
         with _about(self.path):
             drivers = recognise(self.columns, self.reading.ratings, [], usual)[0]
         return drivers.family or ("cocomo81" if MODE in drivers.columns else usual)
-
-    def suits_cocomo81(self) -> bool:
-        """Whether the ratings' names or multipliers fit it better than COCOMO II, however slightly."""
-        with _about(self.path):
-            drivers = recognise(self.columns, self.reading.ratings, [])[0]
-        return drivers.family == "cocomo81" or (drivers.family is None and MODE in drivers.columns)
 
     def read(self, layout: Layout) -> NewProjects:
         notes = list(self.notes)
