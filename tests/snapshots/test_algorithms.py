@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+import metaopt
+from metaopt.core import registry
+
+CENTRE = np.array([1.2, -2.3, 0.4, 3.1, -0.7])
+BOX = [(-5, 5)] * 5
+RUNS = {
+    "reals": {"bounds": BOX},
+    "integers, one fixed, x0": {
+        "bounds": [*BOX[:4], (2, 2)],
+        "integrality": [True, False, True, False, False],
+        "x0": [0, 0, 0, 0, 2],
+    },
+    "inequality": {"bounds": BOX, "constraints": {"type": "ineq", "fun": lambda x: 30 - x @ x}},
+}
+
+
+def visited(algo, options):
+    """The mean of the points in each third of a run: any change of the search moves it."""
+    points = []
+
+    def rippled(x):
+        points.append(x.copy())
+        return np.arange(1, 6) @ (x - CENTRE) ** 2 + np.sin(x).sum()
+
+    result = metaopt.minimize(rippled, algo=algo, max_evals=240, seed=7, **options)
+    return [result.fun, *np.reshape(points, (3, -1, 5)).mean(axis=1).ravel()]
+
+
+@pytest.mark.parametrize("algo", registry.registered(registry.ALGORITHMS))
+def test_a_seeded_run_visits_the_same_points(algo, snapshot):
+    snapshot(algo, {name: visited(algo, options) for name, options in RUNS.items()})
