@@ -21,7 +21,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 import metaopt
-from metaopt.core import registry
+from metaopt.core import entry_points
 from metaopt_problems import effort
 from metaopt_problems.effort.models import MODELS
 
@@ -70,7 +70,7 @@ def algorithms(only):
         ["Algorithm", *(f"{dim:,} x {pop:,}" for dim, pop in SHAPES)],
         (
             [f"`{name}`", *(over_objective(name, *shape) for shape in SHAPES)]
-            for name in only or registry.registered(registry.ALGORITHMS)
+            for name in only or entry_points.registered(entry_points.ALGORITHMS)
         ),
     )
 
@@ -152,7 +152,7 @@ def models(only):
 
     def rows():
         yield row("scikit-learn's histogram boosting", HistGradientBoostingRegressor())
-        yield from (row(f"`{name}`", effort.model(name)) for name in only or registry.registered(MODELS))
+        yield from (row(f"`{name}`", effort.model(name)) for name in only or entry_points.registered(MODELS))
 
     print_table("Seconds to fit and predict, by rows", ["Model", *(f"{rows:,}" for rows in ROWS)], rows())
 

@@ -18,7 +18,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import metaopt
-from metaopt.core.solve import findings
+from metaopt.engine.solve import findings
 from metaopt_problems import effort
 from metaopt_problems.effort import metrics, models
 from metaopt_problems.effort.models.features import Features

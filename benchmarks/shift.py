@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 import metaopt
-from metaopt.core import registry
+from metaopt.core import entry_points
 
 COLUMNS = [(function, shift) for function in ("sphere", "rastrigin") for shift in (False, True)]
 
@@ -23,5 +23,5 @@ def median_error(algo, function, shift):
 if __name__ == "__main__":
     print("| Algorithm |", " | ".join(f"{name}, {'shifted' if shift else 'origin'}" for name, shift in COLUMNS), "|")
     print("|---" * (1 + len(COLUMNS)) + "|")
-    for algo in sys.argv[1:] or registry.registered(registry.ALGORITHMS):
+    for algo in sys.argv[1:] or entry_points.registered(entry_points.ALGORITHMS):
         print(f"| `{algo}` |", " | ".join(f"{median_error(algo, *column):.2g}" for column in COLUMNS), "|", flush=True)

@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 
 from metaopt.cli.list import PARAMETER_COLUMNS, describe, parameter_row
-from metaopt.core import catalogue, registry
-from metaopt.core.user_file import UserFile
+from metaopt.core import entry_points
+from metaopt.plugins import catalogue, registry
+from metaopt.plugins.user_file import UserFile
 
 PAGE = Path(__file__).with_suffix(".md")
 OPENING = """# Reference
@@ -21,7 +22,7 @@ leaves the choice to the plugin. `metaopt list NAME` adds each one's sources and
 
 
 def built_in(group: str) -> list[str]:
-    points = registry.registered(group)
+    points = entry_points.registered(group)
     return [name for name, point in points.items() if catalogue.distribution(point) == catalogue.DISTRIBUTION]
 
 
@@ -40,7 +41,7 @@ def plugin_section(title: str, name: str, plugin: type) -> Iterator[str]:
 
 
 def command_section(name: str) -> Iterator[str]:
-    command = registry.load(registry.COMMANDS, name)
+    command = registry.load(entry_points.COMMANDS, name)
     context = click.Context(command, info_name=name)
     yield f"### `metaopt {name}`"
     yield f"    metaopt {name} {' '.join(command.collect_usage_pieces(context))}"
@@ -61,10 +62,10 @@ def sections() -> Iterator[str]:
         yield f"## {title}"
         for name in built_in(group):
             yield from plugin_section(title, name, registry.load(group, name))
-        if group == registry.PROBLEMS:
+        if group == entry_points.PROBLEMS:
             yield from plugin_section(title, "FILE.py:NAME", UserFile)
     yield "## Commands"
-    for name in built_in(registry.COMMANDS):
+    for name in built_in(entry_points.COMMANDS):
         yield from command_section(name)
 
 

@@ -5,35 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from metaopt.core.algorithm import Algorithm as Algorithm
-    from metaopt.core.errors import InputError as InputError
-    from metaopt.core.optimizer import Optimizer as Optimizer
     from metaopt.core.parameters import param as param
     from metaopt.core.problem import Problem as Problem
     from metaopt.core.problem import Recipe as Recipe
-    from metaopt.core.registry import algorithm as algorithm
-    from metaopt.core.registry import problem as problem
     from metaopt.core.result import Result as Result
-    from metaopt.core.scipy_method import scipy_method as scipy_method
-    from metaopt.core.solve import maximize as maximize
-    from metaopt.core.solve import minimize as minimize
+    from metaopt.engine.optimizer import Optimizer as Optimizer
+    from metaopt.engine.scipy_method import scipy_method as scipy_method
+    from metaopt.engine.solve import maximize as maximize
+    from metaopt.engine.solve import minimize as minimize
+    from metaopt.errors import InputError as InputError
     from metaopt.experiments.api import bench as bench
     from metaopt.experiments.api import sweep as sweep
+    from metaopt.plugins.registry import algorithm as algorithm
+    from metaopt.plugins.registry import problem as problem
 
 # Imported on first use, so that `metaopt --help` does not wait for NumPy.
 _HOMES = {
     "Algorithm": "core.algorithm",
-    "InputError": "core.errors",
-    "Optimizer": "core.optimizer",
+    "InputError": "errors",
+    "Optimizer": "engine.optimizer",
     "Problem": "core.problem",
     "Recipe": "core.problem",
     "Result": "core.result",
-    "algorithm": "core.registry",
+    "algorithm": "plugins.registry",
     "bench": "experiments.api",
-    "maximize": "core.solve",
-    "minimize": "core.solve",
+    "maximize": "engine.solve",
+    "minimize": "engine.solve",
     "param": "core.parameters",
-    "problem": "core.registry",
-    "scipy_method": "core.scipy_method",
+    "problem": "plugins.registry",
+    "scipy_method": "engine.scipy_method",
     "sweep": "experiments.api",
 }
 __all__ = list(_HOMES)

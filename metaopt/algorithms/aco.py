@@ -15,15 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.restarts import archive_size, has_stalled
+from metaopt.algorithms.operators.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.errors import InputError
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
 from metaopt.core.parameters import param
 from metaopt.core.population import Archive, copy_row, dot, make_archive, merge, spin
 from metaopt.core.random import Rng, normals, uniform
+from metaopt.errors import InputError
 
 ROTATES_UP_TO = 30  # dimensions; building the axes takes archive x dimension^2 steps
 

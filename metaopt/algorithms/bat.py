@@ -17,11 +17,11 @@ import numpy as np
 
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, uniforms
+from metaopt.errors import InputError
 
 
 class State(NamedTuple):

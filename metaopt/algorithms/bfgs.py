@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 
 from metaopt.algorithms.bfgs_steps import CENTRAL, OVER, WIDEST_NUDGE, State, ask, tell
-from metaopt.algorithms.line_search import MOST_STEPS
+from metaopt.algorithms.operators.line_search import MOST_STEPS
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats
-from metaopt.core.loop import INFEASIBLE
 from metaopt.core.parameters import param
+from metaopt.engine.loop import INFEASIBLE
 
 _MOST_CELLS = 2_000_000  # of an array
 

@@ -3,12 +3,12 @@
 import math
 from typing import Any, NamedTuple
 
-from metaopt.algorithms.line_search import best_step, next_steps, parabola
+from metaopt.algorithms.operators.line_search import best_step, next_steps, parabola
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
-from metaopt.core.loop import INFEASIBLE
 from metaopt.core.population import clip, copy_row, dot
 from metaopt.core.random import Rng
+from metaopt.engine.loop import INFEASIBLE
 
 CENTRAL, FORWARD, LINE, OVER = range(4)
 WIDEST_NUDGE = 1e-4

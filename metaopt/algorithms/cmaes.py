@@ -23,9 +23,9 @@ import numpy as np
 from metaopt.algorithms.cmaes_steps import LEAST_DEVIATION, LEAST_MEAN, MARGIN, State, ask, tell
 from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.errors import InputError
 from metaopt.core.limits import MAX_CELLS, check_cells
 from metaopt.core.parameters import param
+from metaopt.errors import InputError
 
 _MARGIN = 0.01  # of the box at each bound, where the fold bends
 _MOST_FULL_DIM = 300

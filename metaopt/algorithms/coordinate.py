@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.line_search import parabola
+from metaopt.algorithms.operators.line_search import parabola
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel

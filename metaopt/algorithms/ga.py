@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.intrinsics import flat
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import log2_positive, power_bounded
-from metaopt.core.intrinsics import flat
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import Archive, make_archive, merge

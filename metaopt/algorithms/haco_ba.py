@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.restarts import archive_size, has_stalled
+from metaopt.algorithms.operators.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Bools, Floats
 from metaopt.core.jit import kernel

@@ -119,7 +119,7 @@ def _ending_gently() -> Iterator[None]:
 
 def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:
     """Write the report. Failed runs are a warning, and if none succeeded an error."""
-    from metaopt.core.errors import InputError
+    from metaopt.errors import InputError
     from metaopt.experiments.loading import describe_failures
     from metaopt.reports.report import write_report
     from metaopt.reports.results import OK

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 
 from metaopt.cli import output
-from metaopt.core.errors import InputError, was_interrupted
+from metaopt.errors import InputError, was_interrupted
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 

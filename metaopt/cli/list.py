@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 from metaopt.cli.output import json_option, print_json, print_table, say
-from metaopt.core import catalogue, registry
-from metaopt.core.errors import InputError, unknown
+from metaopt.core import entry_points
 from metaopt.core.parameters import Parameter, Plugin, parameters
 from metaopt.core.spec import format_value, names_a_file, parse_spec
+from metaopt.errors import InputError, unknown
+from metaopt.plugins import catalogue
 
 PARAMETER_COLUMNS = "parameter", "default", "legal values", "tuning range", "meaning"
 
@@ -35,7 +36,9 @@ def list_plugins(name: str | None, as_json: bool) -> None:
 
 
 def _listing(group: str) -> list[dict[str, str]]:
-    return [{"name": name, "summary": catalogue.summary(point)} for name, point in registry.registered(group).items()]
+    return [
+        {"name": name, "summary": catalogue.summary(point)} for name, point in entry_points.registered(group).items()
+    ]
 
 
 def _show_listing(listing: dict[str, list[dict[str, str]]]) -> None:
@@ -49,13 +52,13 @@ def _show_listing(listing: dict[str, list[dict[str, str]]]) -> None:
 def _named(name: str) -> list[dict[str, Any]]:
     """One name may be that of an algorithm, a problem and more."""
     if names_a_file(name):
-        from metaopt.core.user_file import UserFile
+        from metaopt.plugins.user_file import UserFile
 
         return [describe("problems", name, UserFile)]
     groups = catalogue.groups()
-    homes = {title: group for title, group in groups.items() if name in registry.registered(group)}
+    homes = {title: group for title, group in groups.items() if name in entry_points.registered(group)}
     if not homes:
-        raise unknown("name", name, set(groups).union(*map(registry.registered, groups.values())))
+        raise unknown("name", name, set(groups).union(*map(entry_points.registered, groups.values())))
     found, errors = [], []
     for title, group in homes.items():
         try:

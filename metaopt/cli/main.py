@@ -11,8 +11,9 @@ import click
 
 from metaopt.cli import output
 from metaopt.cli.failures import one_message
-from metaopt.core import registry
-from metaopt.core.errors import InputError
+from metaopt.core import entry_points
+from metaopt.errors import InputError
+from metaopt.plugins import registry
 
 
 class Commands(click.Group):
@@ -32,10 +33,10 @@ class Commands(click.Group):
             gc.freeze()  # nor is there any need to collect them at exit
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(registry.registered(registry.COMMANDS))
+        return list(entry_points.registered(entry_points.COMMANDS))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        command = registry.load(registry.COMMANDS, cmd_name.lower())
+        command = registry.load(entry_points.COMMANDS, cmd_name.lower())
         if not isinstance(command, click.Command):
             raise InputError(f"the command {cmd_name!r} is broken: {command!r} is not a click command")
         return command

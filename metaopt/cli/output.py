@@ -13,11 +13,11 @@ from typing import Any, TextIO
 
 import click
 
-from metaopt.core.messages import printable as printable
-from metaopt.core.messages import progress as progress
-from metaopt.core.messages import tell as tell
-from metaopt.core.messages import warn as warn
-from metaopt.core.storage import to_json
+from metaopt.files.messages import printable as printable
+from metaopt.files.messages import progress as progress
+from metaopt.files.messages import tell as tell
+from metaopt.files.messages import warn as warn
+from metaopt.files.storage import to_json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 
 
 def read_words(words: Sequence[str], repeats: bool = False) -> tuple[str | None, dict[str, str]]:

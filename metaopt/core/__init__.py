@@ -1,1 +1,1 @@
-"""The engine: what a problem and an algorithm are, and the driver that runs one on the other."""
+"""What a plugin is written with."""

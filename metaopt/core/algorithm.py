@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from metaopt.core import registry
+from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.box import Box
 from metaopt.core.limits import MAX_POP
@@ -85,7 +85,7 @@ class Algorithm(Plugin):
 
     @property
     def spec(self) -> str:
-        return registry.spec_of(registry.ALGORITHMS, self)
+        return entry_points.spec_of(entry_points.ALGORITHMS, self)
 
 
 def population(default: int | None, help: str, low: int) -> Any:

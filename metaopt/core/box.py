@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Bools, Floats
-from metaopt.core.errors import InputError
 from metaopt.core.limits import MAX_DIM
+from metaopt.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

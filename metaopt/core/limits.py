@@ -1,6 +1,6 @@
 """Sizes past which input is refused, before any memory is taken."""
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 
 MAX_DIM = 1_000_000
 MAX_POP = 1_000_000

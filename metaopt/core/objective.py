@@ -10,10 +10,10 @@ from numba.core.ccallback import CFunc
 from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 
+from metaopt.compiler.intrinsics import address_of
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
-from metaopt.core.intrinsics import address_of
 from metaopt.core.values import Batch, call_each, call_once
+from metaopt.errors import InputError
 
 _KERNEL_ARGUMENTS = (numba.float64[:, ::1], numba.float64[::1], numba.float64[::1])
 

@@ -7,7 +7,7 @@ from functools import cache
 from types import NoneType
 from typing import Any, dataclass_transform, get_args, get_type_hints
 
-from metaopt.core.errors import InputError, unknown
+from metaopt.errors import InputError, unknown
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 

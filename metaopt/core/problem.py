@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metaopt.core import registry
+from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.box import Box
-from metaopt.core.errors import InputError
 from metaopt.core.findings import Findings
 from metaopt.core.objective import batch_objective
 from metaopt.core.parameters import Plugin
 from metaopt.core.result import Result
+from metaopt.errors import InputError
 
 # Solves a related problem with the run's algorithm and budget. The number tells the refits' seeds apart.
 Refit = Callable[["Problem", int], Result]
@@ -89,4 +89,4 @@ class Recipe(Plugin):
 
     @property
     def spec(self) -> str:
-        return registry.spec_of(registry.PROBLEMS, self)
+        return entry_points.spec_of(entry_points.PROBLEMS, self)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from metaopt.compiler.alignment import packed
+from metaopt.compiler.intrinsics import flat, from_bits
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LN_2, cos_turns, log2_positive, sin_turns
-from metaopt.core.intrinsics import flat, from_bits
 from metaopt.core.jit import kernel, view
-from metaopt.core.layout import packed
 from metaopt.core.population import copy_row
 
 LANES = 64

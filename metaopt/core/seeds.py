@@ -5,7 +5,7 @@ import os
 from numbers import Integral
 from typing import Any
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 
 
 def choose_seed(seed: Any) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 
 # A comma ends a value only if another setting follows, so that paths and lists may hold commas.
 _NEXT_SETTING = re.compile(r",(?=\s*[A-Za-z_][\w-]*\s*=)")

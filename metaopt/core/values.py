@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 
 Batch = Callable[[Floats], Floats]
 

@@ -8,7 +8,6 @@ from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metaopt.core import messages
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.carried import CarriedObject
 from metaopt.experiments.loading import describe_failures
@@ -16,6 +15,7 @@ from metaopt.experiments.plan import Plan
 from metaopt.experiments.pools import Pool, choose_pool
 from metaopt.experiments.runner import Nobody, conduct
 from metaopt.experiments.sweeping import plan_from
+from metaopt.files import messages
 from metaopt.reports.results import Results
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter
+from metaopt.errors import InputError, unknown
 from metaopt.experiments.plan import check_size
 
 SAMPLERS = ("sobol", "lhs")

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core import recipe_files
 from metaopt.core.limits import MAX_EVALS, check_cells
-from metaopt.core.optimizer import default_budget
 from metaopt.core.parameters import Parameter, Plugin, parameters
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import choose_seed
+from metaopt.engine.optimizer import default_budget
 from metaopt.experiments.carried import Carried, CarriedObject, CarriedRecipe
 from metaopt.experiments.entrants import Entrant, read_entrants
 from metaopt.experiments.optimization import Optimization, guess_seconds
 from metaopt.experiments.plan import MAX_RUNS, Plan, Subject, digest
+from metaopt.plugins import recipe_files
 
 # From an entrant, and whether it is a problem, to its parameters by column.
 Settings = Callable[[Entrant, bool], dict[str, Any]]

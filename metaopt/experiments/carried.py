@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core import recipe_files
 from metaopt.core.arrays import Floats
-from metaopt.core.constraints import read_constraints, violation
-from metaopt.core.errors import InputError
 from metaopt.core.problem import Problem, Recipe
+from metaopt.engine.constraints.limits import read_constraints, violation
+from metaopt.errors import InputError
 from metaopt.experiments.plan import digest
+from metaopt.plugins import recipe_files
 
 _building = threading.Lock()  # running a user's file changes sys.path and sys.modules
 

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any
 
 from metaopt import __version__
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt.experiments.plan import Run
 from metaopt.experiments.pools import Delivery, Pool, perform
 

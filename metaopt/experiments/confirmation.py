@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from metaopt.core import registry
-from metaopt.core.errors import InputError
 from metaopt.core.spec import parse_spec
+from metaopt.errors import InputError
 from metaopt.experiments.benchmark import Settings
 from metaopt.experiments.entrants import Entrant, distinct
 from metaopt.experiments.plan import Plan, Subject
+from metaopt.plugins import registry
 from metaopt.reports.results import OK, Results
 
 MOST_CONFIRMED = 3  # settings

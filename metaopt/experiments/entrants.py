@@ -11,15 +11,16 @@ from math import prod
 from os.path import expanduser, isfile
 from typing import Any, NamedTuple
 
-from metaopt.core import recipe_files, registry
+from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
-from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter, configure, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import format_spec, format_value, parse_spec
-from metaopt.core.user_file import UserFile
+from metaopt.errors import InputError, unknown
 from metaopt.experiments.axes import listed_values, split_list
 from metaopt.experiments.plan import check_size
+from metaopt.plugins import recipe_files, registry
+from metaopt.plugins.user_file import UserFile
 
 SUITES = "metaopt.suites"  # each entry point is a mapping of "algos" and "problems" to the specs to compare by default
 
@@ -126,7 +127,7 @@ def _or_default(given: Any, role: str) -> list[Any]:
     """What was given, as a list, or else the installed suites' specs."""
     if several := _several(given):
         return several
-    specs = [spec for name in registry.registered(SUITES) for spec in registry.load(SUITES, name).get(role, ())]
+    specs = [spec for name in entry_points.registered(SUITES) for spec in registry.load(SUITES, name).get(role, ())]
     if not specs:
         raise InputError(f"name the {role} to run: no installed plugin supplies a default")
     return specs

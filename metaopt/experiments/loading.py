@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt.experiments.plan import CONFIRMATION, MAIN
 from metaopt.experiments.store import Store
 from metaopt.reports.results import FAILED, OK, Column, Design, Results, Varied

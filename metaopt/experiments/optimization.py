@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metaopt.core import solve
+from metaopt.compiler.decorators import clock
 from metaopt.core.algorithm import Algorithm
-from metaopt.core.evaluation import finish
-from metaopt.core.jit import clock, jit
+from metaopt.core.jit import jit
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import derive_seed
+from metaopt.engine import solve
+from metaopt.engine.evaluation import finish
 from metaopt.experiments.carried import Carried
 from metaopt.experiments.plan import Outcome, Task
 from metaopt.reports.results import HELD_OUT

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from metaopt.core.errors import InputError, was_interrupted
 from metaopt.core.seeds import derive_seed
+from metaopt.errors import InputError, was_interrupted
 from metaopt.reports.results import Design, Results, Varied
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from metaopt.core.errors import InputError, unknown
+from metaopt.errors import InputError, unknown
 from metaopt.experiments.axes import RANGE_KEYS
 
 MAX_BYTES = 10_000_000

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
-from metaopt.core.errors import InputError
-from metaopt.core.processes import interrupts_held, start_workers
-from metaopt.core.workers import count_workers
+from metaopt.errors import InputError
 from metaopt.experiments.plan import Outcome, Run
+from metaopt.parallel.processes import interrupts_held, start_workers
+from metaopt.parallel.workers import count_workers
 
 _SMALL_JOB_SECONDS = 2.0  # about twice what it takes to start a worker
 

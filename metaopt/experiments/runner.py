@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt.experiments.plan import MAIN, Outcome, Plan, Run
 from metaopt.experiments.pools import Delivery, Pool
 from metaopt.experiments.store import Store, writing
@@ -20,7 +20,7 @@ _CRASHED = Outcome(error="the worker process died, twice: a crash in compiled co
 
 
 class Audience(Protocol):
-    """Who follows an experiment. As it stands, nobody; `metaopt.core.messages` has the same two functions."""
+    """Who follows an experiment. As it stands, nobody; `metaopt.files.messages` has the same two functions."""
 
     def tell(self, text: str) -> None:
         return None

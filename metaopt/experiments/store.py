@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
 
-from metaopt.core.errors import InputError
-from metaopt.core.storage import check_format
-from metaopt.experiments.lock import locked
+from metaopt.errors import InputError
 from metaopt.experiments.plan import CONFIRMATION, Outcome, Plan, Run, Subject, Task
+from metaopt.files.lock import locked
+from metaopt.files.storage import check_format
 
 FILE = "results.sqlite"
 FORMAT = 1

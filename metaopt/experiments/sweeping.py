@@ -7,9 +7,9 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from metaopt.core.errors import InputError, unknown
 from metaopt.core.parameters import Parameter
 from metaopt.core.seeds import choose_seed, derive_seed
+from metaopt.errors import InputError, unknown
 from metaopt.experiments import axes
 from metaopt.experiments.benchmark import RUNS, cross
 from metaopt.experiments.confirmation import MOST_CONFIRMED, plan_confirmation

@@ -1,9 +1,9 @@
 """What may be concluded from an experiment."""
 
+from metaopt.analysis.ranks import ALPHA
 from metaopt.reports.evidence import BETTER, MIXED, TIE, UNCLEAR, WORSE, Evidence, seen_by
 from metaopt.reports.standings import Standings
 from metaopt.reports.words import capital, counted, digits_to_tell, listed, number, p_is
-from metaopt.stats.ranks import ALPHA
 
 _SAME_BUDGET = 0.95  # many libraries finish their last generation, and so overshoot a little
 _SLIGHT = 0.001

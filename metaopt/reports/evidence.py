@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from metaopt.analysis import pairs, ranks
+from metaopt.analysis.ranks import ALPHA
 from metaopt.reports.scores import score_parts
 from metaopt.reports.standings import Standings
-from metaopt.stats import pairs, ranks
-from metaopt.stats.ranks import ALPHA
 
 BETTER, WORSE, TIE, MIXED, UNCLEAR = "better", "worse", "tie", "mixed", "unclear"
 

@@ -9,8 +9,8 @@ from importlib.metadata import PackageNotFoundError, version
 from os.path import expanduser
 from pathlib import Path
 
-from metaopt.core.catalogue import DISTRIBUTION
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
+from metaopt.plugins.catalogue import DISTRIBUTION
 
 RUNS = Path("runs")
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt.reports.foreign_file import HEADINGS, letters, plain_numbers, precision, read_cells, with_our_headings
 from metaopt.reports.names import split
 from metaopt.reports.results import FAILED, OK, Design, Results

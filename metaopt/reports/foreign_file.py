@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from metaopt.core.errors import InputError
-from metaopt.core.text_files import decode, find_separator, read_bytes, split_lines
+from metaopt.errors import InputError
+from metaopt.files.text import decode, find_separator, read_bytes, split_lines
 
 # Our columns, and what they may be called, the likeliest first. Only letters count.
 HEADINGS = {

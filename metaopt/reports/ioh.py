@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
-from metaopt.core.storage import to_json, writing_in
+from metaopt.errors import InputError
+from metaopt.files.storage import to_json, writing_in
 from metaopt.reports.names import split, without
 from metaopt.reports.results import Results
 from metaopt.reports.scores import score_runs

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from metaopt.core.errors import InputError
 from metaopt.core.spec import format_spec, parse_spec
+from metaopt.errors import InputError
 
 
 def split(name: str) -> tuple[str, dict[str, str]]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from metaopt.core.storage import replacing
+from metaopt.files.storage import replacing
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Each round of them gets another dash.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")

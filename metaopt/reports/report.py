@@ -8,10 +8,10 @@ from typing import Any
 
 import jinja2
 
-from metaopt.core.storage import replacing, write_text, writing_in
+from metaopt.files.csv_file import write_csv
+from metaopt.files.storage import replacing, write_text, writing_in
 from metaopt.reports.caveats import caveats
 from metaopt.reports.conclusion import conclude
-from metaopt.reports.csv_file import write_csv
 from metaopt.reports.evidence import Evidence
 from metaopt.reports.figures.drawing import FORMATS
 from metaopt.reports.results import Results

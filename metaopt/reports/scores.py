@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from metaopt.core.errors import InputError
+from metaopt.analysis.ranks import merge_ties
+from metaopt.errors import InputError
 from metaopt.reports.results import HELD_OUT, OK, Results
-from metaopt.stats.ranks import merge_ties
 
 SOLVED = 1e-8  # a gap to a known optimum that counts as none, as in the BBOB and CEC suites
 ZERO = 1e-12  # the same for values near zero, where no optimum is known

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core.errors import InputError
 from metaopt.core.findings import Findings
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
-from metaopt.core.storage import read_json, to_json, write_text
-from metaopt.reports.csv_file import write_csv
+from metaopt.errors import InputError
+from metaopt.files.csv_file import write_csv
+from metaopt.files.storage import read_json, to_json, write_text
 from metaopt.reports.folder import nearby
 from metaopt.reports.plots import save_plot
 from metaopt.reports.solution_plot import draw_convergence

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from metaopt.core import registry
 from metaopt.core.arrays import Floats
-from metaopt.core.evaluation import finish
 from metaopt.core.objective import batch_objective
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.result import Result
-from metaopt.core.solve import begin, findings
+from metaopt.engine.evaluation import finish
+from metaopt.engine.solve import begin, findings
+from metaopt.plugins import registry
 from metaopt.reports.solution import write_solution
 from metaopt.testing.recording import in_another_process, require, require_described
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import Plugin, parameters
 from metaopt.core.result import Result
-from metaopt.core.solve import maximize, minimize
+from metaopt.engine.solve import maximize, minimize
+from metaopt.errors import InputError
 
 Algo = str | Algorithm
 BOX = [(-5.0, 5.0)] * 4

@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from metaopt.core import checkpoint
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.objective import CompiledObjective
-from metaopt.core.optimizer import Optimizer
-from metaopt.core.solve import minimize
+from metaopt.engine import checkpoint
+from metaopt.engine.optimizer import Optimizer
+from metaopt.engine.solve import minimize
 from metaopt.testing.recording import BOX, Algo, in_another_process, record, refusal, require
 
 _BUDGET = 6000  # in three dimensions, enough to reach the later stages and restarts of most methods

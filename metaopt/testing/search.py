@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core import registry
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
-from metaopt.core.solve import minimize
+from metaopt.engine.solve import minimize
+from metaopt.plugins import registry
 from metaopt.testing.recording import BOX, Algo, Record, bowl, record, refusal, require, require_described
 
 _LONG = 8000  # evaluations: enough in two dimensions to converge, and to restart

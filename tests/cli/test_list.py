@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from metaopt.cli.list import describe
-from metaopt.core import catalogue, registry
-from metaopt.core.storage import to_json
+from metaopt.core import entry_points
+from metaopt.files.storage import to_json
+from metaopt.plugins import catalogue, registry
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -42,19 +43,25 @@ def test_the_main_job_imports_no_learners_and_no_pyplot(cli):
 def test_what_is_read_from_the_source_is_what_is_declared():
     read = fresh_python("""
 from metaopt.cli.list import describe
-from metaopt.core import catalogue, registry, storage
+from metaopt.plugins import catalogue
+from metaopt.plugins import registry
+from metaopt.core import entry_points
+from metaopt.files import storage
+from metaopt.core.entry_points import registered
 groups = catalogue.groups().values()
-print(storage.to_json([describe("", n, catalogue.declared(g, n)) for g in groups for n in registry.registered(g)]))""")
+print(storage.to_json([describe("", n, catalogue.declared(g, n)) for g in groups for n in registered(g)]))""")
     groups = catalogue.groups().values()
-    loaded = [describe("", name, registry.load(group, name)) for group in groups for name in registry.registered(group)]
+    loaded = [
+        describe("", name, registry.load(group, name)) for group in groups for name in entry_points.registered(group)
+    ]
     assert read == json.loads(to_json(loaded))
-    summaries = [catalogue.summary(point) for group in groups for point in registry.registered(group).values()]
+    summaries = [catalogue.summary(point) for group in groups for point in entry_points.registered(group).values()]
     assert summaries == [each["summary"] for each in loaded]
 
 
 def test_list_shows_everything_or_one_kind(cli):
     listing = json.loads(cli("list --json").stdout)
-    assert [each["name"] for each in listing["algorithms"]] == list(registry.registered(registry.ALGORITHMS))
+    assert [each["name"] for each in listing["algorithms"]] == list(entry_points.registered(entry_points.ALGORITHMS))
     problems = cli("list problems").stdout
     assert "rastrigin" in problems and "haco-ba" not in problems
 

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 from metaopt import Problem, Result
 from metaopt.cli import output
-from metaopt.core import messages, registry
 from metaopt.core.findings import Findings
-from metaopt.reports.csv_file import write_csv
+from metaopt.files import messages
+from metaopt.files.csv_file import write_csv
+from metaopt.plugins import registry
 from metaopt.reports.solution import write_solution
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import metaopt
 from metaopt.cli.words import read_words
-from metaopt.core import checkpoint
+from metaopt.engine import checkpoint
 from metaopt.reports import solution
 
 QUICK = "sphere --dim 3 --algo pso --evals 400"

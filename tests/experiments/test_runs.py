@@ -162,7 +162,7 @@ def test_the_flagship_problem_brings_its_held_out_metrics():
     assert list(rows["algo"]) == ["pso", "Variant:pop=10"] and rows["held_out_sa"].notna().all()
     row = rows.iloc[0]
     result = metaopt.minimize("cocomo2:data=kemerer", algo="pso", max_evals=200, seed=row["seed"])
-    found = metaopt.core.solve.findings(metaopt.problem("cocomo2:data=kemerer"), result)
+    found = metaopt.engine.solve.findings(metaopt.problem("cocomo2:data=kemerer"), result)
     assert row["held_out_mmre"] == found.metrics["held_out"]["mmre"] > 0
 
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt.reports.foreign import add_csv
 from metaopt.reports.report import write_report
 from metaopt.reports.standings import ranking

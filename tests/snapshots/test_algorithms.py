@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import metaopt
-from metaopt.core import registry
+from metaopt.core import entry_points
 
 CENTRE = np.array([1.2, -2.3, 0.4, 3.1, -0.7])
 BOX = [(-5, 5)] * 5
@@ -29,6 +29,6 @@ def visited(algo, options):
     return [result.fun, *np.reshape(points, (3, -1, 5)).mean(axis=1).ravel()]
 
 
-@pytest.mark.parametrize("algo", registry.registered(registry.ALGORITHMS))
+@pytest.mark.parametrize("algo", entry_points.registered(entry_points.ALGORITHMS))
 def test_a_seeded_run_visits_the_same_points(algo, snapshot):
     snapshot(algo, {name: visited(algo, options) for name, options in RUNS.items()})

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
-from metaopt.core.optimizer import Optimizer
+from metaopt.engine.optimizer import Optimizer
 
 _STEPS = Optimizer.take.__code__, Optimizer.evaluate.__code__  # all that changes a run happens inside these
 

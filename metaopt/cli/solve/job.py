@@ -7,16 +7,17 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from metaopt.core import catalogue, recipe_files, registry
-from metaopt.core.errors import InputError, unknown
+from metaopt.core import entry_points
 from metaopt.core.limits import MAX_EVALS
-from metaopt.core.optimizer import Optimizer
 from metaopt.core.parameters import Parameter, parameters
 from metaopt.core.problem import Problem, Recipe
-from metaopt.core.solve import begin
 from metaopt.core.spec import names_a_file, parse_spec
-from metaopt.core.storage import read_json, to_json, write_text
-from metaopt.core.user_file import UserFile
+from metaopt.engine.optimizer import Optimizer
+from metaopt.engine.solve import begin
+from metaopt.errors import InputError, unknown
+from metaopt.files.storage import read_json, to_json, write_text
+from metaopt.plugins import catalogue, recipe_files, registry
+from metaopt.plugins.user_file import UserFile
 from metaopt.reports.folder import environment
 
 FORMAT = 1
@@ -81,7 +82,7 @@ def read_recipe(spec: str, given: Mapping[str, str]) -> Recipe:
     known = (
         set(parameters(UserFile)) - {"source"}
         if names_a_file(name)
-        else parameters(registry.load(registry.PROBLEMS, name))
+        else parameters(registry.load(entry_points.PROBLEMS, name))
     )
     for key, value in given.items():
         if key == "pop" and key not in known:
@@ -95,9 +96,9 @@ def read_recipe(spec: str, given: Mapping[str, str]) -> Recipe:
 
 def _refuse_near_misses(spec: str) -> None:
     name, colon, rest = spec.partition(":")
-    if name.lower() in registry.registered(registry.PROBLEMS):
+    if name.lower() in entry_points.registered(entry_points.PROBLEMS):
         return
-    if name.lower() in registry.registered(registry.ALGORITHMS):
+    if name.lower() in entry_points.registered(entry_points.ALGORITHMS):
         raise InputError(f"{name} is an algorithm, and solve takes a problem, as in: solve rastrigin --algo {spec}")
     if name.isidentifier() and Path(f"{name}.py").is_file():
         raise InputError(f"a file is named with its ending: write {name}.py{colon}{rest}")
@@ -118,8 +119,8 @@ def describe_files(recipe: Recipe) -> dict[str, Any]:
 
 def describe(job: Job, recipe: Recipe, how: Mapping[str, Any]) -> dict[str, Any]:
     """The document for run.json. `how` holds the problem's files, and the options that do not change the result."""
-    specs = {registry.PROBLEMS: job.problem, registry.ALGORITHMS: job.algo}
-    points = [registry.registered(group).get(parse_spec(spec)[0]) for group, spec in specs.items()]
+    specs = {entry_points.PROBLEMS: job.problem, entry_points.ALGORITHMS: job.algo}
+    points = [entry_points.registered(group).get(parse_spec(spec)[0]) for group, spec in specs.items()]
     return {
         "format": FORMAT,
         "command": job.command,

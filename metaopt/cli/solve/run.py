@@ -10,18 +10,19 @@ from typing import Any
 from metaopt.cli import output
 from metaopt.cli.solve import job as jobs
 from metaopt.cli.solve.interrupts import between_steps, broke_a_step
-from metaopt.core import checkpoint, recipe_files
-from metaopt.core.errors import InputError, was_interrupted, why_stopped
-from metaopt.core.evaluation import finish
+from metaopt.compiler.decorators import clock
 from metaopt.core.findings import Findings
-from metaopt.core.jit import clock
-from metaopt.core.optimizer import Optimizer
 from metaopt.core.problem import Problem, Recipe
-from metaopt.core.solve import findings
-from metaopt.core.storage import writing_in
-from metaopt.core.user_code import blaming
-from metaopt.core.user_file import UserFile
-from metaopt.core.workers import count_workers
+from metaopt.engine import checkpoint
+from metaopt.engine.evaluation import finish
+from metaopt.engine.optimizer import Optimizer
+from metaopt.engine.solve import findings
+from metaopt.errors import InputError, was_interrupted, why_stopped
+from metaopt.files.storage import writing_in
+from metaopt.parallel.workers import count_workers
+from metaopt.plugins import recipe_files
+from metaopt.plugins.user_code import blaming
+from metaopt.plugins.user_file import UserFile
 from metaopt.reports import solution
 from metaopt.reports.folder import nearby, new_folder, remove_unused
 

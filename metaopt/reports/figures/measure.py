@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from metaopt.analysis.ranks import RELATIVE_TIE
 from metaopt.core.arrays import Floats
 from metaopt.reports.standings import Standings
-from metaopt.stats.ranks import RELATIVE_TIE
 
 _CROWDED = 1e-3  # medians within this share of the best value cannot be told apart on a plain axis
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.analysis.ranks import cliques, critical_difference
 from metaopt.reports.evidence import BETTER, WORSE, Evidence
 from metaopt.reports.figures.drawing import WIDTH, Figure, label, most_lines, selection, style
-from metaopt.stats.ranks import cliques, critical_difference
 
 _MAX_NAMES = 20
 _BAR = 0.45  # the height of a bar's row, where a line of text has about 1

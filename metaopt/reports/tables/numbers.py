@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from metaopt.reports.csv_file import write_csv
+from metaopt.files.csv_file import write_csv
 from metaopt.reports.evidence import Evidence
 
 _SCORES = ["best", "q1", "median", "q3", "worst", "mean"]

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.core import registry
+from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.seeds import choose_seed
+from metaopt.errors import InputError
 from metaopt.experiments.plan import Outcome, Plan, Subject, Task, digest
 from metaopt.reports.results import HELD_OUT, OK, Column, Design
 from metaopt_problems.effort import metrics
@@ -173,7 +173,7 @@ def _usual_models(tables: Mapping[str, Table]) -> list[str]:
 
 
 def _models(specs: Sequence[str]) -> dict[str, Model]:
-    named = [each for spec in specs for each in (registry.registered(MODELS) if spec.lower() == "all" else [spec])]
+    named = [each for spec in specs for each in (entry_points.registered(MODELS) if spec.lower() == "all" else [spec])]
     return {model.spec: model for model in map(create, [*named, *BASELINES])}
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import Plugin, param
+from metaopt.errors import InputError
 from metaopt_problems.effort import tables, validation
 from metaopt_problems.effort.cocomo.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.validation import Split

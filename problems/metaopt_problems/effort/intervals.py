@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.metrics import score
 
 MOST_RESIDUALS = 5000

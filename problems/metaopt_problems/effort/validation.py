@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 
 MOST_LEFT_OUT = 2000  # rows; leave-one-out takes time as their square
 MOST_GROUP_FOLDS = 10

@@ -13,11 +13,11 @@ from functools import cached_property
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.limits import MAX_DIM
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.parameters import param
 from metaopt.core.problem import Problem, Recipe
+from metaopt.errors import InputError
 from metaopt_problems.functions import bbob_draws as draws
 from metaopt_problems.functions.bbob_kernel import Instance, evaluate
 from metaopt_problems.functions.bbob_shapes import LUNACEK_OPTIMUM, SCHWEFEL_OPTIMUM

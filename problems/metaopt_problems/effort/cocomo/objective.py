@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.intrinsics import from_bits, multiply_add, to_bits
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LN_2, log2_positive
-from metaopt.core.errors import InputError
-from metaopt.core.intrinsics import from_bits, multiply_add, to_bits
 from metaopt.core.jit import exact, kernel
 from metaopt.core.objective import CompiledObjective
+from metaopt.errors import InputError
 
 _BLOCK = 128  # rows
 _PASS = 32  # rows in one pass of the vectorised loop; the padding up to it has no weight

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.cocomo import conversion
 from metaopt_problems.effort.cocomo.constants import (
     BY_MODE,

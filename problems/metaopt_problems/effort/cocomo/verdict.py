@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, TITLES, USUAL_MODE
 from metaopt_problems.effort.cocomo.conversion import source_of
 from metaopt_problems.effort.cocomo.equation import Equation

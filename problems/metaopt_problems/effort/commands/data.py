@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from metaopt.cli import output
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt.reports.words import counted
 from metaopt_problems.effort import tables
 from metaopt_problems.effort.commands.options import table_options

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from metaopt.cli import output
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import parameters
+from metaopt.errors import InputError
 from metaopt_problems.effort.commands.options import SEED, table_options
 from metaopt_problems.effort.estimating.reuse import Reuse
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.estimating.job import Prepared
 from metaopt_problems.effort.estimating.precedents import Precedents

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from metaopt.core.storage import to_json, write_text
-from metaopt.reports.csv_file import write_csv
+from metaopt.files.csv_file import write_csv
+from metaopt.files.storage import to_json, write_text
 from metaopt.reports.plots import save_plot
 from metaopt_problems.effort.estimating.display import Document, effort_unit, input_name, rounded
 from metaopt_problems.effort.estimating.saved import NAME, Saved

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort import models
 from metaopt_problems.effort.cocomo import verdict
 from metaopt_problems.effort.cocomo.constants import BY_MODE, IN_COCOMO2_RATINGS, LINES_PER_POINT

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import parameters
-from metaopt.core.storage import read_json
+from metaopt.errors import InputError
+from metaopt.files.storage import read_json
 from metaopt_problems.effort.cocomo.constants import DRIVERS
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.holdout import Holdout

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError, unknown
+from metaopt.errors import InputError, unknown
 from metaopt_problems.effort.cocomo.constants import LINES_PER_POINT
 from metaopt_problems.effort.estimating.reuse import Reuse
 from metaopt_problems.effort.tables import Layout, Units, names

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from metaopt.core import registry
 from metaopt.core.spec import parse_spec
+from metaopt.plugins import registry
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.models.base import Model

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.tables import Drivers, find_drivers, units_of
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from metaopt.core import registry
+from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import Plugin
+from metaopt.errors import InputError
 from metaopt_problems.effort.intervals import MOST_RESIDUALS, Misses
 from metaopt_problems.effort.models import MODELS
 from metaopt_problems.effort.validation import Split, cross_predict, repeated_folds
@@ -50,7 +50,7 @@ class Model(Plugin):
 
     @property
     def spec(self) -> str:
-        return registry.spec_of(MODELS, self)
+        return entry_points.spec_of(MODELS, self)
 
     def train(self, X: DataFrame, y: Floats, seed: int) -> Trained:
         seed %= 2**32

@@ -32,7 +32,7 @@ class Cocomo(Model, Calibrating):
         published = self.published(X)
         if self.fit == "none":
             return published
-        from metaopt.core.solve import minimize
+        from metaopt.engine.solve import minimize
         from metaopt_problems.effort.cocomo.calibration import Calibration
 
         calibration = Calibration(published, published.projects(X), y, self)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from metaopt.core import registry
+from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import MAX_EVALS
 from metaopt.core.parameters import param
+from metaopt.plugins import registry
 from metaopt_problems.effort.models.base import Fitted, Model
 from metaopt_problems.effort.network.settings import SEARCHES, NetworkSettings
 
@@ -59,7 +60,7 @@ class Dnn(NetworkSettings, Model):
     def check(self) -> None:
         super().check()
         if self.algo != Dnn.algo:
-            registry.create(registry.ALGORITHMS, self.algo)
+            registry.create(entry_points.ALGORITHMS, self.algo)
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> FittedNetwork:
         from metaopt_problems.effort.models.encoding import learn_encoding
@@ -80,7 +81,7 @@ class Dnn(NetworkSettings, Model):
         if self.init not in SEARCHES:
             return Network(shape, shape.draw(self.init, seed))
 
-        from metaopt.core.solve import minimize
+        from metaopt.engine.solve import minimize
         from metaopt_problems.effort.network.search import make_search
 
         search = make_search(self.init, shape, x, y, seed)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import param
+from metaopt.errors import InputError
 from metaopt_problems.effort.models.base import Model
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.cocomo.constants import MODES, RATINGS
 from metaopt_problems.effort.tables import cells, find_drivers, names, units_of
 from metaopt_problems.effort.tables.ratings import MODE, mode_of, rating_of

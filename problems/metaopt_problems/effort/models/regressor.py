@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from metaopt.core import registry
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import unknown
 from metaopt.core.parameters import parameters
 from metaopt.core.seeds import choose_seed
+from metaopt.errors import unknown
+from metaopt.plugins import registry
 from metaopt_problems.effort.intervals import check_level
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Fitted

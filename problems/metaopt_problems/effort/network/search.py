@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
 from metaopt.core.problem import Problem
+from metaopt.errors import InputError
 from metaopt_problems.effort.network.objectives import by_moments, by_passes, expand
 from metaopt_problems.effort.network.shape import Shape
 from metaopt_problems.effort.network.training import ACTIVATIONS, Network

@@ -1,7 +1,7 @@
 """The network's parameters, which the model `dnn` and the problem `dnn-init` share."""
 
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import Plugin, param
+from metaopt.errors import InputError
 from metaopt_problems.effort.network.shape import Shape
 
 SEARCHES = ("compact", "all")

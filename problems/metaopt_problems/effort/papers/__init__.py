@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from metaopt.core.errors import unknown
+from metaopt.errors import unknown
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.papers.replication import Replication

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.models.inputs import as_inputs
 from metaopt_problems.effort.tables import names, read_frame
 from metaopt_problems.effort.tables.sources import Source, name_of

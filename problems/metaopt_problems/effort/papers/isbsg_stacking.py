@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from metaopt.analysis.pairs import signed_rank
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
-from metaopt.stats.pairs import signed_rank
+from metaopt.errors import InputError
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.papers.isbsg_export import DURATION, Selection, select_projects
 from metaopt_problems.effort.papers.replication import OURS, Exhibit, Replication, Row, bars

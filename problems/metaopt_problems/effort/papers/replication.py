@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.core.storage import to_json, write_text
-from metaopt.reports.csv_file import write_csv
+from metaopt.files.csv_file import write_csv
+from metaopt.files.storage import to_json, write_text
 from metaopt.reports.plots import save_plot
 
 FORMAT = 1

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pandas import DataFrame
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError, unknown
+from metaopt.errors import InputError, unknown
 from metaopt.experiments.pools import Processes
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.models.threads import one_thread

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

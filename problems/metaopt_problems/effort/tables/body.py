@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Bools
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.tables import cells, names
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.decimals import settle_decimals

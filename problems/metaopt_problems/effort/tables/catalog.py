@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from metaopt.core.errors import InputError, unknown
+from metaopt.errors import InputError, unknown
 from metaopt_problems.effort.tables import names
 
 BUNDLED_FOLDER = Path(__file__).with_name("bundled")

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from metaopt.core.arrays import Bools, Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.tables import cells, names
 from metaopt_problems.effort.tables.sheet import quoted, rows_named
 

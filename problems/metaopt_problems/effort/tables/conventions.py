@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from metaopt.core.arrays import Bools, Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.cocomo.constants import DRIVERS, RATINGS, RENAMED_IN_II, TITLES
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.scales import CODES, on_table

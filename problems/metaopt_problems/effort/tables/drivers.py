@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, SCALE_FACTORS, TITLES
 from metaopt_problems.effort.tables import cells
 from metaopt_problems.effort.tables.columns import Column

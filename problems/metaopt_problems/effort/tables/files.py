@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from metaopt.core.errors import InputError
-from metaopt.core.text_files import MAX_MEGABYTES, decode, split_lines
+from metaopt.errors import InputError
+from metaopt.files.text import MAX_MEGABYTES, decode, split_lines
 from metaopt_problems.effort.tables.cells import is_number
 from metaopt_problems.effort.tables.sheet import MAX_CELLS, Sheet, check_extent
 

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 from itertools import takewhile
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.tables import cells, names, vocabulary
 from metaopt_problems.effort.tables.ratings import driver_of, rating_of
 from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, listed, quoted, rows_named

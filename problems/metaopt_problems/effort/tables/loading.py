@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Bools
-from metaopt.core.errors import InputError
 from metaopt.core.parameters import configure
+from metaopt.errors import InputError
 from metaopt_problems.effort.tables import names, targets
 from metaopt_problems.effort.tables.body import skip, without
 from metaopt_problems.effort.tables.catalog import Facts, facts_about, public_name

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from metaopt.core.errors import InputError, unknown
+from metaopt.errors import InputError, unknown
 from metaopt_problems.effort.tables import vocabulary as v
 
 # In `Effort / h` and `Size / KLOC`, the stroke leads to the unit.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError, unknown
+from metaopt.errors import InputError, unknown
 from metaopt_problems.effort.cocomo.constants import DRIVERS
 from metaopt_problems.effort.tables import names, targets
 from metaopt_problems.effort.tables.catalog import Facts

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from metaopt.core.errors import InputError, unknown
-from metaopt.core.text_files import find_separator, read_bytes
+from metaopt.errors import InputError, unknown
+from metaopt.files.text import find_separator, read_bytes
 from metaopt_problems.effort.tables import arff, cells, files, names
 from metaopt_problems.effort.tables.body import make_columns, read_body, tidy
 from metaopt_problems.effort.tables.catalog import BUNDLED_FOLDER, locate, public_name

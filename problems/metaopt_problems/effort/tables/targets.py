@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.errors import InputError
+from metaopt.errors import InputError
 from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.sheet import listed, rows_named

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from metaopt.core.errors import InputError
-from metaopt.core.storage import replacing, write_text
+from metaopt.errors import InputError
+from metaopt.files.storage import replacing, write_text
 from metaopt_problems.effort.cocomo.constants import DRIVERS, MEANINGS, RATING_WORDS
 
 _DRIVERS = DRIVERS["cocomo2"]

@@ -1,0 +1,1 @@
+"""The default algorithm, a portfolio of the others."""

@@ -1,0 +1,37 @@
+"""numba's options and our cache, as decorators. Nothing is compiled before its first call."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numba
+from numba.core.event import TimingListener, register
+
+from metaopt.compiler.cache import DiskCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Not full fastmath, under which isnan and comparisons with NaN are no longer true to their word.
+FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
+
+# Callees are always inlined. That lets the loops around them be vectorised. It also keeps runs repeatable: a callee
+# that stays a function is optimised anew in each caller, and the copy that a process loads first serves them all.
+_ALWAYS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
+
+
+def decorator(**options: Any) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        dispatcher = numba.njit(function, **_ALWAYS, **options)
+        dispatcher._cache = DiskCache(function)
+        return dispatcher
+
+    return decorate
+
+
+_compiling = TimingListener()
+register("numba:compiler_lock", _compiling)
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while numba compiles or loads code."""
+    return perf_counter() - (_compiling.duration if _compiling.done else 0.0)

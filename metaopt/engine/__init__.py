@@ -1,0 +1,1 @@
+"""One run: its loop and stages, ask and tell, and the calls of the user's function."""

@@ -1,0 +1,1 @@
+"""Constraints: reading SciPy's forms, and meeting the linear ones."""

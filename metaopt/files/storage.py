@@ -1,0 +1,70 @@
+"""Writing and reading stored files: whole or not at all, and with a format version."""
+
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from metaopt.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once it is written without error."""
+    scratch = path.with_name(f".{path.stem}-{os.urandom(4).hex()}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Name the folder in a failure: a full disk names no file, and a read-only one a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror or error}") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def to_json(document: Any) -> str:
+    """Strict JSON: NumPy values become plain ones, and NaN and infinities null."""
+    return json.dumps(_plain(document), indent=2, allow_nan=False) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return os.fspath(value) if isinstance(value, Path) else value
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    """A stored document, refused if it is damaged or its `format` is newer than this release knows."""
+    try:
+        document = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    check_format(path, document.get("format") if isinstance(document, dict) else None, newest_format)
+    return document
+
+
+def check_format(path: Path, found: object, newest: int) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{path} is damaged, or was not written by metaopt: it has no format version")
+    if found > newest:
+        raise InputError(f"{path} has format {found}, and this metaopt reads up to {newest}: upgrade metaopt")

@@ -1,0 +1,1 @@
+"""Threads, processes and Dask, for evaluations and for whole runs."""

@@ -1,0 +1,1 @@
+"""Finding what a spec names: registered plugins, and users' own files."""

@@ -1,0 +1,64 @@
+"""From a spec to its plugin. Only the one that is asked for is imported."""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from metaopt.core.entry_points import ALGORITHMS, PROBLEMS, registered
+from metaopt.core.parameters import Plugin, configure
+from metaopt.core.spec import names_a_file, parse_spec
+from metaopt.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from metaopt.core.algorithm import Algorithm
+    from metaopt.core.problem import Problem, Recipe
+
+
+@cache
+def load(group: str, name: str) -> Any:
+    """The object that is registered under a name."""
+    kind = group.rpartition(".")[2].removesuffix("s")
+    if name not in registered(group):
+        raise unknown(kind, name, registered(group))
+    point = registered(group)[name]
+    try:
+        return point.load()
+    except Exception as error:
+        raise InputError(f"the {kind} {name!r} ({point.value}) is broken: {type(error).__name__}: {error}") from error
+
+
+def create(group: str, spec: str, **settings: Any) -> Any:
+    """The plugin that a spec names, with the spec's settings and any further ones."""
+    name, written = parse_spec(spec)
+    return configure(load(group, name), name, written | settings)
+
+
+@lru_cache(maxsize=256)
+def _plain_algorithm(spec: str) -> Algorithm:
+    return create(ALGORITHMS, spec)
+
+
+def algorithm(spec: str | Algorithm, **settings: Any) -> Algorithm:
+    """The algorithm that a spec such as `pso:pop=30` names."""
+    if isinstance(spec, Plugin):
+        return configure(type(spec), spec.spec, spec.changed | settings) if settings else spec
+    return _plain_algorithm(spec) if isinstance(spec, str) and not settings else create(ALGORITHMS, spec, **settings)
+
+
+def recipe(spec: str, **settings: Any) -> Recipe:
+    """A problem's checked parameters, without the work of building it."""
+    name, written = parse_spec(spec)
+    if names_a_file(name):
+        from metaopt.plugins.user_file import UserFile
+
+        return configure(UserFile, name, written | settings | {"source": name})
+    return create(PROBLEMS, spec, **settings)
+
+
+def problem(spec: str, **settings: Any) -> Problem:
+    """The problem that a spec such as `rastrigin:dim=30` or `model.py:cost:bounds=-5:5,dim=10` names."""
+    made = recipe(spec, **settings)
+    built = made.build()
+    built.spec = made.spec
+    return built

@@ -1,0 +1,108 @@
+"""Running a user's own Python file, and naming the place in it where something went wrong."""
+
+import ast
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib import invalidate_caches
+from os.path import expanduser
+from pathlib import Path
+from types import ModuleType
+
+from metaopt.errors import InputError
+
+_NUMBA_NOISE = re.compile(r"\x1b\[[0-9;]*m|Failed in nopython mode.*\n|\n\n(?s:.*)")  # colours, and its call stack
+_ours: set[str] = set()  # the top-level names in sys.modules that the last file brought
+
+
+def split_source(source: str) -> tuple[Path, str]:
+    """The path and the object's name in `model.py:cost`. The name may be empty."""
+    found = re.fullmatch(r"(.*\.py):(.*)", source, re.IGNORECASE | re.DOTALL)
+    return (Path(expanduser(found[1])), found[2].strip()) if found else (Path(expanduser(source)), "")
+
+
+def local_sources(path: Path) -> dict[str, bytes]:
+    """The contents of a file and of the modules beside it that it imports, directly or not, by relative path."""
+    found: dict[str, bytes] = {}
+    waiting = [path]
+    for each in waiting:
+        relative = each.relative_to(path.parent).as_posix()
+        if relative not in found:
+            found[relative] = each.read_bytes()
+            for name in sorted(_imported_names(found[relative]) - {"metaopt", *sys.stdlib_module_names}):
+                waiting += [*path.parent.glob(f"{name}.py"), *sorted(path.parent.glob(f"{name}/**/*.py"))]
+    return found
+
+
+@lru_cache(maxsize=256)
+def _imported_names(source: bytes) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):  # running the file says where
+        return set()
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return {module.partition(".")[0] for module in modules}
+
+
+def load_module(path: Path) -> ModuleType:
+    """The file as a module. It runs once, and again only if it or a module beside it has been edited."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    with blaming(path):
+        return _run(path.absolute(), tuple(local_sources(path).items()))
+
+
+@lru_cache(maxsize=32)
+def _run(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
+    for name in [name for name in sys.modules if name.partition(".")[0] in _ours]:
+        del sys.modules[name]  # another folder's `helpers`, or an older one, must not stand in for this folder's
+    _ours.clear()
+    _ours.update({relative.partition("/")[0].removesuffix(".py") for relative, _ in sources} - set(sys.modules))
+    sys.path[:] = [str(path.parent), *(entry for entry in sys.path if entry != str(path.parent))]
+    invalidate_caches()
+    is_free = path.stem in _ours and path.stem not in sys.stdlib_module_names
+    module = ModuleType(path.stem if is_free else f"_user_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    # Stored bytecode would hide an edit that is made within a second and keeps the file's length.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        exec(compile(sources[0][1], path, "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.dont_write_bytecode = before
+    return module
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn a failure of the user's code into one message with its file and line."""
+    path = path.absolute()  # that code may change the working directory
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, InputError | OSError | MemoryError) and not _place(error, path):
+            raise
+        raise explain(error, path) from error
+
+
+def explain(error: BaseException, path: Path) -> InputError:
+    """The failure of code that was run from the file at an absolute path."""
+    what = error.msg if isinstance(error, SyntaxError) else str(error)
+    what = _NUMBA_NOISE.sub("", what) if hasattr(error, "loc") else what
+    kind = "" if isinstance(error, InputError) else type(error).__name__
+    return InputError(": ".join(filter(None, [_place(error, path) or path.name, kind, what.strip()])))
+
+
+def _place(error: BaseException, path: Path) -> str:
+    """The innermost line of the user's own code on the way to the error, if there is one."""
+    lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        lines.append((error.filename, error.lineno))
+    if hasattr(getattr(error, "loc", None), "filename"):  # where numba could not compile
+        lines.append((error.loc.filename, error.loc.line))  # type: ignore[attr-defined]
+    own = {str(path.parent / name): name for name in (local_sources(path) if path.is_file() else ())}
+    return next((f"{own[file]}, line {line}" for file, line in reversed(lines) if file in own), "")

@@ -1,0 +1,145 @@
+"""The user's own problem: a function or a `Problem` in a Python file, named as `model.py:cost`.
+
+The file is run as a module, so its `if __name__ == "__main__":` block is not. It may import the modules beside it.
+A function may be plain, vectorised or compiled with numba. A `Problem` has its own bounds and takes no parameters.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from metaopt.core.limits import MAX_DIM
+from metaopt.core.objective import CompiledObjective, batch_objective
+from metaopt.core.parameters import param
+from metaopt.core.problem import Problem, Recipe
+from metaopt.core.spec import format_spec
+from metaopt.errors import InputError, unknown
+from metaopt.plugins.user_code import explain, load_module, split_source
+
+
+class UserFile(Recipe):
+    """A function or a `Problem` in a Python file of your own."""
+
+    source: str = param("", "the file and the object in it, as model.py:cost")
+    bounds: str | None = param(None, "low:high for all coordinates, or one for each, as 0:1,-5:5")
+    dim: int | None = param(None, "number of coordinates, if one low:high serves for all", low=1, high=MAX_DIM)
+    names: str | None = param(None, "a name for each coordinate, as width,height")
+    integers: str | None = param(None, "coordinates that are whole numbers: all, or names, or places from 0, as 0,2")
+    maximize: bool = param(False, "look for the highest value")
+    vectorized: bool = param(False, "the function takes an (n, d) array and returns n values")
+
+    def check(self) -> None:
+        if self.bounds is not None:
+            self._integrality(self._pairs())
+
+    def files(self) -> Iterable[str]:
+        return ("source",)
+
+    @property
+    def spec(self) -> str:
+        return format_spec(self.source, {name: value for name, value in self.changed.items() if name != "source"})
+
+    def is_complete(self) -> bool:
+        """Whether the object is a `Problem`, which takes no parameters. This runs the file."""
+        return isinstance(_find(*split_source(self.source)), Problem)
+
+    def build(self) -> Problem:
+        path, name = split_source(self.source)
+        absolute = path.absolute()  # before the file runs, since it may change the working directory
+        found = _find(path, name)
+        if isinstance(found, Problem):
+            if given := [name for name in self.changed if name != "source"]:
+                raise InputError(f"{self.source} is a Problem, so set its {' and '.join(given)} in the file")
+            problem = found
+        elif self.bounds is None:
+            raise InputError(f"{self.source} needs bounds: add, for example, --bounds=-5:5 --dim 10")
+        else:
+            pairs = self._pairs()
+            options: dict[str, Any] = {"vectorized": self.vectorized, "maximize": self.maximize}
+            problem = Problem(found, pairs, names=self._names(), integrality=self._integrality(pairs), **options)
+        compiled = isinstance(batch_objective(problem.fun, problem.vectorized), CompiledObjective)
+        return replace(problem, fun=problem.fun if compiled else _Objective(absolute, name, problem.fun))
+
+    def _names(self) -> list[str] | None:
+        return None if self.names is None else _items(self.names)
+
+    def _pairs(self) -> list[tuple[float, float]]:
+        pairs = []
+        for item in _items(self.bounds or "") or [""]:
+            try:
+                low, high = map(float, item.split(":"))
+            except ValueError:
+                rule = "write low:high, as -5:5, or one for each coordinate, as 0:1,-5:5"
+                raise InputError(f"cannot read {item!r} in the bounds {self.bounds!r}: {rule}") from None
+            pairs.append((low, high))
+        dim = self.dim or len(self._names() or ())
+        if len(pairs) == 1 and not dim:
+            raise InputError(f"say how many coordinates have the bounds {self.bounds}: add, for example, --dim 10")
+        if len(pairs) > 1 and self.dim not in (None, len(pairs)):
+            raise InputError(f"dim is {self.dim}, but the bounds are those of {len(pairs)} coordinates")
+        return pairs * dim if len(pairs) == 1 else pairs
+
+    def _integrality(self, pairs: list[tuple[float, float]]) -> list[bool] | None:
+        if self.integers is None or self.integers.lower() in ("none", "false"):
+            return None
+        if self.integers.lower() in ("all", "true"):
+            return [True] * len(pairs)
+        names = self._names() or [f"x{j}" for j in range(len(pairs))]
+        places = {str(j): j for j in range(len(pairs))} | {name: j for j, name in enumerate(names)}
+        for item in _items(self.integers):
+            if item not in places:
+                raise InputError(f"integers has {item!r}, which is no name and no place from 0 to {len(pairs) - 1}")
+        chosen = {places[item] for item in _items(self.integers)}
+        return [j in chosen for j in range(len(pairs))]
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _find(path: Path, name: str) -> Any:
+    """The named object of a file, or without a name its only problem or function."""
+    module = load_module(path)
+    offered = _offered(module)
+    if not name:
+        candidates = [name for name, value in offered.items() if isinstance(value, Problem)] or list(offered)
+        if len(candidates) != 1:
+            choices = " or ".join(f"{path}:{name}" for name in candidates) or "it has no function and no Problem"
+            raise InputError(f"say what to solve in {path}: {choices}")
+        name = candidates[0]
+    if name not in vars(module):
+        raise InputError(f"{path}: {unknown('function or Problem', name, offered)}")
+    found = vars(module)[name]
+    if not callable(found) or isinstance(found, type):
+        raise InputError(f"{path}:{name} must be a function or a Problem, not {type(found).__name__} {found!r:.60}")
+    return found
+
+
+def _offered(module: ModuleType) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if callable(value) and not isinstance(value, type) and not name.startswith("_")
+        if isinstance(value, Problem) or getattr(value, "__module__", None) == module.__name__
+    }
+
+
+class _Objective:
+    """Names the line on which the function fails. A worker process runs the file itself, so nothing need pickle."""
+
+    def __init__(self, path: Path, name: str, fun: Callable[..., Any] | None = None) -> None:
+        self.path, self.name, self.fun = path, name, fun
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Objective, (self.path, self.name)
+
+    def __call__(self, x: Any) -> Any:
+        if self.fun is None:
+            found = _find(self.path, self.name)
+            self.fun = found.fun if isinstance(found, Problem) else found
+        try:
+            return self.fun(x)
+        except (Exception, SystemExit) as error:
+            raise explain(error, self.path) from error
