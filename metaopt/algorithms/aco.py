@@ -21,7 +21,7 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
 from metaopt.core.parameters import param
-from metaopt.core.population import Archive, copy_row, dot, make_archive, merge, spin
+from metaopt.core.population import Archive, copy_row, dot, make_archive, merge, roulette
 from metaopt.core.random import Rng, normals, uniform
 from metaopt.errors import InputError
 
@@ -115,7 +115,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
     if s.now.stalled:
         return 0
     for _ in range(len(s.trial)):
-        s.followers[spin(s.weight_below, uniform(rng))] += 1
+        s.followers[roulette(s.weight_below, uniform(rng))] += 1
     sent = 0
     for rank in range(len(s.followers)):
         if s.followers[rank]:

@@ -23,7 +23,7 @@ from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Bools, Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
-from metaopt.core.population import Archive, copy_row, inside, make_archive, merge
+from metaopt.core.population import Archive, copy_row, make_archive, merge, midpoint_repair
 from metaopt.core.random import Rng, normal, uniforms
 
 _MEMORY = 0.1  # how far a success rate moves toward the last generation's
@@ -53,7 +53,7 @@ def _fly(s: State, i: int, u: Floats, z: float, loudness: float) -> None:
     for j in range(len(y)):  # the ant's sample; one loop over all the rows would not be vectorised for short ones
         y[j] = 0.5 * loudness * (a[j] - b[j] + (c[j] - d[j]))
     for j in range(len(y)):
-        y[j] = inside(x[j], x[j] + frequency * (guide[j] - x[j]) + inertia * s.velocity[j] + y[j])
+        y[j] = midpoint_repair(x[j], x[j] + frequency * (guide[j] - x[j]) + inertia * s.velocity[j] + y[j])
 
 
 @kernel

@@ -17,7 +17,7 @@ from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
-from metaopt.core.population import argsort, copy_row, spin
+from metaopt.core.population import argsort, copy_row, roulette
 from metaopt.core.random import Rng, fill_uniform, uniforms
 
 
@@ -51,7 +51,7 @@ def tell(s: State, costs: Floats) -> None:
         s.wheel[i] = total
     elite = len(s.mothers) - len(s.spins)
     for i in range(len(s.mothers)):
-        copy_row(s.mothers[i], s.trial[s.order[i] if i < elite else spin(s.wheel, s.spins[i - elite])])
+        copy_row(s.mothers[i], s.trial[s.order[i] if i < elite else roulette(s.wheel, s.spins[i - elite])])
 
 
 class Strawberry(Algorithm):

@@ -33,14 +33,14 @@ def clip(value: float) -> float:
 
 
 @kernel
-def inside(start: float, end: float) -> float:
+def midpoint_repair(start: float, end: float) -> float:
     """The end of a step or, if that leaves the unit interval, midway between its start and the bound."""
     return 0.5 * start if end < 0.0 else 0.5 * start + 0.5 if end > 1.0 else end
 
 
 @kernel
-def spin(wheel: Floats, u: float) -> int:
-    """Roulette: the index at which a uniform draw falls among cumulative weights."""
+def roulette(wheel: Floats, u: float) -> int:
+    """Roulette-wheel selection: the index at which a uniform draw falls among cumulative weights."""
     threshold, first, left = u * wheel[-1], 0, len(wheel)
     while left > 1:
         half = left // 2
@@ -114,12 +114,12 @@ def merge(archive: Archive, points: Floats, costs: Floats) -> int:
     """Keep the best of the archive and the first `len(costs)` points, and return how many entered. Ties stay out."""
     size, cost, row = len(archive.cost), archive.cost, archive.row
     offered, source, order, freed = archive.offered, archive.scratch[0], archive.scratch[1], archive.scratch[2]
-    hopeful = entering = 0
+    contenders = entering = 0
     for i in range(len(costs)):
-        offered[hopeful], source[hopeful] = costs[i], i
-        hopeful += costs[i] < cost[size - 1]
-    argsort(offered[:hopeful], order)
-    while entering < min(hopeful, size) and offered[order[entering]] < cost[size - 1 - entering]:
+        offered[contenders], source[contenders] = costs[i], i
+        contenders += costs[i] < cost[size - 1]
+    argsort(offered[:contenders], order)
+    while entering < min(contenders, size) and offered[order[entering]] < cost[size - 1 - entering]:
         freed[entering] = row[size - 1 - entering]
         copy_row(archive.points[freed[entering]], points[source[order[entering]]])
         entering += 1

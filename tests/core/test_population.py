@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metaopt.core.population import argsort, clip, make_archive, merge, spin
+from metaopt.core.population import argsort, clip, make_archive, merge, roulette
 
 sizes = st.sampled_from([1, 2, 3, 7, 50, 601, 2000])
 
@@ -30,7 +30,7 @@ def test_an_archive_holds_the_best_seen_and_the_older_of_a_tie(size, batch, dist
 @given(st.lists(st.floats(0, 10), min_size=1, max_size=20), st.floats(0, 1, exclude_max=True))
 def test_spin_is_a_search_of_the_cumulative_weights(weights, u):
     wheel = np.cumsum(weights)
-    assert spin(wheel, u) == min(np.searchsorted(wheel, u * wheel[-1], side="right"), len(wheel) - 1)
+    assert roulette(wheel, u) == min(np.searchsorted(wheel, u * wheel[-1], side="right"), len(wheel) - 1)
 
 
 def test_clipping_leaves_nothing_outside_the_unit_interval():

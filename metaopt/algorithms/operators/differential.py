@@ -2,7 +2,7 @@
 
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
-from metaopt.core.population import inside
+from metaopt.core.population import midpoint_repair
 
 
 @kernel
@@ -25,4 +25,4 @@ def force_crossing(u: Floats, dim: int) -> None:
 @kernel
 def cross(parent: float, mutant: float, draw: float, rate: float) -> float:
     """Binomial crossover of one coordinate."""
-    return inside(parent, mutant) if draw < rate else parent
+    return midpoint_repair(parent, mutant) if draw < rate else parent
