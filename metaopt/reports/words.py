@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-_LISTED = 6
 _MAGNITUDES = {"large": 0.71, "medium": 0.64, "small": 0.56}  # Vargha and Delaney's least effect for each word
 _LONG_DECIMAL = re.compile(r"(?<==)-?\d*\.\d{6,}(e-?\d+)?")
 
@@ -57,10 +56,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def listed(names: Sequence[str], joint: str = "and") -> str:
+def listed(items: Iterable[object], joint: str = "and", most: int = 6) -> str:
     """`a, b and c`, with the tail of a long list counted."""
-    if len(names) > _LISTED:
-        return f"{', '.join(names[: _LISTED - 2])} {joint} {len(names) - _LISTED + 2:,} others"
+    names = [str(item) for item in items]
+    if len(names) > most:
+        return f"{', '.join(names[: most - 2])} {joint} {len(names) - most + 2:,} others"
     return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else "".join(names)
 
 

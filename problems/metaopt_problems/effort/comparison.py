@@ -24,8 +24,8 @@ from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.naive import BASELINES
 from metaopt_problems.effort.tables import Table, find_drivers, load
-from metaopt_problems.effort.tables.catalog import public_name
-from metaopt_problems.effort.tables.sources import Source
+from metaopt_problems.effort.tables.public import public_name
+from metaopt_problems.effort.tables.reading.sources import Source
 from metaopt_problems.effort.validation import Split
 
 USUAL_MODELS = ("auto", "ridge", "forest")

@@ -9,7 +9,7 @@ from metaopt.core.problem import Problem
 from metaopt_problems.effort.cocomo.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.cocomo.settings import Calibrating, Calibrating81, CalibratingII
 from metaopt_problems.effort.holdout import Holdout
-from metaopt_problems.effort.tables.catalog import public_name
+from metaopt_problems.effort.tables.public import public_name
 from metaopt_problems.effort.tables.recipe import TableRecipe
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from metaopt_problems.effort.cocomo.constants import (
     SCHEDULE_STRETCH,
 )
 from metaopt_problems.effort.tables import Units, find_drivers
-from metaopt_problems.effort.tables.scales import values_at
+from metaopt_problems.effort.tables.ratings.scales import values_at
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
+from metaopt.reports.words import listed
 from metaopt_problems.effort.cocomo.constants import BY_MODE, DRIVERS, TITLES, USUAL_MODE
 from metaopt_problems.effort.cocomo.conversion import source_of
 from metaopt_problems.effort.cocomo.equation import Equation
 from metaopt_problems.effort.metrics import score_repeats
 from metaopt_problems.effort.tables import find_drivers, units_of
-from metaopt_problems.effort.tables.sheet import listed
 
 _FEW_PROJECTS = 10
 _CLEAR_GAIN = 0.98  # other folds alone move MBRE by this much
@@ -60,7 +60,7 @@ def assumptions(X: pd.DataFrame, equation: Equation) -> list[str]:
         notes.append("The table has no ratings, so every cost driver is nominal.")
     elif 2 * len(absent) > len(DRIVERS[equation.form]):
         rated = [driver for driver in DRIVERS[equation.form] if driver not in absent]
-        notes.append(f"The table rates only {listed(rated, 12)}, so its other drivers are nominal.")
+        notes.append(f"The table rates only {listed(rated, most=12)}, so its other drivers are nominal.")
     elif absent:
         notes.append(f"Absent from the table, so nominal: {', '.join(absent)}.")
     if unused := [name for name in X.columns[1:] if name not in drivers.columns.values()]:

@@ -9,10 +9,10 @@ import click
 
 from metaopt.cli import output
 from metaopt.errors import InputError
-from metaopt.reports.words import counted
+from metaopt.reports.words import counted, listed
 from metaopt_problems.effort import tables
 from metaopt_problems.effort.commands.options import table_options
-from metaopt_problems.effort.tables.catalog import CREDITS, public_name
+from metaopt_problems.effort.tables.public import CREDITS, public_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,12 +109,14 @@ def _show(table: Table, credit: str | None) -> None:
 
 
 def _extent(column: pd.Series) -> str:
-    from metaopt_problems.effort.tables.sheet import listed
-
     known = column.dropna()
     if column.dtype == "category":
         levels = known.cat.remove_unused_categories().cat.categories.tolist()
-        text = listed(levels, 7) if sum(map(len, levels)) <= 40 else f"{len(levels):,} kinds, such as {levels[0][:20]}"
+        text = (
+            listed(levels, most=7)
+            if sum(map(len, levels)) <= 40
+            else f"{len(levels):,} kinds, such as {levels[0][:20]}"
+        )
     else:
         text = _span(known.min(), known.max())
     return text + (f"; {len(column) - len(known):,} missing" if len(known) < len(column) else "")

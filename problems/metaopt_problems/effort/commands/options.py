@@ -8,7 +8,7 @@ import click
 
 from metaopt.core.parameters import parameters
 from metaopt.reports.words import capital
-from metaopt_problems.effort.tables.reading import COLUMN_LISTS, Reading
+from metaopt_problems.effort.tables.settings import COLUMN_LISTS, Reading
 
 SEED = click.IntRange(0, 2**32 - 1)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
+from metaopt.reports.words import listed
 from metaopt_problems.effort.cocomo import conversion, verdict
 from metaopt_problems.effort.cocomo.constants import BY_MODE, IN_COCOMO2_RATINGS, TITLES
 from metaopt_problems.effort.cocomo.equation import Equation
@@ -15,7 +16,6 @@ from metaopt_problems.effort.intervals import Misses
 from metaopt_problems.effort.models.base import Model, Trained
 from metaopt_problems.effort.models.cocomo import Cocomo
 from metaopt_problems.effort.tables import Layout, Units, find_drivers, load
-from metaopt_problems.effort.tables.sheet import listed
 
 _BUNDLED = ("nasa93", "cocomo81", "kemerer")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from metaopt.errors import InputError
+from metaopt.reports.words import listed
 from metaopt_problems.effort import models
 from metaopt_problems.effort.cocomo import verdict
 from metaopt_problems.effort.cocomo.constants import BY_MODE, IN_COCOMO2_RATINGS, LINES_PER_POINT
@@ -18,11 +19,10 @@ from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.cocomo import Cocomo, Cocomo2
 from metaopt_problems.effort.models.inputs import spelled_as
 from metaopt_problems.effort.tables import Layout, NewProjects, load, names
-from metaopt_problems.effort.tables.catalog import public_name
-from metaopt_problems.effort.tables.conventions import in_family
 from metaopt_problems.effort.tables.new_projects import NOT_GIVEN
-from metaopt_problems.effort.tables.ratings import driver_of
-from metaopt_problems.effort.tables.sheet import listed
+from metaopt_problems.effort.tables.public import public_name
+from metaopt_problems.effort.tables.ratings.conventions import in_family
+from metaopt_problems.effort.tables.spellings import driver_of
 
 
 class Prepared(NamedTuple):
@@ -111,7 +111,7 @@ class Job:
         given = [name for name in new.X.columns if new.X[name].notna().any()]
         notes = [note for note in new.notes if not note.startswith(NOT_GIVEN)]
         if absent := [name for name in new.X.columns if name not in given]:
-            notes.append(f"Not given, so the model was fitted without: {listed(absent, 12)}.")
+            notes.append(f"Not given, so the model was fitted without: {listed(absent, most=12)}.")
         new = replace(new, X=spelled_as(past.X, new.X[given]), notes=tuple(notes))
         fitted = basis.train(model, replace(past, X=past.X[given]), seed)
         return Prepared(fitted, new, [], Saved(past, model.spec, seed, None))

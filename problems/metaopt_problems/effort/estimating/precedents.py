@@ -11,7 +11,7 @@ from metaopt_problems.effort.cocomo.constants import RATING_WORDS, RATINGS
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.models.features import Features
 from metaopt_problems.effort.tables import find_drivers
-from metaopt_problems.effort.tables.ratings import MODE
+from metaopt_problems.effort.tables.spellings import MODE
 
 _SIMILAR = 5
 _SIZE_WEIGHT = 4.0  # against all other inputs together

@@ -10,7 +10,7 @@ from metaopt.core.arrays import Ints
 from metaopt_problems.effort.cocomo.constants import DRIVERS, MEANINGS, MODES, NOMINAL, RATING_WORDS, USUAL_MODE
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.tables import find_drivers
-from metaopt_problems.effort.tables.ratings import MODE
+from metaopt_problems.effort.tables.spellings import MODE
 
 _MOST_LEVELS = 10
 

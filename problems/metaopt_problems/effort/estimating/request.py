@@ -11,12 +11,12 @@ from metaopt.errors import InputError
 from metaopt_problems.effort.cocomo.constants import MEANINGS
 from metaopt_problems.effort.estimating.size import NEW, Sizing
 from metaopt_problems.effort.tables import Layout, NewProjects, names
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.conventions import are_codes
-from metaopt_problems.effort.tables.drivers import recognise
-from metaopt_problems.effort.tables.ratings import MODE, driver_of, is_surely_driver
-from metaopt_problems.effort.tables.reading import Reading
-from metaopt_problems.effort.tables.sources import opened
+from metaopt_problems.effort.tables.ratings.conventions import are_codes
+from metaopt_problems.effort.tables.ratings.drivers import recognise
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.sources import opened
+from metaopt_problems.effort.tables.settings import Reading
+from metaopt_problems.effort.tables.spellings import MODE, driver_of, is_surely_driver
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from metaopt.errors import InputError, unknown
 from metaopt_problems.effort.cocomo.constants import LINES_PER_POINT
 from metaopt_problems.effort.estimating.reuse import Reuse
 from metaopt_problems.effort.tables import Layout, Units, names
-from metaopt_problems.effort.tables.columns import Column
 from metaopt_problems.effort.tables.new_projects import NO_SIZE
+from metaopt_problems.effort.tables.reading.columns import Column
 
 NEW = "new"
 

@@ -9,7 +9,7 @@ import pandas as pd
 from metaopt.core.arrays import Bools, Floats
 from metaopt_problems.effort.models.anchor import Anchor
 from metaopt_problems.effort.tables import Drivers
-from metaopt_problems.effort.tables.ratings import MODE
+from metaopt_problems.effort.tables.spellings import MODE
 
 Scale = Literal["standard", "minmax", "none"]
 

@@ -10,7 +10,7 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.errors import InputError
 from metaopt_problems.effort.models.inputs import as_inputs
 from metaopt_problems.effort.tables import names, read_frame
-from metaopt_problems.effort.tables.sources import Source, name_of
+from metaopt_problems.effort.tables.reading.sources import Source, name_of
 
 EFFORT = "Normalised Work Effort Level 1"
 PRODUCTIVITY = "Normalised Level 1 PDR (ufp)"

@@ -1,19 +1,19 @@
 """Tables of projects, read as people save them.
 
-A file becomes rows of cells (`files`, `arff`), the header is found (`header`), the rows below it become typed
-columns (`body`, `columns`), and each column gets a role (`targets`, `drivers`, `roles`, `leaks`).
+`reading` turns a file into typed columns, `ratings` finds COCOMO's drivers among them, and `roles` says what each of
+the others is. `loading` makes a table of past projects from those, and `new_projects` reads projects to estimate.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from metaopt_problems.effort.tables.catalog import BUNDLED, DOWNLOADED
+from metaopt_problems.effort.tables.public import BUNDLED, DOWNLOADED
 from metaopt_problems.effort.tables.units import Units
 
 if TYPE_CHECKING:
-    from metaopt_problems.effort.tables.drivers import Drivers, find_drivers
     from metaopt_problems.effort.tables.loading import load, read_frame
     from metaopt_problems.effort.tables.new_projects import Layout, NewProjects, load_new
+    from metaopt_problems.effort.tables.ratings.drivers import Drivers, find_drivers
     from metaopt_problems.effort.tables.table import Table, units_of
 
 __all__ = [
@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "drivers": ("Drivers", "find_drivers"),
+    "ratings.drivers": ("Drivers", "find_drivers"),
     "loading": ("load", "read_frame"),
     "new_projects": ("Layout", "NewProjects", "load_new"),
     "table": ("Table", "units_of"),

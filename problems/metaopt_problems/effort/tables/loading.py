@@ -10,19 +10,21 @@ import pandas as pd
 from metaopt.core.arrays import Bools
 from metaopt.core.parameters import configure
 from metaopt.errors import InputError
-from metaopt_problems.effort.tables import names, targets
-from metaopt_problems.effort.tables.body import skip, without
-from metaopt_problems.effort.tables.catalog import Facts, facts_about, public_name
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.drivers import read_rated, recognise
-from metaopt_problems.effort.tables.leaks import find_leaks
-from metaopt_problems.effort.tables.ratings import MODE
-from metaopt_problems.effort.tables.reading import COLUMN_LISTS, Reading
-from metaopt_problems.effort.tables.roles import INPUT_ROLES, input_role, labels_of, role_of
-from metaopt_problems.effort.tables.sheet import listed, rows_named
-from metaopt_problems.effort.tables.sources import Source, name_of, opened
+from metaopt.reports.words import listed
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.public import Facts, facts_about, public_name
+from metaopt_problems.effort.tables.ratings.drivers import read_rated, recognise
+from metaopt_problems.effort.tables.reading.body import skip, without
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.sheet import rows_named
+from metaopt_problems.effort.tables.reading.sources import Source, name_of, opened
+from metaopt_problems.effort.tables.reading.totals import group_totals
+from metaopt_problems.effort.tables.roles import targets
+from metaopt_problems.effort.tables.roles.inputs import INPUT_ROLES, input_role, labels_of, role_of
+from metaopt_problems.effort.tables.roles.leaks import find_leaks
+from metaopt_problems.effort.tables.settings import COLUMN_LISTS, Reading
+from metaopt_problems.effort.tables.spellings import MODE
 from metaopt_problems.effort.tables.table import Table, record
-from metaopt_problems.effort.tables.totals import group_totals
 from metaopt_problems.effort.tables.units import Units
 
 
@@ -151,7 +153,7 @@ def _units(
 
 def missing_notes(columns: Sequence[Column]) -> list[str]:
     gaps = {column.name: int((~column.filled | column.minus_ones).sum()) for column in columns}
-    counts = listed([f"{name} ({count:,})" for name, count in gaps.items() if count], 10)
+    counts = listed([f"{name} ({count:,})" for name, count in gaps.items() if count], most=10)
     marked = listed([column.name for column in columns if column.minus_ones.any()])
     notes = [f"Some values are missing, and their projects are kept: {counts}."] if counts else []
     if marked:

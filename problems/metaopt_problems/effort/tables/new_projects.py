@@ -9,18 +9,19 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError, unknown
+from metaopt.reports.words import listed
 from metaopt_problems.effort.cocomo.constants import DRIVERS
-from metaopt_problems.effort.tables import names, targets
-from metaopt_problems.effort.tables.catalog import Facts
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.conventions import find_convention, in_family
-from metaopt_problems.effort.tables.drivers import Drivers, find_drivers, read_rated
+from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.loading import as_reading, missing_notes
-from metaopt_problems.effort.tables.ratings import MODE, driver_of
-from metaopt_problems.effort.tables.reading import Reading
-from metaopt_problems.effort.tables.roles import labels_of, role_of
-from metaopt_problems.effort.tables.sheet import listed
-from metaopt_problems.effort.tables.sources import Source, opened
+from metaopt_problems.effort.tables.public import Facts
+from metaopt_problems.effort.tables.ratings.conventions import find_convention, in_family
+from metaopt_problems.effort.tables.ratings.drivers import Drivers, find_drivers, read_rated
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.sources import Source, opened
+from metaopt_problems.effort.tables.roles import targets
+from metaopt_problems.effort.tables.roles.inputs import labels_of, role_of
+from metaopt_problems.effort.tables.settings import Reading
+from metaopt_problems.effort.tables.spellings import MODE, driver_of
 from metaopt_problems.effort.tables.table import Table, record
 from metaopt_problems.effort.tables.units import Units
 
@@ -99,9 +100,9 @@ class Layout:
         if first in spare and not first.is_numeric and len(first.distinct) == len(first.rows):
             roles[first.name] = "identifier", ""  # whatever its name
         if unused := [name for name, (role, _) in roles.items() if role not in ("identifier", "empty")]:
-            notes.append(f"The model does not use {listed(unused, 12)}.")
+            notes.append(f"The model does not use {listed(unused, most=12)}.")
         if absent := [name for name in list(self.kinds)[1:] if name not in matched]:
-            notes.append(f"{NOT_GIVEN}: {listed(absent, 12)}.")
+            notes.append(f"{NOT_GIVEN}: {listed(absent, most=12)}.")
         inputs = self._fill(size, unit, matched, reading.ratings, notes)
         return NewProjects(inputs, labels_of(columns, roles), (*notes, *missing_notes(list(matched.values()))))
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from metaopt.core.parameters import param, parameters
 from metaopt.core.problem import Recipe
 from metaopt_problems.effort import tables
-from metaopt_problems.effort.tables.catalog import DOWNLOADED, locate, public_name
-from metaopt_problems.effort.tables.reading import Reading
+from metaopt_problems.effort.tables.public import DOWNLOADED, locate, public_name
+from metaopt_problems.effort.tables.settings import Reading
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.tables.table import Table

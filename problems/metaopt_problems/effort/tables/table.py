@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables.drivers import Drivers
+from metaopt_problems.effort.tables.ratings.drivers import Drivers
 from metaopt_problems.effort.tables.units import Units
 
 

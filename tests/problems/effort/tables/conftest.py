@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from metaopt_problems.effort import load
-from metaopt_problems.effort.tables.catalog import BUNDLED_FOLDER
+from metaopt_problems.effort.tables.public import BUNDLED_FOLDER
 
 
 @pytest.fixture(scope="session")

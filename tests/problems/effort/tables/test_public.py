@@ -11,7 +11,7 @@ import metaopt
 from metaopt.errors import InputError
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt_problems.effort import load
-from metaopt_problems.effort.tables import BUNDLED, DOWNLOADED, Units, catalog, find_drivers, read_frame, units_of
+from metaopt_problems.effort.tables import BUNDLED, DOWNLOADED, Units, find_drivers, public, read_frame, units_of
 
 KLOC_MONTHS, POINTS_HOURS = Units("kloc", "person-months"), Units("fp", "hours")
 CHINA_OUT = "ID PDR_AFP PDR_UFP NPDR_AFP NPDU_UFP Duration N_effort"
@@ -66,8 +66,8 @@ def test_chinas_leaks_are_found_without_their_names(shared):
 
 
 def test_every_table_is_credited():
-    assert tuple(catalog.CREDITS) == BUNDLED + DOWNLOADED
-    credits = (catalog.BUNDLED_FOLDER / "README.md").read_text()
+    assert tuple(public.CREDITS) == BUNDLED + DOWNLOADED
+    credits = (public.BUNDLED_FOLDER / "README.md").read_text()
     assert all(f"| `{name}` |" in credits for name in BUNDLED)
 
 
@@ -83,8 +83,8 @@ def served(tmp_path, monkeypatch):
         ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     )
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-    monkeypatch.setattr(catalog, "ADDRESS", f"http://127.0.0.1:{server.server_port}/")
-    monkeypatch.setitem(catalog.SHA256, "china", pooch.file_hash(folder / "china.arff"))
+    monkeypatch.setattr(public, "ADDRESS", f"http://127.0.0.1:{server.server_port}/")
+    monkeypatch.setitem(public.SHA256, "china", pooch.file_hash(folder / "china.arff"))
     monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / "cache")
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.delenv("METAOPT_DATA", raising=False)

@@ -14,7 +14,8 @@ from metaopt.errors import InputError
 from metaopt.files.text import MAX_MEGABYTES
 from metaopt_problems.effort import load
 from metaopt_problems.effort.cocomo.constants import RATING_WORDS
-from metaopt_problems.effort.tables import BUNDLED, sheet
+from metaopt_problems.effort.tables import BUNDLED
+from metaopt_problems.effort.tables.reading import sheet
 
 HABITS = ["title", "groups", "blank rows", "blank column", "comment", "total", "footnote", "upper case", "rating words"]
 

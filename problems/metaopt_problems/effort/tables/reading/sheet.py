@@ -1,10 +1,11 @@
 """Rows of cells, as a file holds them, and the limits on how many."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from metaopt.errors import InputError
+from metaopt.reports.words import listed
 
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000
@@ -39,17 +40,9 @@ def check_extent(rows: int, columns: int = 1) -> None:
             raise InputError(f"the table is past the limit of {what}")
 
 
-def listed(items: Iterable[object], most: int = 6) -> str:
-    """`a, b and c`, cut short if there are many."""
-    texts = [str(item) for item in items]
-    if len(texts) > most:
-        texts = [*texts[: most - 1], f"{len(texts) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
-
-
 def rows_named(numbers: Sequence[int], most: int = 6) -> str:
     noun = "rows" if len(numbers) > 1 else "row"
-    return f"{noun} {listed(numbers, most)}"
+    return f"{noun} {listed(numbers, most=most)}"
 
 
 def quoted(cell: object) -> str:

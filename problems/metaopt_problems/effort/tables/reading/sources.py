@@ -11,13 +11,15 @@ import pandas as pd
 
 from metaopt.errors import InputError, unknown
 from metaopt.files.text import find_separator, read_bytes
-from metaopt_problems.effort.tables import arff, cells, files, names
-from metaopt_problems.effort.tables.body import make_columns, read_body, tidy
-from metaopt_problems.effort.tables.catalog import BUNDLED_FOLDER, locate, public_name
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.header import split_header
-from metaopt_problems.effort.tables.reading import Reading
-from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, listed
+from metaopt.reports.words import listed
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.public import BUNDLED_FOLDER, locate, public_name
+from metaopt_problems.effort.tables.reading import arff, cells, files
+from metaopt_problems.effort.tables.reading.body import make_columns, read_body, tidy
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.header import split_header
+from metaopt_problems.effort.tables.reading.sheet import Header, Sheet, check_extent
+from metaopt_problems.effort.tables.settings import Reading
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 

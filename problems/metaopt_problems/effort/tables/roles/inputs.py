@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metaopt_problems.effort.tables import cells, names, vocabulary
-from metaopt_problems.effort.tables.catalog import Facts
-from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables import names, vocabulary
+from metaopt_problems.effort.tables.public import Facts
+from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading.columns import Column
 
 INPUT_ROLES = ("size", "driver", "mode", "number", "category")
 

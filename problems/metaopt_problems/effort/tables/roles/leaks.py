@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.evidence import Evidence
-from metaopt_problems.effort.tables.sheet import listed
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.roles.evidence import Evidence
 
 _EXACT = 0.04  # the share of `Evidence` that a rounded formula may leave
 _CLOSE = 0.25  # the same for a formula with a small term that is not in the table, such as a varying hourly rate

@@ -10,10 +10,9 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
+from metaopt.reports.words import listed
 from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, SCALE_FACTORS, TITLES
-from metaopt_problems.effort.tables import cells
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.conventions import (
+from metaopt_problems.effort.tables.ratings.conventions import (
     FAMILIES,
     are_codes,
     are_multipliers,
@@ -21,8 +20,7 @@ from metaopt_problems.effort.tables.conventions import (
     in_family,
     like_multipliers,
 )
-from metaopt_problems.effort.tables.ratings import MODE, driver_of, is_surely_driver, mode_of
-from metaopt_problems.effort.tables.scales import (
+from metaopt_problems.effort.tables.ratings.scales import (
     CODES,
     Places,
     in_range,
@@ -32,7 +30,10 @@ from metaopt_problems.effort.tables.scales import (
     read_driver,
     values_at,
 )
-from metaopt_problems.effort.tables.sheet import listed, rows_named
+from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.sheet import rows_named
+from metaopt_problems.effort.tables.spellings import MODE, driver_of, is_surely_driver, mode_of
 
 _MANY = 5  # so many drivers' names in one table are no accident
 

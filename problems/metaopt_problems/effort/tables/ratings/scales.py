@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from metaopt.core.arrays import Bools, Floats
+from metaopt.reports.words import listed
 from metaopt_problems.effort.cocomo.constants import NOMINAL, RATING_WORDS, RATINGS, SCALE_FACTORS, Scale
-from metaopt_problems.effort.tables.cells import Cell
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.ratings import rating_of
-from metaopt_problems.effort.tables.sheet import listed, rows_named
+from metaopt_problems.effort.tables.reading.cells import Cell
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.sheet import rows_named
+from metaopt_problems.effort.tables.spellings import rating_of
 
 Places = NDArray[np.intp]  # in RATINGS, with -1 for none
 
@@ -62,7 +63,7 @@ def read_driver(
     """
     places, numbers = rating_places(column.distinct)[column.codes], column.lenient_numbers()
     given = ~np.isnan(numbers)
-    words = listed([f"{RATING_WORDS[rating]} ({rating})" for rating in scale], 7).replace(" and ", " or ")
+    words = listed([f"{RATING_WORDS[rating]} ({rating})" for rating in scale], "or", most=7)
     column.refuse(column.filled & ~column.minus_ones & ~given & (places < 0), f"is not a rating: use {words}")
     if isinstance(source, int):
         column.refuse(given & ~np.isin(numbers + source, range(1, 7)), "is not one of the numbered ratings")

@@ -7,9 +7,10 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
+from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.sheet import listed, rows_named
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.sheet import rows_named
 from metaopt_problems.effort.tables.units import Units
 
 _RANKS: dict[str, Callable[[str], int | None]] = {"effort": names.effort_rank, "size": names.size_rank}
@@ -33,14 +34,14 @@ def choose(what: str, columns: Sequence[Column], chosen: str | None, notes: list
     ranked = [(rank, column) for column in columns if (rank := _RANKS[what](_TWIN.sub("", column.name))) is not None]
     ranked = [each for each in ranked if each[1].is_numeric] or [each for each in ranked if each[0] <= 1]
     if not ranked:
-        numeric = listed([repr(column.name) for column in columns if column.is_numeric], 12)
+        numeric = listed([repr(column.name) for column in columns if column.is_numeric], most=12)
         hint = f"The columns of numbers are {numeric}" if numeric else "No column holds numbers"
         raise InputError(f"there is no {what} column: name it with --{what}. {hint}")
     best = [column for rank, column in ranked if rank == min(rank for rank, _ in ranked)]
     if not all(_proportional(best[0].lenient_numbers(), other.lenient_numbers()) for other in best[1:]):
         best = [column for column in best if names.says(vocabulary.WHOLE, column.name)] or best
         if len(best) > 1:
-            choices = listed([repr(column.name) for column in best]).replace("' and '", "' or '")
+            choices = listed([repr(column.name) for column in best], "or")
             raise InputError(f"the {what} could be {choices}: choose with --{what}")
     if others := [column.name for _, column in ranked if column is not best[0]]:
         notes.append(f"The {what} is {best[0].name}, not {listed(others)}; --{what} says otherwise.")

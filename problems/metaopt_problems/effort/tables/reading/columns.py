@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError
-from metaopt_problems.effort.tables import cells, names
-from metaopt_problems.effort.tables.sheet import quoted, rows_named
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading.sheet import quoted, rows_named
 
 _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[A-Za-z][A-Za-z -]{0,20})?")
 _DATE = re.compile(

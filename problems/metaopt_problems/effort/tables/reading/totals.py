@@ -8,7 +8,7 @@ import pandas as pd
 
 from metaopt.core.arrays import Bools, Floats
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables.columns import Column
+from metaopt_problems.effort.tables.reading.columns import Column
 
 _TOTAL = r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|somme|suma|итого|合計|合计|σ"
 _AVERAGE = r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|ø"

@@ -6,9 +6,11 @@ from functools import cached_property
 from itertools import takewhile
 
 from metaopt.errors import InputError
-from metaopt_problems.effort.tables import cells, names, vocabulary
-from metaopt_problems.effort.tables.ratings import driver_of, rating_of
-from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, listed, quoted, rows_named
+from metaopt.reports.words import listed
+from metaopt_problems.effort.tables import names, vocabulary
+from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading.sheet import Header, Row, Sheet, quoted, rows_named
+from metaopt_problems.effort.tables.spellings import driver_of, rating_of
 
 _SEARCHED_ROWS = 100
 _EFFORT_IN = re.compile(r"\befforts? (?:\w+ ){0,3}?in ((?:\w+[ -])?(?:hours|days|weeks|months))", re.IGNORECASE)
@@ -67,7 +69,7 @@ def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
         skipped = rows_named(sheet.numbers[:at])
         notes.append(f"The header is row {sheet.numbers[at]}; above it, {skipped} gave no projects.")
     for k in range(at + 1, end):
-        sample = listed(map(quoted, lines[k].texts.values()), 3)
+        sample = listed(map(quoted, lines[k].texts.values()), most=3)
         notes.append(f"Row {sheet.numbers[k]} ({sample}) was read as part of the header.")
     header = _merge(lines[at], above, lines[at + 1 : end])
     if unit := _EFFORT_IN.search(" ".join(text for line in lines[:at] for text in line.texts.values())):

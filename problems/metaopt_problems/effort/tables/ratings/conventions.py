@@ -6,10 +6,10 @@ import numpy as np
 
 from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError
+from metaopt.reports.words import listed
 from metaopt_problems.effort.cocomo.constants import DRIVERS, RATINGS, RENAMED_IN_II, TITLES
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.scales import CODES, on_table
-from metaopt_problems.effort.tables.sheet import listed
+from metaopt_problems.effort.tables.ratings.scales import CODES, on_table
+from metaopt_problems.effort.tables.reading.columns import Column
 
 FAMILIES = ("cocomo2", "cocomo81", "early")
 OTHER_NAME = RENAMED_IN_II | {new: old for old, new in RENAMED_IN_II.items()}
@@ -72,7 +72,7 @@ def find_convention(rated: dict[str, Column], by_name: list[str], usual: str | N
             f"the columns are named as in {TITLES[named]}, but their numbers are multipliers of {TITLES[other]}: "
             "say whose they are with --ratings cocomo81 or --ratings cocomo2"
         )
-    shown = listed([rated[driver].name for driver in numbers], 4)
+    shown = listed([rated[driver].name for driver in numbers], most=4)
     notes.append(f"The numbers in {shown} are multipliers of {TITLES[named]}; --ratings says otherwise.")
     return named
 

@@ -12,8 +12,8 @@ from typing import IO, Any
 
 from metaopt.errors import InputError
 from metaopt.files.text import MAX_MEGABYTES, decode, split_lines
-from metaopt_problems.effort.tables.cells import is_number
-from metaopt_problems.effort.tables.sheet import MAX_CELLS, Sheet, check_extent
+from metaopt_problems.effort.tables.reading.cells import is_number
+from metaopt_problems.effort.tables.reading.sheet import MAX_CELLS, Sheet, check_extent
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')

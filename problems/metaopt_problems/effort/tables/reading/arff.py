@@ -4,7 +4,7 @@ import re
 import sys
 
 from metaopt.errors import InputError
-from metaopt_problems.effort.tables.sheet import Header, Sheet, check_extent, quoted
+from metaopt_problems.effort.tables.reading.sheet import Header, Sheet, check_extent, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\{{.*\}}|\w++)[^%]*+%?(.*)", re.IGNORECASE)

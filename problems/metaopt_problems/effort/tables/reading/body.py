@@ -9,11 +9,13 @@ import pandas as pd
 
 from metaopt.core.arrays import Bools
 from metaopt.errors import InputError
-from metaopt_problems.effort.tables import cells, names
-from metaopt_problems.effort.tables.columns import Column
-from metaopt_problems.effort.tables.decimals import settle_decimals
-from metaopt_problems.effort.tables.sheet import Header, Row, Sheet, check_extent, listed, quoted, rows_named
-from metaopt_problems.effort.tables.totals import IS_SUMMARY, summaries
+from metaopt.reports.words import listed
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.decimals import settle_decimals
+from metaopt_problems.effort.tables.reading.sheet import Header, Row, Sheet, check_extent, quoted, rows_named
+from metaopt_problems.effort.tables.reading.totals import IS_SUMMARY, summaries
 
 _FOOTNOTE = re.compile(
     r"[*†(]|(?:notes?|sources?|exported|generated|printed|page)\b|(?:count|n|rows)\W*$|[^:]{1,30}:(?: |$)",

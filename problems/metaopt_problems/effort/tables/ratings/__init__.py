@@ -1,0 +1,1 @@
+"""COCOMO's drivers among the columns, and their ratings and multipliers."""
