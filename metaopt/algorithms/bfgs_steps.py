@@ -10,47 +10,47 @@ from metaopt.core.population import clip, copy_row, dot
 from metaopt.core.random import Rng
 from metaopt.engine.loop import INFEASIBLE
 
-CENTRAL, FORWARD, LINE, OVER = range(4)
-WIDEST_NUDGE = 1e-4
-_SLOPE, _CURVATURE, _OLD_SLOPE, _DIRECTION, _FREE = range(5)
-_ROUNDING = 2e-16
-_HOPELESS = 3e-3  # of the way to the record, gained by a step
-_ROUGH = 10.0  # short steps, after which the model is renewed
+CENTRAL, FORWARD, LINE, STOPPED = range(4)
+MAX_DIFFERENCE_STEP = 1e-4
+_GRADIENT, _CURVATURE, _OLD_GRADIENT, _DIRECTION, _FREE = range(5)
+_EPSILON = 2e-16
+_LEAST_PROGRESS = 3e-3  # of the way to the incumbent, gained by a step
+_MOST_SHORT_STEPS = 10.0  # steps far shorter than predicted, after which the model is reset
 
 
-class State(NamedTuple):
+class BfgsState(NamedTuple):
     trial: Floats
     point: Floats
     axes: Ints  # the coordinates that move; the next three fields have a column for each
-    local: Floats  # rows _SLOPE to _FREE
+    local: Floats  # rows _GRADIENT to _FREE
     moves: Floats  # the last steps, s, in a ring
-    changes: Floats  # what they did to the slope, y
+    changes: Floats  # what they did to the gradient, y
     pairs: Floats  # scratch: rho and alpha of each
     tried: Floats  # along the present line
     now: Any
 
 
 @kernel
-def _nudge(s: State, k: int, second: bool) -> float:
-    """A difference's step, which balances rounding against curvature and stays in the cube."""
+def _difference_step(s: BfgsState, k: int, second: bool) -> float:
+    """A finite-difference step, which balances rounding against curvature and stays in the cube."""
     now, x = s.now, s.point[s.axes[k]]
-    size = min(max(2.0 * math.sqrt(_ROUNDING * abs(now.cost) / s.local[_CURVATURE, k]), 1e-14), 1e-6)
+    size = min(max(2.0 * math.sqrt(_EPSILON * abs(now.cost) / s.local[_CURVATURE, k]), 1e-14), 1e-6)
     if now.phase == CENTRAL:
-        size = min(max(0.01 * now.reach, 10.0 * size), WIDEST_NUDGE)
+        size = min(max(0.01 * now.recent_length, 10.0 * size), MAX_DIFFERENCE_STEP)
     inward = size if x < 0.5 else -size
     return inward if not second else -inward if size <= x <= 1.0 - size else 2.0 * inward
 
 
 @kernel
-def _move(s: State, step: float, point: Floats) -> None:
+def _move(s: BfgsState, step: float, point: Floats) -> None:
     for k in range(len(s.axes)):
         point[s.axes[k]] = clip(point[s.axes[k]] + step * s.local[_DIRECTION, k])
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: BfgsState, rng: Rng, progress: float) -> int:
     now = s.now
-    if now.phase == OVER or (progress > 0.5 and now.kinked):
+    if now.phase == STOPPED or (progress > 0.5 and now.nonsmooth):
         return 0
     each = 2 if now.phase == CENTRAL else 1
     rows = 2 if now.phase == LINE else min(len(s.trial), each * (len(s.axes) - now.probed))
@@ -60,24 +60,24 @@ def ask(s: State, rng: Rng, progress: float) -> int:
             _move(s, s.tried[0, now.steps + i], s.trial[i])
         else:
             k = now.probed + i // each
-            s.trial[i, s.axes[k]] += _nudge(s, k, i % each == 1)
+            s.trial[i, s.axes[k]] += _difference_step(s, k, i % each == 1)
     return rows
 
 
 @kernel
-def _take_differences(s: State, costs: Floats) -> None:
+def _take_differences(s: BfgsState, costs: Floats) -> None:
     now = s.now
     each = 2 if now.phase == CENTRAL else 1
     for i in range(0, len(costs), each):
         k, j, other = now.probed, s.axes[now.probed], i + each - 1
-        nudge, rise = s.trial[i, j] - s.point[j], costs[i] - now.cost
-        slope = rise / nudge
+        h, delta = s.trial[i, j] - s.point[j], costs[i] - now.cost
+        slope = delta / h
         if max(costs[i], costs[other]) >= INFEASIBLE:  # a wall
             slope = 0.0
         elif each == 2:
-            slope, curvature = parabola(nudge, rise, s.trial[other, j] - s.point[j], costs[other] - now.cost)
+            slope, curvature = parabola(h, delta, s.trial[other, j] - s.point[j], costs[other] - now.cost)
             s.local[_CURVATURE, k] = max(abs(curvature), abs(slope), 1e-200)
-        s.local[_SLOPE, k], now.probed = slope, k + 1
+        s.local[_GRADIENT, k], now.probed = slope, k + 1
 
 
 @kernel
@@ -87,27 +87,28 @@ def _add(target: Floats, factor: float, source: Floats, mask: Floats) -> None:
 
 
 @kernel
-def _aim(s: State) -> None:
+def _search_direction(s: BfgsState) -> None:
     """The two-loop recursion, over the coordinates that are free to move."""
     now, memory = s.now, len(s.moves)
-    slope, curvature, direction, free = s.local[_SLOPE], s.local[_CURVATURE], s.local[_DIRECTION], s.local[_FREE]
+    gradient, curvature = s.local[_GRADIENT], s.local[_CURVATURE]
+    direction, free = s.local[_DIRECTION], s.local[_FREE]
     for k in range(len(s.axes)):
         x = s.point[s.axes[k]]
-        free[k] = (x > 0.0 and slope[k] > 0.0) or (x < 1.0 and slope[k] < 0.0)
-        direction[k] = -slope[k] * free[k]
-        s.changes[(now.stored - 1) % memory, k] = slope[k] - s.local[_OLD_SLOPE, k]
-        s.local[_OLD_SLOPE, k] = slope[k]
+        free[k] = (x > 0.0 and gradient[k] > 0.0) or (x < 1.0 and gradient[k] < 0.0)
+        direction[k] = -gradient[k] * free[k]
+        s.changes[(now.stored - 1) % memory, k] = gradient[k] - s.local[_OLD_GRADIENT, k]
+        s.local[_OLD_GRADIENT, k] = gradient[k]
     oldest, scale, longest = max(now.stored - memory, 0), 0.0, 0.0
-    trust, fading = 1.0, 0.0 if now.renewed_at else 0.8  # where the curvature changes, older steps mislead
+    trust, fading = 1.0, 0.0 if now.reset_at else 0.8  # where the curvature changes, older steps mislead
     for age in range(now.stored - 1, oldest - 1, -1):
         move, change, pair = s.moves[age % memory], s.changes[age % memory], s.pairs[age % memory]
-        bent = expected = 0.0
+        s_y = s_h_s = 0.0  # the curvature along the step: as measured, and as the diagonal predicts
         for k in range(len(free)):
-            bent, expected = bent + free[k] * move[k] * change[k], expected + free[k] * move[k] ** 2 * curvature[k]
-        pair[0] = 1.0 / bent if bent > 0.0 else 0.0
+            s_y, s_h_s = s_y + free[k] * move[k] * change[k], s_h_s + free[k] * move[k] ** 2 * curvature[k]
+        pair[0] = 1.0 / s_y if s_y > 0.0 else 0.0
         pair[1] = pair[0] * dot(move, direction)
         _add(direction, -pair[1], change, free)
-        scale = max(scale, trust * expected * pair[0])  # a line corrects too long a step, but not too short a one
+        scale = max(scale, trust * s_h_s * pair[0])  # a line corrects too long a step, but not too short a one
         trust *= fading
     for k in range(len(direction)):
         direction[k] *= (scale or 1.0) / curvature[k]
@@ -116,13 +117,13 @@ def _aim(s: State) -> None:
         _add(direction, pair[1] - pair[0] * dot(s.changes[age % memory], direction), s.moves[age % memory], free)
     for length in direction:
         longest = max(longest, abs(length))
-    now.slope, now.steps, now.phase = dot(slope, direction), 1, LINE if 0.0 < longest < math.inf else OVER
+    now.slope, now.steps, now.phase = dot(gradient, direction), 1, LINE if 0.0 < longest < math.inf else STOPPED
     first = min(1.0, 0.5 / longest)
     s.tried[1, 0], s.tried[0, 1], s.tried[0, 2] = now.cost, first, 2.5 * first
 
 
 @kernel
-def _end_line(s: State) -> None:
+def _end_line(s: BfgsState) -> None:
     now, best, move = s.now, best_step(s.tried, s.now.steps), s.moves[s.now.stored % len(s.moves)]
     for k in range(len(s.axes)):
         move[k] = -s.point[s.axes[k]]
@@ -131,28 +132,28 @@ def _end_line(s: State) -> None:
         move[k] += s.point[s.axes[k]]
     gain, length = now.cost - s.tried[1, best], math.sqrt(dot(move, move))
     now.cost, now.stored, now.probed, now.lines = s.tried[1, best], now.stored + 1, 0, now.lines + 1
-    now.pace, now.reach = max(gain, 0.7 * now.pace), max(length, 0.3 * now.reach)
-    now.rough = max(now.rough + (1.0 if s.tried[0, best] < 0.1 else -0.5), 0.0)  # steps far shorter than foreseen
-    if gain <= 10.0 * _ROUNDING * abs(now.cost):
+    now.recent_gain, now.recent_length = max(gain, 0.7 * now.recent_gain), max(length, 0.3 * now.recent_length)
+    now.short_steps = max(now.short_steps + (1.0 if s.tried[0, best] < 0.1 else -0.5), 0.0)
+    if gain <= 10.0 * _EPSILON * abs(now.cost):
         now.failures, now.stored = now.failures + 1, 0
-        if now.lines == 1:  # failing at once may mean that the box, and so the nudge, is far too wide
-            now.reach = 0.0
-    renew = now.rough > _ROUGH
-    if renew:
-        now.kinked = now.lines - now.renewed_at < 2 * _ROUGH  # the last renewal did not help
-        now.rough, now.stored, now.renewed_at = 0.0, 0, now.lines
+        if now.lines == 1:  # failing at once may mean that the box, and so the difference step, is far too wide
+            now.recent_length = 0.0
+    reset = now.short_steps > _MOST_SHORT_STEPS
+    if reset:
+        now.nonsmooth = now.lines - now.reset_at < 2 * _MOST_SHORT_STEPS  # the last reset did not help
+        now.short_steps, now.stored, now.reset_at = 0.0, 0, now.lines
     noisy = now.lines == 1 and length < now.least_move
-    over = noisy or now.failures > 1 or now.pace < _HOPELESS * (now.cost - now.record)
-    now.phase = OVER if over else CENTRAL if now.failures or renew else FORWARD
+    stop = noisy or now.failures > 1 or now.recent_gain < _LEAST_PROGRESS * (now.cost - now.incumbent)
+    now.phase = STOPPED if stop else CENTRAL if now.failures or reset else FORWARD
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: BfgsState, costs: Floats) -> None:
     now = s.now
     if now.phase != LINE:
         _take_differences(s, costs)
         if now.probed == len(s.axes):
-            _aim(s)
+            _search_direction(s)
         return
     s.tried[1, now.steps], s.tried[1, now.steps + 1] = costs[0], costs[1]
     now.steps += 2

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.algorithms.cmaes_steps import LEAST_DEVIATION, LEAST_MEAN, MARGIN, State, ask, tell
+from metaopt.algorithms.cmaes_steps import MARGIN, MIN_MEAN, MIN_STD, CmaesState, ask, tell
 from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.limits import MAX_CELLS, check_cells
@@ -32,47 +32,50 @@ _MOST_FULL_DIM = 300
 
 
 def default_pop(dim: int) -> int:
-    return 4 + int(3 * math.log(dim))
+    return 4 + int(3 * math.log(dim))  # eq. 48
 
 
 @lru_cache(maxsize=64)
 def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floats, Any]:
     """The weights and rates of table 1, with the counters of a new run."""
-    weights = math.log((pop + 1) / 2) - np.log(np.arange(1, pop + 1))
-    good, bad = weights[: pop // 2], weights[pop // 2 :]
-    mu_eff, mu_eff_bad = (float(part.sum() ** 2 / (part**2).sum()) for part in (good, bad))
-    faster = learning * ((dim + 2) / 3 if diagonal else 1.0)
-    c_sigma = (mu_eff + 2) / (dim + mu_eff + 5)
-    c_1 = min(faster * 2 / ((dim + 1.3) ** 2 + mu_eff), 0.5)
-    c_mu = min(1 - c_1, faster * 2 * (0.25 + mu_eff + 1 / mu_eff - 2) / ((dim + 2) ** 2 + mu_eff))
-    good /= good.sum()
-    bad *= min(1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), (1 - c_1 - c_mu) / (dim * c_mu)) / -bad.sum()
+    weights = math.log((pop + 1) / 2) - np.log(np.arange(1, pop + 1))  # eq. 49
+    positive, negative = weights[: pop // 2], weights[pop // 2 :]
+    mu_eff, mu_eff_minus = (float(part.sum() ** 2 / (part**2).sum()) for part in (positive, negative))
+    speed_up = learning * ((dim + 2) / 3 if diagonal else 1.0)
+    c_sigma = (mu_eff + 2) / (dim + mu_eff + 5)  # eq. 55
+    c_1 = min(speed_up * 2 / ((dim + 1.3) ** 2 + mu_eff), 0.5)  # eq. 57
+    c_mu = min(1 - c_1, speed_up * 2 * (0.25 + mu_eff + 1 / mu_eff - 2) / ((dim + 2) ** 2 + mu_eff))  # eq. 58
+    positive /= positive.sum()
+    alpha_mu = 1 + c_1 / c_mu  # eq. 50
+    alpha_mu_eff = 1 + 2 * mu_eff_minus / (mu_eff + 2)  # eq. 51
+    alpha_posdef = (1 - c_1 - c_mu) / (dim * c_mu)  # eq. 52
+    negative *= min(alpha_mu, alpha_mu_eff, alpha_posdef) / -negative.sum()  # eq. 53
     return weights, scalars(
         mu_eff=mu_eff,
         weight_sum=float(weights.sum()),
         c_sigma=c_sigma,
-        damping=1 + 2 * max(0.0, math.sqrt((mu_eff - 1) / (dim + 1)) - 1) + c_sigma,
-        c_c=(4 + mu_eff / dim) / (dim + 4 + 2 * mu_eff / dim),
+        d_sigma=1 + 2 * max(0.0, math.sqrt((mu_eff - 1) / (dim + 1)) - 1) + c_sigma,  # eq. 55
+        c_c=(4 + mu_eff / dim) / (dim + 4 + 2 * mu_eff / dim),  # eq. 56
         c_1=c_1,
         c_mu=c_mu,
-        expected_length=math.sqrt(dim) * (1 - 1 / (4 * dim) + 1 / (21 * dim**2)),
+        chi_n=math.sqrt(dim) * (1 - 1 / (4 * dim) + 1 / (21 * dim**2)),  # E|N(0, I)|
         lag=1 if diagonal else 1 + dim // (2 * pop),  # generations between factorisations
         patience=50 + 30 * dim // pop,
-        faded=1.0,
-        **dict.fromkeys(("sigma", "record", "best", "median"), math.inf),
-        **dict.fromkeys(("generation", "flat", "idle", "over", "pairs"), 0),
+        path_decay=1.0,
+        **dict.fromkeys(("sigma", "incumbent", "best", "median"), math.inf),
+        **dict.fromkeys(("generation", "flat_fitness", "stagnant", "stopped", "pairs"), 0),
     )
 
 
 def _limits(task: Task) -> Floats:
     limits = np.empty((3, task.dim))
-    limits[MARGIN], limits[LEAST_DEVIATION], limits[LEAST_MEAN] = _MARGIN, 0.0, -np.inf
+    limits[MARGIN], limits[MIN_STD], limits[MIN_MEAN] = _MARGIN, 0.0, -np.inf
     whole = task.box.integer
     if whole.any():
         half_step = task.box.steps[whole] / 2
         limits[MARGIN, whole] = 1e-9  # a plain mirror
-        limits[LEAST_DEVIATION, whole] = half_step / math.sqrt(2 + 1.5 * math.log(len(half_step)))
-        limits[LEAST_MEAN, whole] = half_step
+        limits[MIN_STD, whole] = half_step / math.sqrt(2 + 1.5 * math.log(len(half_step)))
+        limits[MIN_MEAN, whole] = half_step
     return limits
 
 
@@ -85,7 +88,7 @@ class Cmaes(Algorithm):
     """Covariance matrix adaptation, CMA-ES: active, with BIPOP restarts (Hansen 2009, 2016)."""
 
     pop: int | None = population(None, "points in a generation; by default 4 + 3 ln(dim) pairs, then varied", low=2)
-    step: float = param(0.2, "first deviation as a share of the box, sigma", low=1e-12, high=1, tune=(0.05, 0.3))
+    step: float = param(0.2, "initial step size as a share of the box, sigma", low=1e-12, high=1, tune=(0.05, 0.3))
     learning: float = param(1.0, "factor on the covariance's learning rates", low=0.01, high=3, tune=(0.5, 2))
     mirrored: bool = param(True, "draw the points in opposite pairs")
     diagonal: bool | None = param(None, "learn no correlations; by default where they would not pay or fit")
@@ -98,12 +101,12 @@ class Cmaes(Algorithm):
             raise InputError(f"cmaes: a full matrix is past the limit of {math.isqrt(MAX_CELLS):,} coordinates")
         return self.pop or default_pop(task.dim) * (2 if self.mirrored else 1)
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> CmaesState:
         weights = _strategy(task.dim, len(points), False, 1.0)[0].clip(0)
         mean = points[0] if task.has_x0 else np.einsum("i,ij", weights, points)
         return self.begin(task, mean, self.step, len(points))
 
-    def begin(self, task: Task, mean: Floats, step: float, pop: int, held: Ints | None = None) -> State:
+    def begin(self, task: Task, mean: Floats, step: float, pop: int, held: Ints | None = None) -> CmaesState:
         """A run of `pop` points a generation, spread by `step` around `mean` in the unit cube, except along `held`."""
         dim, diagonal = task.dim, self.diagonal
         if diagonal is None:  # learning a full matrix takes several times dim^2 evaluations
@@ -111,24 +114,27 @@ class Cmaes(Algorithm):
         check_cells(pop, dim)
         weights, fresh = _strategy(dim, pop, diagonal, self.learning)
         now, limits = fresh.copy(), _limits(task)
-        now["sigma"], now["record"] = step, task.best_cost if task.stage else math.inf
+        now["sigma"], now["incumbent"] = step, task.best_cost if task.stage else math.inf
         now["pairs"] = pop // 2 if self.mirrored and pop > 3 else 0
-        stretch = np.ones(dim)
+        scaling = np.ones(dim)
         if held is not None:
-            stretch[held], limits[LEAST_DEVIATION, held] = 1e-30, 0.0
+            scaling[held], limits[MIN_STD, held] = 1e-30, 0.0
         identity = np.ones((dim, 1)) if diagonal else np.eye(dim)
-        return State(
+        return CmaesState(
             trial=np.empty((pop, dim)),
             mean=_unfold(mean, limits[MARGIN]),
-            stretch=stretch,
+            scaling=scaling,
             limits=limits,
             covariance=identity,
-            root=identity.copy(),
-            paths=np.zeros((2, dim)),
+            cholesky=identity.copy(),
+            p_sigma=np.zeros(dim),
+            p_c=np.zeros(dim),
             z=np.zeros((dim, pop)),
             y=np.zeros((dim, pop)),
             weights=weights.copy(),
-            by_point=np.zeros((3, pop)),
+            mean_weights=np.zeros(pop),
+            rank_mu_weights=np.zeros(pop),
+            scratch=np.zeros(pop),
             order=np.zeros(pop, np.int64),
             recent=np.full(10 + 30 * dim // pop, np.inf),
             now=now,

@@ -13,25 +13,28 @@ from metaopt.core.jit import kernel
 from metaopt.core.population import argsort, dot
 from metaopt.core.random import Rng, fill_normal
 
-MARGIN, LEAST_DEVIATION, LEAST_MEAN = range(3)
-_MOST_DEVIATION = 1 / 3
-_RESOLUTION = 1e-15  # of the unit cube, and of a pivot against its variance
-_SETTLED = 1e-12  # relative, so that the objective's units do not matter
-_HOPELESS = 0.01  # of the way to the record, gained in a window of generations
+MARGIN, MIN_STD, MIN_MEAN = range(3)
+_MAX_STD = 1 / 3
+_TOL_X = 1e-15  # of the unit cube, and of a pivot against its variance
+_TOL_FUN = 1e-12  # relative, so that the objective's units do not matter
+_LEAST_PROGRESS = 0.01  # of the way to the incumbent, gained in a window of generations
 
 
-class State(NamedTuple):
+class CmaesState(NamedTuple):
     trial: Floats
     mean: Floats  # before the fold into the cube
-    stretch: Floats  # of each coordinate, to keep its deviation within limits
-    limits: Floats  # rows MARGIN, LEAST_DEVIATION and LEAST_MEAN
+    scaling: Floats  # of each coordinate, to keep its deviation within limits
+    limits: Floats  # rows MARGIN, MIN_STD and MIN_MEAN
     covariance: Floats  # the lower triangle; a single column if it is diagonal
-    root: Floats  # its Cholesky factor
-    paths: Floats  # p_sigma and p_c
-    z: Floats
-    y: Floats
+    cholesky: Floats  # its Cholesky factor
+    p_sigma: Floats  # the evolution path of the step size
+    p_c: Floats  # and that of the covariance
+    z: Floats  # standard normal draws
+    y: Floats  # the same, with the covariance
     weights: Floats  # by rank
-    by_point: Floats  # scratch: weights for the mean, weights for the covariance, and a product
+    mean_weights: Floats  # of each point, in the recombination
+    rank_mu_weights: Floats  # of each point, in the rank-mu update
+    scratch: Floats  # a number for each point
     order: Ints
     recent: Floats  # the best cost of each of the last generations
     now: Any
@@ -47,121 +50,122 @@ def _fold(x: float, margin: float) -> float:
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
-    if s.now.over:
+def ask(s: CmaesState, rng: Rng, progress: float) -> int:
+    if s.now.stopped:
         return 0
     dim, pop = s.z.shape
-    fill_normal(rng, s.z)
-    diagonal, x = s.root.shape[1] == 1, s.by_point[2]
+    fill_normal(rng, s.z)  # eq. 38
+    diagonal, x = s.cholesky.shape[1] == 1, s.scratch
     for j in range(dim):
-        y, z, factor = s.y[j], s.z[j], s.root[j, 0 if diagonal else j]
+        y, z, factor = s.y[j], s.z[j], s.cholesky[j, 0 if diagonal else j]
         for i in range(s.now.pairs):
             z[pop - 1 - i] = -z[i]
         for i in range(pop):
             y[i] = factor * z[i]
         for k in range(0 if diagonal else j):
-            z, factor = s.z[k], s.root[j, k]
+            z, factor = s.z[k], s.cholesky[j, k]
             for i in range(pop):
-                y[i] += factor * z[i]
-        mean, step, margin = s.mean[j], s.now.sigma * s.stretch[j], s.limits[MARGIN, j]
+                y[i] += factor * z[i]  # eq. 39
+        mean, step, margin = s.mean[j], s.now.sigma * s.scaling[j], s.limits[MARGIN, j]
         for i in range(pop):
-            x[i] = _fold(mean + step * y[i], margin)  # equation 40
+            x[i] = _fold(mean + step * y[i], margin)  # eq. 40
         for i in range(pop):
             s.trial[i, j] = x[i]
     return pop
 
 
 @kernel
-def _weigh(s: State) -> None:
+def _weigh(s: CmaesState) -> None:
     """Give each point the weights of its rank. Equation 46 shrinks a negative one by the length of its step."""
     dim, pop = s.z.shape
-    length = s.by_point[2]
+    squared_norm = s.scratch
     for i in range(pop):
-        length[i] = 0.0
+        squared_norm[i] = 0.0
     for j in range(dim):
         for i in range(pop):
-            length[i] += s.z[j, i] * s.z[j, i]
+            squared_norm[i] += s.z[j, i] * s.z[j, i]
     for rank in range(pop):
         i, weight = s.order[rank], s.weights[rank]
-        s.by_point[0, i] = max(weight, 0.0)
-        s.by_point[1, i] = s.now.c_mu * (weight if weight > 0.0 else weight * dim / length[i])
+        s.mean_weights[i] = max(weight, 0.0)
+        s.rank_mu_weights[i] = s.now.c_mu * (weight if weight > 0.0 else weight * dim / squared_norm[i])
 
 
 @kernel
-def _adapt(s: State) -> None:
+def _adapt(s: CmaesState) -> None:
+    """Move the mean, and update the evolution paths, the covariance and the step size."""
     now, (dim, pop) = s.now, s.z.shape
-    for_mean, for_covariance, weighted = s.by_point[0], s.by_point[1], s.by_point[2]
-    p_sigma, p_c = s.paths[0], s.paths[1]
-    push = math.sqrt(now.c_sigma * (2.0 - now.c_sigma) * now.mu_eff)
+    p_sigma, p_c, weighted_y = s.p_sigma, s.p_c, s.scratch
+    normaliser = math.sqrt(now.c_sigma * (2.0 - now.c_sigma) * now.mu_eff)
     for j in range(dim):
-        p_sigma[j] = (1.0 - now.c_sigma) * p_sigma[j] + push * dot(for_mean, s.z[j])  # equation 43
-    length = math.sqrt(dot(p_sigma, p_sigma)) / now.expected_length
-    now.faded *= (1.0 - now.c_sigma) ** 2
-    steady = length < (1.4 + 2.0 / (dim + 1)) * math.sqrt(1.0 - now.faded)  # h_sigma
-    share = now.c_c * (2.0 - now.c_c)
-    push = math.sqrt(share * now.mu_eff) if steady else 0.0
-    kept = 1.0 + (0.0 if steady else now.c_1 * share) - now.c_1 - now.c_mu * now.weight_sum
+        p_sigma[j] = (1.0 - now.c_sigma) * p_sigma[j] + normaliser * dot(s.mean_weights, s.z[j])  # eq. 43
+    path_length = math.sqrt(dot(p_sigma, p_sigma)) / now.chi_n
+    now.path_decay *= (1.0 - now.c_sigma) ** 2
+    h_sigma = path_length < (1.4 + 2.0 / (dim + 1)) * math.sqrt(1.0 - now.path_decay)
+    path_variance = now.c_c * (2.0 - now.c_c)
+    normaliser = math.sqrt(path_variance * now.mu_eff) if h_sigma else 0.0
+    decay = 1.0 + (0.0 if h_sigma else now.c_1 * path_variance) - now.c_1 - now.c_mu * now.weight_sum
     for j in range(dim):
         y, row = s.y[j], s.covariance[j]
-        shift = dot(for_mean, y)
-        s.mean[j] += now.sigma * s.stretch[j] * shift  # equation 42
-        p_c[j] = (1.0 - now.c_c) * p_c[j] + push * shift  # equation 45
+        y_w = dot(s.mean_weights, y)  # eq. 41
+        s.mean[j] += now.sigma * s.scaling[j] * y_w  # eq. 42
+        p_c[j] = (1.0 - now.c_c) * p_c[j] + normaliser * y_w  # eq. 45
         for i in range(pop):
-            weighted[i] = for_covariance[i] * y[i]
+            weighted_y[i] = s.rank_mu_weights[i] * y[i]
         first = j if len(row) == 1 else 0
         for k in range(first, j + 1):
-            row[k - first] = kept * row[k - first] + now.c_1 * p_c[j] * p_c[k] + dot(weighted, s.y[k])  # equation 47
-    now.sigma *= math.exp(min(now.c_sigma / now.damping * (length - 1.0), 1.0))  # equation 44
+            rank_one, rank_mu = now.c_1 * p_c[j] * p_c[k], dot(weighted_y, s.y[k])
+            row[k - first] = decay * row[k - first] + rank_one + rank_mu  # eq. 47
+    now.sigma *= math.exp(min(now.c_sigma / now.d_sigma * (path_length - 1.0), 1.0))  # eq. 44
 
 
 @kernel
-def _factorise(s: State) -> bool:
+def _factorise(s: CmaesState) -> bool:
     """Cholesky's method. False if rounding has used up a pivot."""
-    for j in range(len(s.root)):
-        row, last = s.root[j], min(j, s.root.shape[1] - 1)
+    for j in range(len(s.cholesky)):
+        row, last = s.cholesky[j], min(j, s.cholesky.shape[1] - 1)
         for k in range(last):
-            row[k] = (s.covariance[j, k] - dot(row[:k], s.root[k])) / s.root[k, k]
+            row[k] = (s.covariance[j, k] - dot(row[:k], s.cholesky[k])) / s.cholesky[k, k]
         pivot = s.covariance[j, last] - dot(row[:last], row)
-        if not pivot > _RESOLUTION * s.covariance[j, last]:
+        if not pivot > _TOL_X * s.covariance[j, last]:
             return False
         row[last] = math.sqrt(pivot)
     return True
 
 
 @kernel
-def _limit_deviations(s: State) -> float:
+def _limit_deviations(s: CmaesState) -> float:
     """Keep each coordinate's deviation within the box, and an integer's wide enough to move. Returns the widest."""
     widest = 0.0
     for j in range(len(s.mean)):
-        deviation = s.now.sigma * s.stretch[j] * math.sqrt(s.covariance[j, min(j, s.root.shape[1] - 1)])
-        s.stretch[j] *= min(max(deviation, s.limits[LEAST_DEVIATION, j]), _MOST_DEVIATION) / deviation
-        s.mean[j] = min(max(s.mean[j], s.limits[LEAST_MEAN, j]), 1.0 - s.limits[LEAST_MEAN, j])
+        deviation = s.now.sigma * s.scaling[j] * math.sqrt(s.covariance[j, min(j, s.cholesky.shape[1] - 1)])
+        s.scaling[j] *= min(max(deviation, s.limits[MIN_STD, j]), _MAX_STD) / deviation
+        s.mean[j] = min(max(s.mean[j], s.limits[MIN_MEAN, j]), 1.0 - s.limits[MIN_MEAN, j])
         widest = max(widest, deviation)
     return widest
 
 
 @kernel
-def _has_stalled(s: State, costs: Floats) -> bool:
-    """Whether the costs have become one, stopped falling, or fall too slowly to reach the record."""
+def _has_stalled(s: CmaesState, costs: Floats) -> bool:
+    """The termination criteria of appendix B.3, and one of ours: too slow to reach the incumbent."""
     now = s.now
     best, median, worst = costs[s.order[0]], costs[s.order[len(costs) // 2]], costs[s.order[-1]]
-    now.flat = now.flat + 1 if worst - best <= _SETTLED * abs(best) else 0
-    now.idle = 0 if best < now.best or median < now.median else now.idle + 1
+    now.flat_fitness = now.flat_fitness + 1 if worst - best <= _TOL_FUN * abs(best) else 0
+    now.stagnant = 0 if best < now.best or median < now.median else now.stagnant + 1
     now.best, now.median = min(best, now.best), min(median, now.median)
     s.recent[now.generation % len(s.recent)] = highest = lowest = best
     for cost in s.recent:
         highest, lowest = max(highest, cost), min(lowest, cost)
-    settled = highest - lowest <= _SETTLED * abs(best)
-    hopeless = highest - lowest < _HOPELESS * (now.best - now.record)
-    return settled or hopeless or now.flat > 2 or now.idle > now.patience
+    tol_fun = highest - lowest <= _TOL_FUN * abs(best)
+    too_slow = highest - lowest < _LEAST_PROGRESS * (now.best - now.incumbent)
+    return tol_fun or too_slow or now.flat_fitness > 2 or now.stagnant > now.patience
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: CmaesState, costs: Floats) -> None:
     now = s.now
     argsort(costs, s.order)
     _weigh(s)
     _adapt(s)
     now.generation += 1
     sound = now.generation % now.lag != 0 or _factorise(s)
-    now.over = not sound or not _limit_deviations(s) > _RESOLUTION or _has_stalled(s, costs)
+    now.stopped = not sound or not _limit_deviations(s) > _TOL_X or _has_stalled(s, costs)

@@ -30,101 +30,103 @@ _PATIENCE = 40  # rounds without such a gain
 _STEP_EVERY = 4  # rounds, even where a parabola promises more
 
 
-class State(NamedTuple):
+class CoordinateState(NamedTuple):
     trial: Floats
     point: Floats
     steps: Floats  # of each coordinate; see Box.steps
-    places: Floats  # tried on each line, in ascending order
-    rises: Floats  # their costs, less that of the point
+    positions: Floats  # tried on each line, in ascending order
+    deltas: Floats  # their costs, less that of the point
     counts: Ints
-    joined: Floats  # the place and the rise that each line gives to the joint point
+    joined: Floats  # the position and the delta that each line gives to the joint point
     lines: Ints  # of the rows of trial; the joint point's is the dimension
     now: Any
 
 
 @kernel
-def _snap(place: float, step: float) -> float:
+def _snap(position: float, step: float) -> float:
     """The middle of an integer's share of the line."""
-    return (min(np.floor(place / step), np.rint(1.0 / step) - 1.0) + 0.5) * step if step else place
+    return (min(np.floor(position / step), np.rint(1.0 / step) - 1.0) + 0.5) * step if step else position
 
 
 @kernel
-def _next_place(places: Floats, rises: Floats, step: float, parabolas: bool) -> float:
+def _next_position(positions: Floats, deltas: Floats, step: float, parabolas: bool) -> float:
     """Where a line is tried next; negative if nowhere is left."""
     apart = max(0.5 * step, 1e-12)
-    if places[0] > _snap(0.0, step) + apart:
+    if positions[0] > _snap(0.0, step) + apart:
         return _snap(0.0, step)
-    if places[-1] < _snap(1.0, step) - apart:
+    if positions[-1] < _snap(1.0, step) - apart:
         return _snap(1.0, step)
     lowest = highest = 0.0
-    for rise in rises:
-        lowest, highest = min(lowest, rise), max(highest, rise)
+    for delta in deltas:
+        lowest, highest = min(lowest, delta), max(highest, delta)
     chosen, promise = -1.0, lowest - _WORTHWHILE * (highest - lowest)
-    for k in range(1, len(places) - 1 if parabolas else 0):
-        if rises[k] < min(rises[k - 1], rises[k + 1]):
-            left, right = places[k - 1] - places[k], places[k + 1] - places[k]
-            slope, curvature = parabola(left, rises[k - 1] - rises[k], right, rises[k + 1] - rises[k])
-            place, rise = _snap(places[k] - slope / curvature, step), rises[k] - 0.5 * slope * slope / curvature
-            if rise < promise and abs(place - places[k]) > apart:
-                chosen, promise = place, rise
+    for k in range(1, len(positions) - 1 if parabolas else 0):
+        if deltas[k] < min(deltas[k - 1], deltas[k + 1]):
+            left, right = positions[k - 1] - positions[k], positions[k + 1] - positions[k]
+            slope, curvature = parabola(left, deltas[k - 1] - deltas[k], right, deltas[k + 1] - deltas[k])
+            position, delta = _snap(positions[k] - slope / curvature, step), deltas[k] - 0.5 * slope * slope / curvature
+            if delta < promise and abs(position - positions[k]) > apart:
+                chosen, promise = position, delta
     goal, easiest = lowest - _DEPTH * (highest - lowest), math.inf
-    for k in range(1, len(places) if chosen < 0.0 else 0):
-        gap = places[k] - places[k - 1]
-        difficulty = (math.sqrt(rises[k - 1] - goal) + math.sqrt(rises[k] - goal)) / gap
+    for k in range(1, len(positions) if chosen < 0.0 else 0):
+        gap = positions[k] - positions[k - 1]
+        difficulty = (math.sqrt(deltas[k - 1] - goal) + math.sqrt(deltas[k] - goal)) / gap
         if difficulty < easiest and gap > 3.0 * apart:
-            chosen, easiest = _snap(places[k] - 0.5 * gap, step), difficulty
+            chosen, easiest = _snap(positions[k] - 0.5 * gap, step), difficulty
     return chosen
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: CoordinateState, rng: Rng, progress: float) -> int:
     now, dim, rows = s.now, len(s.point), 0
-    while not now.over and now.line <= dim and rows < len(s.trial):
+    while not now.stopped and now.line <= dim and rows < len(s.trial):
         j, now.line = now.line, now.line + 1
         copy_row(s.trial[rows], s.point if j < dim else s.joined[0])
         s.lines[rows] = j
         if j < dim:
             count, step = s.counts[j], s.steps[j]
             if now.rounds:
-                place = _next_place(s.places[j, :count], s.rises[j, :count], step, now.rounds % _STEP_EVERY != 0)
+                position = _next_position(
+                    s.positions[j, :count], s.deltas[j, :count], step, now.rounds % _STEP_EVERY != 0
+                )
             else:
-                place = s.joined[0, j] = _snap(uniform(rng), step)
-            s.trial[rows, j] = place
-            rows += place >= 0.0 and place != s.point[j]
+                position = s.joined[0, j] = _snap(uniform(rng), step)
+            s.trial[rows, j] = position
+            rows += position >= 0.0 and position != s.point[j]
         else:
             rows += 1
     return rows
 
 
 @kernel
-def _insert(s: State, j: int, place: float, rise: float) -> None:
-    places, rises, k = s.places[j], s.rises[j], s.counts[j]
-    while k and places[k - 1] > place:
-        places[k], rises[k], k = places[k - 1], rises[k - 1], k - 1
-    places[k], rises[k], s.counts[j] = place, rise, s.counts[j] + 1
+def _insert(s: CoordinateState, j: int, position: float, delta: float) -> None:
+    positions, deltas, k = s.positions[j], s.deltas[j], s.counts[j]
+    while k and positions[k - 1] > position:
+        positions[k], deltas[k], k = positions[k - 1], deltas[k - 1], k - 1
+    positions[k], deltas[k], s.counts[j] = position, delta, s.counts[j] + 1
     if not s.now.rounds:
-        s.joined[1, j] = rise
+        s.joined[1, j] = delta
 
 
 @kernel
-def _end_round(s: State, joint_rise: float) -> None:
+def _end_round(s: CoordinateState, joint_delta: float) -> None:
     now, expected, size = s.now, 0.0, 0.0
-    for rise in s.joined[1]:
-        expected, size = expected + rise, size + abs(rise)
-    coupled = abs(joint_rise - expected) > now.coupling * size + 1e-12 * abs(now.cost)
-    now.line, now.rounds, now.idle = 0, now.rounds + 1, now.idle + 1
+    for delta in s.joined[1]:
+        expected, size = expected + delta, size + abs(delta)
+    coupled = abs(joint_delta - expected) > now.coupling * size + 1e-12 * abs(now.cost)
+    now.line, now.rounds, now.stagnant = 0, now.rounds + 1, now.stagnant + 1
     for j in range(len(s.point)):
         best, highest = 0, 0.0
         for k in range(s.counts[j]):
-            best, highest = k if s.rises[j, k] < s.rises[j, best] else best, max(highest, s.rises[j, k])
-        if s.joined[1, j] - s.rises[j, best] > _DEPTH * highest:
-            now.idle = 0
-        s.joined[0, j], s.joined[1, j] = s.places[j, best], s.rises[j, best]
-    now.over = coupled or now.idle > _PATIENCE or now.rounds + 1 == s.places.shape[1]
+            best, highest = k if s.deltas[j, k] < s.deltas[j, best] else best, max(highest, s.deltas[j, k])
+        if s.joined[1, j] - s.deltas[j, best] > _DEPTH * highest:
+            now.stagnant = 0
+        s.joined[0, j], s.joined[1, j] = s.positions[j, best], s.deltas[j, best]
+    now.stopped = coupled or now.stagnant > _PATIENCE or now.rounds + 1 == s.positions.shape[1]
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: CoordinateState, costs: Floats) -> None:
     for i in range(len(costs)):
         j = s.lines[i]
         if j < len(s.point):
@@ -147,25 +149,25 @@ class CoordinateSearch(Algorithm):
     def sample_size(self, task: Task) -> int:
         return 1
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> CoordinateState:
         return self.begin(task, task.best_point, task.best_cost)
 
-    def begin(self, task: Task, point: Floats, cost: float) -> State:
+    def begin(self, task: Task, point: Floats, cost: float) -> CoordinateState:
         """A sweep through a point of the unit cube whose cost is known."""
         dim, steps = task.dim, task.box.steps
-        point = np.array([_snap(place, step) for place, step in zip(point, steps, strict=True)])
-        places = np.zeros((dim, max(min(self.rounds, 10_000_000 // dim), 4) + 1))
-        places[:, 0] = point
+        point = np.array([_snap(position, step) for position, step in zip(point, steps, strict=True)])
+        positions = np.zeros((dim, max(min(self.rounds, 10_000_000 // dim), 4) + 1))
+        positions[:, 0] = point
         rows = max(min(dim + 1, _MOST_ROWS, 2_000_000 // dim), 1)
         coupling = 1e100 if self.coupling is None else self.coupling
-        return State(
+        return CoordinateState(
             trial=np.empty((rows, dim)),
             point=point,
             steps=steps,
-            places=places,
-            rises=np.zeros_like(places),
+            positions=positions,
+            deltas=np.zeros_like(positions),
             counts=np.ones(dim, np.int64),
             joined=np.zeros((2, dim)),
             lines=np.zeros(rows, np.int64),
-            now=scalars(cost=float(cost), coupling=coupling, line=0, rounds=0, idle=0, over=0),
+            now=scalars(cost=float(cost), coupling=coupling, line=0, rounds=0, stagnant=0, stopped=0),
         )

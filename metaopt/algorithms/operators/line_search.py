@@ -10,10 +10,10 @@ _ENOUGH = 0.05  # a further gain, as a share of the gain so far, that is not wor
 
 
 @kernel
-def parabola(left: float, rise_left: float, right: float, rise_right: float) -> tuple[float, float]:
+def parabola(left: float, delta_left: float, right: float, delta_right: float) -> tuple[float, float]:
     """The slope at 0 and the curvature of the parabola through the origin and two more points."""
-    curvature = 2.0 * (rise_right / right - rise_left / left) / (right - left)
-    return rise_left / left - 0.5 * curvature * left, curvature
+    curvature = 2.0 * (delta_right / right - delta_left / left) / (right - left)
+    return delta_left / left - 0.5 * curvature * left, curvature
 
 
 @kernel
@@ -31,25 +31,25 @@ def next_steps(tried: Floats, count: int, slope: float) -> tuple[float, float]:
     if count >= (MOST_STEPS if best else MOST_STEPS // 2):
         return 0.0, 0.0
     step, cost = tried[0, best], tried[1, best]
-    left, right, rise_left, rise_right = -math.inf, math.inf, 0.0, 0.0
+    left, right, delta_left, delta_right = -math.inf, math.inf, 0.0, 0.0
     for k in range(count):
         offset = tried[0, k] - step
         if left < offset < 0.0:
-            left, rise_left = offset, tried[1, k] - cost
+            left, delta_left = offset, tried[1, k] - cost
         elif 0.0 < offset < right:
-            right, rise_right = offset, tried[1, k] - cost
+            right, delta_right = offset, tried[1, k] - cost
     if best == 0:
-        vertex = 0.5 * right * slope / (slope - rise_right / right)
+        vertex = 0.5 * right * slope / (slope - delta_right / right)
         shorter = vertex if vertex > 0.01 * right else 0.01 * right
         return shorter, 0.2 * shorter
     gained = tried[1, 0] - cost
     if right == math.inf:
-        bend = 1.0 + gained / (slope * step)  # 0 on a straight line, and 1/2 at a parabola's vertex
-        vertex = step * (0.5 / bend if bend > 0.05 else 10.0)
-        if bend < 0.4:
+        curving = 1.0 + gained / (slope * step)  # 0 on a straight line, and 1/2 at a parabola's vertex
+        vertex = step * (0.5 / curving if curving > 0.05 else 10.0)
+        if curving < 0.4:
             return vertex, 2.0 * vertex
-        return (vertex, 0.5 * (vertex + step)) if bend > 0.6 else (0.0, 0.0)
-    tilt, curvature = parabola(left, rise_left, right, rise_right)
-    if rise_right == 0.0 or not 0.5 * tilt * tilt / curvature > _ENOUGH * gained:
+        return (vertex, 0.5 * (vertex + step)) if curving > 0.6 else (0.0, 0.0)
+    local_slope, curvature = parabola(left, delta_left, right, delta_right)
+    if delta_right == 0.0 or not 0.5 * local_slope * local_slope / curvature > _ENOUGH * gained:
         return 0.0, 0.0
-    return step - tilt / curvature, step + 0.4 * (right if right > -left else left)
+    return step - local_slope / curvature, step + 0.4 * (right if right > -left else left)

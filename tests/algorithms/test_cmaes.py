@@ -40,7 +40,7 @@ def test_a_generation_follows_the_tutorial():
 
     state = optimizer.driver.stage.state
     np.testing.assert_allclose(state.mean, 0.5 + sigma * y_w)
-    np.testing.assert_allclose(state.root @ state.root.T, covariance)
+    np.testing.assert_allclose(state.cholesky @ state.cholesky.T, covariance)
     assert state.now["sigma"] == pytest.approx(sigma * math.exp(c_s / (1 + c_s) * (np.linalg.norm(p_s) / chi - 1)))
 
 
