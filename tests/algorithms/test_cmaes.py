@@ -14,32 +14,44 @@ def sphere(x):
     return np.sum(x**2, axis=1)
 
 
-def test_a_generation_follows_the_tutorial():
-    """Table 1 and equations 41 to 47 of Hansen (2016), from C = I and empty paths."""
-    n, pop, sigma = 3, 8, 0.01
-    optimizer = metaopt.Optimizer([(0, 1)] * n, f"cmaes:pop={pop},step={sigma},mirrored=false", seed=1, x0=[0.5] * n)
-    optimizer.tell(np.arange(len(optimizer.ask())))
-    points = optimizer.ask()
-    costs = points @ [1.0, -2.0, 0.5]
-    optimizer.tell(costs)
+@pytest.mark.parametrize(("generation", "slope", "h_sigma"), [(12, 0.0, True), (6, 1e3, False)])
+def test_a_generation_from_a_used_state_follows_the_tutorial(generation, slope, h_sigma):
+    """Table 1 and equations 41 to 47 of Hansen (2016), with a Cholesky factor as the root of C."""
+    n, pop = 3, 8
+    optimizer = metaopt.Optimizer([(0, 1)] * n, f"cmaes:pop={pop},step=1e-3,mirrored=false", seed=1, x0=[0.5] * n)
 
-    y = (points[costs.argsort()] - 0.5) / sigma
+    def step():
+        points = optimizer.ask()
+        costs = sphere((points - 0.5) @ [[1, 2, 0], [0, 5, 1], [0, 0, 20]]) + slope * points[:, 0]
+        optimizer.tell(costs)
+        return points[costs.argsort()]
+
+    for _ in range(generation):  # the first is the sample
+        step()
+    state = optimizer.driver.stage.state
+    mean, sigma, p_s, p_c = state.mean.copy(), state.now["sigma"], state.p_sigma.copy(), state.p_c.copy()
+    root = state.cholesky.copy()
+    assert min(abs(root[1, 0]), abs(p_s).min(), abs(p_c).min()) > 1e-3
+    y = (step() - mean) / sigma
+    z = np.linalg.solve(root, y.T).T
+
     raw = math.log(4.5) - np.log(np.arange(1, 9))
     mu_eff, mu_minus = (part.sum() ** 2 / (part**2).sum() for part in (raw[:4], raw[4:]))
     c_s, c_c = (mu_eff + 2) / (n + mu_eff + 5), (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)
     c_1, c_mu = 2 / ((n + 1.3) ** 2 + mu_eff), 2 * (0.25 + mu_eff + 1 / mu_eff - 2) / ((n + 2) ** 2 + mu_eff)
     alpha = min(1 + c_1 / c_mu, 1 + 2 * mu_minus / (mu_eff + 2), (1 - c_1 - c_mu) / (n * c_mu))
     w = np.append(raw[:4] / raw[:4].sum(), alpha * raw[4:] / -raw[4:].sum())
-    y_w = w[:4] @ y[:4]
     chi = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
-    h = math.sqrt(mu_eff) * np.linalg.norm(y_w) < (1.4 + 2 / (n + 1)) * chi
-    p_s, p_c = math.sqrt(c_s * (2 - c_s) * mu_eff) * y_w, h * math.sqrt(c_c * (2 - c_c) * mu_eff) * y_w
-    w_o = np.where(w > 0, w, w * n / sphere(y))
-    kept = 1 + c_1 * (1 - h) * c_c * (2 - c_c) - c_1 - c_mu * w.sum()
-    covariance = kept * np.eye(n) + c_1 * np.outer(p_c, p_c) + c_mu * (w_o * y.T) @ y
+    p_s = (1 - c_s) * p_s + math.sqrt(c_s * (2 - c_s) * mu_eff) * w[:4] @ z[:4]
+    h = np.linalg.norm(p_s) / math.sqrt(1 - (1 - c_s) ** (2 * generation)) < (1.4 + 2 / (n + 1)) * chi
+    p_c = (1 - c_c) * p_c + h * math.sqrt(c_c * (2 - c_c) * mu_eff) * w[:4] @ y[:4]
+    w_o = np.where(w > 0, w, w * n / sphere(z))
+    decay = 1 + c_1 * (1 - h) * c_c * (2 - c_c) - c_1 - c_mu * w.sum()
+    covariance = decay * root @ root.T + c_1 * np.outer(p_c, p_c) + c_mu * (w_o * y.T) @ y
 
-    state = optimizer.driver.stage.state
-    np.testing.assert_allclose(state.mean, 0.5 + sigma * y_w)
+    assert h == h_sigma
+    np.testing.assert_allclose(state.mean, mean + sigma * w[:4] @ y[:4])
+    np.testing.assert_allclose([state.p_sigma, state.p_c], [p_s, p_c])
     np.testing.assert_allclose(state.cholesky @ state.cholesky.T, covariance)
     assert state.now["sigma"] == pytest.approx(sigma * math.exp(c_s / (1 + c_s) * (np.linalg.norm(p_s) / chi - 1)))
 
