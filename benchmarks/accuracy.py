@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from metaopt_problems import effort
 from metaopt_problems.effort.comparison import compare
-from metaopt_problems.effort.validation import repeated_folds
+from metaopt_problems.effort.validation.splits import repeated_folds
 
 NINE = ("nasa93", "nasa93-dem", "cocomo81", "kemerer", "albrecht", "desharnais", "maxwell", "kitchenham", "china")
 OTHERS = ("miyazaki94", "cocomo81-dem")

@@ -12,7 +12,7 @@ import numpy as np
 import metaopt
 from metaopt_problems import effort
 from metaopt_problems.effort.tables import BUNDLED, DOWNLOADED
-from metaopt_problems.effort.validation import repeated_folds
+from metaopt_problems.effort.validation.splits import repeated_folds
 
 
 def loss() -> None:

@@ -140,7 +140,7 @@ def sample_mealpy(tables, pop=50, evals=3000):
     """For each table, the CPU seconds of one evaluation by each of six algorithms, summed, on our compiled loss."""
     import mealpy as mp
 
-    from metaopt_problems.effort.cocomo.problems import Cocomo2
+    from metaopt_problems.effort.problems.cocomo import Cocomo2
 
     kinds = [mp.PSO.OriginalPSO, mp.GA.BaseGA, mp.GWO.OriginalGWO, mp.CSA.OriginalCSA, mp.BA.OriginalBA]
     size = {"epoch": evals // pop, "pop_size": pop}

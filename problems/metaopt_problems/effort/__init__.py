@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from metaopt_problems.effort.models import model
+    from metaopt_problems.effort.models.regressor import model
     from metaopt_problems.effort.tables import load
 
 __all__ = ["load", "model"]
 
-_HOMES = {"load": "tables", "model": "models"}
+_HOMES = {"load": "tables", "model": "models.regressor"}
 
 
 def __getattr__(name: str) -> Any:

@@ -19,14 +19,14 @@ from metaopt.errors import InputError
 from metaopt.experiments.plan import Outcome, Plan, Subject, Task, digest
 from metaopt.reports.results import HELD_OUT, OK, Column, Design
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.holdout import HOLDOUT_OPTIONS, Holdout, Splits
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.naive import BASELINES
 from metaopt_problems.effort.tables import Table, find_drivers, load
 from metaopt_problems.effort.tables.public import public_name
 from metaopt_problems.effort.tables.reading.sources import Source
-from metaopt_problems.effort.validation import Split
+from metaopt_problems.effort.validation.holdout import HOLDOUT_OPTIONS, Holdout, Splits
+from metaopt_problems.effort.validation.splits import Split
 
 USUAL_MODELS = ("auto", "ridge", "forest")
 

@@ -38,7 +38,7 @@ def compare(
     metaopt compare --data nasa93 past.xlsx --model auto stack-rf gp
     """
     from metaopt_problems.effort import comparison
-    from metaopt_problems.effort.holdout import HOLDOUT_OPTIONS, Holdout
+    from metaopt_problems.effort.validation.holdout import HOLDOUT_OPTIONS, Holdout
 
     scheme = {name: value for name in HOLDOUT_OPTIONS if (value := options.pop(name))}
     holdout = Holdout(shuffle=seed, **scheme)

@@ -86,7 +86,7 @@ def _total(column: pd.Series) -> float:
 
 
 def _show(table: Table, credit: str | None) -> None:
-    from metaopt_problems.effort.cocomo.constants import MEANINGS, TITLES
+    from metaopt_problems.effort.constants import MEANINGS, TITLES
 
     drivers = tables.find_drivers(table.X)
     unit = "an unnamed unit" if table.units.effort == "unknown" else table.units.effort

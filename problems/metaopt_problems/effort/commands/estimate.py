@@ -100,7 +100,7 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
 def _prepare(
     new_projects: str | None, data: str | None, saved: Path | None, reading: dict[str, Any], **options: Any
 ) -> Prepared:
-    from metaopt_problems.effort.holdout import HOLDOUT_OPTIONS, Holdout
+    from metaopt_problems.effort.validation.holdout import HOLDOUT_OPTIONS, Holdout
 
     given = {name: value for name, value in options.items() if value is not None}
     sizes = {name: given[name] for name in _SIZES if name in given}
@@ -114,12 +114,12 @@ def _prepare(
         raise InputError(f"--{min(needing_data).replace('_', '-')} is about a table of past projects, and needs --data")
 
     from metaopt_problems.effort import models
-    from metaopt_problems.effort.estimating.job import Job
+    from metaopt_problems.effort.estimating.job import EstimateJob
 
     model = models.create(given["model"]) if "model" in given else None
     holdout = Holdout(**{name: given[name] for name in HOLDOUT_OPTIONS if name in given})
     of_new = {name: value for name, value in reading.items() if data is None or name in _OF_BOTH_TABLES}
-    job = Job(_request(new_projects, sizes, given, of_new), model, given.get("seed"))
+    job = EstimateJob(_request(new_projects, sizes, given, of_new), model, given.get("seed"))
     if data is not None:
         with output.progress("Calibrating", None):
             return job.with_data(data, reading, holdout)

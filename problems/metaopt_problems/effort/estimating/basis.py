@@ -7,15 +7,15 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.reports.words import listed
-from metaopt_problems.effort.cocomo import conversion, verdict
-from metaopt_problems.effort.cocomo.constants import BY_MODE, IN_COCOMO2_RATINGS, TITLES
-from metaopt_problems.effort.cocomo.equation import Equation
+from metaopt_problems.effort.constants import BY_MODE, IN_COCOMO2_RATINGS, TITLES
 from metaopt_problems.effort.estimating.saved import Calibrated, Past
-from metaopt_problems.effort.holdout import check_enough
-from metaopt_problems.effort.intervals import Misses
 from metaopt_problems.effort.models.base import Model, Trained
-from metaopt_problems.effort.models.cocomo import Cocomo
+from metaopt_problems.effort.models.cocomo import conversion, verdict
+from metaopt_problems.effort.models.cocomo.equation import Equation
+from metaopt_problems.effort.models.cocomo.model import CocomoModel
 from metaopt_problems.effort.tables import Layout, Units, find_drivers, load
+from metaopt_problems.effort.validation.holdout import check_enough
+from metaopt_problems.effort.validation.intervals import Residuals
 
 _BUNDLED = ("nasa93", "cocomo81", "kemerer")
 
@@ -24,7 +24,7 @@ _BUNDLED = ("nasa93", "cocomo81", "kemerer")
 class Basis:
     model: Equation | Trained
     past: Past
-    misses: Misses
+    residuals: Residuals
     title: str
     interval: str  # where the interval comes from
     warnings: list[str]
@@ -46,7 +46,7 @@ def published(form: str) -> Basis:
     tested = replace(equation, form="cocomo2") if form == "early" else equation
     y = np.concatenate([table.y for table in tables])
     estimates = [tested.predict(table.X) for table in tables]
-    misses = Misses.of(y, np.concatenate(estimates))
+    residuals = Residuals.of(y, np.concatenate(estimates))
     biases = [np.median(each / table.y) for each, table in zip(estimates, tables, strict=True)]
     X = pd.concat([conversion.as_rated_for(table.X, form) for table in tables], ignore_index=True)
     labels = [f"{table.name} {label}" for table in tables for label in table.labels]
@@ -57,20 +57,20 @@ def published(form: str) -> Basis:
         f"1990. From table to table, its typical estimate was {min(biases):.1f} to {max(biases):.1f} times the actual "
         "effort, so calibrate on your own projects with --data if you can."
     )
-    return Basis(equation, past, misses, f"published {TITLES[form]}", interval, [], is_calibrated=False)
+    return Basis(equation, past, residuals, f"published {TITLES[form]}", interval, [], is_calibrated=False)
 
 
-def calibrate_cocomo(model: Cocomo, past: Past, seed: int) -> Calibrated:
+def calibrate_cocomo(model: CocomoModel, past: Past, seed: int) -> Calibrated:
     held_out = model.held_out(past.X, past.y, past.splits, seed)
     warnings = _judge(past, held_out, model.published(past.X)) if model.fit != "none" else []
-    return Calibrated(model.learn(past.X, past.y, seed), Misses.of(past.y, held_out), warnings)
+    return Calibrated(model.learn(past.X, past.y, seed), Residuals.of(past.y, held_out), warnings)
 
 
 def of_calibrated(calibrated: Calibrated, past: Past) -> Basis:
     equation = calibrated.equation
     as_published = tuple(equation.a) == Equation.published(equation.form, past.layout.units).a
     title = f"published {TITLES[equation.form]}, checked" if as_published else f"{TITLES[equation.form]}, calibrated"
-    return _on_past(equation, past, calibrated.misses, title, calibrated.warnings)
+    return _on_past(equation, past, calibrated.residuals, title, calibrated.warnings)
 
 
 def train(model: Model, past: Past, seed: int) -> Basis:
@@ -80,12 +80,12 @@ def train(model: Model, past: Past, seed: int) -> Basis:
     held_out = model.held_out(past.X, past.y, past.splits, seed) if past.holdout.changed else trained.held_out
     rival = Equation.published(find_drivers(past.X).family or "cocomo2", past.layout.units)
     title = f"the model {model.spec}, fitted"
-    return _on_past(trained, past, Misses.of(past.y, held_out), title, _judge(past, held_out, rival))
+    return _on_past(trained, past, Residuals.of(past.y, held_out), title, _judge(past, held_out, rival))
 
 
-def _on_past(model: Equation | Trained, past: Past, misses: Misses, title: str, warnings: list[str]) -> Basis:
-    interval = f"The interval comes from the model's errors on {misses.projects:,} past projects that were held out."
-    return Basis(model, past, misses, f"{title} on the {len(past.y):,} projects of {past.name}", interval, warnings)
+def _on_past(model: Equation | Trained, past: Past, residuals: Residuals, title: str, warnings: list[str]) -> Basis:
+    interval = f"The interval comes from the model's errors on {residuals.projects:,} past projects that were held out."
+    return Basis(model, past, residuals, f"{title} on the {len(past.y):,} projects of {past.name}", interval, warnings)
 
 
 def _judge(past: Past, held_out: Floats, rival: Equation) -> list[str]:

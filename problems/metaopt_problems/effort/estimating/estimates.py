@@ -41,7 +41,7 @@ def estimate_all(prepared: Prepared, level: float, rate: float | None) -> dict[s
         "level": level,
         "rate": rate,
         "interval": basis.interval,
-        "accuracy": basis.misses.accuracy,
+        "accuracy": basis.residuals.accuracy,
         "estimates": estimates,
         "warnings": [*basis.warnings, *_outside(basis, estimates), *_replaced(basis, new.X)],
         "notes": list(dict.fromkeys(notes)),
@@ -50,7 +50,7 @@ def estimate_all(prepared: Prepared, level: float, rate: float | None) -> dict[s
 
 def _figures(basis: Basis, new: NewProjects, level: float, rate: float | None) -> dict[str, Floats]:
     effort = basis.model.predict(new.X)
-    low, high = basis.misses.interval(effort, level)
+    low, high = basis.residuals.interval(effort, level)
     figures = {"size": new.X.iloc[:, 0].to_numpy(), "effort": effort, "low": low, "high": high}
     ends = {"": effort, "_low": low, "_high": high}
     if (equation := basis.equation) and basis.past.layout.units.months_per_effort:

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
 from metaopt_problems.effort import models
-from metaopt_problems.effort.cocomo import verdict
-from metaopt_problems.effort.cocomo.constants import BY_MODE, IN_COCOMO2_RATINGS, LINES_PER_POINT
+from metaopt_problems.effort.constants import BY_MODE, IN_COCOMO2_RATINGS, LINES_PER_POINT
 from metaopt_problems.effort.estimating import basis
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.estimating.request import Request
 from metaopt_problems.effort.estimating.saved import Calibrated, Past, Saved, read_saved
-from metaopt_problems.effort.holdout import Holdout
 from metaopt_problems.effort.models.base import Model
-from metaopt_problems.effort.models.cocomo import Cocomo, Cocomo2
+from metaopt_problems.effort.models.cocomo import verdict
+from metaopt_problems.effort.models.cocomo.model import Cocomo2Model, CocomoModel
 from metaopt_problems.effort.models.inputs import spelled_as
 from metaopt_problems.effort.tables import Layout, NewProjects, load, names
 from metaopt_problems.effort.tables.new_projects import NOT_GIVEN
 from metaopt_problems.effort.tables.public import public_name
 from metaopt_problems.effort.tables.ratings.conventions import in_family
 from metaopt_problems.effort.tables.spellings import driver_of
+from metaopt_problems.effort.validation.holdout import Holdout
 
 
 class Prepared(NamedTuple):
@@ -33,14 +33,14 @@ class Prepared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class EstimateJob:
     request: Request
     model: Model | None
     seed: int | None
 
     def with_published(self) -> Prepared:
         model = self.model or models.create("cocomo81" if self.request.family("cocomo2") == "cocomo81" else "cocomo2")
-        if not isinstance(model, Cocomo):
+        if not isinstance(model, CocomoModel):
             raise InputError(f"the model {model.spec} learns from past projects: give them with --data or --from")
         usual = "cocomo81" if model.form_for(None) in BY_MODE else "cocomo2"
         form = model.form_for(self.request.family(usual))
@@ -57,7 +57,7 @@ class Job:
 
     def with_data(self, data: str, reading: Mapping[str, Any], holdout: Holdout) -> Prepared:
         edition = IN_COCOMO2_RATINGS.get(public_name(data) or "")
-        if edition and isinstance(self.model, Cocomo2 | None) and self.request.family() != "cocomo81":
+        if edition and isinstance(self.model, Cocomo2Model | None) and self.request.family() != "cocomo81":
             data = edition
         table = load(data, **reading)
         past = Past.of(table, holdout)
@@ -88,9 +88,9 @@ class Job:
 
     def _fit(self, model: Model, past: Past, seed: int) -> Prepared:
         """The new projects are read first, so that a mistake in them does not wait for a calibration."""
-        return self._calibrate(model, past, seed) if isinstance(model, Cocomo) else self._train(model, past, seed)
+        return self._calibrate(model, past, seed) if isinstance(model, CocomoModel) else self._train(model, past, seed)
 
-    def _calibrate(self, model: Cocomo, past: Past, seed: int) -> Prepared:
+    def _calibrate(self, model: CocomoModel, past: Past, seed: int) -> Prepared:
         if model.fit == "none" and not verdict.has_published(past.X):
             raise InputError("the published model needs the table's units: give --size-unit and --effort-unit")
         language = (self.request.sizing.language or "").lower()

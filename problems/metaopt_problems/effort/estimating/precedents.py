@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Bools
-from metaopt_problems.effort.cocomo.constants import RATING_WORDS, RATINGS
+from metaopt_problems.effort.constants import RATING_WORDS, RATINGS
 from metaopt_problems.effort.estimating.basis import Basis
-from metaopt_problems.effort.models.features import Features
+from metaopt_problems.effort.models.preprocessing.features import Features
 from metaopt_problems.effort.tables import find_drivers
 from metaopt_problems.effort.tables.spellings import MODE
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Ints
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MEANINGS, MODES, NOMINAL, RATING_WORDS, USUAL_MODE
+from metaopt_problems.effort.constants import DRIVERS, MEANINGS, MODES, NOMINAL, RATING_WORDS, USUAL_MODE
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.tables import find_drivers
 from metaopt_problems.effort.tables.spellings import MODE

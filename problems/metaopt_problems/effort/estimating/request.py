@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from metaopt.errors import InputError
-from metaopt_problems.effort.cocomo.constants import MEANINGS
+from metaopt_problems.effort.constants import MEANINGS
 from metaopt_problems.effort.estimating.size import NEW, Sizing
 from metaopt_problems.effort.tables import Layout, NewProjects, names
 from metaopt_problems.effort.tables.ratings.conventions import are_codes

@@ -12,14 +12,14 @@ from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
 from metaopt.errors import InputError
 from metaopt.files.storage import read_json
-from metaopt_problems.effort.cocomo.constants import DRIVERS
-from metaopt_problems.effort.cocomo.equation import Equation
-from metaopt_problems.effort.holdout import Holdout
-from metaopt_problems.effort.intervals import Misses
+from metaopt_problems.effort.constants import DRIVERS
+from metaopt_problems.effort.models.cocomo.equation import Equation
 from metaopt_problems.effort.tables import Layout, Table
 from metaopt_problems.effort.tables.table import record
 from metaopt_problems.effort.tables.units import SIZE_UNITS
-from metaopt_problems.effort.validation import Split
+from metaopt_problems.effort.validation.holdout import Holdout
+from metaopt_problems.effort.validation.intervals import Residuals
+from metaopt_problems.effort.validation.splits import Split
 
 FORMAT = 1
 NAME = "calibration"
@@ -53,8 +53,12 @@ class Calibrated:
     """A COCOMO equation with what validation showed of it."""
 
     equation: Equation
-    misses: Misses
+    residuals: Residuals
     warnings: list[str]
+
+    def document(self) -> dict[str, Any]:
+        residuals = {"residuals": self.residuals.values, "projects": self.residuals.projects}
+        return {"equation": asdict(self.equation), "misses": residuals, "warnings": self.warnings}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,7 @@ class Saved:
             "keys": self.past.keys,
             "rows": rows.to_csv(header=False, index=False, lineterminator="\r\n"),  # label, effort, then the columns
         }
-        calibrated = asdict(self.calibrated) if self.calibrated else None
+        calibrated = self.calibrated and self.calibrated.document()
         return {"format": FORMAT, "model": self.model, "seed": self.seed, "calibrated": calibrated, "past": past}
 
 
@@ -99,8 +103,8 @@ def _read_calibrated(stored: dict[str, Any]) -> Calibrated:
     residuals = np.array(stored["misses"]["residuals"], float)
     if residuals.ndim != 1 or not len(residuals) or not np.isfinite(residuals).all():
         raise ValueError("its residuals must be numbers")
-    misses = Misses(residuals, int(stored["misses"]["projects"]))
-    return Calibrated(Equation(**stored["equation"]), misses, list(map(str, stored["warnings"])))
+    held_out = Residuals(residuals, int(stored["misses"]["projects"]))
+    return Calibrated(Equation(**stored["equation"]), held_out, list(map(str, stored["warnings"])))
 
 
 def _read_past(stored: dict[str, Any]) -> Past:

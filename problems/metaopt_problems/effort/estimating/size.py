@@ -8,7 +8,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError, unknown
-from metaopt_problems.effort.cocomo.constants import LINES_PER_POINT
+from metaopt_problems.effort.constants import LINES_PER_POINT
 from metaopt_problems.effort.estimating.reuse import Reuse
 from metaopt_problems.effort.tables import Layout, Units, names
 from metaopt_problems.effort.tables.new_projects import NO_SIZE

@@ -14,12 +14,13 @@ from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Plugin
 from metaopt.errors import InputError
-from metaopt_problems.effort.intervals import MOST_RESIDUALS, Misses
-from metaopt_problems.effort.models import MODELS
-from metaopt_problems.effort.validation import Split, cross_predict, repeated_folds
+from metaopt_problems.effort.validation.intervals import MOST_RESIDUALS, Residuals
+from metaopt_problems.effort.validation.splits import Split, cross_predict, repeated_folds
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+MODELS = "metaopt_problems.models"
 
 _INTERVAL_FOLDS = 5
 _STEADY_RESIDUALS = 60  # a smaller table is cross-validated more than once
@@ -95,5 +96,5 @@ class Trained:
         return self.model.held_out(self.X, self.y, splits[:enough], self.seed)
 
     @cached_property
-    def misses(self) -> Misses:
-        return Misses.of(self.y, self.held_out)
+    def residuals(self) -> Residuals:
+        return Residuals.of(self.y, self.held_out)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
-from metaopt_problems.effort.cocomo.constants import MODES, RATINGS
+from metaopt_problems.effort.constants import MODES, RATINGS
 from metaopt_problems.effort.tables import find_drivers, names, units_of
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.spellings import MODE, mode_of, rating_of

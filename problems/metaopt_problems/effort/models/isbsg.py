@@ -28,37 +28,37 @@ class SearchedStack(Searched):
         return Stack(below, super().fit(out_of_fold(below, x, target, seed), target, seed).predict)
 
 
-class Svm(Searched):
+class TunedSvm(Searched):
     """Support vector regression, tuned by grid search."""
 
     learner = "svm"
 
 
-class Mlp(Searched):
+class TunedMlp(Searched):
     """A multi-layer perceptron, tuned by grid search."""
 
     learner = "mlp"
 
 
-class Glm(Searched):
+class TunedGlm(Searched):
     """A penalised generalised linear model, tuned by grid search."""
 
     learner = "glm"
 
 
-class StackSvm(SearchedStack):
+class TunedStackSvm(SearchedStack):
     """`isbsg-mlp` and `isbsg-glm`, stacked under a tuned SVM."""
 
     learner = "svm"
 
 
-class StackMlp(SearchedStack):
+class TunedStackMlp(SearchedStack):
     """`isbsg-svm` and `isbsg-glm`, stacked under a tuned perceptron."""
 
     learner = "mlp"
 
 
-class StackGlm(SearchedStack):
+class TunedStackGlm(SearchedStack):
     """`isbsg-svm` and `isbsg-mlp`, stacked under a tuned linear model."""
 
     learner = "glm"

@@ -14,7 +14,7 @@ from metaopt_problems.effort.models.base import Fitted, Model
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from metaopt_problems.effort.models.encoding import Encoding
+    from metaopt_problems.effort.models.preprocessing.encoding import Encoding
 
 _FEWEST_ROWS = 3  # that can be cross-validated
 
@@ -39,8 +39,8 @@ class Learned(Model):
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Learner:
         from sklearn.dummy import DummyRegressor
 
-        from metaopt_problems.effort.models.encoding import learn_encoding
         from metaopt_problems.effort.models.learners import quietly
+        from metaopt_problems.effort.models.preprocessing.encoding import learn_encoding
         from metaopt_problems.effort.models.threads import one_thread
 
         if len(y) > self.rows:

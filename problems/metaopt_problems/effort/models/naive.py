@@ -13,7 +13,7 @@ from metaopt_problems.effort.models.base import Fitted, Model
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from metaopt_problems.effort.models.anchor import Anchor
+    from metaopt_problems.effort.models.preprocessing.anchor import Anchor
 
 BASELINES = ("median", "productivity", "power-law")
 
@@ -47,7 +47,7 @@ class Naive(Model):
         raise NotImplementedError
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Power:
-        from metaopt_problems.effort.models.anchor import Anchor
+        from metaopt_problems.effort.models.preprocessing.anchor import Anchor
 
         anchor = Anchor.learn(X)
         return Power(anchor, X.columns[0], *self.line(np.log(anchor.size(X)), np.log(y)))

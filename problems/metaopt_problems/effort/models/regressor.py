@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
 from metaopt.core.seeds import choose_seed
+from metaopt.core.spec import parse_spec
 from metaopt.errors import unknown
 from metaopt.plugins import registry
-from metaopt_problems.effort.intervals import check_level
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Fitted
 from metaopt_problems.effort.models.inputs import as_efforts, as_inputs, like_inputs
+from metaopt_problems.effort.validation.intervals import check_level
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -76,7 +77,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         """The low and high ends of the interval. The first call cross-validates on the training projects."""
         check_level(level)
         estimate = self.predict(X)
-        return self.trained_.misses.interval(estimate, level)
+        return self.trained_.residuals.interval(estimate, level)
 
     def describe(self) -> str:
         """What was learned, in words or as a formula."""
@@ -96,3 +97,8 @@ class Regressor(RegressorMixin, BaseEstimator):
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         settings = {"seed": self.seed} | self._params
         return f"Regressor({self.name!r}, {', '.join(f'{key}={value!r}' for key, value in settings.items())})"
+
+
+def model(spec: str = "auto", seed: int | None = 0, **params: Any) -> Regressor:
+    """The scikit-learn regressor that a spec such as `gp:pop=300,generations=100` names."""
+    return Regressor(parse_spec(spec)[0], seed, **create(spec, **params).changed)

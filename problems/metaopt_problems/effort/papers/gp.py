@@ -11,7 +11,7 @@ from metaopt_problems.effort import metrics
 from metaopt_problems.effort.papers.replication import OURS, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
-from metaopt_problems.effort.validation import repeated_folds
+from metaopt_problems.effort.validation.splits import repeated_folds
 
 _CITATION = "Mahadev and Gowrishankar, Estimation of Effort in Software Projects using Genetic Programming"
 _WHY = (

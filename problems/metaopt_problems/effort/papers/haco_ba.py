@@ -6,14 +6,14 @@ from itertools import product
 import numpy as np
 
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.cocomo.constants import IN_COCOMO2_RATINGS
+from metaopt_problems.effort.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.papers import haco_ba_network
 from metaopt_problems.effort.papers.haco_ba_network import FOLDS, MEASURES
 from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table, load
-from metaopt_problems.effort.validation import repeated_folds
+from metaopt_problems.effort.validation.splits import repeated_folds
 
 _CITATION = (
     "ul Hassan et al., Optimizing Deep Learning Model for Software Cost Estimation Using Hybrid Meta-Heuristic "

@@ -10,12 +10,12 @@ from metaopt.core.arrays import Floats
 from metaopt.core.seeds import derive_seed
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import create
-from metaopt_problems.effort.models.dnn import Dnn
-from metaopt_problems.effort.network.trial import Trial, estimates_of, run_trial
+from metaopt_problems.effort.models.network.model import Dnn
+from metaopt_problems.effort.models.network.trial import Trial, estimates_of, run_trial
 from metaopt_problems.effort.papers.replication import OURS, Exhibit, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
-from metaopt_problems.effort.validation import Split, repeated_folds
+from metaopt_problems.effort.validation.splits import Split, repeated_folds
 
 FOLDS = 3
 MEASURES = {"MRE": "mdmre", "MMRE": "mmre", "MBRE": "mbre", "PRED": "pred25"}

@@ -13,7 +13,7 @@ from metaopt_problems.effort.papers.isbsg_export import DURATION, Selection, sel
 from metaopt_problems.effort.papers.replication import OURS, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.stacking_printed import ISBSG, ISBSG_P
 from metaopt_problems.effort.papers.study import Study
-from metaopt_problems.effort.validation import repeated_folds
+from metaopt_problems.effort.validation.splits import repeated_folds
 
 _CITATION = "Shukla and Kumar, A Stacking Ensemble-based Approach for Software Effort Estimation, 2021"
 _WHY = (

@@ -9,13 +9,13 @@ from pandas import DataFrame
 from metaopt.core.arrays import Floats
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import learners
-from metaopt_problems.effort.models.encoding import learn_encoding
+from metaopt_problems.effort.models.preprocessing.encoding import learn_encoding
 from metaopt_problems.effort.models.stacking import first_level
 from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.stacking_printed import RF, RF_TABLES
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
-from metaopt_problems.effort.validation import Split, cross_predict, repeated_folds
+from metaopt_problems.effort.validation.splits import Split, cross_predict, repeated_folds
 
 _CITATION = (
     "Priya Varshini, Anitha Kumari and Varadarajan, Estimating Software Development Efforts Using a Random "

@@ -15,7 +15,7 @@ from metaopt.experiments.pools import Processes
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.models.threads import one_thread
 from metaopt_problems.effort.tables import Table, load
-from metaopt_problems.effort.validation import Split
+from metaopt_problems.effort.validation.splits import Split
 
 Answer = TypeVar("Answer")
 

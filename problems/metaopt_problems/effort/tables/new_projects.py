@@ -10,7 +10,7 @@ import pandas as pd
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError, unknown
 from metaopt.reports.words import listed
-from metaopt_problems.effort.cocomo.constants import DRIVERS
+from metaopt_problems.effort.constants import DRIVERS
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.loading import as_reading, missing_notes
 from metaopt_problems.effort.tables.public import Facts

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from metaopt_problems.effort.cocomo.constants import MEANINGS, MODES, RATING_WORDS
+from metaopt_problems.effort.constants import MEANINGS, MODES, RATING_WORDS
 from metaopt_problems.effort.tables import names
 
 MODE = "mode"

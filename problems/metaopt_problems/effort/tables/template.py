@@ -4,7 +4,7 @@ from pathlib import Path
 
 from metaopt.errors import InputError
 from metaopt.files.storage import replacing, write_text
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MEANINGS, RATING_WORDS
+from metaopt_problems.effort.constants import DRIVERS, MEANINGS, RATING_WORDS
 
 _DRIVERS = DRIVERS["cocomo2"]
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}

@@ -6,7 +6,7 @@ import pytest
 
 from metaopt.errors import InputError
 from metaopt_problems.effort import load
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MEANINGS, RATING_WORDS, RATINGS, RENAMED_IN_II
+from metaopt_problems.effort.constants import DRIVERS, MEANINGS, RATING_WORDS, RATINGS, RENAMED_IN_II
 from metaopt_problems.effort.tables import Units, find_drivers
 
 

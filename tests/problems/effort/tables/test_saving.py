@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from metaopt.errors import InputError
 from metaopt.files.text import MAX_MEGABYTES
 from metaopt_problems.effort import load
-from metaopt_problems.effort.cocomo.constants import RATING_WORDS
+from metaopt_problems.effort.constants import RATING_WORDS
 from metaopt_problems.effort.tables import BUNDLED
 from metaopt_problems.effort.tables.reading import sheet
 

@@ -7,7 +7,7 @@ import numpy as np
 from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
-from metaopt_problems.effort.cocomo.constants import DRIVERS, RATINGS, RENAMED_IN_II, TITLES
+from metaopt_problems.effort.constants import DRIVERS, RATINGS, RENAMED_IN_II, TITLES
 from metaopt_problems.effort.tables.ratings.scales import CODES, on_table
 from metaopt_problems.effort.tables.reading.columns import Column
 

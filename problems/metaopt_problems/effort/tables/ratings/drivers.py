@@ -11,7 +11,7 @@ import pandas as pd
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
-from metaopt_problems.effort.cocomo.constants import DRIVERS, MODES, SCALE_FACTORS, TITLES
+from metaopt_problems.effort.constants import DRIVERS, MODES, SCALE_FACTORS, TITLES
 from metaopt_problems.effort.tables.ratings.conventions import (
     FAMILIES,
     are_codes,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from metaopt.core.arrays import Bools, Floats
 from metaopt.reports.words import listed
-from metaopt_problems.effort.cocomo.constants import NOMINAL, RATING_WORDS, RATINGS, SCALE_FACTORS, Scale
+from metaopt_problems.effort.constants import NOMINAL, RATING_WORDS, RATINGS, SCALE_FACTORS, Scale
 from metaopt_problems.effort.tables.reading.cells import Cell
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sheet import rows_named

@@ -1,0 +1,108 @@
+"""Runs of float32 values that stay in the processor's vector registers, for a plugin's inner loops.
+
+numba vectorises a loop, but cannot hold a vector from one pass of a loop to the next. `Lanes` are that vector: they
+add, subtract, multiply and divide like numbers, and LLVM maps them onto whatever registers the machine has.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+from metaopt.compiler.decorators import FAST_MATH, decorator
+
+Singles = NDArray[np.float32]
+REGISTER = 16 if "+avx512f" in get_host_cpu_features() else 8  # the values that one vector register holds
+
+_CACHE_LINE = 64
+_INDEX = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes({width})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.width))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def typing(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Lanes) and left == right else None
+
+    @lower_builtin(operation, Lanes, Lanes)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=("contract",))
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, width: int) -> Any:
+    cells = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (at, builder.add(at, at.type(width - 1))):
+            cgutils.do_boundscheck(context, builder, index, cells.nitems)
+    return builder.gep(cells.data, [at], inbounds=True)
+
+
+def _holds_singles(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def of_width(width: int) -> tuple[Any, Any]:
+    """`load(array, at)`, which reads `width` values, and `repeat(value)`, which puts one value in every lane."""
+    vector = ir.VectorType(ir.FloatType(), width)
+
+    @intrinsic
+    def load(typing: Any, array: Any, at: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pointer = _pointer(context, builder, array, args[0], args[1], width)
+            return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=4)
+
+        return (Lanes(width)(array, types.intp), generate) if _holds_singles(array) else None
+
+    @intrinsic
+    def repeat(typing: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first = builder.insert_element(vector(None), args[0], _INDEX(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, width)(None))
+
+        return Lanes(width)(types.float32), generate
+
+    return load, repeat
+
+
+@intrinsic
+def store(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """Write the lanes to `array`, from position `at` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, array, args[0], args[1], lanes.width)
+        builder.store(args[2], builder.bitcast(pointer, args[2].type.as_pointer()), align=4)
+
+    return (types.none(array, types.intp, lanes), generate) if _holds_singles(array) else None
+
+
+@decorator(fastmath=FAST_MATH, _nrt=True)
+def aligned_zeros(size: int) -> Singles:
+    """Zeros that begin on a cache line, so that no load of lanes straddles two."""
+    room = np.empty(size + _CACHE_LINE // 4, np.float32)
+    for k in range(len(room)):
+        room[k] = 0.0
+    skip = -np.int64(room.ctypes.data) % _CACHE_LINE // 4
+    return room[skip : skip + size]

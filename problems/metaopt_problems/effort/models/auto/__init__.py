@@ -1,0 +1,1 @@
+"""The default model: a Gaussian process and a forest."""

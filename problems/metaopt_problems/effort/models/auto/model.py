@@ -1,0 +1,134 @@
+"""`auto`: a Gaussian process and a forest, which both learn corrections to a first guess of effort.
+
+The guess is effort in proportion to size, moved part of the way that COCOMO's ratings say. Tables of projects are
+small, so both learners are shrunk toward it, and far outside the past projects the estimate follows it again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.parameters import param
+from metaopt_problems.effort.models.base import Fitted, Model
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from metaopt_problems.effort.models.auto.forest import ExtraTrees
+    from metaopt_problems.effort.models.auto.process import GaussianProcess
+    from metaopt_problems.effort.models.auto.views import View, Viewer
+
+_RATING_TRUST = 0.4  # the share of COCOMO's published effects that the guess takes
+# Prior standard deviations of the constant, the powers of size and of COCOMO's effects, and all other slopes together.
+_SPREADS = (10.0, 0.5, 0.3, 0.1)
+_TILT_SPREAD, _LEAST_NOISE = 0.16, 0.01  # the prior of the slope that is fitted for the trees
+_SIZE_WEIGHT = 0.8  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
+_LEAN = 0.02  # absolute error is flat around the median, and relative error falls below it: aim this much lower
+_EVEN_TRUST = 80.0  # how many projects the even blend is worth
+
+
+class AutoModel(Model):
+    """The most accurate on public tables: a Gaussian process and a forest, anchored on size or COCOMO."""
+
+    trees: int = param(100, "trees in the forest", low=20, high=2000)
+
+    def learn(self, X: DataFrame, y: Floats, seed: int) -> Blend:
+        from metaopt_problems.effort.models import threads
+        from metaopt_problems.effort.models.auto import forest, process
+        from metaopt_problems.effort.models.auto.views import Viewer
+
+        viewer = Viewer.learn(X)
+        view = viewer.view(X)
+        frame = Frame.around(view)
+        excess = np.log(y) - _guess(view)
+        level = float(excess.mean())
+        target = excess - level
+
+        lines, points = frame.lines(view), frame.points(view)
+        groups = np.minimum(np.arange(lines.shape[1]), len(_SPREADS) - 1)
+        weights = np.exp(_SIZE_WEIGHT * view.ranks[:, 0])
+        with threads.one_thread():
+            smooth = process.fit(lines, groups, np.array(_SPREADS), points, target, weights, seed)
+        del lines, points
+        # Trees cannot follow a slope, so the one on COCOMO's effects is fitted for them.
+        tilt = _slope(view.rated, target, smooth.weights)
+        tilted = tilt * (view.rated - frame.centre[1])
+        trees, left_out = forest.grow(self.trees, _splittable(view), target - tilted, smooth.weights, seed)
+        share = _forest_share(target - smooth.left_out, tilted + left_out - smooth.left_out, smooth.weights)
+        return Blend(viewer, frame, level - _LEAN, smooth.process, trees, tilt, share)
+
+
+def _guess(view: View) -> Floats:
+    return view.size + _RATING_TRUST * view.rated
+
+
+def _splittable(view: View) -> Floats:
+    return np.column_stack([view.logs, view.size + view.rated, view.rated])
+
+
+def _slope(x: Floats, target: Floats, weights: Floats) -> float:
+    """By weighted least squares, shrunk toward 0."""
+    x, target = (each - np.average(each, weights=weights) for each in (x, target))
+    moment, spread = weights @ (x * target), weights @ x**2 + 1e-12
+    noise = weights @ (target - moment / spread * x) ** 2 / max(len(target) - 2, 1) + _LEAST_NOISE
+    return float(moment / (spread + noise / _TILT_SPREAD**2))
+
+
+def _forest_share(residuals: Floats, differences: Floats, weights: Floats) -> float:
+    """The least-squares share of the forest on left-out rows, drawn toward a half."""
+    spread = weights @ differences**2
+    if spread < 1e-12:
+        return 0.5
+    evidence = spread / (weights @ (residuals - differences / 2) ** 2 / len(residuals) + 1e-12)
+    best = np.clip(weights @ (residuals * differences) / spread, 0.0, 1.0)
+    return float((evidence * best + _EVEN_TRUST * 0.5) / (evidence + _EVEN_TRUST))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Centres and scales a view for the Gaussian process."""
+
+    sizes: tuple[float, float]  # beyond these, effort grows in proportion to size
+    centre: Floats
+    scale: float
+
+    @classmethod
+    def around(cls, view: View) -> Frame:
+        centre = np.array([view.size.mean(), view.rated.mean()])
+        return cls((view.size.min(), view.size.max()), centre, float(np.sqrt(view.logs.var(axis=0).sum())) or 1.0)
+
+    def lines(self, view: View) -> Floats:
+        powers = np.column_stack([view.size.clip(*self.sizes), view.rated]) - self.centre
+        return np.column_stack([np.ones(len(powers)), powers, view.logs[:, 1:] / self.scale])
+
+    def points(self, view: View) -> Floats:
+        return view.ranks / self.scale
+
+
+@dataclass(frozen=True)
+class Blend(Fitted):
+    viewer: Viewer
+    frame: Frame
+    level: float
+    process: GaussianProcess
+    forest: ExtraTrees
+    tilt: float
+    forest_share: float
+
+    def predict(self, X: DataFrame) -> Floats:
+        view = self.viewer.view(X)
+        smooth = self.process.predict(self.frame.lines(view), self.frame.points(view))
+        stepped = self.forest.predict(_splittable(view)) + self.tilt * (view.rated - self.frame.centre[1])
+        return np.exp(_guess(view) + self.level + smooth + self.forest_share * (stepped - smooth))
+
+    def describe(self) -> str:
+        features = self.viewer.features
+        guess = " and ".join([features.numbers[0], *self.viewer.measures])
+        if features.first_guess.cocomo:
+            guess += " with COCOMO's ratings"
+        blend = f"a blend of {1 - self.forest_share:.0%} Gaussian process and {self.forest_share:.0%} forest"
+        return f"{blend}, anchored on {guess}" if features.first_guess.usual_size else blend

@@ -1,0 +1,123 @@
+"""Gaussian-process regression on a finite basis, so that time grows in step with the rows.
+
+The answer is a sum of straight lines and a smooth surface. How much each may explain is learned from the evidence
+(MacKay 1992, "Bayesian interpolation"), starting from a prior guess that a few rows cannot overturn. The surface is
+exact up to `_LANDMARKS` rows, and beyond that Nyström's approximation (Williams and Seeger 2001).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from metaopt.core.arrays import Floats, Ints
+
+_LANDMARKS = 100
+_CHUNK = 4096  # rows of the basis that are held at a time
+_LENGTH = 3.0  # of the exponential kernel, where a typical row lies 1 from the centre
+_SURFACE, _NOISE = 0.4, 0.3  # prior standard deviations
+_GROUP_TRUST, _LINE_TRUST, _NOISE_TRUST = 3.0, 8.0, 1.0  # how many observations each prior is worth
+_OUTLIER = 8.0  # in standard deviations; a row that is off by more loses weight
+_PASSES, _STEPS = 3, 10
+
+
+@dataclass(frozen=True)
+class Nystrom:
+    """Places rows by their distance to some landmarks, such that products of places give the kernel."""
+
+    landmarks: Floats
+    whitening: Floats
+
+    @classmethod
+    def learn(cls, points: Floats, seed: int) -> Self:
+        landmarks = points[np.random.default_rng(seed).permutation(len(points))[:_LANDMARKS]]
+        values, vectors = np.linalg.eigh(_kernel(landmarks, landmarks))
+        distinct = values > 1e-6
+        return cls(landmarks, vectors[:, distinct] / np.sqrt(values[distinct]))
+
+    def chunks(self, lines: Floats, points: Floats) -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(lines), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            yield rows, np.hstack([lines[rows], _kernel(points[rows], self.landmarks) @ self.whitening])
+
+
+def _kernel(points: Floats, landmarks: Floats) -> Floats:
+    return np.exp(cdist(points, landmarks) / -_LENGTH)
+
+
+@dataclass(frozen=True)
+class GaussianProcess:
+    basis: Nystrom
+    coefficients: Floats
+
+    def predict(self, lines: Floats, points: Floats) -> Floats:
+        return np.concatenate([chunk @ self.coefficients for _, chunk in self.basis.chunks(lines, points)])
+
+
+@dataclass(frozen=True)
+class ProcessFit:
+    process: GaussianProcess
+    left_out: Floats  # each training row's answer from the other rows
+    weights: Floats  # those given, less for outliers
+
+
+def fit(
+    lines: Floats, groups: Ints, spreads: Floats, points: Floats, target: Floats, given: Floats, seed: int
+) -> ProcessFit:
+    """`target` is linear in `lines` and smooth in `points`, with noise of a variance inverse to the `given` weights.
+
+    Each line belongs to one of `groups`, whose slopes have the prior standard deviations `spreads`.
+    """
+    basis = Nystrom.learn(points, seed)
+    groups = np.r_[groups, np.full(basis.whitening.shape[1], len(spreads))]
+    variances = _Variances(groups, np.r_[spreads, _SURFACE] ** 2, lines.shape[1])
+    weights, residuals = given, np.empty(len(target))
+    for _ in range(_PASSES):
+        gram, moments = np.zeros((len(groups), len(groups))), np.zeros(len(groups))
+        for rows, chunk in basis.chunks(lines, points):
+            weighted = chunk.T * weights[rows]
+            gram += weighted @ chunk
+            moments += weighted @ target[rows]
+        coefficients, covariance = variances.update(gram, moments, float(weights @ target**2), len(target))
+        surprise = np.empty(len(target))
+        for rows, chunk in basis.chunks(lines, points):
+            leverage = np.einsum("ij,ij->i", chunk @ covariance, chunk) * weights[rows] / variances.noise
+            unexplained = np.maximum(1 - leverage, 1e-9)
+            residuals[rows] = (target[rows] - chunk @ coefficients) / unexplained
+            surprise[rows] = np.abs(residuals[rows]) * np.sqrt(unexplained * given[rows])
+        limit = _OUTLIER * max(1.4826 * float(np.median(surprise)), 0.5 * np.sqrt(variances.noise))
+        before, weights = weights, given * (limit / np.maximum(surprise, limit)) ** 2
+        if np.array_equal(before, weights):
+            break
+    return ProcessFit(GaussianProcess(basis, coefficients), target - residuals, weights)
+
+
+class _Variances:
+    """The variances of the noise, of each group of coefficients, and of each line within its group."""
+
+    def __init__(self, groups: Ints, priors: Floats, lines: int) -> None:
+        self.groups, self.priors, self.lines = groups, priors, lines
+        self.of_group, self.relative, self.noise = priors, np.ones(len(groups)), _NOISE**2
+
+    def update(self, gram: Floats, moments: Floats, squares: float, rows: int) -> tuple[Floats, Floats]:
+        """Raise the evidence, and return the mean and covariance of the coefficients."""
+        groups, lines, count = self.groups, slice(self.lines), len(self.priors)
+        for _ in range(_STEPS):
+            mean, covariance = self._posterior(gram, moments)
+            determined = 1 - np.diag(covariance) / self._variances
+            explained = _GROUP_TRUST * self.priors + np.bincount(groups, mean**2 / self.relative, count)
+            self.of_group = explained / (_GROUP_TRUST + np.bincount(groups, determined, count))
+            self.relative[lines] = ((_LINE_TRUST + mean**2 / self.of_group[groups]) / (_LINE_TRUST + determined))[lines]
+            unexplained_squares = max(squares - float(2 * mean @ moments - mean @ gram @ mean), 0.0)
+            self.noise = (_NOISE_TRUST * _NOISE**2 + unexplained_squares) / (_NOISE_TRUST + rows - determined.sum())
+        return self._posterior(gram, moments)
+
+    @property
+    def _variances(self) -> Floats:
+        return self.of_group[self.groups] * self.relative
+
+    def _posterior(self, gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
+        covariance = np.asarray(np.linalg.inv(gram / self.noise + np.diag(1 / self._variances)), float)
+        return covariance @ moments / self.noise, covariance

@@ -1,0 +1,49 @@
+"""COCOMO as an effort model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from metaopt.core.arrays import Floats
+from metaopt.core.parameters import param
+from metaopt_problems.effort.models.base import Model
+from metaopt_problems.effort.models.cocomo.settings import FITS, Calibrating, Calibrating81, CalibratingII
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from metaopt_problems.effort.models.cocomo.equation import Equation
+
+
+class CocomoModel(Model, Calibrating):
+    fit: str = param(
+        "drivers", "as in the problem of the same name, or none for the published model", choices=(*FITS, "none")
+    )
+    algo: str = param("haco-ba", "the optimiser that calibrates")
+    evals: int | None = param(None, "its budget; auto is the problem's own", low=1)
+
+    def published(self, X: DataFrame) -> Equation:
+        from metaopt_problems.effort.models.cocomo.equation import Equation
+        from metaopt_problems.effort.tables import find_drivers, units_of
+
+        return Equation.published(self.form_for(find_drivers(X).family), units_of(X), self.language)
+
+    def learn(self, X: DataFrame, y: Floats, seed: int) -> Equation:
+        published = self.published(X)
+        if self.fit == "none":
+            return published
+        from metaopt.engine.solve import minimize
+        from metaopt_problems.effort.models.cocomo.calibration import Calibration
+
+        calibration = Calibration(published, published.projects(X), y, self)
+        problem = calibration.problem()
+        start = calibration.guess.clip(problem.lower, problem.upper)
+        return calibration.equation(minimize(problem, algo=self.algo, max_evals=self.evals, seed=seed, x0=start).x)
+
+
+class Cocomo2Model(CocomoModel, CalibratingII):
+    """COCOMO II, calibrated on the past projects."""
+
+
+class Cocomo81Model(CocomoModel, Calibrating81):
+    """COCOMO 81, calibrated on the past projects of each development mode."""

@@ -1,0 +1,150 @@
+"""The compiled loss of a calibration.
+
+In logarithms COCOMO is linear, so each project costs one dot product and at most one power of two:
+
+    z = log2(estimate / actual) = offset + log2(A) + B * log2(size) + sum(strength * effect)
+
+A point is (A, B) for each group of projects, then the strengths. The projects lie in blocks of one group each, column
+by column, so that a block stays in the first-level cache and its rows are vectorised.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.compiler.intrinsics import from_bits, multiply_add, to_bits
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import LN_2, log2_positive
+from metaopt.core.jit import exact, kernel
+from metaopt.core.objective import CompiledObjective
+from metaopt.errors import InputError
+
+_BLOCK = 128  # rows
+_PASS = 32  # rows in one pass of the vectorised loop; the padding up to it has no weight
+_LINE = 8  # numbers in a cache line
+_WIDEST = 32  # coordinates
+_BLOCKS, _FIRST_STRENGTH, _SHRUNK = range(3)  # the header; then the centre and the stiffness of each coordinate
+_CENTRE, _STIFFNESS, _FIRST_BLOCK = _LINE, _LINE + _WIDEST, _LINE + 2 * _WIDEST
+_PASSES, _GROUP = range(2)  # a block's header; then its columns
+_OFFSET, _SIZE, _WEIGHT, _EFFECTS = (_LINE + column * _BLOCK for column in range(4))
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then stands in the low bits
+_EXP2 = (
+    1.325497460306718e-06,
+    1.531007807039615e-05,
+    0.00015403457039410448,
+    0.0013333450573018062,
+    0.009618129157656703,
+    0.055504109412010456,
+    0.24022650695821055,
+    0.6931471805459343,
+    0.9999999999999997,
+)  # Chebyshev's fit for |x| <= 1/2
+
+
+class Terms(NamedTuple):
+    """For each project, the parts of z that do not depend on the point."""
+
+    offset: Floats
+    size: Floats
+    effects: Floats  # a column for each strength
+    weight: Floats  # of the project's error in the loss
+    group: Ints
+
+
+class Prior(NamedTuple):
+    """Adds `sum(stiffness * (x - centre)^2)` to the loss."""
+
+    centre: Floats
+    stiffness: Floats
+
+
+def compile_loss(loss: str, terms: Terms, prior: Prior, bounds: Floats) -> CompiledObjective:
+    _check_range(terms, bounds)
+    slots = -(-terms.effects.shape[1] // _LINE) * _LINE  # so that few kernels serve all tables
+    return CompiledObjective(_kernel(loss, slots), _pack(terms, prior, slots))
+
+
+def _check_range(terms: Terms, bounds: Floats) -> None:
+    """Once for the whole box, so that the loop needs no check of its own."""
+    first = len(bounds) - terms.effects.shape[1]
+    level, slope = np.abs(np.log2(bounds[:first:2])).max(), bounds[1:first:2].max()
+    reach = np.abs(terms.offset) + level + slope * np.abs(terms.size) + np.abs(terms.effects) @ bounds[first:, 1]
+    if not reach.max() < 500:
+        raise InputError("the sizes, efforts or multipliers span too many powers of ten to be calibrated")
+
+
+def _pack(terms: Terms, prior: Prior, slots: int) -> Floats:
+    groups = [np.flatnonzero(terms.group == group) for group in range(terms.group.max() + 1)]
+    blocks = [rows[start : start + _BLOCK] for rows in groups for start in range(0, len(rows), _BLOCK)]
+    length = _FIRST_BLOCK + len(blocks) * (_EFFECTS + slots * _BLOCK)
+    room = np.zeros(length + _LINE)
+    data = room[-room.ctypes.data // 8 % _LINE :][:length]  # from the start of a cache line
+    data[:3] = len(blocks), 2 * len(groups), len(prior.centre) * prior.stiffness.any()
+    data[_CENTRE:][: len(prior.centre)], data[_STIFFNESS:][: len(prior.centre)] = prior.centre, prior.stiffness
+    columns = np.column_stack([terms.offset, terms.size, terms.weight, terms.effects])
+    for cells, rows in zip(data[_FIRST_BLOCK:].reshape(len(blocks), -1), blocks, strict=True):
+        cells[_PASSES], cells[_GROUP] = -(-len(rows) // _PASS), terms.group[rows[0]]
+        cells[_OFFSET:].reshape(-1, _BLOCK)[: columns.shape[1], : len(rows)] = columns[rows].T
+    return data
+
+
+@exact
+def _exp2(x: float) -> float:
+    """2^x to twelve digits, for |x| <= 1020. Two terms shorter than `exp2_bounded`, it saves a seventh of the time."""
+    shifted = x + _ROUNDER
+    fraction, power = x - (shifted - _ROUNDER), _EXP2[0]
+    for k in range(1, len(_EXP2)):
+        power = multiply_add(power, fraction, _EXP2[k])
+    return from_bits(to_bits(power) + (to_bits(shifted) << np.uint64(52)))
+
+
+@exact
+def _add_eight(z: float, x: Floats, first: int, cells: Floats, at: int) -> float:
+    """Eight terms, unrolled, so that it is the loop over rows that is vectorised. A spare one has an effect of zero."""
+    for j in range(8):
+        z = multiply_add(x[np.uint64(min(first + j, len(x) - 1))], cells[np.uint64(at + j * _BLOCK)], z)
+    return z
+
+
+@cache
+def _kernel(loss: str, slots: int) -> Callable[[Floats, Floats, Floats], None]:
+    """The loss and the number of strengths are constants in it: one branch is left, and the dot product unrolls."""
+    stride = _EFFECTS + slots * _BLOCK
+    balanced, logarithmic, counted = loss == "mbre", loss == "log", loss == "pred25"
+
+    def evaluate(points: Floats, data: Floats, out: Floats) -> None:
+        first, shrunk = int(data[_FIRST_STRENGTH]), int(data[_SHRUNK])
+        for i in range(len(points)):
+            penalty = 0.0
+            for j in range(shrunk):
+                penalty += data[_STIFFNESS + j] * (points[i, j] - data[_CENTRE + j]) ** 2
+            out[i] = penalty
+        for block in range(int(data[_BLOCKS])):
+            cells = data[_FIRST_BLOCK + block * stride :]
+            rows, pair = _PASS * int(cells[_PASSES]), 2 * int(cells[_GROUP])
+            for i in range(len(points)):
+                a, b, total = points[i, pair], points[i, pair + 1], 0.0
+                level = log2_positive(a)
+                for r in range(rows):
+                    z = cells[_OFFSET + r] + b * cells[_SIZE + r]
+                    if slots > 0:
+                        z = _add_eight(z, points[i], first, cells, _EFFECTS + r)
+                    if slots > 8:
+                        z = _add_eight(z, points[i], first + 8, cells, _EFFECTS + 8 * _BLOCK + r)
+                    if slots > 16:
+                        z = _add_eight(z, points[i], first + 16, cells, _EFFECTS + 16 * _BLOCK + r)
+                    if counted:
+                        error = 1.0 if abs(a * _exp2(z) - 1.0) > 0.25 else 0.0
+                    elif logarithmic:
+                        error = abs(z + level) * LN_2
+                    elif balanced:
+                        error = _exp2(abs(z + level)) - 1.0
+                    else:
+                        error = abs(a * _exp2(z) - 1.0)
+                    total += cells[_WEIGHT + r] * error
+                out[i] += total
+
+    evaluate.__name__ = evaluate.__qualname__ = f"{loss}_{slots}"  # its name in the disk cache
+    return kernel(evaluate)

@@ -1,0 +1,97 @@
+"""What genetic programming learns: a formula in the table's column names. Its estimates are those of its text."""
+
+import keyword
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pandas import DataFrame
+
+from metaopt.core.arrays import Floats
+from metaopt_problems.effort.constants import SCALE_FACTORS
+from metaopt_problems.effort.models.base import Fitted
+from metaopt_problems.effort.models.gp.algebra import Sum, numeral, round_to
+from metaopt_problems.effort.models.preprocessing.features import Features
+
+_CLOSE_ENOUGH = 1e-3  # how far rounding the constants may move the estimate of a past project, as a share
+_DIGITS = range(3, 17)
+
+
+@dataclass(frozen=True)
+class LawTerms:
+    """factor · size^size_power · (the product of the effort multipliers)^driver_power."""
+
+    factor: float
+    size_power: float
+    driver_power: float
+
+
+@dataclass(frozen=True)
+class Formula(Fitted):
+    """`law · exp(tree)` or, with no law, the tree itself. The tree is held within `limits`, so every row is safe."""
+
+    features: Features
+    tree: Sum
+    limits: tuple[float, float]
+    law: LawTerms | None = None
+
+    def predict(self, X: DataFrame) -> Floats:
+        return self._estimate(self.features.transform(X), self.features.size(X))
+
+    def _estimate(self, x: Floats, size: Floats) -> Floats:
+        with np.errstate(all="ignore"):  # outside the past ranges, a divisor can be zero
+            tree = np.clip(np.nan_to_num(self.tree.evaluate(x), nan=sum(self.limits) / 2), *self.limits)
+            if self.law is None:
+                return tree
+            drivers = self.law.driver_power * x[:, multipliers(self.features)].sum(axis=1)
+            return self.law.factor * size**self.law.size_power * np.exp(drivers + tree)
+
+    def shortened(self, x: Floats, size: Floats) -> "Formula":
+        """With the fewest digits in its constants that keep the estimates of these rows."""
+        exact = self._estimate(x, size)
+        for digits in _DIGITS:
+            low, high = (round_to(end, digits) for end in self.limits)
+            law = self.law and LawTerms(*(round_to(number, digits) for number in vars(self.law).values()))
+            rounded = replace(self, tree=self.tree.rounded(digits), limits=(low, high), law=law)
+            if np.allclose(rounded._estimate(x, size), exact, rtol=_CLOSE_ENOUGH, atol=0):
+                return rounded
+        return self
+
+    @property
+    def formula(self) -> str:
+        """An expression with NumPy's `log`, `exp` and `clip`. A name that is no identifier stands in backticks."""
+        tree = f"clip({self.tree.text(_terms(self.features))}, {', '.join(map(numeral, self.limits))})"
+        if self.law is None:
+            return tree
+        factors, names = [numeral(self.law.factor)], [*map(_quoted, self.features.numbers)]
+        if self.law.size_power:
+            factors.append(f"{names[0]}**{numeral(self.law.size_power)}")
+        if places := multipliers(self.features):
+            factors.append(f"({' * '.join(names[place] for place in places)})**{numeral(self.law.driver_power)}")
+        return " * ".join([*factors, f"exp({tree})"] if self.tree.terms else factors)
+
+    def describe(self) -> str:
+        text = f"effort = {self.formula}"
+        if self.features.is_driver.any():
+            text += "\nEach COCOMO rating stands for its published value."
+        return text
+
+
+def multipliers(features: Features) -> list[int]:
+    """The places of COCOMO's effort multipliers among the inputs."""
+    names = {name for driver, name in features.first_guess.drivers.columns.items() if driver not in SCALE_FACTORS}
+    return [place for place, name in enumerate(features.numbers) if name in names]
+
+
+def _terms(features: Features) -> list[str]:
+    """What each column of the features' matrix holds, as an expression."""
+    numbers = [*map(_quoted, features.numbers)]
+    if logarithm := features.logarithm:
+        shifts = (f" + {numeral(shift)}" if shift else "" for shift in logarithm.shift)
+        logs = zip(numbers, shifts, logarithm.taken, strict=True)
+        numbers = [f"log({name}{shift})" if taken else name for name, shift, taken in logs]
+    return numbers + [f"({_quoted(name)} == {level!r})" for name, kept in features.levels.items() for level in kept]
+
+
+def _quoted(name: str) -> str:
+    plain = name.isidentifier() and not keyword.iskeyword(name) and name not in ("log", "exp", "clip")
+    return name if plain else f"`{name.replace('`', '``')}`"

@@ -1,0 +1,122 @@
+"""The search for initial weights, as a problem for any algorithm.
+
+`all` is the search of ul Hassan et al. (2022): a coordinate for each weight, scored by the training loss. `compact`
+keeps one sample of hidden weights, and searches a scale for each hidden layer and the weights of the last.
+Its score adds a charge for large weights and for leaving the sample's scales, which keeps the start from fitting noise.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.problem import Problem
+from metaopt.errors import InputError
+from metaopt_problems.effort.models.network.objectives import by_moments, by_passes, expand
+from metaopt_problems.effort.models.network.shape import Shape
+from metaopt_problems.effort.models.network.training import ACTIVATIONS, Network
+
+MAX_SEARCHED_WEIGHTS = 200_000
+
+_EVALS_BY_MOMENTS, _EVALS_BY_PASSES = 10_000, 1_500
+_ROWS_BY_MOMENTS, _ROWS_BY_PASSES = 20_000, 1_024  # a larger table is sampled
+_LOG2_SCALES = (-1.0, 1.0)
+_SHIFT = 8.0  # the first layer is divided by this, and the last multiplied
+_TWIN_WEIGHT = 5.0  # over the root of the last layer's inputs
+_LAST_LIMIT = 3.5  # over the root of the last layer's inputs
+_BIAS_LIMIT = 0.1
+_DECAY = 60.0  # for each squared last weight, against the sum of squared errors of a standardised target
+
+
+class Search(NamedTuple):
+    problem: Problem
+    weights_of: Callable[[Floats], Floats]  # from a point to all the network's weights
+
+
+def make_search(kind: str, shape: Shape, x: Floats, y: Floats, seed: int) -> Search:
+    """The search on these rows. The seed draws the He sample, and the rows that stand for a large table."""
+    most = _ROWS_BY_MOMENTS if kind == "compact" and shape.activation == "relu" else _ROWS_BY_PASSES
+    if len(x) > most:
+        rows = np.random.default_rng(seed).choice(len(x), most, replace=False)
+        x, y = x[rows], y[rows]
+    return _search_all(shape, x, y) if kind == "all" else _search_compact(shape, x, y, seed)
+
+
+def _search_all(shape: Shape, x: Floats, y: Floats) -> Search:
+    """The box is that of He's uniform rule, so an algorithm's first points are standard starts."""
+    if shape.weights > MAX_SEARCHED_WEIGHTS:
+        raise InputError(
+            f"a search over all weights takes up to {MAX_SEARCHED_WEIGHTS:,}, and this network has {shape.weights:,}: "
+            "use smaller layers, or the compact search"
+        )
+    limits = np.full(shape.weights, _BIAS_LIMIT)
+    for matrix in shape.split(limits):
+        matrix[:-1] = math.sqrt(6 / (len(matrix) - 1))
+    objective = by_passes(shape, x, y, np.empty(0), 0.0)
+    return Search(Problem(objective, np.c_[-limits, limits], names=_names(shape), max_evals=_EVALS_BY_PASSES), np.array)
+
+
+@lru_cache(maxsize=1)
+def _names(shape: Shape) -> list[str]:
+    return [
+        f"w{layer}_{source}_{unit + 1}"
+        for layer in range(1, len(shape.sizes))
+        for source in (*range(1, shape.sizes[layer - 1] + 1), "bias")
+        for unit in range(shape.sizes[layer])
+    ]
+
+
+def _search_compact(shape: Shape, x: Floats, y: Floats, seed: int) -> Search:
+    hidden, units = len(shape.sizes) - 2, shape.sizes[-2]
+    centre, spread = y.mean(), y.std() or 1.0
+    standard, decay = (y - centre) / spread, _DECAY / len(y)
+    sample = _draw_sample(shape, x, seed)
+    values = Network(shape, sample).values(-2, x)
+    sample[-units - 1 : -1] = means = values.mean(axis=0)
+    if shape.activation == "relu":
+        objective, evals = by_moments(hidden, values - means, standard, decay), _EVALS_BY_MOMENTS
+    else:
+        objective, evals = by_passes(shape, x, standard, sample, decay), _EVALS_BY_PASSES
+
+    def weights_of(point: Floats) -> Floats:
+        weights = np.empty(shape.weights)
+        expand(np.array(point, float), np.array(shape.sizes, np.int64), ACTIVATIONS[shape.activation], sample, weights)
+        if shape.activation == "relu":
+            _quicken(shape.split(weights))
+        weights[-units - 1 :] *= spread
+        weights[-1] += centre
+        return weights
+
+    limit = _LAST_LIMIT / math.sqrt(units)
+    bounds = np.array([_LOG2_SCALES] * hidden + [(-limit, limit)] * (units + 1))
+    names = [*(f"log2_scale{k + 1}" for k in range(hidden)), *(f"last{k + 1}" for k in range(units)), "mean"]
+    return Search(Problem(objective, bounds, names=names, x0=bounds.mean(axis=1), max_evals=evals), weights_of)
+
+
+def _draw_sample(shape: Shape, x: Floats, seed: int) -> Floats:
+    """He's weights. For ReLU, biases centre each unit's sum on these rows, and the last hidden units are twins."""
+    sample = shape.draw("he", seed)
+    if shape.activation == "relu":
+        hidden = shape.split(sample)[:-1]
+        hidden[-1][:, 1::2] = hidden[-1][:, :-1:2]
+        for level, layer in enumerate(hidden):
+            layer[-1] = -np.sum(Network(shape, sample).values(level, x).mean(axis=0)[:, None] * layer[:-1], axis=0)
+    return sample
+
+
+def _quicken(layers: list[Floats]) -> None:
+    """Let Adam's steps, which have a fixed size, do more. A ReLU network's outputs stay as they are.
+
+    Twin units get large weights of opposite sign, and some of the first layer's scale moves to the last.
+    """
+    last = layers[-1][:-1, 0]
+    twin_weight = _TWIN_WEIGHT / math.sqrt(len(last))
+    last[:-1:2] += twin_weight
+    last[1::2] -= twin_weight
+    layers[0][:-1] /= _SHIFT
+    for layer in layers[:-1]:
+        layer[-1] /= _SHIFT
+    last *= _SHIFT

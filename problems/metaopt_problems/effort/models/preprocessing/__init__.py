@@ -1,0 +1,1 @@
+"""From a table of projects to the numbers that a learner takes."""

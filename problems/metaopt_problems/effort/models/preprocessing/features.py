@@ -1,0 +1,182 @@
+"""Turns projects into numbers for a learner, and its answers back into effort. All is learned from training rows."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.arrays import Bools, Floats
+from metaopt_problems.effort.models.preprocessing.anchor import Anchor
+from metaopt_problems.effort.tables import Drivers
+from metaopt_problems.effort.tables.spellings import MODE
+
+Scale = Literal["standard", "minmax", "none"]
+
+MAX_LEVELS = 200  # of all categories together; the rarest are left out
+_REACH = 1.0  # how far a standardised input may lie outside the training range, in standard deviations
+_OVERSHOOT = 3.0  # how far a learner's log estimate may lie outside the training range
+_LEAST_SHARE = 0.01  # of the smallest training effort: the floor under a learner that works without logs
+
+
+@dataclass(frozen=True)
+class Features:
+    """The inputs as a matrix: size, other numbers, COCOMO drivers as multipliers, then one column a category level.
+
+    A missing number becomes the training median. A level that is missing, rare or unseen is 0 in every column.
+    Inputs that are constant in training are left out, except size.
+    """
+
+    first_guess: Anchor
+    numbers: tuple[str, ...]
+    levels: dict[str, pd.Index]
+    is_driver: Bools
+    median: Floats
+    logarithm: "Logarithm | None"
+    centre: Floats
+    spread: Floats
+    limits: tuple[Floats, Floats] | None
+
+    @classmethod
+    def learn(cls, X: pd.DataFrame, log: bool = True, scale: Scale = "standard") -> Self:
+        """Learn from training rows. `standard` centres the levels but leaves them on a scale of 1."""
+        first_guess = Anchor.learn(X)
+        columns = _as_numbers(X, first_guess.drivers)
+        numbers = tuple(name for place, name in enumerate(columns) if place == 0 or _varies(columns[name]))
+        values = np.column_stack([columns[name] for name in numbers])
+        median = np.nanmedian(values, axis=0) if np.isnan(values).any() else np.median(values, axis=0)
+        values = np.where(np.isnan(values), median, values)
+        logarithm = Logarithm.learn(values) if log else None
+        values = logarithm.apply(values) if logarithm else values
+        levels, shares = _common_levels(X, [name for name in X.columns if name not in columns])
+        centre, spread = _scaling(values, scale)
+        values = (values - centre) / spread
+        limits = (values.min(axis=0) - _REACH, values.max(axis=0) + _REACH) if scale == "standard" else None
+        centre = np.r_[centre, shares if scale == "standard" else np.zeros(len(shares))]
+        is_driver = np.array([name in first_guess.drivers.columns.values() for name in numbers])
+        return cls(first_guess, numbers, levels, is_driver, median, logarithm, centre, spread, limits)
+
+    @property
+    def names(self) -> list[str]:
+        """What each column of the matrix holds."""
+        return [*map(str, self.numbers), *(f"{name}={level}" for name, kept in self.levels.items() for level in kept)]
+
+    def transform(self, X: pd.DataFrame) -> Floats:
+        """The matrix of any rows with the training columns; every value in it is finite."""
+        columns = _as_numbers(X, self.first_guess.drivers)
+        width = len(self.numbers)
+        values = np.column_stack([columns.get(name, np.full(len(X), np.nan)) for name in self.numbers])
+        values = np.where(np.isnan(values), self.median, values)
+        values = ((self.logarithm.apply(values) if self.logarithm else values) - self.centre[:width]) / self.spread
+        matrix = np.zeros((len(X), len(self.centre)))
+        matrix[:, :width] = np.clip(values, *self.limits) if self.limits else values
+        first = width
+        for name, kept in self.levels.items():
+            codes, seen = pd.factorize(X[name])
+            places = np.append(kept.get_indexer(seen.astype(str)), -1)[codes]
+            rows = np.flatnonzero(places >= 0)
+            matrix[rows, first + places[rows]] = 1.0
+            first += len(kept)
+        matrix[:, width:] -= self.centre[width:]
+        return matrix
+
+    def size(self, X: pd.DataFrame) -> Floats:
+        return self.first_guess.size(X)
+
+
+@dataclass(frozen=True)
+class Logarithm:
+    """Logs that suit each column: shifted where it holds zeros, and none where it holds negative numbers."""
+
+    shift: Floats
+    floor: Floats
+    taken: Bools
+
+    @classmethod
+    def learn(cls, values: Floats) -> Self:
+        least = values.min(axis=0)
+        least_positive = np.where(values > 0, values, np.inf).min(axis=0)
+        taken = (least >= 0) & np.isfinite(least_positive)
+        shift = np.where(taken & (least == 0), least_positive, 0.0)
+        return cls(shift, np.where(taken, least + shift, 1.0), taken)
+
+    def apply(self, values: Floats) -> Floats:
+        """A value that has no logarithm counts as the smallest one seen."""
+        shifted = values + self.shift
+        return np.where(self.taken, np.log(np.where(shifted > 0, shifted, self.floor)), values)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Effort on the scale that a learner fits: log(effort) less the anchor, or plain effort, then rescaled."""
+
+    log: bool
+    centre: float
+    spread: float
+    limits: tuple[float, float]
+
+    @classmethod
+    def learn(cls, y: Floats, anchor: Floats | None = None, log: bool = True, scale: Scale = "standard") -> Self:
+        """Learn from training rows. Only logs use the anchor."""
+        values = _unscaled(y, anchor, log)
+        least, most = float(values.min()), float(values.max())
+        limits = (least - _OVERSHOOT, most + _OVERSHOOT) if log else (least * _LEAST_SHARE, most / _LEAST_SHARE)
+        centre, spread = _scaling(values[:, None], scale)
+        return cls(log, float(centre[0]), float(spread[0]), limits)
+
+    def encode(self, y: Floats, anchor: Floats | None = None) -> Floats:
+        return (_unscaled(y, anchor, self.log) - self.centre) / self.spread
+
+    def decode(self, answers: Floats, anchor: Floats | None = None) -> Floats:
+        """Efforts, finite and positive whatever the learner answered."""
+        values = np.nan_to_num(np.asarray(answers, float) * self.spread + self.centre, nan=self.centre)
+        values = np.clip(values, *self.limits)
+        if not self.log:
+            return values
+        return np.exp(values if anchor is None else values + anchor)
+
+
+def _unscaled(y: Floats, anchor: Floats | None, log: bool) -> Floats:
+    efforts = np.asarray(y, float)
+    if not log:
+        return efforts
+    return np.log(efforts) if anchor is None else np.log(efforts) - anchor
+
+
+def _scaling(values: Floats, scale: Scale) -> tuple[Floats, Floats]:
+    """What to subtract from each column, and what to divide it by."""
+    if scale == "none":
+        return np.zeros(values.shape[1]), np.ones(values.shape[1])
+    width = np.ptp(values, axis=0)
+    centre, spread = (values.min(axis=0), width) if scale == "minmax" else (values.mean(axis=0), values.std(axis=0))
+    return centre, np.where(width > 1e-12 * np.abs(centre), spread, 1.0)
+
+
+def _as_numbers(X: pd.DataFrame, drivers: Drivers) -> dict[str, Floats]:
+    """The columns that are numbers or stand for them, with NaN for what is not finite."""
+    rated = {name: driver for driver, name in drivers.columns.items() if driver != MODE}
+    numeric = [name for name, kind in X.dtypes.items() if name not in rated and pd.api.types.is_numeric_dtype(kind)]
+    columns = {name: X[name].to_numpy(float, na_value=np.nan) for name in numeric}
+    columns |= {name: drivers.values(X, driver) for name, driver in rated.items()}
+    return {name: np.where(np.isinf(column), np.nan, column) for name, column in columns.items()}
+
+
+def _varies(column: Floats) -> bool:
+    return bool(np.fmin.reduce(column) < np.fmax.reduce(column))
+
+
+def _common_levels(X: pd.DataFrame, categories: list[str]) -> tuple[dict[str, pd.Index], Floats]:
+    """The levels that some but not all rows share, by column, and the share of rows that each has."""
+    counted = []
+    for place, name in enumerate(categories):
+        codes, seen = pd.factorize(X[name])
+        counts = np.bincount(codes + 1, minlength=len(seen) + 1)[1:]
+        shared = (counts > 1) & (counts < len(X))
+        counted += [
+            (place, level, count) for level, count in zip(seen[shared].astype(str), counts[shared], strict=True)
+        ]
+    kept = sorted(sorted(counted, key=lambda each: (-each[2], each))[:MAX_LEVELS])
+    levels: dict[str, list[str]] = {}
+    for place, level, _ in kept:
+        levels.setdefault(categories[place], []).append(level)
+    return {name: pd.Index(each) for name, each in levels.items()}, np.array([each[2] / len(X) for each in kept])

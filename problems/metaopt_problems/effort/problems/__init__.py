@@ -1,0 +1,1 @@
+"""Optimisation problems that are built on a table of projects."""

@@ -1,0 +1,135 @@
+"""What `solve` says of a calibration: the published model, the fit and the held-out result, side by side."""
+
+import shlex
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.findings import Findings
+from metaopt.core.problem import Refit
+from metaopt.core.result import Result
+from metaopt_problems.effort import metrics
+from metaopt_problems.effort.constants import BY_MODE, TITLES
+from metaopt_problems.effort.estimating.saved import NAME, Calibrated, Past, Saved
+from metaopt_problems.effort.models.cocomo import verdict
+from metaopt_problems.effort.models.cocomo.calibration import Calibration
+from metaopt_problems.effort.models.cocomo.settings import LOSSES
+from metaopt_problems.effort.tables import Table
+from metaopt_problems.effort.validation.holdout import Holdout, Splits
+from metaopt_problems.effort.validation.intervals import Residuals
+from metaopt_problems.effort.validation.splits import Split, cross_predict
+
+_COLUMNS = {"published": "published", "fit": "fit on all rows", "held_out": "held out"}
+_MOST_POINTS = 2000  # in the plot
+
+
+def report(
+    calibration: Calibration, table: Table, holdout: Holdout, plan: Splits, result: Result, refit: Refit
+) -> Findings:
+    projects, actual = calibration.projects, calibration.effort
+
+    def estimate(number: int, split: Split) -> Floats:
+        part = calibration.on(split.train)
+        return part.equation(refit(part.problem(), number).x).effort(projects[split.test])
+
+    equation, held_out = calibration.equation(result.x), cross_predict(plan.splits, len(actual), estimate)
+    fit, published = equation.effort(projects), np.full(len(actual), np.nan)
+    scores = {
+        "published": dict.fromkeys(metrics.LABELS, np.nan),
+        "fit": metrics.score(actual, fit),
+        "held_out": metrics.score_repeats(actual, held_out),
+    }
+    warnings, judged = verdict.too_few(len(actual)), []
+    if verdict.has_published(table.X):
+        published = calibration.published.effort(projects)
+        scores["published"] = verdict.score_published(actual, held_out, published)
+        paid, sentence = verdict.compare(actual, held_out, published, projects.form)
+        if paid:
+            judged = [sentence, *_on_mmre(scores)]
+        else:
+            warnings.append(sentence)
+        if (tested := int(np.isfinite(held_out).any(axis=0).sum())) < len(actual):
+            judged.insert(0, f"The published and held-out columns are over the same {tested:,} projects.")
+    calibrated = Calibrated(equation, Residuals.of(actual, held_out), warnings)
+    model = "cocomo81" if projects.form in BY_MODE else "cocomo2"
+    saved = Saved(Past.of(table, holdout), model, result.seed, calibrated)
+    columns = _each_project(table, published, fit, np.exp(np.log(held_out).mean(axis=0)))
+    notes = [
+        _what_was_fitted(calibration, table),
+        " ".join([_what_to_trust(plan, scores["held_out"]), *judged, *warnings]),
+        " ".join([*table.notes, *verdict.assumptions(table.X, equation), *calibration.at_limits(result.x)]),
+        f"To estimate a new project: metaopt estimate --from {{run_dir}} {_size_option(table)}",
+    ]
+    plots = {"estimates": partial(_draw, table, columns)}
+    loss = LOSSES[calibration.settings.loss]
+    labels = metrics.LABELS | _COLUMNS | {"best_value": f"{loss} + pull" if calibration.shrunk else loss}
+    return Findings(scores, labels, list(filter(None, notes)), {"projects": columns}, {NAME: saved.document()}, plots)
+
+
+def _size_option(table: Table) -> str:
+    size = float(table.X[table.size].median())
+    if table.units.kloc_per_size:
+        return f"--kloc {size * table.units.kloc_per_size:g}"
+    return f"--fp {size:g}" if table.units.size == "fp" else shlex.join(["--set", f"{table.size}={size:g}"])
+
+
+def _what_was_fitted(calibration: Calibration, table: Table) -> str:
+    unit = "" if table.units.effort == "unknown" else f" MAE and RMSE are in {table.units.effort}."
+    strengths = " A driver's value is its strength: 1 as published, 0 for no effect." if calibration.drivers else ""
+    pull = ", with a pull toward the published values" if calibration.shrunk else ""
+    return (
+        f"This is {TITLES[calibration.projects.form]}, calibrated on the {len(table.y):,} projects of {table.name} "
+        f"by minimising {LOSSES[calibration.settings.loss]}{pull}.{strengths}{unit}"
+    )
+
+
+def _what_to_trust(plan: Splits, held_out: dict[str, float]) -> str:
+    return (
+        f"Trust the held-out column: each project there was estimated by a fit that had not seen it ({plan.words}), "
+        f"and {held_out['pred25']:.0%} came within 25%. The fit on all rows has seen the answers, so it flatters."
+    )
+
+
+def _on_mmre(scores: dict[str, dict[str, float]]) -> list[str]:
+    published = scores["published"]
+    misleads = published["mmre"] < scores["held_out"]["mmre"] and published["bias"] < 0.9
+    return ["The published MMRE is lower, but MMRE rewards underestimating: see the bias."] if misleads else []
+
+
+def _each_project(table: Table, published: Floats, fit: Floats, held_out: Floats) -> dict[str, Any]:
+    actual = table.y.to_numpy(float)
+    return {
+        "project": table.labels,
+        "size": table.X[table.size].to_numpy(),
+        "actual": actual,
+        "estimate": fit,
+        "mre": metrics.relative_errors(actual, fit),
+        "held_out_estimate": held_out,
+        "held_out_mre": metrics.relative_errors(actual, held_out),
+        "published_estimate": published,
+        "published_mre": metrics.relative_errors(actual, published),
+    }
+
+
+def _draw(table: Table, columns: dict[str, Any], axes: Any) -> None:
+    step = -(-len(table.y) // _MOST_POINTS)
+    actual, published, held_out = (columns[k][::step] for k in ("actual", "published_estimate", "held_out_estimate"))
+    ends = np.array([actual.min() / 1.3, actual.max() * 1.3])
+    axes.fill_between(ends, 0.75 * ends, 1.25 * ends, color="#dddddd", linewidth=0, label="within 25%")
+    axes.plot(ends, ends, color="#777777", linewidth=0.8)
+    if np.isfinite(published).any():
+        axes.plot(actual, published, "x", color="C1", markersize=4.5, alpha=0.7, label="published")
+    axes.plot(
+        actual, held_out, "o", color="C0", markersize=4.5, alpha=0.8, markeredgewidth=0, label="calibrated, held out"
+    )
+    unit = "" if table.units.effort == "unknown" else f" ({table.units.effort})"
+    title = f"Estimate against actual effort: {table.name[-40:]}" + (f", one project in {step}" if step > 1 else "")
+    axes.set(xscale="log", yscale="log", xlabel=f"actual{unit}", ylabel=f"estimate{unit}", title=title)
+    axes.minorticks_off()  # their labels overlap, and they take longer to draw than all the rest
+    if ends[1] < 100 * ends[0]:
+        for axis in axes.xaxis, axes.yaxis:
+            axis.get_major_locator().set_params(subs=(1, 2, 5))
+            axis.set_major_formatter("{x:,.10g}")
+    axes.legend(loc="upper left")

@@ -1,0 +1,36 @@
+"""The problem `dnn-init`."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from metaopt.core.problem import Problem
+from metaopt_problems.effort.models.network.settings import StartSettings
+from metaopt_problems.effort.tables.recipe import TableRecipe
+from metaopt_problems.effort.validation.holdout import Holdout
+
+
+class DnnInit(Holdout, TableRecipe, StartSettings):
+    """Choose the initial weights of a deep network that estimates software effort.
+
+    The value is the loss before any training. The report then trains by Adam, from those weights and from He's.
+    """
+
+    def check(self) -> None:
+        Holdout.check(self)
+        StartSettings.check(self)
+
+    def build(self) -> Problem:
+        from metaopt_problems.effort.models.network.search import make_search
+        from metaopt_problems.effort.models.network.stopping import inner_splits
+        from metaopt_problems.effort.models.preprocessing.encoding import learn_encoding
+        from metaopt_problems.effort.problems.dnn_init_report import report
+
+        table = self.table()
+        plan = self.plan(table)
+        _, x, y = learn_encoding(table.X, table.y.to_numpy(float), self.scaling)
+        search = make_search(self.search, self.shape(x.shape[1]), x, y, self.sample)
+        fits = [len(y), *(len(split.train) for split in plan.splits)]
+        search.problem.report = partial(report, self, table, plan, search)
+        search.problem.refits = len(plan.splits) + sum(len(inner_splits(self, rows, 0)) for rows in fits)
+        return search.problem

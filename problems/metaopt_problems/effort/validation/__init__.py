@@ -1,0 +1,1 @@
+"""Holding projects out, and what their errors say about new estimates."""
