@@ -78,10 +78,12 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
     import psutil
 
     import metaopt
+    from metaopt.experiments.batches import perform
     from metaopt.experiments.benchmark import plan_benchmark
-    from metaopt.experiments.pools import Pool, Processes
     from metaopt.experiments.runner import Nobody, Runner
     from metaopt.experiments.store import writing
+    from metaopt.parallel.pool import Pool
+    from metaopt.parallel.processes import Processes
 
     def clocks():
         workers = sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children())
@@ -100,9 +102,9 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
 
         return run
 
-    built, evals, worker = metaopt.problem(problem), evals_in(0.005, problem), Processes(1)
-    worker.call(int)  # started, so that even a small job goes to it
-    ways, times = {"bare": bare, "this process": through(Pool()), "a worker": through(worker)}, {}
+    built, evals, worker = metaopt.problem(problem), evals_in(0.005, problem), Processes(perform, 1)
+    worker.expect = lambda seconds: None  # so that even a small job goes to it
+    ways, times = {"bare": bare, "this process": through(Pool(perform)), "a worker": through(worker)}, {}
     for turn in range(3):
         for name, way in ways.items():
             before = clocks()

@@ -8,14 +8,15 @@ from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from metaopt.experiments.batches import choose_pool, perform
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.carried import CarriedObject
 from metaopt.experiments.loading import describe_failures
 from metaopt.experiments.plan import Plan
-from metaopt.experiments.pools import Pool, choose_pool
 from metaopt.experiments.runner import Nobody, conduct
 from metaopt.experiments.sweeping import plan_from
 from metaopt.files import messages
+from metaopt.parallel.pool import Pool
 from metaopt.reports.results import Results
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def run_plan(
             _ = carried.pickled  # refused now, if it cannot be
         if folder:
             terms[f"definition of {name}"] = carried.fingerprint
-    pool = Pool() if here else choose_pool(workers, scheduler)
+    pool = Pool(perform) if here else choose_pool(workers, scheduler)
     with conduct(replace(plan, terms=terms), folder, pool, messages if progress else Nobody()) as results:
         if folder:
             from metaopt.reports.report import write_report

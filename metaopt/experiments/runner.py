@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Protocol
 
 from metaopt.errors import InputError
+from metaopt.experiments.batches import Delivery
 from metaopt.experiments.plan import MAIN, Outcome, Plan, Run
-from metaopt.experiments.pools import Delivery, Pool
 from metaopt.experiments.store import Store, writing
+from metaopt.parallel.pool import Crashed, Pool
 from metaopt.reports.folder import environment
 from metaopt.reports.results import Results
 
@@ -71,8 +72,6 @@ class Runner:
         if not wanted:
             return
         self.pool.expect(sum(task.likely_seconds() * count for task, count in self.unfinished))
-        if not self.pool.slots():
-            audience.tell("The cluster has no workers yet. Waiting for one to join.")
         with audience.progress("Running" if is_main else "Confirming", wanted) as show:
             while self.left:
                 self._step()
@@ -108,13 +107,13 @@ class Runner:
             first, last = last + 1, min(4 * last, last + 10_000)
 
     def _fill_pool(self) -> None:
-        slots = max(self.pool.slots(), 1)  # one batch waits for a cluster's first worker
+        slots = self.pool.slots()
         while len(self.under_way) < slots:
             suspect = bool(self.suspects)
             batch = [self.suspects.popleft()] if suspect else self._next_batch(slots)
             if not batch:
                 return
-            self.under_way[self.pool.submit(batch)] = batch, suspect
+            self.under_way[self.pool.submit(batch, 2 * self.pool.call_seconds)] = batch, suspect
 
     def _next_batch(self, slots: int) -> list[Run]:
         share = self.left // (2 * slots - 1)  # smaller near the end, so that all workers end together
@@ -128,7 +127,7 @@ class Runner:
             self.returned.extend(batch)
             return []
         error = future.exception()
-        if isinstance(error, self.pool.crashes):
+        if isinstance(error, Crashed):
             if suspect:
                 return [(batch[0], _CRASHED)]
             self.suspects.extend(batch)
@@ -137,6 +136,6 @@ class Runner:
             raise InputError(f"a worker could not take its runs: {type(error).__name__}: {error}") from error
         outcomes, pace = future.result()
         self.returned.extend(batch[len(outcomes) :])
-        fitting = int(self.pool.batch_seconds / max(pace, 1e-6))
+        fitting = int(self.pool.call_seconds / max(pace, 1e-6))
         self.batch_size = max(min(fitting, 8 * self.batch_size, _MOST_IN_BATCH), 1)
         return list(zip(batch, outcomes, strict=False))

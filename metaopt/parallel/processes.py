@@ -1,54 +1,74 @@
-"""Worker processes that are fresh, leave Ctrl-C to their parent, and never outlive it."""
+"""A pool of local worker processes, in which a crash or a timeout costs one call and one process."""
 
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-_FILES_PER_WORKER = 10
+from metaopt.parallel.packing import pack, read_answer
+from metaopt.parallel.pool import Pool
+from metaopt.parallel.worker import Worker
+
+_SMALL_JOB_SECONDS = 2.0  # about twice what it takes to start a worker that imports numba
+_FILES_PER_WORKER = 4
 
 
-def start_workers(count: int, in_all: int, prepare: Callable[..., Any], *arguments: Any) -> Any:
-    """A loky executor for `count` of a job's `in_all` workers. Submit to it with `interrupts_held`."""
-    import loky
+class Processes(Pool):
+    """A thread waits on each process. A job that is expected to be small starts here, and moves if it is not."""
 
+    here = False
+
+    def __init__(
+        self, function: Callable[..., Any], workers: int, timeout: float | None = None, one_thread: bool = True
+    ) -> None:
+        super().__init__(function)
+        self.count, self.timeout, self.one_thread = workers, timeout, one_thread
+        self.threads = ThreadPoolExecutor(workers)
+        self.workers: list[Worker] = []
+        self.move_at = 0.0
+
+    def expect(self, seconds: float) -> None:
+        self.here = seconds < _SMALL_JOB_SECONDS and not self.workers
+        self.move_at = time.monotonic() + _SMALL_JOB_SECONDS
+
+    def slots(self) -> int:
+        self.here = self.here and time.monotonic() < self.move_at
+        return 1 if self.here else self.count
+
+    def submit(self, *arguments: Any) -> Future[Any]:
+        if self.here:
+            return super().submit(*arguments)
+        return self.threads.submit(self._call, self._idle, pack(arguments))
+
+    def close(self) -> None:
+        self.threads.shutdown(wait=False, cancel_futures=True)
+        with ThreadPoolExecutor(self.count) as together:
+            list(together.map(Worker.close, self.workers))
+
+    @cached_property
+    def _idle(self) -> list[Worker]:
+        """A stack, so that no process starts while a started one is idle."""
+        _allow_files(_FILES_PER_WORKER * self.count)
+        packed = pack(self.function)
+        self.workers = [Worker(packed, self.one_thread) for _ in range(self.count)]
+        return list(self.workers)
+
+    def _call(self, idle: list[Worker], arguments: bytes) -> Any:
+        worker = idle.pop()
+        try:
+            return read_answer(worker.call(arguments, self.timeout))
+        finally:
+            idle.append(worker)
+
+
+def _allow_files(more: int) -> None:
+    """The usual limit on open files serves a few hundred workers."""
     if os.name == "posix":
         import resource
-        from multiprocessing import resource_tracker
 
-        resource_tracker.ensure_running()  # now, since starting it would let held interrupts through
         allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):  # the usual limit on open files serves a hundred workers
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, 256 + _FILES_PER_WORKER * in_all), most))
-    settings = os.getpid(), prepare, arguments
-    return loky.ProcessPoolExecutor(count, initializer=_settle_in, initargs=settings, env=_ONE_THREAD)
-
-
-@contextmanager
-def interrupts_held() -> Iterator[None]:
-    """Put off Ctrl-C. A process started meanwhile never hears it, even while it is still starting up."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _settle_in(parent: int, prepare: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
-    prepare(*arguments)
-
-
-def _exit_after(parent: int) -> None:
-    """A parent that is killed cannot stop its workers."""
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    os._exit(1)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, 256 + more), most))

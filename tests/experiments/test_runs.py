@@ -14,9 +14,11 @@ import pytest
 import metaopt
 from metaopt import InputError
 from metaopt.algorithms.pso import ParticleSwarm
-from metaopt.experiments import pools
+from metaopt.experiments import batches
 from metaopt.experiments.api import run_plan
 from metaopt.experiments.plan import Outcome, Plan, Subject, Task
+from metaopt.parallel import processes
+from metaopt.parallel.pool import Pool
 from metaopt.reports.results import Column, Design
 
 SMALL = "--algo pso --problem sphere:dim=3 --evals 200"
@@ -36,7 +38,7 @@ def test_a_row_is_the_run_that_minimize_gives_for_its_seed():
 
 def test_a_small_job_starts_no_process(monkeypatch):
     bench()  # compiling is no small job
-    monkeypatch.setattr(pools, "start_workers", None)
+    monkeypatch.setattr(processes, "Worker", None)
     assert len(bench(workers=None)) == 3
 
 
@@ -130,7 +132,7 @@ def test_failed_runs_are_recorded_and_the_rest_go_on(cli):
 
 
 def test_a_command_in_which_every_run_fails_fails(cli, monkeypatch):
-    monkeypatch.setattr(pools, "choose_pool", lambda *given: pools.Pool())
+    monkeypatch.setattr(batches, "choose_pool", lambda *given: Pool(batches.perform))
     Path("bad.py").write_text("def cost(x): return float('inf')")
     assert "2 of 2 runs failed" in cli("bench --algo pso --problem bad.py --bounds -1:1 --dim 2 --runs 2", fails=True)
 

@@ -19,7 +19,7 @@ from metaopt.engine.optimizer import Optimizer
 from metaopt.engine.solve import findings
 from metaopt.errors import InputError, was_interrupted, why_stopped
 from metaopt.files.storage import writing_in
-from metaopt.parallel.workers import count_workers
+from metaopt.parallel.pool import count_workers
 from metaopt.plugins import recipe_files
 from metaopt.plugins.user_code import blaming
 from metaopt.plugins.user_file import UserFile

@@ -47,7 +47,7 @@ def replicate(
 
     PAPER is one of gp, haco-ba, isbsg-stacking and rf-stacking.
     """
-    from metaopt.parallel.workers import count_workers
+    from metaopt.parallel.pool import count_workers
     from metaopt.reports.folder import environment, new_folder, remove_unused
     from metaopt_problems.effort.papers.study import Study
 

@@ -11,7 +11,7 @@ from pandas import DataFrame
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError, unknown
-from metaopt.experiments.pools import Processes
+from metaopt.parallel.processes import Processes
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.models.threads import one_thread
 from metaopt_problems.effort.tables import Table, load
@@ -70,10 +70,10 @@ class Study:
             return
         waiting = enumerate(jobs)
         under_way: dict[Future[Answer], int] = {}
-        with closing(Processes(self.workers)) as pool:
+        with closing(Processes(function, self.workers)) as pool:
             while True:
                 for number, job in islice(waiting, self.workers - len(under_way)):
-                    under_way[pool.call(function, *job)] = number
+                    under_way[pool.submit(*job)] = number
                 if not under_way:
                     return
                 for future in wait(under_way, return_when=FIRST_COMPLETED).done:

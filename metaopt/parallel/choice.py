@@ -1,0 +1,49 @@
+"""From what a user gives as `workers` to a pool."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any
+
+from metaopt.parallel.pool import Pool, Threads, cores, count_workers
+
+
+def open_pool(
+    function: Callable[..., Any], workers: Any, timeout: float | None = None, contained: bool = False
+) -> Pool:
+    """A pool that calls `function`.
+
+    Args:
+        workers: A number of local processes, an executor, or a Dask client, cluster or address. None is one process,
+            whose libraries may use every core.
+        timeout: Seconds after which a call is ended. A thread cannot be, so its calls go to a process.
+        contained: A crash must not break an executor's processes.
+    """
+    if _is_dask(workers):
+        from metaopt.parallel.cluster import Cluster
+
+        return Cluster(function, workers, timeout)
+    if isinstance(workers, ThreadPoolExecutor) and timeout is None:
+        return Threads(function, places(workers), workers)
+    if isinstance(workers, Executor):
+        from metaopt.parallel.executors import Borrowed
+
+        return Borrowed(function, workers, places(workers), timeout, contained)
+    from metaopt.parallel.processes import Processes
+
+    return Processes(function, places(workers), timeout, one_thread=workers is not None)
+
+
+def places(workers: Any) -> int:
+    """How many calls these workers make at a time."""
+    if _is_dask(workers):
+        from metaopt.parallel.cluster import count_threads
+
+        return max(count_threads(workers), 1)
+    if isinstance(workers, Executor):  # the standard executors have no public name for it; mpi4py's has
+        return getattr(workers, "_max_workers", None) or getattr(workers, "num_workers", None) or cores()
+    return 1 if workers is None else count_workers(workers)
+
+
+def _is_dask(workers: Any) -> bool:
+    is_address = isinstance(workers, str) and ":" in workers
+    return is_address or hasattr(workers, "get_executor") or hasattr(workers, "scheduler_address")

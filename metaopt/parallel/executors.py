@@ -1,0 +1,104 @@
+"""A caller's `concurrent.futures` executor as a pool. Its workers may be anywhere, and it is left open."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import metaopt
+from metaopt.parallel.packing import NotPortable, answer, load, pack, read_answer
+from metaopt.parallel.pool import Crashed, Pool
+from metaopt.parallel.worker import Worker, call_packed
+
+_held: dict[int, tuple[bytes, Any]] = {}  # where the calls run: each thread's last job, and its function or `Worker`
+
+
+class Job(NamedTuple):
+    key: bytes
+    version: str
+    timeout: float | None
+    contained: bool  # whether each of the executor's threads passes its calls on to a process of its own
+
+
+class Borrowed(Pool):
+    """The function goes with the first calls, and again only to a worker that says it lacks it."""
+
+    here = False
+    crashes: tuple[type[BaseException], ...] = (BrokenExecutor,)
+
+    def __init__(
+        self, function: Callable[..., Any], executor: Executor, workers: int, timeout: float | None, contained: bool
+    ) -> None:
+        super().__init__(function)
+        self.executor, self.workers, self.packed = executor, workers, pack(function)
+        self.job = Job(os.urandom(16), _version(), timeout, contained or timeout is not None)
+        self.sent: set[Future[bytes | None]] = set()
+        self.calls = 0
+
+    def slots(self) -> int:
+        return self.workers
+
+    def submit(self, *arguments: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        self.calls += 1
+        self._send(future, self.packed if self.calls <= self.workers else None, pack(arguments))
+        return future
+
+    def close(self) -> None:
+        for sent in list(self.sent):
+            sent.cancel()
+        dismiss(self.job.key)
+
+    def _send(self, future: Future[Any], function: bytes | None, arguments: bytes) -> None:
+        sent = self.executor.submit(call_function, self.job, function, arguments)
+        self.sent.add(sent)
+        sent.add_done_callback(partial(self._receive, future, arguments))
+
+    def _receive(self, future: Future[Any], arguments: bytes, sent: Future[bytes | None]) -> None:
+        self.sent.discard(sent)
+        try:
+            if (packed := sent.result()) is None:
+                self._send(future, self.packed, arguments)
+            else:
+                future.set_result(read_answer(packed))
+        except CancelledError:  # as a cluster does when it is restarted
+            future.cancel()
+            future.set_running_or_notify_cancel()
+        except self.crashes as error:
+            future.set_exception(Crashed(f"the worker process died: {error}"))
+        except BaseException as error:
+            future.set_exception(error)
+
+
+def call_function(job: Job, function: bytes | None, arguments: bytes) -> bytes | None:
+    """On the executor's worker: the answer to a call, or None if the function is needed first."""
+    if job.version != _version():
+        raise NotPortable(f"a worker has metaopt {_version()}, and this is {job.version}: install the same on all")
+    thread = threading.get_ident()
+    key, held = _held.get(thread, (b"", None))
+    if key != job.key:
+        if function is None:
+            return None
+        _release(thread)
+        held = Worker(function) if job.contained else load(function)
+        _held[thread] = job.key, held
+    return held.call(arguments, job.timeout) if job.contained else answer(partial(call_packed, held, arguments))
+
+
+def dismiss(key: bytes) -> None:
+    """End the processes that this one started for a job."""
+    for thread in [thread for thread, (its_key, _) in list(_held.items()) if its_key == key]:
+        _release(thread)
+
+
+def _release(thread: int) -> None:
+    _, held = _held.pop(thread, (b"", None))
+    if isinstance(held, Worker):
+        held.close()
+
+
+@cache
+def _version() -> str:
+    return metaopt.__version__

@@ -1,0 +1,104 @@
+"""What every pool is: one function, sent once, and a future for each call of it. This process and threads are here."""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+from metaopt.errors import InputError
+
+MAX_WORKERS = 1024
+
+
+class Crashed(RuntimeError):
+    """A call ended its process: by a fault in compiled code, an exit, or a lack of memory."""
+
+
+class TimedOut(TimeoutError):
+    """A call was ended because it took too long."""
+
+
+class Pool:
+    """Calls a function for its owner, who keeps at most `slots()` calls under way and closes it at the end.
+
+    This one calls it in this thread, where a debugger can follow, and with one BLAS thread, as a worker would.
+    """
+
+    call_seconds = 0.25  # of work in one call: enough to hide the hand-over, and little to lose in a kill
+    here = True  # whether `submit` makes the call itself
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def expect(self, seconds: float) -> None:
+        """Hear a guess at the work to come."""
+
+    def slots(self) -> int:
+        return 1
+
+    def submit(self, *arguments: Any) -> Future[Any]:
+        """The future of `function(*arguments)`. It fails with the function's own error, `Crashed` or `TimedOut`."""
+        future: Future[Any] = Future()
+        try:
+            with one_blas_thread():
+                future.set_result(self.function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def close(self) -> None:
+        """Stop whatever still runs. Closing twice is harmless."""
+
+
+class Threads(Pool):
+    """For a function that releases the interpreter's lock. A caller's executor is used as it is, and left open."""
+
+    here = False
+
+    def __init__(self, function: Callable[..., Any], workers: int, executor: ThreadPoolExecutor | None = None) -> None:
+        super().__init__(function)
+        self.workers, self.borrowed = workers, executor is not None
+        self.threads = executor or ThreadPoolExecutor(workers)
+
+    def slots(self) -> int:
+        return self.workers
+
+    def submit(self, *arguments: Any) -> Future[Any]:
+        return self.threads.submit(self.function, *arguments)
+
+    def close(self) -> None:
+        if not self.borrowed:
+            self.threads.shutdown(wait=False, cancel_futures=True)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """The number of threads can change the rounding, so every worker has one, wherever it runs."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """Looking for the libraries takes milliseconds, and only an import brings a new one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def cores() -> int:
+    """How many cores this process may use, within a container's quota."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+def count_workers(workers: Any) -> int:
+    """A number of workers, checked, with -1 as every core."""
+    whole = isinstance(workers, Integral) and not isinstance(workers, bool)
+    if not whole or not (workers == -1 or 1 <= workers <= MAX_WORKERS):
+        raise InputError(
+            f"workers must be a whole number from 1 to {MAX_WORKERS}, or -1 for every core, not {workers!r}"
+        )
+    return cores() if workers == -1 else int(workers)
