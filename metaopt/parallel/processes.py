@@ -46,7 +46,7 @@ class Processes(Pool):
     def close(self) -> None:
         self.threads.shutdown(wait=False, cancel_futures=True)
         with ThreadPoolExecutor(self.count) as together:
-            list(together.map(Worker.close, self.workers))
+            list(together.map(lambda worker: worker.close(), self.workers))
 
     @cached_property
     def _idle(self) -> list[Worker]:

@@ -136,8 +136,8 @@ def _serve(pipe: Any, lifeline: Any) -> None:
     with suppress(EOFError, ConnectionError):
         packed = pipe.recv_bytes()
         pipe.send_bytes(answer(lambda: loaded.append(load(packed))))
-        while True:
-            pipe.send_bytes(answer(partial(call_packed, *loaded, pipe.recv_bytes())))
+        while loaded:
+            pipe.send_bytes(answer(partial(call_packed, loaded[0], pipe.recv_bytes())))
     gc.freeze()  # a quicker exit
 
 
