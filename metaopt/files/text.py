@@ -1,6 +1,8 @@
 """Text files as people and spreadsheets save them: in any usual encoding, and with any usual separator."""
 
+import csv
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from metaopt.errors import InputError
@@ -10,7 +12,9 @@ MAX_MEGABYTES = 200
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _WINDOWS = ["cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_SAMPLE_LINES = 60
+_PROSE = re.compile(r'"[^"]*"|^(?:[#%]|//) .*|[A-Za-z]+(?: [(A-Za-z]+)*', re.MULTILINE)  # its commas separate nothing
+_FIGURE = re.compile(r"\s*[-+]?\d[\d.,]*\s*")
+_SAMPLE = 20_000  # lines, and then characters
 
 
 def read_bytes(path: Path) -> bytes:
@@ -37,12 +41,38 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def find_separator(lines: list[str], choices: str = ",;\t|") -> str:
+def find_separator(lines: list[str]) -> str:
     """The standard library's sniffer fails on titles and decimal commas, where CleverCSV's does not."""
     from clevercsv import Sniffer
 
-    filled = [line for line in lines[: 20 * _SAMPLE_LINES] if line.strip()]
-    plain = [line for line in filled if not line.startswith(("#", "%", "//"))]
-    sample = "\n".join(line.rstrip("\r\n")[:2000] for line in (plain if len(plain) > 1 else filled)[:_SAMPLE_LINES])
-    dialect = Sniffer().sniff(sample, delimiters=list(choices)) if sample else None
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+    sample = _PROSE.sub("x", "".join(lines[:_SAMPLE]))[:_SAMPLE]
+    return getattr(Sniffer().sniff(sample, delimiters=list(",;\t| ")), "delimiter", "") or ","
+
+
+def read_rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row that has any, after the number of the line on which the row begins."""
+    csv.field_size_limit(MAX_MEGABYTES * 10**6)
+    if separator == " ":
+        lines = [line.strip(" \r\n") + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 0
+    try:
+        for row in reader:
+            if reader.line_num > start + 1:  # a line break in a cell, or a stray quote that swallows rows
+                spanned = lines[start : reader.line_num]
+                list(csv.reader(spanned, reader.dialect, strict=True))
+                if sum(_is_whole_row(line.split(separator), row) for line in spanned) > 1:
+                    raise InputError(
+                        f"the quotation marks in rows {start + 1} and {reader.line_num} join those rows into one: "
+                        "remove them"
+                    )
+            if any(row):
+                yield start + 1, row
+            start = reader.line_num
+    except csv.Error:
+        raise InputError(f"row {start + 1} has a quotation mark that is not closed") from None
+
+
+def _is_whole_row(pieces: list[str], row: list[str]) -> bool:
+    """Whether a line is a row of figures by itself, unlike a line of a long note."""
+    return len(pieces) == len(row) and any(map(_FIGURE.fullmatch, pieces))

@@ -1,6 +1,5 @@
 """From a file to rows of cells."""
 
-import csv
 import io
 import re
 import sys
@@ -11,8 +10,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from metaopt.errors import InputError
-from metaopt.files.text import MAX_MEGABYTES, decode, split_lines
-from metaopt_problems.effort.tables.reading.cells import is_number
+from metaopt.files.text import MAX_MEGABYTES, decode, read_rows, split_lines
 from metaopt_problems.effort.tables.reading.sheet import MAX_CELLS, Sheet, check_extent
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
@@ -20,7 +18,6 @@ _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*><[^/]')
 _LARGEST_AREA = 2.5 * MAX_CELLS  # the reader fills in every cell up to the farthest one with a value
 _MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
-_TYPICAL_ROW = 60  # far enough below any title to have the table's width
 
 
 def is_workbook(content: bytes) -> bool:
@@ -41,34 +38,11 @@ def read_lines(content: bytes, notes: list[str]) -> list[str]:
 
 def read_delimited(lines: list[str], separator: str) -> Sheet:
     sheet = Sheet(separator=separator)
-    if separator == " ":
-        lines = [line.strip(" \r\n") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    start = 0
-    try:
-        for row in reader:
-            if reader.line_num > start + 1:  # a line break in a cell, or a stray quote that swallows rows
-                spanned = lines[start : reader.line_num]
-                list(csv.reader(spanned, reader.dialect, strict=True))
-                if sum(_is_whole_row(line.split(separator), len(row)) for line in spanned) > 1:
-                    raise InputError(
-                        f"the quotation marks in rows {start + 1} and {reader.line_num} join those rows into one: "
-                        "remove them"
-                    )
-            if any(row):
-                check_extent(len(lines) if len(sheet.rows) == _TYPICAL_ROW else 1, len(row))
-                sheet.rows.append(tuple(map(sys.intern, row)))  # repeated cells share their memory
-                sheet.numbers.append(start + 1)
-            start = reader.line_num
-    except csv.Error as error:
-        cause = "a cell that is too long, or " if "limit" in str(error) else ""
-        raise InputError(f"row {start + 1} has {cause}a quotation mark that is not closed") from None
+    for number, row in read_rows(lines, separator):
+        check_extent(len(sheet.rows), len(row))
+        sheet.rows.append(tuple(map(sys.intern, row)))  # repeated cells share their memory
+        sheet.numbers.append(number)
     return sheet
-
-
-def _is_whole_row(pieces: list[str], width: int) -> bool:
-    """Whether a line is a row of figures by itself, unlike a line of a long note."""
-    return len(pieces) >= width and any(is_number(piece.strip()) for piece in pieces)
 
 
 class Workbook:

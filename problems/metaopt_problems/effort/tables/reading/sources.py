@@ -81,7 +81,7 @@ def _read(path: Path, reading: Reading, past: bool) -> tuple[Header, Sheet]:
     if arff.is_arff(lines):
         header, sheet = arff.read_arff(lines)
     else:
-        header, sheet = split_header(files.read_delimited(lines, find_separator(lines, ",;\t| ")))
+        header, sheet = split_header(files.read_delimited(lines, find_separator(lines)))
     sheet.notes[:0] = notes
     return header, sheet
 
