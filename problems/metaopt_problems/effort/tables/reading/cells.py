@@ -9,17 +9,12 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.files.numbers import NUMBER, plain_number
 
 _MISSING = {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat"}
 _MISSING |= {"tbd", "tbc", "unknown"}
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
-_PLAIN = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-_NUMBER = {
-    "point": re.compile(_PLAIN.format(mark=".", group=","), re.ASCII),
-    "comma": re.compile(_PLAIN.format(mark=",", group="."), re.ASCII),
-}
 _USUAL = re.compile(r"\d{1,20}(?:([.,])(?:\d{4,}|\d\d?))?", re.ASCII)
-_TO_PYTHON = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
 _RAISED = re.compile("[²³¹⁰-⁹]")  # a footnote mark, not a digit
 _LARGEST = 1e100  # so that sums and squares stay finite
 _COMMENT = re.compile(r"#|%|//|```")
@@ -41,9 +36,9 @@ def clean(cell: Any) -> Cell:
 
 
 def to_number(cell: Cell, decimal: str) -> float:
-    """The number under one decimal mark, or NaN. Thousands may be grouped by the other mark, spaces or apostrophes."""
+    """The number under one decimal mark, or NaN."""
     if isinstance(cell, str):
-        cell = float(cell.translate(_TO_PYTHON[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+        cell = float(plain_number(cell, decimal) or "nan")
     return cell if cell is not None and abs(cell) < _LARGEST else math.nan
 
 
@@ -65,7 +60,7 @@ def read_all(raw: list[Any]) -> tuple[list[Cell], dict[str, Floats]]:
 
 
 def is_number(cell: Cell) -> bool:
-    return isinstance(cell, float) or (cell is not None and any(form.fullmatch(cell) for form in _NUMBER.values()))
+    return isinstance(cell, float) or (cell is not None and any(form.fullmatch(cell) for form in NUMBER.values()))
 
 
 def to_text(cell: Cell) -> str:
