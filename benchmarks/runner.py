@@ -96,7 +96,7 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
     def through(pool):
         def run(turn):
             plan = plan_benchmark("pso", problem, runs, evals)
-            with writing(Path(f"overhead-{id(pool)}-{turn}"), print) as store:
+            with writing(Path(f"overhead-{id(pool)}-{turn}")) as store:
                 store.admit(plan, "", {})
                 Runner(plan, store, pool).finish(Nobody())
 

@@ -104,7 +104,7 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
             return write_findings(results, folder, no_plots)
     except KeyboardInterrupt:
         if folder.is_dir():
-            output.tell(f"The finished runs are saved in {folder}. The same command resumes.")
+            output.inform(f"The finished runs are saved in {folder}. The same command resumes.")
         raise
 
 

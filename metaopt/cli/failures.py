@@ -21,7 +21,7 @@ def one_message() -> Iterator[None]:
         raise
     except BaseException as error:
         if was_interrupted(error):
-            output.tell("Interrupted.")
+            output.inform("Interrupted.")
             raise click.exceptions.Exit(INTERRUPTED) from None
         message = _explain(error)
         if message is None:

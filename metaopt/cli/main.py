@@ -65,7 +65,7 @@ def _compile_notice() -> Iterator[None]:
     def notice(record: logging.LogRecord) -> bool:
         if not said:
             said.append(True)
-            output.tell("Compiling for this machine. The code is cached, so later runs start faster.")
+            output.inform("Compiling for this machine. The code is cached, so later runs start faster.")
         return False
 
     said: list[bool] = []

@@ -13,9 +13,9 @@ from typing import Any, TextIO
 
 import click
 
+from metaopt.files.messages import inform as inform
 from metaopt.files.messages import printable as printable
 from metaopt.files.messages import progress as progress
-from metaopt.files.messages import tell as tell
 from metaopt.files.messages import warn as warn
 from metaopt.files.storage import to_json
 

@@ -25,7 +25,8 @@ def report(folder: Path, others: tuple[Path, ...], ioh: bool, out: Path | None, 
     """
     from metaopt.experiments.loading import load_results
     from metaopt.experiments.store import reading
-    from metaopt.reports.folder import new_folder
+    from metaopt.files.folder import new_folder
+    from metaopt.files.record import RECORD
     from metaopt.reports.foreign import add_csv
     from metaopt.reports.ioh import export_ioh
 
@@ -33,8 +34,9 @@ def report(folder: Path, others: tuple[Path, ...], ioh: bool, out: Path | None, 
         results = load_results(store)
         for path in others:
             results = add_csv(results, path)
-        target = new_folder(out, "report") if out else folder / "combined" if others else folder
-        target.mkdir(exist_ok=True)
+        target = folder / "combined" if others else folder
+        if out or (others and not (target / RECORD).exists()):
+            target = new_folder(out or target, "report")
         finished = experiment.write_findings(results, target, no_plots)
         exported = {"ioh": export_ioh(results, target)} if ioh else {}
     experiment.print_findings(finished, as_json, **exported)

@@ -22,7 +22,7 @@ from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from metaopt.files.storage import replacing
+from metaopt.files.atomic import replacing
 
 _LIBRARIES = {"numba", "numpy", "llvmlite", "scipy", *sys.stdlib_module_names}
 
@@ -48,7 +48,7 @@ class DiskCache(NullCache):
             return
         with suppress(Exception):
             path, code = self._path(signature, compiled.target_context), dumps(compiled._reduce())
-            with replacing(path) as scratch:
+            with replacing(path, durable=False) as scratch:
                 scratch.write_bytes(self._seal(code) + code)
 
     def _path(self, signature: Any, context: Any) -> Path:

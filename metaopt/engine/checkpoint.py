@@ -19,7 +19,8 @@ from metaopt.core import entry_points
 from metaopt.core.algorithm import scalars
 from metaopt.engine.optimizer import Optimizer
 from metaopt.errors import InputError
-from metaopt.files.storage import check_format, replacing
+from metaopt.files.atomic import replacing
+from metaopt.files.storage import check_format
 from metaopt.plugins import registry
 
 FORMAT = 1

@@ -10,10 +10,10 @@ from typing import Protocol
 
 from metaopt.errors import InputError
 from metaopt.experiments.batches import Delivery
+from metaopt.experiments.environment import environment
 from metaopt.experiments.plan import MAIN, Outcome, Plan, Run
 from metaopt.experiments.store import Store, writing
 from metaopt.parallel.pool import Crashed, Pool
-from metaopt.reports.folder import environment
 from metaopt.reports.results import Results
 
 _MOST_IN_BATCH = 2000
@@ -23,7 +23,7 @@ _CRASHED = Outcome(error="the worker process died, twice: a crash in compiled co
 class Audience(Protocol):
     """Who follows an experiment. As it stands, nobody; `metaopt.files.messages` has the same two functions."""
 
-    def tell(self, text: str) -> None:
+    def inform(self, text: str) -> None:
         return None
 
     def progress(self, label: str, total: float | None) -> AbstractContextManager[Callable[..., None]]:
@@ -37,7 +37,7 @@ class Nobody(Audience):
 @contextmanager
 def conduct(plan: Plan, folder: Path | None, pool: Pool, audience: Audience, command: str = "") -> Iterator[Results]:
     """Make the runs that the folder lacks, and yield all its results while it is still locked. Closes the pool."""
-    with closing(pool), writing(folder, audience.tell) as store:
+    with closing(pool), writing(folder) as store:
         store.admit(plan, command, environment() if folder else {})
         Runner(plan, store, pool).finish(audience)
         from metaopt.experiments.loading import load_results  # pandas, which the first run need not wait for
@@ -68,7 +68,7 @@ class Runner:
         total, wanted = len(self.plan.tasks) * self.plan.runs, self.left
         is_main = self.plan.stage == MAIN
         if wanted < total and is_main:
-            audience.tell(f"{total - wanted:,} of {total:,} runs are already in {self.store.folder}.")
+            audience.inform(f"{total - wanted:,} of {total:,} runs are already in {self.store.folder}.")
         if not wanted:
             return
         self.pool.expect(sum(task.likely_seconds() * count for task, count in self.unfinished))

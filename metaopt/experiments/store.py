@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -15,12 +15,13 @@ from typing import Any
 from metaopt.errors import InputError
 from metaopt.experiments.plan import CONFIRMATION, Outcome, Plan, Run, Subject, Task
 from metaopt.files.lock import locked
+from metaopt.files.record import Record
 from metaopt.files.storage import check_format
 
 FILE = "results.sqlite"
 FORMAT = 1
 
-_REPORT_FILES = ("results.csv", "confirmation.csv", "report.html", "figures", "tables")
+_REPORT_FILES = ("results.csv", "report.html")
 _PATIENCE_SECONDS = 600  # with another command that reads the file
 _SCHEMA = f"""
 BEGIN;
@@ -137,13 +138,15 @@ def _check_soundness(database: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def writing(folder: Path | None, tell: Callable[[str], None]) -> Iterator[Store]:
-    """The store of a folder, made if need be, or a temporary one. A second command waits its turn, and `tell`s so."""
+def writing(folder: Path | None) -> Iterator[Store]:
+    """The store of a folder, made if need be, or a temporary one. A second command waits its turn."""
     with _plain_errors(Path(folder or gettempdir(), FILE)), ExitStack() as stack:
         if folder is not None:
-            _check_ownership(folder)
+            _check_folder(folder)
             folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(locked(folder, tell))
+            stack.enter_context(locked(folder))
+            record = Record(folder)
+            record.refuse_others(_REPORT_FILES)  # now, rather than after hours of runs
         place = folder / FILE if folder else ""
         database = stack.enter_context(closing(sqlite3.connect(place, timeout=_PATIENCE_SECONDS)))
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -151,7 +154,7 @@ def writing(folder: Path | None, tell: Callable[[str], None]) -> Iterator[Store]
         yield Store(folder or Path(), database)
 
 
-def _check_ownership(folder: Path) -> None:
+def _check_folder(folder: Path) -> None:
     """A report may replace only what the folder's own store can give again."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and results need a folder: choose another")

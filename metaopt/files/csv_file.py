@@ -5,16 +5,22 @@ import re
 from pathlib import Path
 from typing import Any
 
-from metaopt.files.storage import replacing
+from metaopt.files.record import updating
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def write_csv(path: Path, columns: Any) -> None:
-    """Write a DataFrame, or a mapping of names to equally long columns, atomically. Missing values are left empty."""
+    """Write a CSV file in a run's folder. One of that name that is not ours is refused: see `record`."""
+    with updating(path.parent) as scratch:
+        dump_csv(scratch / path.name, columns)
+
+
+def dump_csv(path: Path, columns: Any) -> None:
+    """Write a DataFrame, or a mapping of names to equally long columns. Missing values are left empty."""
     named = list(columns.items())
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(as_text(str(name)) for name, _ in named)
         writer.writerows(zip(*(_cells(values) for _, values in named), strict=True))

@@ -20,13 +20,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def tell(text: str) -> None:
+def inform(text: str) -> None:
     """Print a line about the work, not of its result, on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
-    tell(f"Warning: {text}")
+    inform(f"Warning: {text}")
 
 
 @contextmanager
@@ -74,6 +74,6 @@ def _logged(label: str, whole: float | None, clock: Clock) -> Callable[..., None
         if whole and done > first[1]:
             left = max(whole - done, 0) * (now - first[0]) / (done - first[1])
             parts.append(f"{timedelta(seconds=round(min(left, 1e12)))} left")
-        tell(f"{label}: " + ", ".join(filter(None, [*parts, note])))
+        inform(f"{label}: " + ", ".join(filter(None, [*parts, note])))
 
     return show

@@ -9,17 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.errors import InputError
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once it is written without error."""
-    scratch = path.with_name(f".{path.stem}-{os.urandom(4).hex()}{path.suffix}")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+from metaopt.files.record import updating
 
 
 @contextmanager
@@ -31,9 +21,15 @@ def writing_in(folder: Path) -> Iterator[None]:
         raise InputError(f"cannot write in {folder}: {error.strerror or error}") from error
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file in a run's folder. One of that name that is not ours is refused: see `record`."""
+    with updating(path.parent) as scratch:
+        (scratch / path.name).write_bytes(content)
+
+
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+    """As `write_bytes`, in UTF-8."""
+    write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def to_json(document: Any) -> str:

@@ -1,8 +1,5 @@
 """Exports runs in IOHprofiler's format, for IOHanalyzer and iohinspector."""
 
-import re
-import shutil
-import tempfile
 from collections.abc import Iterable
 from itertools import count, groupby
 from pathlib import Path
@@ -12,6 +9,8 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
+from metaopt.files.folder import slug
+from metaopt.files.record import updating
 from metaopt.files.storage import to_json, writing_in
 from metaopt.reports.names import split, without
 from metaopt.reports.results import Results
@@ -19,22 +18,15 @@ from metaopt.reports.scores import score_runs
 
 _VERSION = "0.3.18"  # of IOHexperimenter, whose files these follow
 _FIRST_OTHER_ID = 101
-_OURS = "[0-9][0-9][0-9]*-*/IOHprofiler_f*.json"
 
 
 def export_ioh(results: Results, folder: Path | str) -> Path:
     """Write `ioh/` in a folder, with a folder for each algorithm, in place of an earlier export."""
     if results.histories is None:
         raise InputError("these runs have no histories of evaluations, so there is nothing to export to IOHprofiler")
-    target = Path(folder) / "ioh"
-    target.mkdir(parents=True, exist_ok=True)
-    with writing_in(Path(folder)), tempfile.TemporaryDirectory(prefix=".ioh-", dir=folder) as scratch:
-        _write(results, Path(scratch))
-        for earlier in {path.parent for path in target.glob(_OURS)}:
-            shutil.rmtree(earlier)
-        for written in Path(scratch).iterdir():
-            written.replace(target / written.name)
-    return target
+    with writing_in(Path(folder)), updating(Path(folder), replaces=("ioh/",)) as scratch:
+        _write(results, scratch / "ioh")
+    return Path(folder) / "ioh"
 
 
 def _write(results: Results, folder: Path) -> None:
@@ -44,14 +36,14 @@ def _write(results: Results, folder: Path) -> None:
     # A failed run stays, as one that spends the budget and reaches no target.
     runs["evals"] = runs["evals"].mask(runs["failed"], runs.groupby("case")["evals"].transform("max")).fillna(1)
     functions = _functions(runs["case"].unique())
-    homes = {name: folder / f"{n:03}-{_slug(name)}" for n, name in enumerate(runs["competitor"].unique(), 1)}
+    homes = {name: folder / f"{n:03}-{slug(name)}" for n, name in enumerate(runs["competitor"].unique(), 1)}
     listings: dict[Path, dict[str, Any]] = {}
     wanted = (pair for pair in zip(runs.itertuples(), results.histories(), strict=True) if pair[0].traced)
     for _, grouped in groupby(wanted, lambda pair: (pair[0].case, pair[0].competitor)):
         cell = list(grouped)
         run = cell[0][0]
         number, name, instance = functions[run.case]
-        stem, home = f"f{number}_{_slug(name)}", homes[run.competitor]
+        stem, home = f"f{number}_{slug(name)}", homes[run.competitor]
         listing = listings.setdefault(home / f"IOHprofiler_{stem}.json", _listing(run, number, name))
         data = f"data_{stem}/IOHprofiler_f{number}_DIM{run.dim}.dat"
         scenario = listing["scenarios"].setdefault(run.dim, {"dimension": run.dim, "path": data, "runs": []})
@@ -110,7 +102,3 @@ def _ending(steps: list[list[float]]) -> dict[str, Any]:
     spent, best = steps[-1]
     reached = next(evals for evals, y in steps if y == best)
     return {"evals": int(spent), "best": {"evals": int(reached), "y": best, "x": []}}
-
-
-def _slug(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from metaopt.files.storage import replacing
+from metaopt.files.storage import write_bytes
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Each round of them gets another dash.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
@@ -40,9 +40,7 @@ _LOOK: dict[Any, Any] = {
 
 def save_plot(path: Path, draw: Callable[[Any], None], size: tuple[float, float] = (7, 4.4)) -> None:
     """Write what `draw(axes)` draws, atomically, in the format of the path's suffix. The size is in inches."""
-    picture = render_plot(draw, path.suffix.lstrip("."), size)
-    with replacing(path) as scratch:
-        scratch.write_bytes(picture)
+    write_bytes(path, render_plot(draw, path.suffix.lstrip("."), size))
 
 
 @contextmanager

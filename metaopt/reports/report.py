@@ -8,14 +8,14 @@ from typing import Any
 
 import jinja2
 
-from metaopt.files.csv_file import write_csv
-from metaopt.files.storage import replacing, write_text, writing_in
+from metaopt.files.csv_file import dump_csv
+from metaopt.files.record import updating
+from metaopt.files.storage import writing_in
 from metaopt.reports.caveats import caveats
 from metaopt.reports.conclusion import conclude
 from metaopt.reports.evidence import Evidence
-from metaopt.reports.figures.drawing import FORMATS
 from metaopt.reports.results import Results
-from metaopt.reports.sections import FIGURE_NAMES, Section, lay_out
+from metaopt.reports.sections import Section, lay_out
 from metaopt.reports.standings import Standings
 from metaopt.reports.tables.markup import Best, to_latex, to_markdown
 from metaopt.reports.tables.numbers import write_numbers
@@ -33,28 +33,28 @@ class Summary:
 def write_report(results: Results, folder: Path | str, *, plots: bool = True) -> Summary:
     """Write `report.html`, `results.csv`, `tables/` and, with `plots`, `figures/`.
 
-    Files of an earlier report that this one lacks are removed, as they are out of date.
+    Files of an earlier report that this one lacks are removed, as they are out of date. A file that metaopt did not
+    write, or that has been edited since, is never touched: if one is in the way, an `InputError` names it.
     """
-    with writing_in(Path(folder)):
-        return _write(results, Path(folder), plots)
+    folder = Path(folder)
+    with writing_in(folder), updating(folder, replaces=("confirmation.csv", "tables/", "figures/")) as scratch:
+        return replace(_write(results, scratch, plots), page=folder / "report.html")
 
 
 def _write(results: Results, folder: Path, plots: bool) -> Summary:
     evidence, confirmed = Evidence(results), None
     (folder / "tables").mkdir(parents=True, exist_ok=True)
-    write_csv(folder / "results.csv", results.rows)
+    dump_csv(folder / "results.csv", results.rows)
     if results.confirmation is not None and len(results.confirmation):
-        write_csv(folder / "confirmation.csv", results.confirmation)
+        dump_csv(folder / "confirmation.csv", results.confirmation)
         confirmed = Evidence(replace(results, rows=results.confirmation, histories=None), like=evidence)
-    else:
-        (folder / "confirmation.csv").unlink(missing_ok=True)
     write_numbers(evidence, folder / "tables")
 
     sections = lay_out(evidence, confirmed, plots)
     _write_tables(sections, folder / "tables")
     pictures = _write_pictures(sections, folder / "figures")
     summary = Summary(evidence.ranking, conclude(evidence, confirmed), caveats(evidence), folder / "report.html")
-    write_text(summary.page, _page(evidence, summary, sections, pictures))
+    summary.page.write_bytes(_page(evidence, summary, sections, pictures).encode(errors="replace"))
     return summary
 
 
@@ -85,22 +85,16 @@ def _size(standings: Standings) -> str:
 def _write_tables(sections: Sequence[Section], folder: Path) -> None:
     for section in sections:
         for suffix, render in ((".md", to_markdown), (".tex", to_latex)):
-            path = folder / f"{section.name}{suffix}"
             if section.tables:
-                write_text(path, "\n".join(map(render, section.tables)))
-            else:
-                path.unlink(missing_ok=True)
+                text = "\n".join(map(render, section.tables))
+                (folder / f"{section.name}{suffix}").write_bytes(text.encode(errors="replace"))
 
 
 def _write_pictures(sections: Sequence[Section], folder: Path) -> dict[str, str]:
     """Write each figure in each format, and return the SVGs in base 64 for the page."""
     pictures = {figure.name: figure.render() for section in sections for figure in section.figures}
-    for name in FIGURE_NAMES:
-        for kind in FORMATS:
-            if name in pictures:
-                folder.mkdir(exist_ok=True)
-                with replacing(folder / f"{name}.{kind}") as scratch:
-                    scratch.write_bytes(pictures[name][kind])
-            else:
-                (folder / f"{name}.{kind}").unlink(missing_ok=True)
+    folder.mkdir()
+    for name, formats in pictures.items():
+        for kind, picture in formats.items():
+            (folder / f"{name}.{kind}").write_bytes(picture)
     return {name: base64.b64encode(picture["svg"]).decode() for name, picture in pictures.items()}

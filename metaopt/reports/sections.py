@@ -14,7 +14,6 @@ from metaopt.reports.tables.cases import confirmation_table, medians_table, show
 from metaopt.reports.tables.markup import Table
 from metaopt.reports.tables.overall import effects_table, failures_table, pairs_table, ranking_table
 
-FIGURE_NAMES = ("effects", "heat-maps", "ranks", "boxes", "convergence", "targets")
 _OPEN_TABLES, _OPEN_ROWS = 4, 30  # a section with more starts folded
 
 

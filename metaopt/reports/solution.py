@@ -14,8 +14,8 @@ from metaopt.core.problem import Problem
 from metaopt.core.result import Result
 from metaopt.errors import InputError
 from metaopt.files.csv_file import write_csv
+from metaopt.files.folder import nearby
 from metaopt.files.storage import read_json, to_json, write_text
-from metaopt.reports.folder import nearby
 from metaopt.reports.plots import save_plot
 from metaopt.reports.solution_plot import draw_convergence
 

@@ -61,7 +61,7 @@ def test_a_kill_during_a_write_loses_only_that_write(cli):
 
 def test_a_second_command_waits_its_turn_while_a_report_does_not(cli, start, saved):
     cli(f"{SMALL} --runs 2")
-    with writing(Path("here"), print):
+    with writing(Path("here")):
         second = start(f"-m metaopt {SMALL} --runs 5 --no-plots")
         assert "Another command is using here" in second.stderr.readline()
         assert cli("report here")["runs"] == 2
@@ -88,7 +88,7 @@ def test_a_read_only_folder_gives_one_message():
         os.chmod(folder, 0o555)
         os.seteuid(user or 65534)  # root may write anywhere
         try:
-            with pytest.raises(metaopt.InputError, match="read-only"), writing(Path(folder), print):
+            with pytest.raises(metaopt.InputError, match="read-only"), writing(Path(folder)):
                 pass
         finally:
             os.seteuid(user)

@@ -206,9 +206,9 @@ def test_a_stronger_parameter_of_a_grid_does_not_hide_a_weaker(experiment, noisy
 
 
 def test_a_report_that_cannot_be_written_names_its_folder(experiment, tmp_path):
-    (tmp_path / "results.csv").mkdir()
-    with pytest.raises(InputError, match=re.escape(f"cannot write in {tmp_path}: ")):
-        write_report(experiment({"p": {"a": [1.0]}}), tmp_path, plots=False)
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=re.escape(f"cannot write in {tmp_path / 'file'}: ")):
+        write_report(experiment({"p": {"a": [1.0]}}), tmp_path / "file", plots=False)
 
 
 @pytest.mark.parametrize("runs, said", [(3, True), (10, False)])

@@ -15,10 +15,10 @@ from metaopt.core.spec import names_a_file, parse_spec
 from metaopt.engine.optimizer import Optimizer
 from metaopt.engine.solve import begin
 from metaopt.errors import InputError, unknown
+from metaopt.experiments.environment import environment
 from metaopt.files.storage import read_json, to_json, write_text
 from metaopt.plugins import catalogue, recipe_files, registry
 from metaopt.plugins.user_file import UserFile
-from metaopt.reports.folder import environment
 
 FORMAT = 1
 SETTINGS = "run.json"

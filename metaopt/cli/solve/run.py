@@ -18,13 +18,13 @@ from metaopt.engine.evaluation import finish
 from metaopt.engine.optimizer import Optimizer
 from metaopt.engine.solve import findings
 from metaopt.errors import InputError, was_interrupted, why_stopped
+from metaopt.files.folder import nearby, new_folder, remove_unused
 from metaopt.files.storage import writing_in
 from metaopt.parallel.pool import count_workers
 from metaopt.plugins import recipe_files
 from metaopt.plugins.user_code import blaming
 from metaopt.plugins.user_file import UserFile
 from metaopt.reports import solution
-from metaopt.reports.folder import nearby, new_folder, remove_unused
 
 CHECKPOINT = "checkpoint.npz"
 
@@ -59,7 +59,7 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
     job, settings = jobs.read_settings(folder)
     jobs.refuse_changes(job, spec, parameters, options)
     if not (folder / CHECKPOINT).exists() and (outcome := solution.read_finished(folder)):
-        output.tell(f"The run in {folder} has already finished.")
+        output.inform(f"The run in {folder} has already finished.")
         return outcome
     recipe = jobs.recipe_to_resume(job, settings)
     source = _source(recipe)
@@ -67,9 +67,9 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
     optimizer = job.begin(problem)
     if (folder / CHECKPOINT).exists():
         checkpoint.restore(folder / CHECKPOINT, optimizer, jobs.identity(settings))
-        output.tell(f"Going on from evaluation {optimizer.nfev:,} of {optimizer.max_evals:,}.")
+        output.inform(f"Going on from evaluation {optimizer.nfev:,} of {optimizer.max_evals:,}.")
     else:
-        output.tell(f"{folder} has no checkpoint, so the run starts from its first evaluation.")
+        output.inform(f"{folder} has no checkpoint, so the run starts from its first evaluation.")
     return _Run(source, problem, optimizer, folder, settings | _how(options, settings)).to_end()
 
 
@@ -175,10 +175,10 @@ class _Run:
         try:
             outcome = self._write(Findings(), finished=False)
         except InputError:  # the disk is full: the screen is all that is left
-            output.tell(f"The best value was {self.result.fun!r}, at {self.result.x.tolist()}.")
+            output.inform(f"The best value was {self.result.fun!r}, at {self.result.x.tolist()}.")
             raise
         again = shlex.join(["metaopt", "solve", "--resume", str(nearby(self.folder))])
-        output.tell(f"{'Interrupted' if interrupted else 'Stopped'}. The best so far is kept. To go on: {again}")
+        output.inform(f"{'Interrupted' if interrupted else 'Stopped'}. The best so far is kept. To go on: {again}")
         return outcome
 
     def _write(self, found: Findings, finished: bool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.cli.output import format_cell, print_table, say
-from metaopt.reports.folder import nearby
+from metaopt.files.folder import nearby
 
 _MOST_COORDINATES = 36
 _ONE_COLUMN = 8  # coordinates that are listed one to a line

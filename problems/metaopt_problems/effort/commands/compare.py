@@ -45,7 +45,7 @@ def compare(
     tables = comparison.load_tables(data, reading)
     for name, table in tables.items():
         for note in table.notes:
-            output.tell(f"{name}: {note}")
+            output.inform(f"{name}: {note}")
     finished = experiment.run_plan(comparison.plan_comparison(tables, models, holdout, seed), **options)
     results = comparison.held_out_results(finished.results.rows)
     if not as_json:

@@ -73,12 +73,12 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
         raise InputError(f"--rate must be a positive number, not {rate:g}")
     prepared = _prepare(**options)
 
-    from metaopt.reports.folder import new_folder
+    from metaopt.files.folder import new_folder
     from metaopt_problems.effort.estimating import display, estimates, files
 
     document = estimates.estimate_all(prepared, share, rate)
     for note in document["notes"]:
-        output.tell(note)
+        output.inform(note)
     if not as_json:
         display.show(document)
     for warning in document["warnings"]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from metaopt.errors import InputError
-from metaopt.files.storage import replacing, write_text
+from metaopt.files.atomic import replacing
 from metaopt_problems.effort.constants import DRIVERS, MEANINGS, RATING_WORDS
 
 _DRIVERS = DRIVERS["cocomo2"]
@@ -28,7 +28,8 @@ def write_template(path: Path) -> None:
         if suffix == ".xlsx":
             _write_workbook(path)
         else:
-            write_text(path, _SEPARATORS[suffix].join(GUIDE) + "\n")
+            with replacing(path) as scratch:
+                scratch.write_bytes(f"{_SEPARATORS[suffix].join(GUIDE)}\n".encode())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
