@@ -28,10 +28,10 @@ from metaopt.errors import InputError
 ROTATES_UP_TO = 30  # dimensions; building the axes takes archive x dimension^2 steps
 
 
-class State(NamedTuple):
+class AntColonyState(NamedTuple):
     trial: Floats
     archive: Archive
-    weight_below: Floats  # the guides' cumulative chances, by rank
+    wheel: Floats  # the guides' cumulative weights, by rank
     followers: Ints  # how many ants picked each rank
     offsets: Floats  # coordinate x member: the archive seen from a guide; empty without rotation
     squares: Floats  # of the offsets' lengths
@@ -41,7 +41,7 @@ class State(NamedTuple):
 
 
 @kernel
-def _sample_along_coordinates(s: State, rng: Rng, guide: Floats, ants: Floats) -> None:
+def _sample_along_coordinates(s: AntColonyState, rng: Rng, guide: Floats, ants: Floats) -> None:
     members, distance = s.archive.points, s.axis
     for j in range(len(guide)):
         distance[j] = 0.0
@@ -68,7 +68,7 @@ def _pick_far(squares: Floats, u: float) -> int:
 
 
 @kernel
-def _take_axis(s: State, member: int) -> float:
+def _take_axis(s: AntColonyState, member: int) -> float:
     """Point the axis at a member, and take it out of the offsets. Returns the members' summed distance along it."""
     offsets, axis, along, squares = s.offsets, s.axis, s.along, s.squares
     length, distance = math.sqrt(squares[member]), 0.0
@@ -89,7 +89,7 @@ def _take_axis(s: State, member: int) -> float:
 
 
 @kernel
-def _sample_along_archive(s: State, rng: Rng, guide: Floats, ants: Floats) -> None:
+def _sample_along_archive(s: AntColonyState, rng: Rng, guide: Floats, ants: Floats) -> None:
     members = s.archive.points
     for e in range(len(members)):
         square = 0.0
@@ -111,11 +111,11 @@ def _sample_along_archive(s: State, rng: Rng, guide: Floats, ants: Floats) -> No
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: AntColonyState, rng: Rng, progress: float) -> int:
     if s.now.stalled:
         return 0
     for _ in range(len(s.trial)):
-        s.followers[roulette(s.weight_below, uniform(rng))] += 1
+        s.followers[roulette(s.wheel, uniform(rng))] += 1  # equation 8
     sent = 0
     for rank in range(len(s.followers)):
         if s.followers[rank]:
@@ -129,7 +129,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: AntColonyState, costs: Floats) -> None:
     merge(s.archive, s.trial, costs)
     s.now.stalled = has_stalled(s.archive, s.now, len(costs))
 
@@ -161,17 +161,17 @@ class AntColony(Algorithm):
             return self.archive or archive_size(task, max(20, 8 * task.dim), 60, least=max(20, 3 * task.dim))
         return self.archive or archive_size(task, 50, 60, least=20)
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> AntColonyState:
         size, rotates = len(points), self._rotates(task)
         pop = self.pop or max(size // 20, 2)
         check_cells(pop, task.dim)
         weights = np.exp(-0.5 * (np.arange(size) / (self.locality * size)) ** 2)  # equation 7
         weights = weights[weights > 1e-17]
         spread = (0.75 if rotates else 0.85) if self.spread is None else self.spread
-        return State(
+        return AntColonyState(
             trial=np.empty((pop, task.dim)),
             archive=make_archive(points, costs, pop),
-            weight_below=weights.cumsum(),
+            wheel=weights.cumsum(),
             followers=np.zeros(len(weights), np.int64),
             offsets=np.zeros((task.dim if rotates else 0, size)),
             squares=np.zeros(size),

@@ -24,7 +24,7 @@ from metaopt.core.random import Rng, uniforms
 from metaopt.errors import InputError
 
 
-class State(NamedTuple):
+class BatState(NamedTuple):
     trial: Floats
     bats: Floats
     cost: Floats
@@ -37,30 +37,34 @@ class State(NamedTuple):
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: BatState, rng: Rng, progress: float) -> int:
     (pop, dim), now, best = s.bats.shape, s.now, s.best
-    reach = 0.0
+    mean_loudness = 0.0
     for i in range(pop):
-        reach += now.walk * s.loudness[i] / pop
+        mean_loudness += s.loudness[i] / pop
+    reach = now.walk * mean_loudness
     for i in range(pop):
         x, v, y, u = s.bats[i], s.velocity[i], s.trial[i], uniforms(rng, dim + 3)
         frequency = now.min_frequency + (now.max_frequency - now.min_frequency) * u[dim]  # equation 2
         walks, s.chance[i] = u[dim + 1] > s.pulse_rate[i], u[dim + 2]
         for j in range(dim):
             v[j] += (best[j] - x[j]) * frequency  # equation 3
-            y[j] = best[j] + (2.0 * u[j] - 1.0) * reach if walks else x[j] + v[j]  # equations 5 and 4
+            flight = x[j] + v[j]  # equation 4
+            walk = best[j] + (2.0 * u[j] - 1.0) * reach  # equation 5
+            y[j] = walk if walks else flight
     return pop
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: BatState, costs: Floats) -> None:
     now = s.now
     now.generation += 1
-    raised = now.pulse_rate * (1.0 - math.exp(-now.pulse_growth * now.generation))
+    pulse_rate = now.pulse_rate * (1.0 - math.exp(-now.pulse_growth * now.generation))  # equation 6
     for i in range(len(costs)):
         if (costs[i] < s.cost[i]) & (s.chance[i] < s.loudness[i]):
             copy_row(s.bats[i], s.trial[i])
-            s.cost[i], s.loudness[i], s.pulse_rate[i] = costs[i], now.quieting * s.loudness[i], raised  # equation 6
+            s.cost[i], s.pulse_rate[i] = costs[i], pulse_rate
+            s.loudness[i] *= now.quieting  # equation 6
         if costs[i] < now.best_cost:
             copy_row(s.best, s.trial[i])
             now.best_cost = costs[i]
@@ -85,8 +89,8 @@ class Bat(Algorithm):
         if self.min_frequency > self.max_frequency:
             raise InputError(f"min_frequency, {self.min_frequency}, is above max_frequency, {self.max_frequency}")
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
-        return State(
+    def start(self, task: Task, points: Floats, costs: Floats) -> BatState:
+        return BatState(
             trial=np.empty_like(points),
             bats=points,
             cost=costs,

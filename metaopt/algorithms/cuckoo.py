@@ -1,8 +1,10 @@
 """Cuckoo search.
 
 Yang and Deb (2010), "Engineering optimisation by cuckoo search", as in the authors' code. Two greedy phases take
-turns: a Levy flight from every nest, scaled by its distance from the best one, and a move by the difference of two
-other nests, along the coordinates that the host has not discovered.
+turns. With g the best nest, a and b two others, Z standard normal and U uniform:
+
+    y = x + alpha s Z (x - g)    a Levy flight, whose step is Mantegna's s = sigma Z / |Z|^(1 / beta)
+    y = x + U (x_a - x_b)        along each coordinate with probability 1 - pa; one U serves the whole generation
 
 The paper's pseudo-code differs from that code: it challenges a random nest, and abandons the worst ones.
 """
@@ -12,19 +14,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.operators.selection import select_one_to_one
 from metaopt.compiler.intrinsics import flat
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import power_bounded
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
-from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, normals, shuffle, uniform, uniforms
 
 _STEPS_AT_ONCE = 256
 
 
-class State(NamedTuple):
+class CuckooState(NamedTuple):
     trial: Floats
     nests: Floats
     cost: Floats
@@ -39,14 +41,15 @@ def mantegna_sigma(beta: float) -> float:
 
 
 @kernel
-def _levy_flights(s: State, rng: Rng) -> None:
+def _levy_flights(s: CuckooState, rng: Rng) -> None:
     cells, scale, exponent = flat(s.trial), s.now.scale, -1.0 / s.now.levy
     for start in range(0, len(cells), _STEPS_AT_ONCE):
         steps = cells[start : start + _STEPS_AT_ONCE]
         z = normals(rng, 3 * len(steps))
-        below, jitter = z[len(steps) :], z[2 * len(steps) :]
+        denominator, jitter = z[len(steps) :], z[2 * len(steps) :]
         for k in range(len(steps)):
-            steps[k] = scale * z[k] * power_bounded(max(abs(below[k]), 1e-30), exponent) * jitter[k]
+            levy_step = z[k] * power_bounded(max(abs(denominator[k]), 1e-30), exponent)
+            steps[k] = scale * levy_step * jitter[k]
     best = s.nests[s.now.best]
     for i in range(len(s.nests)):
         x, y = s.nests[i], s.trial[i]
@@ -55,7 +58,7 @@ def _levy_flights(s: State, rng: Rng) -> None:
 
 
 @kernel
-def _rebuild_nests(s: State, rng: Rng) -> None:
+def _rebuild_nests(s: CuckooState, rng: Rng) -> None:
     shuffle(rng, s.partners[0])
     shuffle(rng, s.partners[1])
     step, discovery = uniform(rng), s.now.discovery
@@ -67,7 +70,7 @@ def _rebuild_nests(s: State, rng: Rng) -> None:
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: CuckooState, rng: Rng, progress: float) -> int:
     if s.now.phase % 2 == 0:
         _levy_flights(s, rng)
     else:
@@ -76,14 +79,9 @@ def ask(s: State, rng: Rng, progress: float) -> int:
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: CuckooState, costs: Floats) -> None:
     s.now.phase += 1
-    for i in range(len(costs)):
-        if costs[i] <= s.cost[i]:
-            s.cost[i] = costs[i]
-            copy_row(s.nests[i], s.trial[i])
-            if costs[i] < s.cost[s.now.best]:
-                s.now.best = i
+    s.now.best = select_one_to_one(s.nests, s.cost, s.trial, costs, s.now.best)
 
 
 class Cuckoo(Algorithm):
@@ -99,8 +97,8 @@ class Cuckoo(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> CuckooState:
         partners = np.tile(np.arange(self.pop, dtype=np.int64), (2, 1))
         scale = self.step * mantegna_sigma(self.levy)
         now = scalars(scale=scale, levy=self.levy, discovery=self.discovery, best=0, phase=0)
-        return State(np.empty_like(points), points, costs, partners, now)
+        return CuckooState(np.empty_like(points), points, costs, partners, now)

@@ -1,7 +1,8 @@
 """Differential evolution, DE/rand/1/bin or DE/best/1/bin.
 
 Storn and Price (1997), "Differential evolution: a simple and efficient heuristic for global optimization over
-continuous spaces". A trial replaces its parent, after the generation, if it is no worse.
+continuous spaces". With a, b and c three other members, the mutant is x_a + F (x_b - x_c). Binomial crossover of the
+mutant with the parent gives the trial, which replaces its parent, after the generation, if it is no worse.
 
 Choices that the paper leaves open: a coordinate that leaves the box goes midway between the parent and the bound,
 and the default population of 10 for each coordinate shrinks to what the budget can evolve.
@@ -11,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.differential import cross, force_crossing, other_than
+from metaopt.algorithms.operators.crossover import binomial_crossover, force_crossing
+from metaopt.algorithms.operators.selection import other_than, select_one_to_one
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
-from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, uniforms
 
 
-class State(NamedTuple):
+class DifferentialEvolutionState(NamedTuple):
     trial: Floats
     members: Floats
     cost: Floats
@@ -28,7 +29,7 @@ class State(NamedTuple):
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: DifferentialEvolutionState, rng: Rng, progress: float) -> int:
     (pop, dim), weight, rate = s.members.shape, s.now.weight, s.now.crossover
     for i in range(pop):
         u = uniforms(rng, dim + 4)
@@ -38,18 +39,14 @@ def ask(s: State, rng: Rng, progress: float) -> int:
         x, y, base, plus, minus = s.members[i], s.trial[i], s.members[a], s.members[b], s.members[c]
         force_crossing(u, dim)
         for j in range(dim):
-            y[j] = cross(x[j], base[j] + weight * (plus[j] - minus[j]), u[j], rate)
+            mutant = base[j] + weight * (plus[j] - minus[j])
+            y[j] = binomial_crossover(x[j], mutant, u[j], rate)
     return pop
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
-    for i in range(len(costs)):
-        if costs[i] <= s.cost[i]:
-            s.cost[i] = costs[i]
-            copy_row(s.members[i], s.trial[i])
-            if costs[i] < s.cost[s.now.best]:
-                s.now.best = i
+def tell(s: DifferentialEvolutionState, costs: Floats) -> None:
+    s.now.best = select_one_to_one(s.members, s.cost, s.trial, costs, s.now.best)
 
 
 class DifferentialEvolution(Algorithm):
@@ -66,6 +63,6 @@ class DifferentialEvolution(Algorithm):
     def sample_size(self, task: Task) -> int:
         return self.pop or max(task.affordable(10 * task.dim, evals_each=200), 30)
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> DifferentialEvolutionState:
         now = scalars(weight=self.weight, crossover=self.crossover, from_best=self.base == "best", best=0)
-        return State(np.empty_like(points), points, costs, now)
+        return DifferentialEvolutionState(np.empty_like(points), points, costs, now)

@@ -2,7 +2,10 @@
 
 Yang (2009), "Firefly algorithms for multimodal optimization", as in Yang's code: a firefly moves toward each brighter
 one in turn, with noise that fades over the run; attraction never falls under `min_attraction`; the brightest stays;
-and all are evaluated once a generation. A generation takes pop^2 steps.
+and all are evaluated once a generation, which takes pop^2 steps. With r the distance to the brighter firefly j:
+
+    beta = beta_min + (1 - beta_min) exp(-gamma r^2)
+    x = x + beta (x_j - x) + alpha (U - 1/2)
 
 Departures:
 - Distance is measured in the unit cube, so that attraction does not vanish in a wide box.
@@ -23,7 +26,7 @@ from metaopt.core.population import argsort, copy_row
 from metaopt.core.random import Rng, uniforms
 
 
-class State(NamedTuple):
+class FireflyState(NamedTuple):
     trial: Floats
     flies: Floats  # where they were evaluated, brightest first
     cost: Floats
@@ -33,9 +36,9 @@ class State(NamedTuple):
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
-    (pop, dim), floor, absorption = s.flies.shape, s.now.min_attraction, s.now.absorption
-    noise = s.now.noise * s.now.fade**progress
+def ask(s: FireflyState, rng: Rng, progress: float) -> int:
+    (pop, dim), beta_min, gamma = s.flies.shape, s.now.min_attraction, s.now.absorption
+    alpha = s.now.noise * s.now.fade**progress
     for i in range(pop):
         copy_row(s.trial[i], s.flies[i])
     dimmer = 0
@@ -49,22 +52,22 @@ def ask(s: State, rng: Rng, progress: float) -> int:
                 squared += (movers[i, j] - light[j]) ** 2
             beta[i] = squared
         for i in range(len(movers)):
-            beta[i] = floor + (1.0 - floor) * exp(-absorption * beta[i])
+            beta[i] = beta_min + (1.0 - beta_min) * exp(-gamma * beta[i])
         if bright and s.cost[bright] == s.cost[0]:
-            _move(s.trial[bright], light, 0.0, noise, uniforms(rng, dim))
+            _move(s.trial[bright], light, 0.0, alpha, uniforms(rng, dim))
         for i in range(len(movers)):
-            _move(movers[i], light, beta[i], noise, uniforms(rng, dim))
+            _move(movers[i], light, beta[i], alpha, uniforms(rng, dim))
     return pop
 
 
 @kernel
-def _move(x: Floats, light: Floats, attraction: float, noise: float, u: Floats) -> None:
+def _move(x: Floats, light: Floats, beta: float, alpha: float, u: Floats) -> None:
     for j in range(len(x)):
-        x[j] += attraction * (light[j] - x[j]) + noise * (u[j] - 0.5)
+        x[j] += beta * (light[j] - x[j]) + alpha * (u[j] - 0.5)
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: FireflyState, costs: Floats) -> None:
     argsort(costs, s.order)
     for rank in range(len(costs)):
         s.cost[rank] = costs[s.order[rank]]
@@ -89,6 +92,6 @@ class Firefly(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> FireflyState:
         order, attraction = np.zeros(self.pop, np.int64), np.zeros(self.pop)
-        return State(np.empty_like(points), points, costs, order, attraction, scalars(**self.settings))
+        return FireflyState(np.empty_like(points), points, costs, order, attraction, scalars(**self.settings))

@@ -7,86 +7,33 @@ those swap children.
 Departure: children are clipped to the box, where Deb's code truncates the two distributions.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.intrinsics import flat
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.algorithms.operators.breeding import Breeder, breed, make_breeder
+from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats
-from metaopt.core.elementary import log2_positive, power_bounded
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import Archive, make_archive, merge
-from metaopt.core.random import Rng, fill_uniform, uniforms
-
-_MUTATIONS_AT_ONCE = 32
+from metaopt.core.random import Rng
 
 
-class State(NamedTuple):
+class GeneticState(NamedTuple):
     trial: Floats  # a whole number of pairs
     parents: Archive
-    spread: Floats  # beta for each pair and coordinate: 1 copies the parents, and a negative one swaps the children
-    now: Any
+    breeder: Breeder
 
 
 @kernel
-def spread_factor(u: float, index: float) -> float:
-    """Simulated binary crossover's beta for a uniform draw."""
-    exponent = 1.0 / (index + 1.0)
-    return power_bounded(max(2.0 * min(u, 1.0 - u), 1e-16), exponent if u <= 0.5 else -exponent)
+def ask(s: GeneticState, rng: Rng, progress: float) -> int:
+    breed(s.breeder, rng, s.parents.points, s.parents.row, s.trial)
+    return len(s.parents.row)
 
 
 @kernel
-def mutation_step(u: float, index: float) -> float:
-    """Polynomial mutation's delta for a uniform draw."""
-    return math.copysign(1.0 - power_bounded(max(2.0 * min(u, 1.0 - u), 1e-300), 1.0 / (index + 1.0)), u - 0.5)
-
-
-@kernel
-def _cross(s: State, rng: Rng) -> None:
-    fill_uniform(rng, s.spread)
-    spread, index, pop = flat(s.spread), s.now.crossover_index, s.now.pop
-    for k in range(len(spread)):
-        quarters = 4.0 * spread[k]  # one draw says whether to cross, whether to swap, and how far
-        beta = spread_factor(quarters - np.floor(quarters), index)
-        spread[k] = 1.0 if quarters >= 2.0 else beta if quarters >= 1.0 else -beta
-    for pair in range(len(s.spread)):
-        u = uniforms(rng, 5)  # the parents are sorted, so the lower rank wins a tournament
-        mother = s.parents.points[s.parents.row[int(min(u[0], u[1]) * pop)]]
-        father = s.parents.points[s.parents.row[int(min(u[2], u[3]) * pop)]]
-        crosses, beta, first, second = u[4] < s.now.crossover, s.spread[pair], s.trial[2 * pair], s.trial[2 * pair + 1]
-        for j in range(len(first)):
-            outward = 0.5 * (beta[j] - 1.0) * (mother[j] - father[j]) if crosses else 0.0
-            first[j], second[j] = mother[j] + outward, father[j] - outward
-
-
-@kernel
-def _mutate(s: State, rng: Rng) -> None:
-    """The gaps between mutated genes are geometric, which spares a draw for every gene."""
-    genes, index, gap_scale, at = flat(s.trial), s.now.mutation_index, s.now.gap_scale, -1.0
-    while at < len(genes):
-        u = uniforms(rng, 2 * _MUTATIONS_AT_ONCE)
-        gaps, steps = u[:_MUTATIONS_AT_ONCE], u[_MUTATIONS_AT_ONCE:]
-        for k in range(len(gaps)):
-            gaps[k], steps[k] = 1.0 + np.floor(gap_scale * log2_positive(1.0 - gaps[k])), mutation_step(steps[k], index)
-        for k in range(len(gaps)):
-            at += gaps[k]
-            if at < len(genes):
-                genes[int(at)] += steps[k]
-
-
-@kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
-    _cross(s, rng)
-    if s.now.mutation > 0.0:
-        _mutate(s, rng)
-    return s.now.pop
-
-
-@kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: GeneticState, costs: Floats) -> None:
     merge(s.parents, s.trial, costs)
 
 
@@ -108,9 +55,9 @@ class Genetic(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
-        pairs, mutation = (self.pop + 1) // 2, 1.0 / task.dim if self.mutation is None else self.mutation
-        gap_scale = math.log(2.0) / math.log1p(-max(mutation, 1e-100)) if mutation < 1.0 else 0.0
-        now = scalars(**self.settings | {"mutation": mutation}, gap_scale=gap_scale)
-        trial = np.empty((2 * pairs, task.dim))
-        return State(trial, make_archive(points, costs, self.pop), np.empty((pairs, task.dim)), now)
+    def start(self, task: Task, points: Floats, costs: Floats) -> GeneticState:
+        trial = np.empty((self.pop + self.pop % 2, task.dim))
+        breeder = make_breeder(
+            task, len(trial), self.crossover, self.crossover_index, self.mutation, self.mutation_index
+        )
+        return GeneticState(trial, make_archive(points, costs, self.pop), breeder)

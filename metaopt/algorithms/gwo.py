@@ -22,7 +22,7 @@ from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, uniforms
 
 
-class State(NamedTuple):
+class GreyWolfState(NamedTuple):
     trial: Floats  # the wolves
     leaders: Floats  # alpha, beta and delta
     leader_cost: Floats
@@ -32,12 +32,15 @@ class State(NamedTuple):
 
 @kernel
 def _encircle(leader: float, wolf: float, origin: float, a: float, r1: float, r2: float) -> float:
-    """Equations 3.3 to 3.6: the step from a leader."""
-    return a * (1.0 - 2.0 * r1) * abs(2.0 * r2 * (leader - origin) - (wolf - origin))
+    """The step from a leader, along one coordinate."""
+    coefficient_a = a * (2.0 * r1 - 1.0)  # equation 3.3
+    coefficient_c = 2.0 * r2  # equation 3.4
+    distance = abs(coefficient_c * (leader - origin) - (wolf - origin))  # equation 3.5
+    return -coefficient_a * distance  # equation 3.6
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: GreyWolfState, rng: Rng, progress: float) -> int:
     pop, dim = s.trial.shape
     a, alpha, beta, delta, origin = s.exploration * (1.0 - progress), s.leaders[0], s.leaders[1], s.leaders[2], s.origin
     for i in range(pop):
@@ -54,7 +57,7 @@ def ask(s: State, rng: Rng, progress: float) -> int:
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: GreyWolfState, costs: Floats) -> None:
     for i in range(len(costs)):
         for rank in range(3):
             if costs[i] < s.leader_cost[rank]:
@@ -73,6 +76,6 @@ class GreyWolf(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> GreyWolfState:
         origin = task.box.to_unit(np.zeros(task.dim))
-        return State(points, points[:3].copy(), costs[:3].copy(), origin, self.exploration)
+        return GreyWolfState(points, points[:3].copy(), costs[:3].copy(), origin, self.exploration)

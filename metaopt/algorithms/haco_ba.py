@@ -2,15 +2,30 @@
 
 ul Hassan et al. (2022), "Optimizing Deep Learning Model for Software Cost Estimation Using Hybrid Meta-Heuristic
 Algorithmic Approach", Algorithm 3, gives the outline: an ant archive, bats that fly or search locally by their pulse
-rate, a loudness, and restarts. It does not say how the halves are coupled. **This coupling is ours:**
+rate, a loudness, and restarts. It does not say how the halves are coupled. **This coupling is ours**, and so are the
+numbers of its equations.
 
-- The best of a sorted archive start as the bats. Every flight, and every local move that helps, is offered to it.
-- A bat flies toward a guide that is drawn by ACO_R's rank weights, or to the middle of the swarm. To that it adds the
-  swarm's velocity and an ant's sample: differences between archive members, which are correlated as the archive is.
-- Otherwise it searches locally, redrawing one coordinate from the other bats, or now and then from the whole box.
-- Loudness scales the ant's sample, and follows the share of flights that enter the archive. The pulse rate follows
-  which of the two moves has been improving its bat.
-- A stalled archive is replaced by one of twice the size.
+S is a sorted archive of k points, whose best start as the bats. U is uniform, Z standard normal, and a, b, c, d are
+random indices. In each generation a bat x flies with probability r, and otherwise searches locally:
+
+    (1) loudness       A = exp(p_entry - entry_rate)
+    (2) pulse rate     r = p_flight / (p_flight + p_search / 2), kept within [0.15, 0.94]
+    (3) guide          g = the bats' centroid m, and f = 1, with probability `flocking`;
+                       otherwise g = S[round(locality k |Z|)], as by ACO_R's rank weights, and f = 0.2 + 0.8 U
+    (4) ant's sample   e = A (S_a - S_b + S_c - S_d) / 2, which is correlated as the archive is
+    (5) flight         y = x + f (g - x) + 2 inertia U v + e, with midpoint repair
+    (6) local search   y = x, but for one coordinate y_j = x_aj + Z (x_bj - x_cj), from three bats;
+                       y_j = U with probability 0.08, or if it left the box
+    (7) acceptance     x = y if y is better
+    (8) velocity       v = v / 2 + the change in m
+    (9) archive        S = the best k of S, the flights, and the local moves that were accepted
+    (10) adaptation    p = p + 0.1 (share - p), where the share is of flights that beat the archive's worst (p_entry),
+                       of flights that were accepted (p_flight), or of local moves that were (p_search)
+
+A stalled archive is replaced by one of twice the size.
+
+Each step is a public kernel, and `ask` and `tell` only call them in turn. So a variant is a subclass whose `ask` or
+`tell` calls one step of its own: docs/algorithms.md has an example.
 """
 
 import math
@@ -26,92 +41,136 @@ from metaopt.core.parameters import param
 from metaopt.core.population import Archive, copy_row, make_archive, merge, midpoint_repair
 from metaopt.core.random import Rng, normal, uniforms
 
-_MEMORY = 0.1  # how far a success rate moves toward the last generation's
-_REDRAW = 0.08  # chance that a local move draws its coordinate from the whole box
+ARCHIVE_PER_BAT = 3
+SEARCH_WEIGHT, MIN_PULSE_RATE, MAX_PULSE_RATE = 0.5, 0.15, 0.94  # equation 2
+MIN_FREQUENCY, MAX_FREQUENCY = 0.2, 1.0  # equation 3
+RESET_CHANCE = 0.08  # equation 6
+VELOCITY_DECAY = 0.5  # equation 8
+LEARNING_RATE, FIRST_SUCCESS_RATE = 0.1, 0.2  # equation 10
+DRAWS_PER_BAT = 8  # uniform ones: the first chooses the move, which gets the others
 
 
-class State(NamedTuple):
-    trial: Floats
-    bats: Floats
+class HacoBaState(NamedTuple):
+    trial: Floats  # y
+    bats: Floats  # x
     bat_cost: Floats
-    middle: Floats  # the bats' mean
-    velocity: Floats  # of that mean
+    centroid: Floats  # m
+    velocity: Floats  # v
     flew: Bools
     offered: Floats  # the trials' costs, as the archive sees them
-    archive: Archive
+    archive: Archive  # S
     now: Any
 
 
 @kernel
-def _fly(s: State, i: int, u: Floats, z: float, loudness: float) -> None:
-    members, size, flocks = s.archive.points, len(s.archive.points), u[1] < s.now.flocking
-    ranked = members[s.archive.row[min(int(s.now.locality * size * abs(z) + 0.5), size - 1)]]
-    guide, frequency = (s.middle, 1.0) if flocks else (ranked, 0.2 + 0.8 * u[2])
-    a, b = members[int(u[3] * size)], members[int(u[4] * size)]
-    c, d = members[int(u[5] * size)], members[int(u[6] * size)]
-    x, y, inertia = s.bats[i], s.trial[i], 2.0 * s.now.inertia * u[7]
-    for j in range(len(y)):  # the ant's sample; one loop over all the rows would not be vectorised for short ones
-        y[j] = 0.5 * loudness * (a[j] - b[j] + (c[j] - d[j]))
-    for j in range(len(y)):
-        y[j] = midpoint_repair(x[j], x[j] + frequency * (guide[j] - x[j]) + inertia * s.velocity[j] + y[j])
+def loudness(s: HacoBaState) -> float:
+    """Equation 1."""
+    return math.exp(s.now.entry_success - s.now.entry_rate)
 
 
 @kernel
-def _search_locally(s: State, i: int, u: Floats, z: float) -> None:
+def pulse_rate(s: HacoBaState) -> float:
+    """Equation 2. The small terms keep it defined when neither move succeeds."""
+    flights, searches = s.now.flight_success + 1e-9, SEARCH_WEIGHT * s.now.search_success + 1e-9
+    return min(max(flights / (flights + searches), MIN_PULSE_RATE), MAX_PULSE_RATE)
+
+
+@kernel
+def fly(s: HacoBaState, i: int, u: Floats, z: float, loudness: float) -> None:
+    """Equations 3 to 5: bat i's trial, from seven uniform draws and a normal one."""
+    members, size = s.archive.points, len(s.archive.points)
+    flocks, frequency = u[0] < s.now.flocking, MIN_FREQUENCY + (MAX_FREQUENCY - MIN_FREQUENCY) * u[1]
+    a, b, c, d = int(u[2] * size), int(u[3] * size), int(u[4] * size), int(u[5] * size)
+    inertia = 2.0 * s.now.inertia * u[6]
+    rank = min(int(s.now.locality * size * abs(z) + 0.5), size - 1)
+    guide, frequency = (s.centroid, 1.0) if flocks else (members[s.archive.row[rank]], frequency)  # equation 3
+    x, y = s.bats[i], s.trial[i]
+    for j in range(len(y)):  # equation 4; one loop over all the rows would not be vectorised for short ones
+        y[j] = 0.5 * loudness * (members[a, j] - members[b, j] + (members[c, j] - members[d, j]))
+    for j in range(len(y)):
+        attraction, momentum, ants_sample = frequency * (guide[j] - x[j]), inertia * s.velocity[j], y[j]
+        y[j] = midpoint_repair(x[j], x[j] + attraction + momentum + ants_sample)  # equation 5
+
+
+@kernel
+def search_locally(s: HacoBaState, i: int, u: Floats, z: float) -> None:
+    """Equation 6: bat i's trial, from six uniform draws and a normal one."""
     pop, dim = s.bats.shape
-    j, a, b, c = int(u[1] * dim), int(u[2] * pop), int(u[3] * pop), int(u[4] * pop)
+    j, a, b, c = int(u[0] * dim), int(u[1] * pop), int(u[2] * pop), int(u[3] * pop)
+    resets, anywhere = u[4] < RESET_CHANCE, u[5]
     near = s.bats[a, j] + z * (s.bats[b, j] - s.bats[c, j])
     copy_row(s.trial[i], s.bats[i])
-    s.trial[i, j] = near if (u[5] >= _REDRAW) & (near >= 0.0) & (near <= 1.0) else u[6]
+    s.trial[i, j] = anywhere if resets | (near < 0.0) | (near > 1.0) else near
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
-    now = s.now
-    if now.stalled:
+def _moving_average(rate: float, successes: int, tries: int) -> float:
+    return rate + LEARNING_RATE * (successes / tries - rate) if tries else rate
+
+
+@kernel
+def adapt(s: HacoBaState, costs: Floats) -> None:
+    """Equation 10. It comes before the bats and the archive change."""
+    now, worst = s.now, s.archive.cost[-1]
+    flights = entries = better_flights = better_searches = 0
+    for i in range(len(costs)):
+        better, flew = costs[i] < s.bat_cost[i], s.flew[i]
+        flights += flew
+        entries += flew & (costs[i] < worst)
+        better_flights += flew & better
+        better_searches += better & (not flew)
+    now.entry_success = _moving_average(now.entry_success, entries, flights)
+    now.flight_success = _moving_average(now.flight_success, better_flights, flights)
+    now.search_success = _moving_average(now.search_success, better_searches, len(costs) - flights)
+
+
+@kernel
+def update_archive(s: HacoBaState, costs: Floats) -> None:
+    """Equation 9, and the test for a restart. It comes before the bats change."""
+    worst = s.archive.cost[-1]
+    for i in range(len(costs)):
+        s.offered[i] = costs[i] if s.flew[i] | (costs[i] < s.bat_cost[i]) else worst
+    merge(s.archive, s.trial, s.offered)
+    s.now.stalled = has_stalled(s.archive, s.now, len(costs))
+
+
+@kernel
+def move_bats(s: HacoBaState, costs: Floats) -> None:
+    """Equations 7 and 8."""
+    centroid, velocity = s.centroid, s.velocity
+    for j in range(len(centroid)):
+        velocity[j], centroid[j] = VELOCITY_DECAY * velocity[j] - centroid[j], 0.0
+    for i in range(len(costs)):
+        better, x, y = costs[i] < s.bat_cost[i], s.bats[i], s.trial[i]
+        s.bat_cost[i] = min(costs[i], s.bat_cost[i])
+        for j in range(len(x)):
+            x[j] = y[j] if better else x[j]
+            centroid[j] += x[j]
+    for j in range(len(centroid)):
+        centroid[j] /= len(costs)
+        velocity[j] += centroid[j]
+
+
+@kernel
+def ask(s: HacoBaState, rng: Rng, progress: float) -> int:
+    if s.now.stalled:
         return 0
-    loudness = math.exp(now.entering - now.entry_rate)
-    pulse_rate = min(max((now.flying + 1e-9) / (now.flying + 0.5 * now.searching + 2e-9), 0.15), 0.94)
+    loud, rate = loudness(s), pulse_rate(s)
     for i in range(len(s.bats)):
-        u, z = uniforms(rng, 8), normal(rng)
-        s.flew[i] = u[0] < pulse_rate
+        u, z = uniforms(rng, DRAWS_PER_BAT), normal(rng)
+        s.flew[i] = u[0] < rate
         if s.flew[i]:
-            _fly(s, i, u, z, loudness)
+            fly(s, i, u[1:], z, loud)
         else:
-            _search_locally(s, i, u, z)
+            search_locally(s, i, u[1:], z)
     return len(s.bats)
 
 
 @kernel
-def _toward(rate: float, successes: int, tries: int) -> float:
-    return rate + _MEMORY * (successes / tries - rate) if tries else rate
-
-
-@kernel
-def tell(s: State, costs: Floats) -> None:
-    now, worst, middle, velocity = s.now, s.archive.cost[-1], s.middle, s.velocity
-    flights = entered = better_flights = better_searches = 0
-    for j in range(len(middle)):
-        velocity[j], middle[j] = 0.5 * velocity[j] - middle[j], 0.0
-    for i in range(len(costs)):
-        better, flew = costs[i] < s.bat_cost[i], s.flew[i]
-        flights += flew
-        entered += flew & (costs[i] < worst)
-        better_flights += flew & better
-        better_searches += better & (not flew)
-        s.offered[i], s.bat_cost[i] = costs[i] if flew | better else worst, min(costs[i], s.bat_cost[i])
-        x, y = s.bats[i], s.trial[i]
-        for j in range(len(x)):
-            x[j] = y[j] if better else x[j]
-            middle[j] += x[j]
-    for j in range(len(middle)):
-        middle[j] /= len(costs)
-        velocity[j] += middle[j]
-    merge(s.archive, s.trial, s.offered)
-    now.entering = _toward(now.entering, entered, flights)
-    now.flying = _toward(now.flying, better_flights, flights)
-    now.searching = _toward(now.searching, better_searches, len(costs) - flights)
-    now.stalled = has_stalled(s.archive, now, len(costs))
+def tell(s: HacoBaState, costs: Floats) -> None:
+    adapt(s, costs)
+    update_archive(s, costs)
+    move_bats(s, costs)
 
 
 class HacoBa(Algorithm):
@@ -122,7 +181,7 @@ class HacoBa(Algorithm):
     locality: float = param(
         0.035, "how far down the ranks guides are drawn, q", low=0, high=1, tune=(0.005, 0.2), log=True
     )
-    flocking: float = param(0.5, "chance that a flight goes to the middle of the swarm", low=0, high=1, tune=(0, 0.8))
+    flocking: float = param(0.5, "chance that a flight goes to the centroid of the bats", low=0, high=1, tune=(0, 0.8))
     inertia: float = param(1.3, "mean weight of the swarm's velocity in a flight", low=0, high=10, tune=(0, 3))
     entry_rate: float = param(
         0.55, "share of flights entering the archive at which loudness is 1", low=0, high=1, tune=(0.4, 0.8)
@@ -134,16 +193,21 @@ class HacoBa(Algorithm):
     def sample_size(self, task: Task) -> int:
         return archive_size(task, self._first_archive(task), evals_per_member=150, least=self.pop or 20)
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> HacoBaState:
         size = len(points)
-        pop = self.pop or math.isqrt(size * min(size, self._first_archive(task))) // 3  # grows as the archive's root
+        # Over restarts, the swarm grows as the square root of the archive.
+        pop = self.pop or math.isqrt(size * min(size, self._first_archive(task))) // ARCHIVE_PER_BAT
         bats = points[:pop].copy()
-        rates = {"entering": self.entry_rate, "flying": 0.2, "searching": 0.2}
-        return State(
+        rates = {
+            "entry_success": self.entry_rate,
+            "flight_success": FIRST_SUCCESS_RATE,
+            "search_success": FIRST_SUCCESS_RATE,
+        }
+        return HacoBaState(
             trial=np.empty_like(bats),
             bats=bats,
             bat_cost=costs[:pop].copy(),
-            middle=bats.mean(axis=0),
+            centroid=bats.mean(axis=0),
             velocity=np.zeros(task.dim),
             flew=np.zeros(pop, bool),
             offered=np.zeros(pop),
@@ -152,4 +216,4 @@ class HacoBa(Algorithm):
         )
 
     def _first_archive(self, task: Task) -> int:
-        return 3 * self.pop if self.pop else max(20, round(self.archive_per_dim * task.dim))
+        return ARCHIVE_PER_BAT * self.pop if self.pop else max(20, round(self.archive_per_dim * task.dim))

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.differential import cross, force_crossing, other_than
+from metaopt.algorithms.operators.crossover import binomial_crossover, force_crossing
+from metaopt.algorithms.operators.selection import other_than
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import cos_turns, sin_turns
@@ -23,10 +24,11 @@ from metaopt.core.population import argsort, clip, copy_row
 from metaopt.core.random import Rng, normals, uniform, uniforms
 
 LAST_POP = 4
+SCATTER = 0.1  # the scale of the draws of F and CR around a memory slot
 _WEIGHT, _RATE, _EVICTION = range(3)
 
 
-class State(NamedTuple):
+class LShadeState(NamedTuple):
     trial: Floats
     members: Floats
     cost: Floats
@@ -38,7 +40,7 @@ class State(NamedTuple):
 
 
 @kernel
-def _shrink(s: State, progress: float) -> None:
+def _shrink(s: LShadeState, progress: float) -> None:
     """Equation 10: drop the worst members, and leave the others ranked in `order`."""
     now = s.now
     pop = min(int(len(s.members) + (LAST_POP - len(s.members)) * progress + 0.5), now.pop)
@@ -60,35 +62,35 @@ def _shrink(s: State, progress: float) -> None:
 def _draw_weight(rng: Rng, centre: float) -> float:
     while True:
         turns = 0.5 * uniform(rng)
-        weight = centre + 0.1 * cos_turns(turns) / sin_turns(turns)  # Cauchy
+        weight = centre + SCATTER * cos_turns(turns) / sin_turns(turns)  # Cauchy
         if weight > 0.0:
             return min(weight, 1.0)
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: LShadeState, rng: Rng, progress: float) -> int:
     _shrink(s, progress)
     pop, dim = s.now.pop, s.members.shape[1]
     elite = max(int(s.now.greed * pop + 0.5), 2)
     for i in range(pop):
         u = uniforms(rng, dim + 6)
         slot = s.memory[int(u[dim + 1] * len(s.memory))]
-        weight = _draw_weight(rng, slot[_WEIGHT])
-        rate = 0.0 if slot[_RATE] < 0.0 else clip(slot[_RATE] + 0.1 * normals(rng, 1)[0])
+        weight = _draw_weight(rng, slot[_WEIGHT])  # equation 2
+        rate = 0.0 if slot[_RATE] < 0.0 else clip(slot[_RATE] + SCATTER * normals(rng, 1)[0])  # equation 1
         s.drawn[i, _WEIGHT], s.drawn[i, _RATE], s.drawn[i, _EVICTION] = weight, rate, u[dim + 2]
         a = other_than(u[dim + 3], pop, i, -1, -1)
         b = other_than(u[dim + 4], pop + s.now.stored, i, a, -1)
-        x, y, leader, plus = s.members[i], s.trial[i], s.members[s.order[int(u[dim + 5] * elite)]], s.members[a]
+        x, y, pbest, plus = s.members[i], s.trial[i], s.members[s.order[int(u[dim + 5] * elite)]], s.members[a]
         minus = s.members[b] if b < pop else s.replaced[b - pop]
         force_crossing(u, dim)
         for j in range(dim):
-            mutant = x[j] + weight * (leader[j] - x[j] + plus[j] - minus[j])  # equation 3
-            y[j] = cross(x[j], mutant, u[j], rate)
+            mutant = x[j] + weight * (pbest[j] - x[j] + plus[j] - minus[j])  # equation 3, current-to-pbest/1
+            y[j] = binomial_crossover(x[j], mutant, u[j], rate)  # equations 4 and 5
     return pop
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: LShadeState, costs: Floats) -> None:
     now = s.now
     weights = weights_squared = rates = rates_squared = 0.0
     for i in range(len(costs)):
@@ -100,10 +102,10 @@ def tell(s: State, costs: Floats) -> None:
                 place = now.stored if now.stored < now.capacity else int(s.drawn[i, _EVICTION] * now.capacity)
                 copy_row(s.replaced[place], s.members[i])
                 now.stored = max(now.stored, place + 1)
-        if gain >= 0.0:
+        if gain >= 0.0:  # equation 6
             s.cost[i] = costs[i]
             copy_row(s.members[i], s.trial[i])
-    if weights > 0.0 and math.isfinite(weights_squared / weights):  # equation 7, the weighted Lehmer mean
+    if weights > 0.0 and math.isfinite(weights_squared / weights):  # equations 7 to 9, the weighted Lehmer mean
         s.memory[now.slot, _WEIGHT] = weights_squared / weights
         s.memory[now.slot, _RATE] = clip(rates_squared / rates) if rates > 0.0 else -1.0
         now.slot = (now.slot + 1) % len(s.memory)
@@ -127,10 +129,10 @@ class LShade(Algorithm):
     def sample_size(self, task: Task) -> int:
         return self.pop or max(task.affordable(18 * task.dim, evals_each=100), 20)
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> LShadeState:
         pop, capacity = len(points), int(self.archive * len(points))
         check_cells(capacity, task.dim)
-        return State(
+        return LShadeState(
             trial=np.empty_like(points),
             members=points,
             cost=costs,

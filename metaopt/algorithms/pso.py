@@ -1,7 +1,11 @@
 """Particle swarm optimisation with constriction.
 
 Clerc and Kennedy (2002), "The particle swarm: explosion, stability, and convergence in a multidimensional
-complex space". Two uniform draws for each coordinate; all particles move, then all learn.
+complex space". With p the particle's own best point, l the best of its neighbours', and two uniform draws U for each
+coordinate, all particles move, and then all learn:
+
+    v = chi (v + c1 U (p - x) + c2 U (l - x))
+    x = x + v
 
 Choices that the paper leaves open:
 - A particle follows the best of its `neighbours` on a ring.
@@ -20,8 +24,11 @@ from metaopt.core.parameters import param
 from metaopt.core.population import clip, copy_row
 from metaopt.core.random import Rng, shuffle, uniforms
 
+MAX_SPEED = 0.5  # in widths of the box
+REBOUND = -0.5  # multiplies the velocity at a bound
 
-class State(NamedTuple):
+
+class ParticleSwarmState(NamedTuple):
     trial: Floats  # the particles' positions
     velocity: Floats
     best: Floats  # each particle's own best
@@ -43,7 +50,7 @@ def _best_between(costs: Floats, first: int, last: int) -> int:
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: ParticleSwarmState, rng: Rng, progress: float) -> int:
     pop, dim = s.trial.shape
     leader = -1
     for i in range(pop):
@@ -51,20 +58,21 @@ def ask(s: State, rng: Rng, progress: float) -> int:
             leader = _best_between(s.best_cost, i - s.reach, i + s.reach)
         elif leader < 0:
             leader = _best_between(s.best_cost, 0, pop - 1)
-        x, v, own, led = s.trial[i], s.velocity[i], s.best[i], s.best[leader]
+        x, v, personal_best, local_best = s.trial[i], s.velocity[i], s.best[i], s.best[leader]
         u = uniforms(rng, 2 * dim)
         u_social = u[dim:]
         for j in range(dim):
-            pull = s.cognitive * u[j] * (own[j] - x[j]) + s.social * u_social[j] * (led[j] - x[j])
-            speed = min(max(s.constriction * (v[j] + pull), -0.5), 0.5)
+            cognitive = s.cognitive * u[j] * (personal_best[j] - x[j])
+            social = s.social * u_social[j] * (local_best[j] - x[j])
+            speed = min(max(s.constriction * (v[j] + cognitive + social), -MAX_SPEED), MAX_SPEED)
             moved = x[j] + speed
             x[j] = clip(moved)
-            v[j] = speed if x[j] == moved else -0.5 * speed
+            v[j] = speed if x[j] == moved else REBOUND * speed
     return pop
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: ParticleSwarmState, costs: Floats) -> None:
     for i in range(len(costs)):
         if costs[i] < s.best_cost[i]:
             s.best_cost[i] = costs[i]
@@ -85,12 +93,12 @@ class ParticleSwarm(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> ParticleSwarmState:
         ring = np.arange(self.pop, dtype=np.int64)
         shuffle(task.rng, ring)  # the sample comes sorted, and neighbours must not be alike
         position = points[ring]
         velocity = (points - position) / 2
         reach = self.neighbours or self.pop
-        return State(
+        return ParticleSwarmState(
             position, velocity, position.copy(), costs[ring], self.constriction, self.cognitive, self.social, reach
         )

@@ -10,18 +10,18 @@ from metaopt.core.jit import kernel
 from metaopt.core.random import Rng, fill_uniform
 
 
-class State(NamedTuple):
+class RandomSearchState(NamedTuple):
     trial: Floats
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: RandomSearchState, rng: Rng, progress: float) -> int:
     fill_uniform(rng, s.trial)
     return len(s.trial)
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: RandomSearchState, costs: Floats) -> None:
     """Nothing is learned."""
 
 
@@ -33,5 +33,5 @@ class RandomSearch(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
-        return State(np.empty_like(points))
+    def start(self, task: Task, points: Floats, costs: Floats) -> RandomSearchState:
+        return RandomSearchState(np.empty_like(points))

@@ -4,6 +4,8 @@ Merrikh-Bayat (2014), "A numerical optimization algorithm inspired by the strawb
 out a root nearby and a runner far away. Half of the next mothers are the best of these, and the other half are drawn
 by roulette. The steps keep their lengths, which caps the precision at a fraction of `root`.
 
+    root = x + d_root (U - 1/2)        runner = x + d_runner (U - 1/2)        fitness = 1 / f if f > 0, else |f|
+
 We could read only the paper's abstract: the rule follows the common description of it, and the defaults are ours.
 Steps are measured in widths of the box. The roulette reads the values themselves, so adding a constant to the
 objective changes the run.
@@ -21,37 +23,38 @@ from metaopt.core.population import argsort, copy_row, roulette
 from metaopt.core.random import Rng, fill_uniform, uniforms
 
 
-class State(NamedTuple):
+class StrawberryState(NamedTuple):
     trial: Floats  # each mother's root, then her runner
     mothers: Floats
     order: Ints
     wheel: Floats  # cumulative fitness
-    spins: Floats
+    wheel_draws: Floats
     root: float
     runner: float
 
 
 @kernel
-def ask(s: State, rng: Rng, progress: float) -> int:
+def ask(s: StrawberryState, rng: Rng, progress: float) -> int:
     for i in range(len(s.trial)):
         x, y, reach = s.mothers[i // 2], s.trial[i], s.runner if i % 2 else s.root
         u = uniforms(rng, len(x))
         for j in range(len(x)):
             y[j] = x[j] + reach * (u[j] - 0.5)
-    fill_uniform(rng, s.spins)
+    fill_uniform(rng, s.wheel_draws)
     return len(s.trial)
 
 
 @kernel
-def tell(s: State, costs: Floats) -> None:
+def tell(s: StrawberryState, costs: Floats) -> None:
     argsort(costs, s.order)
     total = 0.0
     for i in range(len(costs)):
-        total += 1.0 / (1e-300 + costs[i]) if costs[i] > 0.0 else 1e-300 - costs[i]
+        fitness = 1.0 / (1e-300 + costs[i]) if costs[i] > 0.0 else 1e-300 - costs[i]
+        total += fitness
         s.wheel[i] = total
-    elite = len(s.mothers) - len(s.spins)
+    elite = len(s.mothers) - len(s.wheel_draws)
     for i in range(len(s.mothers)):
-        copy_row(s.mothers[i], s.trial[s.order[i] if i < elite else roulette(s.wheel, s.spins[i - elite])])
+        copy_row(s.mothers[i], s.trial[s.order[i] if i < elite else roulette(s.wheel, s.wheel_draws[i - elite])])
 
 
 class Strawberry(Algorithm):
@@ -64,7 +67,7 @@ class Strawberry(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> State:
+    def start(self, task: Task, points: Floats, costs: Floats) -> StrawberryState:
         shoots = 2 * self.pop
         trial, order = np.empty((shoots, task.dim)), np.zeros(shoots, np.int64)
-        return State(trial, points, order, np.zeros(shoots), np.zeros(self.pop // 2), self.root, self.runner)
+        return StrawberryState(trial, points, order, np.zeros(shoots), np.zeros(self.pop // 2), self.root, self.runner)

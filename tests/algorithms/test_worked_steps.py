@@ -7,7 +7,9 @@ import pytest
 from scipy import stats
 
 import metaopt
-from metaopt.algorithms import cuckoo, ga
+from metaopt.algorithms import cuckoo
+from metaopt.algorithms.operators.crossover import spread_factor
+from metaopt.algorithms.operators.mutation import polynomial_step
 from metaopt.core.random import uniforms
 
 DIM = 3
@@ -122,9 +124,9 @@ def test_rotated_ants_stay_in_the_plane_of_their_archive():
 
 @pytest.mark.parametrize("u", [0.01, 0.3, 0.5, 0.7, 0.99])
 def test_the_genetic_operators_are_debs(u):
-    assert ga.spread_factor(u, 15.0) == pytest.approx((2 * u if u <= 0.5 else 1 / (2 - 2 * u)) ** (1 / 16))
+    assert spread_factor(u, 15.0) == pytest.approx((2 * u if u <= 0.5 else 1 / (2 - 2 * u)) ** (1 / 16))
     delta = (2 * u) ** (1 / 21) - 1 if u < 0.5 else 1 - (2 - 2 * u) ** (1 / 21)
-    assert ga.mutation_step(u, 20.0) == pytest.approx(delta, abs=1e-14)
+    assert polynomial_step(u, 20.0) == pytest.approx(delta, abs=1e-14)
 
 
 def test_crossover_keeps_the_parents_mean_and_mutation_its_rate():

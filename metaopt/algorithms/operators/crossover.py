@@ -1,0 +1,48 @@
+"""Crossover: children from two parents, in the unit cube."""
+
+import numpy as np
+
+from metaopt.compiler.intrinsics import flat
+from metaopt.core.arrays import Floats
+from metaopt.core.elementary import power_bounded
+from metaopt.core.jit import kernel
+from metaopt.core.population import midpoint_repair
+from metaopt.core.random import Rng, fill_uniform
+
+
+@kernel
+def force_crossing(u: Floats, dim: int) -> None:
+    """`u` has a draw for each coordinate. The one after those picks a coordinate that crosses at any rate."""
+    u[int(u[dim] * dim)] = -1.0
+
+
+@kernel
+def binomial_crossover(parent: float, mutant: float, draw: float, rate: float) -> float:
+    """Differential evolution's crossover of one coordinate, with midpoint repair."""
+    return midpoint_repair(parent, mutant) if draw < rate else parent
+
+
+@kernel
+def spread_factor(u: float, index: float) -> float:
+    """Simulated binary crossover's beta for a uniform draw (Deb and Agrawal 1995)."""
+    exponent = 1.0 / (index + 1.0)
+    return power_bounded(max(2.0 * min(u, 1.0 - u), 1e-16), exponent if u <= 0.5 else -exponent)
+
+
+@kernel
+def draw_spread_factors(rng: Rng, index: float, out: Floats) -> None:
+    """Fill `out` with betas. As in Deb's code, half are 1, which copies the parents, and half of the rest negative."""
+    fill_uniform(rng, out)
+    betas = flat(out)
+    for k in range(len(betas)):
+        quarters = 4.0 * betas[k]  # one draw says whether to cross, whether to swap, and how far
+        beta = spread_factor(quarters - np.floor(quarters), index)
+        betas[k] = 1.0 if quarters >= 2.0 else beta if quarters >= 1.0 else -beta
+
+
+@kernel
+def simulated_binary_crossover(mother: Floats, father: Floats, beta: Floats, first: Floats, second: Floats) -> None:
+    """Write the children (mother + father) / 2 ± beta (mother - father) / 2 to `first` and `second`."""
+    for j in range(len(first)):
+        outward = 0.5 * (beta[j] - 1.0) * (mother[j] - father[j])
+        second[j], first[j] = father[j] - outward, mother[j] + outward
