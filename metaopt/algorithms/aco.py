@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
@@ -153,6 +154,9 @@ class AntColony(Algorithm):
 
     ask = ask
     tell = tell
+
+    def check(self) -> None:
+        warn_if_idle(self, self.spread == 0, "with spread=0", "rotate")
 
     def sample_size(self, task: Task) -> int:
         if self.rotate and self.archive and self.archive <= task.dim:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.idle import warn_if_idle
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -88,6 +89,10 @@ class Bat(Algorithm):
     def check(self) -> None:
         if self.min_frequency > self.max_frequency:
             raise InputError(f"min_frequency, {self.min_frequency}, is above max_frequency, {self.max_frequency}")
+        flight = "min_frequency", "max_frequency"
+        warn_if_idle(self, self.pulse_rate == 0, "with pulse_rate=0", "pulse_growth", *flight)
+        warn_if_idle(self, self.pulse_growth == 0, "with pulse_growth=0", "pulse_rate", *flight)
+        warn_if_idle(self, self.loudness == 0, "with loudness=0", *self.settings.keys() - {"pop", "loudness"})
 
     def start(self, task: Task, points: Floats, costs: Floats) -> BatState:
         return BatState(

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.selection import select_one_to_one
 from metaopt.compiler.intrinsics import flat
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
@@ -96,6 +97,9 @@ class Cuckoo(Algorithm):
 
     ask = ask
     tell = tell
+
+    def check(self) -> None:
+        warn_if_idle(self, self.step == 0, "with step=0", "levy")
 
     def start(self, task: Task, points: Floats, costs: Floats) -> CuckooState:
         partners = np.tile(np.arange(self.pop, dtype=np.int64), (2, 1))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.breeding import Breeder, breed, make_breeder
 from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats
@@ -54,6 +55,10 @@ class Genetic(Algorithm):
 
     ask = ask
     tell = tell
+
+    def check(self) -> None:
+        warn_if_idle(self, self.crossover == 0, "with crossover=0", "crossover_index")
+        warn_if_idle(self, self.mutation == 0, "with mutation=0", "mutation_index")
 
     def start(self, task: Task, points: Floats, costs: Floats) -> GeneticState:
         trial = np.empty((self.pop + self.pop % 2, task.dim))

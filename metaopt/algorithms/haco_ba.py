@@ -33,6 +33,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Bools, Floats
@@ -41,7 +42,7 @@ from metaopt.core.parameters import param
 from metaopt.core.population import Archive, copy_row, make_archive, merge, midpoint_repair
 from metaopt.core.random import Rng, normal, uniforms
 
-ARCHIVE_PER_BAT = 3
+MIN_POP, MIN_ARCHIVE, ARCHIVE_PER_BAT, ARCHIVE_PER_DIM = 4, 20, 3, 6
 SEARCH_WEIGHT, MIN_PULSE_RATE, MAX_PULSE_RATE = 0.5, 0.15, 0.94  # equation 2
 MIN_FREQUENCY, MAX_FREQUENCY = 0.2, 1.0  # equation 3
 RESET_CHANCE = 0.08  # equation 6
@@ -176,8 +177,14 @@ def tell(s: HacoBaState, costs: Floats) -> None:
 class HacoBa(Algorithm):
     """Hybrid of ant colony and bat algorithm (ul Hassan et al. 2022), with our coupling of the two."""
 
-    pop: int | None = population(None, "bats; by default a third of the first archive", low=4)
-    archive_per_dim: float = param(6.0, "first archive's size for each coordinate", low=1, high=200, tune=(3, 12))
+    pop: int | None = population(None, "bats; by default a third of the first archive", low=MIN_POP)
+    archive_per_dim: float | None = param(
+        None,
+        "first archive's size for each coordinate; by default 6, or three members for each bat if pop is set",
+        low=1,
+        high=200,
+        tune=(3, 12),
+    )
     locality: float = param(
         0.035, "how far down the ranks guides are drawn, q", low=0, high=1, tune=(0.005, 0.2), log=True
     )
@@ -190,13 +197,16 @@ class HacoBa(Algorithm):
     ask = ask
     tell = tell
 
+    def check(self) -> None:
+        warn_if_idle(self, self.flocking == 1, "with flocking=1", "locality")
+
     def sample_size(self, task: Task) -> int:
-        return archive_size(task, self._first_archive(task), evals_per_member=150, least=self.pop or 20)
+        return max(self._archive_size(task), self.pop or MIN_POP)
 
     def start(self, task: Task, points: Floats, costs: Floats) -> HacoBaState:
-        size = len(points)
+        size = self._archive_size(task)
         # Over restarts, the swarm grows as the square root of the archive.
-        pop = self.pop or math.isqrt(size * min(size, self._first_archive(task))) // ARCHIVE_PER_BAT
+        pop = self.pop or max(math.isqrt(size * min(size, self._first_archive(task))) // ARCHIVE_PER_BAT, MIN_POP)
         bats = points[:pop].copy()
         rates = {
             "entry_success": self.entry_rate,
@@ -211,9 +221,23 @@ class HacoBa(Algorithm):
             velocity=np.zeros(task.dim),
             flew=np.zeros(pop, bool),
             offered=np.zeros(pop),
-            archive=make_archive(points, costs, pop),
-            now=scalars(**self.settings | {"pop": pop}, **rates, median=math.inf, idle=0, stalled=0),
+            archive=make_archive(points[:size], costs[:size], pop),
+            now=scalars(
+                **self.settings | {"pop": pop, "archive_per_dim": size / task.dim},
+                **rates,
+                median=math.inf,
+                idle=0,
+                stalled=0,
+            ),
         )
 
     def _first_archive(self, task: Task) -> int:
-        return ARCHIVE_PER_BAT * self.pop if self.pop else max(20, round(self.archive_per_dim * task.dim))
+        if self.archive_per_dim:
+            return max(round(self.archive_per_dim * task.dim), 2)
+        return ARCHIVE_PER_BAT * self.pop if self.pop else max(MIN_ARCHIVE, ARCHIVE_PER_DIM * task.dim)
+
+    def _archive_size(self, task: Task) -> int:
+        """Only a default is cut to what the budget can evolve."""
+        first = self._first_archive(task)
+        least = first if self.archive_per_dim else self.pop or MIN_ARCHIVE
+        return archive_size(task, first, evals_per_member=150, least=least)

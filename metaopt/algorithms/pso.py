@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.idle import warn_if_idle
 from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -92,6 +93,10 @@ class ParticleSwarm(Algorithm):
 
     ask = ask
     tell = tell
+
+    def check(self) -> None:
+        warn_if_idle(self, self.social == 0, "with social=0", "neighbours")
+        warn_if_idle(self, self.constriction == 0, "with constriction=0", "cognitive", "social", "neighbours")
 
     def start(self, task: Task, points: Floats, costs: Floats) -> ParticleSwarmState:
         ring = np.arange(self.pop, dtype=np.int64)

@@ -21,17 +21,26 @@ def is_described(algo: Algo) -> None:
 
 def beats_random_search(algo: Algo) -> None:
     """With the optimum far from the origin and the centre, so that a pull toward them earns nothing."""
-    optimum = np.random.default_rng(0).uniform(-80, 80, 8)
+    own, floor = (np.median([_shifted(spec, 8, seed).result.fun for seed in range(5)]) for spec in (algo, "random"))
+    _require_ahead(algo, own, floor, 0.5)
 
-    def error(spec: Algo) -> float:
-        runs = (
-            record(spec, lambda x: bowl(x - optimum), [(-100, 100)] * 8, max_evals=5000, seed=seed) for seed in range(5)
-        )
-        return float(np.median([run.result.fun for run in runs]))
 
+def works_in_300_dimensions(algo: Algo) -> None:
+    """Long rows reach code that short ones never do: vectorised loops, and refills of the generator's pools."""
+    run = _shifted(algo, 300, seed=0)
+    require(np.array_equal(run.points, _shifted(algo, 300, seed=0).points), "the same seed gave other points")
+    _require_ahead(algo, run.result.fun, _shifted("random", 300, seed=0).result.fun, 1.0)
+
+
+def _shifted(algo: Algo, dim: int, seed: int) -> Record:
+    optimum = np.random.default_rng(0).uniform(-80, 80, dim)
+    return record(algo, lambda x: bowl(x - optimum), [(-100, 100)] * dim, max_evals=5000, seed=seed)
+
+
+def _require_ahead(algo: Algo, own: Any, floor: Any, share: float) -> None:
     if registry.algorithm(algo).spec.partition(":")[0] != "random":
-        own, floor = error(algo), error("random")
-        require(own < floor / 2, f"its error on a shifted sphere is {own:.3g}, and that of random search {floor:.3g}")
+        fault = f"its error on a shifted sphere is {own:.3g}, and that of random search {floor:.3g}"
+        require(own < share * floor, fault)
 
 
 def ranks_invalid_values_last(algo: Algo) -> None:
@@ -162,6 +171,7 @@ def stops_at_the_target(algo: Algo) -> None:
 CHECKS = (
     is_described,
     beats_random_search,
+    works_in_300_dimensions,
     ranks_invalid_values_last,
     says_when_nothing_is_valid,
     copes_with_any_values,

@@ -10,7 +10,7 @@ import metaopt
 from metaopt.algorithms import cuckoo
 from metaopt.algorithms.operators.crossover import spread_factor
 from metaopt.algorithms.operators.mutation import polynomial_step
-from metaopt.core.random import uniforms
+from metaopt.core.random import normal, uniforms
 
 DIM = 3
 
@@ -59,6 +59,53 @@ def test_a_bat_flies_or_walks_then_grows_quieter():
     accepted = u[:, DIM + 2] < loudness
     assert s.loudness == pytest.approx(np.where(accepted, 0.9, 1) * loudness)
     assert s.pulse_rate[accepted] == pytest.approx(0.7 * (1 - np.exp(-0.9 * 6)))
+
+
+def test_haco_ba_follows_its_ten_equations():
+    pop = 60
+    kind, s, rng = after(3, f"haco-ba:pop={pop}")
+    twin, before = copy.deepcopy(rng), copy.deepcopy(s)
+    archive, now, x = before.archive.points, before.now, before.bats
+    size = len(archive)
+    loudness = np.exp(now.entry_success - 0.55)
+    pulse_rate = np.clip(now.flight_success / (now.flight_success + now.search_success / 2), 0.15, 0.94)
+    y, flew = x.copy(), np.zeros(pop, bool)
+    for i in range(pop):
+        u, z = uniforms(twin, 8).copy(), normal(twin)
+        flew[i] = u[0] < pulse_rate
+        if flew[i]:
+            ranked = archive[before.archive.row[round(0.035 * size * abs(z))]]
+            guide, frequency = (x.mean(axis=0), 1) if u[1] < 0.5 else (ranked, 0.2 + 0.8 * u[2])
+            sample = loudness * np.array([1, -1, 1, -1]) @ archive[(u[3:7] * size).astype(int)] / 2
+            end = x[i] + frequency * (guide - x[i]) + 2 * 1.3 * u[7] * before.velocity + sample
+            y[i] = np.where(end < 0, x[i] / 2, np.where(end > 1, (x[i] + 1) / 2, end))
+        else:
+            j = int(u[1] * DIM)
+            a, b, c = x[(u[2:5] * pop).astype(int), j]
+            y[i, j] = a + z * (b - c) if u[5] >= 0.08 and 0 <= a + z * (b - c) <= 1 else u[6]
+    kind.ask(s, rng, 0.0)
+    assert 5 < flew.sum() < pop - 5
+    assert s.trial == pytest.approx(y)
+
+    kind.tell(s, cost(y))
+    better = cost(y) < before.bat_cost
+    moved = np.where(better[:, None], y, x)
+    assert s.bats == pytest.approx(moved)
+    assert s.velocity == pytest.approx(before.velocity / 2 + moved.mean(axis=0) - x.mean(axis=0))
+    assert s.archive.cost == pytest.approx(np.sort([*before.archive.cost, *cost(y)[flew | better]])[:size])
+    entered = cost(y) < before.archive.cost[-1]
+    for rate, hits in (
+        ("entry_success", entered[flew]),
+        ("flight_success", better[flew]),
+        ("search_success", better[~flew]),
+    ):
+        assert s.now[rate] == pytest.approx(0.9 * now[rate] + 0.1 * hits.mean())
+
+
+@pytest.mark.parametrize(("pop", "per_dim"), [(30, 2), (30, 50), (4, 7)])
+def test_haco_ba_keeps_both_its_population_and_its_archive_as_given(pop, per_dim):
+    _, s, _ = after(2, f"haco-ba:pop={pop},archive_per_dim={per_dim}")
+    assert (len(s.bats), len(s.archive.points)) == (pop, per_dim * DIM)
 
 
 def test_a_wolf_moves_to_the_mean_of_three_points_in_the_problems_coordinates():
@@ -137,6 +184,12 @@ def test_crossover_keeps_the_parents_mean_and_mutation_its_rate():
     kind, s, rng = after(0, "ga:pop=5000,crossover=0,mutation=0.1")
     kind.ask(s, rng, 0.0)
     assert 1 - np.isin(s.trial, s.parents.points).mean() == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_tournament_picks_the_better_half_three_times_in_four():
+    kind, s, rng = after(0, "ga:pop=2000,crossover=0,mutation=0")
+    kind.ask(s, rng, 0.0)
+    assert np.mean(cost(s.trial) < np.median(s.parents.cost)) == pytest.approx(0.75, abs=0.03)
 
 
 def test_cuckoos_fly_by_mantegnas_steps_then_move_three_quarters_of_their_coordinates():

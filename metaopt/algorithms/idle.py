@@ -1,0 +1,12 @@
+"""A parameter that is set but cannot act is never ignored in silence."""
+
+import warnings
+
+from metaopt.core.algorithm import Algorithm
+
+
+def warn_if_idle(algorithm: Algorithm, idle: bool, reason: str, *names: str) -> None:
+    """If `idle`, warn of each of the named parameters that the user has set. `reason` follows "has no effect"."""
+    for name in names if idle else ():
+        if name in algorithm.changed:
+            warnings.warn(f"{algorithm.spec}: {name} has no effect {reason}", stacklevel=2)

@@ -1,0 +1,51 @@
+"""No parameter of a population algorithm is ignored in silence, whatever another one is set to."""
+
+import itertools
+import warnings
+
+import numpy as np
+import pytest
+
+from metaopt.core.parameters import parameters
+from metaopt.errors import InputError
+from metaopt.plugins import registry
+from metaopt.testing.recording import record
+
+NAMES = ["aco", "bat", "cuckoo", "de", "firefly", "ga", "gwo", "haco-ba", "lshade", "pso", "strawberry"]
+
+
+def ends(parameter):
+    return (True, False) if parameter.type is bool else parameter.choices or parameter.tune or (0.1, 0.5)
+
+
+def is_ignored(name, other, parameter):
+    """Whether both ends of the parameter's range give the same run, with no warning and no refusal."""
+    found = []
+    for value in ends(parameter):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                algo = registry.algorithm(name, **other, **{parameter.name: value})
+                found.append(record(algo, max_evals=2000).points)
+            except InputError:
+                return False
+        if caught:
+            return False
+    return np.array_equal(*found)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_parameter_acts_beside_any_other_in_its_tuning_range(name):
+    declared = parameters(type(registry.algorithm(name))).values()
+    ignored = [
+        (f"{first.name}={value}", second.name)
+        for first, second in itertools.permutations(declared, 2)
+        for value in ends(first)
+        if is_ignored(name, {first.name: value}, second)
+    ]
+    assert ignored == []
+
+
+def test_the_warning_names_both_parameters():
+    with pytest.warns(UserWarning, match="crossover_index has no effect with crossover=0"):
+        registry.algorithm("ga:crossover=0,crossover_index=3")
