@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,6 +31,7 @@ class Commands(click.Group):
         try:
             return self.main()
         finally:
+            _drop_unwritten_messages()
             gc.freeze()  # nor is there any need to collect them at exit
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -56,6 +58,14 @@ class Commands(click.Group):
             if "--json" in ctx.args and not {"--help", "-h"} & set(ctx.args):
                 stack.enter_context(output.reserved_stdout(self.owns_process))
             return super().invoke(ctx)
+
+
+def _drop_unwritten_messages() -> None:
+    """Python would try a full standard error once more as it exits, and change the exit status."""
+    try:
+        sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 @contextmanager

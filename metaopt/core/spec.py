@@ -7,6 +7,8 @@ from metaopt.errors import InputError
 
 # A comma ends a value only if another setting follows, so that paths and lists may hold commas.
 _NEXT_SETTING = re.compile(r",(?=\s*[A-Za-z_][\w-]*\s*=)")
+_QUOTED = r'"(?:[^"]|"")*"'  # as in CSV, for a value that looks as if another setting followed
+_PART = re.compile(rf"(?:^|,)([^=,]*=\s*{_QUOTED}\s*|.*?)(?={_NEXT_SETTING.pattern}|\Z)", re.DOTALL)
 _SETTING = re.compile(r"\s*([A-Za-z_][\w-]*)\s*=(.*)", re.DOTALL)
 _FILE = re.compile(r"(.+?\.py:[^:]*|.+?\.py)(?::(.*))?", re.DOTALL | re.IGNORECASE)
 
@@ -29,21 +31,26 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     if not name:
         raise InputError(f"the spec {spec!r} has no name; write it like 'pso:pop=30'")
     settings: dict[str, str] = {}
-    for part in _NEXT_SETTING.split(tail.rstrip(", ")) if tail.strip(", ") else ():
+    for part in _PART.findall(tail.rstrip(", ")) if tail.strip(", ") else ():
         setting = _SETTING.fullmatch(part)
         if not setting or not setting[2].strip():
             raise InputError(f"cannot read {part!r} in the spec {spec!r}; write each setting as key=value")
         key = setting[1].lower().replace("-", "_")
         if key in settings:
             raise InputError(f"{key} is set twice in the spec {spec!r}")
-        settings[key] = setting[2].strip()
+        text = setting[2].strip()
+        settings[key] = text[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, text) else text
     return name, settings
 
 
 def format_spec(name: str, settings: Mapping[str, object]) -> str:
     """The inverse of `parse_spec`."""
-    tail = ",".join(f"{key}={format_value(value)}" for key, value in settings.items())
+    tail = ",".join(f"{key}={_quoted(format_value(value))}" for key, value in settings.items())
     return f"{name}:{tail}" if tail else name
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEXT_SETTING.search(text) or text.startswith('"') else text
 
 
 def format_value(value: object) -> str:

@@ -4,7 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from threading import Timer
 
@@ -22,7 +22,8 @@ def printable(text: str) -> str:
 
 def inform(text: str) -> None:
     """Print a line about the work, not of its result, on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
+    with suppress(OSError):  # a full or closed stream is no reason to stop the work
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
+from metaopt.files.messages import printable
 
 _DECADES_FOR_LOG = 2
 _SKIPPED = 500  # the plot leaves out one evaluation in so many, at the start
@@ -44,4 +45,4 @@ def _after_the_first_guesses(history: Floats) -> Floats:
 
 
 def _short(spec: str) -> str:
-    return spec if len(spec) <= 44 else f"{spec[:20]}...{spec[-21:]}"
+    return printable(spec if len(spec) <= 44 else f"{spec[:20]}...{spec[-21:]}")

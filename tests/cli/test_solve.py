@@ -1,6 +1,8 @@
 import csv
 import errno
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -116,3 +118,20 @@ def test_both_ways_to_write_an_option_agree(options):
     apart = [word for key, value in options.items() for word in (f"--{key}", value)]
     joined = [f"--{key}={value}" for key, value in options.items()]
     assert read_words(["sphere", *apart]) == read_words([*joined, "sphere"]) == ("sphere", options)
+
+
+def test_names_that_are_odd_or_not_utf_8_run_and_repeat(cli):
+    cli.write("odd.py", "def cost(x): return x @ x")
+    cli("solve odd.py --bounds=0:1 --names w\udcff,h=2 --evals 50 --out odd\udcff --json")
+    first = json.loads(Path("odd\udcff/result.json").read_text())
+    assert cli.solve(first["command"].removeprefix("metaopt solve"))["best"] == first["best"]
+    assert list(first["best"]) == ["w\udcff", "h=2"] and Path("odd\udcff/convergence.png").exists()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+def test_a_full_standard_error_does_not_end_a_run(cli):
+    cli.solve("sphere --dim 2 --evals 50 --out job")
+    Path("job/result.json").unlink()  # so that there is something to say
+    with open("/dev/full", "w") as full:
+        ended = subprocess.run([sys.executable, "-m", "metaopt", "solve", "--resume", "job"], stderr=full)
+    assert ended.returncode == 0 and Path("job/result.json").exists()

@@ -20,6 +20,8 @@ spec_like = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
         (" PSO : Pop = 30 , ", "pso", {"pop": "30"}),
         ("bat:pulse-rate=0.5,pop=9", "bat", {"pulse_rate": "0.5", "pop": "9"}),
         ("cocomo2:data=C:\\a, b\\x.csv,fit=ab", "cocomo2", {"data": "C:\\a, b\\x.csv", "fit": "ab"}),
+        ('m.py:f:names="w,h=2",dim=2', "m.py:f", {"names": "w,h=2", "dim": "2"}),
+        ('m.py:f:names="""a",bounds="b" ,c', "m.py:f", {"names": '"a', "bounds": '"b" ,c'}),
         ("My/Model.py:Cost:bounds=-5:5,dim=3", "My/Model.py:Cost", {"bounds": "-5:5", "dim": "3"}),
     ],
 )
