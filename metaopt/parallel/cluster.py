@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from metaopt.errors import InputError
-from metaopt.files.messages import tell
+from metaopt.files.messages import inform
 from metaopt.parallel.executors import Borrowed, dismiss
 
 try:
@@ -43,7 +43,7 @@ class Cluster(Borrowed):
             with suppress(OSError):
                 self.workers = _threads(self.client)
                 if not self.workers and not self.said_empty:
-                    tell("The cluster has no workers. Waiting for one to join.")
+                    inform("The cluster has no workers. Waiting for one to join.")
             self.recount_at, self.said_empty = monotonic() + _RECOUNT_SECONDS, not self.workers
         if self.client.status != "running":
             raise InputError(f"lost the scheduler at {self.address}. What was saved can be resumed")
