@@ -16,11 +16,10 @@ import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.selection import select_one_to_one
-from metaopt.compiler.intrinsics import flat
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import power_bounded
-from metaopt.core.jit import kernel
+from metaopt.core.jit import flat, kernel
 from metaopt.core.parameters import param
 from metaopt.core.random import Rng, normals, shuffle, uniform, uniforms
 

@@ -70,10 +70,12 @@ def _drop_unwritten_messages() -> None:
 
 @contextmanager
 def _compile_notice() -> Iterator[None]:
-    """Say so, once, when the cache of machine code reports a miss."""
+    """Say so, once, when the cache of machine code reports a miss, and pass on its warnings."""
 
     def notice(record: logging.LogRecord) -> bool:
-        if not said:
+        if record.levelno > logging.INFO:
+            output.tell(record.getMessage())
+        elif not said:
             said.append(True)
             output.inform("Compiling for this machine. The code is cached, so later runs start faster.")
         return False

@@ -5,10 +5,13 @@ next: a compiled loop whose arrays happen to lie close falls back on scalar code
 the same seed must give the same run wherever the allocator puts things.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from metaopt.errors import InputError
 
 State = TypeVar("State")
 
@@ -21,17 +24,51 @@ class _Block(np.ndarray):
 
 
 def packed(state: State) -> State:
-    """A tuple with its arrays, those of nested tuples too, copied into one block; itself if they already are."""
-    arrays = list(_arrays(state))
-    if all(type(array.base) is _Block for array in arrays):
+    """A tuple with its arrays, those of nested tuples too, moved into one block. Views stay views of each other."""
+    if not isinstance(state, tuple):
+        name = type(state).__name__
+        raise InputError(f"a compiled ask and tell need a NamedTuple for a state: write `class {name}(NamedTuple):`")
+    groups = sharing_memory(array for array in _arrays(state) if type(_owner(array)) is not _Block)
+    if not groups:
         return state
-    block = _Block(sum(array.nbytes for array in arrays) + (_GAP + _LINE) * (len(arrays) + 1), np.uint8)
+    spans = [span(group) if len(group) > 1 else (0, group[0].nbytes) for group in groups]
+    block = _Block(sum(high - low for low, high in spans) + (_GAP + _LINE) * (len(groups) + 1), np.uint8)
     offset, moved = -block.ctypes.data % _LINE + _GAP, {}
-    for array in arrays:
-        moved[id(array)] = home = np.ndarray(array.shape, array.dtype, block, offset)
-        home[...] = array
-        offset += -(-array.nbytes // _LINE) * _LINE + _GAP
+    for group, (low, high) in zip(groups, spans, strict=True):
+        for array in group:
+            place = (offset + array.ctypes.data - low, array.strides) if len(group) > 1 else (offset,)
+            moved[id(array)] = home = np.ndarray(array.shape, array.dtype, block, *place)
+            home[...] = array
+        offset += -((low - high) // _LINE) * _LINE + _GAP
     return _with(state, moved)
+
+
+def sharing_memory(arrays: Iterable[Any]) -> list[list[Any]]:
+    """The distinct arrays in groups, such that an array overlaps only those of its own group."""
+    families: dict[int, dict[int, Any]] = {}
+    for array in arrays:
+        families.setdefault(id(_owner(array)), {})[id(array)] = array
+    groups: list[list[Any]] = []
+    for family in families.values():
+        first, *others = sorted(family.values(), key=byte_bounds) if len(family) > 1 else family.values()
+        groups.append([first])
+        for array in others:
+            if byte_bounds(array)[0] >= span(groups[-1])[1]:
+                groups.append([])
+            groups[-1].append(array)
+    return groups
+
+
+def span(arrays: Iterable[Any]) -> tuple[int, int]:
+    """The first address that the arrays cover, and the one after their last."""
+    lows, highs = zip(*map(byte_bounds, arrays), strict=True)
+    return min(lows), max(highs)
+
+
+def _owner(array: Any) -> Any:
+    while getattr(array, "base", None) is not None:
+        array = array.base
+    return array
 
 
 def _arrays(state: Any) -> Iterator[Any]:

@@ -1,69 +1,119 @@
 """Machine code on disk.
 
 numba's own cache misses an edited callee or constant, fails on a damaged file or a read-only folder, and can mix
-up entries that two processes write at once. Here an entry is one checksummed file, valid for exactly the code that
-it was compiled from, and any trouble with it means compiling again.
+up entries that two processes write at once. Here an entry is one checksummed file, named by the fingerprint of the
+code that it was compiled from. Trouble with an entry means compiling again, and is logged to `metaopt.compile`.
 """
 
 import hashlib
+import itertools
 import logging
+import os
 import pickle
+import secrets
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import CompileResultCacheImpl, NullCache
-from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+from metaopt.compiler.fingerprint import Walk
 from metaopt.files.atomic import replacing
 
-_LIBRARIES = {"numba", "numpy", "llvmlite", "scipy", *sys.stdlib_module_names}
+_VERSIONS_KEPT = 8  # of one function for one signature: closures, and the last edits
+_log = logging.getLogger("metaopt.compile")
+
+
+def _number_functions_anew() -> None:
+    """numba tells symbols apart by a count from 1, so code that another process cached could take a symbol's place."""
+    FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
+
+
+_number_functions_anew()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_number_functions_anew)
 
 
 class DiskCache(NullCache):
-    """The cache of one function."""
+    """The cache of one function under one set of options. `result` is the class of what it holds."""
 
-    def __init__(self, function: Any) -> None:
-        self._function = function
+    def __init__(self, function: Any, options: dict[str, Any], result: Any) -> None:
+        self._function, self._options, self._result = function, options, result
+        self._compiled_from: set[str] = set()  # the fingerprints under which it was compiled in this process
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        with suppress(Exception):
-            stored = self._path(signature, context).read_bytes()
-            seal, code = stored[:32], stored[32:]
-            if seal == self._seal(code):
-                return CompileResult._rebuild(context, *pickle.loads(code))
-        logging.getLogger("metaopt.compile").info("compiling %s", self._function.__qualname__)
+        try:
+            self._compiled_from.add(digest := self._walk().digest)
+            if (path := self._path(signature, context, digest)) and path.exists():
+                stored = path.read_bytes()
+                if stored[:32] != hashlib.sha256(stored[32:]).digest():
+                    raise ValueError("an entry is damaged")
+                return self._result._rebuild(context, *pickle.loads(stored[32:]))
+        except Exception as error:
+            _warn_once(_reason(error))
+        _log.info("compiling %s", self._function.__qualname__)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals or compiled.lifted:
+        if compiled.library.has_dynamic_globals or compiled.lifted:  # it holds addresses in this process
             return
-        with suppress(Exception):
-            path, code = self._path(signature, compiled.target_context), dumps(compiled._reduce())
-            with replacing(path, durable=False) as scratch:
-                scratch.write_bytes(self._seal(code) + code)
+        try:
+            walk = self._walk()
+            if _is_current(walk) and (path := self._path(signature, compiled.target_context, walk.digest)):
+                code = dumps(compiled._reduce())
+                with replacing(path, durable=False) as scratch:
+                    scratch.write_bytes(hashlib.sha256(code).digest() + code)
+                _remove_old_versions(path)
+        except Exception as error:
+            _warn_once(_reason(error))
 
-    def _path(self, signature: Any, context: Any) -> Path:
-        folder = CompileResultCacheImpl(self._function).locator.get_cache_path()
+    def _walk(self) -> Walk:
+        return Walk([self._function, self._options])
+
+    def _path(self, signature: Any, context: Any, digest: str) -> Path | None:
+        """None for a function that was typed at a prompt, and so has no folder."""
+        try:
+            folder = CompileResultCacheImpl(self._function).locator.get_cache_path()
+        except RuntimeError:
+            if os.path.exists(self._function.__code__.co_filename):
+                raise OSError("no folder for it is writable; name one in NUMBA_CACHE_DIR") from None
+            return None
         machine = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, sys.version, numba.__version__
-        variant = hashlib.sha256(repr((_layout(signature), machine, np.__version__)).encode()).hexdigest()[:16]
-        module = self._function.__module__.rpartition(".")[2]
-        return Path(folder, f"{module}.{self._function.__name__}-{variant}.nbc")
+        kind = _layout(signature), self._result.__name__, self._function.__module__, machine, np.__version__
+        variant = hashlib.sha256(repr(kind).encode()).hexdigest()[:16]
+        name = f"{Path(self._function.__code__.co_filename).stem}.{self._function.__name__.strip('<>')}"
+        return Path(folder, f"{name}-{variant}-{digest[:32]}.nbc")
 
-    def _seal(self, code: bytes) -> bytes:
-        return hashlib.sha256(self._source + code).digest()
 
-    @cached_property
-    def _source(self) -> bytes:
-        return hashlib.sha256(repr(list(_describe(self._function, set()))).encode()).digest()
+def _is_current(walk: Walk) -> bool:
+    """False if a callee was compiled before one of its globals changed: its caller now holds the old value."""
+    callees = (getattr(value, "__dict__", {}).get("callee") for _, value in walk.reached.values())
+    caches = (callee._cache for callee in callees if isinstance(getattr(callee, "_cache", None), DiskCache))
+    return all(each._compiled_from <= {each._walk().digest} for each in caches)
+
+
+def _remove_old_versions(path: Path) -> None:
+    stem = path.name.rpartition("-")[0]
+    versions = [path.with_name(name) for name in os.listdir(path.parent) if name.startswith(stem)]
+    if len(versions) > _VERSIONS_KEPT:
+        with suppress(FileNotFoundError):  # another process is at it too
+            min(versions, key=os.path.getmtime).unlink()
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    _log.warning("The cache of machine code failed (%s), so the code is compiled again.", reason)
 
 
 def _layout(kind: Any) -> object:
@@ -71,48 +121,3 @@ def _layout(kind: Any) -> object:
     if not isinstance(kind, tuple | numba.types.BaseTuple):
         return kind
     return type(kind), getattr(kind, "instance_class", None), getattr(kind, "fields", None), [*map(_layout, kind)]
-
-
-def _describe(value: Any, seen: set[int]) -> Iterator[object]:
-    """All that compiling `value` depends on: its bytecode and, in turn, every function and constant that it names."""
-    inner = getattr(value, "py_func", None) or getattr(value, "_defn", None)  # a dispatcher or an intrinsic
-    if isinstance(inner, FunctionType):
-        value = inner
-    if isinstance(value, FunctionType):
-        if id(value) not in seen and value.__module__.partition(".")[0] not in _LIBRARIES:
-            seen.add(id(value))
-            yield _options(value)
-            for each in (value.__code__, value.__defaults__, *_named_by(value)):
-                yield from _describe(each, seen)
-    elif isinstance(value, CodeType):
-        yield value.co_code, value.co_names
-        yield from _describe(value.co_consts, seen)
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _describe(item, seen)
-    elif isinstance(value, np.ndarray):
-        yield value.shape, value.dtype, hashlib.sha256(value.tobytes()).digest()
-    elif isinstance(value, int | float | complex | str | bytes | np.generic):
-        yield value
-    else:
-        yield getattr(value, "__name__", type(value).__name__), getattr(value, "_fields", None)
-
-
-def _options(function: FunctionType) -> object:
-    options = getattr(function.__globals__.get(function.__name__), "targetoptions", {})
-    return [(name, sorted(value) if isinstance(value, set) else value) for name, value in sorted(options.items())]
-
-
-def _named_by(function: FunctionType) -> list[Any]:
-    names = sorted(_names(function.__code__))
-    found = [function.__globals__[name] for name in names if name in function.__globals__]
-    found += [cell.cell_contents for cell in function.__closure__ or ()]
-    for each in found:  # grows, to follow `package.module.name`
-        if isinstance(each, ModuleType) and each.__name__.partition(".")[0] not in _LIBRARIES:
-            members = (vars(each)[name] for name in names if name in vars(each))
-            found += [member for member in members if not any(member is known for known in found)]
-    return found
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))

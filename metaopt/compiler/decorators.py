@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core.event import TimingListener, register
 
-from metaopt.compiler.cache import DiskCache
+from metaopt.compiler.dispatchers import Dispatcher
+from metaopt.compiler.fingerprint import is_ours
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,14 +17,14 @@ FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
 
 # Callees are always inlined. That lets the loops around them be vectorised. It also keeps runs repeatable: a callee
 # that stays a function is optimised anew in each caller, and the copy that a process loads first serves them all.
-_ALWAYS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
+_ALWAYS = {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
 def decorator(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
-        dispatcher = numba.njit(function, **_ALWAYS, **options)
-        dispatcher._cache = DiskCache(function)
-        return dispatcher
+        if numba.config.DISABLE_JIT and not is_ours(function.__module__):  # the switch is for debugging one's own code
+            return function
+        return Dispatcher(function, targetoptions=_ALWAYS | options)
 
     return decorate
 

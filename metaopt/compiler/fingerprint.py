@@ -42,7 +42,12 @@ def fingerprint(*values: Any) -> str:
 def source_files(*values: Any) -> list[Path]:
     """The files of all the code that `fingerprint` follows, apart from metaopt's own."""
     homes = Walk(values).files
-    return sorted({Path(file) for file, module in homes.items() if _package(module) not in _OURS and _is_file(file)})
+    return sorted({Path(file) for file, module in homes.items() if not is_ours(module) and _is_file(file)})
+
+
+def is_ours(module: str | None) -> bool:
+    """Whether a module is part of metaopt."""
+    return _package(module) in _OURS
 
 
 class Walk:
@@ -127,7 +132,7 @@ class Walk:
         yield from found
         yield [self._overloads[name] for name in names if name in self._overloads]
         for module in _imported_inside(code):
-            is_followed = _package(module) in _OURS or not _is_installed(_file_of(_package(module)) or "")
+            is_followed = is_ours(module) or not _is_installed(_file_of(_package(module)) or "")
             if is_followed and (file := _file_of(module)):  # by its text, since it may not have run yet
                 self.files[file] = module
                 yield Path(file).read_bytes()
@@ -147,7 +152,7 @@ class Walk:
             return value.__func__, value.__self__
         if isinstance(value, property | cached_property):
             return [value.fget if isinstance(value, property) else value.func]
-        if (is_library or _package(_home(kind)) in _OURS) and hasattr(value, "__wrapped__"):
+        if (is_library or is_ours(_home(kind))) and hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
         if isinstance(value, Mapping):
             return value.items()
@@ -170,12 +175,12 @@ def _as_pickled(value: Any) -> Iterable[Any]:
 
 def _members(namespace: dict[str, Any], names: Iterable[str]) -> list[Any]:
     """The named globals of a module. Our own constants are in capitals; our other data is a cache."""
-    is_ours = _package(namespace.get("__name__")) in _OURS
+    is_foreign = not is_ours(namespace.get("__name__"))
     found = ((name, namespace[name]) for name in names if name in namespace and not name.startswith("__"))
     return [
         value
         for name, value in found
-        if not is_ours or name.isupper() or callable(value) or isinstance(value, ModuleType)
+        if is_foreign or name.isupper() or callable(value) or isinstance(value, ModuleType)
     ]
 
 

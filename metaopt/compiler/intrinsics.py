@@ -1,30 +1,51 @@
 """The few machine-level operations that numba does not offer."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.extending import _Intrinsic
 from numba.extending import intrinsic, overload
+
+
+class _Operation(_Intrinsic):
+    plain: Callable[..., Any]
+
+    def __call__(self, *args: Any) -> Any:
+        return self.plain(*args)
+
+
+def _operation(plain: Callable[..., Any]) -> Callable[[Any], Any]:
+    """An intrinsic that Python can call too, as `plain`."""
+
+    def decorate(definition: Any) -> Any:
+        made = intrinsic(definition)
+        made.__class__, made.plain = _Operation, plain
+        return made
+
+    return decorate
 
 
 def _bitcast(source: Any, target: Any) -> Any:
     return target(source), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(target))
 
 
-@intrinsic
+@_operation(lambda value: np.float64(value).view(np.uint64))
 def to_bits(typing: Any, value: Any) -> Any:
     """The bits of a float64, as a uint64."""
     return _bitcast(types.float64, types.uint64)
 
 
-@intrinsic
+@_operation(lambda bits: np.uint64(bits).view(np.float64))
 def from_bits(typing: Any, bits: Any) -> Any:
     """The float64 that has these bits."""
     return _bitcast(types.uint64, types.float64)
 
 
-@intrinsic
+@_operation(lambda a, b, c: a * b + c)
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, in one instruction where the processor has it."""
 
@@ -38,7 +59,7 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), generate
 
 
-@intrinsic
+@_operation(lambda array: array.reshape(-1))
 def flat(typing: Any, array: Any) -> Any:
     """A contiguous array seen as one row. Unlike `ravel` it costs nothing, and works inside a `kernel`."""
     if not isinstance(array, types.Array) or array.layout != "C":
@@ -55,6 +76,18 @@ def flat(typing: Any, array: Any) -> Any:
         return row._getvalue()
 
     return row_type(array), generate
+
+
+@_operation(np.copy)
+def owned(typing: Any, array: Any) -> Any:
+    """A copy of an array, except in a `kernel`, which cannot make one and gets the array itself."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not context.enable_nrt:
+            return args[0]
+        return context.compile_internal(builder, lambda array: array.copy(), signature, args)
+
+    return array(array), generate
 
 
 def call(function: Any, *args: Any) -> Any:

@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from metaopt.compiler.intrinsics import from_bits, multiply_add, to_bits
-from metaopt.core.jit import exact
+from metaopt.core.jit import exact, from_bits, multiply_add, to_bits
 
 # (2^x - 1) / x for |x| <= 1/2; log2((1 + s) / (1 - s)) / s and sin(pi s) / s, both in s^2.
 _EXP2 = (

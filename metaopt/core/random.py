@@ -1,7 +1,8 @@
 """Random draws for kernels: xoshiro256++ (Blackman and Vigna 2021), in lanes that the processor runs side by side.
 
 Each lane starts one jump, 2^128 draws, after the last, so they cannot overlap. The last lane serves single draws,
-and the others fill pools from which kernels take a row at a time.
+and the others fill pools from which kernels take a row at a time. A pool has two halves, which are filled in turn,
+so that the rows that were taken last are not overwritten.
 """
 
 import math
@@ -11,16 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metaopt.compiler.alignment import packed
-from metaopt.compiler.intrinsics import flat, from_bits
+from metaopt.compiler.intrinsics import owned
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LN_2, cos_turns, log2_positive, sin_turns
-from metaopt.core.jit import kernel, view
+from metaopt.core.jit import flat, from_bits, kernel, view
 from metaopt.core.population import copy_row
 
 LANES = 64
 _STRIDE = LANES + 8  # word w of lane k is words[w * _STRIDE + k]
 _BLOCK = 2 * LANES  # draws from one step of all lanes
 _REFILL = 512  # few enough to stay in the first-level cache
+ROWS_KEPT = 4  # in a kernel, how many of the latest results of `uniforms`, and of `normals`, stay valid
+_NEXT, _END, _ROWS = range(3)  # a pool's cursor: its unused draws, and the rows taken from its present half
 _JUMP = np.array([0x180EC6D33CFD0ABA, 0xD5A61266F0C9392C, 0xA9582618E03FC9AA, 0x39ABDC4529B1661C], np.uint64)
 _ONE_BITS = np.float64(1.0).view(np.uint64)
 
@@ -31,13 +34,13 @@ class Rng(NamedTuple):
     words: Words
     uniform_pool: Floats
     normal_pool: Floats
-    cursor: Ints  # next and end of the uniform pool, then of the normal pool
+    cursors: Ints  # of the uniform pool, and of the normal pool
 
 
 def make_rng(seed: int, longest: int = 0) -> Rng:
     """A generator from which `uniforms` and `normals` can take up to `longest` draws at once, and at least 2,048."""
-    size = max(longest, 2048) + _BLOCK
-    rng = Rng(np.zeros(4 * _STRIDE, np.uint64), np.zeros(size), np.zeros(size), np.zeros(4, np.int64))
+    size = 2 * _whole_blocks.py_func(max(longest, 2048) + ROWS_KEPT * _REFILL)  # type: ignore[attr-defined]
+    rng = Rng(np.zeros(4 * _STRIDE, np.uint64), np.zeros(size), np.zeros(size), np.zeros((2, 3), np.int64))
     _seed_lanes(rng.words, np.uint64(seed))
     return packed(rng)
 
@@ -101,63 +104,82 @@ def below(rng: Rng, count: int) -> int:
 
 
 @kernel
-def _refill_uniform(words: Words, pool: Floats, count: int) -> int:
-    """Put at least `count` draws at the head of the pool. A word gives two, whose first 32 bits are independent."""
-    blocks = (max(count, _REFILL) + _BLOCK - 1) // _BLOCK
-    if blocks * _BLOCK > len(pool):
-        raise ValueError("more draws were asked for at once than the generator's pool holds; use fill_uniform")
-    for block in range(blocks):
-        out = pool[block * _BLOCK :]
+def _whole_blocks(count: int) -> int:
+    return (count + _BLOCK - 1) // _BLOCK * _BLOCK
+
+
+@kernel
+def _fill_blocks(words: Words, cells: Floats) -> None:
+    """Fill whole blocks with uniform draws. A word gives two, whose first 32 bits are independent."""
+    for block in range(len(cells) // _BLOCK):
+        out = cells[block * _BLOCK :]
         for lane in range(LANES):
             word = next_word(words, lane)
             out[lane] = _fraction(word)
             out[LANES + lane] = _fraction(_rotate(word, 32))
-    return blocks * _BLOCK
 
 
 @kernel
-def _refill_normal(words: Words, pool: Floats, count: int) -> int:
-    filled = _refill_uniform(words, pool, count)
-    first, second = pool[: filled // 2], pool[filled // 2 : filled]
+def _refill(words: Words, pool: Floats, cursor: Ints, count: int) -> None:
+    """Put at least `count` uniform draws behind the last ones, or in the other half once this one has served enough."""
+    half, size, start = len(pool) // 2, _whole_blocks(count if count > _REFILL else _REFILL), cursor[_END]
+    if size > half:
+        raise ValueError("more draws were asked for at once than the generator's pool holds; use fill_uniform")
+    in_second = start > half
+    if cursor[_ROWS] >= ROWS_KEPT - 1 or start + size > half + half * in_second:
+        start, cursor[_ROWS] = 0 if in_second else half, 0
+    cursor[_NEXT], cursor[_END] = start, start + size
+    _fill_blocks(words, pool[start : start + size])
+
+
+@kernel
+def _to_normal(draws: Floats) -> None:
+    first, second = draws[: len(draws) // 2], draws[len(draws) // 2 :]
     for k in range(len(first)):  # Box and Muller
         radius = math.sqrt(abs(2.0 * LN_2 * log2_positive(1.0 - first[k])))
         first[k], second[k] = radius * cos_turns(second[k]), radius * sin_turns(second[k])
-    return filled
 
 
 @kernel
 def _take_uniform(rng: Rng, count: int) -> int:
-    if rng.cursor[0] + count > rng.cursor[1]:
-        rng.cursor[0], rng.cursor[1] = 0, _refill_uniform(rng.words, rng.uniform_pool, count)
-    rng.cursor[0] += count
-    return rng.cursor[0] - count
+    cursor = rng.cursors[0]
+    if cursor[_NEXT] + count > cursor[_END]:
+        _refill(rng.words, rng.uniform_pool, cursor, count)
+    cursor[_NEXT], cursor[_ROWS] = cursor[_NEXT] + count, cursor[_ROWS] + 1
+    return cursor[_NEXT] - count
 
 
 @kernel
 def _take_normal(rng: Rng, count: int) -> int:
-    if rng.cursor[2] + count > rng.cursor[3]:
-        rng.cursor[2], rng.cursor[3] = 0, _refill_normal(rng.words, rng.normal_pool, count)
-    rng.cursor[2] += count
-    return rng.cursor[2] - count
+    cursor = rng.cursors[1]
+    if cursor[_NEXT] + count > cursor[_END]:
+        _refill(rng.words, rng.normal_pool, cursor, count)
+        _to_normal(rng.normal_pool[cursor[_NEXT] : cursor[_END]])
+    cursor[_NEXT], cursor[_ROWS] = cursor[_NEXT] + count, cursor[_ROWS] + 1
+    return cursor[_NEXT] - count
 
 
 @view
 def uniforms(rng: Rng, count: int) -> Floats:
-    """`count` draws from [0, 1). The next call may overwrite them, so take all that a loop needs at once."""
+    """`count` draws from [0, 1), as a new array.
+
+    A `kernel` cannot make an array, so there they are lent: the latest four rows stay valid, if a row has up to two
+    draws a coordinate. Keep draws for longer with `fill_uniform`.
+    """
     start = _take_uniform(rng, count)
-    return rng.uniform_pool[start : start + count]
+    return owned(rng.uniform_pool[start : start + count])
 
 
 @view
 def normals(rng: Rng, count: int) -> Floats:
-    """`count` standard normal draws, valid until the next call of `normals` or `normal`."""
+    """`count` standard normal draws, as a new array. A `kernel` borrows them, as it does `uniforms`."""
     start = _take_normal(rng, count)
-    return rng.normal_pool[start : start + count]
+    return owned(rng.normal_pool[start : start + count])
 
 
 @kernel
 def normal(rng: Rng) -> float:
-    """One standard normal draw."""
+    """One standard normal draw. It counts as a row of `normals`."""
     return rng.normal_pool[_take_normal(rng, 1)]
 
 
@@ -165,7 +187,8 @@ def normal(rng: Rng) -> float:
 def fill_uniform(rng: Rng, out: Floats) -> None:
     """Fill a contiguous array of any size with draws from [0, 1)."""
     cells = flat(out)
-    direct = _refill_uniform(rng.words, cells, len(cells) - len(cells) % _BLOCK) if len(cells) >= _REFILL else 0
+    direct = len(cells) - len(cells) % _BLOCK if len(cells) >= _REFILL else 0
+    _fill_blocks(rng.words, cells[:direct])
     copy_row(cells[direct:], uniforms(rng, len(cells) - direct))
 
 

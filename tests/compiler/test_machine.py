@@ -15,6 +15,11 @@ CALLER = "import callee\nfrom metaopt.core.jit import kernel\n@kernel\ndef value
 REPORT = "import caller; print(caller.value(1), len(caller.value.stats.cache_hits))"
 
 
+def run(script, folder, environment=None):
+    command = [sys.executable, "-B", "-c", script]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True)
+
+
 @pytest.fixture
 def value_and_hits(tmp_path):
     (tmp_path / "callee.py").write_text(CALLEE.format(2, 1))
@@ -22,8 +27,8 @@ def value_and_hits(tmp_path):
 
     def report(**variables):
         environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | variables
-        output = subprocess.check_output([sys.executable, "-B", "-c", REPORT], cwd=tmp_path, env=environment)
-        return tuple(map(int, output.split()))
+        done = run(REPORT, tmp_path, environment)
+        return *map(int, done.stdout.split()), *done.stderr.splitlines()
 
     return report
 
@@ -40,13 +45,56 @@ def test_a_damaged_cache_is_mended(value_and_hits, tmp_path):
     value_and_hits()
     for entry in tmp_path.rglob("*.nbc"):
         entry.write_bytes(entry.read_bytes()[:-99])
-    assert [value_and_hits(), value_and_hits()] == [(2, 0), (2, 1)]
+    value, hits, warning = value_and_hits()
+    assert (value, hits) == (2, 0) and "damaged" in warning
+    assert value_and_hits() == (2, 1)
 
 
 def test_it_runs_with_nowhere_to_keep_a_cache(value_and_hits, tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file in the folder's place stops root too
-    assert value_and_hits(HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (2, 0)
+    value, hits, warning = value_and_hits(HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
+    assert (value, hits) == (2, 0) and "NUMBA_CACHE_DIR" in warning
+
+
+def test_a_caller_of_a_callee_that_is_out_of_date_is_not_cached(value_and_hits, tmp_path):
+    (tmp_path / "other.py").write_text(CALLER)
+    run("import other, caller, callee; other.value(1); callee.SCALE = 3; caller.value(1)", tmp_path)
+    (tmp_path / "callee.py").write_text(CALLEE.format(3, 1))
+    assert value_and_hits() == (3, 0)
+
+
+def test_closures_from_two_processes_keep_their_own_code(tmp_path):
+    (tmp_path / "made.py").write_text(
+        "from metaopt.core.jit import kernel\n"
+        "def make(shift):\n"
+        "    inner = kernel(lambda x: x + shift)\n"
+        "    return kernel(lambda x: inner(x))\n"
+    )
+    script = "from made import make; made = [*map(make, {})]; print(*[each(0) for each in made * 2])"
+    printed = [run(script.format(shifts), tmp_path).stdout for shifts in ([5], [3], [5, 3, 1])]
+    assert printed[-1] == "5 3 1 5 3 1\n"
+
+
+def test_a_callee_can_print_an_array_when_compiled_and_when_cached(tmp_path):
+    (tmp_path / "talk.py").write_text(
+        "from metaopt.core.jit import jit\n@jit\ndef inner(x): print(x)\n"
+        "@jit\ndef one(x): inner(x)\n@jit\ndef two(x): inner(x + 1)\n"
+    )
+    script = "import numpy, talk; talk.{}(numpy.ones(1))"
+    assert [run(script.format(name), tmp_path).stdout for name in ("one", "one", "two")] == ["[1.]\n"] * 2 + ["[2.]\n"]
+
+
+def test_numba_disable_jit_runs_the_users_code_in_python(tmp_path):
+    script = (
+        "import metaopt, numba, numpy\n"
+        "from metaopt.core.jit import flat, kernel\n"
+        "seen = []\n"
+        "square = kernel(lambda x: seen.append(x) or flat(x) @ x)\n"
+        "result = metaopt.minimize(numba.njit(lambda x: square(x)), [(-1, 2)] * 2, 'de', max_evals=2000, seed=1)\n"
+        "print(result.fun < 1e-4, len(seen), metaopt.minimize('sphere', algo='pso', max_evals=99).nfev)"
+    )
+    assert run(script, tmp_path, os.environ | {"NUMBA_DISABLE_JIT": "1"}).stdout == "True 2000 99\n"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")

@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 from metaopt.core import random
-from metaopt.core.random import LANES, fill_normal, fill_uniform, make_rng, next_word, shuffle
+from metaopt.core.jit import kernel
+from metaopt.core.population import copy_row
+from metaopt.core.random import LANES, fill_normal, fill_uniform, make_rng, next_word, shuffle, uniforms
 
 # Of the authors' xoshiro256plusplus.c, from the state (1, 2, 3, 4).
 REFERENCE = [41943041, 58720359, 3588806011781223, 3591011842654386, 9228616714210784205, 9973669472204895162]
@@ -64,3 +66,30 @@ def test_every_permutation_is_as_likely():
 def test_more_draws_than_the_pool_holds_are_refused():
     with pytest.raises(ValueError, match="fill_uniform"):
         random.uniforms(make_rng(0), 100_000)
+
+
+@kernel
+def four_rows_then_copies(rng, out):
+    dim = out.shape[1]
+    rows = uniforms(rng, dim), uniforms(rng, dim), uniforms(rng, dim), uniforms(rng, dim)
+    for i in range(4):
+        copy_row(out[i], rows[i])
+
+
+@pytest.mark.parametrize("dim", [1, 30, 200, 300, 513, 3000])
+def test_the_rows_that_a_kernel_holds_do_not_overwrite_each_other(dim):
+    rng, twin, held = make_rng(3, 8 * dim), make_rng(3, 8 * dim), np.empty((4, dim))
+    for _ in range(200):
+        four_rows_then_copies(rng, held)
+        assert np.array_equal(held, [uniforms(twin, dim).copy() for _ in range(4)])
+        assert uniforms(rng, 1) == uniforms(twin, 1)  # so that the rows fall differently in the pool
+
+
+@pytest.mark.parametrize("draw", [uniforms, random.normals])
+def test_outside_a_kernel_the_draws_are_the_callers_own(draw):
+    rng = make_rng(4)
+    first = draw(rng, 300)
+    before = first.copy()
+    for _ in range(100):
+        draw(rng, 300)
+    assert np.array_equal(first, before)

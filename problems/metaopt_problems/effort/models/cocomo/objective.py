@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.intrinsics import from_bits, multiply_add, to_bits
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LN_2, log2_positive
-from metaopt.core.jit import exact, kernel
+from metaopt.core.jit import exact, from_bits, kernel, multiply_add, to_bits
 from metaopt.core.objective import CompiledObjective
 from metaopt.errors import InputError
 
