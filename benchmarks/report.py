@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from metaopt.experiments.runs import Varied
 from metaopt.reports.report import write_report
-from metaopt.reports.results import Results, Varied
+from metaopt.reports.results import Results
 
 TARGET_SECONDS = 60
 SHAPES = [(7, 3, 30), (10, 10, 1000), (10_000, 1, 10), (500, 20, 10), (10, 500, 20), (30, 3334, 1)]

@@ -80,7 +80,7 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
     import metaopt
     from metaopt.experiments.batches import perform
     from metaopt.experiments.benchmark import plan_benchmark
-    from metaopt.experiments.runner import Nobody, Runner
+    from metaopt.experiments.runner import Runner
     from metaopt.experiments.store import writing
     from metaopt.parallel.pool import Pool
     from metaopt.parallel.processes import Processes
@@ -98,7 +98,7 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
             plan = plan_benchmark("pso", problem, runs, evals)
             with writing(Path(f"overhead-{id(pool)}-{turn}")) as store:
                 store.admit(plan, "", {})
-                Runner(plan, store, pool).finish(Nobody())
+                Runner(plan, store, pool).finish(False)
 
         return run
 
@@ -126,9 +126,9 @@ def default(options):
         f"default bench, {len(plan.tasks) * plan.runs} runs and report: wall, CPU", f"{ours.wall:.1f}, {ours.cpu:.1f} s"
     )
     if options.mealpy:
-        evals = {task.case.key: task.evals * (1 + metaopt.problem(task.case.key).refits) for task in plan.tasks}
+        evals = {task.case.id: task.evals * (1 + metaopt.problem(task.case.id).refits) for task in plan.tasks}
         environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "problems")])}
-        tables = [task.carried.recipe.data for task in plan.tasks[:: len(plan.tasks) // len(evals)]]
+        tables = [task.portable.recipe.data for task in plan.tasks[:: len(plan.tasks) // len(evals)]]
         paces = json.loads(subprocess.check_output([options.mealpy, __file__, "--sample", *tables], env=environment))
         theirs = plan.runs * sum(pace * count for pace, count in zip(paces, evals.values(), strict=True))
         show(
@@ -171,7 +171,7 @@ def scheduler(options, slots=32):
     import psutil
     from distributed import Client
 
-    from metaopt.experiments.api import run_plan
+    from metaopt.api import tabulate
     from metaopt.experiments.benchmark import plan_benchmark
     from metaopt.experiments.optimization import Optimization
 
@@ -182,7 +182,7 @@ def scheduler(options, slots=32):
 
     def sleep(seconds, runs):
         tasks = [Sleeping(**vars(plan.tasks[0]) | {"seconds": seconds})]
-        run_plan(replace(plan, tasks=tasks, runs=runs), scheduler=client, progress=False)
+        tabulate(replace(plan, tasks=tasks, runs=runs), scheduler=client, progress=False)
 
     def start(line):
         process = stack.enter_context(psutil.Popen([sys.executable, "-m", *line.split()], stderr=subprocess.DEVNULL))

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from metaopt.api import bench as bench
+    from metaopt.api import sweep as sweep
     from metaopt.core.algorithm import Algorithm as Algorithm
     from metaopt.core.parameters import param as param
     from metaopt.core.problem import Problem as Problem
@@ -14,8 +16,6 @@ if TYPE_CHECKING:
     from metaopt.engine.solve import maximize as maximize
     from metaopt.engine.solve import minimize as minimize
     from metaopt.errors import InputError as InputError
-    from metaopt.experiments.api import bench as bench
-    from metaopt.experiments.api import sweep as sweep
     from metaopt.plugins.registry import algorithm as algorithm
     from metaopt.plugins.registry import problem as problem
 
@@ -28,13 +28,13 @@ _HOMES = {
     "Recipe": "core.problem",
     "Result": "core.result",
     "algorithm": "plugins.registry",
-    "bench": "experiments.api",
+    "bench": "api",
     "maximize": "engine.solve",
     "minimize": "engine.solve",
     "param": "core.parameters",
     "problem": "plugins.registry",
     "scipy_method": "engine.scipy_method",
-    "sweep": "experiments.api",
+    "sweep": "api",
 }
 __all__ = list(_HOMES)
 

@@ -1,1 +1,1 @@
-"""Ranks and significance tests on plain arrays of costs, where lower is better and infinity is a failure."""
+"""Ranks, significance tests, ECDFs and effects of parameters: numbers only, for `reports` to show."""

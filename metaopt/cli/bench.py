@@ -35,7 +35,7 @@ def bench(
         raise click.UsageError(f"cannot place {stray!r}: put it after --algo or --problem; a plan file is for sweep")
 
     from metaopt.experiments.benchmark import plan_benchmark
-    from metaopt.experiments.entrants import with_settings
+    from metaopt.experiments.configurations import with_settings
 
     plan = plan_benchmark(algos, with_settings(problems, shared), 30 if runs is None else runs, max_evals, seed or 0)
     experiment.print_findings(experiment.run_plan(plan, **running), as_json)

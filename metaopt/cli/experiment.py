@@ -94,13 +94,13 @@ def optimization_options(runs: int) -> Callable[[Any], Any]:
 
 def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Path | None, no_plots: bool) -> Finished:
     """Run or resume a plan with progress on standard error, and write its report."""
+    from metaopt.api import experiment
     from metaopt.experiments.batches import choose_pool
-    from metaopt.experiments.runner import conduct
 
     folder = plan.default_folder if out is None else out
     command = shlex.join(["metaopt", *sys.argv[1:]])
     try:
-        with _ending_gently(), conduct(plan, folder, choose_pool(workers, scheduler), output, command) as results:
+        with _ending_gently(), experiment(plan, folder, choose_pool(workers, scheduler), True, command) as results:
             return write_findings(results, folder, no_plots)
     except KeyboardInterrupt:
         if folder.is_dir():
@@ -120,12 +120,11 @@ def _ending_gently() -> Iterator[None]:
 def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:
     """Write the report. Failed runs are a warning, and if none succeeded an error."""
     from metaopt.errors import InputError
-    from metaopt.experiments.loading import describe_failures
+    from metaopt.experiments.runs import OK
     from metaopt.reports.report import write_report
-    from metaopt.reports.results import OK
 
     summary = write_report(results, folder, plots=not no_plots)
-    if failures := describe_failures(results):
+    if failures := results.describe_failures():
         if not (results.rows["status"] == OK).any():
             raise InputError(f"{failures}. All are listed in {folder / 'results.csv'}")
         output.warn(failures)
@@ -134,7 +133,7 @@ def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:
 
 def print_findings(finished: Finished, as_json: bool, **more: Any) -> None:
     """The ranking and what may be concluded. `more` holds further keys for the JSON document."""
-    from metaopt.reports.results import OK
+    from metaopt.experiments.runs import OK
 
     folder, results, summary = finished
     if as_json:

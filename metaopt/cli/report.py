@@ -23,15 +23,15 @@ def report(folder: Path, others: tuple[Path, ...], ioh: bool, out: Path | None, 
 
     A CSV of another library's runs is ranked beside ours.
     """
-    from metaopt.experiments.loading import load_results
     from metaopt.experiments.store import reading
     from metaopt.files.folder import new_folder
     from metaopt.files.record import RECORD
-    from metaopt.reports.foreign import add_csv
+    from metaopt.reports.imported import add_csv
     from metaopt.reports.ioh import export_ioh
+    from metaopt.reports.results import Results
 
     with reading(folder) as store:
-        results = load_results(store)
+        results = Results.of(store)
         for path in others:
             results = add_csv(results, path)
         target = folder / "combined" if others else folder

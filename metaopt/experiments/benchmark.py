@@ -15,14 +15,14 @@ from metaopt.core.parameters import Parameter, Plugin, parameters
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import choose_seed
 from metaopt.engine.optimizer import default_budget
-from metaopt.experiments.carried import Carried, CarriedObject, CarriedRecipe
-from metaopt.experiments.entrants import Entrant, read_entrants
+from metaopt.experiments.configurations import Configuration, read_configurations
 from metaopt.experiments.optimization import Optimization, guess_seconds
-from metaopt.experiments.plan import MAX_RUNS, Plan, Subject, digest
+from metaopt.experiments.plan import MAX_RUNS, Key, Plan, digest
+from metaopt.experiments.portable import PortableObject, PortableProblem, PortableRecipe
 from metaopt.plugins import recipe_files
 
-# From an entrant, and whether it is a problem, to its parameters by column.
-Settings = Callable[[Entrant, bool], dict[str, Any]]
+# From a configuration, and whether it is a problem, to its parameters by column.
+Settings = Callable[[Configuration, bool], dict[str, Any]]
 
 RUNS = Parameter("runs", int, False, 30, low=1, high=MAX_RUNS)
 _EVALS = Parameter("evals", int, True, None, low=1, high=MAX_EVALS)
@@ -31,14 +31,16 @@ _EVALS = Parameter("evals", int, True, None, low=1, high=MAX_EVALS)
 def plan_benchmark(algos: Any = (), problems: Any = (), runs: Any = 30, max_evals: Any = None, seed: Any = 0) -> Plan:
     """Check everything, and lay out the runs."""
     runs = RUNS.convert(runs)
-    return cross(*read_entrants(algos, problems, runs), max_evals, runs=runs, seed=choose_seed(seed), name="bench")
+    return cross(
+        *read_configurations(algos, problems, runs), max_evals, runs=runs, seed=choose_seed(seed), name="bench"
+    )
 
 
 def cross(
-    algos: Sequence[Entrant],
-    problems: Sequence[Entrant],
+    algos: Sequence[Configuration],
+    problems: Sequence[Configuration],
     max_evals: Any,
-    settings: Settings = lambda entrant, of_case: {},
+    settings: Settings = lambda configuration, of_case: {},
     **fields: Any,
 ) -> Plan:
     """The plan, with these further `fields`, of each algorithm on each problem."""
@@ -47,36 +49,36 @@ def cross(
     terms: dict[str, Any] = {f"source code of {each.name}": _code_digest(each.plugin) for each in plugins}
     if max_evals is not None:
         terms["budget"] = max_evals
-    competitors = [Subject(algo.key, algo.label, settings=settings(algo, False)) for algo in algos]
+    competitors = [Key(algo.key, algo.label, settings=settings(algo, False)) for algo in algos]
     largest_pop = max(getattr(algo.made, "pop", 0) or 0 for algo in algos)
     tasks: list[Optimization] = []
     files: dict[Any, Any] = {}
-    for entrant in problems:
-        carried = _carry(entrant, terms, files)
+    for configuration in problems:
+        portable = _portable(configuration, terms, files)
         with chdir("."):  # and back, if the user's file goes elsewhere
-            problem = carried.problem()
+            problem = portable.problem()
         check_cells(largest_pop, problem.dim)
-        terms[f"budget for {entrant.key}"] = evals = max_evals or problem.max_evals or default_budget(problem.dim)
+        terms[f"budget for {configuration.key}"] = evals = max_evals or problem.max_evals or default_budget(problem.dim)
         optimum = np.nan if problem.optimum is None else problem.optimum
         facts = {"dim": problem.dim, "maximize": bool(problem.maximize), "optimum": optimum}
-        case = Subject(entrant.key, entrant.label, facts, settings(entrant, True))
-        identity = entrant.identity
+        case = Key(configuration.key, configuration.label, facts, settings(configuration, True))
+        identity = configuration.identity
         seconds = guess_seconds(problem, evals)
         tasks += [
-            Optimization(case, competitor, carried, identity, algo.made, evals, seconds)
+            Optimization(case, competitor, portable, identity, algo.made, evals, seconds)
             for competitor, algo in zip(competitors, algos, strict=True)
         ]
     return Plan(tasks=tasks, terms=terms, **fields)
 
 
-def _carry(entrant: Entrant, terms: dict[str, Any], files: dict[Any, Any]) -> Carried:
+def _portable(configuration: Configuration, terms: dict[str, Any], files: dict[Any, Any]) -> PortableProblem:
     """The problem ready to travel. Adds the terms that tell it from an edited one of the same name."""
-    if isinstance(entrant.made, Problem):
-        return CarriedObject(entrant.made)
-    carried = CarriedRecipe.of(entrant.made.for_workers(), files)
-    if paths := recipe_files.paths(entrant.made):
-        terms[f"content of {' and '.join(str(path) for path in paths.values())}"] = carried.digest
-    return carried
+    if isinstance(configuration.made, Problem):
+        return PortableObject(configuration.made)
+    portable = PortableRecipe.of(configuration.made.for_workers(), files)
+    if paths := recipe_files.paths(configuration.made):
+        terms[f"content of {' and '.join(str(path) for path in paths.values())}"] = portable.digest
+    return portable
 
 
 @cache

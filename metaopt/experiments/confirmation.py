@@ -8,34 +8,35 @@ from itertools import islice
 from metaopt.core.spec import parse_spec
 from metaopt.errors import InputError
 from metaopt.experiments.benchmark import Settings
-from metaopt.experiments.entrants import Entrant, distinct
-from metaopt.experiments.plan import Plan, Subject
+from metaopt.experiments.configurations import Configuration, distinct
+from metaopt.experiments.plan import Key, Plan
 from metaopt.plugins import registry
-from metaopt.reports.results import OK, Results
 
 MOST_CONFIRMED = 3  # settings
 
 
 def plan_confirmation(
-    pattern: Plan, bases: Sequence[Entrant], swept: Sequence[Entrant], settings: Settings, results: Results
+    pattern: Plan,
+    bases: Sequence[Configuration],
+    swept: Sequence[Configuration],
+    settings: Settings,
+    by_rank: Sequence[str],
 ) -> Plan | None:
     """The winner, the runner-up, and the winner's algorithm as it was given. `pattern` has a task per problem."""
-    if not (results.rows["status"] == OK).any():
+    leaders = list(islice(_remade(by_rank, swept), 2))
+    if not leaders:
         return None
-    leaders = list(islice(_best_first(results, swept), 2))
     unswept = [replace(base, varied=leaders[0].varied) for base in bases if base.name == leaders[0].name]
     tasks = [
-        replace(task, competitor=Subject(algo.key, algo.label, settings=settings(algo, False)), algorithm=algo.made)  # type: ignore[call-arg]
+        replace(task, competitor=Key(algo.key, algo.label, settings=settings(algo, False)), algorithm=algo.made)  # type: ignore[call-arg]
         for task in pattern.tasks
         for algo in distinct(leaders + unswept[:1])
     ]
     return replace(pattern, tasks=tasks)
 
 
-def _best_first(results: Results, swept: Sequence[Entrant]) -> Iterator[Entrant]:
-    from metaopt.reports.standings import ranking
-
-    by_label = {entrant.label: entrant for entrant in swept}
-    for label in (entry["algo"] for entry in ranking(results)):
+def _remade(labels: Sequence[str], swept: Sequence[Configuration]) -> Iterator[Configuration]:
+    by_label = {configuration.label: configuration for configuration in swept}
+    for label in labels:
         with suppress(InputError):  # an earlier command's setting can be made again, if its algorithm is registered
-            yield by_label.get(label) or Entrant(registry.algorithm(label), *parse_spec(label))
+            yield by_label.get(label) or Configuration(registry.algorithm(label), *parse_spec(label))

@@ -1,7 +1,7 @@
-"""From a store to the `Results` that a report is made of."""
+"""From a store to the `RunTable`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,42 +11,36 @@ import pandas as pd
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.experiments.plan import CONFIRMATION, MAIN
+from metaopt.experiments.runs import FAILED, OK, Design, Role, RunTable, Varied
 from metaopt.experiments.store import Store
-from metaopt.reports.results import FAILED, OK, Column, Design, Results, Varied
 
 _CHUNK = 5000  # rows held as Python objects at a time
 _IN_ORDER = "FROM runs WHERE stage = ? ORDER BY case_id, competitor_id, run"
 
 
-def load_results(store: Store) -> Results:
+def load_runs(store: Store) -> RunTable:
     """Every run in the store. Its `histories` can be read while the store is open."""
     if not store.database.execute("SELECT 1 FROM runs").fetchone():
         raise InputError(f"{store.folder} holds no finished run yet")
     about = store.about
-    columns = {role: Column(**about["design"][role]) for role in ("competitor", "case", "run", "score")}
+    columns = {role: Role(**about["design"][role]) for role in ("competitor", "case", "run", "score")}
     design = Design(**about["design"] | columns)
     varied = [Varied(**each) for each in about["varied"]]
-    confirmed = _runs(store, CONFIRMATION)
-    confirmed = confirmed[confirmed["competitor_id"].isin(about[CONFIRMATION])]
-    return Results(
+    return RunTable(
         _rows(store, _runs(store, MAIN), design, varied),
         design=design,
         histories=partial(_histories, store) if _has_histories(store) else None,
         varied=varied,
-        confirmation=_rows(store, confirmed, design, varied) if len(confirmed) else None,
-        **{name: about[name] for name in ("title", "command", "versions", "labels", "notes")},
+        labels=about["labels"],
+        notes=about["notes"],
     )
 
 
-def describe_failures(results: Results) -> str:
-    """How many runs failed, and why the first did. Empty if none has."""
-    rows, design = results.rows, results.design
-    failed = rows[rows["status"] != OK]
-    if not len(failed):
-        return ""
-    first = failed.iloc[0]
-    example = f"{first[design.competitor.name]} on {first[design.case.name]}: {first['error']}"
-    return f"{len(failed):,} of {len(rows):,} runs failed. The first was {example}"
+def load_confirmation(store: Store, main: RunTable) -> pd.DataFrame | None:
+    """The rows of a sweep's best settings on fresh seeds, if there are any."""
+    runs = _runs(store, CONFIRMATION)
+    runs = runs[runs["competitor_id"].isin(store.about[CONFIRMATION])]
+    return _rows(store, runs, main.design, main.varied) if len(runs) else None
 
 
 def _runs(store: Store, stage: str) -> pd.DataFrame:
@@ -59,14 +53,14 @@ def _runs(store: Store, stage: str) -> pd.DataFrame:
     return pd.concat(chunks, ignore_index=True) if chunks else pd.DataFrame(columns=names)
 
 
-def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: list[Varied]) -> pd.DataFrame:
+def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: Sequence[Varied]) -> pd.DataFrame:
     """Runs with the labels, facts and varied parameters of their case and competitor, the main columns first."""
     runs = runs.rename(columns={"run": design.run.name})
     for role, column in ("case", design.case), ("competitor", design.competitor):
         wanted = [each.column for each in varied if each.of_case == (role == "case")]
         ids = runs.pop(f"{role}_id")
-        subjects = _subjects(store, role, set(ids.unique().tolist()), column.name, wanted)
-        runs = pd.concat([runs, subjects.loc[ids].set_axis(runs.index)], axis=1)
+        keys = _keys(store, role, set(ids.unique().tolist()), column.name, wanted)
+        runs = pd.concat([runs, keys.loc[ids].set_axis(runs.index)], axis=1)
     runs["status"] = np.where(runs["error"] == "", OK, FAILED)
     first = [design.case.name, design.competitor.name, design.run.name, "seed"]
     if "evals" in runs or design == Design():
@@ -78,7 +72,7 @@ def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: list[Varied]
     return rows.reset_index(drop=True)
 
 
-def _subjects(store: Store, role: str, ids: set[int], name: str, varied: list[str]) -> pd.DataFrame:
+def _keys(store: Store, role: str, ids: set[int], name: str, varied: list[str]) -> pd.DataFrame:
     def describe(label: str, facts: str, settings: str) -> dict[str, Any]:
         values = json.loads(settings)
         return {name: label, **json.loads(facts), **{column: values[column] for column in varied if column in values}}

@@ -15,9 +15,9 @@ from metaopt.core.problem import Problem
 from metaopt.core.seeds import derive_seed
 from metaopt.engine import solve
 from metaopt.engine.evaluation import finish
-from metaopt.experiments.carried import Carried
 from metaopt.experiments.plan import Outcome, Task
-from metaopt.reports.results import HELD_OUT
+from metaopt.experiments.portable import PortableProblem
+from metaopt.experiments.runs import HELD_OUT
 
 _SECONDS_A_RUN = 3e-4
 _SECONDS_A_CELL = 1e-8  # of each evaluation: its coordinates, its data and a fixed part
@@ -28,21 +28,21 @@ _MOST_GUESSED_SECONDS = 0.1  # a longer run, if the guess is far too low, would 
 class Optimization(Task):
     """An algorithm on a problem."""
 
-    carried: Carried
+    portable: PortableProblem
     identity: str  # the problem's spec without the folders of its files, so that moving them changes no seed
     algorithm: Algorithm
     evals: int
     seconds: float  # a guess at one run
 
     def seed(self, base: int, stage: str, run: int) -> int:
-        return derive_seed(base, stage, self.identity, self.competitor.key, run)
+        return derive_seed(base, stage, self.identity, self.competitor.id, run)
 
     def likely_seconds(self) -> float:
         is_built_in = type(self.algorithm).__module__.startswith("metaopt.")
         return self.seconds if is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf
 
     def perform(self, run: int, seed: int) -> Outcome:
-        problem = self.carried.problem()
+        problem = self.portable.problem()
         if not _is_pure(problem):  # a noisy objective must not depend on the runs before it
             _seed_globally(seed % 2**32)
             _seed_globally.py_func(seed % 2**32)  # type: ignore[attr-defined]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metaopt.core.seeds import derive_seed
 from metaopt.errors import InputError, was_interrupted
-from metaopt.reports.results import Design, Results, Varied
+from metaopt.experiments.runs import Design, Varied
 
 if TYPE_CHECKING:
     from metaopt.core.arrays import Floats
@@ -26,10 +26,10 @@ _MOST_ERROR_LETTERS = 1000
 
 
 @dataclass(frozen=True)
-class Subject:
-    """A case or a competitor. Spellings of one thing share a `key`, and a folder keeps the first `label` it met."""
+class Key:
+    """A case or a competitor. Spellings of one thing share an `id`, and a folder keeps the first `label` it met."""
 
-    key: str
+    id: str
     label: str
     facts: Mapping[str, Any] = field(default_factory=dict)  # columns that all its rows share, such as `maximize`
     settings: Mapping[str, Any] = field(default_factory=dict)  # its parameters, by the column that a sweep gives each
@@ -49,11 +49,11 @@ class Outcome:
 class Task:
     """A competitor on a case. Subclasses add all that a run needs: they are pickled to workers that share no disk."""
 
-    case: Subject
-    competitor: Subject
+    case: Key
+    competitor: Key
 
     def seed(self, base: int, stage: str, run: int) -> int:
-        return derive_seed(base, stage, self.case.key, self.competitor.key, run)
+        return derive_seed(base, stage, self.case.id, self.competitor.id, run)
 
     def likely_seconds(self) -> float:
         """A guess at one run, by which a small job is spared worker processes. Infinite asks for their protection."""
@@ -94,7 +94,7 @@ class Plan:
     seed: int
     terms: Mapping[str, Any] = field(default_factory=dict)
     stage: str = MAIN
-    sequel: Callable[[Results], Plan | None] | None = None  # a further stage, chosen from this one's results
+    sequel: Callable[[Sequence[str]], Plan | None] | None = None  # a further stage, from the competitors by rank
     title: str = "Benchmark"  # from here on, as in `Results`
     design: Design = field(default_factory=Design)
     varied: Sequence[Varied] = ()
@@ -114,7 +114,7 @@ class Plan:
     @property
     def default_folder(self) -> Path:
         """Named after all but the number of runs, so that the same command finds it again."""
-        identity = sorted((task.case.key, task.competitor.key) for task in self.tasks), self.all_terms
+        identity = sorted((task.case.id, task.competitor.id) for task in self.tasks), self.all_terms
         return Path("runs", f"{self.name}-{digest(json.dumps(identity, sort_keys=True).encode())[:10]}")
 
 

@@ -1,52 +1,19 @@
 """The runner: hands out the runs that a store lacks, in batches, and stores them as they come back."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import islice
-from pathlib import Path
-from typing import Protocol
 
 from metaopt.errors import InputError
 from metaopt.experiments.batches import Delivery
-from metaopt.experiments.environment import environment
 from metaopt.experiments.plan import MAIN, Outcome, Plan, Run
-from metaopt.experiments.store import Store, writing
+from metaopt.experiments.store import Store
+from metaopt.files import messages
 from metaopt.parallel.pool import Crashed, Pool
-from metaopt.reports.results import Results
 
 _MOST_IN_BATCH = 2000
 _CRASHED = Outcome(error="the worker process died, twice: a crash in compiled code, an exit, or too little memory")
-
-
-class Audience(Protocol):
-    """Who follows an experiment. As it stands, nobody; `metaopt.files.messages` has the same two functions."""
-
-    def inform(self, text: str) -> None:
-        return None
-
-    def progress(self, label: str, total: float | None) -> AbstractContextManager[Callable[..., None]]:
-        return nullcontext(lambda done, note: None)
-
-
-class Nobody(Audience):
-    pass
-
-
-@contextmanager
-def conduct(plan: Plan, folder: Path | None, pool: Pool, audience: Audience, command: str = "") -> Iterator[Results]:
-    """Make the runs that the folder lacks, and yield all its results while it is still locked. Closes the pool."""
-    with closing(pool), writing(folder) as store:
-        store.admit(plan, command, environment() if folder else {})
-        Runner(plan, store, pool).finish(audience)
-        from metaopt.experiments.loading import load_results  # pandas, which the first run need not wait for
-
-        if plan.sequel is not None and (sequel := plan.sequel(load_results(store))) is not None:
-            store.select(sequel.stage, sequel.tasks)
-            Runner(sequel, store, pool).finish(audience)
-        pool.close()
-        yield load_results(store)
 
 
 class Runner:
@@ -63,16 +30,16 @@ class Runner:
         self.under_way: dict[Future[Delivery], tuple[list[Run], bool]] = {}  # the batch, and whether it is a suspect
         self.batch_size = 1
 
-    def finish(self, audience: Audience) -> None:
+    def finish(self, progress: bool = True) -> None:
         """Make every missing run."""
         total, wanted = len(self.plan.tasks) * self.plan.runs, self.left
         is_main = self.plan.stage == MAIN
-        if wanted < total and is_main:
-            audience.inform(f"{total - wanted:,} of {total:,} runs are already in {self.store.folder}.")
+        if wanted < total and is_main and progress:
+            messages.inform(f"{total - wanted:,} of {total:,} runs are already in {self.store.folder}.")
         if not wanted:
             return
         self.pool.expect(sum(task.likely_seconds() * count for task, count in self.unfinished))
-        with audience.progress("Running" if is_main else "Confirming", wanted) as show:
+        with messages.progress("Running" if is_main else "Confirming", wanted, shown=progress) as show:
             while self.left:
                 self._step()
                 if self.left < wanted:  # the pace counts from the first run, since start-up is not repeated

@@ -13,7 +13,7 @@ from tempfile import gettempdir
 from typing import Any
 
 from metaopt.errors import InputError
-from metaopt.experiments.plan import CONFIRMATION, Outcome, Plan, Run, Subject, Task
+from metaopt.experiments.plan import CONFIRMATION, Key, Outcome, Plan, Run, Task
 from metaopt.files.lock import locked
 from metaopt.files.record import Record
 from metaopt.files.storage import check_format
@@ -103,8 +103,8 @@ class Store:
     def _place(self, task: Task) -> tuple[int, int]:
         return self._id("case", task.case), self._id("competitor", task.competitor)
 
-    def _id(self, role: str, subject: Subject) -> int:
-        name = role, subject.key
+    def _id(self, role: str, subject: Key) -> int:
+        name = role, subject.id
         if name not in self._ids:
             row = *name, subject.label, _to_json(subject.facts), _to_json(subject.settings)
             self.database.execute(_ENTER, row)

@@ -12,11 +12,11 @@ from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.errors import InputError, unknown
 from metaopt.experiments import axes
 from metaopt.experiments.benchmark import RUNS, cross
+from metaopt.experiments.configurations import Configuration, distinct, read_configurations, with_settings
 from metaopt.experiments.confirmation import MOST_CONFIRMED, plan_confirmation
-from metaopt.experiments.entrants import Entrant, distinct, read_entrants, with_settings
 from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, check_size
 from metaopt.experiments.plan_file import read_plan
-from metaopt.reports.results import Varied
+from metaopt.experiments.runs import Varied
 
 _SAMPLES = Parameter("samples", int, False, 32, low=1, high=MAX_TASKS)
 _SAMPLER = Parameter("sampler", str, False, "sobol", choices=axes.SAMPLERS)
@@ -59,16 +59,16 @@ def plan_sweep(
     samples, sampler = _SAMPLES.convert(samples), _SAMPLER.convert(sampler)
     if not vary and not algos:
         raise InputError("say what to sweep: an algorithm and what to vary, such as pso and pop=20,40,80, or a plan")
-    base_algos, base_problems = bases = read_entrants(algos, problems, runs)
+    base_algos, base_problems = bases = read_configurations(algos, problems, runs)
     algo_axes, problem_axes = _assign(vary, bases) if vary else _declared(base_algos, base_problems)
     cases = _count(problem_axes, samples)
     check_size(_count(algo_axes, samples) * cases, runs)
     check_size(cases, MOST_CONFIRMED * (confirm or 0))
     notes: list[str] = []
 
-    def sweep_each(role: str, entrants: list[Entrant], their_axes: list[Axes]) -> list[Entrant]:
+    def sweep_each(role: str, configurations: list[Configuration], their_axes: list[Axes]) -> list[Configuration]:
         sampling = samples, sampler, derive_seed(seed, role)
-        pairs = zip(entrants, their_axes, strict=True)
+        pairs = zip(configurations, their_axes, strict=True)
         return distinct(each for base, its_axes in pairs for each in _sweep(base, its_axes, sampling, notes))
 
     swept_algos = sweep_each("algo", base_algos, algo_axes)
@@ -87,9 +87,9 @@ def _count(their_axes: list[Axes], samples: int) -> int:
     return sum(axes.count_settings(each.values(), samples) for each in their_axes)
 
 
-def _settings(column: ColumnOf, entrant: Entrant, of_case: bool) -> dict[str, Any]:
-    values = entrant.made.settings if entrant.varied else {}
-    known = {name: value for name, value in values.items() if value is not None or name in entrant.varied}
+def _settings(column: ColumnOf, configuration: Configuration, of_case: bool) -> dict[str, Any]:
+    values = configuration.made.settings if configuration.varied else {}
+    known = {name: value for name, value in values.items() if value is not None or name in configuration.varied}
     return {column(name, of_case): "auto" if value is None else value for name, value in known.items()}
 
 
@@ -111,7 +111,7 @@ def _column(algo_parameters: set[str], name: str, of_case: bool) -> str:
     return f"problem.{name}" if of_case else f"algo.{name}"
 
 
-def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[list[Axes]]:
+def _assign(vary: Mapping[str, Any], bases: Sequence[list[Configuration]]) -> list[list[Axes]]:
     """For the algorithms and for the problems, each one's axes. `pso.pop` or `problem.dim` says whose is meant."""
     plugins = {(role, base.name): base.parameters for role, side in zip(_ROLES, bases, strict=True) for base in side}
     chosen: dict[tuple[str, str], Axes] = {plugin: {} for plugin in plugins}
@@ -138,7 +138,7 @@ def _assign(vary: Mapping[str, Any], bases: Sequence[list[Entrant]]) -> list[lis
     return [[chosen[role, base.name] for base in side] for role, side in zip(_ROLES, bases, strict=True)]
 
 
-def _declared(algos: list[Entrant], problems: list[Entrant]) -> list[list[Axes]]:
+def _declared(algos: list[Configuration], problems: list[Configuration]) -> list[list[Axes]]:
     """The tuning ranges of the algorithms' parameters, less those that a spec has set."""
     tunable = [
         [each for each in algo.parameters.values() if each.tune and each.name not in algo.written] for algo in algos
@@ -148,7 +148,9 @@ def _declared(algos: list[Entrant], problems: list[Entrant]) -> list[list[Axes]]
     return [[{each.name: axes.read_axis(each, None) for each in listed} for listed in tunable], [{} for _ in problems]]
 
 
-def _sweep(base: Entrant, its_axes: Axes, sampling: tuple[int, str, int], notes: list[str]) -> list[Entrant]:
+def _sweep(
+    base: Configuration, its_axes: Axes, sampling: tuple[int, str, int], notes: list[str]
+) -> list[Configuration]:
     """The base at each of its settings. Values that do not go together are refused, unless they were sampled."""
     for name, axis in its_axes.items():
         for value in axis if isinstance(axis, list) else ():

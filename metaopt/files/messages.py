@@ -31,13 +31,15 @@ def warn(text: str) -> None:
 
 
 @contextmanager
-def progress(label: str, total: float | None, clock: Clock = time.monotonic) -> Iterator[Callable[..., None]]:
+def progress(
+    label: str, total: float | None, clock: Clock = time.monotonic, shown: bool = True
+) -> Iterator[Callable[..., None]]:
     """Yield `show(done, note="", total=None)`, which is cheap to call. Time left is estimated if the total is known.
 
     If the work takes a while, a terminal gets a bar that vanishes at the end. A log gets a line every ten seconds.
     """
-    if not sys.stderr.isatty():
-        yield _logged(label, total, clock)
+    if not (shown and sys.stderr.isatty()):
+        yield _logged(label, total, clock) if shown else lambda *given: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn

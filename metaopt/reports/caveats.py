@@ -1,31 +1,31 @@
 """What limits a comparison, for the reader to see under its conclusion."""
 
-from metaopt.reports.standings import Standings
+from metaopt.analysis.ranking import Ranking
 from metaopt.reports.words import capital, counted, listed
 
 
-def caveats(standings: Standings) -> list[str]:
-    design, cells, runs = standings.design, standings.cells, standings.runs
+def caveats(ranked: Ranking) -> list[str]:
+    design, cells, runs = ranked.design, ranked.cells, ranked.runs
     run, case, competitor = design.run.noun, design.case.noun, design.competitor.noun
-    notes = list(standings.results.notes)
+    notes = list(ranked.results.notes)
     if failed := int(runs["failed"].sum()):
         whose = listed(list(runs.loc[runs["failed"], "competitor"].value_counts().index))
         notes.append(
             f"{failed:,} of {counted(len(runs), run)} failed or found nothing feasible, and rank last: see {whose}."
         )
-    if unshared := [name for name in standings.cases if name not in standings.medians.index]:
+    if unshared := [name for name in ranked.cases if name not in ranked.medians.index]:
         notes.append(f"The ranking leaves out {listed(unshared)}, where not every {competitor} has a {run}.")
-    if absent := [name for name in cells["competitor"].unique() if name not in standings.order.index]:
+    if absent := [name for name in cells["competitor"].unique() if name not in ranked.order.index]:
         notes.append(f"The ranking leaves out {listed(absent)}, for want of {run}s on the same {case}s as the rest.")
     counts = cells.groupby("case")["runs"]
     if (counts.min() < counts.max()).any():
         notes.append(f"The numbers of {run}s are unequal: from {cells['runs'].min():,} to {cells['runs'].max():,}.")
-    if 1 < len(standings.blocks) < len(standings.medians) and len(standings.order) > 1:
+    if 1 < len(ranked.blocks) < len(ranked.medians) and len(ranked.order) > 1:
         notes.append(
             f"Instances and sizes of one {case} are not independent, so tests across {case}s count "
-            f"the {len(standings.medians):,} as {len(standings.blocks):,}."
+            f"the {len(ranked.medians):,} as {len(ranked.blocks):,}."
         )
-    digits = runs["case"].map({name: digits for name, (digits, _) in standings.results.rounding.items()}).fillna(10)
+    digits = runs["case"].map({name: digits for name, (digits, _) in ranked.results.rounding.items()}).fillna(10)
     slack = runs["floor"] + runs["optimum"].abs() * 10.0 ** (1 - digits)
     if len(beyond := runs[runs["gap"] < -slack]):
         notes.append(

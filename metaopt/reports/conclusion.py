@@ -1,48 +1,48 @@
 """What may be concluded from an experiment."""
 
+from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.ranks import ALPHA
-from metaopt.reports.evidence import BETTER, MIXED, TIE, UNCLEAR, WORSE, Evidence, seen_by
-from metaopt.reports.standings import Standings
-from metaopt.reports.words import capital, counted, digits_to_tell, listed, number, p_is
+from metaopt.analysis.significance import BETTER, MIXED, TIE, UNCLEAR, WORSE, Significance, seen_by
+from metaopt.reports.words import capital, counted, digits_to_distinguish, listed, number, p_is
 
 _SAME_BUDGET = 0.95  # many libraries finish their last generation, and so overshoot a little
 _SLIGHT = 0.001
 
 
-def conclude(evidence: Evidence, confirmed: Evidence | None = None) -> str:
+def conclude(stats: Significance, confirmed: Significance | None = None) -> str:
     """A few sentences. Where fresh seeds have `confirmed` a sweep, the verdict on its winner rests on those."""
-    design, order = evidence.design, evidence.order
-    if evidence.runs["failed"].all():
+    design, order = stats.design, stats.order
+    if stats.runs["failed"].all():
         return f"Every {design.run.noun} failed, so nothing can be concluded."
     if len(order) == 1:
-        return _alone(evidence)
+        return _alone(stats)
     if not order["wins"].any():
         return f"Too many {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
     leader = order.index[0]
-    sentences = [_budgets(evidence), _leaders(evidence)]
+    sentences = [_budgets(stats), _leaders(stats)]
     if failed := order.loc[leader, "failed"]:
         sentences.append(f"But {leader} failed in {failed:,} of {counted(order.loc[leader, 'runs'], design.run.noun)}.")
     if confirmed is not None and leader in confirmed.order.index:
-        sentences += _confirmation(evidence, confirmed, leader)
+        sentences += _confirmation(stats, confirmed, leader)
     else:
-        sentences += [_friedman(evidence), _verdict(evidence, leader), _slight(evidence, leader), _reach(evidence)]
-        if any(not item.of_case for item in evidence.results.varied):
+        sentences += [_friedman(stats), _verdict(stats, leader), _slight(stats, leader), _reach(stats)]
+        if any(not item.of_case for item in stats.results.varied):
             sentences.append("The winner of a sweep flatters itself, and this one is not confirmed on fresh seeds.")
     return " ".join(filter(None, sentences))
 
 
-def _alone(standings: Standings) -> str:
-    design, name = standings.design, standings.order.index[0]
-    if standings.cells["competitor"].nunique() > 1:
+def _alone(ranked: Ranking) -> str:
+    design, name = ranked.design, ranked.order.index[0]
+    if ranked.cells["competitor"].nunique() > 1:
         return f"No two {design.competitor.noun}s met on the same {design.case.noun}, so they cannot be ranked."
     text = f"Only {name} took part, so there is nothing to compare it with."
-    if len(standings.cases) == 1:
-        text += f" Its {standings.average} {design.score.noun} is {_median(standings, name)}."
+    if len(ranked.cases) == 1:
+        text += f" Its {ranked.average} {design.score.noun} is {_median(ranked, name)}."
     return text
 
 
-def _budgets(standings: Standings) -> str:
-    cells = standings.cells[standings.cells["case"].isin(standings.medians.index)]
+def _budgets(ranked: Ranking) -> str:
+    cells = ranked.cells[ranked.cells["case"].isin(ranked.medians.index)]
     share = cells["budget"] / cells.groupby("case")["budget"].transform("max")
     if not share.min() < _SAME_BUDGET:
         return ""
@@ -54,44 +54,44 @@ def _budgets(standings: Standings) -> str:
     )
 
 
-def _leaders(standings: Standings) -> str:
-    design, order, cases = standings.design, standings.order, standings.medians.index
+def _leaders(ranked: Ranking) -> str:
+    design, order, cases = ranked.design, ranked.order, ranked.medians.index
     leaders = list(order.index[order["rank"] == 1])
     field = counted(len(order), design.competitor.noun)
     if len(cases) == 1:
-        score = f"{design.score.noun} {_median(standings, leaders[0])}"
-        lead = f"the best {standings.average} of {field} on {cases[0]}: {score}"
+        score = f"{design.score.noun} {_median(ranked, leaders[0])}"
+        lead = f"the best {ranked.average} of {field} on {cases[0]}: {score}"
     else:
         mean_rank = order["mean_rank"].iloc[0]
         lead = f"the best mean rank, {mean_rank:.2f}, of {field} on {counted(len(cases), design.case.noun)}"
     return f"{leaders[0]} has {lead}." if len(leaders) == 1 else f"It is a tie: {listed(leaders)} share {lead}."
 
 
-def _median(standings: Standings, name: str) -> str:
-    cell = standings.cells.set_index(["case", "competitor"]).loc[standings.medians.index[0], name]
-    return number(cell["sign"] * cell[standings.average], digits_to_tell(standings.medians.iloc[0].dropna()))
+def _median(ranked: Ranking, name: str) -> str:
+    cell = ranked.cells.set_index(["case", "competitor"]).loc[ranked.medians.index[0], name]
+    return number(cell["sign"] * cell[ranked.average], digits_to_distinguish(ranked.medians.iloc[0].dropna()))
 
 
-def _friedman(evidence: Evidence) -> str:
-    if evidence.friedman is None or not evidence.generalises:
+def _friedman(stats: Significance) -> str:
+    if stats.friedman is None or not stats.generalises:
         return ""
-    finding = "finds that the ranks differ" if evidence.friedman.p < ALPHA else "finds no difference in rank"
-    return f"Friedman's test {finding} ({p_is(evidence.friedman.p)})."
+    finding = "finds that the ranks differ" if stats.friedman.p < ALPHA else "finds no difference in rank"
+    return f"Friedman's test {finding} ({p_is(stats.friedman.p)})."
 
 
-def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
+def _verdict(stats: Significance, name: str, opening: str = "") -> str:
     """How one competitor stands against the others."""
-    run, case = evidence.design.run.noun, evidence.design.case.noun
-    verdicts = seen_by(name, evidence.overall)["verdict"]
-    if not evidence.generalises and not verdicts.isin([BETTER, WORSE, MIXED]).any():
-        if not evidence.tests_runs:
+    run, case = stats.design.run.noun, stats.design.case.noun
+    verdicts = seen_by(name, stats.overall)["verdict"]
+    if not stats.generalises and not verdicts.isin([BETTER, WORSE, MIXED]).any():
+        if not stats.tests_runs:
             return f"The {run}s on one {case} share its rows, so they cannot show that a lead is more than chance."
-        if evidence.runs_needed > evidence.usual_runs:
-            have, needed = counted(evidence.usual_runs, run), evidence.runs_needed
+        if stats.runs_needed > stats.usual_runs:
+            have, needed = counted(stats.usual_runs, run), stats.runs_needed
             few = f"with {have} each there are too few {run}s to show a difference: it takes at least {needed}."
             return capital(opening + few)
-    several = len(evidence.medians) > 1
-    locally = several and not evidence.generalises
+    several = len(stats.medians) > 1
+    locally = several and not stats.generalises
     better, worse = "is significantly better than {}", "is significantly worse than {}"
     if locally:
         better += f" (on at least one {case}, and worse on none)"
@@ -107,39 +107,39 @@ def _verdict(evidence: Evidence, name: str, opening: str = "") -> str:
     parts = [phrase.format(listed(list(against[word]))) for word, phrase in phrases.items() if word in against]
     if not opening and several:
         opening = f"on these {case}s, " if locally else f"across {case}s, "
-    if len(evidence.leaders) < len(evidence.order):
-        opening += f"among the best {len(evidence.leaders)}, "
+    if len(stats.leaders) < len(stats.order):
+        opening += f"among the best {len(stats.leaders)}, "
     return f"{capital(opening)}{name} {'; it '.join(parts)}."
 
 
-def _slight(evidence: Evidence, name: str) -> str:
+def _slight(stats: Significance, name: str) -> str:
     """With enough runs the least difference is significant, so one that hardly matters is said to be slight."""
-    verdicts, medians = seen_by(name, evidence.overall)["verdict"], evidence.medians
+    verdicts, medians = seen_by(name, stats.overall)["verdict"], stats.medians
     beaten = medians[verdicts.index[verdicts == BETTER]]
     close = beaten.sub(medians[name], axis=0).abs().lt(_SLIGHT * medians[name].abs(), axis=0).all()
-    if not close.any() or evidence.cells["optimum"].notna().any():
+    if not close.any() or stats.cells["optimum"].notna().any():
         return ""
     rivals = listed(list(close.index[close]))
-    return f"Its lead over {rivals} is slight: the {evidence.average}s differ by under {_SLIGHT:.1%}."
+    return f"Its lead over {rivals} is slight: the {stats.average}s differ by under {_SLIGHT:.1%}."
 
 
-def _reach(evidence: Evidence) -> str:
-    if evidence.generalises:
+def _reach(stats: Significance) -> str:
+    if stats.generalises:
         return ""
-    noun, count = evidence.design.case.noun, len(evidence.blocks)
+    noun, count = stats.design.case.noun, len(stats.blocks)
     if count == 1:
         return f"This is one {noun}, which says nothing of others."
-    have = counted(count, f"distinct {noun}" if count < len(evidence.medians) else noun)
-    friedman = f", and Friedman's test gives {p_is(evidence.friedman.p)}" if evidence.friedman else ""
+    have = counted(count, f"distinct {noun}" if count < len(stats.medians) else noun)
+    friedman = f", and Friedman's test gives {p_is(stats.friedman.p)}" if stats.friedman else ""
     return (
         f"With {have} there are too few to say which is better on other {noun}s: "
-        f"the pairwise tests need at least {evidence.cases_needed}{friedman}."
+        f"the pairwise tests need at least {stats.cases_needed}{friedman}."
     )
 
 
-def _confirmation(evidence: Evidence, confirmed: Evidence, leader: str) -> list[str]:
+def _confirmation(stats: Significance, confirmed: Significance, leader: str) -> list[str]:
     sentences = []
-    if list(confirmed.medians.index) == list(evidence.medians.index) and len(confirmed.medians) == 1:
+    if list(confirmed.medians.index) == list(stats.medians.index) and len(confirmed.medians) == 1:
         sentences.append(f"The figure to quote is its median on fresh seeds, {_median(confirmed, leader)}.")
     if confirmed.order.loc[leader, "rank"] > 1:
         sentences.append(f"When the best were run again, {confirmed.order.index[0]} came first.")
@@ -147,5 +147,5 @@ def _confirmation(evidence: Evidence, confirmed: Evidence, leader: str) -> list[
         sentences.append(_verdict(confirmed, leader, "on the fresh seeds, "))
     else:
         sentences.append("It was rerun alone, so the fresh seeds do not show that it beats the others.")
-    noun = evidence.design.case.noun + ("s" if len(confirmed.medians) > 1 else "")
+    noun = stats.design.case.noun + ("s" if len(confirmed.medians) > 1 else "")
     return [*sentences, f"It was tuned on the same {noun}, and may do worse on others."]

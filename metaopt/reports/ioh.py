@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.analysis.names import split, without
+from metaopt.analysis.scores import score_runs
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.files.folder import slug
 from metaopt.files.record import updating
 from metaopt.files.storage import to_json, writing_in
-from metaopt.reports.names import split, without
 from metaopt.reports.results import Results
-from metaopt.reports.scores import score_runs
 
 _VERSION = "0.3.18"  # of IOHexperimenter, whose files these follow
 _FIRST_OTHER_ID = 101

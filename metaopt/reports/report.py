@@ -8,15 +8,15 @@ from typing import Any
 
 import jinja2
 
+from metaopt.analysis.ranking import Ranking
+from metaopt.analysis.significance import Significance
 from metaopt.files.csv_file import dump_csv
 from metaopt.files.record import updating
 from metaopt.files.storage import writing_in
 from metaopt.reports.caveats import caveats
 from metaopt.reports.conclusion import conclude
-from metaopt.reports.evidence import Evidence
 from metaopt.reports.results import Results
 from metaopt.reports.sections import Section, lay_out
-from metaopt.reports.standings import Standings
 from metaopt.reports.tables.markup import Best, to_latex, to_markdown
 from metaopt.reports.tables.numbers import write_numbers
 from metaopt.reports.words import counted
@@ -42,39 +42,39 @@ def write_report(results: Results, folder: Path | str, *, plots: bool = True) ->
 
 
 def _write(results: Results, folder: Path, plots: bool) -> Summary:
-    evidence, confirmed = Evidence(results), None
+    stats, confirmed = Significance(results), None
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     dump_csv(folder / "results.csv", results.rows)
     if results.confirmation is not None and len(results.confirmation):
         dump_csv(folder / "confirmation.csv", results.confirmation)
-        confirmed = Evidence(replace(results, rows=results.confirmation, histories=None), like=evidence)
-    write_numbers(evidence, folder / "tables")
+        confirmed = Significance(replace(results, rows=results.confirmation, histories=None), like=stats)
+    write_numbers(stats, folder / "tables")
 
-    sections = lay_out(evidence, confirmed, plots)
+    sections = lay_out(stats, confirmed, plots)
     _write_tables(sections, folder / "tables")
     pictures = _write_pictures(sections, folder / "figures")
-    summary = Summary(evidence.ranking, conclude(evidence, confirmed), caveats(evidence), folder / "report.html")
-    summary.page.write_bytes(_page(evidence, summary, sections, pictures).encode(errors="replace"))
+    summary = Summary(stats.ranking, conclude(stats, confirmed), caveats(stats), folder / "report.html")
+    summary.page.write_bytes(_page(stats, summary, sections, pictures).encode(errors="replace"))
     return summary
 
 
-def _page(evidence: Evidence, summary: Summary, sections: Sequence[Section], pictures: dict[str, str]) -> str:
+def _page(stats: Significance, summary: Summary, sections: Sequence[Section], pictures: dict[str, str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("metaopt.reports"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.tests["best"] = lambda cell: isinstance(cell, Best)
     filled = [section for section in sections if section.tables or section.figures]
     return environment.get_template("report.html").render(
-        results=evidence.results, summary=summary, size=_size(evidence), sections=filled, pictures=pictures
+        results=stats.results, summary=summary, size=_size(stats), sections=filled, pictures=pictures
     )
 
 
-def _size(standings: Standings) -> str:
-    design, cells = standings.design, standings.cells
+def _size(ranked: Ranking) -> str:
+    design, cells = ranked.design, ranked.cells
     parts = [
         counted(cells["competitor"].nunique(), design.competitor.noun),
-        counted(len(standings.cases), design.case.noun),
-        counted(len(standings.runs), "run"),
+        counted(len(ranked.cases), design.case.noun),
+        counted(len(ranked.runs), "run"),
     ]
     if len(budgets := cells["budget"].dropna()):
         span = dict.fromkeys(f"{budget:,.0f}" for budget in (budgets.min(), budgets.max()))

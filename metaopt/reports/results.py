@@ -1,83 +1,39 @@
-"""What a report is made from: a row for each run, and how the experiment was laid out."""
+"""What a report is made from."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from pandas import DataFrame
 
-    from metaopt.core.arrays import Floats
-
-OK = "ok"  # the status of a run that ended well; any other status counts as a failure
-FAILED = "failed"
-HELD_OUT = "held_out_"  # starts the name of each column of held-out metrics
+from metaopt.experiments.loading import load_confirmation, load_runs
+from metaopt.experiments.runs import OK, RunTable
+from metaopt.experiments.store import Store
 
 
-@dataclass(frozen=True)
-class Column:
-    """A column of the rows, and the singular noun that the report uses for it."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Results(RunTable):
+    """A table of runs, whose columns `RunTable` describes, with what else a report says of the experiment."""
 
-    name: str
-    noun: str
-
-
-@dataclass(frozen=True)
-class Design:
-    """Who competes on what. The defaults describe optimisers on problems."""
-
-    competitor: Column = Column("algo", "algorithm")
-    case: Column = Column("problem", "problem")
-    run: Column = Column("run", "run")
-    score: Column = Column("best_value", "best value")
-    paired: bool = False  # runs of one case with the same `run` value faced the same data, such as one split
-    # Test rows / training rows of a paired run, where runs resample one table: 1 / (folds - 1). It is infinite if each
-    # run scores the whole table, and then no test is made within a case.
-    overlap: float = 0.0
-    directions: Mapping[str, str] = field(default_factory=dict)  # of held-out metrics: {"mae": "lower", "r2": "higher"}
-    # Starts the names of the columns with a run's score on each of its folds, which tests within a case then use.
-    # `overlap` is that of one fold, and competitors are ranked and shown by their means, not their medians.
-    parts: str = ""
-
-
-@dataclass(frozen=True)
-class Varied:
-    """A parameter that a sweep varied."""
-
-    column: str  # holds its value in each row, and is empty where the parameter does not apply
-    of_case: bool = False  # it belongs to the problem, not to the algorithm
-    log: bool = False  # it was sampled on a logarithmic scale
-
-
-@dataclass(frozen=True, eq=False)
-class Results:
-    """An experiment's outcome.
-
-    `rows` has one row for each run, in the order wanted in tables, and is written as `results.csv`. It needs the four
-    columns that `design` names; competitor and case are full specs, such as `pso:pop=20`. These are used if present:
-
-    - `status`: "ok", or another word for a failure, with its cause in `error`. Failed runs rank last.
-    - `feasible`: false where the best point breaks a constraint. Such runs rank with the failed ones.
-    - `maximize`: true where a higher score is better. Scores stay in the user's sign.
-    - `optimum`: the case's best possible score, NaN where unknown.
-    - `evals`, `dim`, `cpu_seconds`, `held_out_<metric>`, and a column for each of `varied`.
-
-    `histories()` yields, for each row in turn, an `(n, 2)` array of (evaluations, best feasible value so far), empty
-    for a failed run. It is read as a stream, so that 100,000 runs need little memory.
-    """
-
-    rows: DataFrame
-    _: KW_ONLY
-    design: Design = field(default_factory=Design)
-    histories: Callable[[], Iterable[Floats]] | None = None
-    varied: Sequence[Varied] = ()
     confirmation: DataFrame | None = None  # a sweep's best settings on fresh seeds, with the columns of `rows`
     title: str = "Benchmark"
     command: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)  # of Python, the libraries and the machine
-    labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics: {"mae": "MAE"}
-    notes: Sequence[str] = ()  # caveats that the reader must see, shown under the conclusion
-    # For cases with scores that were saved rounded: to how many significant digits, and at most how many decimals.
-    rounding: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, store: Store) -> Results:
+        """All that a store holds. The `histories` can be read while it is open."""
+        about = {name: store.about[name] for name in ("title", "command", "versions")}
+        table = load_runs(store)
+        return cls(**vars(table), confirmation=load_confirmation(store, table), **about)
+
+    def describe_failures(self) -> str:
+        """How many runs failed, and why the first did. Empty if none has."""
+        rows, design = self.rows, self.design
+        failed = rows[rows["status"] != OK]
+        if not len(failed):
+            return ""
+        first = failed.iloc[0]
+        example = f"{first[design.competitor.name]} on {first[design.case.name]}: {first['error']}"
+        return f"{len(failed):,} of {len(rows):,} runs failed. The first was {example}"

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from metaopt.reports.curves import Curves
-from metaopt.reports.effects import Effects
-from metaopt.reports.evidence import Evidence
+from metaopt.analysis.curves import Curves
+from metaopt.analysis.effects import Effects
+from metaopt.analysis.significance import Significance
 from metaopt.reports.figures.boxes import boxes
 from metaopt.reports.figures.drawing import Figure, drawn_names
 from metaopt.reports.figures.progress import convergence, targets
 from metaopt.reports.figures.ranks import rank_diagram
 from metaopt.reports.figures.sweep import effect_lines, heat_maps
 from metaopt.reports.tables.cases import confirmation_table, medians_table, shown_cases
-from metaopt.reports.tables.markup import Table
+from metaopt.reports.tables.markup import TextTable
 from metaopt.reports.tables.overall import effects_table, failures_table, pairs_table, ranking_table
 
 _OPEN_TABLES, _OPEN_ROWS = 4, 30  # a section with more starts folded
@@ -21,7 +21,7 @@ _OPEN_TABLES, _OPEN_ROWS = 4, 30  # a section with more starts folded
 class Section:
     name: str  # of its anchor and its table files
     title: str
-    tables: list[Table] = field(default_factory=list)
+    tables: list[TextTable] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
 
     @property
@@ -29,30 +29,30 @@ class Section:
         return len(self.tables) > _OPEN_TABLES or any(len(table.rows) > _OPEN_ROWS for table in self.tables)
 
 
-def lay_out(evidence: Evidence, confirmed: Evidence | None, plots: bool) -> list[Section]:
+def lay_out(stats: Significance, confirmed: Significance | None, plots: bool) -> list[Section]:
     """Every section that a report can have. Those that this one lacks are empty."""
-    rivals, cases, effects = len(evidence.order) > 1, shown_cases(evidence), Effects(evidence)
+    rivals, cases, effects = len(stats.order) > 1, shown_cases(stats), Effects(stats)
     sweep = Section("effects", "Parameters", [effects_table(effects)] if effects.factors else [])
-    ranking = Section("ranking", "Ranking", [ranking_table(evidence)] if rivals else [])
-    medians = Section("medians", f"{evidence.average.capitalize()}s and spread", [medians_table(evidence, cases)])
+    ranking = Section("ranking", "Ranking", [ranking_table(stats)] if rivals else [])
+    medians = Section("medians", f"{stats.average.capitalize()}s and spread", [medians_table(stats, cases)])
     progress = Section("convergence", "Convergence")
-    if plots and not evidence.runs["failed"].all():
-        names = drawn_names(evidence)
+    if plots and not stats.runs["failed"].all():
+        names = drawn_names(stats)
         if effects.factors:
             sweep.figures += filter(None, [effect_lines(effects), heat_maps(effects)])
         if rivals:
-            ranking.figures.append(rank_diagram(evidence))
-        medians.figures += filter(None, [boxes(evidence, names)])
-        if evidence.results.histories is not None and (curves := Curves(evidence, names)).members:
-            progress.figures += filter(None, [convergence(evidence, curves, names), targets(evidence, curves, names)])
+            ranking.figures.append(rank_diagram(stats))
+        medians.figures += filter(None, [boxes(stats, names)])
+        if stats.results.histories is not None and (curves := Curves(stats, names)).members:
+            progress.figures += filter(None, [convergence(stats, curves, names), targets(stats, curves, names)])
     return [
-        Section("confirmation", "Fresh seeds", [confirmation_table(evidence, confirmed)] if confirmed else []),
+        Section("confirmation", "Fresh seeds", [confirmation_table(stats, confirmed)] if confirmed else []),
         sweep,
         ranking,
         medians,
         progress,
         Section("held-out", "Held-out metrics", [table for case in cases if (table := case.held_out())]),
-        Section("pairs", "Tests", [pairs_table(evidence)] if rivals else []),
-        Section("details", f"Each {evidence.design.case.noun}", [case.details() for case in cases]),
-        Section("failures", "Failures", [failures_table(evidence)] if evidence.runs["failed"].any() else []),
+        Section("pairs", "Tests", [pairs_table(stats)] if rivals else []),
+        Section("details", f"Each {stats.design.case.noun}", [case.details() for case in cases]),
+        Section("failures", "Failures", [failures_table(stats)] if stats.runs["failed"].any() else []),
     ]

@@ -20,7 +20,7 @@ def number(value: float, digits: int = 4) -> str:
     return "0" if value == 0 else mantissa.rstrip(".") + (f"e{int(exponent)}" if exponent else "")
 
 
-def digits_to_tell(values: Iterable[float], least: int = 4) -> int:
+def digits_to_distinguish(values: Iterable[float], least: int = 4) -> int:
     """The fewest digits at which unequal values look unequal."""
     distinct = set(values)
     return next((n for n in range(least, 10) if len({number(value, n) for value in distinct}) == len(distinct)), 10)

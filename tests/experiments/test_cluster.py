@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import metaopt
-from metaopt.experiments.api import run_plan
+from metaopt.api import tabulate
 from metaopt.experiments.benchmark import plan_benchmark
 
 distributed = pytest.importorskip("distributed")
@@ -36,18 +36,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_rows(model, tmp_path, sta
         assert {each.laddr.ip for each in bound} == {"127.0.0.1"}
         Path("hold").touch()
         try:
-            running = background.submit(run_plan, plan, scheduler=address, out="here")
+            running = background.submit(tabulate, plan, scheduler=address, out="here")
             until(lambda: running.done() or (saved("here") and all(client.processing().values())))
             assert saved("here") < 60
             workers[0].kill()
         finally:
             Path("hold").unlink()
-        same_rows(running.result(120).rows, run_plan(plan, workers=1).rows)
+        same_rows(running.result(120).rows, tabulate(plan, workers=1).rows)
         assert set(running.result().rows["status"]) == {"ok"}
 
         workers[1].kill()
         until(lambda: not client.nthreads())
-        running = background.submit(run_plan, plan, scheduler=client)
+        running = background.submit(tabulate, plan, scheduler=client)
         until(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
         scheduler.kill()
         with pytest.raises(metaopt.InputError, match="lost the scheduler"):

@@ -14,7 +14,7 @@ from metaopt import InputError
 from metaopt.core.parameters import parameters
 from metaopt.experiments.axes import Span
 from metaopt.experiments.benchmark import plan_benchmark
-from metaopt.experiments.entrants import with_settings
+from metaopt.experiments.configurations import with_settings
 from metaopt.experiments.plan_file import parse_plan
 from metaopt.experiments.sweeping import plan_from, plan_sweep
 
@@ -41,7 +41,7 @@ def test_a_suite_expands_to_every_combination():
 def test_the_default_is_seven_optimisers_on_three_tables_at_equal_budgets():
     plan = plan_benchmark()
     assert (len(labels(plan)), len(labels(plan, "case")), plan.runs) == (7, 3, 30)
-    assert len({(task.case.key, task.evals) for task in plan.tasks}) == 3
+    assert len({(task.case.id, task.evals) for task in plan.tasks}) == 3
 
 
 def test_shared_settings_go_to_the_problems_that_have_them(model):
@@ -145,8 +145,8 @@ def test_a_bad_axis_is_refused_with_its_cause(vary, message):
     ],
 )
 def test_a_plan_past_the_limits_is_refused_before_it_is_made(make, monkeypatch):
-    monkeypatch.setattr("metaopt.experiments.entrants.Entrant.changing", None)
-    monkeypatch.setattr("metaopt.experiments.carried.Carried.problem", None)
+    monkeypatch.setattr("metaopt.experiments.configurations.Configuration.changing", None)
+    monkeypatch.setattr("metaopt.experiments.portable.PortableProblem.problem", None)
     with pytest.raises(InputError, match="past the limit"):
         make()
 

@@ -14,12 +14,12 @@ import pytest
 import metaopt
 from metaopt import InputError
 from metaopt.algorithms.pso import ParticleSwarm
+from metaopt.api import tabulate
 from metaopt.experiments import batches
-from metaopt.experiments.api import run_plan
-from metaopt.experiments.plan import Outcome, Plan, Subject, Task
+from metaopt.experiments.plan import Key, Outcome, Plan, Task
+from metaopt.experiments.runs import Design, Role
 from metaopt.parallel import processes
 from metaopt.parallel.pool import Pool
-from metaopt.reports.results import Column, Design
 
 SMALL = "--algo pso --problem sphere:dim=3 --evals 200"
 
@@ -177,13 +177,13 @@ class Flaky(Task):
 
 
 def test_any_kind_of_task_runs_and_resuming_retries_only_what_raised(no_report):
-    design = Design(Column("model", "model"), Column("data", "table"), score=Column("score", "score"), overlap=math.inf)
-    plan = Plan(name="trial", tasks=[Flaky(Subject("t", "t"), Subject("m", "m"))], runs=3, seed=0, design=design)
+    design = Design(Role("model", "model"), Role("data", "table"), score=Role("score", "score"), overlap=math.inf)
+    plan = Plan(name="trial", tasks=[Flaky(Key("t", "t"), Key("m", "m"))], runs=3, seed=0, design=design)
     with pytest.warns(RuntimeWarning, match="m on t: OSError: the licence server is down"):
-        run_plan(plan, workers=1, out="here")
+        tabulate(plan, workers=1, out="here")
     Path("mended").touch()
-    results = run_plan(plan, workers=1, out="here")
+    results = tabulate(plan, workers=1, out="here")
     assert results.design == design
     assert results.rows[["score", "mended"]].to_numpy().tolist() == [[1, False], [2, True], [3, False]]
     with pytest.raises(InputError, match="another kind of experiment"):
-        run_plan(replace(plan, design=Design()), workers=1, out="here")
+        tabulate(replace(plan, design=Design()), workers=1, out="here")

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from metaopt.analysis.ranking import ranking
+from metaopt.analysis.significance import Significance
+from metaopt.experiments.runs import Design, Role, Varied
 from metaopt.reports.caveats import caveats
 from metaopt.reports.conclusion import conclude
-from metaopt.reports.evidence import Evidence
-from metaopt.reports.results import Column, Design, Varied
-from metaopt.reports.standings import ranking
 
 
 def ranks(results):
@@ -17,7 +17,7 @@ def ranks(results):
 
 
 def said(results):
-    return conclude(Evidence(results))
+    return conclude(Significance(results))
 
 
 def test_a_clear_winner_on_one_problem(experiment, noisy):
@@ -64,9 +64,9 @@ def test_a_slight_lead_is_called_slight(experiment, noisy):
 def test_failures_never_flatter(experiment, noisy):
     results = experiment({"p": {"lucky": [0.0] * 9 + [np.nan] * 11, "steady": noisy(5)}})
     assert ranks(results) == {"steady": 1, "lucky": 2}
-    evidence = Evidence(results)
-    assert evidence.cells["mean"].tolist() == [np.inf, pytest.approx(5.05, abs=0.05)]
-    assert "11 of 40 runs failed" in caveats(evidence)[0]
+    found = Significance(results)
+    assert found.cells["mean"].tolist() == [np.inf, pytest.approx(5.05, abs=0.05)]
+    assert "11 of 40 runs failed" in caveats(found)[0]
 
 
 def test_a_leaders_failures_are_said(experiment, noisy):
@@ -107,30 +107,30 @@ def test_a_split_decision_is_not_a_win(experiment, noisy):
 
 def test_many_problems_are_tested_on_their_medians(experiment):
     values = np.random.default_rng(2).normal([[0], [2], [2.2]], 1, (15, 3, 5))
-    evidence = Evidence(experiment({f"p{n}": dict(zip("abc", values[n], strict=True)) for n in range(15)}))
+    found = Significance(experiment({f"p{n}": dict(zip("abc", values[n], strict=True)) for n in range(15)}))
     medians = dict(zip("abc", np.median(values, axis=2).T, strict=True))
-    assert evidence.friedman == pytest.approx(tuple(stats.friedmanchisquare(*medians.values())))
-    for pair in evidence.overall.itertuples():
+    assert found.friedman == pytest.approx(tuple(stats.friedmanchisquare(*medians.values())))
+    for pair in found.overall.itertuples():
         assert pair.p == pytest.approx(stats.wilcoxon(medians[pair.first], medians[pair.second]).pvalue)
-    assert "Across problems, a is significantly better than" in conclude(evidence)
+    assert "Across problems, a is significantly better than" in conclude(found)
 
 
 def test_instances_of_one_function_count_once(experiment, noisy):
     results = experiment({f"bbob:function=1,instance={n}": {"a": noisy(1), "b": noisy(2)} for n in range(15)})
-    assert not Evidence(results).generalises
+    assert not Significance(results).generalises
 
 
 def test_equals_are_rarely_told_apart(experiment):
     random = np.random.default_rng(5)
     trials = ({p: {a: random.random(12) for a in "abcd"} for p in "pqr"} for _ in range(40))
-    verdicts = [Evidence(experiment(values)).overall["verdict"] for values in trials]
+    verdicts = [Significance(experiment(values)).overall["verdict"] for values in trials]
     assert sum((found != "unclear").any() for found in verdicts) <= 4
 
 
 def test_a_missing_problem_is_left_out_of_the_ranking(experiment):
-    evidence = Evidence(experiment({"hard": {"a": [5.0], "b": [4.0]}, "easy": {"a": [0.0]}}))
-    assert list(evidence.order.index) == ["b", "a"]
-    assert "leaves out easy" in caveats(evidence)[0]
+    found = Significance(experiment({"hard": {"a": [5.0], "b": [4.0]}, "easy": {"a": [0.0]}}))
+    assert list(found.order.index) == ["b", "a"]
+    assert "leaves out easy" in caveats(found)[0]
 
 
 def test_a_sweeps_verdict_rests_on_the_fresh_seeds(experiment, noisy):
@@ -139,7 +139,7 @@ def test_a_sweeps_verdict_rests_on_the_fresh_seeds(experiment, noisy):
     )
     fresh = experiment({"p": {"de:pop=5": noisy(3), "de:pop=9": noisy(2)}})
     assert "not confirmed" in said(swept)
-    assert "On the fresh seeds, de:pop=5 is significantly worse" in conclude(Evidence(swept), Evidence(fresh))
+    assert "On the fresh seeds, de:pop=5 is significantly worse" in conclude(Significance(swept), Significance(fresh))
 
 
 @pytest.mark.parametrize(
@@ -150,10 +150,10 @@ def test_splits_of_one_table_are_not_independent(experiment, overlap, expected):
     random = np.random.default_rng(4)
     hardness = random.normal(0, 5, 30)
     results = experiment({"t": {"a": hardness, "b": hardness + random.normal(0.8, 1, 30)}})
-    design = Design(case=Column("problem", "table"), paired=True, overlap=overlap)
+    design = Design(case=Role("problem", "table"), paired=True, overlap=overlap)
     shuffled = pd.concat([results.rows[:30], results.rows[30:][::-1]])
-    evidence = Evidence(type(results)(shuffled, design=design))
-    assert expected in conclude(evidence)
+    found = Significance(type(results)(shuffled, design=design))
+    assert expected in conclude(found)
 
 
 def test_models_are_ranked_by_their_means(experiment):
@@ -166,8 +166,8 @@ def test_repeats_are_tested_on_their_folds(experiment):
     folds = np.random.default_rng(6).normal([[[0.6]], [[0.5]]], 0.1, (2, 5, 3))
     columns = {f"fold_{k}": folds[..., k].ravel() for k in range(3)} | {"fold_absent": np.nan, "maximize": True}
     design = Design(paired=True, overlap=0.5, parts="fold_")
-    evidence = Evidence(experiment({"t": dict(zip("ab", folds.mean(axis=2), strict=True))}, columns, design=design))
+    found = Significance(experiment({"t": dict(zip("ab", folds.mean(axis=2), strict=True))}, columns, design=design))
     gains = (folds[0] - folds[1]).ravel()
     t = gains.mean() / np.sqrt((1 / 15 + 0.5) * gains.var(ddof=1))
-    assert evidence.within["p"].tolist() == pytest.approx([2 * stats.t.sf(t, 14)])
-    assert evidence.within["effect"].tolist() == pytest.approx([np.mean(gains > 0)])
+    assert found.within["p"].tolist() == pytest.approx([2 * stats.t.sf(t, 14)])
+    assert found.within["effect"].tolist() == pytest.approx([np.mean(gains > 0)])

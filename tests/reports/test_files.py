@@ -12,11 +12,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from metaopt import InputError
-from metaopt.reports.curves import Curves
-from metaopt.reports.effects import Effects
+from metaopt.analysis.curves import Curves
+from metaopt.analysis.effects import Effects
+from metaopt.analysis.ranking import Ranking
+from metaopt.experiments.runs import Design, Varied
 from metaopt.reports.report import write_report
-from metaopt.reports.results import Design, Varied
-from metaopt.reports.standings import Standings
 
 NAMES = ["<script>document.title='ran'</script>", "_my_algo_", "$x^2$ & 5%", "a|b", "=1+1", r"[*\bad{}~#"]
 PROBLEM = "<b>f</b>_$1$"
@@ -159,8 +159,8 @@ def test_odd_experiments_are_reported_without_a_warning(experiment, tmp_path, va
 
 
 def test_curves_follow_the_histories_and_count_failures(experiment):
-    standings = Standings(experiment({"p": {"a": [0.0, 0.0, 0.0, np.nan]}}, {"optimum": 0.0}))
-    curves = Curves(standings, ["a"])
+    ranked = Ranking(experiment({"p": {"a": [0.0, 0.0, 0.0, np.nan]}}, {"optimum": 0.0}))
+    curves = Curves(ranked, ["a"])
     median, share = curves.quartiles("p", "a")[1], curves.share_of_targets("a", ["p"])
     assert median.tolist() == np.select([curves.evals < 40, curves.evals < 700], [100, 1], 0).tolist()
     assert share[[0, -1]] == pytest.approx([0.75 / 51, 0.75])
@@ -170,7 +170,7 @@ def test_a_sweeps_effects_find_the_parameter_that_matters(experiment, noisy):
     grid = [(pop, rate) for pop in (10, 20, 40) for rate in (0.1, 0.9)]
     values = {f"de:pop={pop},rate={rate}": noisy(abs(pop - 20)) for pop, rate in grid}
     columns = dict(zip(("pop", "rate"), np.repeat(grid, 20, axis=0).T, strict=True))
-    effects = Effects(Standings(experiment({"p": values}, columns, varied=[Varied("rate"), Varied("pop")])))
+    effects = Effects(Ranking(experiment({"p": values}, columns, varied=[Varied("rate"), Varied("pop")])))
     assert [factor.varied.column for factor in effects.factors] == ["pop", "rate"]
     assert [effects.shares[factor] for factor in effects.factors] == pytest.approx([0.89, 0], abs=0.02)
 
@@ -191,7 +191,7 @@ def test_a_sampled_parameter_gets_no_credit_for_another(experiment, noisy):
     points = np.column_stack([np.arange(8) / 8, np.array([3, 7, 0, 4, 6, 2, 5, 1]) / 8])
     values = {f"de:vital={vital},idle={idle}": noisy(10 * vital) for vital, idle in points}
     columns = dict(zip(("vital", "idle"), np.repeat(points, 20, axis=0).T, strict=True))
-    effects = Effects(Standings(experiment({"p": values}, columns, varied=[Varied("vital"), Varied("idle")])))
+    effects = Effects(Ranking(experiment({"p": values}, columns, varied=[Varied("vital"), Varied("idle")])))
     shares = {factor.varied.column: share for factor, share in effects.shares.items()}
     assert shares["vital"] > 0.8
     assert shares["idle"] < 0.2
@@ -201,7 +201,7 @@ def test_a_stronger_parameter_of_a_grid_does_not_hide_a_weaker(experiment, noisy
     grid = [(strong, weak) for strong in range(3) for weak in range(8)]
     values = {f"de:strong={strong},weak={weak}": noisy(10 * strong + weak) for strong, weak in grid}
     columns = dict(zip(("strong", "weak"), np.repeat(grid, 20, axis=0).T, strict=True))
-    effects = Effects(Standings(experiment({"p": values}, columns, varied=[Varied("strong"), Varied("weak")])))
+    effects = Effects(Ranking(experiment({"p": values}, columns, varied=[Varied("strong"), Varied("weak")])))
     assert list(effects.shares.values()) == pytest.approx([0.89, 0.10], abs=0.01)
 
 

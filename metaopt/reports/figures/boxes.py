@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metaopt.analysis.ranking import Ranking
 from metaopt.core.arrays import Floats
 from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import Figure, label, style
 from metaopt.reports.figures.measure import Measure
-from metaopt.reports.standings import Standings
 
 _MAX_DOTS = 100
 
 
-def boxes(standings: Standings, names: Sequence[str]) -> Figure | None:
-    runs = standings.runs[standings.runs["competitor"].isin(names)]
+def boxes(ranked: Ranking, names: Sequence[str]) -> Figure | None:
+    runs = ranked.runs[ranked.runs["competitor"].isin(names)]
     cases = list(runs.loc[~runs["failed"], "case"].unique()[: drawing.MAX_PANELS])
     if not cases:
         return None
@@ -26,7 +26,7 @@ def boxes(standings: Standings, names: Sequence[str]) -> Figure | None:
 
     def draw(figure: Any) -> None:
         for index, axes in enumerate(drawing.panels(figure, len(cases), shape)):
-            _draw_case(axes, by_case.get_group(cases[index]), names, Measure.of(standings, cases[index]))
+            _draw_case(axes, by_case.get_group(cases[index]), names, Measure.of(ranked, cases[index]))
             if index % shape[1] == 0:
                 axes.set_yticks(range(len(names)), labels)
             else:
@@ -35,9 +35,9 @@ def boxes(standings: Standings, names: Sequence[str]) -> Figure | None:
 
     caption = "A box spans the middle half around the median, its whiskers the rest within 1.5 boxes; dots lie beyond."
     if runs["failed"].any():
-        caption += f" A failed {standings.design.run.noun} is drawn at the worst value of its panel."
+        caption += f" A failed {ranked.design.run.noun} is drawn at the worst value of its panel."
     height = 0.75 + 0.17 * drawing.most_lines(titles) + len(names) * (0.1 + 0.16 * drawing.most_lines(labels))
-    caption += drawing.selection(standings, names, cases)
+    caption += drawing.selection(ranked, names, cases)
     return Figure("boxes", "Box plots", caption, draw, (drawing.WIDTH, shape[0] * height))
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.analysis.ranking import Ranking
 from metaopt.core.arrays import Floats
 from metaopt.reports.plots import COLOURS, DASHES, new_figure
-from metaopt.reports.standings import Standings
 from metaopt.reports.words import counted, one_line, shortened
 
 WIDTH = 10.0  # inches
@@ -47,18 +47,18 @@ class Figure:
         return {kind: picture.getvalue() for kind, picture in pictures.items()}
 
 
-def drawn_names(standings: Standings) -> list[str]:
+def drawn_names(ranked: Ranking) -> list[str]:
     """The competitors that get a line: all of a bench, or the leaders of a crowd."""
-    return standings.leaders[: _MAX_LINES if len(standings.order) <= _MAX_LINES else len(COLOURS)]
+    return ranked.leaders[: _MAX_LINES if len(ranked.order) <= _MAX_LINES else len(COLOURS)]
 
 
-def selection(standings: Standings, names: Sequence[str], cases: Sequence[str]) -> str:
+def selection(ranked: Ranking, names: Sequence[str], cases: Sequence[str]) -> str:
     """The end of a caption, if a figure does not show everything."""
-    design, parts = standings.design, []
-    if len(names) < len(standings.order):
-        parts.append(f"{len(names)} leading {design.competitor.noun}s of {len(standings.order):,}")
-    if len(cases) < len(standings.cases):
-        parts.append(f"{len(cases)} of the {counted(len(standings.cases), design.case.noun)}")
+    design, parts = ranked.design, []
+    if len(names) < len(ranked.order):
+        parts.append(f"{len(names)} leading {design.competitor.noun}s of {len(ranked.order):,}")
+    if len(cases) < len(ranked.cases):
+        parts.append(f"{len(cases)} of the {counted(len(ranked.cases), design.case.noun)}")
     return f" Shown: {' and '.join(parts)}." if parts else ""
 
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.reports.curves import TARGETS, Curves
+from metaopt.analysis.curves import TARGETS, Curves
+from metaopt.analysis.ranking import Ranking
 from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import Figure, style
 from metaopt.reports.figures.measure import Measure
-from metaopt.reports.standings import Standings
 from metaopt.reports.words import counted
 
 _SPAN = 300  # curves start at the budget over this: the first guesses would squash the part that matters
 
 
-def convergence(standings: Standings, curves: Curves, names: Sequence[str]) -> Figure:
+def convergence(ranked: Ranking, curves: Curves, names: Sequence[str]) -> Figure:
     cases = list(dict.fromkeys(case for case, _ in curves.members))[: drawing.MAX_PANELS]
     drawn = [name for name in names if any((case, name) in curves.members for case in cases)]
     shape = drawing.grid_shape(len(cases))
@@ -23,7 +23,7 @@ def convergence(standings: Standings, curves: Curves, names: Sequence[str]) -> F
 
     def draw(figure: Any) -> None:
         for axes, case, title in zip(drawing.panels(figure, len(cases), shape), cases, titles, strict=True):
-            _draw_case(axes, curves, case, names, Measure.of(standings, case))
+            _draw_case(axes, curves, case, names, Measure.of(ranked, case))
             axes.set_title(title, fontsize=10, y=1)
         drawing.add_legend(figure, drawn, names)
 
@@ -32,7 +32,7 @@ def convergence(standings: Standings, curves: Curves, names: Sequence[str]) -> F
         caption += " A line is missing while half the runs have no feasible value."
     height = (4.0 if len(cases) == 1 else 2.6) + 0.17 * drawing.most_lines(titles)
     size = (drawing.WIDTH, shape[0] * height + drawing.legend_shape(drawn)[1])
-    return Figure("convergence", "Convergence", caption + drawing.selection(standings, names, cases), draw, size)
+    return Figure("convergence", "Convergence", caption + drawing.selection(ranked, names, cases), draw, size)
 
 
 def _draw_case(axes: Any, curves: Curves, case: str, names: Sequence[str], measure: Measure) -> None:
@@ -57,9 +57,9 @@ def _draw_case(axes: Any, curves: Curves, case: str, names: Sequence[str], measu
     axes.set(xlabel="evaluations", ylabel=measure.name)
 
 
-def targets(standings: Standings, curves: Curves, names: Sequence[str]) -> Figure | None:
-    known = set(standings.cells.loc[standings.cells["optimum"].notna(), "case"])
-    cases = [case for case in standings.medians.index if case in known]
+def targets(ranked: Ranking, curves: Curves, names: Sequence[str]) -> Figure | None:
+    known = set(ranked.cells.loc[ranked.cells["optimum"].notna(), "case"])
+    cases = [case for case in ranked.medians.index if case in known]
     shares = {
         name: curves.share_of_targets(name, cases)
         for name in names
@@ -81,7 +81,7 @@ def targets(standings: Standings, curves: Curves, names: Sequence[str]) -> Figur
 
     caption = (
         f"The share of {len(TARGETS)} targets, gaps to the optimum from 100 down to 1e-8, that runs have reached, "
-        f"over {counted(len(cases), standings.design.case.noun)} with a known optimum. Higher is better."
+        f"over {counted(len(cases), ranked.design.case.noun)} with a known optimum. Higher is better."
     )
     size = (drawing.WIDTH, 3.8 + drawing.legend_shape(list(shares))[1])
-    return Figure("targets", "Targets", caption + drawing.selection(standings, names, standings.cases), draw, size)
+    return Figure("targets", "Targets", caption + drawing.selection(ranked, names, ranked.cases), draw, size)

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from metaopt.analysis.ranks import cliques, critical_difference
-from metaopt.reports.evidence import BETTER, WORSE, Evidence
+from metaopt.analysis.significance import BETTER, WORSE, Significance
 from metaopt.reports.figures.drawing import WIDTH, Figure, label, most_lines, selection, style
 
 _MAX_NAMES = 20
 _BAR = 0.45  # the height of a bar's row, where a line of text has about 1
 
 
-def rank_diagram(evidence: Evidence) -> Figure:
+def rank_diagram(stats: Significance) -> Figure:
     """Each competitor has a row of its own, so that long names fit."""
-    names = evidence.leaders[:_MAX_NAMES]
-    ranks = evidence.order["mean_rank"].to_numpy()[: len(names)]
-    tests = evidence.overall.pivot(index="first", columns="second", values="verdict")
+    names = stats.leaders[:_MAX_NAMES]
+    ranks = stats.order["mean_rank"].to_numpy()[: len(names)]
+    tests = stats.overall.pivot(index="first", columns="second", values="verdict")
     bars = cliques(tests.reindex(index=names, columns=names).isin([BETTER, WORSE]).to_numpy())
-    cases = len(evidence.blocks)
-    complete = len(names) == len(evidence.order)
+    cases = len(stats.blocks)
+    complete = len(names) == len(stats.order)
     difference = critical_difference(len(names), cases) if cases > 1 and complete else 0.0
     low, high = (1, len(names)) if complete else (np.floor(ranks.min()), np.floor(ranks.max()) + 1)
     half = (len(names) + 1) // 2
@@ -51,7 +51,7 @@ def rank_diagram(evidence: Evidence) -> Figure:
         for place, spine in axes.spines.items():
             spine.set_visible(place == "top")
 
-    caption = _caption(evidence, bool(bars), difference) + selection(evidence, names, evidence.cases)
+    caption = _caption(stats, bool(bars), difference) + selection(stats, names, stats.cases)
     rows = depth + 2 if difference else depth
     return Figure("ranks", "Mean ranks", caption, draw, (WIDTH, 0.45 + 0.27 * rows))
 
@@ -64,13 +64,13 @@ def _draw_difference(axes: Any, start: float, difference: float) -> None:
     axes.annotate(f"critical difference {difference:.2f}", (start, 0), (0, 36), textcoords="offset points")
 
 
-def _caption(evidence: Evidence, has_bars: bool, difference: float) -> str:
-    competitor, case = evidence.design.competitor.noun, evidence.design.case.noun
+def _caption(stats: Significance, has_bars: bool, difference: float) -> str:
+    competitor, case = stats.design.competitor.noun, stats.design.case.noun
     caption = "The best is on the left."
     if has_bars:
         caption += f" A bar joins {competitor}s of which the pairwise tests show none to be better than another"
-        caption += "." if evidence.generalises else " on what was run."
-        caption += " Only neighbours can be joined: see the table of tests for the other pairs." + evidence.too_few
+        caption += "." if stats.generalises else " on what was run."
+        caption += " Only neighbours can be joined: see the table of tests for the other pairs." + stats.too_few
     if difference:
         caption += f" By Nemenyi's test, ranks must differ by {difference:.2f} to hold on other {case}s."
     return caption

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.reports.effects import MAX_LEVELS, PLACE, Effects, Factor, Response
+from metaopt.analysis.effects import MAX_LEVELS, PLACE, Effects, Factor, Response
+from metaopt.analysis.names import stems
 from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import Figure, style
-from metaopt.reports.names import stems
-from metaopt.reports.words import digits_to_tell, number
+from metaopt.reports.words import digits_to_distinguish, number
 
 _MAX_LINES = 7
 _MAX_MAPS = 6
@@ -83,7 +83,7 @@ def _draw_map(axes: Any, response: Response, across: Factor, up: Factor) -> None
     if logs:
         drawing.mark_decades(bar.ax.yaxis)
     if max(values.shape) <= 6 and values.count():
-        digits = min(7, digits_to_tell([values.min(), np.ma.median(values), values.max()], least=3))
+        digits = min(7, digits_to_distinguish([values.min(), np.ma.median(values), values.max()], least=3))
         for (row, column), value in np.ma.ndenumerate(values):
             ink = "black" if (mesh.norm(value) > 0.5) == response.higher_is_better else "white"
             axes.text(column, row, number(value, digits), ha="center", va="center", color=ink, fontsize=8)

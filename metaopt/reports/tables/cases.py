@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from metaopt.reports.evidence import BETTER, Evidence, seen_by
-from metaopt.reports.results import HELD_OUT, Design
-from metaopt.reports.scores import held_out_columns
-from metaopt.reports.tables.markup import Best, Table
+from metaopt.analysis.scores import held_out_columns
+from metaopt.analysis.significance import BETTER, Significance, seen_by
+from metaopt.experiments.runs import HELD_OUT, Design
+from metaopt.reports.tables.markup import Best, TextTable
 from metaopt.reports.tables.overall import effect_meaning, run_counts
-from metaopt.reports.words import capital, digits_to_tell, effect_size, number, p_value
+from metaopt.reports.words import capital, digits_to_distinguish, effect_size, number, p_value
 
 MAX_CASES = 48
 _ARROWS = {"lower": " ↓", "higher": " ↑"}
@@ -19,13 +19,13 @@ _ARROWS = {"lower": " ↓", "higher": " ↑"}
 class Case:
     """The leaders' cells on one case, in the order of the ranking."""
 
-    def __init__(self, evidence: Evidence, name: str, cells: pd.DataFrame, names: pd.Index) -> None:
-        self.evidence, self.design, self.name = evidence, evidence.design, name
+    def __init__(self, stats: Significance, name: str, cells: pd.DataFrame, names: pd.Index) -> None:
+        self.stats, self.design, self.name = stats, stats.design, name
         self.sign, self.optimum = cells[["sign", "optimum"]].iloc[0]
         self.cells = cells.set_index("competitor").loc[names[names.isin(cells["competitor"])]]
         self.is_best = (self.cells["tied"] == cells["tied"].min()) & np.isfinite(self.cells["tied"]) & (len(cells) > 1)
         self.best_first = self.cells.sort_values(["tied", "place"], kind="stable").index
-        self.digits = digits_to_tell(self.shown("tied"))
+        self.digits = digits_to_distinguish(self.shown("tied"))
 
     def shown(self, column: str) -> pd.Series:
         """Costs as the reader sees them: the gap to a known optimum, or else the score in its own sign."""
@@ -44,17 +44,17 @@ class Case:
 
     @cached_property
     def against_best(self) -> pd.DataFrame:
-        within = self.evidence.within
+        within = self.stats.within
         return seen_by(self.best_first[0], within[within["case"] == self.name])
 
     def medians(self) -> dict[str, str]:
-        texts = self.written(self.evidence.average) + self.spread.map(lambda text: "" if text == "–" else f" ({text})")
-        if self.evidence.runs_can_tell and self.is_best.any():
+        texts = self.written(self.stats.average) + self.spread.map(lambda text: "" if text == "–" else f" ({text})")
+        if self.stats.runs_suffice and self.is_best.any():
             level = self.against_best.index[self.against_best["verdict"] != BETTER]
             texts = texts.mask(texts.index.isin(level) & ~self.is_best, texts + " †")
         return dict(zip(texts.index, self.marked(texts), strict=True))
 
-    def details(self) -> Table:
+    def details(self) -> TextTable:
         design, names, cells = self.design, self.best_first, self.cells.loc[self.best_first]
         columns = {capital(design.competitor.noun): self.marked(names.to_series()), **run_counts(design, cells)}
         columns |= {capital(column): self.written(column)[names] for column in ("median", "best", "worst", "mean")}
@@ -68,20 +68,20 @@ class Case:
             caption = f"Gaps to the optimum, which is {self.optimum:.10g}."
         if len(tests := self.against_best):
             columns["Effect"] = tests["effect"].map(effect_size).reindex(names, fill_value="")
-            caption += f" The first is compared with each: the effect is {effect_meaning(self.evidence)}"
-            if self.evidence.tests_runs:
+            caption += f" The first is compared with each: the effect is {effect_meaning(self.stats)}"
+            if self.stats.tests_runs:
                 columns["p (Holm)"] = tests["p_holm"].map(p_value).reindex(names, fill_value="")
-                caption += f", and p is from {self.evidence.test_name}"
+                caption += f", and p is from {self.stats.test_name}"
             caption += "."
-        return Table.of(self.name, caption, columns)
+        return TextTable.of(self.name, caption, columns)
 
-    def held_out(self) -> Table | None:
-        design, cells, labels = self.design, self.cells, self.evidence.results.labels
+    def held_out(self) -> TextTable | None:
+        design, cells, labels = self.design, self.cells, self.stats.results.labels
         if not (metrics := held_out_columns(cells)):
             return None
         columns = {capital(design.competitor.noun): list(cells.index)}
         caption = (
-            f"{capital(self.evidence.average)}s over the {design.run.noun}s, measured on rows that the fit did not see."
+            f"{capital(self.stats.average)}s over the {design.run.noun}s, measured on rows that the fit did not see."
         )
         if design.score == Design().score:
             caption += " The ranking does not use them."
@@ -100,19 +100,19 @@ class Case:
                 caption += f" {short}: {meaning.removesuffix(')')}."
         if design.directions:
             caption += " The arrow points the better way. Bold is the best figure, which need not be significantly so."
-        return Table.of(f"Held-out metrics on {self.name}", caption, columns)
+        return TextTable.of(f"Held-out metrics on {self.name}", caption, columns)
 
 
-def shown_cases(evidence: Evidence) -> list[Case]:
-    cells = evidence.cells[evidence.cells["case"].isin(evidence.cases[:MAX_CASES])]
-    unranked = [name for name in cells["competitor"].unique() if name not in evidence.order.index]
-    names = pd.Index([*evidence.leaders, *unranked[:10]])
+def shown_cases(stats: Significance) -> list[Case]:
+    cells = stats.cells[stats.cells["case"].isin(stats.cases[:MAX_CASES])]
+    unranked = [name for name in cells["competitor"].unique() if name not in stats.order.index]
+    names = pd.Index([*stats.leaders, *unranked[:10]])
     groups = cells.groupby("case", sort=False)
-    return [Case(evidence, name, group, names) for name, group in groups if group["competitor"].isin(names).any()]
+    return [Case(stats, name, group, names) for name, group in groups if group["competitor"].isin(names).any()]
 
 
-def medians_table(evidence: Evidence, cases: list[Case]) -> Table:
-    design, texts = evidence.design, {case.name: case.medians() for case in cases}
+def medians_table(stats: Significance, cases: list[Case]) -> TextTable:
+    design, texts = stats.design, {case.name: case.medians() for case in cases}
     names = list(dict.fromkeys(name for column in texts.values() for name in column))
     if len(cases) > len(names):
         header = [capital(design.case.noun), *names]
@@ -120,7 +120,7 @@ def medians_table(evidence: Evidence, cases: list[Case]) -> Table:
     else:
         header = [capital(design.competitor.noun), *texts]
         rows = [[name, *(texts[case].get(name, "–") for case in texts)] for name in names]
-    caption = f"The interquartile range is in brackets. Bold is the best {evidence.average}, or a tie with it."
+    caption = f"The interquartile range is in brackets. Bold is the best {stats.average}, or a tie with it."
     if design.overlap:
         caption += f" The spread is that between splits of one {design.case.noun}, and understates the uncertainty."
     if any("†" in cell for row in rows for cell in row[1:]):
@@ -129,18 +129,18 @@ def medians_table(evidence: Evidence, cases: list[Case]) -> Table:
         caption += " Where the optimum is known, the figure is the gap to it."
     if any(case.sign < 0 and np.isnan(case.optimum) for case in cases):
         caption += " Higher is better" + ("." if all(case.sign < 0 for case in cases) else " where it is maximised.")
-    if len(cases) < len(evidence.cases):
-        caption += f" These are the first {len(cases)} of {len(evidence.cases):,}; tables/summary.csv has them all."
-    return Table(f"{capital(evidence.average)} {design.score.noun}", caption, header, rows)
+    if len(cases) < len(stats.cases):
+        caption += f" These are the first {len(cases)} of {len(stats.cases):,}; tables/summary.csv has them all."
+    return TextTable(f"{capital(stats.average)} {design.score.noun}", caption, header, rows)
 
 
-def confirmation_table(evidence: Evidence, confirmed: Evidence) -> Table:
+def confirmation_table(stats: Significance, confirmed: Significance) -> TextTable:
     rows = []
     for case in shown_cases(confirmed):
-        swept = evidence.cells[evidence.cells["case"] == case.name].set_index("competitor")
+        swept = stats.cells[stats.cells["case"] == case.name].set_index("competitor")
         case.cells["swept"] = swept["median"]
         columns = [case.written("swept"), case.marked(case.written("median")), case.spread, case.cells["runs"].map(str)]
         rows += [[case.name, *row] for row in zip(case.cells.index, *columns, strict=True)]
-    header = [capital(evidence.design.case.noun), "Setting", "Median in the sweep", "On fresh seeds", "IQR", "Runs"]
+    header = [capital(stats.design.case.noun), "Setting", "Median in the sweep", "On fresh seeds", "IQR", "Runs"]
     caption = "A winner owes part of its lead to luck, so quote the fresh figure. Gaps, where the optimum is known."
-    return Table("Confirmation", caption, header, rows, text_columns=2)
+    return TextTable("Confirmation", caption, header, rows, text_columns=2)

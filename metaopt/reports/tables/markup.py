@@ -12,7 +12,7 @@ class Best(str):
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     caption: str
     header: Sequence[str]
@@ -20,7 +20,7 @@ class Table:
     text_columns: int = 1  # the first columns, which hold names and are aligned left
 
     @classmethod
-    def of(cls, title: str, caption: str, columns: Mapping[str, Iterable[str]], text_columns: int = 1) -> "Table":
+    def of(cls, title: str, caption: str, columns: Mapping[str, Iterable[str]], text_columns: int = 1) -> "TextTable":
         return cls(title, caption, list(columns), list(zip(*columns.values(), strict=True)), text_columns)
 
 
@@ -48,7 +48,7 @@ _LATEX = str.maketrans(
 )
 
 
-def to_markdown(table: Table) -> str:
+def to_markdown(table: TextTable) -> str:
     def escape(text: str) -> str:
         return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text)).translate(_ENTITIES)
 
@@ -58,7 +58,7 @@ def to_markdown(table: Table) -> str:
     return "\n".join([f"### {escape(table.title)}", "", *lines, "", escape(table.caption), ""])
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: TextTable) -> str:
     """Floats that need the booktabs and graphicx packages. They shrink if they are wider than the text."""
     floats = []
     for start in range(0, len(table.rows), _LATEX_ROWS):
@@ -67,7 +67,7 @@ def to_latex(table: Table) -> str:
     return "\n".join(floats)
 
 
-def _float(table: Table) -> str:
+def _float(table: TextTable) -> str:
     def escape(text: str) -> str:
         return one_line(text).translate(_LATEX)
 
@@ -86,7 +86,7 @@ def _float(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _cells(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+def _cells(table: TextTable, escape: Callable[[str], str], bold: str) -> list[list[str]]:
     return [
         [bold.format(escape(cell)) if isinstance(cell, Best) else escape(cell) for cell in row]
         for row in (table.header, *table.rows)

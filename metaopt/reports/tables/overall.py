@@ -5,37 +5,37 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from metaopt.reports.effects import Effects
-from metaopt.reports.evidence import BETTER, UNCLEAR, Evidence
-from metaopt.reports.results import OK, Design
-from metaopt.reports.standings import Standings
-from metaopt.reports.tables.markup import Best, Table
-from metaopt.reports.words import capital, counted, digits_to_tell, effect_size, listed, number, p_is, p_value
+from metaopt.analysis.effects import Effects
+from metaopt.analysis.ranking import Ranking
+from metaopt.analysis.significance import BETTER, UNCLEAR, Significance
+from metaopt.experiments.runs import OK, Design
+from metaopt.reports.tables.markup import Best, TextTable
+from metaopt.reports.words import capital, counted, digits_to_distinguish, effect_size, listed, number, p_is, p_value
 
 _VERDICTS = {BETTER: Best(BETTER), UNCLEAR: "not told apart"}
 _MAX_ERRORS = 20
 _ALL_PAIRS = 14  # of more competitors, only the first one's pairs are listed
 
 
-def ranking_table(evidence: Evidence) -> Table:
-    design, order = evidence.design, evidence.order.loc[evidence.leaders]
+def ranking_table(stats: Significance) -> TextTable:
+    design, order = stats.design, stats.order.loc[stats.leaders]
     columns = {
         capital(design.competitor.noun): [Best(name) if rank == 1 else name for name, rank in order["rank"].items()],
         "Rank": order["rank"].map(str),
     }
-    if len(evidence.medians) > 1:
+    if len(stats.medians) > 1:
         columns["Mean rank"] = order["mean_rank"].map("{:.2f}".format)
-        columns["Best on"] = order["wins"].map(f"{{}} of {len(evidence.medians):,}".format)
+        columns["Best on"] = order["wins"].map(f"{{}} of {len(stats.medians):,}".format)
     columns |= run_counts(design, order)
     if order["cpu_seconds"].notna().any():
         columns[f"CPU seconds a {design.run.noun}"] = order["cpu_seconds"].map(lambda seconds: number(seconds, 3))
-    caption = f"On each {design.case.noun}, the best {evidence.average} gets rank 1, and ties share their ranks."
-    if test := evidence.friedman:
-        freedom = len(evidence.order) - 1
+    caption = f"On each {design.case.noun}, the best {stats.average} gets rank 1, and ties share their ranks."
+    if test := stats.friedman:
+        freedom = len(stats.order) - 1
         caption += f" Friedman's test: χ² = {test.statistic:.2f} on {freedom:,} degrees of freedom, {p_is(test.p)}."
-    if len(order) < len(evidence.order):
-        caption += f" These are the best {len(order)} of {len(evidence.order):,}; tables/ranking.csv has them all."
-    return Table.of("Ranking", caption, columns)
+    if len(order) < len(stats.order):
+        caption += f" These are the best {len(order)} of {len(stats.order):,}; tables/ranking.csv has them all."
+    return TextTable.of("Ranking", caption, columns)
 
 
 def run_counts(design: Design, rows: pd.DataFrame) -> dict[str, pd.Series]:
@@ -46,8 +46,8 @@ def run_counts(design: Design, rows: pd.DataFrame) -> dict[str, pd.Series]:
     return columns
 
 
-def effect_meaning(evidence: Evidence) -> str:
-    design = evidence.design
+def effect_meaning(stats: Significance) -> str:
+    design = stats.design
     if not design.paired:
         return f"the chance that a {design.run.noun} of the first beats one of the second (Vargha and Delaney's A12)"
     unit = "fold" if design.parts else design.run.noun
@@ -55,56 +55,56 @@ def effect_meaning(evidence: Evidence) -> str:
     return share if design.overlap else f"{share}, weighted by rank"
 
 
-def pairs_table(evidence: Evidence) -> Table:
-    several = len(evidence.medians) > 1
-    caption = f"The effect is {effect_meaning(evidence)}"
+def pairs_table(stats: Significance) -> TextTable:
+    several = len(stats.medians) > 1
+    caption = f"The effect is {effect_meaning(stats)}"
     if several:
-        tests = evidence.overall
-        caption += f", averaged over the {evidence.design.case.noun}s."
-        caption += f" Wins, ties and losses are those of the {evidence.average}s."
+        tests = stats.overall
+        caption += f", averaged over the {stats.design.case.noun}s."
+        caption += f" Wins, ties and losses are those of the {stats.average}s."
     else:
-        tests = evidence.within[evidence.within["case"] == evidence.medians.index[0]]
+        tests = stats.within[stats.within["case"] == stats.medians.index[0]]
         caption += "."
-    if len(evidence.order) > _ALL_PAIRS:
-        tests = tests[tests["first"] == evidence.leaders[0]]
+    if len(stats.order) > _ALL_PAIRS:
+        tests = tests[tests["first"] == stats.leaders[0]]
         caption = f"The pairs of the best with the next {len(tests)}; tables/pairs.csv has more. {caption}"
     columns = {"First": tests["first"], "Second": tests["second"]}
     columns["The first is"] = [_VERDICTS.get(verdict, verdict) for verdict in tests["verdict"]]
     columns["Effect"] = tests["effect"].map(effect_size)
     if several:
         columns["Won–tied–lost"] = [f"{row.wins}–{row.ties}–{row.losses}" for row in tests.itertuples()]
-    if several or evidence.tests_runs:
-        p_columns, meaning = _p_values(evidence, tests, several)
+    if several or stats.tests_runs:
+        p_columns, meaning = _p_values(stats, tests, several)
         columns |= p_columns
-        caption += f" {meaning} Holm's correction counts {counted(evidence.family, 'pair')}.{evidence.too_few}"
-    return Table.of("Pairwise tests", caption, columns, text_columns=3)
+        caption += f" {meaning} Holm's correction counts {counted(stats.family, 'pair')}.{stats.too_few}"
+    return TextTable.of("Pairwise tests", caption, columns, text_columns=3)
 
 
-def _p_values(evidence: Evidence, tests: pd.DataFrame, several: bool) -> tuple[dict[str, Iterable[str]], str]:
+def _p_values(stats: Significance, tests: pd.DataFrame, several: bool) -> tuple[dict[str, Iterable[str]], str]:
     """The columns of p-values, and what they mean."""
-    case = evidence.design.case.noun
-    across = f"Wilcoxon's signed-rank test on the {evidence.average}s"
+    case = stats.design.case.noun
+    across = f"Wilcoxon's signed-rank test on the {stats.average}s"
     corrected = tests["p_holm"].map(p_value)
-    if several and evidence.tests_runs and not evidence.generalises:
+    if several and stats.tests_runs and not stats.generalises:
         counts = [f"{row.significant_wins:.0f}–{row.significant_losses:.0f}" for row in tests.itertuples()]
         return {"Significant": counts, "p here": tests["p_these"].map(p_value), "p across": corrected}, (
-            f"Significant counts the {case}s won and lost by {evidence.test_name}, and p here is the least of its"
+            f"Significant counts the {case}s won and lost by {stats.test_name}, and p here is the least of its"
             f" p-values, times the number of {case}s. The verdicts rest on these two, and hold for these {case}s only:"
-            f" p across, from {across}, needs {evidence.cases_needed} {case}s to show anything."
+            f" p across, from {across}, needs {stats.cases_needed} {case}s to show anything."
             " Both p-values are corrected."
         )
-    test = f"{across}, each {case} once" if several else evidence.test_name
+    test = f"{across}, each {case} once" if several else stats.test_name
     return {"p": tests["p"].map(p_value), "p (Holm)": corrected}, f"p is from {test}."
 
 
-def effects_table(effects: Effects) -> Table:
+def effects_table(effects: Effects) -> TextTable:
     rows = []
     for factor in effects.factors:
         response = effects.response(factor)
         medians = response.quantile([factor.levels]).sort_values(ascending=not response.higher_is_better)
         ends = medians.iloc[[0, -1]].tolist()
         values = [listed([factor.names[int(level)] for level in medians.index[medians == end]]) for end in ends]
-        figures = [number(end, digits_to_tell(ends, least=3)) for end in ends]
+        figures = [number(end, digits_to_distinguish(ends, least=3)) for end in ends]
         values = ["any", "–"] if ends[0] == ends[1] else values
         rows.append([factor.varied.column, response.name, *values, *figures, f"{effects.shares[factor]:.0%}"])
     header = ["Parameter", "Measure", "Best at", "Worst at", "Best median", "Worst median", "Explains"]
@@ -112,16 +112,16 @@ def effects_table(effects: Effects) -> Table:
         "Medians over all runs at each value, whatever the other parameters. "
         "The last column is the share of the variance in the runs' ranks that the parameter explains alone."
     )
-    return Table("Effects of the parameters", caption, header, rows, text_columns=4)
+    return TextTable("Effects of the parameters", caption, header, rows, text_columns=4)
 
 
-def failures_table(standings: Standings) -> Table:
-    design, runs = standings.design, standings.runs
-    given = standings.results.rows.reset_index(drop=True).reindex(columns=["error", "status"]).astype(object)
+def failures_table(ranked: Ranking) -> TextTable:
+    design, runs = ranked.design, ranked.runs
+    given = ranked.results.rows.reset_index(drop=True).reindex(columns=["error", "status"]).astype(object)
     error, status = (given[name].where(~given[name].isin(["", OK]), np.nan) for name in given)
     causes = error.where(error.notna(), status).map(lambda text: text[:300] if isinstance(text, str) else "")
     failed = runs.assign(cause=causes.replace("", "no feasible, finite result"))[runs["failed"]]
     counts = failed.groupby(["case", "competitor", "cause"], sort=False).size()
     rows = [[*key, f"{count:,}"] for key, count in counts.nlargest(_MAX_ERRORS).items()]
     header = [capital(design.case.noun), capital(design.competitor.noun), "Cause", f"{capital(design.run.noun)}s"]
-    return Table("Failures", "The commonest causes; results.csv has every one.", header, rows, text_columns=3)
+    return TextTable("Failures", "The commonest causes; results.csv has every one.", header, rows, text_columns=3)

@@ -16,8 +16,8 @@ from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.seeds import choose_seed
 from metaopt.errors import InputError
-from metaopt.experiments.plan import Outcome, Plan, Subject, Task, digest
-from metaopt.reports.results import HELD_OUT, OK, Column, Design
+from metaopt.experiments.plan import Key, Outcome, Plan, Task, digest
+from metaopt.experiments.runs import HELD_OUT, OK, Design, Role
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Model
@@ -74,13 +74,13 @@ def compare(
     `data` takes names, paths, DataFrames and loaded tables. `options` are the command's others, such as `folds=5` or
     `effort="Hours"`. Only `out` leaves a folder and a report.
     """
-    from metaopt.experiments.api import run_plan
+    from metaopt.api import tabulate
 
     sources = [data] if isinstance(data, str | os.PathLike | pd.DataFrame | Table) else data
     specs = [models] if isinstance(models, str) else models
     holdout = Holdout(shuffle=seed, **{name: options.pop(name) for name in HOLDOUT_OPTIONS if name in options})
     plan = plan_comparison(load_tables(sources, options), specs, holdout, seed)
-    results = held_out_results(run_plan(plan, workers, None, out, progress).rows)
+    results = held_out_results(tabulate(plan, workers, None, out, progress).rows)
     figures = pd.DataFrame([each["held_out"] or {} for each in results], columns=list(metrics.LABELS))
     return figures.set_axis(pd.MultiIndex.from_frame(pd.DataFrame(results)[["data", "model"]]))
 
@@ -109,15 +109,15 @@ def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: 
     planned = {name: _split(name, table, holdout) for name, table in tables.items()}
     splits = {name: each.splits for name, each in planned.items()}
     way = min((each.words for each in planned.values()), key=len)
-    cases = {name: Subject(_key(name), name, {"maximize": True}) for name in tables}
+    cases = {name: Key(_key(name), name, {"maximize": True}) for name in tables}
     tasks = [
-        Validation(cases[name], Subject(spec, spec), model, table.X, table.y.to_numpy(float), splits[name])
+        Validation(cases[name], Key(spec, spec), model, table.X, table.y.to_numpy(float), splits[name])
         for name, table in tables.items()
         for spec, model in models.items()
     ]
     scheme = holdout.settings | {"validate": holdout.validate or "folds", "repeats": None}
     terms = {"way of validating": " ".join(f"{key}={value}" for key, value in scheme.items() if value is not None)}
-    terms |= {f"content of {cases[name].key}": _content(table) for name, table in tables.items()}
+    terms |= {f"content of {cases[name].id}": _content(table) for name, table in tables.items()}
     return Plan(
         name="compare",
         title="Comparison of effort models",
@@ -146,7 +146,7 @@ def _design(holdout: Holdout, splits: Iterable[Sequence[Split]]) -> Design:
     overlap = math.inf if holdout.validate == "time" else 1 / (parts - 1)  # later periods are no resamples
     directions = {name: "higher" if name in metrics.HIGHER_IS_BETTER else "lower" for name in metrics.LABELS}
     del directions["bias"]  # best at 1
-    columns = Column("model", "model"), Column("data", "table"), Column("repeat", "repeat"), Column("sa", "SA")
+    columns = Role("model", "model"), Role("data", "table"), Role("repeat", "repeat"), Role("sa", "SA")
     return Design(*columns, paired=True, overlap=overlap, directions=directions, parts=_PART)
 
 

@@ -5,13 +5,13 @@ import pandas as pd
 
 from metaopt.analysis.ranks import merge_ties
 from metaopt.errors import InputError
-from metaopt.reports.results import HELD_OUT, OK, Results
+from metaopt.experiments.runs import HELD_OUT, OK, RunTable
 
 SOLVED = 1e-8  # a gap to a known optimum that counts as none, as in the BBOB and CEC suites
 ZERO = 1e-12  # the same for values near zero, where no optimum is known
 
 
-def score_runs(results: Results, units: pd.Series | None = None) -> pd.DataFrame:
+def score_runs(results: RunTable, units: pd.Series | None = None) -> pd.DataFrame:
     """The runs under fixed column names.
 
     `cost` is the score with lower as better, and infinite for a failure. `tied` is the cost with rounding-level
@@ -73,7 +73,7 @@ def _merge_in_each_case(frame: pd.DataFrame, column: str) -> np.ndarray:
     return costs
 
 
-def score_parts(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
+def score_parts(results: RunTable, runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each fold of each run, numbered alike for all competitors. Without folds, the runs themselves."""
     prefix = results.design.parts
     if not (columns := [name for name in results.rows if prefix and name.startswith(prefix)]):

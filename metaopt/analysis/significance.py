@@ -1,4 +1,4 @@
-"""Which differences in the standings the runs support."""
+"""Which differences in the ranking the runs support."""
 
 from functools import cached_property, partial
 from itertools import combinations
@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from metaopt.analysis import pairs, ranks
+from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.ranks import ALPHA
-from metaopt.reports.scores import score_parts
-from metaopt.reports.standings import Standings
+from metaopt.analysis.scores import score_parts
 
 BETTER, WORSE, TIE, MIXED, UNCLEAR = "better", "worse", "tie", "mixed", "unclear"
 
 
-class Evidence(Standings):
-    """Standings with their tests, each made on first use."""
+class Significance(Ranking):
+    """Ranking with their tests, each made on first use."""
 
     @property
     def family(self) -> int:
@@ -68,7 +68,7 @@ class Evidence(Standings):
         return pairs.needed(self.test, self.usual_runs, self.family * len(self.medians))
 
     @cached_property
-    def runs_can_tell(self) -> bool:
+    def runs_suffice(self) -> bool:
         """Whether there are enough runs for a test within one case to find anything."""
         return self.tests_runs and pairs.needed(self.test, self.usual_runs, self.family) == self.usual_runs
 

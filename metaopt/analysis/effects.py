@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metaopt.reports.names import stems
-from metaopt.reports.results import Varied
-from metaopt.reports.standings import Standings
+from metaopt.analysis.names import stems
+from metaopt.analysis.ranking import Ranking
+from metaopt.experiments.runs import Varied
 
 PLACE = "% of runs that do better"
 MAX_LEVELS = 12  # past this, numbers are put in bins
@@ -58,10 +58,10 @@ class Response(NamedTuple):
 class Effects:
     """A sweep's parameters, the most influential first."""
 
-    def __init__(self, standings: Standings) -> None:
-        self.standings, self.runs = standings, standings.runs
-        rows = standings.results.rows.reset_index(drop=True)
-        given = {item: rows[item.column].dropna() for item in standings.results.varied}
+    def __init__(self, ranked: Ranking) -> None:
+        self.ranked, self.runs = ranked, ranked.runs
+        rows = ranked.results.rows.reset_index(drop=True)
+        given = {item: rows[item.column].dropna() for item in ranked.results.varied}
         factors = [
             Factor.of(item, values, self._is_crossed(item, rows))
             for item, values in given.items()
@@ -77,7 +77,7 @@ class Effects:
     def _settings(self, varied: Varied, rows: pd.DataFrame) -> pd.DataFrame:
         """As text, for each subject that has the parameter: the parameters of its kind, and its name without them."""
         subjects = self._subjects(varied)[rows[varied.column].notna()].drop_duplicates()
-        peers = [item.column for item in self.standings.results.varied if item.of_case == varied.of_case]
+        peers = [item.column for item in self.ranked.results.varied if item.of_case == varied.of_case]
         settings = rows.loc[subjects.index, peers].astype(str).fillna("")
         return settings.assign(**{_STEM: stems(subjects)}).set_index(subjects)
 
@@ -103,11 +103,11 @@ class Effects:
     def response(self, *factors: Factor) -> Response:
         """Scores of different cases are not comparable, so settings are then compared by their place in each case."""
         runs = self.runs
-        if len(self.standings.cases) > 1 and not any(factor.varied.of_case for factor in factors):
+        if len(self.ranked.cases) > 1 and not any(factor.varied.of_case for factor in factors):
             return Response(100 * runs["place"], PLACE)
         if runs["optimum"].notna().all():
             return Response(runs["gap"].clip(lower=runs["floor"]), "gap to the optimum")
-        return Response(runs["sign"] * runs["tied"], self.standings.design.score.noun, bool((runs["sign"] < 0).all()))
+        return Response(runs["sign"] * runs["tied"], self.ranked.design.score.noun, bool((runs["sign"] < 0).all()))
 
 
 def _averages_out(other: pd.Series, own: pd.Series) -> bool:

@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
+from metaopt.analysis.ranking import ranking
 from metaopt.errors import InputError
-from metaopt.reports.foreign import add_csv
+from metaopt.reports.imported import add_csv
 from metaopt.reports.report import write_report
-from metaopt.reports.standings import ranking
 
 HEADER = "problem,algo,run,evals,best_value\n"
 CLEAN = HEADER + "sphere:dim=5,theirs,1,1000,0.25\nsphere:dim=5,theirs,2,1000,1.5e-3\n"

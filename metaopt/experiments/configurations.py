@@ -26,7 +26,7 @@ SUITES = "metaopt.suites"  # each entry point is a mapping of "algos" and "probl
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Configuration:
     """An algorithm, a recipe or a `Problem`, under the name and settings that the user wrote."""
 
     made: Any
@@ -61,7 +61,7 @@ class Entrant:
             written = written.replace(value, value[value.rfind(path.name) :], 1)
         return written
 
-    def changing(self, values: Mapping[str, Any]) -> Entrant:
+    def changing(self, values: Mapping[str, Any]) -> Configuration:
         """The same plugin with other values for some parameters."""
         if not values:
             return self
@@ -71,13 +71,13 @@ class Entrant:
 
 
 class _Expansion(NamedTuple):
-    """What one spec stands for. Its `size` is known before any entrant is made."""
+    """What one spec stands for. Its `size` is known before any configuration is made."""
 
     size: int
-    entrants: Iterable[Entrant]
+    configurations: Iterable[Configuration]
 
 
-def read_entrants(algos: Any, problems: Any, runs: int) -> tuple[list[Entrant], list[Entrant]]:
+def read_configurations(algos: Any, problems: Any, runs: int) -> tuple[list[Configuration], list[Configuration]]:
     """From one or several of each. None at all means the default suites'. Nothing is made of a plan too large."""
     of_algos = [_expand(each, Algorithm, registry.algorithm) for each in _or_default(algos, "algos")]
     of_problems = [_expand(each, Problem | Recipe, registry.recipe) for each in _or_default(problems, "problems")]
@@ -85,8 +85,8 @@ def read_entrants(algos: Any, problems: Any, runs: int) -> tuple[list[Entrant], 
     return _make(of_algos), _make(of_problems)
 
 
-def _make(expansions: Iterable[_Expansion]) -> list[Entrant]:
-    return distinct(_named(entrant for each in expansions for entrant in each.entrants))
+def _make(expansions: Iterable[_Expansion]) -> list[Configuration]:
+    return distinct(_named(configuration for each in expansions for configuration in each.configurations))
 
 
 def with_settings(problems: Any, shared: Mapping[str, str]) -> Any:
@@ -141,22 +141,22 @@ def _expand(given: Any, kind: Any, create: Any) -> _Expansion:
         wanted = "an Algorithm" if kind is Algorithm else "a Problem, such as metaopt.Problem(fun, bounds)"
         raise InputError(f"expected a spec or {wanted}, not {given!r:.80}")
     name, written = parse_spec(given)
-    declared = Entrant(create(name), name, {}).parameters
+    declared = Configuration(create(name), name, {}).parameters
     listable = {key for key, each in declared.items() if each.type is not str or each.choices}
     options = [
         listed_values(text, key) if key in listable else _listed_files(create, name, key, text)
         for key, text in written.items()
     ]
     settings = (dict(zip(written, values, strict=True)) for values in product(*options))
-    return _Expansion(prod(map(len, options)), (Entrant(create(name, **each), name, each) for each in settings))
+    return _Expansion(prod(map(len, options)), (Configuration(create(name, **each), name, each) for each in settings))
 
 
-def _from_object(made: Any) -> Entrant:
+def _from_object(made: Any) -> Configuration:
     if isinstance(made, Problem):
         function_name = getattr(made.fun, "__name__", type(made.fun).__name__).strip("<>")
-        return Entrant(made, made.spec or function_name, {})
+        return Configuration(made, made.spec or function_name, {})
     name, written = parse_spec(made.spec)
-    return Entrant(made, made.spec[: len(name)], written)  # a class name keeps its capitals
+    return Configuration(made, made.spec[: len(name)], written)  # a class name keeps its capitals
 
 
 def _listed_files(create: Any, name: str, key: str, text: str) -> list[str]:
@@ -168,21 +168,21 @@ def _listed_files(create: Any, name: str, key: str, text: str) -> list[str]:
     return [text]
 
 
-def _named(entrants: Iterable[Entrant]) -> Iterable[Entrant]:
+def _named(configurations: Iterable[Configuration]) -> Iterable[Configuration]:
     """Problems made in Python often share a name, such as `lambda`, so the later ones are numbered."""
     namesakes: dict[str, dict[Problem, int]] = {}
-    for entrant in entrants:
+    for configuration in configurations:
         number = 1
-        if isinstance(entrant.made, Problem):
-            known = namesakes.setdefault(entrant.name, {})
-            number = known.setdefault(entrant.made, len(known) + 1)
-        yield entrant if number == 1 else replace(entrant, name=f"{entrant.name} #{number}")
+        if isinstance(configuration.made, Problem):
+            known = namesakes.setdefault(configuration.name, {})
+            number = known.setdefault(configuration.made, len(known) + 1)
+        yield configuration if number == 1 else replace(configuration, name=f"{configuration.name} #{number}")
 
 
-def distinct(entrants: Iterable[Entrant]) -> list[Entrant]:
+def distinct(configurations: Iterable[Configuration]) -> list[Configuration]:
     """The first of each: `pso` and `pso:pop=40` are one algorithm if 40 is the default."""
-    firsts: dict[str, Entrant] = {}
-    for entrant in entrants:
-        if firsts.setdefault(entrant.key, entrant).plugin is not entrant.plugin:
-            raise InputError(f"two different things are both called {entrant.key}: rename one")
+    firsts: dict[str, Configuration] = {}
+    for configuration in configurations:
+        if firsts.setdefault(configuration.key, configuration).plugin is not configuration.plugin:
+            raise InputError(f"two different things are both called {configuration.key}: rename one")
     return list(firsts.values())

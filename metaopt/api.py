@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from os.path import expanduser
 from pathlib import Path
@@ -10,17 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 from metaopt.experiments.batches import choose_pool, perform
 from metaopt.experiments.benchmark import plan_benchmark
-from metaopt.experiments.carried import CarriedObject
-from metaopt.experiments.loading import describe_failures
+from metaopt.experiments.environment import environment
 from metaopt.experiments.plan import Plan
-from metaopt.experiments.runner import Nobody, conduct
+from metaopt.experiments.portable import PortableObject
+from metaopt.experiments.runner import Runner
+from metaopt.experiments.store import writing
 from metaopt.experiments.sweeping import plan_from
-from metaopt.files import messages
 from metaopt.parallel.pool import Pool
-from metaopt.reports.results import Results
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from metaopt.reports.results import Results
 
 
 def bench(
@@ -49,7 +52,7 @@ def bench(
         progress: Show progress and the time left on standard error.
     """
     plan = plan_benchmark(algos, problems, runs, max_evals, seed)
-    return run_plan(plan, workers, scheduler, out, progress).rows
+    return tabulate(plan, workers, scheduler, out, progress).rows
 
 
 def sweep(
@@ -83,35 +86,56 @@ def sweep(
     """
     given = {"algos": algos, "problems": problems, "vary": vary, "runs": runs, "max_evals": max_evals, "seed": seed}
     planned = plan_from(plan, **given, samples=samples, sampler=sampler, confirm=confirm)
-    results = run_plan(planned, workers, scheduler, out, progress)
+    results = tabulate(planned, workers, scheduler, out, progress)
     results.rows.attrs["confirmation"] = [] if results.confirmation is None else results.confirmation.to_dict("records")
     return results.rows
 
 
-def run_plan(
+def tabulate(
     plan: Plan, workers: int | None = None, scheduler: Any = None, out: str | Path | None = None, progress: bool = True
 ) -> Results:
-    """Run or resume a plan of any kind of task. The keywords are as in `bench`."""
+    """Run or resume a plan of any kind of task for a Python caller. The keywords are as in `bench`."""
     folder = None if out is None else Path(expanduser(out))
     here = workers == 1 and scheduler is None
     terms = dict(plan.terms)
-    for name, carried in _problem_objects(plan).items():
+    for name, portable in _problem_objects(plan).items():
         if not here:
-            _ = carried.pickled  # refused now, if it cannot be
+            _ = portable.pickled  # refused now, if it cannot be
         if folder:
-            terms[f"definition of {name}"] = carried.fingerprint
+            terms[f"definition of {name}"] = portable.fingerprint
     pool = Pool(perform) if here else choose_pool(workers, scheduler)
-    with conduct(replace(plan, terms=terms), folder, pool, messages if progress else Nobody()) as results:
+    with experiment(replace(plan, terms=terms), folder, pool, progress) as results:
         if folder:
             from metaopt.reports.report import write_report
 
             write_report(results, folder)
-    if failures := describe_failures(results):
+    if failures := results.describe_failures():
         warnings.warn(failures, RuntimeWarning, stacklevel=3)
     return replace(results, histories=None)  # they were read from the store, which is closed
 
 
-def _problem_objects(plan: Plan) -> dict[str, CarriedObject]:
+@contextmanager
+def experiment(plan: Plan, folder: Path | None, pool: Pool, progress: bool, command: str = "") -> Iterator[Results]:
+    """Make the runs that the folder lacks, and yield all its results while it is still locked. Closes the pool."""
+    with closing(pool), writing(folder) as store:
+        store.admit(plan, command, environment() if folder else {})
+        Runner(plan, store, pool).finish(progress)
+        from metaopt.reports.results import Results  # pandas, which the first run need not wait for
+
+        if plan.sequel is not None and (sequel := plan.sequel(_by_rank(Results.of(store)))) is not None:
+            store.select(sequel.stage, sequel.tasks)
+            Runner(sequel, store, pool).finish(progress)
+        pool.close()
+        yield Results.of(store)
+
+
+def _by_rank(results: Results) -> list[str]:
+    from metaopt.analysis.ranking import ranking
+
+    return [entry[results.design.competitor.name] for entry in ranking(results) if entry["failed"] < entry["runs"]]
+
+
+def _problem_objects(plan: Plan) -> dict[str, PortableObject]:
     """By key, the problems that were made in Python and so have no spec or file."""
-    carried = {task.case.key: getattr(task, "carried", None) for task in plan.tasks}
-    return {key: each for key, each in carried.items() if isinstance(each, CarriedObject)}
+    portable = {task.case.id: getattr(task, "portable", None) for task in plan.tasks}
+    return {key: each for key, each in portable.items() if isinstance(each, PortableObject)}

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.reports.names import without
-from metaopt.reports.results import Results
-from metaopt.reports.scores import score_runs, summarise
+from metaopt.analysis.names import without
+from metaopt.analysis.scores import score_runs, summarise
+from metaopt.experiments.runs import RunTable
 
 MAX_LEADERS = 30  # tables list this many, and their pairs are tested
 _VARIANT_KEYS = {"dim", "instance", "seed", "shift"}  # cases that differ only in these are one problem
 
 
-def ranking(results: Results) -> list[dict[str, Any]]:
+def ranking(results: RunTable) -> list[dict[str, Any]]:
     """The competitors, best first. Those that are level share a `rank`."""
-    return Standings(results).ranking
+    return Ranking(results).ranking
 
 
-class Standings:
+class Ranking:
     """An experiment's `runs`, their `cells` of one case and competitor, and the `order` of the competitors."""
 
-    def __init__(self, results: Results, like: "Standings | None" = None) -> None:
+    def __init__(self, results: RunTable, like: "Ranking | None" = None) -> None:
         """`like` lends its idea of a tie to more runs on the same cases."""
         self.results, self.design = results, results.design
         if any(not item.of_case for item in results.varied):

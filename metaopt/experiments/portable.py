@@ -25,7 +25,7 @@ from metaopt.plugins import recipe_files
 _building = threading.Lock()  # running a user's file changes sys.path and sys.modules
 
 
-class Carried:
+class PortableProblem:
     """Equal ones give the same problem."""
 
     def problem(self) -> Problem:
@@ -38,19 +38,19 @@ class Carried:
 
 
 @lru_cache(maxsize=64)
-def _built(carried: Carried, thread: int) -> tuple[Problem, Any]:
+def _built(portable: PortableProblem, thread: int) -> tuple[Problem, Any]:
     with _building:
-        return carried.build()
+        return portable.build()
 
 
 @dataclass(frozen=True)
-class CarriedRecipe(Carried):
+class PortableRecipe(PortableProblem):
     recipe: Recipe
     digest: str  # of the contents, if there are any
     contents: dict[str, bytes] = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, recipe: Recipe, read: dict[Any, tuple[str, dict[str, bytes]]]) -> CarriedRecipe:
+    def of(cls, recipe: Recipe, read: dict[Any, tuple[str, dict[str, bytes]]]) -> PortableRecipe:
         """`read` remembers files, so that all the settings of a sweep share one copy."""
         paths = tuple(recipe_files.paths(recipe).items())
         if paths not in read:
@@ -70,7 +70,7 @@ class CarriedRecipe(Carried):
 
 
 @dataclass(frozen=True)
-class CarriedObject(Carried):
+class PortableObject(PortableProblem):
     """A `Problem` made in Python. It is pickled only if it has to leave this process."""
 
     original: Problem
@@ -112,7 +112,7 @@ def _probe(function: Callable[[Floats], Floats], points: Floats) -> str:
 
 
 @dataclass(frozen=True)
-class PickledProblem(Carried):
+class PickledProblem(PortableProblem):
     pickled: bytes
 
     def build(self) -> tuple[Problem, Any]:

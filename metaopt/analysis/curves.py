@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from metaopt.analysis.ranking import Ranking
 from metaopt.core.arrays import Floats
-from metaopt.reports.standings import Standings
 
 TARGETS = np.logspace(-8, 2, 51)  # gaps to the optimum, as in the BBOB suite
 _POINTS = 100
@@ -14,11 +14,11 @@ _POINTS = 100
 class Curves:
     """The best cost so far of the runs of some competitors. It is infinite until a run has a feasible value."""
 
-    def __init__(self, standings: Standings, names: Sequence[str]) -> None:
-        assert standings.results.histories is not None
-        runs = standings.runs
+    def __init__(self, ranked: Ranking, names: Sequence[str]) -> None:
+        assert ranked.results.histories is not None
+        runs = ranked.runs
         wanted = runs["competitor"].isin(names).to_numpy()
-        histories = (history for history, keep in zip(standings.results.histories(), wanted, strict=True) if keep)
+        histories = (history for history, keep in zip(ranked.results.histories(), wanted, strict=True) if keep)
         self.runs = runs = runs[wanted].reset_index(drop=True)
         self.budgets = runs["evals"].where(runs["recorded"]).groupby(runs["case"]).max().fillna(1.0)
         grid = np.geomspace(1, max(self.budgets.max(), 1), _POINTS).round()

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from metaopt.analysis.names import split
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
-from metaopt.reports.foreign_file import HEADINGS, letters, plain_numbers, precision, read_cells, with_our_headings
-from metaopt.reports.names import split
-from metaopt.reports.results import FAILED, OK, Design, Results
+from metaopt.experiments.runs import FAILED, OK, Design
+from metaopt.reports.imported_csv import HEADINGS, letters, plain_numbers, precision, read_cells, with_our_headings
+from metaopt.reports.results import Results
 from metaopt.reports.words import listed
 
 _FAILURE = re.compile(r"fail|error|crash|infeasible|exception|abort|killed", re.IGNORECASE)

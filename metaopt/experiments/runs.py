@@ -1,0 +1,79 @@
+"""An experiment's outcome as a table: a row for each run, and what its columns mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from metaopt.core.arrays import Floats
+
+OK = "ok"  # the status of a run that ended well; any other status counts as a failure
+FAILED = "failed"
+HELD_OUT = "held_out_"  # starts the name of each column of held-out metrics
+
+
+@dataclass(frozen=True)
+class Role:
+    """A column of the rows, and the singular noun that the report uses for it."""
+
+    name: str
+    noun: str
+
+
+@dataclass(frozen=True)
+class Design:
+    """Who competes on what. The defaults describe optimisers on problems."""
+
+    competitor: Role = Role("algo", "algorithm")
+    case: Role = Role("problem", "problem")
+    run: Role = Role("run", "run")
+    score: Role = Role("best_value", "best value")
+    paired: bool = False  # runs of one case with the same `run` value faced the same data, such as one split
+    # Test rows / training rows of a paired run, where runs resample one table: 1 / (folds - 1). It is infinite if each
+    # run scores the whole table, and then no test is made within a case.
+    overlap: float = 0.0
+    directions: Mapping[str, str] = field(default_factory=dict)  # of held-out metrics: {"mae": "lower", "r2": "higher"}
+    # Starts the names of the columns with a run's score on each of its folds, which tests within a case then use.
+    # `overlap` is that of one fold, and competitors are ranked and shown by their means, not their medians.
+    parts: str = ""
+
+
+@dataclass(frozen=True)
+class Varied:
+    """A parameter that a sweep varied."""
+
+    column: str  # holds its value in each row, and is empty where the parameter does not apply
+    of_case: bool = False  # it belongs to the problem, not to the algorithm
+    log: bool = False  # it was sampled on a logarithmic scale
+
+
+@dataclass(frozen=True, eq=False)
+class RunTable:
+    """An experiment's outcome.
+
+    `rows` has one row for each run, in the order wanted in tables, and is written as `results.csv`. It needs the four
+    columns that `design` names; competitor and case are full specs, such as `pso:pop=20`. These are used if present:
+
+    - `status`: "ok", or another word for a failure, with its cause in `error`. Failed runs rank last.
+    - `feasible`: false where the best point breaks a constraint. Such runs rank with the failed ones.
+    - `maximize`: true where a higher score is better. Scores stay in the user's sign.
+    - `optimum`: the case's best possible score, NaN where unknown.
+    - `evals`, `dim`, `cpu_seconds`, `held_out_<metric>`, and a column for each of `varied`.
+
+    `histories()` yields, for each row in turn, an `(n, 2)` array of (evaluations, best feasible value so far), empty
+    for a failed run. It is read as a stream, so that 100,000 runs need little memory.
+    """
+
+    rows: DataFrame
+    _: KW_ONLY
+    design: Design = field(default_factory=Design)
+    histories: Callable[[], Iterable[Floats]] | None = None
+    varied: Sequence[Varied] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics: {"mae": "MAE"}
+    notes: Sequence[str] = ()  # caveats that the reader must see, shown under the conclusion
+    # For cases with scores that were saved rounded: to how many significant digits, and at most how many decimals.
+    rounding: Mapping[str, tuple[int, int]] = field(default_factory=dict)
