@@ -12,7 +12,8 @@ from metaopt.core import entry_points
 from metaopt.core.parameters import Parameter, Plugin, parameters
 from metaopt.core.spec import format_value, names_a_file, parse_spec
 from metaopt.errors import InputError, unknown
-from metaopt.plugins import catalogue
+from metaopt.plugins import listing, registry
+from metaopt.plugins.user_code import load_module, split_source
 
 PARAMETER_COLUMNS = "parameter", "default", "legal values", "tuning range", "meaning"
 
@@ -23,26 +24,25 @@ PARAMETER_COLUMNS = "parameter", "default", "legal values", "tuning range", "mea
 def list_plugins(name: str | None, as_json: bool) -> None:
     """Show the algorithms, problems and other plugins, or one in full.
 
-    NAME is a plugin, as `pso`; a kind of plugin, as `problems`; or `model.py`, for the options of your own function.
+    NAME is a plugin, as `pso`; a kind of plugin, as `problems`; your own algorithm, as `mine.py:Mine`; or
+    `model.py`, for the options of your own function.
     """
-    groups = catalogue.groups()
+    groups = listing.groups()
     name = parse_spec(name)[0] if name else None
     if name is None or name in groups:
-        listing = {title: _listing(group) for title, group in groups.items() if name in (None, title)}
-        print_json(listing) if as_json else _show_listing(listing)
+        entries = {title: _entries(group) for title, group in groups.items() if name in (None, title)}
+        print_json(entries) if as_json else _show_listing(entries)
     else:
         plugins = _named(name)
         print_json({"name": name, "plugins": plugins}) if as_json else _show_plugins(plugins)
 
 
-def _listing(group: str) -> list[dict[str, str]]:
-    return [
-        {"name": name, "summary": catalogue.summary(point)} for name, point in entry_points.registered(group).items()
-    ]
+def _entries(group: str) -> list[dict[str, str]]:
+    return [{"name": name, "summary": listing.summary(point)} for name, point in entry_points.registered(group).items()]
 
 
-def _show_listing(listing: dict[str, list[dict[str, str]]]) -> None:
-    for title, entries in listing.items():
+def _show_listing(by_title: dict[str, list[dict[str, str]]]) -> None:
+    for title, entries in by_title.items():
         if entries:
             print_table([title.replace("-", " "), ""], (list(entry.values()) for entry in entries))
             say()
@@ -52,17 +52,15 @@ def _show_listing(listing: dict[str, list[dict[str, str]]]) -> None:
 def _named(name: str) -> list[dict[str, Any]]:
     """One name may be that of an algorithm, a problem and more."""
     if names_a_file(name):
-        from metaopt.plugins.user_file import UserFile
-
-        return [describe("problems", name, UserFile)]
-    groups = catalogue.groups()
+        return _in_file(name)
+    groups = listing.groups()
     homes = {title: group for title, group in groups.items() if name in entry_points.registered(group)}
     if not homes:
         raise unknown("name", name, set(groups).union(*map(entry_points.registered, groups.values())))
     found, errors = [], []
     for title, group in homes.items():
         try:
-            found.append(describe(title, name, catalogue.declared(group, name)))
+            found.append(describe(title, name, registry.load(group, name)))
         except InputError as error:
             errors.append(error)
             found.append({"name": name, "group": title, "summary": str(error), "parameters": [], "notes": ""})
@@ -71,11 +69,25 @@ def _named(name: str) -> list[dict[str, Any]]:
     return found
 
 
+def _in_file(name: str) -> list[dict[str, Any]]:
+    """The algorithms that a file defines or, failing those, the options with which its function is solved."""
+    from metaopt.plugins.algorithm_file import algorithm_class, algorithms_in
+    from metaopt.plugins.user_file import UserFile
+
+    path, wanted = split_source(name)
+    module = load_module(path) if path.is_file() else None
+    defined = algorithms_in(module) if module else []
+    if not defined or (wanted in vars(module) and wanted not in defined):
+        return [describe("problems", name, UserFile)]
+    sources = [name] if wanted else [f"{name.removesuffix(':')}:{each}" for each in defined]
+    return [describe("algorithms", source, algorithm_class(source)) for source in sources]
+
+
 def describe(title: str, name: str, plugin: Any) -> dict[str, Any]:
     """A plugin's summary, its parameters, and the notes in its own and its module's docstring."""
     summary, _, more = inspect.cleandoc(plugin.__doc__ or "").partition("\n\n")
     # A module's first paragraph is its title, which says no more than the summary.
-    module = catalogue.module_docstring(plugin.__module__).partition("\n\n")[2]
+    module = (inspect.getdoc(sys.modules[plugin.__module__]) or "").partition("\n\n")[2]
     declared = parameters(plugin) if isinstance(plugin, type) and issubclass(plugin, Plugin) else {}
     return {
         "name": name,

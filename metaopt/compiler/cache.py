@@ -95,8 +95,8 @@ class DiskCache(NullCache):
 def _is_current(walk: Walk) -> bool:
     """False if a callee was compiled before one of its globals changed: its caller now holds the old value."""
     callees = (getattr(value, "__dict__", {}).get("callee") for _, value in walk.reached.values())
-    caches = (callee._cache for callee in callees if isinstance(getattr(callee, "_cache", None), DiskCache))
-    return all(each._compiled_from <= {each._walk().digest} for each in caches)
+    caches = (getattr(callee, "_cache", None) for callee in callees)
+    return all(each._compiled_from <= {each._walk().digest} for each in caches if isinstance(each, DiskCache))
 
 
 def _remove_old_versions(path: Path) -> None:

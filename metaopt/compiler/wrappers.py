@@ -28,7 +28,7 @@ def made_from(value: Any) -> list[Any] | None:
     if isinstance(value, _Intrinsic):
         return [value._defn]
     if isinstance(value, JitClassType):
-        return _members(value.class_type)  # type: ignore[attr-defined]
+        return _members(value.class_type)
     if kind := getattr(getattr(type(value), "_numba_type_", None), "class_type", None):  # an instance of a jitclass
         return [*_members(kind), *(getattr(value, field) for field in kind.struct)]
     if isinstance(value, Type | Signature):

@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from metaopt.core.parameters import Plugin
 from metaopt.core.spec import format_spec
@@ -10,6 +11,10 @@ from metaopt.core.spec import format_spec
 ALGORITHMS = "metaopt.algorithms"
 PROBLEMS = "metaopt.problems"
 COMMANDS = "metaopt.commands"
+
+
+# The classes that came from a user's file, by the name under which they were last asked for, as `mine.py:Mine`.
+from_files: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
 @cache
@@ -31,7 +36,8 @@ def _is_built_in(module: str) -> bool:
 
 def spec_of(group: str, plugin: Plugin) -> str:
     """The shortest spec that creates this plugin; one that is not registered goes by its class name."""
-    return format_spec(_name_of(group, plugin.__module__, type(plugin).__name__), plugin.changed)
+    name = from_files.get(type(plugin)) or _name_of(group, plugin.__module__, type(plugin).__name__)
+    return format_spec(name, plugin.changed)
 
 
 @cache

@@ -6,6 +6,8 @@ so that the rows that were taken last are not overwritten.
 """
 
 import math
+import threading
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,15 +28,46 @@ ROWS_KEPT = 4  # in a kernel, how many of the latest results of `uniforms`, and 
 _NEXT, _END, _ROWS = range(3)  # a pool's cursor: its unused draws, and the rows taken from its present half
 _JUMP = np.array([0x180EC6D33CFD0ABA, 0xD5A61266F0C9392C, 0xA9582618E03FC9AA, 0x39ABDC4529B1661C], np.uint64)
 _ONE_BITS = np.float64(1.0).view(np.uint64)
+_NUMPY_METHODS = {name for name in dir(np.random.Generator) if name[0] != "_"} - {"bit_generator", "spawn"}
+_thread = threading.local()
 
 Words = NDArray[np.uint64]
 
 
 class Rng(NamedTuple):
+    """A run's generator. In plain Python it has every method of NumPy's, as in `rng.normal(size=(n, dim))`.
+
+    Each such call is seeded from the run's own stream, so the run stays repeatable and can be resumed.
+    """
+
     words: Words
     uniform_pool: Floats
     normal_pool: Floats
     cursors: Ints  # of the uniform pool, and of the normal pool
+
+    def generator(self) -> np.random.Generator:
+        """A new `numpy.random.Generator`, seeded from this one, for a library that asks for one."""
+        return np.random.default_rng(_seed_words(self.words))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _NUMPY_METHODS:
+            raise AttributeError(f"the generator has no {name!r}; it has the methods of numpy.random.Generator")
+        return partial(_draw, self, name)
+
+
+def _draw(rng: Rng, method: str, *args: Any, **options: Any) -> Any:
+    """Seeding one generator anew is five times quicker than making one."""
+    if not hasattr(_thread, "generator"):
+        _thread.generator = np.random.Generator(np.random.SFC64())
+    state = {"state": _seed_words(rng.words)}
+    _thread.generator.bit_generator.state = {"bit_generator": "SFC64", "state": state, "has_uint32": 0, "uinteger": 0}
+    return getattr(_thread.generator, method)(*args, **options)
+
+
+def _seed_words(words: Words) -> Words:
+    seed = np.empty(4, np.uint64)
+    _fill_words(words, seed)
+    return seed
 
 
 def make_rng(seed: int, longest: int = 0) -> Rng:
@@ -59,6 +92,12 @@ def next_word(words: Words, lane: int) -> Any:
     words[2 * _STRIDE + lane] = c ^ a ^ (b << np.uint64(17))
     words[3 * _STRIDE + lane] = _rotate(d ^ b, 45)
     return _rotate(a + d, 23) + a
+
+
+@kernel
+def _fill_words(words: Words, out: Words) -> None:
+    for k in range(len(out)):
+        out[k] = next_word(words, LANES)
 
 
 @kernel

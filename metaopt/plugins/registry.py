@@ -40,10 +40,15 @@ def _plain_algorithm(spec: str) -> Algorithm:
 
 
 def algorithm(spec: str | Algorithm, **settings: Any) -> Algorithm:
-    """The algorithm that a spec such as `pso:pop=30` names."""
+    """The algorithm that a spec such as `pso:pop=30` or `mine.py:Mine:pop=30` names."""
     if isinstance(spec, Plugin):
         return configure(type(spec), spec.spec, spec.changed | settings) if settings else spec
-    return _plain_algorithm(spec) if isinstance(spec, str) and not settings else create(ALGORITHMS, spec, **settings)
+    name, written = parse_spec(spec)
+    if names_a_file(name):
+        from metaopt.plugins.algorithm_file import algorithm_class
+
+        return configure(algorithm_class(name), name, written | settings)
+    return create(ALGORITHMS, spec, **settings) if settings else _plain_algorithm(spec)
 
 
 def recipe(spec: str, **settings: Any) -> Recipe:

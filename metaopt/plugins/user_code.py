@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,8 @@ from types import ModuleType
 from metaopt.errors import InputError
 
 _NUMBA_NOISE = re.compile(r"\x1b\[[0-9;]*m|Failed in nopython mode.*\n|\n\n(?s:.*)")  # colours, and its call stack
-_ours: set[str] = set()  # the top-level names in sys.modules that the last file brought
+_brought: dict[str, tuple[Path, list[bytes]]] = {}  # users' top-level modules, with their folder and their sources
+_loading = threading.RLock()  # running a file changes sys.path and sys.modules
 
 
 def split_source(source: str) -> tuple[Path, str]:
@@ -52,19 +54,18 @@ def load_module(path: Path) -> ModuleType:
     """The file as a module. It runs once, and again only if it or a module beside it has been edited."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    with blaming(path):
+    with _loading, blaming(path):
         return _run(path.absolute(), tuple(local_sources(path).items()))
 
 
 @lru_cache(maxsize=32)
 def _run(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
-    for name in [name for name in sys.modules if name.partition(".")[0] in _ours]:
-        del sys.modules[name]  # another folder's `helpers`, or an older one, must not stand in for this folder's
-    _ours.clear()
-    _ours.update({relative.partition("/")[0].removesuffix(".py") for relative, _ in sources} - set(sys.modules))
+    _make_way(path, sources)
     sys.path[:] = [str(path.parent), *(entry for entry in sys.path if entry != str(path.parent))]
     invalidate_caches()
-    is_free = path.stem in _ours and path.stem not in sys.stdlib_module_names
+    is_free = path.stem in _brought and path.stem not in sys.stdlib_module_names
+    if is_free and path.stem in sys.modules:  # a neighbour has imported it
+        return sys.modules[path.stem]
     module = ModuleType(path.stem if is_free else f"_user_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -72,9 +73,30 @@ def _run(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         exec(compile(sources[0][1], path, "exec", dont_inherit=True), vars(module))
+    except BaseException:
+        sys.modules.pop(module.__name__, None)
+        raise
     finally:
         sys.dont_write_bytecode = before
     return module
+
+
+def _make_way(path: Path, sources: tuple[tuple[str, bytes], ...]) -> None:
+    """Forget the modules that could stand in for this file's own: another folder's `helpers`, or an older one.
+
+    The others stay, so that the state of an algorithm can still be pickled once a problem's file has run too.
+    """
+    needed: dict[str, tuple[Path, list[bytes]]] = {}
+    for relative, content in sorted(sources):
+        needed.setdefault(relative.partition("/")[0].removesuffix(".py"), (path.parent, []))[1].append(content)
+    outdated = {name for name in needed.keys() & _brought.keys() if needed[name] != _brought[name]}
+    if any(_brought[name][0] == path.parent for name in outdated):  # edited, and its neighbours may have imported it
+        outdated |= {name for name, (folder, _) in _brought.items() if folder == path.parent}
+    for name in [name for name in sys.modules if name.partition(".")[0] in outdated]:
+        del sys.modules[name]
+    for name in outdated:
+        del _brought[name]
+    _brought.update({name: origin for name, origin in needed.items() if name not in sys.modules})
 
 
 @contextmanager

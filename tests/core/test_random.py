@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -93,3 +95,26 @@ def test_outside_a_kernel_the_draws_are_the_callers_own(draw):
     for _ in range(100):
         draw(rng, 300)
     assert np.array_equal(first, before)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.normal(2.0, 3.0, size=(4, 5)),
+        lambda rng: rng.integers(1000, size=9),
+        lambda rng: rng.choice(50, 5, replace=False),
+        lambda rng: rng.permutation(20),
+        lambda rng: stats.levy.rvs(size=3, random_state=rng.generator()),
+    ],
+)
+def test_numpys_methods_repeat_from_a_seed_and_go_on_from_a_pickle(draw):
+    rng = make_rng(5)
+    first, resumed = draw(rng), pickle.loads(pickle.dumps(rng))
+    assert np.array_equal(first, draw(make_rng(5))) and not np.array_equal(first, draw(make_rng(6)))
+    second = draw(rng)
+    assert np.array_equal(second, draw(resumed)) and not np.array_equal(second, first)
+
+
+def test_single_draws_through_numpys_methods_follow_their_law():
+    normal = make_rng(7).normal
+    assert stats.kstest([normal() for _ in range(5000)], "norm").pvalue > 0.001

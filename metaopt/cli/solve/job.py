@@ -17,7 +17,7 @@ from metaopt.engine.solve import begin
 from metaopt.errors import InputError, unknown
 from metaopt.experiments.environment import environment
 from metaopt.files.storage import read_json, to_json, write_text
-from metaopt.plugins import catalogue, recipe_files, registry
+from metaopt.plugins import listing, recipe_files, registry
 from metaopt.plugins.user_file import UserFile
 
 FORMAT = 1
@@ -128,7 +128,7 @@ def describe(job: Job, recipe: Recipe, how: Mapping[str, Any]) -> dict[str, Any]
         **how,
         "problem_settings": recipe.settings,
         "algo_settings": registry.algorithm(job.algo).settings,
-        "versions": environment(*(catalogue.distribution(point) for point in points if point)),
+        "versions": environment(*(listing.distribution(point) for point in points if point)),
     }
 
 

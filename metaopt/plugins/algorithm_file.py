@@ -1,0 +1,74 @@
+"""The user's own algorithm: a subclass of `Algorithm` in a Python file, named as `mine.py:Mine`.
+
+It is pickled with the text of its file, and of the modules beside it, so a worker needs neither a package nor the disk.
+"""
+
+import copyreg
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any
+
+from metaopt.core.algorithm import Algorithm
+from metaopt.core.entry_points import from_files
+from metaopt.errors import InputError, unknown
+from metaopt.plugins.user_code import load_module, local_sources, split_source
+
+Sources = tuple[tuple[str, bytes], ...]
+
+
+def algorithms_in(module: ModuleType) -> list[str]:
+    """The names of the algorithms that a module defines, and does not merely import."""
+    classes = {name: value for name, value in vars(module).items() if isinstance(value, type)}
+    return [
+        name for name, kind in classes.items() if issubclass(kind, Algorithm) and kind.__module__ == module.__name__
+    ]
+
+
+def algorithm_class(source: str) -> type[Algorithm]:
+    """The class that `mine.py:Mine` names, or the only algorithm in `mine.py`."""
+    path, name = split_source(source)
+    absolute = path.absolute()  # before the file runs, since it may change the working directory
+    defined = algorithms_in(load_module(path))
+    if not defined:
+        raise InputError(f"{path} defines no algorithm: write one as `class Mine(metaopt.Algorithm):`")
+    if not name:
+        if len(defined) > 1:
+            raise InputError(f"say which algorithm in {path}: {' or '.join(f'{path}:{each}' for each in defined)}")
+        source = f"{source.removesuffix(':')}:{defined[0]}"
+    elif name not in defined:
+        raise InputError(f"{path}: {unknown('algorithm', name, defined)}")
+    return _adopt(source, absolute)
+
+
+def _adopt(source: str, path: Path) -> type[Algorithm]:
+    """The class in the file at `path`, made to go by the name `source` and to carry its file."""
+    kind = getattr(load_module(path), split_source(source)[1])
+    from_files[kind] = source
+    copyreg.pickle(kind, partial(_reduce, source, str(path), tuple(local_sources(path).items())))
+    return kind
+
+
+def _reduce(source: str, path: str, sources: Sources, algorithm: Algorithm) -> Any:
+    return _revive, (source, path, sources, algorithm.changed)
+
+
+def _revive(source: str, path: str, sources: Sources, settings: dict[str, Any]) -> Algorithm:
+    return _carried_class(source, path, sources)[0](**settings)
+
+
+@cache
+def _carried_class(source: str, path: str, sources: Sources) -> tuple[type[Algorithm], Any]:
+    """From the files themselves if they are here and unchanged, or else from copies, whose folder comes with it."""
+    here = None
+    with suppress(OSError):
+        here = tuple(local_sources(Path(path)).items())
+    if here == sources:
+        return _adopt(source, Path(path)), None
+    folder = TemporaryDirectory(prefix="metaopt-")
+    for relative, content in sources:
+        Path(folder.name, relative).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder.name, relative).write_bytes(content)
+    return _adopt(source, Path(folder.name, sources[0][0])), folder
