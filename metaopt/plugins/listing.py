@@ -1,4 +1,4 @@
-"""What is installed. Summaries are read from the plugins' source, since importing them all would take numba and seconds."""
+"""What is installed. Summaries are read from the plugins' source, since importing them all would take seconds."""
 
 import ast
 import sys

@@ -60,6 +60,14 @@ def test_list_shows_one_in_full(cli, name, words):
     assert words in cli(f"list {name}").stdout
 
 
+@pytest.mark.parametrize("name", ["mine.py:Mine", "mine.py", "mine.py:Mine:pop=3"])
+def test_list_shows_an_algorithm_in_a_file(cli, name):
+    source = "'Title.\\n\\nMy notes.'\nimport metaopt\nclass Mine(metaopt.Algorithm):\n 'Of mine.'\n"
+    Path("mine.py").write_text(source + " pop: int = metaopt.param(5, 'offspring')")
+    shown = cli(f"list {name}").stdout
+    assert all(words in shown for words in ("mine.py:Mine (algorithm): Of mine.", "offspring", "My notes."))
+
+
 def test_unknown_names_get_the_nearest(cli):
     assert "Did you mean haco-ba" in cli.refusal("list hacoba")
     assert "Did you mean solve" in cli.refusal("solv")

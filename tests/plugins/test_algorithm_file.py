@@ -13,10 +13,6 @@ import metaopt
 from metaopt import InputError
 
 MINE = '''
-"""A title.
-
-Notes of mine.
-"""
 from typing import NamedTuple
 import numpy as np
 from metaopt import Algorithm, param
@@ -82,12 +78,6 @@ def test_a_run_goes_on_from_a_pickle_in_a_process_without_its_files():
     script = f"import pickle, sys; o = pickle.load(sys.stdin.buffer); {steps}"
     optimizer.tell(optimizer.ask().sum(axis=1))
     assert json.loads(subprocess.check_output([sys.executable, "-c", script], input=stored)) == optimizer.ask().tolist()
-
-
-@pytest.mark.parametrize("name", ["own/mine.py:Mine", "own/mine.py", "own/mine.py:Mine:pop=3"])
-def test_list_shows_it(cli, name):
-    shown = cli(f"list {Path(name).absolute()}").stdout
-    assert all(words in shown for words in ("mine.py:Mine (algorithm): A (1, lambda)", "offspring", "Notes of mine"))
 
 
 @pytest.mark.parametrize(
