@@ -5,7 +5,8 @@ archive and samples around it, along each axis as widely as the archive lies fro
 axis points to an archive member, far ones preferred, and is orthogonal to the axes before it.
 
 Departures from the paper:
-- Ants of one generation that pick the same guide share its axes.
+- One set of axes serves a tenth as many ants as the archive has members. The paper builds new ones for each ant.
+- While the guide stays, the widths are measured anew only after a twentieth as many.
 - The default archive grows with the dimension, and the default colony with the archive (the paper: 50 and 2).
 - A stalled archive is replaced by a new one, of twice the size unless `archive` is set.
 """
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.aco_axes import Axes, build_axes, make_axes, project
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
@@ -22,11 +24,13 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
 from metaopt.core.parameters import param
-from metaopt.core.population import Archive, copy_row, dot, make_archive, merge, roulette
+from metaopt.core.population import Archive, dot, make_archive, merge, newcomer_row, roulette
 from metaopt.core.random import Rng, normals, uniform
 from metaopt.errors import InputError
 
 ROTATES_UP_TO = 30  # dimensions; building the axes takes archive x dimension^2 steps
+AXES_LIFE = 0.1  # in ants for each member of the archive
+MEMBERS_PER_ANT = 20  # of the default colony; a smaller colony measures sigma no more often than that one
 
 
 class AntColonyState(NamedTuple):
@@ -34,104 +38,73 @@ class AntColonyState(NamedTuple):
     archive: Archive
     wheel: Floats  # the guides' cumulative weights, by rank
     followers: Ints  # how many ants picked each rank
-    offsets: Floats  # coordinate x member: the archive seen from a guide; empty without rotation
-    squares: Floats  # of the offsets' lengths
-    along: Floats  # the offsets' lengths along the axis
-    axis: Floats
+    sigma: Floats  # along each axis, around the archive's row `now.guide`
+    axes: Axes  # empty without rotation
     now: Any
 
 
 @kernel
-def _sample_along_coordinates(s: AntColonyState, rng: Rng, guide: Floats, ants: Floats) -> None:
-    members, distance = s.archive.points, s.axis
-    for j in range(len(guide)):
-        distance[j] = 0.0
-    for e in range(len(members)):
-        for j in range(len(guide)):
-            distance[j] += abs(members[e, j] - guide[j])
-    scale = s.now.spread / (len(members) - 1)  # equation 9
-    for i in range(len(ants)):
-        z = normals(rng, len(guide))
-        for j in range(len(guide)):
-            ants[i, j] = guide[j] + scale * distance[j] * z[j]
+def _measure_sigma(s: AntColonyState, guide: int) -> None:
+    """Equation 9: `spread` times the mean distance of the other members from the guide, along each axis."""
+    members, sigma = s.archive.points, s.sigma
+    for j in range(len(sigma)):
+        sigma[j] = 0.0
+    if s.now.rotates:
+        for a in range(len(sigma)):
+            along, distance = s.axes.coordinates[a], 0.0
+            for e in range(len(along)):
+                distance += abs(along[e] - along[guide])
+            sigma[a] = distance
+    else:
+        for e in range(len(members)):
+            for j in range(len(sigma)):
+                sigma[j] += abs(members[e, j] - members[guide, j])
+    scale = s.now.spread / (len(members) - 1)
+    for j in range(len(sigma)):
+        sigma[j] *= scale
 
 
 @kernel
-def _pick_far(squares: Floats, u: float) -> int:
-    """A member, by the fourth power of its distance; -1 if all lie on the guide."""
-    total = dot(squares, squares)
-    left = u * total
-    for e in range(len(squares) if total > 1e-200 else 0):
-        left -= squares[e] ** 2
-        if left < 0.0:
-            return e
-    return -1
-
-
-@kernel
-def _take_axis(s: AntColonyState, member: int) -> float:
-    """Point the axis at a member, and take it out of the offsets. Returns the members' summed distance along it."""
-    offsets, axis, along, squares = s.offsets, s.axis, s.along, s.squares
-    length, distance = math.sqrt(squares[member]), 0.0
-    for e in range(len(along)):
-        along[e] = squares[e] = 0.0
-    for j in range(len(axis)):
-        share = axis[j] = offsets[j, member] / length
-        for e in range(len(along)):
-            along[e] += share * offsets[j, e]
-    for j in range(len(axis)):
-        share, row = axis[j], offsets[j]
-        for e in range(len(along)):
-            rest = row[e] = row[e] - share * along[e]
-            squares[e] += rest * rest
-    for e in range(len(along)):
-        distance += abs(along[e])
-    return distance
-
-
-@kernel
-def _sample_along_archive(s: AntColonyState, rng: Rng, guide: Floats, ants: Floats) -> None:
-    members = s.archive.points
-    for e in range(len(members)):
-        square = 0.0
-        for j in range(len(guide)):
-            offset = s.offsets[j, e] = members[e, j] - guide[j]
-            square += offset * offset
-        s.squares[e] = square
-    for i in range(len(ants)):
-        copy_row(ants[i], guide)
-    for _ in range(len(guide)):
-        member = _pick_far(s.squares, uniform(rng))
-        if member < 0:
-            return
-        sigma = s.now.spread * _take_axis(s, member) / (len(members) - 1)
-        for i in range(len(ants)):
-            step = sigma * normals(rng, 1)[0]
-            for j in range(len(guide)):
-                ants[i, j] += step * s.axis[j]
+def _sample(s: AntColonyState, rng: Rng, guide: Floats, ant: Floats) -> None:
+    z, sigma = normals(rng, len(guide)), s.sigma
+    if s.now.rotates:
+        for a in range(len(z)):
+            z[a] *= sigma[a]
+        for j in range(len(ant)):
+            ant[j] = guide[j] + dot(z, s.axes.transposed[j])
+    else:
+        for j in range(len(ant)):
+            ant[j] = guide[j] + sigma[j] * z[j]
 
 
 @kernel
 def ask(s: AntColonyState, rng: Rng, progress: float) -> int:
-    if s.now.stalled:
+    now, members = s.now, s.archive.points
+    if now.stalled:
         return 0
     for _ in range(len(s.trial)):
         s.followers[roulette(s.wheel, uniform(rng))] += 1  # equation 8
-    sent = 0
+    if now.rotates and now.sent >= now.new_axes_at:
+        build_axes(s.axes, rng, members, members[s.archive.row[roulette(s.wheel, uniform(rng))]])
+        now.new_axes_at, now.guide = now.sent + int(AXES_LIFE * len(members)), -1
+    first = 0
     for rank in range(len(s.followers)):
-        if s.followers[rank]:
-            guide, ants = s.archive.points[s.archive.row[rank]], s.trial[sent : sent + s.followers[rank]]
-            if len(s.offsets):
-                _sample_along_archive(s, rng, guide, ants)
-            else:
-                _sample_along_coordinates(s, rng, guide, ants)
-            sent, s.followers[rank] = sent + len(ants), 0
-    return sent
+        guide, ants = s.archive.row[rank], s.followers[rank]
+        if ants and (guide != now.guide or now.sent >= now.new_sigma_at):
+            _measure_sigma(s, guide)
+            now.guide, now.new_sigma_at = guide, now.sent + len(members) // MEMBERS_PER_ANT
+        for i in range(first, first + ants):
+            _sample(s, rng, members[guide], s.trial[i])
+        first, s.followers[rank] = first + ants, 0
+    now.sent += len(s.trial)
+    return len(s.trial)
 
 
 @kernel
 def tell(s: AntColonyState, costs: Floats) -> None:
-    merge(s.archive, s.trial, costs)
+    entered = merge(s.archive, s.trial, costs)
+    for k in range(entered if s.now.rotates and s.now.sent < s.now.new_axes_at else 0):
+        project(s.axes, s.archive.points, newcomer_row(s.archive, k))
     s.now.stalled = has_stalled(s.archive, s.now, len(costs))
 
 
@@ -167,21 +140,20 @@ class AntColony(Algorithm):
 
     def start(self, task: Task, points: Floats, costs: Floats) -> AntColonyState:
         size, rotates = len(points), self._rotates(task)
-        pop = self.pop or max(size // 20, 2)
+        pop = self.pop or max(size // MEMBERS_PER_ANT, 2)
         check_cells(pop, task.dim)
         weights = np.exp(-0.5 * (np.arange(size) / (self.locality * size)) ** 2)  # equation 7
         weights = weights[weights > 1e-17]
         spread = (0.75 if rotates else 0.85) if self.spread is None else self.spread
+        ages = {"sent": 0, "new_axes_at": 0, "new_sigma_at": 0, "guide": -1}
         return AntColonyState(
             trial=np.empty((pop, task.dim)),
             archive=make_archive(points, costs, pop),
             wheel=weights.cumsum(),
             followers=np.zeros(len(weights), np.int64),
-            offsets=np.zeros((task.dim if rotates else 0, size)),
-            squares=np.zeros(size),
-            along=np.zeros(size),
-            axis=np.zeros(task.dim),
-            now=scalars(spread=spread, median=math.inf, idle=0, stalled=0),
+            sigma=np.zeros(task.dim),
+            axes=make_axes(task.dim if rotates else 0, size),
+            now=scalars(spread=spread, rotates=rotates, median=math.inf, idle=0, stalled=0, **ages),
         )
 
     def _rotates(self, task: Task) -> bool:

@@ -123,11 +123,18 @@ def merge(archive: Archive, points: Floats, costs: Floats) -> int:
         freed[entering] = row[size - 1 - entering]
         copy_row(archive.points[freed[entering]], points[source[order[entering]]])
         entering += 1
-    old, new = size - 1 - entering, entering - 1
-    while new >= 0:
-        at, newcomer = max(old, 0), offered[order[new]]
-        moves = (old >= 0) & (cost[at] > newcomer)
-        cost[old + new + 1] = cost[at] if moves else newcomer
-        row[old + new + 1] = row[at] if moves else freed[new]
-        old, new = old - moves, new - 1 + moves
+    old = size - 1 - entering
+    for new in range(entering - 1, -1, -1):
+        newcomer = offered[order[new]]
+        while old >= 0 and cost[np.uint64(old)] > newcomer:  # unsigned indices need no test for wrapping around
+            here, there = np.uint64(old), np.uint64(old + new + 1)
+            cost[there], row[there] = cost[here], row[here]
+            old -= 1
+        cost[old + new + 1], row[old + new + 1] = newcomer, freed[new]
     return entering
+
+
+@kernel
+def newcomer_row(archive: Archive, k: int) -> int:
+    """The row that the k-th of the points which entered in the last `merge` took."""
+    return archive.scratch[2, k]

@@ -72,7 +72,7 @@ FLOORS = {
         "ant's sample": undone("haco-ba", holding(entry_success=-100.0)),
     },
     ("haco-ba", "bbob:function=15,dim=3", 15_000, 0.1): {"restarts": undone("haco-ba", no_restarts)},
-    ("aco", "bbob:function=10,dim=10", 10_000, 2): {"rotation": "aco:rotate=false", "rank weights": "aco:locality=100"},
+    ("aco", "bbob:function=10,dim=10", 10_000, 8): {"rotation": "aco:rotate=false", "rank weights": "aco:locality=100"},
     ("aco", "rastrigin:dim=2", 5000, 0.1): {"restarts": undone("aco", no_restarts)},
     ("bat", SPHERE, 5000, 10): {"quieting": "bat:quieting=1", "walk": "bat:walk=0"},
     ("ga", "rastrigin:dim=20", 10_000, 5): {"crossover": "ga:crossover=0", "mutation": "ga:mutation=0"},
