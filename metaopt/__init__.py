@@ -11,20 +11,32 @@ if TYPE_CHECKING:
     from metaopt.core.problem import Problem as Problem
     from metaopt.core.problem import Recipe as Recipe
     from metaopt.core.result import Result as Result
+    from metaopt.core.spaces.variables import Binary as Binary
+    from metaopt.core.spaces.variables import Choice as Choice
+    from metaopt.core.spaces.variables import Integer as Integer
+    from metaopt.core.spaces.variables import Permutation as Permutation
+    from metaopt.core.spaces.variables import Real as Real
     from metaopt.engine.optimizer import Optimizer as Optimizer
     from metaopt.engine.scipy_method import scipy_method as scipy_method
     from metaopt.engine.solve import maximize as maximize
     from metaopt.engine.solve import minimize as minimize
     from metaopt.errors import InputError as InputError
+    from metaopt.errors import InputWarning as InputWarning
     from metaopt.plugins.registry import algorithm as algorithm
     from metaopt.plugins.registry import problem as problem
 
 # Imported on first use, so that `metaopt --help` does not wait for NumPy.
 _HOMES = {
     "Algorithm": "core.algorithm",
+    "Binary": "core.spaces.variables",
+    "Choice": "core.spaces.variables",
     "InputError": "errors",
+    "InputWarning": "errors",
+    "Integer": "core.spaces.variables",
     "Optimizer": "engine.optimizer",
+    "Permutation": "core.spaces.variables",
     "Problem": "core.problem",
+    "Real": "core.spaces.variables",
     "Recipe": "core.problem",
     "Result": "core.result",
     "algorithm": "plugins.registry",

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The command line prints the message without a traceback."""
 
 
+class InputWarning(UserWarning):
+    """Something the user gave can be read in two ways, or is probably not what they meant."""
+
+
 def was_interrupted(error: BaseException | None) -> bool:
     """Whether Ctrl-C is behind an error: numba and others wrap a KeyboardInterrupt in errors of their own."""
     while error is not None and not isinstance(error, KeyboardInterrupt):

@@ -20,8 +20,8 @@ from metaopt.algorithms.bfgs_steps import CENTRAL, MAX_DIFFERENCE_STEP, STOPPED,
 from metaopt.algorithms.operators.line_search import MOST_STEPS
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats
+from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.parameters import param
-from metaopt.engine.loop import INFEASIBLE
 
 _MOST_CELLS = 2_000_000  # of an array
 
@@ -50,7 +50,7 @@ class Bfgs(Algorithm):
 
     def begin(self, task: Task, point: Floats, cost: float) -> BfgsState:
         """A descent from a point of the unit cube whose cost is known."""
-        axes, fitting = np.flatnonzero(task.box.steps == 0).astype(np.int64), _MOST_CELLS // task.dim
+        axes, fitting = np.flatnonzero(task.space.steps == 0).astype(np.int64), _MOST_CELLS // task.dim
         memory = min(self.memory, fitting)
         return BfgsState(
             trial=np.empty((2 * max(min(len(axes), 64, fitting // 2), 1), task.dim)),

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from metaopt.algorithms.operators.line_search import best_step, next_steps, parabola
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.population import clip, copy_row, dot
 from metaopt.core.random import Rng
-from metaopt.engine.loop import INFEASIBLE
 
 CENTRAL, FORWARD, LINE, STOPPED = range(4)
 MAX_DIFFERENCE_STEP = 1e-4

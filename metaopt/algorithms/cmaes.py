@@ -70,9 +70,9 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
 def _limits(task: Task) -> Floats:
     limits = np.empty((3, task.dim))
     limits[MARGIN], limits[MIN_STD], limits[MIN_MEAN] = _MARGIN, 0.0, -np.inf
-    whole = task.box.integer
+    whole = task.space.integer
     if whole.any():
-        half_step = task.box.steps[whole] / 2
+        half_step = task.space.steps[whole] / 2
         limits[MARGIN, whole] = 1e-9  # a plain mirror
         limits[MIN_STD, whole] = half_step / math.sqrt(2 + 1.5 * math.log(len(half_step)))
         limits[MIN_MEAN, whole] = half_step

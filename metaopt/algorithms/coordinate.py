@@ -33,7 +33,7 @@ _STEP_EVERY = 4  # rounds, even where a parabola promises more
 class CoordinateState(NamedTuple):
     trial: Floats
     point: Floats
-    steps: Floats  # of each coordinate; see Box.steps
+    steps: Floats  # of each coordinate; see Space.steps
     positions: Floats  # tried on each line, in ascending order
     deltas: Floats  # their costs, less that of the point
     counts: Ints
@@ -154,7 +154,7 @@ class CoordinateSearch(Algorithm):
 
     def begin(self, task: Task, point: Floats, cost: float) -> CoordinateState:
         """A sweep through a point of the unit cube whose cost is known."""
-        dim, steps = task.dim, task.box.steps
+        dim, steps = task.dim, task.space.steps
         point = np.array([_snap(position, step) for position, step in zip(point, steps, strict=True)])
         positions = np.zeros((dim, max(min(self.rounds, 10_000_000 // dim), 4) + 1))
         positions[:, 0] = point

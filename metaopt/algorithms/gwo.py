@@ -77,5 +77,5 @@ class GreyWolf(Algorithm):
     tell = tell
 
     def start(self, task: Task, points: Floats, costs: Floats) -> GreyWolfState:
-        origin = task.box.to_unit(np.zeros(task.dim))
+        origin = task.space.to_unit(np.zeros(task.dim))
         return GreyWolfState(points, points[:3].copy(), costs[:3].copy(), origin, self.exploration)

@@ -74,7 +74,7 @@ def _compile_notice() -> Iterator[None]:
 
     def notice(record: logging.LogRecord) -> bool:
         if record.levelno > logging.INFO:
-            output.tell(record.getMessage())
+            output.inform(record.getMessage())
         elif not said:
             said.append(True)
             output.inform("Compiling for this machine. The code is cached, so later runs start faster.")

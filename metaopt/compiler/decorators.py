@@ -36,3 +36,7 @@ register("numba:compiler_lock", _compiling)
 def clock() -> float:
     """Seconds on a clock that stands still while numba compiles or loads code."""
     return perf_counter() - (_compiling.duration if _compiling.done else 0.0)
+
+
+def is_compiling() -> bool:
+    return _compiling._depth > 0

@@ -11,17 +11,19 @@ import numpy as np
 
 from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
-from metaopt.core.box import Box
 from metaopt.core.limits import MAX_POP
+from metaopt.core.outputs import Outputs
 from metaopt.core.parameters import Plugin, param
 from metaopt.core.random import Rng, fill_uniform
+from metaopt.core.spaces.space import Space
 
 
 @dataclass(frozen=True)
 class Task:
     """What an algorithm may know when a stage begins."""
 
-    box: Box  # without the fixed coordinates
+    space: Space  # without the fixed coordinates
+    outputs: Outputs
     rng: Rng
     max_evals: int  # of the whole run
     spent: int  # evaluations so far
@@ -30,12 +32,19 @@ class Task:
     previous: Any  # the state in which the last stage ended, or None
     best_point: Floats  # the best so far, in the unit cube
     best_cost: float  # inf before the first evaluation
-    constrained: bool
+    best_outputs: Floats
     has_x0: bool
+    noisy: bool = False
+    batch: int = 1  # how many points can be evaluated at a time
+    sample_outputs: Floats = field(default_factory=lambda: np.zeros((0, 1)))  # in `start`, those of its points
+
+    @property
+    def constrained(self) -> bool:
+        return bool(len(self.outputs.equality))
 
     @property
     def dim(self) -> int:
-        return self.box.dim
+        return self.space.dim
 
     def uniform(self, count: int) -> Floats:
         """Draws from [0, 1), for choices that are made in plain Python."""
@@ -65,8 +74,15 @@ class Algorithm(Plugin):
     a restart. `progress` is the share of the stage's budget that is spent. The driver clips the rows to the unit
     cube in place and evaluates them. `tell(state, costs)` then gets one finite cost for each row: lower is better.
 
+    A state that has the field `outputs`, with a row of `task.outputs.width` cells for each row of `trial`, also gets
+    the objectives or residuals and the constraint values there, before each `tell`. Its points are then evaluated as
+    proposed, and not moved onto the linear constraints.
+
     If both are compiled, the whole loop is. Otherwise they are called as plain Python.
     """
+
+    solves: ClassVar[tuple[str, ...]] = "value", "residuals"  # the kinds of `Outputs` that it can minimise
+    detects_noise: ClassVar[bool] = False  # whether a point is evaluated twice, so that `task.noisy` is known
 
     ask: ClassVar[Callable[[Any, Rng, float], int]]
     tell: ClassVar[Callable[[Any, Floats], None]]
@@ -82,6 +98,10 @@ class Algorithm(Plugin):
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
         """What runs next. Only an algorithm that schedules others needs to override this."""
         return Stage(self)
+
+    def candidates(self, stage: Stage) -> list[Floats]:
+        """Under noise: points of the unit cube that may be better than the luckiest draw, such as a mean."""
+        return [] if stage.algorithm is self else stage.algorithm.candidates(stage)
 
     @property
     def spec(self) -> str:

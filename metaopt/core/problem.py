@@ -1,4 +1,4 @@
-"""Problems: a box, an objective over it, and what else is known."""
+"""Problems: a space, an objective over it, and what else is known."""
 
 from __future__ import annotations
 
@@ -11,66 +11,102 @@ from numpy.typing import ArrayLike
 
 from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
-from metaopt.core.box import Box
 from metaopt.core.findings import Findings
-from metaopt.core.objective import batch_objective
-from metaopt.core.parameters import Plugin
+from metaopt.core.objective import CompiledObjective, as_compiled
+from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.result import Result
+from metaopt.core.spaces.bounds import read_space
+from metaopt.core.spaces.space import Space
+from metaopt.core.values import Returns
 from metaopt.errors import InputError
 
 # Solves a related problem with the run's algorithm and budget. The number tells the refits' seeds apart.
 Refit = Callable[["Problem", int], Result]
 
+_N_CONSTRAINTS = Parameter("n_constraints", int, False, 0, low=0, high=100_000)
+_NOISY = Parameter("noisy", bool, True, None)
+
 
 @dataclass(eq=False)
 class Problem:
-    """What to optimise.
+    """What to optimise: a function with its space, and whatever else is known of it.
 
-    `fun` is a function of one point, of an `(n, d)` batch if `vectorized`, or a `CompiledObjective`.
-    `bounds`, `integrality` and `constraints` are as in `minimize`.
+    `fun` is a function of one point, of a batch if `vectorized`, or a `CompiledObjective`. The fields that have no
+    comment are the keywords of `minimize`.
     """
 
     fun: Callable[..., Any]
     bounds: Any
     _: KW_ONLY
     names: Sequence[str] | None = None  # of the coordinates
+    args: tuple[Any, ...] = ()
     vectorized: bool = False
     maximize: bool = False
+    residuals: bool = False  # `fun` returns residuals, and the value is the sum of their squares
     integrality: ArrayLike | None = None
     constraints: Any = ()
-    x0: ArrayLike | None = None  # where runs start, unless they are given another start
+    n_constraints: int = 0
+    noisy: bool | None = None
+    x0: Any = None  # where runs start, unless they are given another start
     optimum: float | None = None  # the best value, if it is known
     max_evals: int | None = None  # the budget of a run that is given none
     report: Callable[[Result, Refit], Findings] | None = None
     refits: int = 0  # how many the report makes, for a progress bar
     spec: str = ""
-    box: Box = field(init=False, repr=False)
+    space: Space = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not callable(self.fun):
             raise InputError(f"the objective must be a function, not {self.fun!r}")
-        self.box = Box.of(self.bounds, self.integrality, self.names)
-        self.bounds = np.column_stack([self.lower, self.upper])  # they may have come from an iterator
+        self.args = self.args if isinstance(self.args, tuple) else (self.args,)  # as SciPy does
+        self.n_constraints, self.noisy = _N_CONSTRAINTS.convert(self.n_constraints), _NOISY.convert(self.noisy)
+        if self.residuals and self.maximize:
+            raise InputError("a sum of squared residuals can only be minimised")
+        if hasattr(self.bounds, "__next__"):  # such as zip(lower, upper)
+            self.bounds = list(self.bounds)
+        self.space = read_space(self.bounds, self.integrality, self.names)
 
     @property
     def dim(self) -> int:
-        return self.box.dim
+        return self.space.dim
 
     @property
     def lower(self) -> Floats:
-        return self.box.lower
+        return self.space.lower
 
     @property
     def upper(self) -> Floats:
-        return self.box.upper
+        return self.space.upper
 
-    def __call__(self, x: ArrayLike) -> Any:
-        """The value of one point, or the values of an `(n, d)` batch."""
-        points = np.array(x, dtype=float, order="C", ndmin=2)
-        if points.ndim != 2 or points.shape[1] != self.dim:
+    @property
+    def returns(self) -> Returns:
+        return Returns(0 if self.residuals else 1, self.n_constraints)
+
+    def compiled(self) -> CompiledObjective | None:
+        """The objective in the form that the compiled loop calls, if there is one."""
+        if not isinstance(self.fun, CompiledObjective) and self.returns != Returns():
+            return None
+        return as_compiled(self.fun, self.vectorized, self.space.form.dtype, self.args)
+
+    def __call__(self, x: Any) -> Any:
+        """The value of one point, or the values of several."""
+        form = self.space.form
+        rows = form.encode(x, "the point")
+        if rows.ndim != 2 or rows.shape[1] != self.dim:
             raise InputError(f"a point has {self.dim} coordinates, but the array given has shape {np.shape(x)}")
-        values = batch_objective(self.fun, self.vectorized)(points)
-        return values if np.ndim(x) == 2 else float(values[0])
+        outputs = self.outputs(rows)
+        values = outputs[:, : outputs.shape[1] - self.n_constraints]
+        values = (values**2).sum(axis=1) if self.residuals else values[:, 0]
+        return float(values[0]) if form.is_one(x) else values
+
+    def outputs(self, rows: Floats) -> Floats:
+        """All that `fun` returns, as a row for each row of numbers."""
+        form, returns = self.space.form, self.returns
+        if compiled := self.compiled():
+            return compiled(rows).reshape(len(rows), -1)
+        if self.vectorized:
+            return returns.rows(self.fun(form.batch(rows), *self.args), len(rows))
+        return np.array([returns.row(self.fun(x, *self.args)) for x in form.each(rows)])
 
 
 class Recipe(Plugin):

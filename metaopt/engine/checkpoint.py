@@ -17,27 +17,26 @@ import numpy as np
 
 from metaopt.core import entry_points
 from metaopt.core.algorithm import scalars
-from metaopt.engine.optimizer import Optimizer
+from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.files.atomic import replacing
 from metaopt.files.storage import check_format
 from metaopt.plugins import registry
 
-FORMAT = 1
+FORMAT = 2
 
 
-def save(path: Path, optimizer: Optimizer, identity: Mapping[str, Any]) -> None:
+def save(path: Path, run: Run, identity: Mapping[str, Any]) -> None:
     """Store a run between two steps, atomically. `identity` is plain JSON that `restore` must be given again."""
     packer = _Packer()
-    driver = packer.pack(optimizer.driver.__getstate__())
-    header = {"format": FORMAT, "identity": identity, "elapsed": optimizer.elapsed, "stopped": optimizer._stopped}
-    text = json.dumps(header | {"driver": driver, "objects": packer.objects}, allow_nan=False)
+    header = {"format": FORMAT, "identity": identity, "run": packer.pack(run.snapshot()), "objects": packer.objects}
+    text = json.dumps(header | {"edges": packer.pack(run.problem.space.edges)}, allow_nan=False)
     with replacing(path) as scratch:
         np.savez(scratch, header=np.frombuffer(text.encode(), np.uint8), **packer.arrays)
 
 
-def restore(path: Path, optimizer: Optimizer, identity: Mapping[str, Any]) -> None:
-    """Bring a new optimiser, made with the same settings, to the step that was stored."""
+def restore(path: Path, run: Run, identity: Mapping[str, Any]) -> None:
+    """Bring a new run, made with the same settings, to the step that was stored."""
     with path.open("rb") as file:
         try:
             with np.load(file, allow_pickle=False) as stored:
@@ -46,18 +45,15 @@ def restore(path: Path, optimizer: Optimizer, identity: Mapping[str, Any]) -> No
             check_format(path, header.get("format"), FORMAT)
             if changed := [name for name, value in identity.items() if header["identity"].get(name) != value]:
                 raise InputError(f"{path} was written with other settings: they differ in {', '.join(changed)}")
-            driver = _Unpacker(header["objects"], arrays).unpack(header["driver"])
-            elapsed, stopped = float(header["elapsed"]), str(header["stopped"])
-            same_box = np.array_equal(driver["box"].edges, optimizer.driver.box.edges)
+            unpack = _Unpacker(header["objects"], arrays).unpack
+            snapshot, same_box = unpack(header["run"]), np.array_equal(unpack(header["edges"]), run.problem.space.edges)
         except (InputError, MemoryError):
             raise
         except Exception as error:  # zipfile, zlib and NumPy have many ways to say it
             raise InputError(f"{path} is damaged: remove it, and the run will resume from its start") from error
     if not same_box:
         raise InputError(f"{path} was written for other bounds than the problem has now")
-    optimizer.driver.__setstate__(driver)
-    optimizer._started += optimizer.elapsed - elapsed
-    optimizer._stopped = stopped
+    run.restore(snapshot)
 
 
 def _field_names(kind: Any) -> list[str] | None:

@@ -1,206 +1,230 @@
-"""The driver: runs an algorithm's stages, one after another, through the generation loop."""
+"""The driver: owns a run's arrays, binds the loop to a sample or to an algorithm's state, and steps it."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import numba
 import numpy as np
-from numba._dispatcher import compute_fingerprint
-from numba.extending import is_jitted
 
 from metaopt.compiler.alignment import packed
-from metaopt.compiler.intrinsics import address_of
-from metaopt.compiler.pinning import Pinned, pinner
-from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature
+from metaopt.core import ticker
+from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
-from metaopt.core.box import Box
-from metaopt.core.limits import check_cells
-from metaopt.core.objective import CompiledObjective
-from metaopt.core.random import Rng, fill_uniform, make_rng
-from metaopt.engine import loop
+from metaopt.core.problem import Problem
+from metaopt.core.random import make_rng
+from metaopt.core.spaces.encoding import chunk_rows, decoder, from_unit
+from metaopt.engine import loop, memory, scoring
+from metaopt.engine.constraints.limits import Constraint
+from metaopt.engine.constraints.linear import fill_linear, project, read_linear
+from metaopt.engine.layout import TYPICAL_POINTS, RecordLayout
 from metaopt.errors import InputError
 
 DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
-_MOST_IDLE_STAGES = 1000
-_NO_DATA = np.zeros(0)
-_compiled: dict[tuple[Any, ...], tuple[Any, ...] | None] = {}
-_plain_advance = loop.advance.py_func  # type: ignore[attr-defined]
-
-
-class Sample(NamedTuple):
-    """Stands in for an algorithm's state while its first points are evaluated."""
-
-    trial: Floats
+_NO_ROWS = np.zeros((0, 0))
 
 
 class Driver:
-    """All that a run is at any moment. `waiting` points need values; at 0 the run has finished."""
+    """Its methods that step the loop return what `loop.advance` does."""
 
-    def __init__(self, box: Box, algorithm: Algorithm, seed: int, ledger: loop.Ledger, x0: Floats, constrained: bool):
-        self.box, self.algorithm, self.ledger, self.x0, self.constrained = box, algorithm, ledger, x0, constrained
-        self.searched = box.without_fixed()  # all that the algorithm and the ledger know of the box
-        self.rng = make_rng(seed, DRAWS_PER_COORDINATE * self.searched.dim)
-        self.stages = 0
-        self.stage: Stage | None = None
-        self.previous: Any = None
-        self.sample: Sample | None = None
-        self.wanted = 0  # how many points of the sample the algorithm asked for
-        self.waiting = 0
-        self._next_stage()
-        self.advance()
+    SAVED = (
+        "now",
+        "rng",
+        "best",
+        "generation",
+        "memory",
+        "algorithm",
+        "state",
+        "sample",
+        "sifting",
+        "counts",
+        "tolerance",
+    )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_step"}
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
-        self.rng, self.ledger = packed(self.rng), packed(self.ledger)
-        self._bind()
+    def __init__(self, problem: Problem, constraints: list[Constraint], seed: int, max_evals: int) -> None:
+        self.space = space = problem.space.shuffled(seed)
+        self.layout = RecordLayout(problem, constraints)
+        self.now = loop.COUNTERS.copy()
+        self.now["max_evals"] = max_evals
+        self.rng = make_rng(seed, DRAWS_PER_COORDINATE * space.searched.dim)
+        self.best = scoring.make_incumbent(space.searched.dim, space.dim, self.layout.width, max_evals)
+        self.generation = self._make_generation(0)
+        self.memory: memory.Memory | None = None
+        self.algorithm: Algorithm | None = None  # with its state; or else there is a sample
+        self.state: Any = None
+        self.sample = _NO_ROWS
+        self.sifting = False  # whether repeats are skipped
+        self.slice: tuple[Handle, int, int] = NOTHING, 0, 0  # the arguments that let the loop evaluate by itself
+        self._pins: list[Pinned] = []
+        function, encoding = decoder(space)
+        self._decode = self._bind(function, encoding, loop.TABLES)
+        self._project = self._fill_linear = NOTHING
+        self._matrix = None
+        if linear := [each for each in constraints if each.fun is None]:
+            self._matrix, projection = read_linear(linear, space)
+            self._fill_linear = self._bind(fill_linear, self._matrix, loop.TABLES)
+            self._project = self._bind(project, projection, loop.TABLES) if projection else NOTHING
+            self._scale_linear()
+        self._lasting = len(self._pins)
 
     @property
-    def evals(self) -> int:
-        return int(self.ledger.now["evals"])
+    def counts(self) -> list[int]:
+        return self.layout.counts
+
+    @counts.setter
+    def counts(self, counts: list[int]) -> None:
+        self.layout = self.layout.learned(counts)
 
     @property
-    def has_fixed(self) -> bool:
-        return self.searched.dim < self.box.dim
+    def tolerance(self) -> Floats:
+        return self.layout.scoring.tolerance
 
-    @property
-    def takes_compiled(self) -> bool:
-        """Whether the loop can now call a compiled objective itself."""
-        needs_python = self.constrained or self.has_fixed or self.evals < len(self.x0)
-        return self._step.func is not _plain_advance and not needs_python
+    @tolerance.setter
+    def tolerance(self, tolerance: Floats) -> None:
+        self.layout.scoring.tolerance[:] = tolerance
 
-    @property
-    def _state(self) -> Any:
-        assert self.stage is not None
-        return self.sample or self.stage.state
+    def use_memory(self) -> None:
+        """From the next sample or stage on, answer repeated points from memory."""
+        if self.memory is None:
+            self.memory = memory.make_memory(1024, self.layout.width)
+            self.now["unseen"] = int(self.space.size) if self.space.size <= memory.MOST_POINTS else -1
 
-    def points(self) -> Floats:
-        """A copy of the waiting points."""
-        points = self._with_fixed(self.ledger.points[: self.waiting].copy())
-        if self.sample is not None and self.evals < len(self.x0):  # not as they come back from the unit cube
-            exact = self.x0[self.evals :][: self.waiting]
-            points[: len(exact)] = exact
-        return points
+    def open_sample(self, trial: Floats, exact: Floats = _NO_ROWS, fresh: bool = False) -> int:
+        """Evaluate rows of the unit cube, the first of which are the points `exact`. If `fresh`, even known ones."""
+        self.algorithm, self.state, self.sample = None, None, trial
+        self.sifting = self.memory is not None and not fresh
+        self.rebind()
+        self.now["exact"] = len(exact)
+        if len(exact):
+            self.generation.points[: len(exact)] = exact
+        return self.advance(rows=len(trial))
 
-    def to_box(self, trial: Floats) -> Floats:
-        """Points of the unit cube in the problem's coordinates."""
-        points = np.empty(trial.shape)
-        loop.place(self.ledger, trial, points)
-        return self._with_fixed(points)
+    def open_stage(self, algorithm: Algorithm, state: Any) -> None:
+        """Bind the loop to a state. Compiled code works on a copy, which is then `self.state`."""
+        _check_trial(getattr(state, "trial", None), self.space.searched.dim, type(algorithm).__name__)
+        self.algorithm, self.state, self.sample, self.sifting = algorithm, state, _NO_ROWS, self.memory is not None
+        self.now["asked"] = self.now["queued"] = self.now["scored"] = self.now["repeats"] = 0
+        self.rebind()
 
-    def _with_fixed(self, points: Floats) -> Floats:
-        """With the fixed coordinates put back."""
-        if not self.has_fixed:
-            return points
-        whole = np.tile(self.box.lower, (len(points), 1))
-        whole[:, self.box.free] = points
-        return whole
-
-    def adjust(self, change: Callable[[Floats], None]) -> None:
-        """Let `change` move a new generation in the unit cube, in place. The points of `x0` stay."""
-        trial = self._state.trial[: self.waiting]
-        proposed = trial[max(len(self.x0) - self.evals, 0) :]
-        if len(proposed):
-            change(proposed)
-            loop.place(self.ledger, trial, self.ledger.points)
-
-    def tell(self, values: Floats, violations: Floats | None = None) -> None:
-        """Take the values of the first waiting points."""
-        self.ledger.scores[loop.VALUE, : len(values)] = values
-        if violations is not None:
-            self.ledger.scores[loop.VIOLATION, : len(values)] = violations
-        self.advance(len(values))
-
-    def evaluate(self, objective: CompiledObjective, allowance: int) -> None:
-        """Go on without leaving compiled code, for at most `allowance` evaluations or to the end of the stage."""
-        self.advance(0, objective.address, objective.data, allowance)
-
-    def advance(self, told: int = 0, objective: int = 0, data: Floats = _NO_DATA, allowance: int = 0) -> None:
-        for _ in range(_MOST_IDLE_STAGES):
-            waiting = self._step(objective, data, told, allowance)
-            if waiting != loop.STAGE_OVER:
-                self.waiting = max(int(waiting), 0)
-                return
-            told = allowance = 0
-            if self.sample is None:
-                self._next_stage()
+    def advance(self, told: int = 0, rows: int = 0) -> int:
+        """Take in the records of `told` waiting points, or queue `rows` new ones, and go on."""
+        while True:
+            code = self._advance((rows, told, *self.slice))
+            if code == loop.NEEDS_MEMORY:
+                self.rebind()
+                rows = told = 0
+            elif code != loop.NEEDS_PYTHON:
+                return code
+            elif not (rows := self._tell_and_ask()):
+                return loop.STAGE_OVER
             else:
-                self._start_from_sample(self.sample.trial)
-        raise InputError(f"the algorithm {self.algorithm.spec} keeps restarting without proposing a point")
+                told = 0
 
-    def best_x(self) -> Floats:
-        """The best point so far, exactly as it was evaluated."""
-        best_at = int(self.ledger.now["best_at"])
-        if self.ledger.now["best_cost"] >= loop.INVALID:
-            return np.full(self.box.dim, np.nan)
-        if best_at <= len(self.x0):
-            return self.x0[best_at - 1].copy()
-        return self.to_box(self.ledger.best_point.reshape(1, -1))[0]
+    def _tell_and_ask(self) -> int:
+        """For an algorithm in plain Python."""
+        if self.algorithm is None or not self._in_python:
+            return 0
+        kind, state, now = type(self.algorithm), self.state, self.now
+        if now["asked"]:
+            kind.tell(state, self.generation.costs[: now["asked"]])
+            now["asked"] = 0
+        if self.sifting and now["room"] < len(state.trial):
+            self.rebind()
+        spent = loop.progress(now, len(state.trial))
+        rows = kind.ask(state, self.rng, spent) if spent < 1.0 else 0
+        return int(rows) if isinstance(rows, int | np.integer) else -1
 
-    def _task(self, budget: int) -> Task:
-        now = self.ledger.now
-        return Task(
-            box=self.searched,
-            rng=self.rng,
-            max_evals=int(now["max_evals"]),
-            spent=self.evals,
-            budget=budget,
-            stage=self.stages,
-            previous=self.previous,
-            best_point=self.ledger.best_point.copy(),
-            best_cost=float(now["best_cost"]),
-            constrained=self.constrained,
-            has_x0=bool(len(self.x0)),
-        )
+    def write(self, records: Floats, rows: Any, tables: list[Floats]) -> None:
+        """Put what the user's functions returned in some rows of `records`."""
+        for table, cells in zip(tables, self.layout.cells, strict=True):
+            records[rows, cells] = table if table.shape[1] else np.nan
 
-    def _next_stage(self) -> None:
-        now, first = self.ledger.now, self.stage is None
-        if self.stage is not None:
-            self.stages, self.previous = self.stages + 1, self.stage.state
-        left = int(now["max_evals"]) - self.evals
-        self.stage = stage = self.algorithm.next_stage(self._task(left), self.stage)
-        now["stage_start"] = self.evals
-        now["stage_evals"] = budget = left if stage.evals is None else max(min(int(stage.evals), left), 1)
-        self.wanted = stage.algorithm.sample_size(self._task(budget)) if stage.state is None else 0
-        check_cells(self.wanted, self.box.dim)
-        trial = np.empty((min(max(self.wanted, len(self.x0) * first), left), self.searched.dim))
-        if not len(trial):
-            self._start_from_sample(trial)
-            return
-        fill_uniform(self.rng, trial)
-        if first and len(self.x0):
-            trial[: len(self.x0)] = self.searched.to_unit(self.x0[:left, self.box.free])
-        self.sample, now["asked"] = Sample(trial), len(trial)
-        self._bind()
+    def widen(self, counts: list[int]) -> RecordLayout:
+        """Make the records fit the widths that a call has shown, and return the layout that they had."""
+        old = self.layout
+        self.layout = new = old.learned(counts)
+        if new is not old:
+            self.generation = self.generation._replace(records=new.widened(self.generation.records, old))
+            self.best = self.best._replace(record=new.widened(self.best.record, old))
+            self.memory = self.memory and self.memory._replace(records=new.widened(self.memory.records, old))
+            self._scale_linear()
+            self.rebind()
+        return old
 
-    def _start_from_sample(self, trial: Floats) -> None:
-        assert self.stage is not None
-        if self.stage.state is None:
-            costs = self.ledger.scores[loop.COST, : len(trial)]
-            best = costs.argsort(kind="stable")[: self.wanted]
-            task = self._task(int(self.ledger.now["stage_evals"]))
-            self.stage.state = self.stage.algorithm.start(task, trial[best], costs[best])
-        self.sample = self.previous = None
-        self._bind()
+    def keep(self, best: scoring.Incumbent, points: Floats, records: Floats, evals: int) -> None:
+        """Complete the records of points that do not go through the loop, and show them to an incumbent."""
+        if self._matrix is not None:
+            fill_linear(self._matrix, points, records)
+        if (found := scoring.keep(self.layout.scoring, best, points, records, np.empty(len(points)), evals)) >= 0:
+            best.trial[:] = self.space.to_unit(points[found])[self.space.free]
 
-    def _bind(self) -> None:
-        """Choose the compiled or the plain loop for the present state, and make room for its points."""
-        assert self.stage is not None
-        algorithm = type(self.stage.algorithm)
-        state = self._state
-        _check_trial(getattr(state, "trial", None), self.searched.dim, algorithm.__name__)
-        rows = len(state.trial)
-        if rows > len(self.ledger.points):
-            self.ledger = packed(self.ledger._replace(points=np.zeros(state.trial.shape), scores=np.zeros((3, rows))))
-        kernels = () if self.sample else (algorithm.ask, algorithm.tell)
-        compiled = _compile(kernels, state, self.rng, self.ledger)
-        if compiled and kernels:
-            state = self.stage.state = packed(state)
-        advance, ask, tell, pin = compiled or (_plain_advance, *kernels, tuple)
-        self._step = partial(advance, ask, tell, pin((state, self.rng, self.ledger)))
+    def adopt(self, points: Floats, records: Floats) -> None:
+        """Count and keep points that the loop did not ask for."""
+        self.keep(self.best, points, records, int(self.now["evals"]))
+        self.now["evals"] += len(points)
+        if self.memory is not None:
+            self._make_room(len(points))
+            known = self.memory.size[0]
+            memory.remember(self.memory, points, records)
+            self.now["unseen"] -= self.memory.size[0] - known
+            self.rebind()
+
+    def rebind(self) -> None:
+        """Bind the loop anew, after its state or one of its arrays was replaced."""
+        del self._pins[self._lasting :]
+        ask, tell = self._bind_algorithm()
+        trial = self.sample if self.algorithm is None else self.state.trial
+        outputs = getattr(self.state, "outputs", _NO_ROWS)
+        self._in_python = self.algorithm is not None and ask is NOTHING
+        if len(outputs) and outputs.shape != (len(trial), self.layout.outputs.width):
+            if self.now["asked"] == 0:
+                raise InputError(
+                    f"the outputs of {type(self.algorithm).__name__} need a row of task.outputs.width cells"
+                )
+            ask, outputs, self._in_python = NOTHING, _NO_ROWS, False  # it began before the width was known
+        if len(trial) > len(self.generation.points):
+            self.generation = self._make_generation(len(trial))
+        sift = recall = rate = NOTHING
+        if self.sifting:
+            self._make_room(len(trial) * (self.now["scored"] == self.now["queued"]))
+            sift = self._bind(memory.sift, (self.memory, self.generation), loop.COUNTS)
+            recall = self._pins[-1].bind(memory.recall, loop.COUNTS)
+        if self.sifting or len(outputs):
+            rate = self._bind(scoring.rate, self.layout.scoring, loop.RATE)
+        parts = self.now, self.generation, self.layout.scoring, self.best, self.rng, trial, outputs, ticker.COUNTER
+        projects = NOTHING if len(outputs) else self._project
+        closures = ask, tell, self._decode, projects, self._fill_linear, sift, recall, rate
+        self._pins.append(Pinned(loop.Loop(*parts, chunk_rows(self.space), *closures)))
+        self._advance = self._pins[-1].caller(loop.advance, loop.ADVANCE)
+
+    def _bind_algorithm(self) -> tuple[Handle, Handle]:
+        kind: Any = type(self.algorithm)
+        if self.algorithm is None or not (hasattr(kind.ask, "py_func") and hasattr(kind.tell, "py_func")):
+            return NOTHING, NOTHING
+        self.state = packed(self.state)
+        ask = self._bind(kind.ask, self.state, loop.ask_signature())
+        tell = self._pins[-1].bind(kind.tell, loop.TELL)
+        return (NOTHING, NOTHING) if NOTHING in (ask, tell) else (ask, tell)
+
+    def _bind(self, function: Any, value: Any, signature: Signature) -> Handle:
+        self._pins.append(Pinned(value))
+        return self._pins[-1].bind(function, signature)
+
+    def _make_generation(self, rows: int) -> loop.Generation:
+        tables = np.empty((rows, self.space.dim)), np.empty((rows, self.layout.width))
+        return packed(loop.Generation(*tables, np.empty(rows), np.empty(rows, np.int64), np.empty(rows, np.int64)))
+
+    def _make_room(self, rows: int) -> None:
+        assert self.memory is not None
+        known, self.memory = self.memory.size[0], memory.with_room(self.memory, rows)
+        self.now["room"] = len(self.memory.keys) - self.memory.size[0]
+        if self.memory.size[0] < known:
+            self.now["unseen"] = -1
+
+    def _scale_linear(self) -> None:
+        if self._matrix is not None and self.layout.scoring.equality.any():
+            points = from_unit(self.space, np.random.default_rng(0).random((TYPICAL_POINTS, self.space.searched.dim)))
+            records = np.zeros((len(points), self.layout.width))
+            fill_linear(self._matrix, points, records)
+            self.layout.scale_equalities(records, linear=True)
 
 
 def _check_trial(trial: Any, dim: int, algorithm: str) -> None:
@@ -208,21 +232,3 @@ def _check_trial(trial: Any, dim: int, algorithm: str) -> None:
         isinstance(trial, np.ndarray) and trial.shape[1:] == (dim,) and trial.dtype == float and trial.flags.carray
     ):
         raise InputError(f"the state of {algorithm} needs `trial`: a contiguous float64 array of {dim} columns")
-
-
-def _compile(kernels: tuple[Any, ...], state: Any, rng: Rng, ledger: loop.Ledger) -> tuple[Any, ...] | None:
-    """For this kind of state: the loop's entry point, the addresses of `ask` and `tell`, and a pinner; or None."""
-    if not all(map(is_jitted, kernels)):
-        return None
-    key = kernels, type(state), compute_fingerprint(state)  # the fingerprint is fifty times quicker than typeof
-    if key not in _compiled:
-        state_type, rng_type, row, whole = numba.typeof(state), numba.typeof(rng), numba.float64[::1], numba.int64
-        ask = tell = 0
-        if kernels:
-            ask = address_of(kernels[0], (state_type, rng_type, numba.float64), whole)
-            tell = address_of(kernels[1], (state_type, row), numba.none)
-        run = state_type, rng_type, numba.typeof(ledger)
-        arguments = whole, whole, Pinned(run), whole, row, whole, whole
-        fits = not kernels or (ask and tell)
-        _compiled[key] = (loop.advance.compile(arguments), ask, tell, pinner(run)) if fits else None  # type: ignore[attr-defined]
-    return _compiled[key]

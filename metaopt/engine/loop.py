@@ -1,164 +1,186 @@
-"""The generation loop: budget, bounds, sign, NaN, integers, constraints, best so far and history, for everyone."""
+"""The generation loop: ask, decode, skip repeats, evaluate, keep the best, tell. It is compiled once, for all runs."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
+import numba
 
-from metaopt.compiler.intrinsics import call, flat
+from metaopt.compiler.closures import HANDLE, Handle, Signature, invoke
+from metaopt.compiler.counter import read_counter
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.box import Box
-from metaopt.core.jit import exact, kernel
-from metaopt.core.population import clip, copy_row
-from metaopt.core.random import Rng
+from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.population import copy_row
+from metaopt.core.random import Rng, make_rng
+from metaopt.engine.scoring import Incumbent, Scoring, keep
 
-# Costs are finite and their squares are too: feasible ones stay under INFEASIBLE, and only no value costs INVALID.
-INFEASIBLE = 1e105
-INVALID = 1e153
+# Why `advance` returned, unless it is to say how many points wait for their records.
+STAGE_OVER, NEEDS_PYTHON, NEEDS_MEMORY, BUDGET, TARGET, PATIENCE, EXHAUSTED = range(0, -7, -1)
 
-FINISHED = -1
-STAGE_OVER = 0
+_LEAST_REPEATS = 200  # known points in a row after which a stage ends, or ten generations if that is more
 
-_CHUNK_CELLS = 1024  # of the points mapped and evaluated at a time, so that they stay in the first-level cache
-_HISTORY_STEP = 1.005  # of improvements within half a percent of the evaluations, the last is kept
-
-
-class Ledger(NamedTuple):
-    """The driver's record of a run."""
-
-    now: Any
-    edges: Floats  # the box's low and high edges, each repeated for a chunk of rows
-    integers: Ints  # the coordinates that are whole numbers
-    points: Floats  # waiting for their values, in the problem's coordinates
-    scores: Floats  # rows VALUE and VIOLATION of those points, and COST of the whole generation
-    best_point: Floats  # in the unit cube
-    history: Floats
-
-
-VALUE, VIOLATION, COST = range(3)
-
-_START = scalars(
-    **dict.fromkeys(("evals", "max_evals", "stage_start", "stage_evals", "asked", "scored", "best_at", "entries"), 0),
-    sign=1.0,
+COUNTERS = scalars(
+    evals=0,
+    max_evals=0,  # of the search
     target=-math.inf,
-    best_cost=math.inf,
-    best_value=math.nan,
-    best_violation=0.0,
-    next_entry_at=0.0,
+    patience=0,
+    unseen=-1,  # points of the space that are not in memory; negative if they are not counted
+    room=0,  # in memory
+    stage_start=0,
+    stage_evals=0,
+    repeats=0,
+    asked=0,  # rows of the generation
+    exact=0,  # the first of those, whose points are given and not decoded
+    queued=0,  # those that need an evaluation
+    scored=0,  # those that have had it
+    decoded=0,  # whether all the queued points are decoded
 )
 
 
-def make_ledger(box: Box, max_evals: int, sign: float, target: float | None) -> Ledger:
-    now = _START.copy()
-    now["max_evals"], now["sign"], now["target"] = max_evals, sign, -math.inf if target is None else sign * target
-    edges = np.empty((2, max(_CHUNK_CELLS // box.dim, 1), box.dim))
-    edges[0], edges[1] = box.edges
-    entries = min(max_evals, 2 + int(math.log(max_evals, _HISTORY_STEP)))
-    integers = np.flatnonzero(box.integer).astype(np.int64)
-    return Ledger(
-        now, edges, integers, np.zeros((0, box.dim)), np.zeros((3, 0)), np.zeros(box.dim), np.zeros((entries, 2))
-    )
+class Generation(NamedTuple):
+    """Until the generation is complete, these have a row for each queued point, and then for each row asked."""
+
+    points: Floats
+    records: Floats
+    costs: Floats
+    rows: Ints  # of `trial`
+    entries: Ints  # in memory, of each row asked
 
 
-@exact
-def _between(low: float, high: float, share: float) -> float:
-    """Exact at both ends, never outside them, and safe where the width overflows."""
-    value = (1.0 - share) * low + share * high
-    value = value if value > low else low
-    return value if value < high else high
+class Loop(NamedTuple):
+    """All that `advance` works on. A closure is NOTHING where a run has no use for it."""
+
+    now: Any
+    generation: Generation
+    scoring: Scoring
+    best: Incumbent
+    rng: Rng
+    trial: Floats  # the algorithm's own arrays
+    outputs: Floats
+    ticker: Ints
+    chunk: int  # how many points are decoded and evaluated at a time
+    ask: Handle
+    tell: Handle
+    decode: Handle
+    project: Handle
+    fill_linear: Handle
+    sift: Handle
+    recall: Handle
+    rate: Handle
 
 
-@kernel
-def place(ledger: Ledger, trial: Floats, points: Floats) -> None:
-    """Clip `trial` to the unit cube, in place, and map it to `points` in the box."""
-    chunk = ledger.edges.shape[1]
-    low, high = flat(ledger.edges[0]), flat(ledger.edges[1])
-    for start in range(0, len(trial), chunk):
-        shares, out = flat(trial[start : start + chunk]), flat(points[start : start + chunk])
-        clipped = False
-        for k in range(len(shares)):
-            share = clip(shares[k])
-            clipped |= share != shares[k]
-            out[k] = _between(low[k], high[k], share)
-        for k in range(len(shares) if clipped else 0):  # seldom needed, and writing costs more than reading
-            shares[k] = clip(shares[k])
-    for j in ledger.integers:
-        for i in range(len(trial)):
-            points[i, j] = _whole(points[i, j], low[j] + 0.5, high[j] - 0.5)
+_TABLE, _ROW, _INT = numba.float64[:, ::1], numba.float64[::1], numba.int64
+TELL = Signature(_ROW)
+TABLES = Signature(_TABLE, _TABLE)
+COUNTS = Signature(_INT, _INT, counts=True)
+RATE = Signature(_TABLE, _ROW, _TABLE)
+ADVANCE = Signature(_INT, _INT, HANDLE, _INT, _INT, counts=True)
 
 
-@exact
-def _whole(value: float, lowest: float, highest: float) -> float:
-    return min(max(np.rint(value), lowest), highest) + 0.0  # adding zero turns -0 into 0
-
-
-@kernel
-def _squash(size: float, limit: float) -> float:
-    """Unchanged up to the limit, and growing as a logarithm beyond it, so that the order holds."""
-    return size if size <= limit else limit * (1.0 + min(math.log(size / limit), 1000.0))
+@cache
+def ask_signature() -> Signature:
+    return Signature(numba.typeof(make_rng(0)), numba.float64, counts=True)
 
 
 @kernel
-def _cost(value: float, violation: float) -> float:
-    if violation > 0.0:
-        return 1e135 * _squash(max(violation, 1e-29), 1e14)
-    if abs(value) <= 1e100:
-        return value
-    return math.copysign(_squash(abs(value), 1e100), value) if math.isfinite(value) else INVALID
+def _open(loop: Loop, rows: int) -> None:
+    """Queue the first rows of `trial`."""
+    now, left = loop.now, loop.now.max_evals - loop.now.evals
+    if not 0 < rows <= len(loop.trial):
+        raise ValueError("an algorithm's ask must return how many rows of state.trial it filled")
+    now.asked, now.scored = rows, 0
+    now.decoded = 1 if now.exact or loop.project[0] or loop.sift[0] else 0
+    if now.decoded:
+        trial, points = loop.trial[now.exact : rows], loop.generation.points[now.exact : rows]
+        invoke(loop.decode, trial, points)
+        if loop.project[0]:
+            invoke(loop.project, trial, points)
+            invoke(loop.decode, trial, points)
+    now.exact = 0
+    now.queued = invoke(loop.sift, rows, left) if loop.sift[0] else min(rows, left)
+    now.repeats = 0 if now.queued else now.repeats + rows
 
 
 @kernel
-def _record(ledger: Ledger, trial: Floats, count: int) -> None:
-    """Take in the values of the first `count` waiting points."""
-    now, best = ledger.now, -1
-    for i in range(count):
-        value, violation = ledger.scores[VALUE, i], ledger.scores[VIOLATION, i]
-        cost = _cost(now.sign * value, violation)
-        ledger.scores[COST, now.scored + i] = cost
-        # Squashing can give near values one cost, so the values settle a tie.
-        if cost <= now.best_cost and (cost < now.best_cost or now.sign * value < now.sign * now.best_value):
-            best, now.best_at = now.scored + i, now.evals + i + 1
-            now.best_cost, now.best_value, now.best_violation = cost, value, violation
-            if cost < INFEASIBLE:
-                if now.best_at >= now.next_entry_at:
-                    now.entries, now.next_entry_at = now.entries + 1, now.best_at * _HISTORY_STEP
-                ledger.history[now.entries - 1, 0], ledger.history[now.entries - 1, 1] = now.best_at, value
-    if best >= 0:
-        copy_row(ledger.best_point, trial[best])
-    now.evals, now.scored = now.evals + count, now.scored + count
+def _take(loop: Loop, points: Floats) -> None:
+    """Take in the records of the next waiting points."""
+    now, generation = loop.now, loop.generation
+    first, stop = now.scored, now.scored + len(points)
+    records = generation.records[first:stop]
+    if loop.fill_linear[0]:
+        invoke(loop.fill_linear, points, records)
+    found = keep(loop.scoring, loop.best, points, records, generation.costs[first:stop], now.evals)
+    if found >= 0:
+        copy_row(loop.best.trial, loop.trial[generation.rows[first + found] if loop.sift[0] else first + found])
+    now.evals, now.scored = now.evals + len(points), stop
 
 
 @kernel
-def advance(
-    ask: Any, tell: Any, run: tuple[Any, Rng, Ledger], objective: int, data: Floats, told: int, allowance: int
-) -> int:
-    """Take in `told` values, go on for `allowance` evaluations of a compiled objective, and stop at the next points.
+def _close(loop: Loop) -> int:
+    """Complete a generation's costs and outputs, or return why the search ends with it."""
+    now, best, generation = loop.now, loop.best.now, loop.generation
+    if best.cost < INFEASIBLE and best.value <= now.target:
+        return TARGET
+    if loop.sift[0]:
+        now.unseen -= now.queued
+    if now.evals >= now.max_evals:
+        return EXHAUSTED if now.unseen == 0 else BUDGET
+    if now.patience and now.evals - best.at >= now.patience:
+        return PATIENCE
+    if loop.sift[0]:
+        now.room = invoke(loop.recall, now.asked, now.queued)
+    if loop.rate[0]:
+        invoke(loop.rate, generation.records[: now.asked], generation.costs, loop.outputs)
+    return EXHAUSTED if loop.sift[0] and now.unseen == 0 else 0
 
-    Returns how many points wait in the ledger, or FINISHED, or STAGE_OVER. A sample has no `ask` and no `tell`.
-    For an algorithm in plain Python this same function runs uncompiled.
+
+@kernel
+def progress(now: Any, rows: int) -> float:
+    """The share of the stage's budget that is spent; 1 also if it only proposes points that are known."""
+    stalled = now.repeats > max(_LEAST_REPEATS, 10 * rows)
+    return 1.0 if stalled else (now.evals - now.stage_start) / now.stage_evals
+
+
+@kernel
+def advance(loop: Loop, rows: int, told: int, evaluate: Handle, until: int, tick: int) -> int:
+    """Queue `rows` new points or take in `told` records, and go on until points wait or Python is needed.
+
+    A compiled objective is called from here, until the run has had `until` evaluations or the ticker has left `tick`.
     """
-    state, rng, ledger = run
-    now = ledger.now
+    now, generation = loop.now, loop.generation
     while True:
-        _record(ledger, state.trial, told)
-        if now.scored == now.asked:
-            on_target = now.best_cost < INFEASIBLE and now.sign * now.best_value <= now.target
-            if on_target or now.evals == now.max_evals:
-                return FINISHED
-            if tell and now.asked:
-                call(tell, state, ledger.scores[COST][: now.asked])
-            now.asked = now.scored = 0
-            if not ask or now.evals - now.stage_start >= now.stage_evals:
-                return STAGE_OVER
-            rows = call(ask, state, rng, (now.evals - now.stage_start) / now.stage_evals)
-            if rows is None or not 0 <= rows <= len(state.trial):
-                raise ValueError("an algorithm's ask must return how many rows of state.trial it filled")
-            now.asked = min(rows, now.max_evals - now.evals)
-        waiting = now.asked - now.scored
-        told = min(waiting, ledger.edges.shape[1], allowance)
-        place(ledger, state.trial[now.scored : now.scored + (told or waiting)], ledger.points)
-        if not told:
-            return waiting
-        call(objective, ledger.points[:told], data, ledger.scores[VALUE][:told])
-        allowance -= told
+        if rows:
+            _open(loop, rows)
+        while now.scored < now.queued:
+            first, waiting = now.scored, now.queued - now.scored
+            points = generation.points[first : first + told]
+            if not told:
+                count = min(waiting, loop.chunk, until - now.evals)
+                if count <= 0 or read_counter(loop.ticker) != tick:
+                    if not now.decoded:
+                        invoke(loop.decode, loop.trial[first : now.queued], generation.points[first : now.queued])
+                    now.decoded = 1
+                    return waiting
+                start = first if now.decoded else 0  # one chunk of memory serves again and again
+                points = generation.points[start : start + count]
+                if not now.decoded:
+                    invoke(loop.decode, loop.trial[first : first + count], points)
+                points = points[: invoke(evaluate, points, generation.records[first : first + count])]
+            _take(loop, points)
+            told = 0
+        if now.asked:
+            ending = _close(loop)
+            if ending or not loop.ask[0]:
+                return ending or NEEDS_PYTHON
+            invoke(loop.tell, generation.costs[: now.asked])
+            now.asked = 0
+        if not loop.ask[0]:
+            return NEEDS_PYTHON
+        if loop.sift[0] and now.room < len(loop.trial):
+            return NEEDS_MEMORY
+        spent = progress(now, len(loop.trial))
+        rows = invoke(loop.ask, loop.rng, spent) if spent < 1.0 else 0
+        if not rows:
+            return STAGE_OVER

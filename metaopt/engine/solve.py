@@ -1,22 +1,30 @@
 """`minimize` and `maximize`, and the steps of theirs that commands use."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.findings import Findings
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
 from metaopt.core.seeds import derive_seed
-from metaopt.engine.constraints.limits import listed
-from metaopt.engine.evaluation import Watch, finish
-from metaopt.engine.optimizer import Optimizer
-from metaopt.errors import InputError
+from metaopt.engine.constraints.limits import as_list
+from metaopt.engine.evaluator import Watch, finish
+from metaopt.engine.run import Run
+from metaopt.engine.settings import read_settings
+from metaopt.errors import InputError, InputWarning
+from metaopt.parallel.workers import count_workers
 from metaopt.plugins import registry
+
+_KINDS = {"value": "a single value", "residuals": "residuals", "objectives": "several objectives"}
+_PROBLEM_KEYWORDS = {each.name for each in fields(Problem)} - {"x0", "max_evals"}
 
 
 def minimize(
@@ -26,75 +34,78 @@ def minimize(
     *,
     max_evals: int | None = None,
     seed: Any = None,
+    args: tuple[Any, ...] = (),
     vectorized: bool = False,
-    x0: ArrayLike | None = None,
+    x0: Any = None,
     integrality: ArrayLike | None = None,
     constraints: Any = (),
+    n_constraints: int = 0,
+    noisy: bool | None = None,
     target: float | None = None,
     max_time: float | None = None,
+    patience: int | None = None,
     callback: Callable[[Result], Any] | None = None,
-    workers: int | None = None,
+    workers: Any = None,
+    batch: int | None = None,
 ) -> Result:
     """Find the lowest value of a function within bounds.
 
     Args:
         fun: A function of one point, a `Problem`, or a problem's spec. A `numba.njit` function is called from the
             compiled loop. NaN and infinite values rank last.
-        bounds: A `(low, high)` pair for each coordinate, or a `scipy.optimize.Bounds`. A problem has its own.
+        bounds: A `(low, high)` pair for each coordinate, a `scipy.optimize.Bounds`, or variables (`Real`, `Integer`,
+            `Choice`, `Binary`, `Permutation`): one, a list, or a dict by name. A problem has its own.
         algo: An algorithm's spec, such as `"pso:pop=30"`.
-        max_evals: The budget, spent exactly unless `target`, `max_time` or `callback` ends the run. By default
-            2,000 for each coordinate, from 10,000 to 1,000,000.
+        max_evals: The budget, spent exactly unless a stopping rule ends the run or the space has fewer points. By
+            default 2,000 for each coordinate, from 10,000 to 1,000,000.
         seed: The same seed gives the same run. Without one, the result says which was drawn.
-        vectorized: `fun` takes an `(n, d)` array and returns `n` values.
+        args: Further arguments of `fun`.
+        vectorized: `fun` takes a batch of points, such as an `(n, d)` array, and returns `n` values.
         x0: A point, or several, evaluated first and exactly as given.
         integrality: True for each coordinate that takes whole numbers only.
         constraints: SciPy's constraint objects, whose functions take one point. Feasible beats infeasible.
             They add to those of a problem.
+        n_constraints: `fun` returns `(value, g)`, where `g` is this many numbers, feasible if all are at most 0.
+        noisy: Whether a point's value varies from call to call. By default `auto`, and any algorithm on a discrete
+            space, finds out by evaluating one point twice. With noise, the result is a mean of fresh evaluations.
         target: Stop with the generation in which a feasible point is this good.
         max_time: Stop after this many seconds, compilation aside.
+        patience: Stop with the generation in which this many evaluations have passed without a gain.
         callback: Gets the result so far after each generation. Returning true or raising StopIteration stops the run.
-        workers: Evaluate on this many cores, or all of them for -1. The result is that of one worker.
+        workers: Evaluate on this many cores, or all of them for -1.
+        batch: How many points can be evaluated at a time; by default `workers`. The result depends on it, and never
+            on `workers`.
 
     Ctrl-C and the errors of `fun` are raised as usual, with the best so far as the exception's `result`.
     """
-    problem = _as_problem(fun, bounds, vectorized, integrality, constraints)
-    if problem.maximize:
-        raise InputError("this problem is one to maximise: pass it to maximize")
-    options = {"x0": x0, "target": target, "max_time": max_time, "callback": callback}
-    return finish(begin(problem, algo, max_evals=max_evals, seed=seed, **options), problem, workers)
+    return solve(**locals())
 
 
-def maximize(
-    fun: Callable[..., Any] | Problem | str,
-    bounds: Any = None,
-    algo: str | Algorithm = "auto",
-    *,
-    vectorized: bool = False,
-    integrality: ArrayLike | None = None,
-    constraints: Any = (),
-    workers: int | None = None,
-    **options: Any,
-) -> Result:
+def maximize(fun: Callable[..., Any] | Problem | str, bounds: Any = None, algo: Any = "auto", **options: Any) -> Result:
     """Find the highest value. The keywords are those of `minimize`; `target` and the result keep the sign of `fun`."""
-    problem = _as_problem(fun, bounds, vectorized, integrality, constraints)
-    if not problem.maximize:
-        problem = replace(problem, maximize=True, optimum=None)
-    return finish(begin(problem, algo, **options), problem, workers)
+    return solve(fun, bounds, algo, maximize=True, **options)
 
 
-def begin(
-    problem: Problem, algo: str | Algorithm, *, max_evals: int | None = None, x0: Any = None, **options: Any
-) -> Optimizer:
-    """An optimiser for a problem, in the problem's own direction, ready for `evaluation.finish`."""
-    return Optimizer(
-        problem.box,
-        algo,
-        max_evals=problem.max_evals if max_evals is None else max_evals,
-        x0=problem.x0 if x0 is None else x0,
-        constraints=problem.constraints,
-        maximize=problem.maximize,
-        **options,
+def solve(fun: Any, bounds: Any, algo: str | Algorithm, workers: Any = None, **options: Any) -> Result:
+    """Sort the keywords into a problem and a run's settings, and run to the end."""
+    problem = _as_problem(
+        fun, bounds=bounds, **{name: options.pop(name) for name in options.keys() & _PROBLEM_KEYWORDS}
     )
+    if options.get("batch") is None and workers is not None:
+        options["batch"] = count_workers(workers)
+    return finish(begin(problem, algo, **options), workers)
+
+
+def begin(problem: Problem, algo: str | Algorithm, **options: Any) -> Run:
+    """A run of a problem, in the problem's own direction, ready for `evaluator.finish`."""
+    run = Run(problem, registry.algorithm(algo), read_settings(problem, **options))
+    if (kind := run.driver.layout.outputs.kind) not in run.algorithm.solves:
+        names = entry_points.registered(entry_points.ALGORITHMS)
+        fitting = ", ".join(name for name in names if kind in registry.load(entry_points.ALGORITHMS, name).solves)
+        raise InputError(f"{run.algorithm.spec} cannot minimise {_KINDS[kind]}: use one of {fitting}")
+    for hint in problem.space.hints:
+        warnings.warn(hint, InputWarning, stacklevel=4)
+    return run
 
 
 def findings(
@@ -113,22 +124,30 @@ def findings(
 
     def refit(other: Problem, number: int) -> Result:
         seed = derive_seed(result.seed, "refit", number)
-        return finish(begin(other, algo or result.algo, max_evals=result.nfev, seed=seed), other, workers, watch)
+        return finish(begin(other, algo or result.algo, max_evals=result.nfev, seed=seed), workers, watch)
 
     return problem.report(result, refit)
 
 
-def _as_problem(fun: Any, bounds: Any, vectorized: bool, integrality: Any, constraints: Any) -> Problem:
+def _as_problem(fun: Any, **given: Any) -> Problem:
+    """A `Problem` keeps all that the keywords leave at its default."""
     if isinstance(fun, str):
         fun = registry.problem(fun)
     if not isinstance(fun, Problem):
-        return Problem(fun, bounds, vectorized=vectorized, integrality=integrality, constraints=constraints)
-    both = listed(fun.constraints) + listed(constraints) if constraints else None
-    given = {"bounds": bounds, "integrality": integrality, "constraints": both, "vectorized": vectorized or None}
-    changes = {name: value for name, value in given.items() if value is not None}
+        return Problem(fun, **given)
+    if fun.maximize and not given.get("maximize"):
+        raise InputError("this problem is one to maximise: pass it to maximize")
+    defaults = {each.name: each.default for each in fields(Problem)} | {"bounds": None, "maximize": fun.maximize}
+    changes = {name: value for name, value in given.items() if not _same(value, defaults[name])}
+    if "constraints" in changes:
+        changes["constraints"] = as_list(fun.constraints) + as_list(changes["constraints"])
     changed = replace(fun, **changes, optimum=None) if changes else fun
     if changed.dim != fun.dim:
         raise InputError(f"the problem has {fun.dim} coordinates, but the bounds given have {changed.dim}")
-    if bounds is not None and isinstance(fun.fun, CompiledObjective):  # its kernel may rely on its own box
-        fun.box.check_points([changed.lower, changed.upper], "the new box")
+    if "bounds" in changes and isinstance(fun.fun, CompiledObjective):  # its kernel may rely on its own box
+        fun.space.checked(np.array([changed.lower, changed.upper]), "the new box")
     return changed
+
+
+def _same(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default

@@ -14,7 +14,7 @@ from metaopt.core.limits import MAX_EVALS, check_cells
 from metaopt.core.parameters import Parameter, Plugin, parameters
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import choose_seed
-from metaopt.engine.optimizer import default_budget
+from metaopt.engine.settings import default_budget
 from metaopt.experiments.configurations import Configuration, read_configurations
 from metaopt.experiments.optimization import Optimization, guess_seconds
 from metaopt.experiments.plan import MAX_RUNS, Key, Plan, digest

@@ -14,7 +14,7 @@ from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import derive_seed
 from metaopt.engine import solve
-from metaopt.engine.evaluation import finish
+from metaopt.engine.evaluator import finish
 from metaopt.experiments.plan import Outcome, Task
 from metaopt.experiments.portable import PortableProblem
 from metaopt.experiments.runs import HELD_OUT
@@ -47,11 +47,11 @@ class Optimization(Task):
             _seed_globally(seed % 2**32)
             _seed_globally.py_func(seed % 2**32)  # type: ignore[attr-defined]
         cpu, wall = time.thread_time(), clock()
-        result = finish(solve.begin(problem, self.algorithm, max_evals=self.evals, seed=seed), problem, workers=1)
+        result = finish(solve.begin(problem, self.algorithm, max_evals=self.evals, seed=seed), workers=1)
         seconds = min(time.thread_time() - cpu, clock() - wall)  # the first leaves out waiting, the second compiling
         figures = {"evals": result.nfev, "cpu_seconds": round(seconds, 6)}
         if not result.success:
-            return Outcome(figures, error=result.message.rpartition("; ")[2])
+            return Outcome(figures, error=result.failure)
         found = solve.findings(problem, result, workers=1, algo=self.algorithm)
         held_out = {HELD_OUT + name: value for name, value in found.metrics.get("held_out", {}).items()}
         return Outcome({"best_value": result.fun, **figures, **held_out}, result.history, labels=found.labels)

@@ -17,7 +17,8 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem, Recipe
-from metaopt.engine.constraints.limits import read_constraints, violation
+from metaopt.core.spaces.encoding import from_unit
+from metaopt.engine.constraints.limits import read_constraints
 from metaopt.errors import InputError
 from metaopt.experiments.plan import digest
 from metaopt.plugins import recipe_files
@@ -93,14 +94,22 @@ class PortableObject(PortableProblem):
     @property
     def fingerprint(self) -> str:
         """Having no file to hash, it is known by its box, its start, and its values and violations at fixed points."""
-        problem, box = self.original, self.original.box
-        shares = np.outer([1, 2, 3, 1], np.sqrt(np.arange(box.dim) + 2.1)) % 1  # the first point twice, to show noise
-        points = box.between_bounds(shares)
-        start = None if problem.x0 is None else np.asarray(problem.x0, float).tolist()
+        problem, box = self.original, self.original.space
+        shares = (
+            np.outer([1, 2, 3, 1], np.sqrt(np.arange(box.searched.dim) + 2.1)) % 1
+        )  # the first point twice, to show noise
+        points = from_unit(box, shares)
+        start = None if problem.x0 is None else box.encode(problem.x0, "x0").tolist()
         parts = [box.lower.tolist(), box.upper.tolist(), box.integer.tolist(), problem.maximize, start]
-        if constraints := read_constraints(problem.constraints, box):
-            parts.append(_probe(partial(violation, constraints), points))
-        return digest(repr([*parts, _probe(problem, points)]).encode())
+        for each in read_constraints(problem.constraints, box.dim):
+            parts.append(_probe(partial(_limited, each, box), points) + repr([each.lower, each.upper]))
+        return digest(repr([*parts, _probe(lambda rows: problem.outputs(rows).sum(axis=1), points)]).encode())
+
+
+def _limited(constraint: Any, space: Any, rows: Floats) -> Floats:
+    if constraint.fun is None:
+        return (constraint.matrix @ rows.T).sum(axis=0)
+    return np.array([constraint.values(x).sum() for x in space.form.each(rows.copy())])
 
 
 def _probe(function: Callable[[Floats], Floats], points: Floats) -> str:

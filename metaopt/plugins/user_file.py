@@ -11,7 +11,6 @@ from types import ModuleType
 from typing import Any
 
 from metaopt.core.limits import MAX_DIM
-from metaopt.core.objective import CompiledObjective, batch_objective
 from metaopt.core.parameters import param
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import format_spec
@@ -59,7 +58,7 @@ class UserFile(Recipe):
             pairs = self._pairs()
             options: dict[str, Any] = {"vectorized": self.vectorized, "maximize": self.maximize}
             problem = Problem(found, pairs, names=self._names(), integrality=self._integrality(pairs), **options)
-        compiled = isinstance(batch_objective(problem.fun, problem.vectorized), CompiledObjective)
+        compiled = problem.compiled() is not None
         return replace(problem, fun=problem.fun if compiled else _Objective(absolute, name, problem.fun))
 
     def _names(self) -> list[str] | None:
@@ -135,11 +134,11 @@ class _Objective:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Objective, (self.path, self.name)
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Any, *args: Any) -> Any:
         if self.fun is None:
             found = _find(self.path, self.name)
             self.fun = found.fun if isinstance(found, Problem) else found
         try:
-            return self.fun(x)
+            return self.fun(x, *args)
         except (Exception, SystemExit) as error:
             raise explain(error, self.path) from error

@@ -31,8 +31,8 @@ def write_solution(
     folder: Path, problem: Problem, result: Result, found: Findings, about: Mapping[str, Any], plots: bool
 ) -> dict[str, Any]:
     """Write the files, result.json last, and return that document. `about` adds the problem's spec and the like."""
-    point = [int(x) if whole and x == x else x for x, whole in zip(result.x.tolist(), problem.box.integer, strict=True)]
-    names = problem.box.names
+    point = problem.space.cells(result.row)
+    names = problem.space.names
     write_csv(folder / "coefficients.csv", {"name": names, "value": point, "low": problem.lower, "high": problem.upper})
     evals, values = result.history.T
     write_csv(folder / "convergence.csv", {"evals": evals.astype(np.int64), "best_value": values})

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.objective import batch_objective
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.result import Result
-from metaopt.engine.evaluation import finish
+from metaopt.core.spaces.encoding import from_unit
+from metaopt.engine.evaluator import finish
 from metaopt.engine.solve import begin, findings
 from metaopt.plugins import registry
 from metaopt.reports.solution import write_solution
@@ -25,19 +25,18 @@ def _recipe(given: Given) -> Recipe:
 
 def _points(problem: Problem) -> Floats:
     """Two corners, the centre and some other points of the box."""
-    shares = np.random.default_rng(0).random((19, problem.dim))
+    shares = np.random.default_rng(0).random((19, problem.space.searched.dim))
     shares[:3] = [[0.0], [1.0], [0.5]]
-    points = np.clip((1 - shares) * problem.lower + shares * problem.upper, problem.lower, problem.upper)
-    return np.where(problem.box.integer, np.rint(points), points)
+    return from_unit(problem.space, shares)
 
 
 def _values(given: Given) -> Floats:
     problem = _recipe(given).build()
-    return problem(_points(problem))
+    return problem.outputs(_points(problem))
 
 
 def _solved(problem: Problem) -> Result:
-    return finish(begin(problem, "pso:pop=10", max_evals=100, seed=1), problem)
+    return finish(begin(problem, "pso:pop=10", max_evals=100, seed=1))
 
 
 def is_described(given: Given) -> None:
@@ -52,10 +51,10 @@ def values_each_point_alone(given: Given) -> None:
     """A value depends neither on the rest of the batch nor on earlier calls, or workers would change the run."""
     problem = _recipe(given).build()
     points = _points(problem)
-    together = problem(points)
+    together = problem.outputs(points)
     for name, values in {
-        "alone": [problem(point) for point in points],
-        "in another order": problem(points[::-1])[::-1],
+        "alone": np.array([problem.outputs(point[None])[0] for point in points]),
+        "in another order": problem.outputs(points[::-1].copy())[::-1],
     }.items():
         require(np.array_equal(together, values, equal_nan=True), f"a point has another value {name}")
 
@@ -63,7 +62,7 @@ def values_each_point_alone(given: Given) -> None:
 def leaves_the_points_unchanged(given: Given) -> None:
     problem = _recipe(given).build()
     points = _points(problem)
-    batch_objective(problem.fun, problem.vectorized)(points)
+    problem.outputs(points)
     require(np.array_equal(points, _points(problem)), "the objective wrote to its points")
 
 

@@ -55,8 +55,8 @@ def record(
     where = f"with {options} in {bounds}"
     require(np.all((low <= run.points) & (run.points <= high)), f"a point lay outside the bounds, {where}")
     require(result.nfev == len(run.points), f"{len(run.points)} calls were counted as {result.nfev}, {where}")
-    require("target" in options or result.nfev == options["max_evals"], f"{result.nfev} calls were made, {where}")
-    if "constraints" not in options:
+    require(result.status != "budget" or result.nfev == options["max_evals"], f"{result.nfev} calls were made, {where}")
+    if "constraints" not in options and result.fun_stderr is None:
         _require_best(run, sign, where)
     return run
 

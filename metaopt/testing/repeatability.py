@@ -66,10 +66,10 @@ def resumes_from_a_checkpoint(algo: Algo) -> None:
     """As `metaopt solve --resume` does. A checkpoint holds no code, so the state must be plain data."""
 
     def stored(optimizer: Optimizer) -> Optimizer:
-        fault = refusal(checkpoint.save, path, optimizer, {})
+        fault = refusal(checkpoint.save, path, optimizer.run, {})
         require(not fault, fault)
         fresh = _begin(algo)
-        checkpoint.restore(path, fresh, {})
+        checkpoint.restore(path, fresh.run, {})
         return fresh
 
     with TemporaryDirectory() as folder:

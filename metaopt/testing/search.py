@@ -63,7 +63,7 @@ def _require_no_nan(run: Record, where: str) -> None:
 
 def says_when_nothing_is_valid(algo: Algo) -> None:
     result = record(algo, lambda x: np.full(len(x), math.nan), max_evals=3000).result
-    require("nothing valid" in result.message, f"the message is {result.message!r}")
+    require("nothing valid" in result.failure, f"the message is {result.message!r}")
 
 
 def copes_with_any_values(algo: Algo) -> None:

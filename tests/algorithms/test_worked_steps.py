@@ -19,8 +19,8 @@ def after(generations, spec, bounds=((0, 1),) * DIM):
     """The algorithm, its state and its generator, just after a `tell`."""
     optimizer = metaopt.Optimizer(bounds, spec, max_evals=10**6, seed=4)
     optimizer.tell(cost(optimizer.ask()))
-    driver = optimizer.driver
-    kind, state = type(driver.algorithm), driver.stage.state
+    driver = optimizer.run.driver
+    kind, state = type(driver.algorithm), driver.state
     for _ in range(generations):
         rows = kind.ask(state, driver.rng, 0.0)
         np.clip(state.trial, 0, 1, out=state.trial)

@@ -21,6 +21,8 @@ _COARSE = ("sweep", "evolve", "step_integer")  # turns that end before their bes
 class Auto(Algorithm):
     """Picks and combines BFGS, coordinate search, CMA-ES and L-SHADE by dimension, budget, variables and progress."""
 
+    detects_noise = True
+
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
         if last is None:
             diary, turn = Diary(), _opening(task)

@@ -91,17 +91,17 @@ def step_integer(task: Task, diary: Diary) -> Stage:
     """Move one integer to the value next to its best, and let CMA-ES fit the real coordinates to that."""
     integers, mean = movable_integers(task), task.best_point.copy()
     j = integers[diary.move // 2 % len(integers)]
-    step = task.box.steps[j] * (1 if diary.move % 2 else -1)
+    step = task.space.steps[j] * (1 if diary.move % 2 else -1)
     mean[j] += step if 0 <= mean[j] + step <= 1 else -step
     return Stage(_CMAES, _CMAES.begin(task, mean, 0.03, default_pop(task.dim), integers), 250 * task.dim)
 
 
 def movable_integers(task: Task) -> Ints:
-    return np.flatnonzero(task.box.integer & (task.box.lower < task.box.upper))
+    return np.flatnonzero(task.space.integer & (task.space.lower < task.space.upper))
 
 
 def has_reals(task: Task) -> bool:
-    return not task.box.steps.all()
+    return not task.space.steps.all()
 
 
 def _descent_evals(task: Task) -> int:

@@ -12,7 +12,7 @@ from metaopt.core.limits import MAX_EVALS
 from metaopt.core.parameters import Parameter, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import names_a_file, parse_spec
-from metaopt.engine.optimizer import Optimizer
+from metaopt.engine.run import Run
 from metaopt.engine.solve import begin
 from metaopt.errors import InputError, unknown
 from metaopt.experiments.environment import environment
@@ -37,14 +37,14 @@ class Job:
     max_time: float | None = None
     x0: list[list[float]] | None = None
 
-    def begin(self, problem: Problem) -> Optimizer:
+    def begin(self, problem: Problem) -> Run:
         options = {"seed": self.seed, "target": self.target, "max_time": self.max_time}
         return begin(problem, self.algo, max_evals=self.evals, x0=self.x0, **options)
 
-    def settled(self, optimizer: Optimizer) -> "Job":
+    def settled(self, optimizer: Run) -> "Job":
         """With the seed and the budget that the optimiser chose."""
-        chosen = {name: getattr(optimizer, name) for name in ("seed", "target", "max_time")}
-        return replace(self, evals=optimizer.max_evals, **chosen)
+        chosen = {name: getattr(optimizer.settings, name) for name in ("seed", "target", "max_time")}
+        return replace(self, evals=optimizer.settings.max_evals, **chosen)
 
     @property
     def command(self) -> str:

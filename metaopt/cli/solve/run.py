@@ -2,20 +2,20 @@
 
 import shlex
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import chdir, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from metaopt.cli import output
 from metaopt.cli.solve import job as jobs
-from metaopt.cli.solve.interrupts import between_steps, broke_a_step
 from metaopt.compiler.decorators import clock
 from metaopt.core.findings import Findings
 from metaopt.core.problem import Problem, Recipe
-from metaopt.engine import checkpoint
-from metaopt.engine.evaluation import finish
-from metaopt.engine.optimizer import Optimizer
+from metaopt.engine import checkpoint, interrupts
+from metaopt.engine.evaluator import finish
+from metaopt.engine.run import Run
 from metaopt.engine.solve import findings
 from metaopt.errors import InputError, was_interrupted, why_stopped
 from metaopt.files.folder import nearby, new_folder, remove_unused
@@ -67,7 +67,7 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
     optimizer = job.begin(problem)
     if (folder / CHECKPOINT).exists():
         checkpoint.restore(folder / CHECKPOINT, optimizer, jobs.identity(settings))
-        output.inform(f"Going on from evaluation {optimizer.nfev:,} of {optimizer.max_evals:,}.")
+        output.inform(f"Going on from evaluation {optimizer.nfev:,} of {optimizer.settings.max_evals:,}.")
     else:
         output.inform(f"{folder} has no checkpoint, so the run starts from its first evaluation.")
     return _Run(source, problem, optimizer, folder, settings | _how(options, settings)).to_end()
@@ -85,7 +85,7 @@ def _how(options: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any
 
 
 class _Run:
-    def __init__(self, source: Path | None, problem: Problem, optimizer: Optimizer, folder: Path, settings: Any):
+    def __init__(self, source: Path | None, problem: Problem, optimizer: Run, folder: Path, settings: Any):
         self.source, self.problem, self.optimizer, self.folder = source, problem, optimizer, folder
         self.settings = settings
         self.seconds: float | None = None  # of the search, once it is over
@@ -97,11 +97,11 @@ class _Run:
     def to_end(self) -> dict[str, Any]:
         with writing_in(self.folder):  # better to fail before the search than after it
             jobs.write_settings(self.folder, self.settings)
-        with between_steps() as check:
+        with interrupts.guarded(terminate=True):
             try:
                 with blaming(self.source) if self.source else nullcontext():
-                    self._search(check)
-                    found = self._report(check)
+                    self._search()
+                    found = self._report()
                 outcome = self._write(found, finished=True)
             except (Exception, KeyboardInterrupt) as error:
                 outcome = self._keep_best(error)
@@ -111,37 +111,36 @@ class _Run:
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
         return outcome
 
-    def _search(self, check: Callable[[], None]) -> None:
-        def watch(optimizer: Optimizer) -> None:
-            if self._tick(check):
-                timed = optimizer.elapsed / optimizer.max_time if optimizer.max_time else 0.0
+    def _search(self) -> None:
+        def watch(optimizer: Run) -> None:
+            if self._tick():
+                timed = optimizer.elapsed / optimizer.settings.max_time if optimizer.settings.max_time else 0.0
                 best = optimizer.result
                 note = f"best {best.fun:.6g}" if best.success else "nothing valid yet"
-                show(max(optimizer.nfev / optimizer.max_evals, timed), note)
+                show(max(optimizer.nfev / optimizer.settings.max_evals, timed), note)
 
         with output.progress("Searching", 1.0, clock) as show:
-            self.result = finish(self.optimizer, self.problem, self.settings["workers"], watch)
+            self.result = finish(self.optimizer, self.settings["workers"], watch)
         self.seconds = self.optimizer.elapsed
 
-    def _report(self, check: Callable[[], None]) -> Findings:
-        refits: list[Optimizer] = []  # the latest only
+    def _report(self) -> Findings:
+        refits: list[Run] = []  # the latest only
         begun = 0
 
-        def watch(refit: Optimizer) -> None:
+        def watch(refit: Run) -> None:
             nonlocal begun
             if refit not in refits:
                 refits[:], begun = [refit], begun + 1
-            if self._tick(check):
-                show(begun - 1 + refit.nfev / refit.max_evals, f"refit {begun}")
+            if self._tick():
+                show(begun - 1 + refit.nfev / refit.settings.max_evals, f"refit {begun}")
 
         if self.problem.report is None:
             return Findings()
         with output.progress("Checking", self.problem.refits or None, clock) as show:
             return findings(self.problem, self.result, self.settings["workers"], watch)
 
-    def _tick(self, check: Callable[[], None]) -> bool:
-        """Between two slices: stop if asked to, save if it is time, and say whether to show progress."""
-        check()
+    def _tick(self) -> bool:
+        """Between two slices: save if it is time, and say whether to show progress."""
         now = time.monotonic()
         if now > self.save_at:
             self._save()
@@ -168,14 +167,15 @@ class _Run:
         interrupted = was_interrupted(error)
         if not interrupted and not self.optimizer.nfev:
             return {}
-        if not broke_a_step(error):
+        if not self.optimizer.stepping:
             self._save()
-        self.optimizer.stop(why_stopped(error))
         self.result = self.optimizer.result
+        if not self.optimizer.done:
+            self.result = replace(self.result, message=why_stopped(error))
         try:
             outcome = self._write(Findings(), finished=False)
         except InputError:  # the disk is full: the screen is all that is left
-            output.inform(f"The best value was {self.result.fun!r}, at {self.result.x.tolist()}.")
+            output.inform(f"The best value was {self.result.fun!r}, at {self.result.row.tolist()}.")
             raise
         again = shlex.join(["metaopt", "solve", "--resume", str(nearby(self.folder))])
         output.inform(f"{'Interrupted' if interrupted else 'Stopped'}. The best so far is kept. To go on: {again}")

@@ -1,0 +1,148 @@
+"""A kernel bound to its first argument, which compiled code can call without knowing that argument's type.
+
+So the generation loop is compiled once, for all algorithms, spaces and objectives. Binding also spares numba from
+taking a tuple of arrays apart at each call from Python, which costs more than a generation of a cheap algorithm.
+"""
+
+import ctypes
+from functools import partial
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba._dispatcher import compute_fingerprint
+from numba.core.ccallback import CFunc
+from numba.core.datamodel.models import PrimitiveModel
+from numba.extending import NativeValue, intrinsic, is_jitted, overload, register_model, unbox
+
+from metaopt.compiler.decorators import decorator
+from metaopt.compiler.intrinsics import address_of, call
+
+_kernel = decorator(_nrt=False)
+
+# A closure as compiled code holds it: the addresses of a trampoline, of the kernel, and of its bound argument.
+Handle = Any
+NOTHING: Handle = (0, 0, 0)
+HANDLE = types.UniTuple(types.int64, 3)
+
+
+class Signature:
+    """What a closure takes after its bound argument, and whether it returns a whole number or nothing."""
+
+    def __init__(self, *arguments: Any, counts: bool = False) -> None:
+        self.arguments, self.returns = arguments, types.int64 if counts else types.none
+
+
+class Pinned:
+    """An array, or a tuple of arrays and numbers, laid out once as compiled code reads it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        key = type(value), compute_fingerprint(value)  # fifty times quicker than typeof
+        if key not in _layouts:
+            _layouts[key] = _Layout(numba.typeof(value))
+        self._layout = _layouts[key]
+        self._memory = self._layout.memory()
+        self._address = ctypes.addressof(self._memory)
+        self._layout.store(value, self._address)
+
+    def bind(self, function: Any, signature: Signature) -> Handle:
+        """The closure for `invoke`, valid while this lives. NOTHING for a plain function, or a misfit."""
+        _, trampoline, address = self._layout.compiled(function, signature)
+        return (trampoline, address, self._address) if address else NOTHING
+
+    def caller(self, function: Any, signature: Signature) -> Any:
+        """The closure for Python, valid while this lives. It takes its arguments as one tuple."""
+        entry, _, address = self._layout.compiled(function, signature)
+        return partial(entry, address, self._address)
+
+
+class _Layout:
+    def __init__(self, kind: Any) -> None:
+        context = _store.targetctx  # type: ignore[attr-defined]
+        self.kind = kind
+        self.store = _store.compile((kind, types.int64))  # type: ignore[attr-defined]
+        self.memory = ctypes.c_byte * context.get_abi_sizeof(context.get_value_type(kind))
+        self.known: dict[tuple[Any, Signature], tuple[Any, int, int]] = {}
+
+    def compiled(self, function: Any, signature: Signature) -> tuple[Any, int, int]:
+        """The trampoline's entry from Python, its address, and the function's address."""
+        found = self.known.get((function, signature))
+        if found is None:
+            address = address_of(function, (self.kind, *signature.arguments), signature.returns)
+            if not address:
+                return None, 0, 0
+            kinds = types.int64, _Pointer(self.kind), types.BaseTuple.from_types(signature.arguments)
+            found = _trampoline.compile(kinds), address_of(_trampoline, kinds, types.int64), address  # type: ignore[attr-defined]
+            self.known[function, signature] = found
+        return found
+
+
+_layouts: dict[Any, _Layout] = {}
+
+
+def invoke(handle: Handle, *args: Any) -> Any:
+    """Call a closure from compiled code."""
+    raise TypeError("a closure is called from compiled code; Python uses `Pinned.caller`")
+
+
+@overload(invoke, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_invoke(handle, *args):  # type: ignore[no-untyped-def]
+    return lambda handle, *args: call(handle[0], handle[1], handle[2], args)
+
+
+class _Pointer(types.Dummy):
+    """The address of a pinned value. Python passes it as an int."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"Pointer({target})")
+
+    @property
+    def key(self) -> Any:
+        return self.target
+
+
+@register_model(_Pointer)
+class _PointerModel(PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, ir.IntType(64))
+
+
+@unbox(_Pointer)
+def _from_int(kind: _Pointer, number: Any, boxing: Any) -> Any:
+    return NativeValue(boxing.pyapi.long_as_longlong(number))
+
+
+@intrinsic
+def _load(typing: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.inttoptr(args[0], context.get_value_type(pointer.target).as_pointer()), align=1)
+
+    return pointer.target(pointer), generate
+
+
+@intrinsic
+def _write(typing: Any, value: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[0], builder.inttoptr(args[1], args[0].type.as_pointer()), align=1)
+
+    return types.none(value, address), generate
+
+
+@_kernel
+def _store(value: Any, address: int) -> None:
+    _write(value, address)
+
+
+@_kernel
+def _trampoline(function: int, pointer: Any, args: tuple[Any, ...]) -> int:
+    return call(function, _load(pointer), *args)
+
+
+def as_dispatcher(function: Any) -> Any:
+    """A numba function that can raise, or None for plain Python. A `cfunc` that raises would return 0."""
+    if isinstance(function, CFunc):
+        return vars(function).setdefault("_metaopt_dispatcher", numba.njit(function._pyfunc))
+    return function if is_jitted(function) else None

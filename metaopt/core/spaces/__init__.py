@@ -1,0 +1,1 @@
+"""The search space: typed variables, and how a row of the unit cube becomes what a function takes."""

@@ -1,0 +1,163 @@
+"""Reading the `bounds` argument: pairs, SciPy's `Bounds`, or variables alone, in a list or by name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.arrays import Bools, Floats
+from metaopt.core.limits import MAX_DIM
+from metaopt.core.spaces.forms import Form, Listed, Named, Single
+from metaopt.core.spaces.space import ASINH, LOG, Space
+from metaopt.core.spaces.variables import CHOICE, INTEGER, KEY, REAL, Real, Variable
+from metaopt.errors import InputError
+
+_TOO_WIDE = 1e12  # for a linear scale, on which numbers near 1 would have under four digits
+_DECADES = 4  # of a positive range, past which a logarithmic scale is suggested
+_NO_PERMUTATIONS = np.zeros((0, 2), np.int64)
+
+
+def read_space(bounds: Any, integrality: Any = None, names: Sequence[str] | None = None) -> Space:
+    """The space that `minimize`'s `bounds` and `integrality` describe, with a name for each coordinate if given."""
+    if hasattr(bounds, "__next__"):  # such as zip(lower, upper)
+        bounds = list(bounds)
+    if isinstance(bounds, Space):
+        space, scale_open = bounds, np.zeros(bounds.dim, bool)
+    elif typed := _read_variables(bounds):
+        space, scale_open = _of_variables(*typed)
+    else:
+        lower, upper = _read_pairs(bounds)
+        kind, scale = np.zeros((2, len(lower)), np.int64)
+        space = Space(lower, upper, kind, scale, _NO_PERMUTATIONS, hints=_transposed(bounds, lower, upper))
+        scale_open = np.ones(space.dim, bool)
+    if names is not None:
+        if not len(names := tuple(map(str, names))) == len(set(names)) == space.dim:
+            raise InputError(f"there are {space.dim} coordinates, so as many different names are needed")
+        space = replace(space, given_names=names)
+    if integrality is not None:
+        if space.form.variables:
+            raise InputError("integrality goes with a list of bounds: among variables, use Integer(low, high)")
+        space = replace(space, kind=np.where(_integer_mask(integrality, space.dim), INTEGER, REAL))
+    return _with_scales(_checked(space), scale_open)
+
+
+def _read_variables(bounds: Any) -> tuple[Mapping[str, Variable], Form] | None:
+    if isinstance(bounds, Variable):
+        return {"x": bounds}, Single(bounds)
+    if isinstance(bounds, Mapping) and bounds:
+        for name in bounds:
+            if not isinstance(name, str) or not name:
+                raise InputError(f"a variable's name must be text, not {name!r:.80}")
+        variables = {name: _as_variable(given, name) for name, given in bounds.items()}
+        return variables, Named(variables)
+    if not isinstance(bounds, list | tuple) or not any(isinstance(each, Variable) for each in bounds):
+        return None
+    variables = {f"x{k}": _as_variable(given, f"variable {k}") for k, given in enumerate(bounds)}
+    return variables, Listed(variables) if {CHOICE, KEY} & {each.kind for each in variables.values()} else Form()
+
+
+def _as_variable(given: Any, name: str) -> Variable:
+    if isinstance(given, Variable):
+        return given
+    if isinstance(given, range) or np.shape(_numbers(given)) != (2,):  # type: ignore[arg-type]
+        kinds = "a (low, high) pair, Real, Integer, Choice, Binary or Permutation"
+        raise InputError(f"{name} must be {kinds}, not {given!r:.80}; one of a list is Choice([...])")
+    try:
+        return Real(*given)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _of_variables(variables: Mapping[str, Variable], form: Form) -> tuple[Space, Bools]:
+    counts = np.array([each.count for each in variables.values()])
+    _check_dim(counts.sum())
+    lower, upper = np.repeat([each.ends for each in variables.values()], counts, axis=0).T.copy()
+    kind, log, scale_open = np.repeat([(v.kind, bool(v.log), v.log is None) for v in variables.values()], counts, 0).T
+    is_order = [each.kind == KEY and each.count > 1 for each in variables.values()]
+    permutations = np.column_stack([counts.cumsum() - counts, counts.cumsum()])[is_order]
+    names = None
+    if isinstance(form, Named | Listed):
+        suffixes = ([""] if v.size is None else [f"[{k}]" for k in range(v.size)] for v in variables.values())
+        names = tuple(name + suffix for name, each in zip(variables, suffixes, strict=True) for suffix in each)
+    return Space(lower, upper, kind.copy(), LOG * log, permutations, form, names), scale_open > 0
+
+
+def _read_pairs(bounds: Any) -> tuple[Floats, Floats]:
+    if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
+        if np.shape(bounds.lb) != np.shape(bounds.ub):
+            raise InputError(f"the bounds have {np.size(bounds.lb)} lower and {np.size(bounds.ub)} upper values")
+        bounds = np.column_stack([bounds.lb, bounds.ub])
+    if isinstance(bounds, str | set) or not bool(np.iterable(bounds)) or not len(bounds):
+        raise InputError(f"bounds must be a list of (low, high) pairs, or a dict of variables, not {bounds!r:.80}")
+    _check_dim(len(bounds))
+    pairs = _numbers(bounds)
+    if pairs is None or pairs.shape != (len(bounds), 2):
+        j, pair = next((j, pair) for j, pair in enumerate(bounds) if np.shape(_numbers(pair)) != (2,))  # type: ignore[arg-type]
+        raise InputError(
+            f"the bounds of coordinate {j} are {pair!r:.80}, not a pair of numbers; "
+            "give [(low, high), ...], one pair each, or zip(lower, upper)"
+        )
+    return pairs[:, 0].copy(), pairs[:, 1].copy()
+
+
+def _transposed(bounds: Any, lower: Floats, upper: Floats) -> tuple[str, ...]:
+    """In two dimensions, `(lower, upper)` looks just like two pairs."""
+    if len(lower) != 2 or hasattr(bounds, "lb") or not (lower[0] < lower[1] and upper[0] < upper[1]):
+        return ()
+    of_arrays = isinstance(bounds, list | tuple) and isinstance(bounds[0], np.ndarray)
+    if not (of_arrays or (isinstance(bounds, tuple) and isinstance(bounds[0], list)) or (lower == upper).any()):
+        return ()
+    read = f"x0 from {lower[0]:g} to {upper[0]:g}, and x1 from {lower[1]:g} to {upper[1]:g}"
+    return (f"the bounds were read as {read}; if they are (lower, upper), pass zip(lower, upper)",)
+
+
+def _checked(space: Space) -> Space:
+    def refuse(wrong: Bools, why: str) -> None:
+        for j in wrong.nonzero()[0][:1]:
+            raise InputError(f"the bounds of {space.label(j)} are ({lower[j]}, {upper[j]}): {why}")
+
+    lower, upper, whole = space.lower, space.upper, space.integer
+    refuse(~(np.isfinite(lower) & np.isfinite(upper)), "both must be finite numbers")
+    refuse(lower > upper, "the lower one is above the upper one")
+    if not whole.any():
+        return space
+    refuse(whole & (np.ceil(lower) > upper), "no whole number lies between them")
+    refuse(whole & (np.maximum(-lower, upper) > 2.0**51), "whole numbers go up to 2**51")
+    return replace(space, lower=np.where(whole, np.ceil(lower), lower), upper=np.where(whole, np.floor(upper), upper))
+
+
+def _with_scales(space: Space, scale_open: Bools) -> Space:
+    """Where the user named no scale: ASINH for bounds that stand for no bounds, and a hint for many decades."""
+    lower, upper = space.lower, space.upper
+    unbounded = scale_open & (upper / 2 - lower / 2 > _TOO_WIDE / 2)
+    decades = scale_open & (lower > 0) & (upper / 10**_DECADES > lower)
+    if not (unbounded.any() or decades.any()):
+        return space
+    unbounded &= (lower <= 1) & (upper >= -1) & ~space.integer
+    hints = [
+        f"{space.label(j)} spans more than {_DECADES} decades, of which a linear search sees little but the last: "
+        f"consider {'Integer' if space.integer[j] else 'Real'}({lower[j]:g}, {upper[j]:g}, log=True), "
+        "or log=False to keep it linear"
+        for j in decades.nonzero()[0][:1]
+    ]
+    return replace(space, scale=np.where(unbounded, ASINH, space.scale), hints=(*space.hints, *hints))
+
+
+def _check_dim(dim: int) -> None:
+    if dim > MAX_DIM:
+        raise InputError(f"{dim:,} coordinates are past the limit of {MAX_DIM:,}")
+
+
+def _numbers(given: Any) -> Floats | None:
+    try:
+        return np.asarray(given, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _integer_mask(integrality: Any, dim: int) -> Bools:
+    flags = _numbers(integrality)
+    if flags is None or flags.shape not in ((), (1,), (dim,)) or not np.isin(flags, (0, 1)).all():
+        raise InputError(f"integrality must be True or False for each of the {dim} coordinates, not {integrality!r}")
+    return np.broadcast_to(flags, dim).astype(bool)

@@ -1,0 +1,155 @@
+"""From rows of the unit cube to points, in compiled code."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.compiler.intrinsics import flat
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import exact, kernel
+from metaopt.core.population import argsort, clip
+from metaopt.core.spaces.space import ASINH, LOG, Space
+from metaopt.core.spaces.variables import REAL
+
+_CHUNK_CELLS = 1024  # of the points decoded and evaluated at a time, so that they stay in the first-level cache
+_PAST_THE_ENDS = 1e-15  # on a curved scale, so that rounding does not keep a bound from being reached
+
+
+class Encoding(NamedTuple):
+    """A space's searched coordinates, as arrays. It has scratch space, so each run needs its own."""
+
+    edges: Floats  # low and high, each repeated for a chunk of rows
+    ends: Floats  # lower and upper bounds
+    logs: Ints  # the coordinates of each sort
+    asinhs: Ints
+    binned: Ints
+    choices: Ints
+    options: Ints  # for each of `choices`, the option in each bin
+    permutations: Ints
+    places: Ints  # of the searched coordinates in a point
+    fixed: Ints  # the other places, and their values
+    values: Floats
+    work: Floats
+    order: Ints
+
+
+def chunk_rows(space: Space) -> int:
+    return max(_CHUNK_CELLS // space.dim, 1)
+
+
+def decoder(space: Space) -> tuple[Any, Any]:
+    """A kernel `decode(encoding, trial, points)`, and its first argument. A box of reals needs little compiling."""
+    searched = space.searched
+    edges = np.empty((2, chunk_rows(space), searched.dim))
+    edges[:] = searched.edges[:, None]
+    if searched.dim == space.dim and not (space.scale.any() or (space.kind != REAL).any()):
+        return decode_box, edges
+    edges += np.array([-1, 1])[:, None, None] * (searched.scale > 0) * _PAST_THE_ENDS * np.abs(edges)
+    options = np.zeros((len(searched.bins), max(map(len, searched.bins.values()), default=0)), np.int64)
+    for row, dealt in zip(options, searched.bins.values(), strict=True):
+        row[: len(dealt)] = dealt
+    logs, asinhs, binned = (
+        np.flatnonzero(m) for m in (searched.scale == LOG, searched.scale == ASINH, searched.binned)
+    )
+    return decode, Encoding(
+        edges=edges,
+        ends=np.array([searched.lower, searched.upper]),
+        logs=logs,
+        asinhs=asinhs,
+        binned=binned,
+        choices=np.array(list(searched.bins), np.int64),
+        options=options,
+        permutations=np.ascontiguousarray(searched.permutations),
+        places=np.flatnonzero(space.free),
+        fixed=np.flatnonzero(~space.free),
+        values=space.lower[~space.free],
+        work=np.empty(edges.shape[1:]),
+        order=np.zeros(searched.dim, np.int64),
+    )
+
+
+def from_unit(space: Space, trial: Floats) -> Floats:
+    """The points, as rows of numbers, that rows of the searched coordinates' unit cube stand for."""
+    function, encoding = decoder(space)
+    points = np.empty((len(trial), space.dim))
+    function(encoding, np.array(trial, float, order="C"), points)
+    return points
+
+
+@exact
+def _between(low: float, high: float, share: float) -> float:
+    """Exact at both ends, never outside them, and safe where the width overflows."""
+    value = (1.0 - share) * low + share * high
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@exact
+def _whole(value: float, lowest: float, highest: float) -> float:
+    return min(max(np.rint(value), lowest), highest) + 0.0  # adding zero turns -0 into 0
+
+
+@kernel
+def decode_box(edges: Floats, trial: Floats, points: Floats) -> None:
+    """Clip `trial` to the unit cube, in place, and map it linearly to `points`."""
+    chunk = edges.shape[1]
+    low, high = flat(edges[0]), flat(edges[1])
+    for start in range(0, len(trial), chunk):
+        shares, out = flat(trial[start : start + chunk]), flat(points[start : start + chunk])
+        clipped = False
+        for k in range(len(shares)):
+            share = clip(shares[k])
+            clipped |= share != shares[k]
+            out[k] = _between(low[k], high[k], share)
+        for k in range(len(shares) if clipped else 0):  # seldom needed, and writing costs more than reading
+            shares[k] = clip(shares[k])
+
+
+@kernel
+def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
+    """Keys that lie in bins of their own, as those of permutation operators do, need no sorting."""
+    count, last = len(keys), len(keys) - 1
+    for k in range(count):
+        items[k] = -1.0
+    for k in range(count):
+        items[np.uint64(min(int(keys[k] * count), last))] = k
+    empty = False
+    for k in range(count):
+        empty |= items[k] < 0.0
+    if empty:
+        argsort(keys, order)
+        for k in range(count):
+            items[k] = order[k]
+
+
+@kernel
+def decode(e: Encoding, trial: Floats, points: Floats) -> None:
+    """`decode_box`, followed by scales, whole numbers, choices, permutations and fixed values."""
+    chunk, lower, upper = len(e.work), e.ends[0], e.ends[1]
+    for start in range(0, len(trial), chunk):
+        shares, whole = trial[start : start + chunk], points[start : start + chunk]
+        rows = len(shares)
+        out = e.work[:rows] if len(e.fixed) else whole[:rows]
+        decode_box(e.edges, shares, out)
+        for j in e.logs:
+            for i in range(rows):
+                out[i, j] = min(max(math.exp(out[i, j]), lower[j]), upper[j])
+        for j in e.asinhs:
+            for i in range(rows):
+                out[i, j] = min(max(math.sinh(out[i, j]), lower[j]), upper[j])
+        for j in e.binned:
+            for i in range(rows):
+                out[i, j] = _whole(out[i, j], lower[j], upper[j])
+        for k in range(len(e.choices)):
+            for i in range(rows):
+                out[i, e.choices[k]] = e.options[k, int(out[i, e.choices[k]])]
+        for k in range(len(e.permutations)):
+            first, stop = e.permutations[k, 0], e.permutations[k, 1]
+            for i in range(rows):
+                _sort_by_keys(shares[i, first:stop], e.order, out[i, first:stop])
+        for i in range(rows if len(e.fixed) else 0):
+            for j in range(len(e.places)):
+                whole[i, np.uint64(e.places[j])] = out[i, j]
+            for j in range(len(e.fixed)):
+                whole[i, np.uint64(e.fixed[j])] = e.values[j]

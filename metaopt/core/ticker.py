@@ -1,0 +1,62 @@
+"""A counter that a thread advances twenty times a second while a run is under way.
+
+Loops over points watch it, which costs far less than a clock. So they come up for air in time for a time limit or
+Ctrl-C, even when a cheap objective turns costly.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+_SECONDS = 0.05
+
+COUNTER = np.zeros(1, np.int64)  # for compiled code
+count = 0  # for Python, which reads it faster
+
+_lock = threading.Lock()
+_runs = 0
+_ticking = False
+
+
+def tick() -> None:
+    global count
+    COUNTER[0] = count = count + 1
+
+
+@contextmanager
+def ticking() -> Iterator[None]:
+    """The thread ends soon after the last run, and serves many short ones in a row."""
+    global _runs, _ticking
+    with _lock:
+        if not _ticking:
+            threading.Thread(target=_tick_while_needed, name="metaopt-ticker", daemon=True).start()
+        _runs, _ticking = _runs + 1, True
+    try:
+        yield
+    finally:
+        with _lock:
+            _runs -= 1
+
+
+def _tick_while_needed() -> None:
+    global _ticking
+    while True:
+        time.sleep(_SECONDS)
+        tick()
+        with _lock:
+            if not _runs:
+                _ticking = False
+                return
+
+
+def _forget_thread() -> None:
+    global _lock, _ticking
+    _lock, _ticking = threading.Lock(), False
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_thread)

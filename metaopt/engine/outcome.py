@@ -1,0 +1,92 @@
+"""A run's state as a `Result`, with its reasons in words."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.algorithm import Algorithm
+from metaopt.core.outputs import INFEASIBLE, INVALID
+from metaopt.core.problem import Problem
+from metaopt.core.result import Result, Status
+from metaopt.engine.noise import Judgement
+from metaopt.engine.scoring import Incumbent
+from metaopt.engine.settings import Settings
+from metaopt.errors import InputWarning
+
+_REASONS = {
+    "budget": "spent the budget of {max_evals:,} evaluations",
+    "target": "reached the target of {target:g}",
+    "time": "reached the time limit of {max_time:g} s",
+    "callback": "the callback asked to stop",
+    "patience": "made no gain in {patience:,} evaluations",
+    "exhausted": "evaluated every point of the space",
+    "running": "still running",
+}
+
+
+def describe(
+    problem: Problem,
+    algorithm: Algorithm,
+    settings: Settings,
+    status: Status,
+    nfev: int,
+    best: Incumbent,
+    judgement: Judgement | None,
+    noisy: bool,
+) -> Result:
+    sign, now = -1.0 if problem.maximize else 1.0, best.now
+    answer = judgement or Judgement(
+        best.point, float(now["cost"]), float(now["value"]), float(now["violation"]), math.nan
+    )
+    history = best.history[: now["entries"]]
+    if len(history) and history[-1, 0] < nfev:
+        history = np.concatenate([history, [[nfev, history[-1, 1]]]])
+    valid, failure = answer.cost < INVALID, _failure(answer) if nfev else ""
+    row = answer.point.copy() if valid else np.full(problem.dim, np.nan)
+    luck = "the objective is noisy, and the value is its luckiest draw" if noisy and valid and not judgement else ""
+    return Result(
+        x=problem.space.form.decode(row.copy()) if valid else problem.space.form.missing(row),
+        fun=sign * answer.value if math.isfinite(answer.value) else math.nan,
+        nfev=nfev,
+        success=answer.cost < INFEASIBLE,
+        status=status,
+        message="; ".join(filter(None, [_REASONS[status].format_map(vars(settings)), failure or luck])),
+        seed=settings.seed,
+        algo=algorithm.spec,
+        feasible=answer.cost < INFEASIBLE,
+        violation=answer.violation,
+        history=history * (1.0, sign),
+        row=row,
+        failure=failure,
+        fun_stderr=answer.stderr if noisy else None,
+    )
+
+
+def _failure(answer: Judgement) -> str:
+    if answer.cost < INFEASIBLE:
+        return ""
+    if answer.cost >= INVALID:
+        culprit = "a constraint" if answer.violation == math.inf and math.isfinite(answer.value) else "the objective"
+        return f"nothing valid was found: {culprit} gave no finite value"
+    advice = ": if two inequalities stand for an equality, give them as one" if answer.violation < 1e-9 else ""
+    return f"no feasible point with a value was found, and the nearest is infeasible by {answer.violation:.3g}{advice}"
+
+
+def point_in_words(problem: Problem, row: Any) -> str:
+    """For a message."""
+    cells = problem.space.cells(row)
+    named = problem.space.given_names and [
+        f"{name}={cell}" for name, cell in zip(problem.space.names, cells, strict=True)
+    ]
+    shown = named or list(map(str, cells))
+    return f"({', '.join(shown[:50])}{', ...' if len(shown) > 50 else ''})"
+
+
+def warn_if_unbounded(problem: Problem, best: Incumbent) -> None:
+    """An infinity in the good direction may mark a failure, as the manual says, or be the perfect score of 1 / 0."""
+    if best.now["unbounded"]:
+        where, value = point_in_words(problem, best.unbounded), "inf" if problem.maximize else "-inf"
+        text = f"the objective gave {value} at {where}, which counts as a failed point"
+        warnings.warn(f"{text}: if it is a perfect score, return a finite one", InputWarning, stacklevel=5)

@@ -1,0 +1,264 @@
+"""One run: it hands out points by id, takes their records in any order, and knows when it is over."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from metaopt.compiler.alignment import packed
+from metaopt.compiler.closures import NOTHING, Handle
+from metaopt.compiler.decorators import clock
+from metaopt.core import ticker
+from metaopt.core.algorithm import Algorithm
+from metaopt.core.arrays import Floats
+from metaopt.core.problem import Problem
+from metaopt.core.result import Result, Status
+from metaopt.engine import loop, noise, outcome
+from metaopt.engine.constraints.limits import read_constraints
+from metaopt.engine.driver import Driver
+from metaopt.engine.layout import TYPICAL_POINTS
+from metaopt.engine.settings import Settings
+from metaopt.engine.stages import Stages
+
+_SEARCH_SHARE = 0.95  # of a time limit under noise; the rest judges the answer
+
+
+class Run:
+    """A point's id is its place in the generation. Records enter the loop in that order, whenever they arrive, so the
+    result never depends on which worker finished first. The next generation waits for all of them.
+    """
+
+    SAVED = "started", "waiting", "scored", "handed", "early", "scaled", "stopped", "elapsed"
+
+    def __init__(self, problem: Problem, algorithm: Algorithm, settings: Settings) -> None:
+        self.problem, self.algorithm, self.settings = problem, algorithm, settings
+        self.constraints = read_constraints(problem.constraints, problem.dim)
+        self.driver = driver = Driver(problem, self.constraints, settings.seed, settings.max_evals)
+        if settings.target is not None:
+            driver.now["target"] = -settings.target if problem.maximize else settings.target
+        driver.now["patience"] = settings.patience or 0
+        self.stages = Stages(algorithm, driver, settings)
+        self.started = False  # the first sample is drawn late, so that points from elsewhere can take its place
+        self.waiting = self.scored = self.handed = 0  # the ids from `scored` on wait, and those below `handed` are out
+        self.early: list[int] = []  # ids whose records wait for an earlier one
+        outputs = driver.layout.outputs
+        self.scaled = not (outputs.equality & ~outputs.linear).any()  # until then, no point can be ranked
+        self.stopped: Status | None = None
+        self.stepping = False  # True also if an error broke a step, and the run cannot go on
+        self._began = clock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle  # objectives, constraints, callbacks and choices are often lambdas
+
+        return _unpickle, (cloudpickle.dumps((self.problem, self.algorithm, self.settings, self.snapshot())),)
+
+    def snapshot(self) -> list[dict[str, Any]]:
+        """All that has changed since the run was made, as plain data."""
+        return [{name: getattr(part, name) for name in part.SAVED} for part in self._parts]
+
+    @property
+    def _parts(self) -> tuple[Any, ...]:
+        return self, self.stages, self.driver
+
+    def restore(self, snapshot: list[dict[str, Any]]) -> None:
+        """Bring a new run, made with the same settings, to a snapshot."""
+        for part, saved in zip(self._parts, snapshot, strict=True):
+            for name in part.SAVED:
+                setattr(part, name, saved[name])
+        driver = self.driver
+        driver.rng, driver.generation = packed(driver.rng), packed(driver.generation)
+        driver.rebind()
+        if driver.algorithm is not None and self.stages.begun and self.stages.stage is not None:
+            self.stages.stage.state = driver.state
+
+    @property
+    def done(self) -> bool:
+        return self.stopped is not None or self.stages.finished
+
+    @property
+    def nfev(self) -> int:
+        return self.stages.evals + len(self.early)
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds that count toward `max_time`: not those spent compiling, nor stored."""
+        return clock() - self._began
+
+    @elapsed.setter
+    def elapsed(self, seconds: float) -> None:
+        self._began = clock() - seconds
+
+    @property
+    def status(self) -> Status:
+        return self.stopped or (self.stages.ending if self.stages.finished else "running")
+
+    @property
+    def result(self) -> Result:
+        """The best so far; at any step."""
+        driver, best = self.driver, self.driver.best
+        if self.early:
+            best, ids = deepcopy(best), sorted(self.early)
+            driver.keep(best, driver.generation.points[ids], driver.generation.records[ids], self.stages.evals)
+        about = self.problem, self.algorithm, self.settings, self.status, self.nfev
+        return outcome.describe(*about, best, self.stages.judgement, bool(self.stages.noisy))
+
+    def start(self) -> None:
+        """Draw the first points, unless that has been done."""
+        if not self.started:
+            self.started = self.stepping = True
+            self._go_on(loop.STAGE_OVER)
+
+    def ask(self, most: int | None = None) -> tuple[Sequence[int], Floats]:
+        """The ids and rows of the waiting points that are not yet handed out, or of the first `most`."""
+        if not self.started:
+            self.start()
+        first, stop = self.handed, self.scored + self.waiting
+        if self.early:
+            ids = [k for k in range(first, stop) if k not in self.early][:most]
+            self.handed = ids[-1] + 1 if ids else first
+            return ids, self.driver.generation.points[ids]
+        self.handed = stop = stop if most is None else min(stop, first + most)
+        return range(first, stop), self.driver.generation.points[first:stop].copy()
+
+    def take_back(self) -> None:
+        """Let `ask` hand out again the points that have no record yet."""
+        self.handed = self.scored
+
+    def tell(self, ids: Sequence[int], tables: list[Floats]) -> None:
+        """Take the records of waiting points, as the `tables` of `Records`."""
+        self.stepping = True
+        driver, count = self.driver, len(ids)
+        self._fit(tables)
+        if type(ids) is range and ids.start == self.scored and self.scaled and not self.early:
+            driver.write(driver.generation.records, slice(ids.start, ids.stop), tables)
+        else:
+            driver.write(driver.generation.records, ids, tables)
+            self.early += ids
+            count = self._in_order()
+        self._take(count)
+
+    def adopt(self, points: Floats, tables: list[Floats]) -> None:
+        """Take the records of points that were never asked. They count, and the next stage starts from the best.
+
+        Before the first `ask` they are the run's past: none of them is evaluated again, and a point that comes twice
+        shows whether there is noise.
+        """
+        self.stepping = True
+        driver, stages, points = self.driver, self.stages, points + 0.0  # which turns -0 into 0
+        self._fit(tables)
+        records = np.empty((len(points), driver.layout.width))
+        driver.write(records, slice(None), tables)
+        if not self.started:
+            self._learn_from_past(points, records[:, : driver.layout.cells[-1].stop])
+        driver.adopt(points, records)
+        stages.offer(points, records)
+        self._cut_to_budget()
+
+    def evaluate(self, objective: Handle, allowance: int) -> None:
+        """Let the loop call a compiled objective, that many times or until the ticker ticks."""
+        self.stepping = True
+        self.driver.slice = objective, self.stages.evals + allowance, ticker.count
+        try:
+            self.waiting = self.stages.go_on(self.driver.advance())
+        finally:
+            self.driver.slice = NOTHING, 0, 0
+        self.handed = self.scored = int(self.driver.now["scored"])
+        self.stepping = False
+        self.check_time()
+
+    @property
+    def can_evaluate(self) -> bool:
+        """Whether `evaluate` may be used now."""
+        return self.scaled and not self.early and 0 not in self.driver.layout.counts and self.settings.callback is None
+
+    def check_time(self) -> None:
+        limit = self.settings.max_time
+        if limit is None or self.done:
+            return
+        if self.elapsed >= limit:
+            self.stopped = "time"
+        elif self.stages.noisy and self.stages.ending == "running" and self.elapsed >= _SEARCH_SHARE * limit:
+            self.stages.ending, self.driver.now["max_evals"] = "time", self.stages.evals + self.waiting
+
+    def _fit(self, tables: list[Floats]) -> None:
+        if (counts := [table.shape[1] for table in tables]) != self.driver.layout.counts:
+            old, new = self.driver.widen(counts), self.driver.layout
+            self.stages.known = [(trial, new.widened(records, old)) for trial, records in self.stages.known]
+
+    def _in_order(self) -> int:
+        """How many of the early records can enter the loop."""
+        if not self.scaled:
+            if len(self.early) < self.waiting:
+                return 0
+            first = min(len(self.settings.x0), self.waiting - 1)  # x0 may well lie on the equalities
+            self.driver.layout.scale_equalities(self.driver.generation.records[first : self.waiting], linear=False)
+            self.scaled = True
+        early, count = set(self.early), 0
+        while self.scored + count in early:
+            count += 1
+        self.early = [k for k in self.early if k >= self.scored + count]
+        return count
+
+    def _take(self, count: int) -> None:
+        ends_generation = count == self.waiting
+        if ends_generation:
+            self._go_on(self.driver.advance(count))
+        elif count:
+            self.waiting, self.scored = self.driver.advance(count), self.scored + count
+            self.handed = max(self.handed, self.scored)
+        self.stepping = False
+        if ends_generation and self.settings.callback is not None and self._callback_stops() and not self.done:
+            self.stopped = "callback"
+        if self.settings.max_time is not None:
+            self.check_time()
+
+    def _go_on(self, code: int) -> None:
+        self.waiting = code if code > 0 else self.stages.go_on(code)
+        self.handed = self.scored = 0
+        self.stepping = False
+
+    def _learn_from_past(self, points: Floats, records: Floats) -> None:
+        _, first, same = np.unique(points, axis=0, return_index=True, return_inverse=True)
+        if self.stages.noisy is None and len(first) < len(points):
+            self.stages.set_noisy(noise.differ(records[first[same.ravel()]], records))
+        if not self.stages.noisy:
+            self.driver.use_memory()
+        if not self.scaled and len(points) >= TYPICAL_POINTS:
+            self.driver.layout.scale_equalities(records[:TYPICAL_POINTS], linear=False)
+            self.scaled = True
+
+    def _cut_to_budget(self) -> None:
+        """After points from elsewhere: drop the waiting points that the budget no longer covers."""
+        driver, stages, early = self.driver, self.stages, set(self.early)
+        untold = [k for k in range(self.scored, self.scored + self.waiting) if k not in early]
+        if not self.started:
+            on_target = driver.best.now["cost"] <= driver.now["target"]
+            if on_target or stages.left <= 0 or driver.now["unseen"] == 0:
+                self.started = True
+                self._go_on(loop.TARGET if on_target else loop.STAGE_OVER)
+        elif len(untold) > (left := max(stages.left - len(early), 0)):
+            late = sorted(k for k in early if k > untold[left])
+            driver.adopt(driver.generation.points[late], driver.generation.records[late])
+            self.early = [k for k in self.early if k < untold[left]]
+            driver.now["queued"], self.waiting = untold[left], untold[left] - self.scored
+            self.handed = min(self.handed, untold[left])
+            if not left:
+                self._take(self._in_order() if self.waiting else 0)
+        self.stepping = False
+
+    def _callback_stops(self) -> bool:
+        assert self.settings.callback is not None
+        try:
+            return bool(self.settings.callback(self.result))
+        except StopIteration:
+            return True
+
+
+def _unpickle(pickled: bytes) -> Run:
+    import cloudpickle
+
+    *made_from, snapshot = cloudpickle.loads(pickled)
+    run = Run(*made_from)
+    run.restore(snapshot)
+    return run

@@ -1,0 +1,126 @@
+"""From a point's record to its cost and outputs, and the best point so far.
+
+A record holds what the user's functions returned, as they returned it, and then the linear constraints' values.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.core.algorithm import scalars
+from metaopt.core.arrays import Bools, Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE, INVALID
+from metaopt.core.population import copy_row
+
+_HISTORY_STEP = 1.005  # an improvement replaces the last one in the history until evaluations have grown this much
+
+
+class Scoring(NamedTuple):
+    """Output k is `signs[k] * (record[columns[k]] - offsets[k])`."""
+
+    columns: Ints
+    signs: Floats
+    offsets: Floats
+    equality: Bools
+    tolerance: Floats
+    weights: Floats  # of the objectives in a point's value; empty for residuals
+    values: int  # how many of the outputs are objectives or residuals
+
+
+class Incumbent(NamedTuple):
+    """The best point so far. Its value, like that of the history, is signed so that lower is better."""
+
+    now: Any
+    trial: Floats  # in the unit cube
+    point: Floats
+    record: Floats
+    history: Floats
+    unbounded: Floats  # a point whose value was infinitely good, and so counted as failed
+
+
+_NO_POINT = scalars(cost=math.inf, value=math.nan, violation=0.0, at=0, entries=0, next_entry_at=0.0, unbounded=0)
+
+
+def make_incumbent(searched: int, dim: int, width: int, max_evals: int) -> Incumbent:
+    entries = min(max_evals, 2 + int(math.log(max_evals, _HISTORY_STEP)))
+    point, history = np.zeros((2, dim)), np.zeros((entries, 2))
+    return Incumbent(_NO_POINT.copy(), np.zeros(searched), point[0], np.full(width, np.nan), history, point[1])
+
+
+@kernel
+def _output(s: Scoring, record: Floats, k: int) -> float:
+    return s.signs[k] * (record[s.columns[k]] - s.offsets[k])
+
+
+@kernel
+def measure(s: Scoring, record: Floats) -> tuple[float, float]:
+    """A point's value, and its summed distance from the constraints, which is infinite where one of them is NaN."""
+    if len(s.columns) == len(s.weights) == 1:  # the usual case, at a fraction of the cost
+        return s.signs[0] * record[0], 0.0
+    value = violation = 0.0
+    for k in range(s.values):
+        output = _output(s, record, k)
+        value += output * (s.weights[k] if len(s.weights) else output)
+    for k in range(s.values, len(s.columns)):
+        output = _output(s, record, k)
+        excess = abs(output) - s.tolerance[k] if s.equality[k] else output
+        violation += math.inf if math.isnan(excess) else max(excess, 0.0)
+    return value, violation
+
+
+@kernel
+def _squash(size: float, limit: float) -> float:
+    """Unchanged up to the limit, and growing as a logarithm beyond it, so that the order holds."""
+    return size if size <= limit else limit * (1.0 + min(math.log(size / limit), 1000.0))
+
+
+@kernel
+def _cost(value: float, violation: float) -> float:
+    if violation > 0.0:
+        return 1e135 * _squash(max(violation, 1e-29), 1e14) if violation < math.inf else INVALID
+    if abs(value) <= 1e100:
+        return value
+    return math.copysign(_squash(abs(value), 1e100), value) if math.isfinite(value) else INVALID
+
+
+@kernel
+def rate(s: Scoring, records: Floats, costs: Floats, outputs: Floats) -> None:
+    """Write each record's cost and, as far as `outputs` has rows, its outputs."""
+    for i in range(len(records)):
+        value, violation = measure(s, records[i])
+        costs[i] = _cost(value, violation)
+        for k in range(len(s.columns) if i < len(outputs) else 0):
+            outputs[i, k] = _output(s, records[i], k) if k >= s.values or math.isfinite(value) else math.nan
+
+
+def rated(s: Scoring, records: Floats) -> tuple[Floats, Floats]:
+    """The costs and the outputs of records."""
+    costs, outputs = np.empty(len(records)), np.empty((len(records), len(s.columns)))
+    rate(s, records, costs, outputs)
+    return costs, outputs
+
+
+@kernel
+def keep(s: Scoring, best: Incumbent, points: Floats, records: Floats, costs: Floats, evals: int) -> int:
+    """Write the costs of points that follow `evals` others. Return which is the new incumbent, or -1."""
+    now, found = best.now, -1
+    for i in range(len(points)):
+        value, violation = measure(s, records[i])
+        costs[i] = cost = _cost(value, violation)
+        # Squashing can give near values one cost, so the values settle a tie.
+        if cost <= now.cost and (cost < now.cost or value < now.value):
+            found, now.at = i, evals + i + 1
+            now.cost, now.value, now.violation = cost, value, violation
+            if cost < INFEASIBLE:
+                if now.at >= now.next_entry_at and now.entries < len(best.history):
+                    now.entries, now.next_entry_at = now.entries + 1, now.at * _HISTORY_STEP
+                best.history[now.entries - 1, 0], best.history[now.entries - 1, 1] = now.at, value
+        if cost == INVALID and value == -math.inf and violation == 0.0:
+            now.unbounded = 1
+            copy_row(best.unbounded, points[i])
+    if found >= 0:
+        copy_row(best.point, points[found])
+        copy_row(best.record, records[found])
+    return found
