@@ -67,12 +67,12 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
     )
 
 
-def _limits(task: Task) -> Floats:
-    limits = np.empty((3, task.dim))
+def _limits(steps: Floats) -> Floats:
+    limits = np.empty((3, len(steps)))
     limits[MARGIN], limits[MIN_STD], limits[MIN_MEAN] = _MARGIN, 0.0, -np.inf
-    whole = task.space.integer
+    whole = steps > 0
     if whole.any():
-        half_step = task.space.steps[whole] / 2
+        half_step = steps[whole] / 2
         limits[MARGIN, whole] = 1e-9  # a plain mirror
         limits[MIN_STD, whole] = half_step / math.sqrt(2 + 1.5 * math.log(len(half_step)))
         limits[MIN_MEAN, whole] = half_step
@@ -106,24 +106,23 @@ class Cmaes(Algorithm):
         mean = points[0] if task.has_x0 else np.einsum("i,ij", weights, points)
         return self.begin(task, mean, self.step, len(points))
 
-    def begin(self, task: Task, mean: Floats, step: float, pop: int, held: Ints | None = None) -> CmaesState:
-        """A run of `pop` points a generation, spread by `step` around `mean` in the unit cube, except along `held`."""
-        dim, diagonal = task.dim, self.diagonal
+    def begin(self, task: Task, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> CmaesState:
+        """A run of `pop` points a generation, spread by `step` around `mean` in the unit cube, along `axes` or all."""
+        axes = np.arange(task.dim, dtype=np.int64) if axes is None else axes
+        dim, diagonal = len(axes), self.diagonal
         if diagonal is None:  # learning a full matrix takes several times dim^2 evaluations
             diagonal = dim > _MOST_FULL_DIM or (dim > 20 and task.max_evals < 5 * dim**2)
-        check_cells(pop, dim)
+        check_cells(pop, task.dim)
         weights, fresh = _strategy(dim, pop, diagonal, self.learning)
-        now, limits = fresh.copy(), _limits(task)
+        now, limits = fresh.copy(), _limits(task.space.steps[axes])
         now["sigma"], now["incumbent"] = step, task.best_cost if task.stage else math.inf
         now["pairs"] = pop // 2 if self.mirrored and pop > 3 else 0
-        scaling = np.ones(dim)
-        if held is not None:
-            scaling[held], limits[MIN_STD, held] = 1e-30, 0.0
         identity = np.ones((dim, 1)) if diagonal else np.eye(dim)
         return CmaesState(
-            trial=np.empty((pop, dim)),
-            mean=_unfold(mean, limits[MARGIN]),
-            scaling=scaling,
+            trial=mean[None].repeat(pop, axis=0),
+            axes=axes,
+            mean=_unfold(mean[axes], limits[MARGIN]),
+            scaling=np.ones(dim),
             limits=limits,
             covariance=identity,
             cholesky=identity.copy(),

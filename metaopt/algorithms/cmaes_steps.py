@@ -22,6 +22,7 @@ _LEAST_PROGRESS = 0.01  # of the way to the incumbent, gained in a window of gen
 
 class CmaesState(NamedTuple):
     trial: Floats
+    axes: Ints  # the coordinates that are searched; the others keep their values in `trial`
     mean: Floats  # before the fold into the cube
     scaling: Floats  # of each coordinate, to keep its deviation within limits
     limits: Floats  # rows MARGIN, MIN_STD and MIN_MEAN
@@ -56,7 +57,7 @@ def ask(s: CmaesState, rng: Rng, progress: float) -> int:
     dim, pop = s.z.shape
     fill_normal(rng, s.z)  # eq. 38
     diagonal, x = s.cholesky.shape[1] == 1, s.scratch
-    for j in range(dim):
+    for j, axis in enumerate(s.axes):
         y, z, factor = s.y[j], s.z[j], s.cholesky[j, 0 if diagonal else j]
         for i in range(s.now.pairs):
             z[pop - 1 - i] = -z[i]
@@ -70,7 +71,7 @@ def ask(s: CmaesState, rng: Rng, progress: float) -> int:
         for i in range(pop):
             x[i] = _fold(mean + step * y[i], margin)  # eq. 40
         for i in range(pop):
-            s.trial[i, j] = x[i]
+            s.trial[i, axis] = x[i]
     return pop
 
 
@@ -161,11 +162,15 @@ def _has_stalled(s: CmaesState, costs: Floats) -> bool:
 
 
 @kernel
-def tell(s: CmaesState, costs: Floats) -> None:
-    now = s.now
+def learn(s: CmaesState, costs: Floats) -> bool:
+    """Update the distribution from a generation's costs. False if it has collapsed."""
     argsort(costs, s.order)
     _weigh(s)
     _adapt(s)
-    now.generation += 1
-    sound = now.generation % now.lag != 0 or _factorise(s)
-    now.stopped = not sound or not _limit_deviations(s) > _TOL_X or _has_stalled(s, costs)
+    s.now.generation += 1
+    return (s.now.generation % s.now.lag != 0 or _factorise(s)) and _limit_deviations(s) > _TOL_X
+
+
+@kernel
+def tell(s: CmaesState, costs: Floats) -> None:
+    s.now.stopped = not learn(s, costs) or _has_stalled(s, costs)

@@ -75,7 +75,7 @@ def scout(task: Task, diary: Diary) -> Stage:
 def refine(task: Task, diary: Diary) -> Stage:
     """CMA-ES close to the best point. Along a constraint's edge, a small population or a moving integer stalls it."""
     pop = default_pop(task.dim) * (2 if task.constrained else 1)
-    held = movable_integers(task) if task.constrained and has_reals(task) else None
+    held = np.flatnonzero(task.space.steps == 0) if task.constrained and has_reals(task) else None
     return Stage(_CMAES, _CMAES.begin(task, task.best_point, 0.005, pop, held))
 
 
@@ -93,7 +93,11 @@ def step_integer(task: Task, diary: Diary) -> Stage:
     j = integers[diary.move // 2 % len(integers)]
     step = task.space.steps[j] * (1 if diary.move % 2 else -1)
     mean[j] += step if 0 <= mean[j] + step <= 1 else -step
-    return Stage(_CMAES, _CMAES.begin(task, mean, 0.03, default_pop(task.dim), integers), 250 * task.dim)
+    return Stage(
+        _CMAES,
+        _CMAES.begin(task, mean, 0.03, default_pop(task.dim), np.flatnonzero(task.space.steps == 0)),
+        250 * task.dim,
+    )
 
 
 def movable_integers(task: Task) -> Ints:
