@@ -129,7 +129,7 @@ def _prepare(
 def _request(path: str | None, sizes: dict[str, float], given: dict[str, Any], of_new: dict[str, Any]) -> Request:
     from metaopt_problems.effort.estimating.request import Request
     from metaopt_problems.effort.estimating.size import NEW, Sizing, lines_per_point
-    from metaopt_problems.effort.tables.loading import as_reading
+    from metaopt_problems.effort.tables.settings import as_reading
 
     if "language" in given:
         lines_per_point(given["language"])  # refuses an unknown one

@@ -8,9 +8,11 @@ import click
 
 from metaopt.core.parameters import parameters
 from metaopt.reports.words import capital
-from metaopt_problems.effort.tables.settings import COLUMN_LISTS, Reading
+from metaopt_problems.effort.tables.settings import REPEATABLE, Reading
 
 SEED = click.IntRange(0, 2**32 - 1)
+
+_METAVARS = {"where": "CONDITION"}
 
 
 def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,10 +25,10 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(*arguments, reading={name: value for name, value in given.items() if value}, **options)
 
     for name, parameter in reversed(declared.items()):
-        repeats = name in COLUMN_LISTS
+        repeats = name in REPEATABLE
         click.option(
             f"--{name.replace('_', '-')}",
-            metavar=f"[{'|'.join(parameter.choices)}]" if parameter.choices else "NAME",
+            metavar=f"[{'|'.join(parameter.choices)}]" if parameter.choices else _METAVARS.get(name, "NAME"),
             multiple=repeats,
             help=f"{capital(parameter.help)}{' (repeatable)' if repeats else ''}.",
         )(with_reading)

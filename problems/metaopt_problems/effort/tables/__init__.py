@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from metaopt_problems.effort.tables.loading import load, read_frame
     from metaopt_problems.effort.tables.new_projects import Layout, NewProjects, load_new
     from metaopt_problems.effort.tables.ratings.drivers import Drivers, find_drivers
+    from metaopt_problems.effort.tables.reading.three_points import three_points
+    from metaopt_problems.effort.tables.roles.inputs import given_in
     from metaopt_problems.effort.tables.table import Table, units_of
 
 __all__ = [
@@ -25,9 +27,11 @@ __all__ = [
     "Table",
     "Units",
     "find_drivers",
+    "given_in",
     "load",
     "load_new",
     "read_frame",
+    "three_points",
     "units_of",
 ]
 
@@ -35,6 +39,8 @@ _HOMES = {
     "ratings.drivers": ("Drivers", "find_drivers"),
     "loading": ("load", "read_frame"),
     "new_projects": ("Layout", "NewProjects", "load_new"),
+    "roles.inputs": ("given_in",),
+    "reading.three_points": ("three_points",),
     "table": ("Table", "units_of"),
 }
 

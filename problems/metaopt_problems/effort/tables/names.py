@@ -12,16 +12,20 @@ from metaopt_problems.effort.tables import vocabulary as v
 _NO_RATIO = re.compile(
     r"(?<=effort) per(?= (?:h|hrs|hours|days|pm|person|man)\b)|(?<=size) per(?= k?s?loc)| per project"
 )
+_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[a-z])(?=ID)|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[^\W\d])(?=\d)")
+_SIGNS = str.maketrans({"€": " eur ", "$": " usd ", "£": " gbp ", "¥": " yen "})
 _WITH_MANAGEMENT = re.compile(r"\b(?:inc|incl\w*|ex|excl\w*|with|without|plus|no) pm\b")
 _DEFINITION = re.compile(r"\b\d+ (?:h|hrs?|hours?|d|days?)\b")
+_TIME = re.compile(rf"\btime\b|{v.FILLER.pattern}")
 _EFFORT_UNITS, _SIZE_UNITS = tuple(v.EFFORT_UNITS.values()), tuple(v.SIZE_UNITS.values())
+_OF_SIZE = *_SIZE_UNITS, v.SIZE, v.FILLER, v.RAW, v.THOUSANDS
 
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> str:
     """`EffortMM`, `effort_mm` and `Effort (MM)` are all `effort mm`."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", name[:200]) if not unicodedata.combining(c))
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[^\W\d])(?=\d)", " ", plain)
+    spaced = _JOINT.sub(" ", plain.removeprefix("Custom field")).translate(_SIGNS)
     spaced = re.sub(r"\bj[/.-]h\b", "jh", spaced.casefold())  # jours-homme are days, not hours
     spaced = re.sub(r"\bw/", "with ", re.sub(r"\bw/o\b", "without", spaced))
     return _NO_RATIO.sub("", " ".join(re.findall(r"[^\W_]+", spaced.replace("/", " per "))))
@@ -36,7 +40,7 @@ def says(pattern: re.Pattern[str], name: str) -> bool:
     return bool(pattern.search(words(name)))
 
 
-def _only(name: str, *patterns: re.Pattern[str]) -> bool:
+def only(name: str, *patterns: re.Pattern[str]) -> bool:
     """Whether a name has no words but these."""
     rest = words(name)
     for pattern in patterns:
@@ -56,8 +60,17 @@ def match(name: str, columns: Sequence[str]) -> str:
     return alike[0]
 
 
+def several(text: str, columns: Sequence[str]) -> list[str]:
+    """The columns in a list of names: one to a line, or joined with `+`."""
+    known = set(map(key, columns))
+    lines = [[line] if key(line) in known else re.split("[+,]", line) for line in text.splitlines()]
+    return [match(name.strip(), columns) for line in lines for name in line]
+
+
 def effort_unit(text: str) -> str | None:
     """Of two units, one may define the other, as in `days of 8 h`, or be project management, as in `PM hours`."""
+    if currency := next((unit for unit, pattern in v.CURRENCIES.items() if says(pattern, text)), None):
+        return None if says(v.THOUSANDS, text) or says(v.MILLIONS, text) else currency
     whole = _WITH_MANAGEMENT.sub("", words(text))
     undefined = _DEFINITION.sub("", whole)
     readings = re.sub(r"\bpm\b", "", undefined), undefined, whole
@@ -69,18 +82,18 @@ def size_unit(text: str) -> str | None:
 
 
 def is_unit(text: str) -> bool:
-    return bool(words(text)) and _only(text, *_EFFORT_UNITS, *_SIZE_UNITS)
+    return bool(words(text)) and only(text, *_EFFORT_UNITS, *_SIZE_UNITS)
 
 
 def has_own_unit(name: str) -> bool:
     """Whether a name that gives no known unit ends in another, as `Effort (EUR)` and `Size (KB)` do."""
     bracket = re.search(r"[(\[](\D+)[)\]]$", name)
-    return bracket is not None and not (words(bracket[1]) and _only(bracket[1], v.FILLER, v.ESTIMATE, v.THOUSANDS))
+    return bracket is not None and not (words(bracket[1]) and only(bracket[1], v.FILLER, v.ESTIMATE, v.THOUSANDS))
 
 
 def is_qualifier(name: str) -> bool:
     """A name such as `Actual` or `Planned`, which means little without the group above it."""
-    return bool(words(name)) and _only(name, v.FILLER, v.ESTIMATE) and not is_identifier(name)
+    return bool(words(name)) and only(name, v.FILLER, v.ESTIMATE) and not is_identifier(name)
 
 
 def mentions_effort(name: str) -> bool:
@@ -97,18 +110,23 @@ def is_derived(name: str) -> bool:
 
 
 def is_estimate(name: str) -> bool:
-    """An earlier estimate of effort or cost. A planned size, team or duration is an ordinary input."""
-    of_effort = mentions_effort(name) or says(v.MONEY, name) or _only(name, v.ESTIMATE, v.FILLER, v.WHOSE)
-    return says(v.ESTIMATE, name) and of_effort
+    """An earlier estimate of effort or cost, unlike a planned size, team or duration."""
+    plain = only(name, v.ESTIMATE, v.WHOSE, _TIME, *_EFFORT_UNITS)
+    return says(v.ESTIMATE, name) and (plain or mentions_effort(name) or says(v.MONEY, name))
+
+
+def is_own_estimate(name: str) -> bool:
+    """An estimate of the whole effort or cost: not of a phase, or of what remains."""
+    return is_estimate(name) and only(name, v.ESTIMATE, v.WHOSE, v.EFFORT, v.LABOUR, *_EFFORT_UNITS, v.MONEY, _TIME)
 
 
 def effort_rank(name: str) -> int | None:
     """How well a name suits the actual effort: lower is better, and None is not at all."""
     if is_derived(name) or says(v.ESTIMATE, name):
-        return 5 if says(v.EFFORT, name) and _only(name, v.NORMALISED, v.EFFORT, v.FILLER, *_EFFORT_UNITS) else None
+        return 5 if says(v.EFFORT, name) and only(name, v.NORMALISED, v.EFFORT, v.FILLER, *_EFFORT_UNITS) else None
     if not mentions_effort(name):
-        return 2 if words(name) in ("actual", "actuals", "act", "work") else None
-    plain = _only(name, v.EFFORT, v.LABOUR, *_EFFORT_UNITS, v.FILLER)
+        return 2 if re.fullmatch(r"(?:actuals?|act|work)(?: (?:h|d|days|time|seconds|minutes))?", words(name)) else None
+    plain = only(name, v.EFFORT, v.LABOUR, *_EFFORT_UNITS, v.FILLER)
     if says(v.EFFORT, name):
         return 0 if plain else 3
     if plain:
@@ -131,8 +149,14 @@ def size_rank(name: str) -> int | None:
     elif unit == "fp":
         kind = 3 if says(v.RAW, name) else 2
     else:
-        kind = 4 if "point" in key(name) else 1
-    return kind if _only(name, *_SIZE_UNITS, v.SIZE, v.FILLER, v.RAW, v.THOUSANDS) else 5 + kind
+        kind = 4 if says(v.POINTS, name) else 1
+    return kind if only(name, *_OF_SIZE) else 5 + kind if is_size_or_part(name) else 10 + kind
+
+
+def is_size_or_part(name: str) -> bool:
+    """`SLOC`, `Reused code` and `External inputs` are; `Defective lines` and `FP rate` are not."""
+    counts = size_unit(name) or says(v.SIZE, name) or says(v.PART, name)
+    return bool(counts) and only(name, *_OF_SIZE, v.PART, v.ESTIMATE)
 
 
 def is_target(name: str) -> bool:
@@ -143,20 +167,14 @@ def is_target(name: str) -> bool:
 def is_outcome(name: str) -> bool:
     if size_rank(name) is not None or says(v.ESTIMATE, name) or _is_given(name):
         return False
-    period = says(v.PERIOD, name) and _only(name, v.PERIOD, v.FILLER, v.EFFORT_UNITS["years"], v.TAKEN)
+    period = says(v.PERIOD, name) and only(name, v.PERIOD, v.FILLER, v.EFFORT_UNITS["years"], v.TAKEN)
     return period or says(v.OUTCOME, name) or (says(v.MONEY, name) and not says(v.RATIO, name))
 
 
-def is_phase(name: str) -> bool:
-    """Not so `Test cases` or `Design pages`, which count something else."""
-    return says(v.PHASE, name) and _only(name, v.PHASE, v.FILLER, v.OF_PHASE, v.REQUIREMENTS, *_EFFORT_UNITS)
-
-
 def is_identifier(name: str) -> bool:
-    return _only(name, v.SERIAL) or (says(v.IDENTIFIER, name) and not says(v.CODE, name))
+    return only(name, v.SERIAL) or (says(v.IDENTIFIER, name) and not says(v.CODE, name))
 
 
 def is_code(name: str) -> bool:
     """Whether whole numbers under this name stand for categories."""
-    coded = says(v.CODE, name) or words(name).endswith(" code")
-    return coded and not says(v.QUANTITY, name) and not size_unit(name)
+    return (says(v.CODE, name) or is_identifier(name)) and not says(v.EXPERIENCE, name) and not says(v.RATING, name)

@@ -12,18 +12,19 @@ from metaopt.errors import InputError, unknown
 from metaopt.reports.words import listed
 from metaopt_problems.effort.constants import DRIVERS
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables.loading import as_reading, missing_notes
-from metaopt_problems.effort.tables.public import Facts
+from metaopt_problems.effort.tables.loading import missing_notes
 from metaopt_problems.effort.tables.ratings.conventions import find_convention, in_family
 from metaopt_problems.effort.tables.ratings.drivers import Drivers, find_drivers, read_rated
+from metaopt_problems.effort.tables.reading.body import skip
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sources import Source, opened
-from metaopt_problems.effort.tables.roles import targets
+from metaopt_problems.effort.tables.reading.three_points import three_points
+from metaopt_problems.effort.tables.roles import targets, units
 from metaopt_problems.effort.tables.roles.inputs import labels_of, role_of
-from metaopt_problems.effort.tables.settings import Reading
+from metaopt_problems.effort.tables.settings import Reading, as_reading
 from metaopt_problems.effort.tables.spellings import MODE, driver_of
 from metaopt_problems.effort.tables.table import Table, record
-from metaopt_problems.effort.tables.units import Units
+from metaopt_problems.effort.tables.units import Units, factor
 
 NO_SIZE = "is empty, but every project needs a size"
 NOT_GIVEN = "Not given, and so taken as nominal or typical"
@@ -31,9 +32,13 @@ NOT_GIVEN = "Not given, and so taken as nominal or typical"
 
 @dataclass(frozen=True)
 class NewProjects:
+    """Projects to estimate: `X` has the columns of the past projects' inputs."""
+
     X: pd.DataFrame
     labels: list[str]
     notes: tuple[str, ...]
+    spread: Floats | None = None  # of sizes with three points: the least and the most, as ratios to the likeliest
+    own_estimate: Floats | None = None  # the team's, in the unit of the effort
 
 
 @dataclass(frozen=True)
@@ -43,11 +48,12 @@ class Layout:
     kinds: dict[str, str]
     units: Units
     drivers: Drivers
+    estimate: str | None = None  # the past projects' column of the team's own estimate
 
     @classmethod
     def of(cls, table: Table) -> Self:
         kinds = {str(name): "category" if kind == "category" else "number" for name, kind in table.X.dtypes.items()}
-        return cls(kinds, table.units, find_drivers(table.X))
+        return cls(kinds, table.units, find_drivers(table.X), getattr(table.own_estimate, "name", None))
 
     @classmethod
     def published(cls, form: str) -> Self:
@@ -68,56 +74,83 @@ class Layout:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(dict(stored["kinds"]), Units(**stored["units"]), Drivers(**stored["drivers"]))
+        parts = dict(stored["kinds"]), Units(**stored["units"]), Drivers(**stored["drivers"])
+        return cls(*parts, stored.get("estimate"))
 
     @property
     def size(self) -> str:
         return next(iter(self.kinds))
 
+    @property
+    def size_parts(self) -> list[str]:
+        """The columns that the size was added up from, if it was."""
+        return self.size.split("+") if "+" in self.size else []
+
     def project(self, values: Mapping[str, Any], ratings: str | None = None) -> NewProjects:
         """One project from its values by name. An unknown name is refused."""
         notes: list[str] = []
-        columns = [Column.repeating(name, value, np.array([1])) for name, value in values.items()]
+        columns = three_points([Column.repeating(name, value, np.array([1])) for name, value in values.items()])
         size = self.size_among(columns, None, notes)
-        matched, spare = self._match([column for column in columns if column is not size])
+        matched, spare = self._match(columns, size)
         if spare:
             raise unknown("input", spare[0].name, list(self.kinds)[1:])
         inputs = self._fill(size, self.unit_of(size) or self.units.size, matched, ratings, notes)
-        return NewProjects(inputs, ["new project"], tuple(note.replace("in row 1, ", "") for note in notes))
+        notes = [note.replace("in row 1, ", "") for note in notes]
+        return NewProjects(inputs, ["new project"], tuple(notes), size.spread, self._own_estimate(columns))
 
     def read(self, columns: list[Column], reading: Reading, notes: list[str]) -> NewProjects:
         size = self.size_among(columns, reading.size, notes)
+        if (size.values > 0).any():
+            columns = skip(columns, size.values == 0, f"zero in {size.name}", notes)
+            size = self.size_among(columns, reading.size, [])
         sizes_of(size)
         if reading.size_unit:
             unit = reading.size_unit
-        elif self.is_size(size.name) and targets.fits_unit(size, self.units.size):
+        elif self.is_size(size.name) and units.fits_unit(size, self.units.size):
             unit = self.units.size
         else:
-            unit = targets.size_unit(size, None, self.units.size, notes)
-        matched, spare = self._match([column for column in columns if column is not size])
-        roles = {column.name: role_of(column, Facts()) for column in spare}
+            unit = units.size_unit(size, None, self.units.size, notes)
+        matched, spare = self._match(columns, size)
+        roles = {column.name: role_of(column) for column in spare}
         first = columns[0]
         if first in spare and not first.is_numeric and len(first.distinct) == len(first.rows):
-            roles[first.name] = "identifier", ""  # whatever its name
-        if unused := [name for name, (role, _) in roles.items() if role not in ("identifier", "empty")]:
+            roles[first.name] = "identifier"  # whatever its name
+        if unused := [name for name, role in roles.items() if role not in ("identifier", "empty", "estimate")]:
             notes.append(f"The model does not use {listed(unused, most=12)}.")
         if absent := [name for name in list(self.kinds)[1:] if name not in matched]:
             notes.append(f"{NOT_GIVEN}: {listed(absent, most=12)}.")
         inputs = self._fill(size, unit, matched, reading.ratings, notes)
-        return NewProjects(inputs, labels_of(columns, roles), (*notes, *missing_notes(list(matched.values()))))
+        notes += missing_notes(list(matched.values()))
+        return NewProjects(inputs, labels_of(columns, roles), tuple(notes), size.spread, self._own_estimate(columns))
 
     def is_size(self, name: str) -> bool:
         return names.key(name) == names.key(self.size)
 
     def size_among(self, columns: list[Column], chosen: str | None, notes: list[str]) -> Column:
         same = next((column.name for column in columns if self.is_size(column.name)), None)
-        return targets.choose("size", columns, chosen or same, notes)
+        keys = {names.key(column.name) for column in columns}
+        if chosen or same or (self.size_parts and not keys.isdisjoint(map(names.key, self.size_parts))):
+            return targets.named(chosen or same or self.size, columns, notes)
+        if not self._size_is_estimate:
+            return targets.choose("size", columns, notes)
+        for column in targets.estimates_among(columns) or [each for each in columns if each.name == "size"]:
+            return column
+        raise InputError(f"the model's size is the team's own estimate: give it as {self.size!r}")
+
+    @property
+    def _size_is_estimate(self) -> bool:
+        return self.size == self.estimate or names.is_own_estimate(self.size)
+
+    def _own_estimate(self, columns: list[Column]) -> Floats | None:
+        same = [column for column in columns if names.key(column.name) == names.key(self.estimate or "")]
+        found = same or targets.estimates_among(columns)
+        return units.as_effort(found[0], self.units) if self.estimate and found else None
 
     def unit_of(self, size: Column) -> str | None:
         """Under the past projects' name a size is in their unit, whatever that name says."""
         return self.units.size if self.is_size(size.name) else names.size_unit(size.name) or names.size_unit(size.hint)
 
-    def _match(self, columns: list[Column]) -> tuple[dict[str, Column], list[Column]]:
+    def _match(self, columns: list[Column], size: Column) -> tuple[dict[str, Column], list[Column]]:
         """The column for each input, by name or as the same driver, and the columns that are left."""
         by_key = {names.key(name): name for name in list(self.kinds)[1:]}
         matched: dict[str, Column] = {}
@@ -127,16 +160,18 @@ class Layout:
             if driver and driver != MODE and self.drivers.family:
                 driver = in_family(driver, self.drivers.family)
             name = by_key.get(names.key(column.name)) or self.drivers.columns.get(driver or "")
+            if column is size:
+                continue
             if name and name not in matched:
                 matched[name] = column
-            else:
+            elif names.key(column.name) not in map(names.key, [*self.size_parts, self.estimate or ""]):
                 spare.append(column)
         return matched, spare
 
     def _fill(
         self, size: Column, unit: str, matched: dict[str, Column], convention: str | None, notes: list[str]
     ) -> pd.DataFrame:
-        values = {self.size: sizes_of(size) * self._size_factor(size.name, Units(unit), notes)}
+        values = {self.size: sizes_of(size) * self._size_factor(size, Units(unit), notes)}
         drivers = {name: driver for driver, name in self.drivers.columns.items()}
         family = str(self.drivers.family)
         rated = {driver: matched[name] for name, driver in drivers.items() if name in matched and driver != MODE}
@@ -160,9 +195,11 @@ class Layout:
         family = str(self.drivers.family)
         return find_convention(rated, [family], family, notes) if rated else ""
 
-    def _size_factor(self, name: str, given: Units, notes: list[str]) -> float:
+    def _size_factor(self, size: Column, given: Units, notes: list[str]) -> float:
+        name = size.name
         if given.size == self.units.size:
-            return 1.0
+            wanted = names.effort_unit(self.size) or self.units.estimate or self.units.effort
+            return factor(units.stated_effort_unit(size), wanted) if self._size_is_estimate else 1.0
         if not (given.kloc_per_size and self.units.kloc_per_size):
             wanted = f"{self.size!r} in {self.units.size_in_words}"
             raise InputError(f"{name!r} is in {given.size_in_words}, but the model takes {wanted}")
@@ -171,7 +208,8 @@ class Layout:
 
 
 def sizes_of(size: Column) -> Floats:
-    size.refuse(~size.filled | size.minus_ones, NO_SIZE)
+    size.refuse(~size.filled & ~np.isin(size.rows, size.uncomputed) | size.minus_ones, NO_SIZE)
+    size.refuse(size.values == 0, "cannot be the size of a project")
     return targets.amounts(size, "size")
 
 

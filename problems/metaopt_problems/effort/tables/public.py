@@ -44,29 +44,35 @@ class Facts:
     signature: tuple[str, ...] = ()  # the columns by which a copy is known, whatever its file is called
     size: str | None = None
     units: dict[str, str] = field(default_factory=dict)
-    codes: tuple[str, ...] = ()  # categories written as numbers
-    numbers: tuple[str, ...] = ()  # inputs whose names suggest otherwise
+    roles: dict[str, str] = field(default_factory=dict)  # the columns of each role, where their names do not tell
     ratings: str | None = None
     note: str | None = None
 
     def unit_of(self, column: str) -> str | None:
         return self.units.get(names.key(column))
 
+    def role_of(self, column: str) -> str | None:
+        return next((role for role, keys in self.roles.items() if names.key(column) in keys.split()), None)
 
+
+_NASA = {"identifier": "project projectname", "number": "year"}
 _FACTS = (
+    Facts(("recordnumber", "projectname", "cat2"), roles=_NASA),
+    Facts(("record", "project", "centre", "year"), roles=_NASA),
     Facts(("clientcode", "firstestimatemethod"), units={"actualeffort": "hours"}),  # Kitchenham
-    Facts(("fpadj", "rawfpcounts", "adjfp", "inquiry"), units={"effort": "thousand-hours"}),  # Albrecht
-    Facts(("afp", "enquiry", "resource", "devtype"), units={"effort": "hours"}, codes=("resource",)),  # China
+    Facts(("scrn", "escrn", "eform"), roles={"number": "scrn form file escrn eform efile"}),  # Miyazaki
+    Facts(("fpadj", "rawfpcounts", "inquiry"), units={"effort": "thousand-hours"}, roles={"number": "fpadj"}),
+    Facts(("afp", "enquiry", "resource"), units={"effort": "hours"}, roles={"category": "resource"}),  # China
     Facts(
         ("pointsadjust", "pointsnonajust", "envergure"),
         size="pointsnonajust",
+        roles={"number": "envergure"},
         note="Desharnais's table swaps two names: PointsNonAjust holds the adjusted function points.",
     ),
     Facts(
         ("syear", "telonuse", "nlan"),  # Maxwell, whose Time is the starting year less 84
         units={"size": "fp", "effort": "hours"},
-        codes=("app", "har", "dba", "ifc", "source", "telonuse"),
-        numbers=("time",),
+        roles={"category": "app har dba ifc source telonuse", "number": "syear nlan time"},
     ),
 )
 
@@ -74,7 +80,8 @@ _FACTS = (
 def facts_about(name: str | None, keys: Iterable[str]) -> Facts:
     """The facts of a public table, known by its name or its columns."""
     if name in BUNDLED:
-        return Facts(size="kloc", units={"effort": "person-months"}, ratings="cocomo81" if name == "cocomo81" else None)
+        ratings = "cocomo81" if name == "cocomo81" else None
+        return Facts(size="kloc", units={"effort": "person-months"}, roles=_NASA, ratings=ratings)
     present = set(keys)
     return next((facts for facts in _FACTS if present.issuperset(facts.signature)), Facts())
 

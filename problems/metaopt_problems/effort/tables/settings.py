@@ -1,20 +1,26 @@
 """What a user can say about a table, declared once for `load`, the command line and specs."""
 
-from metaopt.core.parameters import Plugin, param
+from typing import Any
+
+from metaopt.core.parameters import Plugin, configure, param
 from metaopt_problems.effort.tables.units import EFFORT_UNITS, SIZE_UNITS
 
-COLUMN_LISTS = ("keep", "drop")
+REPEATABLE = ("keep", "drop", "category", "where")
 
 
 class Reading(Plugin):
     """Each setting left at None is worked out from the table."""
 
     effort: str | None = param(None, "the column of actual effort")
-    size: str | None = param(None, "the column of size")
+    size: str | None = param(None, "the column of size, or a sum such as Added+Changed")
+    own_estimate: str | None = param(None, "the column of the team's own estimate of the effort")
+    date: str | None = param(None, "the column of dates that puts the projects in time order")
     effort_unit: str | None = param(None, "the unit of effort", choices=EFFORT_UNITS)
     size_unit: str | None = param(None, "the unit of size", choices=SIZE_UNITS)
     keep: str | None = param(None, "columns to use as inputs although they would be left out")
     drop: str | None = param(None, "columns to leave out of the inputs")
+    category: str | None = param(None, "columns to use as categories, although they hold numbers or many names")
+    where: str | None = param(None, "read only the rows that meet a condition, such as Status=Done or Points>0")
     sheet: str | None = param(None, "the sheet of a workbook, by name or number")
     decimal: str | None = param(None, "the decimal mark", choices=("point", "comma"))
     ratings: str | None = param(
@@ -22,3 +28,9 @@ class Reading(Plugin):
         "what numbers in COCOMO columns are: one model's multipliers, or codes from very low to extra high",
         choices=("cocomo81", "cocomo2", "1-6", "0-5"),
     )
+
+
+def as_reading(settings: dict[str, Any]) -> Reading:
+    """From keywords, in which a repeatable setting may be a list."""
+    lists = {key: "\n".join(each) for key in REPEATABLE if isinstance(each := settings.get(key), list | tuple | set)}
+    return configure(Reading, "load", settings | lists)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.ratings.drivers import Drivers
+from metaopt_problems.effort.tables.roles.inputs import REASONS
 from metaopt_problems.effort.tables.units import Units
 
 
@@ -26,9 +27,15 @@ class Table:
     size: str
     units: Units
     roles: dict[str, str]
-    reasons: dict[str, str]  # why each column that is not an input was left out
     labels: list[str]  # a name for each project
     notes: tuple[str, ...]  # what was assumed, converted or skipped
+    own_estimate: pd.Series | None = None  # the team's, in the unit of the effort, and NaN where it has none
+    dates: pd.Series | None = None  # for time order, and NaT where a project has none
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why each column that is not an input was left out."""
+        return {name: REASONS[role] for name, role in self.roles.items() if role in REASONS}
 
     @property
     def inputs(self) -> list[str]:

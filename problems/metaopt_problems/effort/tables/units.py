@@ -15,7 +15,7 @@ _HOURS = {
 }
 _SIZES = {"kloc": "thousands of lines", "loc": "lines", "fp": "function points", "other": "a unit of its own"}
 
-EFFORT_UNITS = tuple(_HOURS)
+EFFORT_UNITS = (*_HOURS, "euros", "dollars", "pounds")
 SIZE_UNITS = tuple(_SIZES)
 
 
@@ -25,6 +25,7 @@ class Units:
 
     size: str
     effort: str = "unknown"
+    estimate: str | None = None  # of the team's own estimate, if it is not that of the effort
 
     @property
     def kloc_per_size(self) -> float | None:
@@ -33,9 +34,14 @@ class Units:
 
     @property
     def months_per_effort(self) -> float | None:
-        """None if the unit of effort is unknown."""
+        """None if the unit of effort is unknown, or is money."""
         return _HOURS[self.effort] / HOURS_PER_MONTH if self.effort in _HOURS else None
 
     @property
     def size_in_words(self) -> str:
         return _SIZES[self.size]
+
+
+def factor(given: str | None, wanted: str | None) -> float:
+    """From one unit of effort to another, and 1 unless both are units of time."""
+    return _HOURS[given] / _HOURS[wanted] if given in _HOURS and wanted in _HOURS else 1.0

@@ -12,7 +12,7 @@ _PERSON = "(?:person|people|man|staff|work|labou?r|fte|dev|developer|engineer(?:
 _PERIODS = "(?:months?|hours?|hrs?|days?|weeks?|years?|monate?|tage?|stunden)"
 _THOUSANDS = "(?:thousands?|(?:x_)?1_000_s?|000_s?)"
 _LINES = (
-    "(?:[lmnpes]|[em]s)?_locs? [ea]?dsi (?:source_|code_)?lines(?:_of_(?:source_)?code)? ncss ncloc "
+    "(?:[dlmnpes]|[em]s)?_locs? [ea]?dsi (?:source_|code_)?lines(?:_of_(?:source_)?code)? ncss ncloc "
     "source_instructions (?:code_)?zeilen (?:lignes|lineas|linhas)(?:_de_cod(?:e|igo))?"
 )
 
@@ -30,6 +30,7 @@ EFFORT_UNITS = {
     "minutes": _any_of(f"(?:{_PERSON})?minutes mins"),
     "seconds": _any_of("seconds secs"),
 }
+CURRENCIES = {"euros": _any_of("eur euros?"), "dollars": _any_of("usd dollars?"), "pounds": _any_of("gbp pounds")}
 SIZE_UNITS = {
     "kloc": _any_of(
         r"\w*k_(?:[es]|es)?_locs? [at]?k_e?dsi k(?:ilo)?_lines(?:_of_code)? k_ncss "
@@ -38,7 +39,7 @@ SIZE_UNITS = {
     "loc": _any_of(_LINES),
     "fp": _any_of(
         r"(?:a|u|c|adj|raw)?_fps?(?:_counts?)? func(?:tion(?:al)?)?_(?:points?|pts|size) points_(?:non_)?ad?just\w* "
-        "ifpug cosmic nesma funktionspunkte (?:points|puntos|pontos)_de_f[ou]n(?:ction|cion|cao)"
+        "fs ifpug cosmic nesma funktionspunkte (?:points|puntos|pontos)_de_f[ou]n(?:ction|cion|cao)"
     ),
 }
 THOUSANDS = _any_of(f"k {_THOUSANDS}")
@@ -50,23 +51,32 @@ LABOUR = _any_of(
     r"time_(?:spent|logged|booked) "
     rf"{_PERIODS}_(?:worked|logged|booked|billed) (?:jours?|mois)_hommes? (?:ore|giorni)_uomo"
 )
-SIZE = _any_of(r"size grosse groesse umfang taille tamano tamanho (?:story|use_case|object)_(?:points?|pts) ucp points")
+_POINTS = "(?:story|use_case|object)_(?:points?|pts) ucp points"
+POINTS = _any_of(_POINTS)
+SIZE = _any_of(f"size grosse groesse umfang taille tamano tamanho {_POINTS}")
 NOT_SIZE = _any_of("team staff crew company org organi[sz]ation database db data file sprint per")
+PART = _any_of(
+    "new add(?:ed)? insert(?:ed)? changed modified updated? deleted? removed reused? adapted verbatim written "
+    "extensive slight (?:in|out)puts? (?:[ie]nquir|quer|entr|entit)(?:y|ies) files? interfaces? external internal "
+    "ei eo eq ilf eif exits? reads? writes? functional_process(?:es)? transactions screens forms reports pages "
+    "tables modules components classes features (?:user_)?stories use_cases actors endpoints"
+)
 RAW = _any_of(r"raw\w* unadj\w* ufp non_ad?just\w*")
 FILLER = _any_of(
     "act actuals? real total summary project development dev software work worked spent logged final delivered "
     "in of the source code equiv equivalent phys physical logical count counts number adj adjusted ist"
 )
-WHOLE = _any_of("act actuals? total real")
+WHOLE = _any_of("act actuals? total real summary s")
 
 ESTIMATE = _any_of(r"est estimat\w* plan planned budget\w* forecast\w* predict\w* expected quoted? baseline bid soll")
-WHOSE = _any_of("first initial original early expert managers? s cocomo ii method model value")
+WHOSE = _any_of("first initial original early own our team rough expert managers? s cocomo ii method model value")
 MONEY = _any_of(
     r"costs? kosten couts? cost[eo]s? custos? price spend invoiced? billing billed fees? revenue profit margin "
-    r"usd eur gbp"
+    r"k?(?:usd|eur|gbp) euros? dollars? pounds chf jpy yen cny inr aud cad sek nok dkk pln brl"
 )
 DERIVED = _any_of(
-    r"produ[ckt]?tiv\w* n?pd[ru] delivery_rate velocity efficiency throughput speed overruns? "
+    r"produ[ckt]?tiv\w* n?pd[ru] delivery_rate velocity efficiency throughput speed overruns? remaining "
+    r"progress log_work work_(?:log|ratio) "
     r"variance deviation errors?_(?:pct|percent) m?mre residual accuracy n_effort norm\w*_(?:work_)?effort "
     r"(?:k?s?loc|lines|fps?|points)_per_(?:month|week|day|sprint|person|developer)"
 )
@@ -79,16 +89,9 @@ OUTCOME = _any_of(
     r"(?:lead|cycle|development|dev|delivery)_time defects? bugs? faults? failures? errors fehler\w* incidents crashes "
     r"issues_(?:found|reported) post_release after_(?:release|launch|delivery|go_live) "
     r"rework overtime satisfaction spent delay slip\w* late "
-    r"end ended finish\w* complet(?:ed|ion) closed outcome actuals? "
+    r"end ended finish\w* complet(?:ed|ion) closed outcome actuals? status resolution resolved "
     r"(?:peak|max|maximum|avg|average|mean)_(?:team_size|team|staff\w*|fte|headcount)"
 )
-PHASE = _any_of(
-    r"planning analysis spec specification design architecture build construction coding implement\w* dev development "
-    r"programming tests? testing qa uat verification integration reviews? deploy\w* rollout management mgmt "
-    r"documentation inception elaboration transition phase"
-)
-OF_PHASE = _any_of(r"and \d+ unit system acceptance detailed functional technical time")
-REQUIREMENTS = _any_of("requirements? reqs?")
 PERIOD = _any_of("time schedule sched months? mths mo weeks wks days sprints monate wochen mois meses")
 TAKEN = _any_of("taken to deliver delivery market complete")
 # What is known at the start, although its other words suggest an effort or an outcome.
@@ -101,16 +104,36 @@ GIVEN = _any_of(
     "(?:sprint|iteration|program|code)_length"
 )
 
+RATING = _any_of(
+    r"rating level score grade priority severity complexity difficulty risk maturity factors? multipliers? "
+    r"adjustment eaf vaf (?:em|sf)_\d+"
+)
+EXPERIENCE = _any_of("exp experience skills? capability familiarity")
+COUNT = _any_of("number num count n no size staff people persons developers devs headcount fte votes watchers comments")
+
 IDENTIFIER = _any_of(r"id ids uid uuid guid pid identifier record(?:_number)? (?:project_)?name title unnamed")
 SERIAL = _any_of(
     r"project proj projekt projet proyecto no nr num number index idx row ref reference serial case s sr sl n "
-    r"issue ticket jira key code label job contract order po"
+    r"issue ticket task item jira key code label job contract order po"
 )
+START = _any_of("created opened start(?:ed)? beginn? began begun kick_off")
 DATE = _any_of("date datum fecha timestamp created updated")
-MOMENT = _any_of("date datum fecha timestamp created updated start(?:ed)? beginn? kick_off go_live")
-TEXT = _any_of("notes? comments? remarks? description summary url link")
+NOT_WHEN_DONE = _any_of("due deadline updated viewed changed")
+TEXT = _any_of("notes? comments? remarks? description summary url link attachments?")
 CODE = _any_of(
     "language lang hardware platform type category class kind client customer cent(?:er|re) department dept sector "
-    "domain region country method methodology vendor industry organi[sz]ation division unit os version release"
+    "domain region country method methodology vendor industry organi[sz]ation division unit os version release "
+    "assignee assigned_to reporter owner code$"
 )
-QUANTITY = _any_of(r"number num count n no exp experience years level score rating size share pct percent")
+
+STATUS = _any_of("status state")
+FINISHED = _any_of("done closed resolved finished completed? released delivered shipped")
+UNFINISHED = _any_of(
+    "to_do open reopened new backlog selected planned progress doing ongoing active started review testing in_test "
+    "ready_for blocked hold waiting pending cancell?ed abandoned rejected won_t"
+)
+
+# The three points of a size.
+LEAST = _any_of("min(?:imum)? least low(?:est)? optimistic best_case")
+LIKELIEST = _any_of("(?:most_)?likely likeliest expected realistic nominal")
+MOST = _any_of("max(?:imum)? most(?!_likely) high(?:est)? pessimistic worst(?:_case)?")

@@ -243,7 +243,7 @@ def test_names_stay_as_written(read):
         ("screens,effort\n10,3\n", "no size column: name it with --size"),
         ("kloc,effort,effort\n1,2,3\n4,5,9\n", "could be 'effort' or 'effort (3)'"),
         ("kloc,effort\n1,2\n\n3,lots\n4,5\n", "row 4, column 'effort': 'lots' is not a number"),
-        ("kloc,effort\n1,2\n0,3\n", "row 3, column 'kloc': '0' cannot be the size"),
+        ("kloc,effort\n1,2\n-4,3\n", "row 3, column 'kloc': '-4' cannot be the size"),
         ("kloc,effort\n1,2\n3,1,200\n4,5\n", "row 3 has 3 cells, but the header has 2"),
         ('kloc,effort\n1,2\n"3,4\n5,6\n', "row 3 has a quotation mark that is not closed"),
         ('kloc,effort,note\n1,2,"\n3,4,new\n5,6,"\n7,8,old\n', "quotation marks in rows 2 and 4 join"),

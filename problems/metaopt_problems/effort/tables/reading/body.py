@@ -45,15 +45,18 @@ def make_columns(header: Header, values: list[np.ndarray], numbers: list[int], n
         column.named = bool(name)
         every.append(column)
     columns: dict[str, Column] = {}
+    twins = set()
     for column in _of_the_table(every, notes):
         if twin := columns.get(column.name):
+            twins.add(twin.name)
             if np.array_equal(twin.codes, column.codes) and twin.distinct == column.distinct:
-                notes.append(f"The column {twin.name} occurs twice with the same cells, and was read once.")
                 continue
+            column.twin_of = twin.name
             while column.name in columns:
                 column.name += f" ({every.index(column) + 1})"
-            notes.append(f"Two columns are named {twin.name}; the later one is called {column.name!r} here.")
         columns[column.name] = column
+    if twins:
+        notes.append(f"These names recur, so a later column has its number added: {listed(sorted(twins))}.")
     return list(columns.values())
 
 

@@ -35,6 +35,11 @@ def clean(cell: Any) -> Cell:
     return None if text.lower() in _MISSING else text
 
 
+def as_level(cell: Any) -> str | None:
+    """The text of a declared category, in which only a blank or `?` is missing."""
+    return cell.strip() if isinstance(cell, str) and cell.strip() not in ("", "?") else None
+
+
 def to_number(cell: Cell, decimal: str) -> float:
     """The number under one decimal mark, or NaN."""
     if isinstance(cell, str):

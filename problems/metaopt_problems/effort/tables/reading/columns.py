@@ -4,7 +4,7 @@ Each distinct cell is examined once, so the work in Python grows with the variet
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,16 +17,14 @@ from numpy.typing import NDArray
 from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading import cells, dates
 from metaopt_problems.effort.tables.reading.sheet import quoted, rows_named
 
 _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[A-Za-z][A-Za-z -]{0,20})?")
-_DATE = re.compile(
-    r"(\d{1,4})([-/. ])(\d{1,2}|[A-Za-z]{3,9})\2\d{1,4}(?:[T ][\d:.+Z -]+)?|[A-Za-z]{3,9} \d\d?, \d{4}"
-    r"|(?:19|20)\d\d-[01]\d"
-    r"|(?:[01]?\d/|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[ -])(?:19|20)\d\d"
-)
 _CLOCKED = re.compile(r"(?:(\d{1,6}) days?,? )?(\d{1,7}):([0-5]\d)(?::[0-5]\d(?:\.\d+)?)?")  # as time sheets add hours
+_SPAN = re.compile(r"(?:(\d+(?:\.\d+)?)w ?)?(?:(\d+(?:\.\d+)?)d ?)?(?:(\d+(?:\.\d+)?)h ?)?(?:(\d+)m)?")
+
+UNCOMPUTED = "is a formula with no stored value: open the workbook in a spreadsheet program, and save it again"
 
 
 @dataclass(eq=False)
@@ -40,12 +38,18 @@ class Column:
     named: bool = True
     parsed: dict[str, Floats] = field(default_factory=dict)  # `distinct` as numbers, under each decimal mark
     decimal: str = "point"
+    twin_of: str = ""  # the name in the file, if an earlier column has it too
+    parts: Sequence[str] = ()  # the columns that it is the sum of
+    uncomputed: Sequence[int] = ()  # the rows whose formula has no stored value
+    spread: Floats | None = None  # of three points: each row's least and most, as ratios to the likeliest
 
     @classmethod
     def of(cls, name: str, values: Any, rows: NDArray[np.intp], hint: str = "", declared: str = "") -> Self:
         codes, found = pd.factorize(values, use_na_sentinel=False)
-        raw, unit = _without_unit(found.tolist())
+        raw, unit = _without_unit(found.tolist(), names.size_rank(name) is None)
         distinct, parsed = cells.read_all(raw)
+        if declared == "category":  # a declared level such as NA is no missing value
+            distinct = [cells.as_level(raw[k]) if cell is None else cell for k, cell in enumerate(distinct)]
         return cls(name, distinct, codes, rows, unit or hint, declared, parsed=parsed)
 
     @classmethod
@@ -56,7 +60,8 @@ class Column:
         used, codes = np.unique(self.codes[kept], return_inverse=True)
         parsed = {mark: numbers[used] for mark, numbers in self.parsed.items()}
         distinct = [self.distinct[k] for k in used]
-        return replace(self, distinct=distinct, codes=codes, rows=self.rows[kept], parsed=parsed)
+        spread = None if self.spread is None else self.spread[kept]
+        return replace(self, distinct=distinct, codes=codes, rows=self.rows[kept], parsed=parsed, spread=spread)
 
     def where(self, test: Callable[[Any], object]) -> Bools:
         """The rows whose cell is filled and passes a test."""
@@ -80,8 +85,12 @@ class Column:
 
     @cached_property
     def is_date(self) -> bool:
-        dates = [cell for cell in self.distinct[:200] if isinstance(cell, str) and _DATE.fullmatch(cell)]
-        return not self.is_numeric and 2 * len(dates) > sum(cell is not None for cell in self.distinct[:200])
+        return not self.is_numeric and dates.are_dates(self.distinct[:200])
+
+    @cached_property
+    def levels(self) -> int:
+        """How many different cells it has."""
+        return len(set(self.distinct) - {None})
 
     @property
     def values(self) -> Floats:
@@ -100,43 +109,35 @@ class Column:
     def numbers(self) -> Floats:
         """The numbers, with NaN where one is missing. Any other cell is refused."""
         bad = self.filled & np.isnan(self.values)
+        self.refuse(np.isin(self.rows, self.uncomputed), UNCOMPUTED)
         self.refuse(bad & ~self.numeric, "is not a number")
         self.refuse(bad, f"is not a number with a decimal {self.decimal}, as the others are")
         return self.lenient_numbers()
 
     def texts(self, spell: Callable[[str], str | None] = str) -> pd.Categorical:
-        """The cells as categories. Those that differ only in letter case, a full stop or as 1 and 1.0, are one."""
+        """The cells as categories. Unless a file declares them, those that differ only in letter case are one."""
         spellings: dict[str, str] = {}
         labels: list[str | None] = []
         for cell, number in zip(self.distinct, self.parsed[self.decimal].tolist(), strict=True):
             text = cells.to_text(number if abs(number) < 1e15 else cell)
-            labels.append(
-                spell(spellings.setdefault(normalize("NFKC", text).casefold().rstrip("."), text))
-                if text and number != -1
-                else None
-            )
+            if self.declared != "category":
+                gist = normalize("NFKC", text).casefold().rstrip(".")
+                text = "" if number == -1 else spellings.setdefault(gist, text)
+            labels.append(spell(text) if text else None)
         places = {label: k for k, label in enumerate(sorted({label for label in labels if label is not None}))}
         codes = np.array([-1 if label is None else places[label] for label in labels], int)
         return pd.Categorical.from_codes(codes[self.codes], list(places), validate=False)
 
+    @cached_property
     def dates(self) -> Any:
         """The cells as dates, or None if some are not, or if nothing tells the day from the month."""
-        texts = pd.Index([cells.to_text(cell) for cell in self.distinct])
-        spelled = texts.str.replace(r"[/.](?=\d+[/.]\d)|(?<=\d)[/.](?=\d+(?:$| ))", "-", regex=True)
-        numeric = spelled.str.match(r"\d\d?-\d\d?-\d")
-        if numeric.any():
-            spelled = spelled.str.replace(r" .*", "", regex=True)
-            forms = [f"{order}-{year}" for order in ("%d-%m", "%m-%d") for year in ("%Y", "%y")]
-        else:
-            forms = ["ISO8601" if spelled.str.match(r"\d{4}-\d\d-\d\d|$").all() else "mixed"]
-        readings = [pd.to_datetime(spelled, format=form, errors="coerce", utc=True) for form in forms]
-        whole = [dates for dates in readings if (dates.isna() == (texts == "")).all()]
-        return whole[0].tz_localize(None)[self.codes] if whole and whole[0].equals(whole[-1]) else None
+        days = dates.read_dates([cells.to_text(cell).removesuffix(".0") for cell in self.distinct])
+        return None if days is None else days[self.codes]
 
     def plain(self) -> Any:
         """The column in its natural type, whatever its role."""
-        if self.is_date and (dates := self.dates()) is not None:
-            return dates
+        if self.is_date and self.dates is not None:
+            return self.dates
         if (self.filled & np.isnan(self.values)).any():
             return np.asarray(self.texts(), object)
         values = self.lenient_numbers()
@@ -146,8 +147,8 @@ class Column:
         """The column as a model sees a "category" or a "number". A date becomes a number of years."""
         if role == "category":
             return self.texts()
-        if self.is_date and (dates := self.dates()) is not None:
-            return np.asarray(dates.year + (dates.day_of_year - 1) / 366, float)
+        if self.is_date and self.dates is not None:
+            return np.asarray(self.dates.year + (self.dates.day_of_year - 1) / 366, float)
         return self.numbers()
 
     def refuse(self, bad: Bools, complaint: str) -> None:
@@ -159,13 +160,13 @@ class Column:
             raise InputError(f"row {self.rows[first]}, column {self.name!r}: {cell} {complaint}{more}")
 
 
-def _without_unit(distinct: list[Any]) -> tuple[list[Any], str]:
+def _without_unit(distinct: list[Any], may_be_time: bool) -> tuple[list[Any], str]:
     """Take off a unit or currency that all the numbers carry, as in `120 h` or `$5,000`."""
     bare: list[Any] = []
     units = set()
     for cell in map(cells.clean, distinct):
-        if isinstance(cell, str) and (clock := _CLOCKED.fullmatch(cell)):
-            bare.append(24 * int(clock[1] or 0) + int(clock[2]) + int(clock[3]) / 60)
+        if may_be_time and isinstance(cell, str) and (hours := _hours(cell)) is not None:
+            bare.append(hours)
             units.add("h")
             continue
         parts = _AFFIXED.fullmatch(cell) if isinstance(cell, str) else None
@@ -178,3 +179,11 @@ def _without_unit(distinct: list[Any]) -> tuple[list[Any], str]:
         else:
             bare.append(cell)
     return (bare, units.pop()) if len(units) == 1 else (distinct, "")
+
+
+def _hours(text: str) -> float | None:
+    """From `120:30`, or from a tracker's `1w 2d 4h`, whose day has 8 hours."""
+    if clock := _CLOCKED.fullmatch(text):
+        return 24 * int(clock[1] or 0) + int(clock[2]) + int(clock[3]) / 60
+    span = _SPAN.fullmatch(text)
+    return span and float(np.dot([float(part or 0) for part in span.groups()], [40, 8, 1, 1 / 60]))

@@ -14,11 +14,12 @@ from metaopt.files.text import find_separator, read_bytes
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.public import BUNDLED_FOLDER, locate, public_name
-from metaopt_problems.effort.tables.reading import arff, cells, files
-from metaopt_problems.effort.tables.reading.body import make_columns, read_body, tidy
+from metaopt_problems.effort.tables.reading import arff, cells, files, where
+from metaopt_problems.effort.tables.reading.body import make_columns, read_body, tidy, without
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.header import split_header
 from metaopt_problems.effort.tables.reading.sheet import Header, Sheet, check_extent
+from metaopt_problems.effort.tables.reading.three_points import three_points
 from metaopt_problems.effort.tables.settings import Reading
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -41,7 +42,13 @@ def opened(source: Source, reading: Reading, notes: list[str], past: bool = True
     try:
         columns, separator = _columns(origin, reading, past, notes)
         columns = tidy(columns, reading.decimal, separator, past, notes)
-        yield columns
+        chosen = np.ones(len(columns[0].rows), bool)
+        for condition in where.conditions(reading.where or "", columns):
+            chosen &= where.meets(*condition)
+        if not chosen.any():
+            raise InputError(f"no row meets --where {listed(str(reading.where).splitlines())}")
+        columns = without(columns, ~chosen)
+        yield columns if past else three_points(columns)
     except InputError as error:
         raise InputError(f"{title}: {error}") from None
     except OSError as error:

@@ -1,84 +1,163 @@
-"""What each column is, and so whether a model may see it."""
+"""What each column is, and so whether a model may see it.
 
-from collections.abc import Sequence
+No list of suspicious names can be complete, so a column of numbers is an input only if it is known at the start.
+"""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
-from metaopt_problems.effort.tables import names, vocabulary
-from metaopt_problems.effort.tables.public import Facts
+from metaopt.core.arrays import Floats
+from metaopt.reports.words import listed
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables import vocabulary as v
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
 
 INPUT_ROLES = ("size", "driver", "mode", "number", "category")
+REASONS = {
+    "identifier": "names or numbers the projects",
+    "date": "a date, kept for time order",
+    "estimate": "belongs to an earlier estimate, which a model should beat and not copy",
+    "derived": "a part or another measure of the effort, or computed from it",
+    "outcome": "not known until the project ends",
+    "measured": "may not be known at the start",
+    "text": "free text",
+    "repeated": "has the name of an earlier column",
+    "empty": "has no values",
+    "dropped": "as you asked",
+}
 
-Role = tuple[str, str]  # and the reason, if it is not an input
+_IN_DOUBT = ("measured", "outcome", "derived")
+_TOP_RATING, _TOP_NAMED_RATING = 5, 10
+_FEWEST_ROWS = 8  # to tell names from categories, or a formula from chance
+_FEWEST_PACES = 6  # a column with fewer values may be a rating that truly sets the pace
 
 
-def role_of(column: Column, facts: Facts) -> Role:
-    """By a column's name and its own cells. `leaks` then compares it with the effort."""
+def role_of(column: Column) -> str:
+    """By a column's name and its own cells."""
     name = column.name
     if not column.filled.any():
-        return "empty", "has no values"
-    if names.key(name) in facts.numbers + facts.codes:
-        return input_role(column, facts), ""
-    if column.is_date or (names.says(vocabulary.DATE, name) and not column.is_numeric) or _is_serial_date(column):
-        return "date", "a date, kept for time order"
-    if names.is_identifier(name) and column.named:
-        return "identifier", "names or numbers the projects"
+        return "empty"
+    if column.is_date or (names.says(v.DATE, name) and not column.is_numeric) or _is_numbered_date(column):
+        return "date"
+    if names.is_identifier(name) and column.named and not _is_shared(column):
+        return "identifier"
     if names.is_estimate(name):
-        return "estimate", "belongs to an earlier estimate, which a model should beat and not copy"
-    if names.is_derived(name):
-        return "derived", "computed from the effort, by its name"
-    if names.mentions_effort(name) and (column.is_numeric or names.says(vocabulary.EFFORT, name)):
-        return "derived", "another measure or a part of the effort"
+        return "estimate"
+    if names.is_derived(name) or (names.mentions_effort(name) and (column.is_numeric or names.says(v.EFFORT, name))):
+        return "derived"
     if names.is_outcome(name):
-        return "outcome", "not known until the project ends"
-    if names.says(vocabulary.TEXT, name) and not column.is_numeric:
-        return "text", "free text"
-    if _counts_rows(column):
-        return "identifier", "numbers the rows"
-    if not column.is_numeric and _is_unique(column):
-        return "identifier", "different for nearly every project"
-    return input_role(column, facts), ""
+        return "outcome"
+    if column.twin_of:
+        return "repeated"
+    if input_role(column) == "number":
+        return "number" if names.is_size_or_part(name) or _is_rating(column) else "measured"
+    if names.says(v.TEXT, name):
+        return "text"
+    return "identifier" if _is_unique(column) else "category"
 
 
-def input_role(column: Column, facts: Facts) -> str:
+def input_role(column: Column) -> str:
+    """How a model would see it: as a "number" or a "category"."""
     if column.is_date:
         return "number"
-    if column.declared == "category" or not column.is_numeric or names.key(column.name) in facts.codes:
+    if column.declared == "category" or not column.is_numeric:
         return "category"
     is_measure = (column.values % 1 > 0).any() and (column.numeric == column.filled).all()
-    return "category" if not is_measure and names.is_code(column.name) else "number"
+    is_count = names.is_size_or_part(column.name) or names.says(v.COUNT, column.name) or _is_unique(column)
+    return "category" if names.is_code(column.name) and not is_measure and not is_count else "number"
 
 
-def _is_serial_date(column: Column) -> bool:
-    """A date that a spreadsheet wrote as a count of days, or one such as 20240131."""
-    return names.says(vocabulary.MOMENT, column.name) and bool(
-        (column.values > 20_000).any() and not (column.values < 20_000).any()
-    )
+def _is_numbered_date(column: Column) -> bool:
+    """A year, a date that a spreadsheet wrote as a count of days, or one such as 20240131."""
+    is_named = names.says(v.DATE, column.name) or names.says(v.START, column.name) or "year" in names.key(column.name)
+    return is_named and not (column.values < 1950).any() and column.dates is not None
 
 
-def _counts_rows(column: Column) -> bool:
-    """Whole numbers that nearly always step by one, in any order. Years may do that too."""
-    numbers = np.sort(column.values)
-    if len(numbers) < 5 or (numbers % 1 != 0).any() or (1950 < numbers[0] < numbers[-1] < 2100 and len(numbers) < 60):
-        return False
-    in_order = (np.diff(column.values) == 1).mean() > 0.8
-    return bool((np.diff(numbers) == 1).mean() > (0.8 if in_order else 0.95) and (in_order or len(numbers) >= 12))
+def _is_shared(column: Column) -> bool:
+    """Whether an identifier is of something that projects share, such as a person or a product."""
+    return 3 * column.levels <= 2 * column.filled.sum() and input_role(column) == "category"
 
 
 def _is_unique(column: Column) -> bool:
-    filled = int(column.filled.sum())
-    return filled >= 8 and len(column.distinct) > 0.9 * filled
+    return len(column.rows) >= _FEWEST_ROWS and column.levels > max(1, 0.9 * column.filled.sum())
 
 
-def labels_of(columns: Sequence[Column], roles: dict[str, Role]) -> list[str]:
+def _is_rating(column: Column) -> bool:
+    """A few small whole numbers that count nothing, or numbers under a name such as `Risk` or `Experience`."""
+    name, values = column.name, np.nan_to_num(column.lenient_numbers())
+    if names.says(v.EXPERIENCE, name) or (names.says(v.RATING, name) and np.abs(values).max() <= _TOP_NAMED_RATING):
+        return True
+    counts = any(names.says(pattern, name) for pattern in (v.COUNT, v.PERIOD, v.RATIO))
+    return not counts and np.isin(values, range(_TOP_RATING + 1)).all() and 2 * column.levels <= len(values)
+
+
+def role_beside(column: Column, effort: Floats, size: Floats) -> str:
+    """Among past projects, where a column can be compared with the effort."""
+    role = role_of(column)
+    return "derived" if role in INPUT_ROLES and _is_computed(column, effort, size) else role
+
+
+def _is_computed(column: Column, effort: Floats, size: Floats) -> bool:
+    """Whether a rating or a category puts the projects in the exact order of their effort, or of their pace."""
+    known = column.filled & ~column.minus_ones
+    if known.sum() < 1.5 * _FEWEST_ROWS or column.levels < 2 or names.is_size_or_part(column.name):
+        return False
+    if not column.is_numeric and 4 * column.levels > known.sum():
+        return False
+
+    def sorts(amounts: Floats) -> bool:
+        groups = pd.Series(amounts[known]).groupby((column.values if column.is_numeric else column.codes)[known])
+        ends = groups.agg(["min", "max"]).to_numpy()
+        orders = [ends, ends[::-1]] if column.is_numeric else [ends[ends[:, 0].argsort()]]
+        return 3 * groups.size().max() <= 2 * known.sum() and any((each[1:, 0] > each[:-1, 1]).all() for each in orders)
+
+    by_pace = column.is_numeric and column.levels >= _FEWEST_PACES and sorts(effort / size)
+    return by_pace or (sorts(effort) and not sorts(size))
+
+
+def admitted(
+    columns: Iterable[Column], roles: dict[str, str], keep: list[str], known: set[str], notes: list[str]
+) -> dict[str, str]:
+    """The roles of the columns that would be left out, but that the user keeps or the new projects have too."""
+    inputs = {}
+    for column in columns:
+        name, role = column.name, roles[column.name]
+        if name in keep and role in REASONS:
+            inputs[name] = input_role(column)
+            if role != "measured":
+                notes.append(f"{name} is an input as you asked, although it would be left out ({REASONS[role]}).")
+        elif names.key(name) in known and column.is_numeric and role in ("measured", "outcome", "estimate"):
+            inputs[name] = input_role(column)
+            notes.append(f"{name} is an input, since the new projects have it too; --drop says otherwise.")
+    return inputs
+
+
+def left_out_notes(columns: Iterable[Column], roles: dict[str, str]) -> list[str]:
+    doubts = [each.name for each in columns if each.is_numeric and roles[each.name] in _IN_DOUBT]
+    note = f"Left out, as they may not be known at the start: {listed(doubts, most=20)}; --keep NAME puts one back."
+    return [note] if doubts else []
+
+
+def given_in(columns: Sequence[Column]) -> list[str]:
+    """The columns that new projects show to be known at the start: most have a number there, and not all have 0.
+
+    A row that has its effort already shows nothing.
+    """
+    efforts = [each.values > 0 for each in columns if names.effort_rank(each.name) is not None]
+    unbegun = ~np.any([np.zeros(len(columns[0].rows), bool), *efforts], axis=0)
+    values = {each.name: each.lenient_numbers()[unbegun] for each in columns if each.named}
+    return [name for name, each in values.items() if np.nan_to_num(each).any() and np.isfinite(each).mean() >= 0.5]
+
+
+def labels_of(columns: Sequence[Column], roles: dict[str, str]) -> list[str]:
     """A name for each project: from the identifier that tells most of them apart, or else its row."""
-    identifiers = [column for column in columns if roles.get(column.name, ("",))[0] == "identifier"]
     rows = columns[0].rows.tolist()
-    telling = [column for column in identifiers if len(column.distinct) > 0.9 * len(rows)]
-    if not telling:
+    distinct = [each for each in columns if roles.get(each.name) == "identifier" and each.levels > 0.9 * len(rows)]
+    if not distinct:
         return [f"row {row}" for row in rows]
-    best = min(telling, key=lambda column: column.is_numeric)
+    best = min(distinct, key=lambda column: column.is_numeric)
     texts = [cells.to_text(cell).removesuffix(".0" if best.is_numeric else "") for cell in best.distinct]
     return [texts[code] or f"row {row}" for code, row in zip(best.codes.tolist(), rows, strict=True)]

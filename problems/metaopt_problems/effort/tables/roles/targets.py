@@ -1,7 +1,8 @@
-"""Which columns are the effort and the size, and in what units."""
+"""Which columns are the effort, the size and the team's own estimate."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,41 +10,84 @@ from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
+from metaopt_problems.effort.tables.public import Facts
 from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.reading.sheet import rows_named
-from metaopt_problems.effort.tables.units import Units
+from metaopt_problems.effort.tables.roles import units
+from metaopt_problems.effort.tables.settings import Reading
+from metaopt_problems.effort.tables.units import factor
 
-_RANKS: dict[str, Callable[[str], int | None]] = {"effort": names.effort_rank, "size": names.size_rank}
-_UNITS: dict[str, Callable[[str], str | None]] = {"effort": names.effort_unit, "size": names.size_unit}
-_TWIN = re.compile(r"(?: \(\d+\)|\.\d)$")  # the mark of a second column with the same name
 _LIMITS = 1e-9, 1e12
-
-# In the public tables, a typical project takes 1 to 10 person-months a KLOC, and 5 to 20 hours a function point.
-_HOURS_FROM = {"kloc": 30.0, "loc": 0.03, "fp": 0.7}  # effort for each unit of size, above which it is hours
-_MAYBE_DAYS = 0.5, 4.0  # around that, days and weeks are as likely
-_STRAY = 50  # times the usual pace, or a part of it; lines among KLOC are 1,000 and hours among months 152
-_MOST_KLOC = 3000  # for the median project
-_FEWEST_LINES = 3  # in a person-month
+_PLAIN = 5  # the ranks below it are of names that say nothing but "size"
+_MOST_BIAS = 4  # an estimate that is typically further off is in another unit, or is of something else
 
 
-def choose(what: str, columns: Sequence[Column], chosen: str | None, notes: list[str]) -> Column:
-    """The column of the "effort" or the "size": the one that was named, or the one whose name suits best."""
-    if chosen:
-        by_name = {column.name: column for column in columns}
-        return by_name[names.match(chosen, list(by_name))]
-    ranked = [(rank, column) for column in columns if (rank := _RANKS[what](_TWIN.sub("", column.name))) is not None]
-    ranked = [each for each in ranked if each[1].is_numeric] or [each for each in ranked if each[0] <= 1]
-    if not ranked:
+def find(
+    columns: list[Column], reading: Reading, facts: Facts, notes: list[str]
+) -> tuple[Column, Column, Column | None]:
+    """The effort, the size and the team's own estimate, which is the size too if there is no other."""
+    size = named(text, columns, notes) if (text := reading.size or facts.size) else None
+    others = [column for column in columns if column is not size]
+    effort = named(reading.effort, columns, notes) if reading.effort else choose("effort", others, notes)
+    if size and effort.name == size.name:
+        raise InputError(f"{effort.name!r} cannot be both the effort and the size")
+    notes += [facts.note] if facts.note else []
+    others = [column for column in columns if column is not effort and column.name not in effort.parts]
+    if reading.own_estimate:
+        candidates = fitting = [named(reading.own_estimate, others, notes)]
+        amounts(fitting[0], "estimate")
+    else:
+        candidates, unit = estimates_among(others), reading.effort_unit or units.evident_unit(effort)
+        fitting = [column for column in candidates if _is_estimate_of(effort, unit, column)]
+    if candidates and not fitting:
+        notes.append(
+            f"{candidates[0].name} does not seem to be in the unit of {effort.name}, so it is not scored as the "
+            "team's own estimate; --own-estimate says otherwise."
+        )
+    size = size or choose("size", others, notes, next(iter(fitting or candidates), None))
+    return effort, size, size if size in fitting else next(iter(fitting), None)
+
+
+def named(text: str, columns: Sequence[Column], notes: list[str]) -> Column:
+    """The column of that name, or the sum of those in `Added+Changed`."""
+    by_name = {column.name: column for column in columns}
+    parts = [by_name[name] for name in names.several(text, list(by_name))]
+    if len(parts) == 1:
+        return parts[0]
+    if len({names.size_unit(part.name) or units.stated_effort_unit(part) for part in parts} - {None}) > 1:
+        raise InputError(f"{listed(part.name for part in parts)} are in different units, and cannot be added up")
+    for part in parts:
+        part.refuse(part.numbers() < 0, "cannot be part of a sum")
+    values = np.array([part.numbers() for part in parts])
+    blank, name = np.isnan(values), "+".join(part.name for part in parts)
+    if (blank.any(axis=0) & ~blank.all(axis=0)).any():
+        notes.append(f"In the sum {name}, a blank part counts as 0.")
+    total = np.where(blank.all(axis=0), np.nan, np.nansum(values, axis=0))
+    return replace(Column.of(name, total, parts[0].rows, parts[0].hint), parts=[part.name for part in parts])
+
+
+def choose(what: str, columns: Sequence[Column], notes: list[str], estimate: Column | None = None) -> Column:
+    """The column whose name best suits the "effort" or the "size". The last choice is the team's `estimate`."""
+    rank_of = names.effort_rank if what == "effort" else names.size_rank
+    titles = {column: column.twin_of or re.sub(r"\.\d$", "", column.name) for column in columns}
+    ranks = {column: rank for column, title in titles.items() if (rank := rank_of(title)) is not None}
+    ranks |= {estimate: 99} if estimate else {}
+    counts = {column: (column.values > 0).sum() for column in ranks if column.is_numeric}
+    usable = [column for column, count in counts.items() if 2 * count > max(counts.values())]
+    usable = usable or [column for column, rank in ranks.items() if rank < _PLAIN]  # to be refused by its cells
+    if not usable:
         numeric = listed([repr(column.name) for column in columns if column.is_numeric], most=12)
         hint = f"The columns of numbers are {numeric}" if numeric else "No column holds numbers"
         raise InputError(f"there is no {what} column: name it with --{what}. {hint}")
-    best = [column for rank, column in ranked if rank == min(rank for rank, _ in ranked)]
-    if not all(_proportional(best[0].lenient_numbers(), other.lenient_numbers()) for other in best[1:]):
+    best = [column for column in usable if ranks[column] == min(map(ranks.__getitem__, usable))]
+    any_will_do = what == "size" and ranks[best[0]] < _PLAIN and not any(column.twin_of for column in best)
+    if not all(_proportional(best[0].values, other.values) for other in best[1:]):
         best = [column for column in best if names.says(vocabulary.WHOLE, column.name)] or best
-        if len(best) > 1:
+        if len(best) > 1 and not any_will_do:
             choices = listed([repr(column.name) for column in best], "or")
-            raise InputError(f"the {what} could be {choices}: choose with --{what}")
-    if others := [column.name for _, column in ranked if column is not best[0]]:
+            raise InputError(f"the {what} could be {choices}: choose with --{what}, or add some up, as in A+B")
+    if best[0] is estimate:
+        notes.append(f"The size is the team's own estimate, {best[0].name}; --size says otherwise.")
+    elif others := [column.name for column in counts if column not in (best[0], estimate)]:
         notes.append(f"The {what} is {best[0].name}, not {listed(others)}; --{what} says otherwise.")
     return best[0]
 
@@ -56,97 +100,23 @@ def _proportional(first: Floats, second: Floats) -> bool:
 
 
 def amounts(column: Column, what: str) -> Floats:
-    """Positive numbers, with NaN where one is missing."""
-    column.refuse(column.filled & ~column.numeric, "is not a number")
+    """Numbers that are not negative, with NaN where one is missing."""
     numbers = np.where(column.values == -1, np.nan, column.numbers())
-    column.refuse(numbers <= 0, f"cannot be the {what} of a project: give a positive number, or leave the cell empty")
-    column.refuse((numbers < _LIMITS[0]) | (numbers > _LIMITS[1]), f"is out of all range for the {what} of a project")
+    column.refuse(numbers < 0, f"cannot be the {what} of a project: give a positive number, or leave the cell empty")
+    beyond = (numbers > 0) & ((numbers < _LIMITS[0]) | (numbers > _LIMITS[1]))
+    column.refuse(beyond, f"is out of all range for the {what} of a project")
     if np.isnan(numbers).all():
         raise InputError(f"the {what} column {column.name!r} is empty")
     return numbers
 
 
-def take_unit_column(what: str, target: Column, columns: Sequence[Column]) -> None:
-    """A column such as `Unit` may give the unit of the "effort" or the "size". It must give all projects the same."""
-    for column in columns:
-        if "unit" in names.key(column.name) and not _UNITS[what](target.name):
-            units = np.array([_UNITS[what](str(cell)) for cell in column.distinct])[column.codes]
-            given = units[column.filled]
-            if len(given) and all(given):
-                column.refuse(
-                    column.filled & (units != given[0]), f"is a second unit: give every {what} in the same one"
-                )
-                target.hint = str(column.cell(int(column.filled.argmax())))
+def estimates_among(columns: Sequence[Column]) -> list[Column]:
+    return [each for each in columns if names.is_own_estimate(each.name) and (each.values > 0).any()]
 
 
-def fits_unit(size: Column, unit: str) -> bool:
-    """Whether the numbers allow a unit: lines are whole, and thousands of them are not in the thousands."""
-    numbers = size.lenient_numbers()
-    if unit == "kloc":
-        return bool(np.nanmedian(numbers) < _MOST_KLOC)
-    return unit != "loc" or not (np.nanmedian(numbers) < _MOST_KLOC / 3 and (numbers % 1 > 0).any())
-
-
-def size_unit(size: Column, effort: Column | None, usual: str | None, notes: list[str]) -> str:
-    """The unit that the header gives, unless the numbers rule it out. `usual` is for a header that gives none."""
-    unit = names.size_unit(size.name) or names.size_unit(size.hint)
-    if unit == "loc" and names.says(vocabulary.MILLIONS, f"{size.name} {size.hint}"):
-        raise InputError(f"{size.name!r} is in millions of lines: give it in lines, or in thousands of them")
-    if unit == "loc" and names.says(vocabulary.THOUSANDS, size.hint):
-        unit = "kloc"
-    typical = float(np.nanmedian(size.lenient_numbers()))
-    fix = "say which with --size-unit loc or --size-unit kloc"
-    if unit == "kloc" and not fits_unit(size, unit):
-        raise InputError(
-            f"{size.name!r} says thousands of lines, but its median of {typical:,.0f} suggests lines: {fix}"
-        )
-    if unit == "loc" and not fits_unit(size, unit):
-        notes.append(f"{size.name} holds fractions, so it was read as thousands of lines; --size-unit says otherwise.")
-        return "kloc"
-    if unit == "loc" and typical < _MOST_KLOC / 10:
-        months = effort and Units(unit, stated_effort_unit(effort) or "person-months").months_per_effort
-        if not effort or typical < _FEWEST_LINES * (months or 1) * np.nanmedian(effort.lenient_numbers()):
-            raise InputError(f"{size.name!r} says lines, but its median of {typical:g} suggests thousands: {fix}")
-    if unit is None:
-        unit = usual if usual and not names.has_own_unit(size.name) else "other"
-        if unit in ("kloc", "loc"):
-            unit = "kloc" if typical < _MOST_KLOC / 3 else "loc"
-        read = "is taken as it is" if unit == "other" else f"was read as {Units(unit).size_in_words}"
-        notes.append(f"{size.name} is not named as lines or function points, and {read}; --size-unit says otherwise.")
-    return unit
-
-
-def stated_effort_unit(effort: Column) -> str | None:
-    return names.effort_unit(effort.name) or names.effort_unit(effort.hint)
-
-
-def effort_unit(effort: Column, size: Column, size_in: str, notes: list[str]) -> str:
-    """The unit that the header gives, or the one under which the projects' pace is usual."""
-    stated = stated_effort_unit(effort)
-    excess = float(np.median(effort.values / size.values)) / _HOURS_FROM.get(size_in, np.nan)
-    pace_tells = (excess < _MAYBE_DAYS[0] or excess > _MAYBE_DAYS[1]) and not names.has_own_unit(effort.name)
-    if not stated and not pace_tells:
-        notes.append(
-            f"The unit of {effort.name} is not known: estimates are in the same one, "
-            "with no schedule, unless --effort-unit gives it."
-        )
-        return "unknown"
-    likely = "hours" if excess > 1 else "person-months"
-    if not stated:
-        notes.append(
-            f"{effort.name} names no unit: from the sizes, it was read as {likely}; --effort-unit says otherwise."
-        )
-    elif (stated == "person-months" and excess > 3) or (stated == "hours" and excess < 1 / 3):
-        notes.append(
-            f"{effort.name} was read as {stated}, as named, but the sizes suggest {likely}; see --effort-unit."
-        )
-    return stated or likely
-
-
-def stray_notes(effort: Column, size: Column) -> list[str]:
-    """A project in another unit than the rest shows in its pace."""
-    paces = np.log(effort.values / size.values)
-    rows = effort.rows[np.abs(paces - np.median(paces)) > np.log(_STRAY)].tolist()
-    if not rows:
-        return []
-    return [f"Check the units in {rows_named(rows)}: effort for the size is over {_STRAY} times off the usual."]
+def _is_estimate_of(effort: Column, unit: str | None, column: Column) -> bool:
+    both, own_unit = (column.values > 0) & (effort.values > 0), units.evident_unit(column)
+    if not both.any() or units.is_money(column) > units.is_money(effort):
+        return False
+    bias = np.median(column.values[both] / effort.values[both]) * factor(own_unit, unit)
+    return bool((unit and own_unit == unit) or 1 / _MOST_BIAS < bias < _MOST_BIAS)

@@ -1,0 +1,57 @@
+"""A new project's size as three points: the least, the likeliest and the most."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables import vocabulary as v
+from metaopt_problems.effort.tables.reading.columns import Column
+
+_TRIPLE = re.compile(r"[\d., ]+:[\d., ]+:[\d., ]+")
+
+
+def three_points(columns: list[Column]) -> list[Column]:
+    """The columns, with each three such as `Min KLOC`, `KLOC` and `Max KLOC` as one that has a `spread`.
+
+    So is a column with cells such as `30:40:70`.
+    """
+    columns = [_from_cells(column) for column in columns]
+    numeric = [column for column in columns if column.is_numeric]
+    for least in [column for column in numeric if names.says(v.LEAST, column.name)]:
+        stem = _stem(least)
+        alike = [each for each in numeric if each is not least and _stem(each) == stem]
+        most = [each for each in alike if names.says(v.MOST, each.name)]
+        middle = [each for each in alike if each not in most] or [each for each in numeric if _is_size(each, stem)]
+        if len(most) == len(middle) == 1:
+            name = stem or "size" if names.says(v.LIKELIEST, middle[0].name) else middle[0].name
+            whole = _with_spread(least, replace(middle[0], name=name), most[0])
+            columns = [whole if each is middle[0] else each for each in columns if each not in (least, *most)]
+    return columns
+
+
+def _stem(column: Column) -> str:
+    return " ".join(v.MOST.sub("", v.LIKELIEST.sub("", v.LEAST.sub("", names.words(column.name)))).split())
+
+
+def _is_size(column: Column, stem: str) -> bool:
+    """Beside a bare `Min` and `Max`, the size is the likeliest."""
+    return not stem and (names.size_rank(column.name) is not None or names.is_own_estimate(column.name))
+
+
+def _from_cells(column: Column) -> Column:
+    if column.is_date or not column.where(lambda cell: _TRIPLE.fullmatch(str(cell))).any():
+        return column
+    triples = [str(cell).split(":") if _TRIPLE.fullmatch(str(cell)) else [cell] * 3 for cell in column.distinct]
+    points = [Column.of(column.name, each[column.codes], column.rows) for each in np.array(triples, object).T]
+    return _with_spread(*points) if all(each.is_numeric for each in points) else column
+
+
+def _with_spread(least: Column, likeliest: Column, most: Column) -> Column:
+    """Where an end is blank, the likeliest stands for it."""
+    middle = likeliest.numbers()
+    least.refuse((least.numbers() > middle) | (least.numbers() < 0), "must lie between 0 and the likeliest value")
+    most.refuse(most.numbers() < middle, "is below the likeliest value")
+    ratios = np.column_stack([least.numbers(), most.numbers()]) / np.where(middle > 0, middle, np.nan)[:, None]
+    return replace(likeliest, spread=np.nan_to_num(ratios, nan=1.0))

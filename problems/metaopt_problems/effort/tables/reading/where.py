@@ -1,0 +1,49 @@
+"""Choosing rows by conditions, such as `Status=Done|Closed` and `Created>=2024-01-01`."""
+
+import operator
+import re
+
+import numpy as np
+
+from metaopt.core.arrays import Bools
+from metaopt.errors import InputError, unknown
+from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.dates import read_dates
+
+_CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)")
+_JOINT = re.compile(r"\n|\+(?=[^+=<>]+[=<>])")  # not the signs of C++
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def conditions(text: str, columns: list[Column]) -> list[tuple[Column, str, str]]:
+    """The column, the sign and the value of each."""
+    by_name, found = {column.name: column for column in columns}, []
+    for each in filter(None, _JOINT.split(text)):
+        if not (parts := _CONDITION.fullmatch(each.strip())):
+            raise InputError(f"--where takes a condition such as Status=Done or Points>0, not {each!r}")
+        found.append((by_name[names.match(parts[1], list(by_name))], parts[2], parts[3].strip("'\"")))
+    return found
+
+
+def meets(column: Column, sign: str, value: str) -> Bools:
+    if sign not in _ORDERS:
+        equal = _equals(column, value)
+        if not equal.any():
+            equal = np.any([_equals(column, each) for each in re.split("[|,]", value)], axis=0)
+        if not equal.any() and value and not column.is_numeric:  # a typo would go unseen after !=
+            raise unknown(column.name, value, column.texts().categories[:50])
+        return ~equal if sign == "!=" else equal
+    if column.is_date and column.dates is not None and value and (day := read_dates([value])) is not None:
+        return _ORDERS[sign](column.dates, day[0])
+    if column.is_date or np.isnan(number := cells.to_number(value, "point")):
+        raise InputError(f"cannot tell whether {column.name} {sign} {value}: use numbers, or dates as 2024-12-31")
+    return _ORDERS[sign](column.numbers(), number)
+
+
+def _equals(column: Column, value: str) -> Bools:
+    if (cell := cells.clean(value)) is None:
+        return ~column.filled
+    same_text = column.where(lambda each: cells.to_text(each).casefold() == str(cell).casefold())
+    return same_text | (column.values == cells.to_number(cell, "point"))
