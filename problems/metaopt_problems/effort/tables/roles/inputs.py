@@ -91,7 +91,7 @@ def _is_rating(column: Column) -> bool:
     if names.says(v.EXPERIENCE, name) or (names.says(v.RATING, name) and np.abs(values).max() <= _TOP_NAMED_RATING):
         return True
     counts = any(names.says(pattern, name) for pattern in (v.COUNT, v.PERIOD, v.RATIO))
-    return not counts and np.isin(values, range(_TOP_RATING + 1)).all() and 2 * column.levels <= len(values)
+    return not counts and set(values) <= set(range(_TOP_RATING + 1)) and 2 * column.levels <= len(values)
 
 
 def role_beside(column: Column, effort: Floats, size: Floats) -> str:
