@@ -52,7 +52,7 @@ def test_it_resumes_and_never_mixes(experiment, own_file):
     rows = pd.read_csv("found/results.csv")
     assert len(rows) == 8 and len(rows.merge(first[["model", "repeat", "cpu_seconds"]])) == 3
     assert "another way of validating" in experiment(f"compare {own_file} --folds 4", fails=True)
-    assert "another content" in experiment(f"compare {own_file} --drop crew", fails=True)
+    assert "another content" in experiment(f"compare {own_file} --drop language", fails=True)
 
 
 @pytest.mark.parametrize("scheme", ["loo", "group --by language", "time --by year"])

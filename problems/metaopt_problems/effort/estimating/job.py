@@ -17,7 +17,7 @@ from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.cocomo import verdict
 from metaopt_problems.effort.models.cocomo.model import Cocomo2Model, CocomoModel
 from metaopt_problems.effort.models.inputs import spelled_as
-from metaopt_problems.effort.tables import Layout, NewProjects, load, names
+from metaopt_problems.effort.tables import Layout, NewProjects, given_in, load, names
 from metaopt_problems.effort.tables.new_projects import NOT_GIVEN
 from metaopt_problems.effort.tables.public import public_name
 from metaopt_problems.effort.tables.ratings.conventions import in_family
@@ -59,7 +59,7 @@ class EstimateJob:
         edition = IN_COCOMO2_RATINGS.get(public_name(data) or "")
         if edition and isinstance(self.model, Cocomo2Model | None) and self.request.family() != "cocomo81":
             data = edition
-        table = load(data, **reading)
+        table = load(data, known=[*given_in(self.request.columns), *self.request.values], **reading)
         past = Past.of(table, holdout)
         prepared = self._fit(self.model or self._usual_model(past), past, self.seed or 0)
         return prepared._replace(notes=[*table.notes, *prepared.notes])
