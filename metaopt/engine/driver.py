@@ -134,8 +134,8 @@ class Driver:
 
     def write(self, records: Floats, rows: Any, tables: list[Floats]) -> None:
         """Put what the user's functions returned in some rows of `records`."""
-        for table, cells in zip(tables, self.layout.cells, strict=True):
-            records[rows, cells] = table if table.shape[1] else np.nan
+        for k, cells in enumerate(self.layout.cells):
+            records[rows, cells] = tables[k] if tables[k].size else np.nan
 
     def widen(self, counts: list[int]) -> RecordLayout:
         """Make the records fit the widths that a call has shown, and return the layout that they had."""
@@ -209,8 +209,10 @@ class Driver:
         return self._pins[-1].bind(function, signature)
 
     def _make_generation(self, rows: int) -> loop.Generation:
-        tables = np.empty((rows, self.space.dim)), np.empty((rows, self.layout.width))
-        return packed(loop.Generation(*tables, np.empty(rows), np.empty(rows, np.int64), np.empty(rows, np.int64)))
+        (points,) = packed((np.empty((rows, self.space.dim)),)) if rows else (_NO_ROWS,)
+        return loop.Generation(
+            points, np.empty((rows, self.layout.width)), np.empty(rows), *np.empty((2, rows), np.int64)
+        )
 
     def _make_room(self, rows: int) -> None:
         assert self.memory is not None

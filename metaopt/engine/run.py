@@ -129,7 +129,8 @@ class Run:
         """Take the records of waiting points, as the `tables` of `Records`."""
         self.stepping = True
         driver, count = self.driver, len(ids)
-        self._fit(tables)
+        if len(tables) > 1 or tables[0].shape[1] != driver.layout.counts[0]:
+            self._fit(tables)
         if type(ids) is range and ids.start == self.scored and self.scaled and not self.early:
             driver.write(driver.generation.records, slice(ids.start, ids.stop), tables)
         else:

@@ -10,6 +10,7 @@ import numpy as np
 
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Bools, Floats, Ints
+from metaopt.compiler.intrinsics import flat
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.population import copy_row
@@ -57,8 +58,6 @@ def _output(s: Scoring, record: Floats, k: int) -> float:
 @kernel
 def measure(s: Scoring, record: Floats) -> tuple[float, float]:
     """A point's value, and its summed distance from the constraints, which is infinite where one of them is NaN."""
-    if len(s.columns) == len(s.weights) == 1:  # the usual case, at a fraction of the cost
-        return s.signs[0] * record[0], 0.0
     value = violation = 0.0
     for k in range(s.values):
         output = _output(s, record, k)
@@ -103,11 +102,24 @@ def rated(s: Scoring, records: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
+def _are_ordinary(sign: float, values: Floats, costs: Floats, lowest: float) -> bool:
+    """The usual case, vectorised: single values, which are their own costs, and of which none is a new best."""
+    ordinary = True
+    for i in range(len(values)):
+        costs[i] = sign * values[i]
+        ordinary &= (costs[i] > lowest) & (abs(costs[i]) <= 1e100)
+    return ordinary
+
+
+@kernel
 def keep(s: Scoring, best: Incumbent, points: Floats, records: Floats, costs: Floats, evals: int) -> int:
     """Write the costs of points that follow `evals` others. Return which is the new incumbent, or -1."""
     now, found = best.now, -1
+    single = records.shape[1] == len(s.weights) == 1
+    if single and _are_ordinary(s.signs[0], flat(records), costs, now.cost):
+        return found
     for i in range(len(points)):
-        value, violation = measure(s, records[i])
+        value, violation = (s.signs[0] * records[i, 0], 0.0) if single else measure(s, records[i])
         costs[i] = cost = _cost(value, violation)
         # Squashing can give near values one cost, so the values settle a tie.
         if cost <= now.cost and (cost < now.cost or value < now.value):
