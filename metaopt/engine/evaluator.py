@@ -1,19 +1,16 @@
 """Feeding a run with records, in slices short enough for Ctrl-C, a time limit and a progress bar."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from metaopt.compiler.closures import NOTHING
 from metaopt.compiler.decorators import clock, is_compiling
 from metaopt.core import ticker
-from metaopt.core.arrays import Floats
-from metaopt.core.objective import CompiledObjective
 from metaopt.core.result import Result
 from metaopt.engine import interrupts
 from metaopt.engine.calls import Calls, Records
+from metaopt.engine.compiled import CompiledCalls
 from metaopt.engine.outcome import point_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.errors import why_stopped
@@ -22,7 +19,6 @@ from metaopt.parallel import workers as parallel
 Watch = Callable[[Run], None]
 
 _SLICE_SECONDS = 0.02
-_WORTH_THREADS_SECONDS = 3e-4  # for a generation; handing half of it to a thread costs about a fifth of that
 
 
 def calls_of(run: Run) -> Calls:
@@ -63,8 +59,8 @@ class _Evaluator:
 
     def to_end(self, workers: int | None) -> None:
         run, calls = self.run, self.calls
-        if calls.compiled and calls.direct:
-            self._compiled(calls.fun, workers or (None if calls.fun.pure else 1))
+        if CompiledCalls.can_make(calls):
+            self._compiled(self.pools.enter_context(closing(CompiledCalls(run, calls, workers))))
         if calls.vectorized and not run.nfev and 1 < run.problem.dim == -(-run.waiting // (workers or 1)):
             self._here(1)  # on square batches, a function that takes a point in each column would pass unnoticed
         if workers not in (None, 1) and not run.done:
@@ -103,33 +99,14 @@ class _Evaluator:
             raise error
         self._count(count)
 
-    def _compiled(self, objective: CompiledObjective, workers: int | None) -> None:
-        run, (handle, _pinned) = self.run, objective.bound()
-        probe_at = clock() + _SLICE_SECONDS
+    def _compiled(self, compiled: CompiledCalls) -> None:
+        run = self.run
         while not run.done:
-            if workers != 1 and clock() > probe_at:
-                probe_at = clock() + 50 * _SLICE_SECONDS
-                if self._generation_seconds() > _WORTH_THREADS_SECONDS and (workers := workers or parallel.cores()) > 1:
-                    threads = self.pools.enter_context(parallel.threads(objective, workers or 1))
-                    while not run.done:
-                        self._spread(partial(_as_records, threads), self.rows)
-            elif handle is not NOTHING and run.can_evaluate:
-                before = run.nfev
-                run.evaluate(handle, self.rows - self.spent)
+            before = run.nfev
+            if compiled.advance(self.rows - self.spent):
                 self._count(run.nfev - before)
             else:
                 self._here(self.rows)
-
-    def _generation_seconds(self) -> float:
-        """What the objective alone takes for a generation, from timing the next points that the run needs anyway."""
-        generation = self.run.scored + self.run.waiting
-        ids, rows = self.run.ask(self.rows)
-        began = clock()
-        records = self.calls(rows)
-        seconds = clock() - began
-        self._tell(ids, records)
-        self.run.take_back()
-        return seconds * generation / records.size if generation > 1 else 0.0
 
     def _count(self, evaluations: int) -> None:
         """At the end of a slice, size the next one from the pace of this one, and call the watcher."""
@@ -141,7 +118,3 @@ class _Evaluator:
             if self.watch is not None:
                 self.watch(self.run)
             self.spent, self.began, self.tick = 0, clock(), ticker.count
-
-
-def _as_records(spread: parallel.Spread, rows: Floats, most: int) -> Iterable[Records]:
-    return (Records([values.reshape(len(values), -1)]) for values in spread(rows, most))

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.intrinsics import flat
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Bools, Floats, Ints
-from metaopt.compiler.intrinsics import flat
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.population import copy_row

@@ -1,10 +1,7 @@
 """Evaluating a generation on several cores. The values come back in order, so the run is that of one worker."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-
-import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.values import Batch
@@ -19,20 +16,6 @@ Spread = Callable[[Floats, int], Iterable[Floats]]
 def _parts(points: Floats, workers: int, most_rows: int) -> list[Floats]:
     rows = min(-(-len(points) // workers), most_rows)
     return [points[start : start + rows] for start in range(0, len(points), rows)]
-
-
-@contextmanager
-def threads(objective: Batch, workers: int) -> Iterator[Spread]:
-    """For a compiled objective, which releases the interpreter's lock. This thread is one of the workers."""
-
-    def spread(points: Floats, most_rows: int) -> Iterator[Floats]:
-        for start in range(0, len(points), workers * most_rows):
-            own, *others = _parts(points[start : start + workers * most_rows], workers, most_rows)
-            futures = [pool.submit(objective, part) for part in others]
-            yield np.concatenate([objective(own), *(future.result() for future in futures)])
-
-    with ThreadPoolExecutor(workers - 1) as pool:
-        yield spread
 
 
 @contextmanager
