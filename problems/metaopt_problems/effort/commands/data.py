@@ -43,7 +43,7 @@ def data(source: str | None, template: Path | None, reading: dict[str, Any], as_
 
 
 def _write_template(path: Path, as_json: bool) -> None:
-    from metaopt_problems.effort.tables.template import GUIDE, write_template
+    from metaopt_problems.effort.commands.template import GUIDE, write_template
 
     write_template(path)
     if as_json:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from metaopt.core.problem import Problem
 from metaopt_problems.effort.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.models.cocomo.settings import Calibrating, Calibrating81, CalibratingII
+from metaopt_problems.effort.problems.recipe import TableRecipe
 from metaopt_problems.effort.tables.public import public_name
-from metaopt_problems.effort.tables.recipe import TableRecipe
 from metaopt_problems.effort.validation.holdout import Holdout
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from functools import partial
 
 from metaopt.core.problem import Problem
 from metaopt_problems.effort.models.network.settings import StartSettings
-from metaopt_problems.effort.tables.recipe import TableRecipe
+from metaopt_problems.effort.problems.recipe import TableRecipe
 from metaopt_problems.effort.validation.holdout import Holdout
 
 

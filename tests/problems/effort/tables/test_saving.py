@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metaopt.errors import InputError
+from metaopt.files import sheet
 from metaopt.files.text import MAX_MEGABYTES
 from metaopt_problems.effort import load
 from metaopt_problems.effort.constants import RATING_WORDS
 from metaopt_problems.effort.tables import BUNDLED
-from metaopt_problems.effort.tables.reading import sheet
 
 HABITS = ["title", "groups", "blank rows", "blank column", "comment", "total", "footnote", "upper case", "rating words"]
 

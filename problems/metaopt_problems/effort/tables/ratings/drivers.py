@@ -31,8 +31,7 @@ from metaopt_problems.effort.tables.ratings.scales import (
     values_at,
 )
 from metaopt_problems.effort.tables.reading import cells
-from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.reading.sheet import rows_named
+from metaopt_problems.effort.tables.reading.columns import Column, rows_named
 from metaopt_problems.effort.tables.spellings import MODE, driver_of, is_surely_driver, mode_of
 
 _MANY = 5  # so many drivers' names in one table are no accident

@@ -11,8 +11,7 @@ from metaopt.core.arrays import Bools, Floats
 from metaopt.reports.words import listed
 from metaopt_problems.effort.constants import NOMINAL, RATING_WORDS, RATINGS, SCALE_FACTORS, Scale
 from metaopt_problems.effort.tables.reading.cells import Cell
-from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.reading.sheet import rows_named
+from metaopt_problems.effort.tables.reading.columns import Column, rows_named
 from metaopt_problems.effort.tables.spellings import rating_of
 
 Places = NDArray[np.intp]  # in RATINGS, with -1 for none

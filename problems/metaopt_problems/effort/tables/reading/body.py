@@ -9,12 +9,12 @@ import pandas as pd
 
 from metaopt.core.arrays import Bools
 from metaopt.errors import InputError
+from metaopt.files.sheet import Header, Row, Sheet, check_extent, quoted
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading import cells
-from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.columns import Column, rows_named
 from metaopt_problems.effort.tables.reading.decimals import settle_decimals
-from metaopt_problems.effort.tables.reading.sheet import Header, Row, Sheet, check_extent, quoted, rows_named
 from metaopt_problems.effort.tables.reading.totals import IS_SUMMARY, summaries
 
 _FOOTNOTE = re.compile(

@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 
 from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError
+from metaopt.files import dates
+from metaopt.files.sheet import quoted
+from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables.reading import cells, dates
-from metaopt_problems.effort.tables.reading.sheet import quoted, rows_named
+from metaopt_problems.effort.tables.reading import cells
 
 _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[A-Za-z][A-Za-z -]{0,20})?")
 _CLOCKED = re.compile(r"(?:(\d{1,6}) days?,? )?(\d{1,7}):([0-5]\d)(?::[0-5]\d(?:\.\d+)?)?")  # as time sheets add hours
@@ -158,6 +160,11 @@ class Column:
             more = f" (see also {rows_named(self.rows[others].tolist(), 4)})" if others else ""
             cell = quoted(self.cell(int(first))) if self.filled[first] else "the cell"
             raise InputError(f"row {self.rows[first]}, column {self.name!r}: {cell} {complaint}{more}")
+
+
+def rows_named(numbers: Sequence[int], most: int = 6) -> str:
+    noun = "rows" if len(numbers) > 1 else "row"
+    return f"{noun} {listed(numbers, most=most)}"
 
 
 def _without_unit(distinct: list[Any], may_be_time: bool) -> tuple[list[Any], str]:

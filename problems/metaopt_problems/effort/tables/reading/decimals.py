@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from metaopt.files.sheet import quoted
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.reading.sheet import quoted
 
 
 def settle_decimals(columns: Sequence[Column], chosen: str | None, separator: str | None, notes: list[str]) -> None:

@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import takewhile
 
 from metaopt.errors import InputError
+from metaopt.files.sheet import Header, Row, Sheet, quoted
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.reading import cells
-from metaopt_problems.effort.tables.reading.sheet import Header, Row, Sheet, quoted, rows_named
+from metaopt_problems.effort.tables.reading.columns import rows_named
 from metaopt_problems.effort.tables.spellings import driver_of, rating_of
 
 _SEARCHED_ROWS = 100

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from metaopt.errors import InputError, unknown
+from metaopt.files import arff
+from metaopt.files.sheet import Header, Sheet, check_extent, read_delimited, read_lines
 from metaopt.files.text import find_separator, read_bytes
+from metaopt.files.workbook import Workbook, is_workbook
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.public import BUNDLED_FOLDER, locate, public_name
-from metaopt_problems.effort.tables.reading import arff, cells, files, where
+from metaopt_problems.effort.tables.reading import cells, where
 from metaopt_problems.effort.tables.reading.body import make_columns, read_body, tidy, without
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.header import split_header
-from metaopt_problems.effort.tables.reading.sheet import Header, Sheet, check_extent
 from metaopt_problems.effort.tables.reading.three_points import three_points
 from metaopt_problems.effort.tables.settings import Reading
 
@@ -78,22 +80,22 @@ def _frame_columns(frame: pd.DataFrame, notes: list[str]) -> list[Column]:
 def _read(path: Path, reading: Reading, past: bool) -> tuple[Header, Sheet]:
     content = read_bytes(path)
     if path.parent == BUNDLED_FOLDER:  # known to be plain, and on the way to every first result
-        return split_header(files.read_delimited(content.decode().splitlines(), ","))
-    if files.is_workbook(content):
-        return _read_workbook(files.Workbook(content), reading, past)
+        return split_header(read_delimited(content.decode().splitlines(), ","))
+    if is_workbook(content):
+        return _read_workbook(Workbook(content), reading, past)
     if reading.sheet:
         raise InputError("--sheet is for a workbook, and this is a text file")
     notes: list[str] = []
-    lines = files.read_lines(content, notes)
+    lines = read_lines(content, notes)
     if arff.is_arff(lines):
         header, sheet = arff.read_arff(lines)
     else:
-        header, sheet = split_header(files.read_delimited(lines, find_separator(lines)))
+        header, sheet = split_header(read_delimited(lines, find_separator(lines)))
     sheet.notes[:0] = notes
     return header, sheet
 
 
-def _read_workbook(book: files.Workbook, reading: Reading, past: bool) -> tuple[Header, Sheet]:
+def _read_workbook(book: Workbook, reading: Reading, past: bool) -> tuple[Header, Sheet]:
     """The sheet that was asked for, or the only one whose header names what is sought."""
     if reading.sheet:
         by_name = {str(k): name for k, name in enumerate(book.names, 1)} | {name.lower(): name for name in book.names}

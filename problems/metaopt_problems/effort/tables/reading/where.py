@@ -7,10 +7,10 @@ import numpy as np
 
 from metaopt.core.arrays import Bools
 from metaopt.errors import InputError, unknown
+from metaopt.files.dates import read_dates
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.reading.dates import read_dates
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)")
 _JOINT = re.compile(r"\n|\+(?=[^+=<>]+[=<>])")  # not the signs of C++

@@ -9,8 +9,7 @@ from metaopt.errors import InputError
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.reading.body import skip, without
-from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.reading.sheet import rows_named
+from metaopt_problems.effort.tables.reading.columns import Column, rows_named
 from metaopt_problems.effort.tables.reading.totals import group_totals
 from metaopt_problems.effort.tables.reading.where import conditions
 from metaopt_problems.effort.tables.roles.targets import amounts

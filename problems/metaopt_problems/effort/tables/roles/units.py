@@ -8,8 +8,7 @@ from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.public import Facts
-from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.reading.sheet import rows_named
+from metaopt_problems.effort.tables.reading.columns import Column, rows_named
 from metaopt_problems.effort.tables.settings import Reading
 from metaopt_problems.effort.tables.units import Units, factor
 

@@ -1,4 +1,4 @@
-"""From a file to rows of cells."""
+"""The sheets of a spreadsheet's workbook, as rows of cells."""
 
 import io
 import re
@@ -10,39 +10,17 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from metaopt.errors import InputError
-from metaopt.files.text import MAX_MEGABYTES, decode, read_rows, split_lines
-from metaopt_problems.effort.tables.reading.sheet import MAX_CELLS, Sheet, check_extent
+from metaopt.files.sheet import MAX_CELLS, Sheet, check_extent
+from metaopt.files.text import MAX_MEGABYTES
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*><[^/]')
 _LARGEST_AREA = 2.5 * MAX_CELLS  # the reader fills in every cell up to the farthest one with a value
-_MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
 
 
 def is_workbook(content: bytes) -> bool:
     return content.startswith(_WORKBOOKS)
-
-
-def read_lines(content: bytes, notes: list[str]) -> list[str]:
-    text, encoding = decode(content)
-    if _MARKUP.match(text[:1000]):
-        raise InputError("the file holds JSON, HTML or XML: save it as CSV or xlsx")
-    if not encoding.lower().startswith(("utf", "ascii")):
-        notes.append(f"The text is not UTF-8, and was read as {encoding}.")
-    end = len(text.rstrip(",;\t \r\n"))  # a spreadsheet may save a million empty rows below the table
-    text = text[:end] + re.split("[\r\n]", text[end:], maxsplit=1)[0] + "\n"
-    check_extent(max(text.count("\n"), text.count("\r")))
-    return split_lines(text)
-
-
-def read_delimited(lines: list[str], separator: str) -> Sheet:
-    sheet = Sheet(separator=separator)
-    for number, row in read_rows(lines, separator):
-        check_extent(len(sheet.rows), len(row))
-        sheet.rows.append(tuple(map(sys.intern, row)))  # repeated cells share their memory
-        sheet.numbers.append(number)
-    return sheet
 
 
 class Workbook:

@@ -1,10 +1,10 @@
-"""Weka's ARFF format, as the PROMISE tables write it. Neither SciPy nor liac-arff reads all of those."""
+"""Weka's ARFF format, with the comments, strings and dates for which SciPy and liac-arff refuse published files."""
 
 import re
 import sys
 
 from metaopt.errors import InputError
-from metaopt_problems.effort.tables.reading.sheet import Header, Sheet, check_extent, quoted
+from metaopt.files.sheet import Header, Sheet, check_extent, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\{{.*\}}|\w++)[^%]*+%?(.*)", re.IGNORECASE)

@@ -1,15 +1,19 @@
 """Rows of cells, as a file holds them, and the limits on how many."""
 
+import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from metaopt.errors import InputError
-from metaopt.reports.words import listed
+from metaopt.files.text import decode, read_rows, split_lines
 
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000
 MAX_CELLS = 15_000_000
+
+_MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
 
 Row = Sequence[Any]
 
@@ -40,9 +44,25 @@ def check_extent(rows: int, columns: int = 1) -> None:
             raise InputError(f"the table is past the limit of {what}")
 
 
-def rows_named(numbers: Sequence[int], most: int = 6) -> str:
-    noun = "rows" if len(numbers) > 1 else "row"
-    return f"{noun} {listed(numbers, most=most)}"
+def read_lines(content: bytes, notes: list[str]) -> list[str]:
+    text, encoding = decode(content)
+    if _MARKUP.match(text[:1000]):
+        raise InputError("the file holds JSON, HTML or XML: save it as CSV or xlsx")
+    if not encoding.lower().startswith(("utf", "ascii")):
+        notes.append(f"The text is not UTF-8, and was read as {encoding}.")
+    end = len(text.rstrip(",;\t \r\n"))  # a spreadsheet may save a million empty rows below the table
+    text = text[:end] + re.split("[\r\n]", text[end:], maxsplit=1)[0] + "\n"
+    check_extent(max(text.count("\n"), text.count("\r")))
+    return split_lines(text)
+
+
+def read_delimited(lines: list[str], separator: str) -> Sheet:
+    sheet = Sheet(separator=separator)
+    for number, row in read_rows(lines, separator):
+        check_extent(len(sheet.rows), len(row))
+        sheet.rows.append(tuple(map(sys.intern, row)))  # repeated cells share their memory
+        sheet.numbers.append(number)
+    return sheet
 
 
 def quoted(cell: object) -> str:
