@@ -2,14 +2,18 @@
 
 import re
 import sys
+from datetime import datetime
+from functools import lru_cache
 
 from metaopt.errors import InputError
 from metaopt.files.sheet import Header, Sheet, check_extent, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\{{.*\}}|\w++)[^%]*+%?(.*)", re.IGNORECASE)
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\{{.*\}}|\w++)([^%]*+)%?(.*)", re.IGNORECASE)
 _VALUE = re.compile(rf"\s*+({_QUOTED}|(?!['\"])[^,%]*+)\s*+(,|%.*|$)")
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": "", "date": ""}
+_DATE_FIELDS = {"yy": "%y", "YY": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"}
+_DATE_FIELDS |= {java: f"%{own}" for java, own in zip("yYMdDHhmsSaEzZX", "YYmddHIMSfpaZzz", strict=True)}
 
 
 def is_arff(lines: list[str]) -> bool:
@@ -19,19 +23,22 @@ def is_arff(lines: list[str]) -> bool:
 
 def read_arff(lines: list[str]) -> tuple[Header, Sheet]:
     header, sheet = Header([], []), Sheet(separator=",")
-    in_data = False
+    in_data, formats = False, dict[int, str]()
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line[0] == "%":
             continue
         try:
             if in_data:
-                sheet.rows.append(tuple(map(sys.intern, _values(line, len(header.names)))))
+                values = _values(line, len(header.names))
+                for k, declared in formats.items():
+                    values[k] = _iso_date(values[k].strip(), declared)
+                sheet.rows.append(tuple(map(sys.intern, values)))
                 sheet.numbers.append(number)
             elif line.lower().startswith("@data"):
                 check_extent(len(lines) - number, len(header.names))
                 in_data = True
             elif not line.lower().startswith("@relation"):
-                _declare(line, header)
+                _declare(line, header, formats)
         except InputError as error:
             raise InputError(f"row {number}: {error}") from None
     if not in_data:
@@ -39,18 +46,35 @@ def read_arff(lines: list[str]) -> tuple[Header, Sheet]:
     return header, sheet
 
 
-def _declare(line: str, header: Header) -> None:
+def _declare(line: str, header: Header, formats: dict[int, str]) -> None:
     attribute = _ATTRIBUTE.match(line)
     if not attribute:
         raise InputError(f"expected '@attribute NAME TYPE' or '@data', not {quoted(line)}")
-    name, declared, comment = attribute.groups()
+    name, declared, rest, comment = attribute.groups()
     kind = "category" if declared[0] == "{" else _KINDS.get(declared.lower())
     if kind is None:
         raise InputError(f"the type {quoted(declared)} is none of {', '.join(_KINDS)} or a list in braces")
     if kind:
         header.declared[len(header.names)] = kind
+    if declared.lower() == "date" and rest.strip():
+        formats[len(header.names)] = _unquoted(rest.strip())
     header.names.append(_unquoted(name))
     header.hints.append(comment.strip())
+
+
+@lru_cache(maxsize=2**14)
+def _iso_date(text: str, declared: str) -> str:
+    """A date in Java's notation. Files write `YYYY` and `DD` for `yyyy` and `dd`, and with no `MM`, `mm` for it."""
+    letters = declared if "M" in declared else declared.replace("m", "M", 2)
+    form = re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda part: part[1] or _date_field(part[0]), letters)
+    try:
+        return text if text == "?" else datetime.strptime(text, form).isoformat()
+    except (ValueError, re.error):
+        raise InputError(f"{quoted(text)} is no date in the declared format {declared!r}") from None
+
+
+def _date_field(letters: str) -> str:
+    return _DATE_FIELDS.get(letters) or _DATE_FIELDS.get(letters[0], letters)
 
 
 def _values(line: str, count: int) -> list[str]:

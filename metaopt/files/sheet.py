@@ -24,6 +24,8 @@ class Sheet:
     numbers: list[int] = field(default_factory=list)  # of the rows, as an editor or a spreadsheet shows them
     separator: str | None = None  # of a text file
     notes: list[str] = field(default_factory=list)
+    merged: list[tuple[range, range]] = field(default_factory=list)  # rows by their numbers, and columns by place
+    uncomputed: dict[int, list[int]] = field(default_factory=dict)  # in each column, the formulas with no stored value
 
 
 @dataclass

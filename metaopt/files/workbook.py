@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
+from xml.etree.ElementTree import XML, ParseError
 
 from metaopt.errors import InputError
 from metaopt.files.sheet import MAX_CELLS, Sheet, check_extent
@@ -16,6 +17,8 @@ from metaopt.files.text import MAX_MEGABYTES
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*><[^/]')
+_BARE_FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+_DAMAGE = zipfile.BadZipFile, zlib.error, ParseError, KeyError, EOFError, RuntimeError, ValueError
 _LARGEST_AREA = 2.5 * MAX_CELLS  # the reader fills in every cell up to the farthest one with a value
 
 
@@ -32,6 +35,7 @@ class Workbook:
         with _readable():
             if content.startswith(_WORKBOOKS[0]):
                 _check_archive(content)
+            self._content = content
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         self.names: list[str] = self._book.sheet_names
         self.visible = [each.name for each in self._book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
@@ -39,11 +43,18 @@ class Workbook:
     def read(self, name: str) -> Sheet:
         from python_calamine import CellError
 
+        has_merges = b"opendocument" not in self._content[:200]  # the reader does not give those of an ods file
         with _readable():
-            cells = self._book.get_sheet_by_name(name, load_merged_cells=False)
+            cells = self._book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            formulas = _uncomputed(self._content, name) if self._content.startswith(_WORKBOOKS[0]) else []
         sheet = Sheet()
         if cells.start is None:
             return sheet
+        first = cells.start[1]  # the rows begin at the first column in use
+        for (top, left), (bottom, right) in cells.merged_cell_ranges if has_merges else ():
+            sheet.merged.append((range(top + 1, bottom + 2), range(left - first, right - first + 1)))
+        for letters, digits in formulas:
+            sheet.uncomputed.setdefault(_area(letters, b"1") - 1 - first, []).append(int(digits))
         rows: Iterator[list[Any]] = cells.iter_rows(preserve_errors=True)
         for number, row in enumerate(rows, 1):
             if row.count("") < len(row):
@@ -53,6 +64,17 @@ class Workbook:
                 sheet.rows.append(tuple(map(_shared, row)))
                 sheet.numbers.append(number)
         return sheet
+
+
+def _uncomputed(content: bytes, name: str) -> list[tuple[bytes, bytes]]:
+    """The column and row of each formula that a program wrote into an xlsx sheet without its value."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return []
+        parts = {each.get("Id"): each.get("Target", "") for each in XML(archive.read("xl/_rels/workbook.xml.rels"))}
+        sheets = {each.get("name"): each for each in XML(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")}
+        part = parts[next(value for key, value in sheets[name].items() if key.endswith("}id"))]
+        return _BARE_FORMULA.findall(archive.read(f"xl/{part.removeprefix('/').removeprefix('xl/')}"))
 
 
 def _shared(cell: Any) -> Any:
@@ -67,7 +89,7 @@ def _readable() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (CalamineError, *_DAMAGE) as error:
         raise InputError(f"the file is damaged, locked by a password or not a workbook ({error})") from None
 
 

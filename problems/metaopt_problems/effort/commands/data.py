@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from metaopt_problems.effort.tables import Table
 
+_FEW = 3
+
 
 @click.command()
 @click.argument("source", metavar="[TABLE]", required=False)
@@ -72,6 +74,8 @@ def _document(table: Table) -> dict[str, Any]:
         "effort_total": _total(table.y),
         "size_total": _total(table.X[table.size]),
         "units": {"effort": table.units.effort, "size": table.units.size},
+        "own_estimate": getattr(table.own_estimate, "name", None),
+        "date": getattr(table.dates, "name", None),
         "roles": table.roles,
         "inputs": table.inputs,
         "left_out": table.reasons,
@@ -92,7 +96,15 @@ def _show(table: Table, credit: str | None) -> None:
     unit = "an unnamed unit" if table.units.effort == "unknown" else table.units.effort
     output.say(f"{table.name}: {counted(len(table.y), 'project')}" + (f", from {credit}" if credit else ""))
     output.say(f"Effort: {table.effort}, in {unit}, {_total(table.y):,.10g} in all")
-    output.say(f"Size: {table.size}, in {table.units.size_in_words}")
+    estimate = getattr(table.own_estimate, "name", None)
+    if estimate == table.size:
+        output.say(f"Size: {table.size}, the team's own estimate")
+    else:
+        output.say(f"Size: {table.size}, in {table.units.size_in_words}")
+        if table.own_estimate is not None:
+            output.say(f"The team's own estimate: {estimate}, for {counted(table.own_estimate.count(), 'project')}")
+    if table.dates is not None:
+        output.say(f"Time order: {table.dates.name}, {table.dates.min():%Y-%m-%d} to {table.dates.max():%Y-%m-%d}")
     if drivers.family:
         output.say(f"Drivers: {list(table.roles.values()).count('driver')} of {TITLES[drivers.family]}")
     meanings = {name: f" ({MEANINGS[driver]})" for driver, name in drivers.columns.items()}
@@ -103,6 +115,9 @@ def _show(table: Table, credit: str | None) -> None:
     if table.reasons:
         output.say()
         rows = [(name, table.roles[name], reason) for name, reason in table.reasons.items()]
+        empty = [row for row in rows if row[1] == "empty"]
+        if len(empty) > _FEW:  # as in a tracker's export of all its fields
+            rows = [*(row for row in rows if row[1] != "empty"), (counted(len(empty), "column"), "empty", "no values")]
         output.print_table(["left out", "role", "why (--keep NAME puts one back)"], rows)
     if table.notes:
         output.say("\n" + "\n".join(f"Note: {note}" for note in table.notes))

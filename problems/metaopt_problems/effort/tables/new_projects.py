@@ -113,7 +113,8 @@ class Layout:
         matched, spare = self._match(columns, size)
         roles = {column.name: role_of(column) for column in spare}
         first = columns[0]
-        if first in spare and not first.is_numeric and len(first.distinct) == len(first.rows):
+        is_unique = not first.is_numeric and first.levels == len(first.rows)
+        if first in spare and is_unique and not any(map(names.is_identifier, roles)):
             roles[first.name] = "identifier"  # whatever its name
         if unused := [name for name, role in roles.items() if role not in ("identifier", "empty", "estimate")]:
             notes.append(f"The model does not use {listed(unused, most=12)}.")

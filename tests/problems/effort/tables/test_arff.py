@@ -54,3 +54,21 @@ def test_a_damaged_file_gives_a_table_or_a_message(read, edits):
     with contextlib.suppress(InputError):
         table = read(text)
         assert (table.y > 0).all() and (table.X[table.size] > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("declared", "cell"),
+    [('"yy/MM/dd"', "14/11/23"), ("'dd MMM yyyy HH:mm'", "'23 Nov 2014 09:30'"), ("YYYY-mm-DD", "2014-11-23")],
+)
+def test_a_date_has_its_declared_format(read, declared, cell):
+    header = HEADER.replace('"yyyy-MM-dd"', declared)
+    assert f"{read(header + f'a,1,1,{cell},9').dates[0]:%Y-%m-%d}" == "2014-11-23"
+    with pytest.raises(InputError, match="row 9: '1/2' is no date in the declared format"):
+        read(header + "a,1,1,1/2,9")
+
+
+def test_declared_values_stay_as_declared(read):
+    levels = ["-1", "A", "NA", "a"]
+    rows = "".join(f"p,{k + 1},{level},?,9\n" for k, level in enumerate([*levels, "?"]))
+    kinds = read(HEADER.replace("1, 2", ",".join(levels)) + rows).X.kind
+    assert kinds[:4].tolist() == levels and kinds.isna().tolist() == [False] * 4 + [True]

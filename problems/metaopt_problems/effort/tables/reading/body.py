@@ -13,7 +13,7 @@ from metaopt.files.sheet import Header, Row, Sheet, check_extent, quoted
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading import cells
-from metaopt_problems.effort.tables.reading.columns import Column, rows_named
+from metaopt_problems.effort.tables.reading.columns import UNCOMPUTED, Column, rows_named
 from metaopt_problems.effort.tables.reading.decimals import settle_decimals
 from metaopt_problems.effort.tables.reading.totals import IS_SUMMARY, summaries
 
@@ -27,22 +27,31 @@ _NO_PROJECTS = "it has a header, but no rows of projects"
 
 def read_body(header: Header, sheet: Sheet) -> list[Column]:
     """The columns of a sheet's rows. What is skipped goes into the sheet's notes."""
+    as_saved = dict(zip(sheet.numbers, sheet.rows, strict=True)) if sheet.merged else {}
     _skip_prose(header, sheet)
     width = _check_lengths(header, sheet)
     check_extent(len(sheet.rows), width)
     grid = np.empty((len(sheet.rows), width), object)
     grid[:] = [row if len(row) == width else (*row, *[""] * width)[:width] for row in sheet.rows]
-    return make_columns(header, list(grid.T), sheet.numbers, sheet.notes)
+    spanned = set()
+    for rows, places in sheet.merged:
+        within = slice(*np.searchsorted(sheet.numbers, [rows.start, rows.stop]))
+        if rows.start in as_saved and 0 <= places.start < width and grid[within].size:
+            grid[within, places.start : places.stop] = as_saved[rows.start][places.start]
+            spanned.update(header.names[places.start : places.stop])
+    if spanned:
+        sheet.notes.append(f"In {listed(sorted(spanned))}, a merged cell gives its value to every cell that it covers.")
+    return make_columns(header, list(grid.T), sheet)
 
 
-def make_columns(header: Header, values: list[np.ndarray], numbers: list[int], notes: list[str]) -> list[Column]:
+def make_columns(header: Header, values: list[np.ndarray], sheet: Sheet) -> list[Column]:
     """Columns with distinct names."""
-    rows = np.array(numbers)
+    rows, notes = np.array(sheet.numbers), sheet.notes
     every = []
     for k, cells_below in enumerate(values):
         name, hint = (header.names[k], header.hints[k]) if k < len(header.names) else ("", "")
         column = Column.of(name or f"column {k + 1}", cells_below, rows, hint, header.declared.get(k, ""))
-        column.named = bool(name)
+        column.named, column.uncomputed = bool(name), sheet.uncomputed.get(k, ())
         every.append(column)
     columns: dict[str, Column] = {}
     twins = set()
@@ -84,6 +93,8 @@ def tidy(
     columns = skip(columns, _repeated_headers(columns), "the header again", notes)
     settle_decimals(columns, decimal, separator, notes)
     columns = skip(columns, summaries(columns, past), "totals or other summaries", notes)
+    if formulas := [column.name for column in columns if np.isin(column.rows, column.uncomputed).any()]:
+        notes.append(f"Some cells of {listed(formulas)} were read as empty: each {UNCOMPUTED}.")
     if max(len(column.distinct) for column in columns) < len(columns[0].rows):
         repeated = pd.DataFrame({column.name: column.codes for column in columns}).duplicated().to_numpy()
         if rows := columns[0].rows[repeated].tolist():
@@ -143,7 +154,7 @@ def _skip_prose(header: Header, sheet: Sheet) -> None:
         where = rows_named([sheet.numbers[k] for k in reversed(skipped)])
         sheet.notes.append(f"Skipped as comments or notes, or for want of figures: {where} ({quoted(first)}).")
     if not kept:
-        raise InputError(_NO_PROJECTS)
+        raise InputError(f"{_NO_PROJECTS}: each figure {UNCOMPUTED}" if sheet.uncomputed else _NO_PROJECTS)
     sheet.rows, sheet.numbers = [sheet.rows[k] for k in kept[::-1]], [sheet.numbers[k] for k in kept[::-1]]
 
 

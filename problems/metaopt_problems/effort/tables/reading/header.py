@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
@@ -78,14 +79,14 @@ def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
             f"{hint} {unit[1]}" if names.mentions_effort(name) else hint
             for name, hint in zip(header.names, header.hints, strict=True)
         ]
-    return header, Sheet(sheet.rows[end:], sheet.numbers[end:], sheet.separator, notes)
+    return header, replace(sheet, rows=sheet.rows[end:], numbers=sheet.numbers[end:], notes=notes)
 
 
 def _find(lines: list[_Line]) -> int | None:
     """The row of words that names most of the columns in use below it, with no projects above it."""
     data = [k for k, line in enumerate(lines) if not line.wordy]
     if not data:
-        return max(range(len(lines)), key=lambda k: len(lines[k].distinct))
+        return max(range(len(lines)), key=lambda k: (lines[k].known > 1, len(lines[k].distinct)))
     widest = sorted(len(lines[k].texts) for k in data)[len(data) // 2]
     best, best_score = None, None
     for k, line in enumerate(lines[: data[-1]]):
@@ -95,7 +96,7 @@ def _find(lines: list[_Line]) -> int | None:
             continue
         below = [lines[j] for j in data if j > k][:20]
         used = set().union(*(each.texts for each in below))
-        named = {text for column, text in line.texts.items() if column in used}
+        named = used.intersection(line.texts) if line.known > 1 else {line.texts[j] for j in used & line.texts.keys()}
         if line.comment and line.length != below[0].length:
             continue
         if 2 * len(named) > min(len(each.texts) for each in below[-3:]) or line.known >= 2:

@@ -74,7 +74,7 @@ def _frame_columns(frame: pd.DataFrame, notes: list[str]) -> list[Column]:
     declared = {k: "category" for k, kind in enumerate(frame.dtypes) if kind == "category"}
     header = Header([cells.to_text(cells.clean(name)) for name in frame.columns], [""] * frame.shape[1], declared)
     values = [np.asarray(frame.iloc[:, k], object) for k in range(frame.shape[1])]
-    return make_columns(header, values, list(range(1, len(frame) + 1)), notes)
+    return make_columns(header, values, Sheet(numbers=list(range(1, len(frame) + 1)), notes=notes))
 
 
 def _read(path: Path, reading: Reading, past: bool) -> tuple[Header, Sheet]:

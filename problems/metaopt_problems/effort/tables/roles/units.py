@@ -122,11 +122,11 @@ def evident_unit(column: Column) -> str | None:
 def _effort_unit(effort: Column, size: Column, size_in: str, of_estimate: str | None, notes: list[str]) -> str:
     """The unit that the header gives, that of the team's estimate, or the one under which the pace is usual."""
     stated = stated_effort_unit(effort)
-    if not stated and (implied := evident_unit(effort) or of_estimate):
+    is_other = names.effort_rank(effort.name) is None or names.has_own_unit(effort.name) or is_money(effort)
+    if not stated and not is_other and (implied := evident_unit(effort) or of_estimate):
         notes.append(f"{effort.name} names no unit, and was read as {implied}; --effort-unit says otherwise.")
         return implied
     excess = float(np.median(effort.values / size.values)) / _HOURS_FROM.get(size_in, np.nan)
-    is_other = names.effort_rank(effort.name) is None or names.has_own_unit(effort.name) or is_money(effort)
     if not stated and (is_other or not (excess < _MAYBE_DAYS[0] or excess > _MAYBE_DAYS[1])):
         notes.append(
             f"The unit of {effort.name} is not known: estimates are in the same one, "
