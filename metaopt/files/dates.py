@@ -7,8 +7,8 @@ import pandas as pd
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
-    rf"\d{{1,4}}([-/. ])(?:\d\d?|{_MONTH}[a-z]*)\1\d{{1,4}}\b|\d{{4}}-\d\d-\d\dT|{_MONTH}[a-z]* \d\d?, \d{{4}}"
-    rf"|(?:19|20)\d\d-[01]\d$|(?:[01]?\d/|{_MONTH}[a-z]*[ -])(?:19|20)\d\d$",
+    rf"\d{{1,4}}([-/. ])(?:\d\d?|{_MONTH}[a-z]*)\1\d{{1,4}}|{_MONTH}[a-z]* \d\d?, \d{{4}}"
+    rf"|(?:19|20)\d\d-[01]\d|(?:[01]?\d/|{_MONTH}[a-z]*[ -])(?:19|20)\d\d",
     re.IGNORECASE,
 )
 _TIME = re.compile(r"(?:,? |T)\d\d?:\d\d[\d:. +APMZ-]*$", re.IGNORECASE)
@@ -19,7 +19,7 @@ _SERIAL = "1899-12-30"  # a spreadsheet's day 0
 
 def are_dates(cells: Sequence[object]) -> bool:
     """Whether most of the filled cells are."""
-    dates = [cell for cell in cells if isinstance(cell, str) and len(cell) < 40 and _DATE.match(cell)]
+    dates = [cell for cell in cells if isinstance(cell, str) and _DATE.fullmatch(_TIME.sub("", cell[:60]))]
     return 2 * len(dates) > sum(cell is not None for cell in cells)
 
 

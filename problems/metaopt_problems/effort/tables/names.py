@@ -16,8 +16,8 @@ _JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[a-z])(?=ID)|(?<=[A-Z]{2})(?=[A
 _SIGNS = str.maketrans({"€": " eur ", "$": " usd ", "£": " gbp ", "¥": " yen "})
 _WITH_MANAGEMENT = re.compile(r"\b(?:inc|incl\w*|ex|excl\w*|with|without|plus|no) pm\b")
 _DEFINITION = re.compile(r"\b\d+ (?:h|hrs?|hours?|d|days?)\b")
-_TIME = re.compile(rf"\btime\b|{v.FILLER.pattern}")
 _EFFORT_UNITS, _SIZE_UNITS = tuple(v.EFFORT_UNITS.values()), tuple(v.SIZE_UNITS.values())
+_OF_ESTIMATE = v.ESTIMATE, v.WHOSE, v.EFFORT, v.LABOUR, *_EFFORT_UNITS, v.MONEY, v.SPAN, v.FILLER
 _OF_SIZE = *_SIZE_UNITS, v.SIZE, v.FILLER, v.RAW, v.THOUSANDS
 
 
@@ -111,13 +111,13 @@ def is_derived(name: str) -> bool:
 
 def is_estimate(name: str) -> bool:
     """An earlier estimate of effort or cost, unlike a planned size, team or duration."""
-    plain = only(name, v.ESTIMATE, v.WHOSE, _TIME, *_EFFORT_UNITS)
+    plain = only(name, v.ESTIMATE, v.WHOSE, v.FILLER, v.SPAN)
     return says(v.ESTIMATE, name) and (plain or mentions_effort(name) or says(v.MONEY, name))
 
 
 def is_own_estimate(name: str) -> bool:
     """An estimate of the whole effort or cost: not of a phase, or of what remains."""
-    return is_estimate(name) and only(name, v.ESTIMATE, v.WHOSE, v.EFFORT, v.LABOUR, *_EFFORT_UNITS, v.MONEY, _TIME)
+    return is_estimate(name) and only(name, *_OF_ESTIMATE)
 
 
 def effort_rank(name: str) -> int | None:
@@ -125,7 +125,8 @@ def effort_rank(name: str) -> int | None:
     if is_derived(name) or says(v.ESTIMATE, name):
         return 5 if says(v.EFFORT, name) and only(name, v.NORMALISED, v.EFFORT, v.FILLER, *_EFFORT_UNITS) else None
     if not mentions_effort(name):
-        return 2 if re.fullmatch(r"(?:actuals?|act|work)(?: (?:h|d|days|time|seconds|minutes))?", words(name)) else None
+        is_span = says(v.ACTUAL, name) and only(name, v.FILLER, v.SPAN) and says(v.SPAN, name)  # or a duration
+        return 2 if words(name) in ("actual", "actuals", "act", "work") else 6 if is_span else None
     plain = only(name, v.EFFORT, v.LABOUR, *_EFFORT_UNITS, v.FILLER)
     if says(v.EFFORT, name):
         return 0 if plain else 3

@@ -26,7 +26,7 @@ from metaopt_problems.effort.tables.spellings import MODE, driver_of
 from metaopt_problems.effort.tables.table import Table, record
 from metaopt_problems.effort.tables.units import Units, factor
 
-NO_SIZE = "is empty, but every project needs a size"
+NO_SIZE = "is empty, but every project needs a size: fill it in, or leave the row out"
 NOT_GIVEN = "Not given, and so taken as nominal or typical"
 
 

@@ -48,10 +48,10 @@ MILLIONS = _any_of("millions? mio m_s?locs?")
 EFFORT = _any_of(r"\w*efforts?\w* \w*aufwand esfuerzo esforco sforzo 工数 工作量 трудозатраты")
 LABOUR = _any_of(
     rf"{_PERSON}{_PERIODS} hours hrs stunden horas heures uren jh mm pm work_h workload labou?r "
-    r"time_(?:spent|logged|booked) "
+    r"time_(?:spent|logged|booked) (?:spent|logged)_time completed_work "
     rf"{_PERIODS}_(?:worked|logged|booked|billed) (?:jours?|mois)_hommes? (?:ore|giorni)_uomo"
 )
-_POINTS = "(?:story|use_case|object)_(?:points?|pts) ucp points"
+_POINTS = "(?:story|use_case|object)_(?:points?|pts) u?ucp sp points"
 POINTS = _any_of(_POINTS)
 SIZE = _any_of(f"size grosse groesse umfang taille tamano tamanho {_POINTS}")
 NOT_SIZE = _any_of("team staff crew company org organi[sz]ation database db data file sprint per")
@@ -59,16 +59,21 @@ PART = _any_of(
     "new add(?:ed)? insert(?:ed)? changed modified updated? deleted? removed reused? adapted verbatim written "
     "extensive slight (?:in|out)puts? (?:[ie]nquir|quer|entr|entit)(?:y|ies) files? interfaces? external internal "
     "ei eo eq ilf eif exits? reads? writes? functional_process(?:es)? transactions screens forms reports pages "
-    "tables modules components classes features (?:user_)?stories use_cases actors endpoints"
+    "tables modules components classes features (?:user_)?stories use_cases actors endpoints uaw uucw"
 )
 RAW = _any_of(r"raw\w* unadj\w* ufp non_ad?just\w*")
 FILLER = _any_of(
     "act actuals? real total summary project development dev software work worked spent logged final delivered "
-    "in of the source code equiv equivalent phys physical logical count counts number adj adjusted ist"
+    "in of the source code equiv equivalent phys physical logical count counts number num no task adj adjusted ist"
 )
+ACTUAL = _any_of("act actuals? real logged spent worked")
+SPAN = _any_of("time h d days minutes mins seconds")
 WHOLE = _any_of("act actuals? total real summary s")
 
-ESTIMATE = _any_of(r"est estimat\w* plan planned budget\w* forecast\w* predict\w* expected quoted? baseline bid soll")
+ESTIMATE = _any_of(
+    r"est estim(?!ator)\w* plan planned budget\w* forecast\w* predict\w* expected quoted? baseline bid soll "
+    r"\w*schatz\w* prevue?"
+)
 WHOSE = _any_of("first initial original early own our team rough expert managers? s cocomo ii method model value")
 MONEY = _any_of(
     r"costs? kosten couts? cost[eo]s? custos? price spend invoiced? billing billed fees? revenue profit margin "
@@ -106,10 +111,12 @@ GIVEN = _any_of(
 
 RATING = _any_of(
     r"rating level score grade priority severity complexity difficulty risk maturity factors? multipliers? "
-    r"adjustment eaf vaf (?:em|sf)_\d+"
+    r"adjustment eaf vaf tcf ecf (?:em|sf)_\d+"
 )
 EXPERIENCE = _any_of("exp experience skills? capability familiarity")
-COUNT = _any_of("number num count n no size staff people persons developers devs headcount fte votes watchers comments")
+COUNT = _any_of(
+    "number num count n no size$ staff people persons developers devs headcount fte votes watchers comments"
+)
 
 IDENTIFIER = _any_of(r"id ids uid uuid guid pid identifier record(?:_number)? (?:project_)?name title unnamed")
 SERIAL = _any_of(

@@ -136,6 +136,6 @@ def test_unknown_sources(source, message):
 def test_a_downloaded_table_travels_to_workers(shared, monkeypatch):
     monkeypatch.setenv("METAOPT_DATA", str(shared / "data"))
     (task,) = plan_benchmark("pso", "cocomo2:data=china").tasks
-    assert list(task.carried.contents.values()) == [(shared / "data" / "china.arff").read_bytes()]
-    here, there = metaopt.problem("cocomo2:data=china"), task.carried.problem()
+    assert list(task.portable.contents.values()) == [(shared / "data" / "china.arff").read_bytes()]
+    here, there = metaopt.problem("cocomo2:data=china"), task.portable.problem()
     assert here(here.upper) == there(here.upper)

@@ -82,6 +82,7 @@ def choose(what: str, columns: Sequence[Column], notes: list[str], estimate: Col
     any_will_do = what == "size" and ranks[best[0]] < _PLAIN and not any(column.twin_of for column in best)
     if not all(_proportional(best[0].values, other.values) for other in best[1:]):
         best = [column for column in best if names.says(vocabulary.WHOLE, column.name)] or best
+        best = [each for each in best if all(_is_plainer(each, other) for other in best)] or best
         if len(best) > 1 and not any_will_do:
             choices = listed([repr(column.name) for column in best], "or")
             raise InputError(f"the {what} could be {choices}: choose with --{what}, or add some up, as in A+B")
@@ -90,6 +91,12 @@ def choose(what: str, columns: Sequence[Column], notes: list[str], estimate: Col
     elif others := [column.name for column in counts if column not in (best[0], estimate)]:
         notes.append(f"The {what} is {best[0].name}, not {listed(others)}; --{what} says otherwise.")
     return best[0]
+
+
+def _is_plainer(column: Column, other: Column) -> bool:
+    """`Hours` is the whole, of which `Developer hours` is a part."""
+    own, others = (set(names.words(each.name).split()) for each in (column, other))
+    return own <= others and not any(map(str.isdigit, others - own))
 
 
 def _proportional(first: Floats, second: Floats) -> bool:

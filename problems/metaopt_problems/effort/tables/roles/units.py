@@ -113,7 +113,7 @@ def evident_unit(column: Column) -> str | None:
     if (stated := stated_effort_unit(column)) or is_money(column):
         return stated
     values = column.values[column.values > 0]
-    is_trackers = names.key(column.name) in ("timespent", "originalestimate", "timeoriginalestimate")
+    is_trackers = names.key(column.name).endswith(("timespent", "originalestimate"))
     if not len(values) or (values % 60 == 0).mean() < 0.9 or np.median(values) < 600:
         return None
     return "seconds" if is_trackers or (len(values) >= 10 and (values % 900 == 0).mean() > 0.5) else None
