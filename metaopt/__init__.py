@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from metaopt.core.spaces.variables import Real as Real
     from metaopt.engine.optimizer import Optimizer as Optimizer
     from metaopt.engine.scipy_method import scipy_method as scipy_method
+    from metaopt.engine.solve import least_squares as least_squares
     from metaopt.engine.solve import maximize as maximize
     from metaopt.engine.solve import minimize as minimize
     from metaopt.errors import InputError as InputError
@@ -41,6 +42,7 @@ _HOMES = {
     "Result": "core.result",
     "algorithm": "plugins.registry",
     "bench": "api",
+    "least_squares": "engine.solve",
     "maximize": "engine.solve",
     "minimize": "engine.solve",
     "param": "core.parameters",

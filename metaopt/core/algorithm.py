@@ -82,6 +82,7 @@ class Algorithm(Plugin):
     """
 
     solves: ClassVar[tuple[str, ...]] = "value", "residuals"  # the kinds of `Outputs` that it can minimise
+    meets_equalities: ClassVar[bool] = False  # if not, `sqp` gets the second half of a run that has one
     detects_noise: ClassVar[bool] = False  # whether a point is evaluated twice, so that `task.noisy` is known
 
     ask: ClassVar[Callable[[Any, Rng, float], int]]

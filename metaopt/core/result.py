@@ -26,3 +26,8 @@ class Result:
     row: Floats = field(repr=False)  # x as a row of numbers, with a choice's index
     failure: str = field(default="", repr=False)  # why it is no success
     fun_stderr: float | None = None  # with noise, `fun` is a mean of fresh evaluations, and this its standard error
+    # Of a least-squares fit, if the run could spare two evaluations for each parameter at its end:
+    stderr: Any = None  # shaped like x; inf where the data leave a parameter free, and NaN on a bound
+    correlation: Floats | None = field(default=None, repr=False)  # a row and a column for each coordinate
+    on_bound: tuple[str, ...] = field(default=(), repr=False)  # parameters by name, which the message also gives
+    undetermined: tuple[str, ...] = field(default=(), repr=False)

@@ -81,6 +81,11 @@ class Driver:
     def tolerance(self, tolerance: Floats) -> None:
         self.layout.scoring.tolerance[:] = tolerance
 
+    @property
+    def projects(self) -> bool:
+        """Whether points are moved onto the linear constraints."""
+        return self._project is not NOTHING
+
     def use_memory(self) -> None:
         """From the next sample or stage on, answer repeated points from memory."""
         if self.memory is None:

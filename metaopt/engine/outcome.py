@@ -13,6 +13,7 @@ from metaopt.core.result import Result, Status
 from metaopt.engine.noise import Judgement
 from metaopt.engine.scoring import Incumbent
 from metaopt.engine.settings import Settings
+from metaopt.engine.uncertainty import Uncertainty
 from metaopt.errors import InputWarning
 
 _REASONS = {
@@ -35,6 +36,7 @@ def describe(
     best: Incumbent,
     judgement: Judgement | None,
     noisy: bool,
+    uncertainty: Uncertainty | None,
 ) -> Result:
     sign, now = -1.0 if problem.maximize else 1.0, best.now
     answer = judgement or Judgement(
@@ -46,13 +48,14 @@ def describe(
     valid, failure = answer.cost < INVALID, _failure(answer) if nfev else ""
     row = answer.point.copy() if valid else np.full(problem.dim, np.nan)
     luck = "the objective is noisy, and the value is its luckiest draw" if noisy and valid and not judgement else ""
+    remarks = uncertainty.remarks(problem.space) if uncertainty else []
     return Result(
         x=problem.space.form.decode(row.copy()) if valid else problem.space.form.missing(row),
         fun=sign * answer.value if math.isfinite(answer.value) else math.nan,
         nfev=nfev,
         success=answer.cost < INFEASIBLE,
         status=status,
-        message="; ".join(filter(None, [_REASONS[status].format_map(vars(settings)), failure or luck])),
+        message="; ".join(filter(None, [_REASONS[status].format_map(vars(settings)), failure or luck, *remarks])),
         seed=settings.seed,
         algo=algorithm.spec,
         feasible=answer.cost < INFEASIBLE,
@@ -61,6 +64,7 @@ def describe(
         row=row,
         failure=failure,
         fun_stderr=answer.stderr if noisy else None,
+        **(uncertainty.fields(problem.space) if uncertainty else {}),
     )
 
 

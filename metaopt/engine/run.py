@@ -21,8 +21,6 @@ from metaopt.engine.layout import TYPICAL_POINTS
 from metaopt.engine.settings import Settings
 from metaopt.engine.stages import Stages
 
-_SEARCH_SHARE = 0.95  # of a time limit under noise; the rest judges the answer
-
 
 class Run:
     """A point's id is its place in the generation. Records enter the loop in that order, whenever they arrive, so the
@@ -101,7 +99,7 @@ class Run:
             best, ids = deepcopy(best), sorted(self.early)
             driver.keep(best, driver.generation.points[ids], driver.generation.records[ids], self.stages.evals)
         about = self.problem, self.algorithm, self.settings, self.status, self.nfev
-        return outcome.describe(*about, best, self.stages.judgement, bool(self.stages.noisy))
+        return outcome.describe(*about, best, self.stages.judgement, bool(self.stages.noisy), self.stages.uncertainty)
 
     def start(self) -> None:
         """Draw the first points, unless that has been done."""
@@ -179,8 +177,8 @@ class Run:
             return
         if self.elapsed >= limit:
             self.stopped = "time"
-        elif self.stages.noisy and self.stages.ending == "running" and self.elapsed >= _SEARCH_SHARE * limit:
-            self.stages.ending, self.driver.now["max_evals"] = "time", self.stages.evals + self.waiting
+        else:
+            self.stages.keep_time(self.elapsed / limit, self.waiting)
 
     def _fit(self, tables: list[Floats]) -> None:
         if (counts := [table.shape[1] for table in tables]) != self.driver.layout.counts:

@@ -1,4 +1,4 @@
-"""`minimize` and `maximize`, and the steps of theirs that commands use."""
+"""`minimize`, `maximize` and `least_squares`, and the steps of theirs that commands use."""
 
 import warnings
 from collections.abc import Callable
@@ -86,6 +86,26 @@ def maximize(fun: Callable[..., Any] | Problem | str, bounds: Any = None, algo: 
     return solve(fun, bounds, algo, maximize=True, **options)
 
 
+def least_squares(
+    residuals: Callable[..., Any] | Problem | str, bounds: Any = None, algo: Any = "auto", **options: Any
+) -> Result:
+    """Fit a model to data: find the lowest sum of squared residuals within bounds, with no need of a starting guess.
+
+    Args:
+        residuals: A function of the parameters that returns an array, such as `model(t, p) - y`. Divide each residual
+            by its measurement's standard deviation if those differ.
+        bounds: As in `minimize`. Give a parameter whose magnitude is unknown as `Real(low, high, log=True)`.
+        algo: An algorithm's spec. `auto` and `lm` use the residuals, and most others only the sum of their squares.
+        options: The other keywords of `minimize`.
+
+    Returns:
+        A result whose `fun` is the sum of squares. It has the parameters' standard errors in `stderr`, shaped like `x`,
+        and their `correlation` matrix. Its `on_bound`, `undetermined` and `message` name the parameters that are on a
+        bound, or that the data do not determine. The two evaluations a parameter that these take count as well.
+    """
+    return solve(residuals, bounds, algo, residuals=True, **options)
+
+
 def solve(fun: Any, bounds: Any, algo: str | Algorithm, workers: Any = None, **options: Any) -> Result:
     """Sort the keywords into a problem and a run's settings, and run to the end."""
     problem = _as_problem(
@@ -135,6 +155,8 @@ def _as_problem(fun: Any, **given: Any) -> Problem:
         fun = registry.problem(fun)
     if not isinstance(fun, Problem):
         return Problem(fun, **given)
+    if given.pop("residuals", False) and not fun.residuals:
+        raise InputError("this problem gives a value, not residuals: pass it to minimize, or set its residuals=True")
     if fun.maximize and not given.get("maximize"):
         raise InputError("this problem is one to maximise: pass it to maximize")
     defaults = {each.name: each.default for each in fields(Problem)} | {"bounds": None, "maximize": fun.maximize}

@@ -11,18 +11,22 @@ from metaopt.core.limits import check_cells
 from metaopt.core.outputs import INVALID
 from metaopt.core.random import fill_uniform
 from metaopt.core.result import Status
-from metaopt.engine import loop, memory, noise
+from metaopt.core.spaces.encoding import from_unit
+from metaopt.engine import loop, memory, noise, uncertainty
+from metaopt.engine.constraints import equalities
 from metaopt.engine.driver import Driver
 from metaopt.engine.layout import TYPICAL_POINTS
 from metaopt.engine.scoring import rated
 from metaopt.engine.settings import Settings
 from metaopt.errors import InputError
+from metaopt.plugins import registry
 
 _MOST_IDLE_STAGES = 1000
 _IDLE_BEFORE_UNSEEN = 3  # stages in a row with no new point, after which the engine supplies some
 _UNSEEN_AT_ONCE = 32
 _STRIDE = 2_147_483_647  # a prime, so that counting through a space visits all its points, and far apart
 _MOST_KNOWN = 2000  # points from elsewhere that wait for the next stage; the best are kept
+_SEARCH_SHARE = 0.95  # of a time limit; the rest is for the evaluations that are kept back
 _STATUS: dict[int, Status] = {
     loop.BUDGET: "budget",
     loop.TARGET: "target",
@@ -36,7 +40,7 @@ class Stages:
 
     SAVED = (
         *("stage", "begun", "count", "previous", "wanted", "known", "purpose", "idle", "idle_since", "counted"),
-        *("has_x0", "noisy", "repeated", "contenders", "judgement", "ending", "finished"),
+        *("has_x0", "noisy", "repeated", "contenders", "judgement", "ending", "finished", "finisher", "uncertainty"),
     )
 
     def __init__(self, algorithm: Algorithm, driver: Driver, settings: Settings) -> None:
@@ -51,10 +55,12 @@ class Stages:
         self.idle = self.idle_since = self.counted = 0
         self.has_x0 = bool(len(settings.x0))
         self.noisy: bool | None = None
-        self.repeated = self.contenders = np.zeros(0)
+        self.repeated = self.contenders = np.zeros(0)  # what the sample under way is compared with, or made of
         self.judgement: noise.Judgement | None = None
         self.ending: Status = "running"
         self.finished = False
+        self.finisher = "waits" if equalities.needs_finisher(algorithm, driver) else ""  # and later "runs"
+        self.uncertainty: uncertainty.Uncertainty | None = None
         if driver.space.discrete:
             driver.use_memory()
         self.set_noisy(settings.noisy)
@@ -67,11 +73,29 @@ class Stages:
     def left(self) -> int:
         return int(self.driver.now["max_evals"]) - self.evals
 
+    @property
+    def kept_back(self) -> int:
+        """Evaluations that follow the search: to judge a noisy answer, or for the standard errors of a fit."""
+        if self.noisy:
+            return noise.reserve(self.settings.max_evals)
+        is_fit = self.driver.layout.outputs.residuals
+        return uncertainty.reserve(self.driver.space, self.settings.max_evals) if is_fit else 0
+
+    def keep_time(self, share: float, waiting: int) -> None:
+        """With this share of the time limit spent, end the present search if something has to follow it."""
+        if self.finisher == "waits":
+            ends = share >= equalities.FIRST_SHARE
+        elif ends := share >= _SEARCH_SHARE and self.ending == "running" and self.kept_back > 0:
+            self.ending = "time"
+        if ends:
+            self.driver.now["max_evals"] = self.evals + waiting
+
     def set_noisy(self, noisy: bool | None) -> None:
         self.noisy = noisy
         if noisy:
             self.driver.memory, self.driver.now["unseen"] = None, -1
-            self.driver.now["max_evals"] -= noise.reserve(self.settings.max_evals)
+        share = equalities.FIRST_SHARE if self.finisher == "waits" else 1
+        self.driver.now["max_evals"] = math.ceil(share * (self.settings.max_evals - self.kept_back))
 
     def offer(self, points: Floats, records: Floats) -> None:
         """Let the next stage start from points that were evaluated elsewhere, if they are among the best."""
@@ -92,6 +116,8 @@ class Stages:
         driver, purpose, self.purpose = self.driver, self.purpose, ""
         if purpose in ("choose", "judge"):
             return self._after_judging(purpose)
+        if purpose == "differences":
+            return self._after_differences()
         if code not in (loop.STAGE_OVER, loop.EXHAUSTED):
             return self._conclude(_STATUS[code])
         if purpose == "start":
@@ -143,7 +169,8 @@ class Stages:
         if self.stage is not None:
             self.count, self.previous = self.count + 1, self.stage.state
         task = self._task(left)
-        self.stage = stage = self.algorithm.next_stage(task, self.stage)
+        scheduler = registry.algorithm(equalities.FINISHER) if self.finisher == "runs" else self.algorithm
+        self.stage = stage = scheduler.next_stage(task, self.stage)
         self.begun, driver.now["stage_start"] = False, self.evals
         driver.now["stage_evals"] = budget = left if stage.evals is None else max(min(int(stage.evals), left), 1)
         if stage.state is None:
@@ -214,19 +241,42 @@ class Stages:
         return driver.open_sample(space.to_unit(points[chosen])[:, space.free], points[chosen])
 
     def _conclude(self, status: Status) -> int:
-        """End the search. Under noise its answer is then chosen and judged."""
+        """End the search. Under noise its answer is then chosen and judged, and a fit gets its standard errors."""
         driver, best = self.driver, self.driver.best
+        if self.finisher == "waits" and status != "target":
+            return self._hand_over()
         self.ending = status if self.ending == "running" else self.ending
-        spare = min(self.settings.max_evals - self.evals, noise.reserve(self.settings.max_evals))
-        if not self.noisy or spare < 2 or best.now["cost"] >= INVALID:
-            return self._spend_reserve() if self.noisy and self.ending == "budget" and spare else self._finish()
+        spare = min(self.settings.max_evals - self.evals, self.kept_back)
+        if spare < max(2, 0 if self.noisy else self.kept_back) or best.now["cost"] >= INVALID:
+            return self._spend_reserve() if self.ending == "budget" and spare > 0 else self._finish()
         driver.now["max_evals"], driver.now["target"], driver.now["patience"] = self.evals + spare, -math.inf, 0
+        if not self.noisy:
+            self.purpose, self.repeated = "differences", np.concatenate([best.point, best.record])
+            return driver.open_sample(uncertainty.probes(driver.space, best.trial, best.point), fresh=True)
         others = self.algorithm.candidates(self.stage) if self.begun and self.stage else []
         self.contenders = np.array([best.trial, *others][: max(spare // 4, 1)])
         if len(self.contenders) == 1:
             return self._open_judging(best.trial, best.point)
         self.purpose, each = "choose", spare // 2 // len(self.contenders)
         return driver.open_sample(self.contenders.repeat(each, axis=0), np.tile(best.point, (each, 1)), fresh=True)
+
+    def _hand_over(self) -> int:
+        """Give the rest of the search to the finisher, with a patience of its own."""
+        now = self.driver.now
+        self.finisher, self.stage, self.begun, self.count = "runs", None, True, 0
+        now["max_evals"] = self.settings.max_evals - self.kept_back
+        if now["patience"]:
+            now["patience"] += self.evals - self.driver.best.now["at"]
+        return self._next_stage() if self.left > 0 else self._conclude("budget")
+
+    def _after_differences(self) -> int:
+        driver, rows = self.driver, len(self.driver.sample)
+        point, record = np.split(self.repeated, [driver.space.dim])
+        if driver.now["queued"] == rows:
+            outputs = rated(driver.layout.scoring, np.vstack([record, driver.generation.records[:rows]]))[1]
+            points = np.vstack([point, from_unit(driver.space, driver.sample)])
+            self.uncertainty = uncertainty.estimate(driver.space, driver.layout.outputs, points, outputs)
+        return self._finish()
 
     def _spend_reserve(self) -> int:
         """There is nothing to judge, so the search has the whole budget after all."""

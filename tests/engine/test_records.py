@@ -79,7 +79,8 @@ def test_a_vector_constraint_that_fails_at_first_is_learned_late():
 
 def test_residuals_are_squared_and_summed():
     problem = metaopt.Problem(lambda x: x - 1, BOX, residuals=True)
-    assert metaopt.minimize(problem, **RUN).fun == pytest.approx(metaopt.minimize(bowl, BOX, **RUN).fun)
+    result = metaopt.minimize(problem, **RUN)
+    assert result.fun == pytest.approx(bowl(result.x)) and result.fun < 0.1
 
 
 @given(st.randoms(use_true_random=False), st.sampled_from([BOX, metaopt.Integer(-5, 5, size=4)]))

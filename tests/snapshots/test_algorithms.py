@@ -25,7 +25,8 @@ def visited(algo, options):
         points.append(x.copy())
         return np.arange(1, 6) @ (x - CENTRE) ** 2 + np.sin(x).sum()
 
-    result = metaopt.minimize(rippled, algo=algo, max_evals=240, seed=7, **options)
+    solve = metaopt.minimize if "value" in metaopt.algorithm(algo).solves else metaopt.least_squares
+    result = solve(rippled, algo=algo, max_evals=240, seed=7, **options)
     return [result.fun, *np.reshape(points, (3, -1, 5)).mean(axis=1).ravel()]
 
 

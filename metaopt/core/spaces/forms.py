@@ -29,6 +29,10 @@ class Form:
         """What stands for a point where there is none, from a row of NaN."""
         return row.copy()
 
+    def numbers(self, row: Floats) -> Any:
+        """A number for each coordinate, such as a standard error, shaped like a point."""
+        return row
+
     def each(self, rows: Floats) -> Iterable[Any]:
         return rows
 
@@ -64,6 +68,9 @@ class _Typed(Form):
             (name, v, slice(stop - v.count, stop))
             for (name, v), stop in zip(self.variables.items(), stops, strict=True)
         ]
+
+    def _numbers(self, row: Floats) -> dict[str, Any]:
+        return {name: row[cells] if v.size else float(row[cells][0]) for name, v, cells in self.slots}
 
     def each(self, rows: Floats) -> Iterable[Any]:
         return map(self.decode, rows)
@@ -110,6 +117,9 @@ class Single(_Typed):
     def decode(self, row: Floats) -> Any:
         return self.variable.decode(row)
 
+    def numbers(self, row: Floats) -> Any:
+        return self._numbers(row)["x"]
+
     def batch(self, rows: Floats) -> Any:
         return self.variable.decode_rows(rows)
 
@@ -132,6 +142,9 @@ class Named(_Typed):
     def missing(self, row: Floats) -> Any:
         return dict.fromkeys(self.variables, np.nan)
 
+    def numbers(self, row: Floats) -> Any:
+        return self._numbers(row)
+
     def batch(self, rows: Floats) -> Any:
         return {name: variable.decode_rows(rows[:, cells]) for name, variable, cells in self.slots}
 
@@ -150,6 +163,9 @@ class Listed(_Typed):
 
     def decode(self, row: Floats) -> Any:
         return [variable.decode(row[cells]) for _, variable, cells in self.slots]
+
+    def numbers(self, row: Floats) -> Any:
+        return list(self._numbers(row).values())
 
     def batch(self, rows: Floats) -> Any:
         return [variable.decode_rows(rows[:, cells]) for _, variable, cells in self.slots]

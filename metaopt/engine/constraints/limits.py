@@ -25,6 +25,13 @@ class Constraint:
     args: tuple[Any, ...] = ()
     matrix: Any = None
 
+    @property
+    def thin(self) -> bool:
+        """Whether it has an equality, or two limits so close that they are one with a tolerance."""
+        size = np.maximum(np.abs(self.lower), np.abs(self.upper))
+        with np.errstate(invalid="ignore"):
+            return bool((np.isfinite(size) & ((self.upper - self.lower <= 0.01 * size) | (size <= 1e-3))).any())
+
     def values(self, x: Any) -> Floats:
         assert self.fun is not None
         found = self.fun(x, *self.args)

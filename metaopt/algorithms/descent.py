@@ -1,0 +1,69 @@
+"""Where the descents of `sqp` and `lm` begin.
+
+The first begins at the best point of a small sample or of `x0`, or at the incumbent of whatever ran before. Restarts
+begin in turn at the best of a new sample, and at the incumbent with a few coordinates changed, as in basin hopping.
+Only those restarts change integers, choices and permutations.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from metaopt.algorithms.operators.linearization import ask
+from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.core.arrays import Floats
+from metaopt.core.outputs import INFEASIBLE, INVALID
+
+
+class RestartedDescent(Algorithm):
+    """A subclass gives `begin` and `tell`."""
+
+    meets_equalities = True
+
+    ask = ask
+
+    def begin(self, task: Task, point: Floats, outputs: Floats | None = None) -> Any:
+        """A descent from a point of the unit cube. Its outputs are evaluated first, unless they are given."""
+        raise NotImplementedError
+
+    def sample_size(self, task: Task) -> int:
+        return min(task.dim + 1, 10)
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> Any:
+        return self.begin(task, points[0], task.sample_outputs[0])
+
+    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+        if task.best_cost >= INVALID:
+            return self.from_sample(task)
+        if last is None:
+            return self.from_incumbent(task)
+        return self.from_sample(task) if task.stage % 2 else self.from_neighbour(task)
+
+    def from_sample(self, task: Task) -> Stage:
+        """A descent from the best point of a new sample."""
+        return Stage(self, evals=_most_evals(task))
+
+    def from_incumbent(self, task: Task) -> Stage:
+        """A descent from the best point so far."""
+        return Stage(self, self.begin(task, task.best_point, task.best_outputs), _most_evals(task))
+
+    def from_neighbour(self, task: Task) -> Stage:
+        """A descent from the best point, after one coordinate is changed, or with half the chance two, and so on."""
+        order, shares, reaches = task.uniform(3 * task.dim).reshape(3, -1)
+        changed = order.argsort()[: 1 - int(math.log2(1 - task.uniform(1)[0]))]
+        point, steps = task.best_point.copy(), task.space.steps
+        moves = np.copysign(steps * (1 - np.log2(1 - reaches)).astype(int), shares - 0.5)  # integers go to near values
+        stepped = np.where(np.abs(point + moves - 0.5) < 0.5, point + moves, point - moves).clip(0, 1)
+        point[changed] = np.where(task.space.integer, stepped, shares)[changed]
+        return Stage(self, self.begin(task, point), _most_evals(task))
+
+
+def incumbent_value(task: Task) -> float:
+    """What a descent has to beat; infinite while no point is feasible."""
+    return task.best_cost if task.best_cost < INFEASIBLE else math.inf
+
+
+def _most_evals(task: Task) -> int:
+    """Ends a descent that crawls along a kink."""
+    return (100 + 10 * task.dim) * (task.dim + 3)

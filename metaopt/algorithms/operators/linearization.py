@@ -1,0 +1,163 @@
+"""A linear model of all the outputs around a point, by finite differences. Shared by `sqp` and `lm`."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.operators.quadratic_program import QuadraticProgram, make_program, norm
+from metaopt.core.algorithm import Task, scalars
+from metaopt.core.arrays import Bools, Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.population import clip, copy_row, dot
+from metaopt.core.random import Rng
+from metaopt.core.spaces.variables import REAL
+
+# Steps in the unit cube, tried in turn when a descent is stuck. The first is for forward differences. The others are
+# central: for the last digits, for values with few digits, and for a box that is far too wide.
+DIFFERENCE_STEPS = (2e-8, 4e-6, 1e-3, 1e-10)
+SETTLED = 1e-14  # a relative gain that rounding could have made
+_PRICE = 1e7  # of violating a linearised constraint, in units of the objective's slope
+_MOST_AXES = 500  # a step costs the cube of their number
+_MOST_CELLS = 20_000_000  # of the Jacobian
+
+START, DIFFERENCES, STEP, OVER = range(4)  # what a descent waits for
+
+
+class Linearization(NamedTuple):
+    point: Floats
+    values: Floats  # the outputs there
+    axes: Ints  # the coordinates that move
+    step: Floats  # along them, to the point that is being tried
+    slopes: Floats  # a row of outputs for each axis
+    norms: Floats  # of each constraint's gradient
+    equality: Bools  # a mask over the constraints
+    tolerance: Floats
+    program: QuadraticProgram
+    now: Any
+
+
+def make_linearization(task: Task, point: Floats, outputs: Floats | None) -> Linearization:
+    """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
+    layout, axes = task.outputs, np.flatnonzero((task.space.kind == REAL) & (task.space.steps == 0)).astype(np.int64)
+    if len(axes) > (most := max(min(_MOST_AXES, _MOST_CELLS // layout.width), 1)):
+        axes = np.sort(axes[task.uniform(len(axes)).argsort()[:most]])
+    count = len(layout.equality)
+    phase = START if outputs is None else DIFFERENCES if len(axes) and np.isfinite(outputs).all() else OVER
+    return Linearization(
+        point=point.copy(),
+        values=np.zeros(layout.width) if outputs is None else outputs.copy(),
+        axes=axes,
+        step=np.zeros(len(axes)),
+        slopes=np.zeros((len(axes), layout.width)),
+        norms=np.zeros(count),
+        equality=layout.equality.copy(),
+        tolerance=layout.tolerance.copy(),
+        program=make_program(len(axes), count),
+        now=scalars(phase=phase, residuals=layout.residuals, first=layout.width - count, probed=0, level=0),
+    )
+
+
+def make_batch(model: Linearization) -> tuple[Floats, Floats]:
+    """A state's `trial` and `outputs`, with room for the differences."""
+    dim, width = len(model.point), len(model.values)
+    rows = 2 * max(min(len(model.axes), 64, _MOST_CELLS // (10 * max(dim, width))), 1)
+    return np.zeros((rows, dim)), np.zeros((rows, width))
+
+
+@kernel
+def objective(model: Linearization, outputs: Floats) -> float:
+    """The objective of a row of outputs; infinite if any of them is not finite."""
+    residuals = outputs[: model.now.residuals]
+    value = dot(residuals, residuals) if len(residuals) else outputs[0]
+    for output in outputs[model.now.first :]:
+        value = value if math.isfinite(output) else math.inf
+    return value if math.isfinite(value) else math.inf
+
+
+@kernel
+def violation(model: Linearization, i: int, value: float) -> float:
+    """How far constraint i is from holding, if it has this value."""
+    return abs(value) if model.equality[i] else max(value, 0.0)
+
+
+@kernel
+def ask(s: Any, rng: Rng, progress: float) -> int:
+    """For a state with a `model`: the next points of its differences, or else the end of its step."""
+    model, now = s.model, s.model.now
+    if now.phase != DIFFERENCES:
+        copy_row(s.trial[0], model.point)
+        for k in range(len(model.axes)):
+            s.trial[0, model.axes[k]] = clip(model.point[model.axes[k]] + model.step[k])
+        return int(now.phase != OVER)
+    each, size = 2 if now.level else 1, DIFFERENCE_STEPS[now.level]
+    rows = min(len(s.trial), each * (len(model.axes) - now.probed))
+    for i in range(rows):
+        j = model.axes[now.probed + i // each]
+        x = model.point[j]
+        inward = size if x < 0.5 else -size
+        copy_row(s.trial[i], model.point)
+        s.trial[i, j] += inward if i % each == 0 else -inward if size <= x <= 1.0 - size else 2.0 * inward
+    return rows
+
+
+@kernel
+def learn(model: Linearization, trial: Floats, outputs: Floats) -> bool:
+    """Take the first point, or slopes and the bounds of a step, for which a failed point is a wall. True when done."""
+    now, qp = model.now, model.program
+    if now.phase == START:
+        copy_row(model.values, outputs[0])
+        now.phase = DIFFERENCES if len(model.axes) and objective(model, outputs[0]) < math.inf else OVER
+        return False
+    each, upper = 2 if now.level else 1, len(model.norms)
+    lower = upper + len(model.axes)
+    for i in range(0, len(outputs), each):
+        k, j, other = now.probed, model.axes[now.probed], i + each - 1
+        a, b = trial[i, j] - model.point[j], trial[other, j] - model.point[j]
+        a_holds, b_holds = objective(model, outputs[i]) < math.inf, objective(model, outputs[other]) < math.inf
+        weight_a, weight_b = a_holds / a, b_holds / b
+        if a_holds and b_holds:  # the slope of the parabola through three points
+            weight_a, weight_b = (b / (a * (b - a)), a / (b * (a - b))) if each == 2 else (weight_a, 0.0)
+        for o in range(len(model.values)):
+            from_a = weight_a * (outputs[i, o] - model.values[o]) if a_holds else 0.0
+            model.slopes[k, o] = from_a + (weight_b * (outputs[other, o] - model.values[o]) if b_holds else 0.0)
+        qp.offsets[upper + k], qp.offsets[lower + k] = model.point[j] - 1.0, -model.point[j]
+        if not a_holds:
+            qp.offsets[(upper if a > 0.0 else lower) + k] = 0.0
+        if not b_holds:
+            qp.offsets[(upper if b > 0.0 else lower) + k] = 0.0
+        now.probed = (k + 1) % len(model.axes)
+    return now.probed == 0
+
+
+@kernel
+def pose_gradient(model: Linearization, outputs: Floats) -> None:
+    """Write the objective's gradient into the program; that of a sum of squares where the residuals are `outputs`."""
+    residuals = outputs[: model.now.residuals]
+    for k in range(len(model.axes)):
+        model.program.gradient[k] = 2.0 * dot(residuals, model.slopes[k]) if len(residuals) else model.slopes[k, 0]
+
+
+@kernel
+def pose_gauss_newton(model: Linearization) -> None:
+    """Write the Hessian that a sum of squares would have if its residuals were linear."""
+    hessian = model.program.hessian
+    for k in range(len(hessian)):
+        for j in range(k + 1):
+            hessian[k, j] = hessian[j, k] = 2.0 * dot(model.slopes[k, : model.now.residuals], model.slopes[j])
+
+
+@kernel
+def pose_constraints(model: Linearization) -> None:
+    """Write the linearised constraints into the program, as elastic rows."""
+    first, qp = model.now.first, model.program
+    price = _PRICE * (norm(qp.gradient) + qp.hessian[0, 0])
+    for i in range(len(model.norms)):
+        normal = qp.normals[i]
+        for k in range(len(normal)):
+            normal[k] = model.slopes[k, first + i]
+        model.norms[i] = norm(normal) or 1.0
+        for k in range(len(normal)):
+            normal[k] /= model.norms[i]
+        qp.offsets[i] = model.values[first + i] / model.norms[i]
+        qp.lowest[i], qp.highest[i] = -price if model.equality[i] else 0.0, price
