@@ -117,8 +117,8 @@ def spelled_as(past: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     for name in new.columns[new.dtypes == "category"]:
         known, given = past[name].cat.categories.tolist(), new[name].cat.categories.tolist()
         if strangers := set(given).difference(known):
-            by_case = {each.casefold(): each for each in known}
-            spellings = {each: by_case.get(each.casefold(), each) if each in strangers else each for each in given}
+            by_case = {cells.gist(each): each for each in known}
+            spellings = {each: by_case.get(cells.gist(each), each) if each in strangers else each for each in given}
             new = new.assign(**{name: new[name].map(spellings).astype("category")})
     return new
 

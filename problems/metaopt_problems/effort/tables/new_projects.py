@@ -84,7 +84,8 @@ class Layout:
     @property
     def size_parts(self) -> list[str]:
         """The columns that the size was added up from, if it was."""
-        return self.size.split("+") if "+" in self.size else []
+        parts = self.size.split("+")
+        return parts if len(parts) > 1 and all(parts) else []
 
     def project(self, values: Mapping[str, Any], ratings: str | None = None) -> NewProjects:
         """One project from its values by name. An unknown name is refused."""

@@ -134,9 +134,8 @@ CODE = _any_of(
 )
 
 STATUS = _any_of("status state")
-FINISHED = _any_of("done closed resolved finished completed? released delivered shipped")
 UNFINISHED = _any_of(
-    "to_do open reopened new backlog selected planned progress doing ongoing active started review testing in_test "
+    "to_do open reopened backlog selected planned progress doing ongoing active started review testing in_test "
     "ready_for blocked hold waiting pending cancell?ed abandoned rejected won_t"
 )
 

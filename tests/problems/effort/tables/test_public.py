@@ -139,3 +139,26 @@ def test_a_downloaded_table_travels_to_workers(shared, monkeypatch):
     assert list(task.portable.contents.values()) == [(shared / "data" / "china.arff").read_bytes()]
     here, there = metaopt.problem("cocomo2:data=china"), task.portable.problem()
     assert here(here.upper) == there(here.upper)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "left_out"),
+    [
+        ("data/more/atr2004", "ESLOC", ""),
+        ("data/more/jira_jboss", "Original Estimate", ""),
+        ("data/more/norway", "Estimate_hrs", "Estimate_days"),
+        ("data/more/p22", "StoryPoints", ""),
+        ("data/more/renzo", "Estimate", "Date"),
+        ("data/more/revic", "KLOC", ""),
+        ("data/more/sdr", "KLOC", ""),
+        ("data/more/sel", "DLOC", ""),
+        ("data/more/subbiah", "TotalUFP", ""),
+        ("faults/tables/isbsg-names", "FS", "ID,UFP,PET"),
+        ("faults/tables/jira-export", "Story points", "Issue key,Description"),
+        ("faults/tables/person-ids", "Story points", "TaskNumber"),
+        ("faults/tables/schedule", "KLOC", "Project,Develop schedule,Design_Sched,Code_Sched"),
+    ],
+)
+def test_other_peoples_tables_need_no_options(shared, name, size, left_out):
+    table = load(shared / f"{name}.csv")
+    assert (table.size, ",".join(table.reasons)) == (size, left_out)

@@ -40,6 +40,11 @@ def as_level(cell: Any) -> str | None:
     return cell.strip() if isinstance(cell, str) and cell.strip() not in ("", "?") else None
 
 
+def gist(text: str) -> str:
+    """What the spellings of one category have in common: they may differ in letter case and a full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
 def to_number(cell: Cell, decimal: str) -> float:
     """The number under one decimal mark, or NaN."""
     if isinstance(cell, str):

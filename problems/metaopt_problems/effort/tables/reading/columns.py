@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -123,8 +122,7 @@ class Column:
         for cell, number in zip(self.distinct, self.parsed[self.decimal].tolist(), strict=True):
             text = cells.to_text(number if abs(number) < 1e15 else cell)
             if self.declared != "category":
-                gist = normalize("NFKC", text).casefold().rstrip(".")
-                text = "" if number == -1 else spellings.setdefault(gist, text)
+                text = "" if number == -1 else spellings.setdefault(cells.gist(text), text)
             labels.append(spell(text) if text else None)
         places = {label: k for k, label in enumerate(sorted({label for label in labels if label is not None}))}
         codes = np.array([-1 if label is None else places[label] for label in labels], int)

@@ -20,8 +20,7 @@ def finished(columns: list[Column], where: str | None, notes: list[str]) -> list
     statuses = [column for column in columns if names.says(vocabulary.STATUS, column.name)]
     for status in statuses if not any(each[0] in statuses for each in conditions(where or "", columns)) else ():
         unfinished = status.where(lambda cell: names.says(vocabulary.UNFINISHED, str(cell)))
-        done = status.where(lambda cell: names.says(vocabulary.FINISHED, str(cell)))
-        if (done & ~unfinished).any() and unfinished.any():
+        if unfinished.any() and not unfinished.all():
             kinds, rows = listed(status.take(unfinished).texts().categories), status.rows[unfinished].tolist()
             notes.append(f"Left out as unfinished ({kinds}): {rows_named(rows)}; --where on {status.name} overrides.")
             return without(columns, unfinished)
