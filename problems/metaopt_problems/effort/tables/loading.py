@@ -44,11 +44,12 @@ def _understand(source: Source, columns: list[Column], reading: Reading, known: 
     facts = facts_about(public_name(source), map(names.key, every))
     keep, drop, coded = (names.several(text or "", every) for text in (reading.keep, reading.drop, reading.category))
     columns = rows.finished(columns, reading.where, notes)
-    effort, size, estimate = targets.find([each for each in columns if each.name not in drop], reading, facts, notes)
+    hidden = set(drop).difference(*(names.several(text or "", every) for text in (reading.size, reading.effort)))
+    effort, size, estimate = targets.find([each for each in columns if each.name not in hidden], reading, facts, notes)
     if effort.name in keep + coded or size.name in coded:
         raise InputError("the effort cannot be an input too, nor the size a category: see --keep and --category")
-    roles = dict.fromkeys(drop, "dropped") | dict.fromkeys(coded, "category")
-    roles |= dict.fromkeys(effort.parts, "derived") | dict.fromkeys(size.parts, "number")
+    roles = dict.fromkeys(effort.parts, "derived") | dict.fromkeys(size.parts, "number")
+    roles |= dict.fromkeys(drop, "dropped") | dict.fromkeys(coded, "category")
     roles |= ({estimate.name: "estimate"} if estimate else {}) | {effort.name: "effort", size.name: "size"}
     columns = list(dict.fromkeys([*columns, size, effort, estimate or size]))  # with any that are sums
     by_name = {column.name: column for column in rows.measured(columns, effort, size, notes)}

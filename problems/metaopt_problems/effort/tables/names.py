@@ -102,7 +102,7 @@ def mentions_effort(name: str) -> bool:
 
 
 def _is_given(name: str) -> bool:
-    return says(v.FACTOR, name) or says(v.GIVEN, name)
+    return says(v.EXPERIENCE, name) or says(v.GIVEN, name)
 
 
 def is_derived(name: str) -> bool:

@@ -109,14 +109,10 @@ GIVEN = _any_of(
     "(?:sprint|iteration|program|code)_length"
 )
 
-RATING = _any_of(
-    r"rating level score grade priority severity complexity difficulty risk maturity factors? multipliers? "
-    r"adjustment eaf vaf tcf ecf (?:em|sf)_\d+"
-)
+RATING = _any_of("rating level score grade priority severity complexity difficulty risk maturity")
+MULTIPLIER = _any_of(r"factors? multipliers? adjustment eaf vaf tcf ecf (?:em|sf)_\d+")
 EXPERIENCE = _any_of("exp experience skills? capability familiarity")
-COUNT = _any_of(
-    "number num count n no size$ staff people persons developers devs headcount fte votes watchers comments"
-)
+COUNT = _any_of(r"number num count n no size$ staff people headcount fte \w+[^sui]s$")  # the last is any plural
 
 IDENTIFIER = _any_of(r"id ids uid uuid guid pid identifier record(?:_number)? (?:project_)?name title unnamed")
 SERIAL = _any_of(

@@ -157,6 +157,7 @@ def test_a_size_is_added_up_in_past_and_new_projects(read, saved):
     table = read("Added,Changed,Build,Test\n10,5,30,9\n20,,50,4\n,,1,1\n", size="added+changed", effort="Build+Test")
     assert (table.X["Added+Changed"].tolist(), table.y.tolist()) == ([15, 20], [39, 54])
     assert table.inputs == ["Added+Changed", "Added", "Changed"]
+    assert read("A,B,hours\n1,2,9\n", size="A+B", drop="A").inputs == ["A+B", "B"]
     layout = Layout.of(table)
     assert load_new(saved("changed,added\n1,2\n"), layout).X.iloc[0].tolist() == [3, 2, 1]
     assert layout.project({"Added": 4, "Changed": 2}).X.iloc[0, 0] == 6

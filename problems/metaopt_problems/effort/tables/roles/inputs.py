@@ -88,7 +88,8 @@ def _is_unique(column: Column) -> bool:
 def _is_rating(column: Column) -> bool:
     """A few small whole numbers that count nothing, or numbers under a name such as `Risk` or `Experience`."""
     name, values = column.name, np.nan_to_num(column.lenient_numbers())
-    if names.says(v.EXPERIENCE, name) or (names.says(v.RATING, name) and np.abs(values).max() <= _TOP_NAMED_RATING):
+    is_scaled = names.says(v.MULTIPLIER, name) or (names.says(v.RATING, name) and not (values % 0.5).any())
+    if names.says(v.EXPERIENCE, name) or (is_scaled and np.abs(values).max() <= _TOP_NAMED_RATING):
         return True
     counts = any(names.says(pattern, name) for pattern in (v.COUNT, v.PERIOD, v.RATIO))
     return not counts and set(values) <= set(range(_TOP_RATING + 1)) and 2 * column.levels <= len(values)
