@@ -122,6 +122,7 @@ d,In Progress,,2024-03-01,5,1
         ("language=C+++points>1", "c"),
         (["language!=", "points<=2"], "ab"),
         ("created>=2024-01-01", "bc"),
+        ("Status=Done,Closed,points>1", "bc"),  # as solve joins a repeated option
         ("points=2.0", "b"),
     ],
 )

@@ -13,7 +13,7 @@ from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)")
-_JOINT = re.compile(r"\n|\+(?=[^+=<>]+[=<>])")  # not the signs of C++
+_JOINT = re.compile(r"\n|[+,](?=[^+,=<>]+[=<>])")  # before another condition, unlike the signs in C++
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
