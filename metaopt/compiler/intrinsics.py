@@ -90,6 +90,18 @@ def owned(typing: Any, array: Any) -> Any:
     return array(array), generate
 
 
+@intrinsic
+def move_cells(typing: Any, row: Any, target: Any, source: Any, count: Any) -> Any:
+    """`row[target : target + count] = row[source : source + count]` for a contiguous row, where the two may overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        array = context.make_array(row)(context, builder, args[0])
+        to, start = (builder.gep(array.data, [index]) for index in args[1:3])
+        cgutils.raw_memmove(builder, to, start, args[3], array.itemsize)
+
+    return types.none(row, types.intp, types.intp, types.intp), generate
+
+
 def call(function: Any, *args: Any) -> Any:
     """Call a function. In compiled code `function` is the `address_of` one that was compiled for these arguments.
 

@@ -36,6 +36,9 @@ class Task:
     has_x0: bool
     noisy: bool = False
     batch: int = 1  # how many points can be evaluated at a time
+    front: Any = (
+        None  # with several objectives, `front(most)` gives that many Pareto points in the unit cube, with values
+    )
     sample_outputs: Floats = field(default_factory=lambda: np.zeros((0, 1)))  # in `start`, those of its points
 
     @property
@@ -65,6 +68,7 @@ class Stage:
     state: Any = None  # to go on from; if None, the driver draws a sample and calls `start`
     evals: int | None = None
     notes: dict[str, Any] = field(default_factory=dict)  # a scheduler's memory: numbers, text, arrays, states, stages
+    weights: Floats | None = None  # with several objectives, a feasible point's cost is this weighted sum of them
 
 
 class Algorithm(Plugin):

@@ -6,6 +6,7 @@ MAX_DIM = 1_000_000
 MAX_POP = 1_000_000
 MAX_CELLS = 100_000_000  # population x dimension: 0.8 GB for each array of points
 MAX_EVALS = 10**15
+MAX_OBJECTIVES = 10
 
 
 def check_cells(rows: int, dim: int) -> None:

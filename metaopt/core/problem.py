@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.findings import Findings
+from metaopt.core.limits import MAX_OBJECTIVES
 from metaopt.core.objective import CompiledObjective, as_compiled
 from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.result import Result
@@ -24,6 +25,8 @@ from metaopt.errors import InputError
 Refit = Callable[["Problem", int], Result]
 
 _N_CONSTRAINTS = Parameter("n_constraints", int, False, 0, low=0, high=100_000)
+_OBJECTIVES = Parameter("objectives", int, False, 1, low=1, high=MAX_OBJECTIVES)
+_SENSES = "min", "max", "minimize", "maximize", "minimise", "maximise"
 _NOISY = Parameter("noisy", bool, True, None)
 
 
@@ -42,6 +45,7 @@ class Problem:
     args: tuple[Any, ...] = ()
     vectorized: bool = False
     maximize: bool = False
+    objectives: Any = 1
     residuals: bool = False  # `fun` returns residuals, and the value is the sum of their squares
     integrality: ArrayLike | None = None
     constraints: Any = ()
@@ -49,19 +53,26 @@ class Problem:
     noisy: bool | None = None
     x0: Any = None  # where runs start, unless they are given another start
     optimum: float | None = None  # the best value, if it is known
+    reference: ArrayLike | None = None  # with several objectives, the point from which hypervolumes are measured
     max_evals: int | None = None  # the budget of a run that is given none
     report: Callable[[Result, Refit], Findings] | None = None
     refits: int = 0  # how many the report makes, for a progress bar
     spec: str = ""
     space: Space = field(init=False, repr=False)
+    senses: dict[str, str] = field(init=False, repr=False)  # "min" or "max" for each objective's name
+    signs: Floats = field(init=False, repr=False)  # -1 for each that is maximised
 
     def __post_init__(self) -> None:
         if not callable(self.fun):
             raise InputError(f"the objective must be a function, not {self.fun!r}")
         self.args = self.args if isinstance(self.args, tuple) else (self.args,)  # as SciPy does
         self.n_constraints, self.noisy = _N_CONSTRAINTS.convert(self.n_constraints), _NOISY.convert(self.noisy)
-        if self.residuals and self.maximize:
-            raise InputError("a sum of squared residuals can only be minimised")
+        self.senses = _read_objectives(self.objectives, self.maximize)
+        self.signs = np.array([-1.0 if sense == "max" else 1.0 for sense in self.senses.values()])
+        if self.residuals and self.signs.tolist() != [1.0]:
+            raise InputError("a sum of squared residuals is one objective, and can only be minimised")
+        if self.reference is not None and np.shape(self.reference) != self.signs.shape:
+            raise InputError(f"the reference point needs a value for each of the {len(self.signs)} objectives")
         if hasattr(self.bounds, "__next__"):  # such as zip(lower, upper)
             self.bounds = list(self.bounds)
         self.space = read_space(self.bounds, self.integrality, self.names)
@@ -80,7 +91,7 @@ class Problem:
 
     @property
     def returns(self) -> Returns:
-        return Returns(0 if self.residuals else 1, self.n_constraints)
+        return Returns(0 if self.residuals else len(self.signs), self.n_constraints)
 
     def compiled(self) -> CompiledObjective | None:
         """The objective in the form that the compiled loop calls, if there is one."""
@@ -96,6 +107,8 @@ class Problem:
             raise InputError(f"a point has {self.dim} coordinates, but the array given has shape {np.shape(x)}")
         outputs = self.outputs(rows)
         values = outputs[:, : outputs.shape[1] - self.n_constraints]
+        if len(self.signs) > 1:
+            return values[0] if form.is_one(x) else values
         values = (values**2).sum(axis=1) if self.residuals else values[:, 0]
         return float(values[0]) if form.is_one(x) else values
 
@@ -107,6 +120,24 @@ class Problem:
         if self.vectorized:
             return returns.rows(self.fun(form.batch(rows), *self.args), len(rows))
         return np.array([returns.row(self.fun(x, *self.args)) for x in form.each(rows)])
+
+
+def _read_objectives(given: Any, maximize: bool) -> dict[str, str]:
+    """From how many there are, or from their directions in a list or by name."""
+    if isinstance(given, list | tuple):
+        given = {f"f{k + 1}": sense for k, sense in enumerate(given)}
+    if not isinstance(given, Mapping):
+        count = 1 if given is None else _OBJECTIVES.convert(given)
+        names = [f"f{k + 1}" for k in range(count)] if count > 1 else ["value"]
+        return dict.fromkeys(names, "max" if maximize else "min")
+    if not 2 <= len(given) <= MAX_OBJECTIVES:
+        raise InputError(f"objectives must name from 2 to {MAX_OBJECTIVES} of them, not {len(given)}")
+    if maximize:
+        raise InputError("these objectives have their own directions, so pass them to minimize")
+    for name, sense in given.items():
+        if str(sense).lower() not in _SENSES:
+            raise InputError(f"the objective {name} must be 'min' or 'max', not {sense!r}")
+    return {str(name): str(sense).lower()[:3] for name, sense in given.items()}
 
 
 class Recipe(Plugin):

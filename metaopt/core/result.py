@@ -1,19 +1,26 @@
 """The outcome of a run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from metaopt.core.arrays import Floats
+from metaopt.errors import InputError, unknown
 
 Status = Literal["budget", "target", "time", "callback", "patience", "exhausted", "running"]
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The best point that was evaluated, in the user's form, units and sign."""
+    """The best point that was evaluated, in the user's form, units and sign.
+
+    With several objectives, `x` holds the n points of the Pareto front, and `fun` is an `(n, objectives)` array.
+    """
 
     x: Any  # NaN in each variable if no point had a finite value
-    fun: float
+    fun: Any
     nfev: int
     success: bool  # x is feasible and its value finite
     status: Status  # why the run stopped; "running" also after an interruption or an error
@@ -31,3 +38,29 @@ class Result:
     correlation: Floats | None = field(default=None, repr=False)  # a row and a column for each coordinate
     on_bound: tuple[str, ...] = field(default=(), repr=False)  # parameters by name, which the message also gives
     undetermined: tuple[str, ...] = field(default=(), repr=False)
+    objectives: Mapping[str, str] = field(default_factory=dict, repr=False)  # of several: "min" or "max", by name
+
+    def pick(self, weights: Any = None) -> int:
+        """The index of the best compromise on the front.
+
+        Each objective is scaled from its best value on the front, 0, to its worst, 1. The chosen point has the least
+        largest weighted shortfall, so it can lie in a concave part of the front too.
+
+        Args:
+            weights: How much each objective matters, in order or by name. Equal weights, the default, give the knee.
+        """
+        if not self.objectives or not len(self.fun):
+            raise InputError("pick chooses from a front, and this result has none: see objectives= and result.message")
+        if isinstance(weights, Mapping):
+            for name in weights.keys() - self.objectives.keys():
+                raise unknown("objective", str(name), self.objectives)
+            weights = [weights.get(name, 0.0) for name in self.objectives]
+        try:
+            shares = np.ones(len(self.objectives)) if weights is None else np.array(weights, float)
+        except (TypeError, ValueError):
+            shares = np.zeros(0)
+        if shares.shape != (len(self.objectives),) or not ((shares >= 0).all() and 0 < shares.sum() < np.inf):
+            raise InputError(f"pick needs a weight from 0 up for each of {list(self.objectives)}, not {weights!r}")
+        values = self.fun * [-0.5 if sense == "max" else 0.5 for sense in self.objectives.values()]
+        shortfall = shares * (values - values.min(axis=0)) / np.maximum(np.ptp(values, axis=0), 1e-300)
+        return int(np.lexsort([shortfall.sum(axis=1), shortfall.max(axis=1)])[0])

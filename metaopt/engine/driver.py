@@ -1,5 +1,6 @@
 """The driver: owns a run's arrays, binds the loop to a sample or to an algorithm's state, and steps it."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
+from metaopt.core.limits import MAX_EVALS
 from metaopt.core.problem import Problem
 from metaopt.core.random import make_rng
 from metaopt.core.spaces.encoding import chunk_rows, decoder, from_unit
-from metaopt.engine import loop, memory, scoring
+from metaopt.engine import front, loop, memory, scoring
 from metaopt.engine.constraints.limits import Constraint
 from metaopt.engine.constraints.linear import fill_linear, project, read_linear
 from metaopt.engine.layout import TYPICAL_POINTS, RecordLayout
@@ -29,6 +31,8 @@ class Driver:
         "now",
         "rng",
         "best",
+        "front",
+        "weights",
         "generation",
         "memory",
         "algorithm",
@@ -46,6 +50,7 @@ class Driver:
         self.now["max_evals"] = max_evals
         self.rng = make_rng(seed, DRAWS_PER_COORDINATE * space.searched.dim)
         self.best = scoring.make_incumbent(space.searched.dim, space.dim, self.layout.width, max_evals)
+        self.front = front.make_front(space.dim, problem.signs) if len(problem.signs) > 1 else None
         self.generation = self._make_generation(0)
         self.memory: memory.Memory | None = None
         self.algorithm: Algorithm | None = None  # with its state; or else there is a sample
@@ -86,6 +91,14 @@ class Driver:
         """Whether points are moved onto the linear constraints."""
         return self._project is not NOTHING
 
+    @property
+    def weights(self) -> Floats:
+        return self.layout.scoring.weights
+
+    @weights.setter
+    def weights(self, weights: Floats) -> None:
+        self.layout.scoring.weights[:] = weights
+
     def use_memory(self) -> None:
         """From the next sample or stage on, answer repeated points from memory."""
         if self.memory is None:
@@ -113,7 +126,9 @@ class Driver:
         """Take in the records of `told` waiting points, or queue `rows` new ones, and go on."""
         while True:
             code = self._advance((rows, told, *self.slice))
-            if code == loop.NEEDS_MEMORY:
+            if code > 0:
+                return code
+            if code == loop.NEEDS_ROOM:
                 self.rebind()
                 rows = told = 0
             elif code != loop.NEEDS_PYTHON:
@@ -131,7 +146,7 @@ class Driver:
         if now["asked"]:
             kind.tell(state, self.generation.costs[: now["asked"]])
             now["asked"] = 0
-        if self.sifting and now["room"] < len(state.trial):
+        if now["room"] < len(state.trial):
             self.rebind()
         spent = loop.progress(now, len(state.trial))
         rows = kind.ask(state, self.rng, spent) if spent < 1.0 else 0
@@ -154,23 +169,38 @@ class Driver:
             self.rebind()
         return old
 
-    def keep(self, best: scoring.Incumbent, points: Floats, records: Floats, evals: int) -> None:
-        """Complete the records of points that do not go through the loop, and show them to an incumbent."""
+    def kept_with(self, points: Floats, records: Floats) -> tuple[scoring.Incumbent, front.Front | None]:
+        """Copies of the incumbent and the front, with points that have not gone through the loop."""
+        best, archive, costs = deepcopy(self.best), deepcopy(self.front), np.empty(len(points))
         if self._matrix is not None:
             fill_linear(self._matrix, points, records)
-        if (found := scoring.keep(self.layout.scoring, best, points, records, np.empty(len(points)), evals)) >= 0:
+        if (found := scoring.keep(self.layout.scoring, best, points, records, costs, int(self.now["evals"]))) >= 0:
             best.trial[:] = self.space.to_unit(points[found])[self.space.free]
+        if archive is not None:
+            archive = front.with_room(archive, len(points))
+            front.gather(archive, points, records, costs, int(self.now["evals"]))
+        return best, archive
+
+    def weigh(self, weights: Floats) -> None:
+        """Let a point's value be this weighted sum of its objectives, and the best of the front the incumbent."""
+        self.weights, best = weights, self.best
+        if self.front is not None and self.front.counts[0]:
+            points, values = front.members(self.front)
+            row = (values @ weights).argmin()
+            best.now["cost"] = best.now["value"] = values[row] @ weights
+            best.point[:], best.record[: len(weights)] = points[row], self.front.signs * values[row]
+            best.trial[:] = self.space.to_unit(best.point)[self.space.free]
 
     def adopt(self, points: Floats, records: Floats) -> None:
         """Count and keep points that the loop did not ask for."""
-        self.keep(self.best, points, records, int(self.now["evals"]))
+        self.best, self.front = self.kept_with(points, records)
         self.now["evals"] += len(points)
         if self.memory is not None:
             self._make_room(len(points))
             known = self.memory.size[0]
             memory.remember(self.memory, points, records)
             self.now["unseen"] -= self.memory.size[0] - known
-            self.rebind()
+        self.rebind()
 
     def rebind(self) -> None:
         """Bind the loop anew, after its state or one of its arrays was replaced."""
@@ -187,16 +217,21 @@ class Driver:
             ask, outputs, self._in_python = NOTHING, _NO_ROWS, False  # it began before the width was known
         if len(trial) > len(self.generation.points):
             self.generation = self._make_generation(len(trial))
-        sift = recall = rate = NOTHING
+        sift = recall = rate = gather = NOTHING
+        self.now["room"] = MAX_EVALS
         if self.sifting:
             self._make_room(len(trial) * (self.now["scored"] == self.now["queued"]))
             sift = self._bind(memory.sift, (self.memory, self.generation), loop.COUNTS)
-            recall = self._pins[-1].bind(memory.recall, loop.COUNTS)
+            recall = self._pins[-1].bind(memory.recall, loop.COUNTED)
+        if self.front is not None:
+            self.front = front.with_room(self.front, 4 * len(trial))
+            self.now["room"] = min(self.now["room"], len(self.front.rows) - self.front.counts[0])
+            gather = self._bind(front.gather, self.front, loop.GATHER)
         if self.sifting or len(outputs):
             rate = self._bind(scoring.rate, self.layout.scoring, loop.RATE)
         parts = self.now, self.generation, self.layout.scoring, self.best, self.rng, trial, outputs, ticker.COUNTER
         projects = NOTHING if len(outputs) else self._project
-        closures = ask, tell, self._decode, projects, self._fill_linear, sift, recall, rate
+        closures = ask, tell, self._decode, projects, self._fill_linear, sift, recall, rate, gather
         self._pins.append(Pinned(loop.Loop(*parts, chunk_rows(self.space), *closures)))
         self._advance = self._pins[-1].caller(loop.advance, loop.ADVANCE)
 
@@ -214,7 +249,7 @@ class Driver:
         return self._pins[-1].bind(function, signature)
 
     def _make_generation(self, rows: int) -> loop.Generation:
-        (points,) = packed((np.empty((rows, self.space.dim)),)) if rows else (_NO_ROWS,)
+        (points,) = packed((np.empty((rows, self.space.dim)),)) if rows else (np.empty((0, self.space.dim)),)
         return loop.Generation(
             points, np.empty((rows, self.layout.width)), np.empty(rows), *np.empty((2, rows), np.int64)
         )

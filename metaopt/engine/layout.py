@@ -31,11 +31,11 @@ class RecordLayout:
         widths = [count or fewest for count, fewest in zip(self.counts, least, strict=True)]
         self.cells = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
         values = widths[0] - own
-        signs = np.full(values, -1.0 if problem.maximize else 1.0)
+        signs = np.ones(values) if problem.residuals else problem.signs
         limits = [np.broadcast_to([[-np.inf], [0.0]], (2, own))] if own else []
         limits += [np.broadcast_to([c.lower, c.upper], (2, n)) for c, n in zip(nonlinear, widths[1:], strict=True)]
         limits += [np.array([each.lower, each.upper]) for each in linear]
-        weights = np.ones(returns.values)
+        weights = np.full(returns.values, float(returns.values == 1))  # several are weighed only if a stage says how
         self.scoring = _with_limits(signs, weights, *np.hstack(limits)) if limits else _unconstrained(signs, weights)
         self.width = values + sum(each.shape[1] for each in limits)
         s = self.scoring

@@ -17,7 +17,7 @@ from metaopt.core.random import Rng, make_rng
 from metaopt.engine.scoring import Incumbent, Scoring, keep
 
 # Why `advance` returned, unless it is to say how many points wait for their records.
-STAGE_OVER, NEEDS_PYTHON, NEEDS_MEMORY, BUDGET, TARGET, PATIENCE, EXHAUSTED = range(0, -7, -1)
+STAGE_OVER, NEEDS_PYTHON, NEEDS_ROOM, BUDGET, TARGET, PATIENCE, EXHAUSTED = range(0, -7, -1)
 
 _LEAST_REPEATS = 200  # known points in a row after which a stage ends, or ten generations if that is more
 
@@ -27,7 +27,7 @@ COUNTERS = scalars(
     target=-math.inf,
     patience=0,
     unseen=-1,  # points of the space that are not in memory; negative if they are not counted
-    room=0,  # in memory
+    room=0,  # for more points, in the memory and in the front
     stage_start=0,
     stage_evals=0,
     repeats=0,
@@ -69,12 +69,15 @@ class Loop(NamedTuple):
     sift: Handle
     recall: Handle
     rate: Handle
+    gather: Handle
 
 
 _TABLE, _ROW, _INT = numba.float64[:, ::1], numba.float64[::1], numba.int64
 TELL = Signature(_ROW)
 TABLES = Signature(_TABLE, _TABLE)
 COUNTS = Signature(_INT, _INT, counts=True)
+COUNTED = Signature(_INT, _INT)
+GATHER = Signature(_TABLE, _TABLE, _ROW, _INT, counts=True)
 RATE = Signature(_TABLE, _ROW, _TABLE)
 ADVANCE = Signature(_INT, _INT, HANDLE, _INT, _INT, counts=True)
 
@@ -114,6 +117,9 @@ def _take(loop: Loop, points: Floats) -> None:
     found = keep(loop.scoring, loop.best, points, records, generation.costs[first:stop], now.evals)
     if found >= 0:
         copy_row(loop.best.trial, loop.trial[generation.rows[first + found] if loop.sift[0] else first + found])
+    if loop.gather[0]:  # with several objectives, a gain is a new point on the front
+        gained_at = invoke(loop.gather, points, records, generation.costs[first:stop], now.evals)
+        loop.best.now.at = max(loop.best.now.at, gained_at)
     now.evals, now.scored = now.evals + len(points), stop
 
 
@@ -123,6 +129,7 @@ def _close(loop: Loop) -> int:
     now, best, generation = loop.now, loop.best.now, loop.generation
     if best.cost < INFEASIBLE and best.value <= now.target:
         return TARGET
+    now.room -= now.queued
     if loop.sift[0]:
         now.unseen -= now.queued
     if now.evals >= now.max_evals:
@@ -130,7 +137,7 @@ def _close(loop: Loop) -> int:
     if now.patience and now.evals - best.at >= now.patience:
         return PATIENCE
     if loop.sift[0]:
-        now.room = invoke(loop.recall, now.asked, now.queued)
+        invoke(loop.recall, now.asked, now.queued)
     if loop.rate[0]:
         invoke(loop.rate, generation.records[: now.asked], generation.costs, loop.outputs)
     return EXHAUSTED if loop.sift[0] and now.unseen == 0 else 0
@@ -178,8 +185,8 @@ def advance(loop: Loop, rows: int, told: int, evaluate: Handle, until: int, tick
             now.asked = 0
         if not loop.ask[0]:
             return NEEDS_PYTHON
-        if loop.sift[0] and now.room < len(loop.trial):
-            return NEEDS_MEMORY
+        if now.room < len(loop.trial):
+            return NEEDS_ROOM
         spent = progress(now, len(loop.trial))
         rows = invoke(loop.ask, loop.rng, spent) if spent < 1.0 else 0
         if not rows:

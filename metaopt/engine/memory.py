@@ -113,11 +113,10 @@ def sift(bound: tuple[Memory, Any], asked: int, most: int) -> int:
 
 
 @kernel
-def recall(bound: tuple[Memory, Any], asked: int, queued: int) -> int:
-    """Store the new points' records, and put all the generation's in the order asked. Return the room that is left."""
+def recall(bound: tuple[Memory, Any], asked: int, queued: int) -> None:
+    """Store the new points' records, and put all the generation's in the order asked."""
     memory, generation = bound
     for k in range(queued):
         copy_row(memory.records[generation.entries[generation.rows[k]]], generation.records[k])
     for row in range(asked):
         copy_row(generation.records[row], memory.records[generation.entries[row]])
-    return len(memory.keys) - memory.size[0]

@@ -41,6 +41,7 @@ class Optimizer:
         integrality: ArrayLike | None = None,
         constraints: Any = (),
         n_constraints: int = 0,
+        objectives: Any = 1,
         noisy: bool | None = None,
         target: float | None = None,
         max_time: float | None = None,
@@ -50,8 +51,15 @@ class Optimizer:
         maximize: bool = False,
         residuals: bool = False,
     ) -> None:
-        outputs = {"maximize": maximize, "residuals": residuals, "n_constraints": n_constraints, "noisy": noisy}
-        problem = Problem(_told, bounds, integrality=integrality, constraints=constraints, **outputs)  # type: ignore[arg-type]
+        outputs: dict[str, Any] = {
+            "maximize": maximize,
+            "residuals": residuals,
+            "n_constraints": n_constraints,
+            "noisy": noisy,
+        }
+        problem = Problem(
+            _told, bounds, integrality=integrality, constraints=constraints, objectives=objectives, **outputs
+        )
         stopping = {"max_evals": max_evals, "target": target, "max_time": max_time, "patience": patience}
         self.run = begin(problem, algo, seed=seed, x0=x0, batch=batch, callback=callback, **stopping)
         self.seed, self.max_evals = self.run.settings.seed, self.run.settings.max_evals

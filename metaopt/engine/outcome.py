@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from metaopt.core.algorithm import Algorithm
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result, Status
+from metaopt.engine.front import MOST_RETURNED, Front, members
 from metaopt.engine.noise import Judgement
 from metaopt.engine.scoring import Incumbent
 from metaopt.engine.settings import Settings
@@ -38,7 +40,7 @@ def describe(
     noisy: bool,
     uncertainty: Uncertainty | None,
 ) -> Result:
-    sign, now = -1.0 if problem.maximize else 1.0, best.now
+    sign, now = float(problem.signs[0]), best.now
     answer = judgement or Judgement(
         best.point, float(now["cost"]), float(now["value"]), float(now["violation"]), math.nan
     )
@@ -68,6 +70,16 @@ def describe(
     )
 
 
+def with_front(result: Result, problem: Problem, best: Incumbent, front: Front) -> Result:
+    """The result for several objectives. Without a feasible point, the least infeasible one stands for the front."""
+    points, values = members(front, MOST_RETURNED)
+    values *= front.signs
+    if not len(points) and not np.isnan(result.row).any():
+        points, values = result.row[None], best.record[None, : len(front.signs)].copy()
+    x, history = problem.space.form.several(points.copy()), np.zeros((0, 2))
+    return replace(result, x=x, fun=values, row=points, history=history, objectives=problem.senses, fun_stderr=None)
+
+
 def _failure(answer: Judgement) -> str:
     if answer.cost < INFEASIBLE:
         return ""
@@ -91,6 +103,6 @@ def point_in_words(problem: Problem, row: Any) -> str:
 def warn_if_unbounded(problem: Problem, best: Incumbent) -> None:
     """An infinity in the good direction may mark a failure, as the manual says, or be the perfect score of 1 / 0."""
     if best.now["unbounded"]:
-        where, value = point_in_words(problem, best.unbounded), "inf" if problem.maximize else "-inf"
+        where, value = point_in_words(problem, best.unbounded), "inf" if problem.signs[0] < 0 else "-inf"
         text = f"the objective gave {value} at {where}, which counts as a failed point"
         warnings.warn(f"{text}: if it is a perfect score, return a finite one", InputWarning, stacklevel=5)

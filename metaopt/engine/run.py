@@ -1,7 +1,6 @@
 """One run: it hands out points by id, takes their records in any order, and knows when it is over."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ class Run:
         self.constraints = read_constraints(problem.constraints, problem.dim)
         self.driver = driver = Driver(problem, self.constraints, settings.seed, settings.max_evals)
         if settings.target is not None:
-            driver.now["target"] = -settings.target if problem.maximize else settings.target
+            driver.now["target"] = problem.signs[0] * settings.target
         driver.now["patience"] = settings.patience or 0
         self.stages = Stages(algorithm, driver, settings)
         self.started = False  # the first sample is drawn late, so that points from elsewhere can take its place
@@ -94,12 +93,12 @@ class Run:
     @property
     def result(self) -> Result:
         """The best so far; at any step."""
-        driver, best = self.driver, self.driver.best
-        if self.early:
-            best, ids = deepcopy(best), sorted(self.early)
-            driver.keep(best, driver.generation.points[ids], driver.generation.records[ids], self.stages.evals)
+        driver, best, front = self.driver, self.driver.best, self.driver.front
+        if ids := sorted(self.early):
+            best, front = driver.kept_with(driver.generation.points[ids], driver.generation.records[ids])
         about = self.problem, self.algorithm, self.settings, self.status, self.nfev
-        return outcome.describe(*about, best, self.stages.judgement, bool(self.stages.noisy), self.stages.uncertainty)
+        result = outcome.describe(*about, best, self.stages.judgement, bool(self.stages.noisy), self.stages.uncertainty)
+        return result if front is None else outcome.with_front(result, self.problem, best, front)
 
     def start(self) -> None:
         """Draw the first points, unless that has been done."""

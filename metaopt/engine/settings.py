@@ -57,13 +57,15 @@ def read_settings(
     """From the keywords of `minimize`. The problem supplies those that are None."""
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of the result so far, not {callback!r}")
+    if target is not None and len(problem.signs) > 1:
+        raise InputError("a target is one value, so it does not go with several objectives: use patience or a callback")
     x0 = problem.x0 if x0 is None else x0
     return Settings(
         max_evals=_MAX_EVALS.convert(problem.max_evals if max_evals is None else max_evals)
         or default_budget(problem.dim),
         seed=choose_seed(seed),
         x0=np.zeros((0, problem.dim)) if x0 is None else problem.space.encode(x0, "x0"),
-        target=None if target == (math.inf if problem.maximize else -math.inf) else _TARGET.convert(target),
+        target=None if target == -math.inf * problem.signs[0] else _TARGET.convert(target),
         max_time=None if max_time == math.inf else _MAX_TIME.convert(max_time),
         patience=_PATIENCE.convert(patience),
         batch=_BATCH.convert(batch) or 1,

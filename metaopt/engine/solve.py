@@ -40,6 +40,7 @@ def minimize(
     integrality: ArrayLike | None = None,
     constraints: Any = (),
     n_constraints: int = 0,
+    objectives: Any = 1,
     noisy: bool | None = None,
     target: float | None = None,
     max_time: float | None = None,
@@ -66,6 +67,8 @@ def minimize(
         constraints: SciPy's constraint objects, whose functions take one point. Feasible beats infeasible.
             They add to those of a problem.
         n_constraints: `fun` returns `(value, g)`, where `g` is this many numbers, feasible if all are at most 0.
+        objectives: `fun` returns this many values, from 2 to 10, and the result is the Pareto front. A dict such as
+            `{"cost": "min", "strength": "max"}` gives each a name and a direction.
         noisy: Whether a point's value varies from call to call. By default `auto`, and any algorithm on a discrete
             space, finds out by evaluating one point twice. With noise, the result is a mean of fresh evaluations.
         target: Stop with the generation in which a feasible point is this good.

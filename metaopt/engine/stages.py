@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.algorithm import Algorithm, Stage, Task
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Ints
 from metaopt.core.limits import check_cells
 from metaopt.core.outputs import INVALID
 from metaopt.core.random import fill_uniform
 from metaopt.core.result import Status
 from metaopt.core.spaces.encoding import from_unit
-from metaopt.engine import loop, memory, noise, uncertainty
+from metaopt.engine import front, loop, memory, noise, uncertainty
 from metaopt.engine.constraints import equalities
 from metaopt.engine.driver import Driver
 from metaopt.engine.layout import TYPICAL_POINTS
@@ -76,8 +76,8 @@ class Stages:
     @property
     def kept_back(self) -> int:
         """Evaluations that follow the search: to judge a noisy answer, or for the standard errors of a fit."""
-        if self.noisy:
-            return noise.reserve(self.settings.max_evals)
+        if self.noisy:  # a whole front is not judged
+            return noise.reserve(self.settings.max_evals) if self.driver.front is None else 0
         is_fit = self.driver.layout.outputs.residuals
         return uncertainty.reserve(self.driver.space, self.settings.max_evals) if is_fit else 0
 
@@ -102,8 +102,8 @@ class Stages:
         space = self.driver.space
         self.known.append((space.to_unit(points)[:, space.free], records))
         self.has_x0 = True
-        trial, records, costs, _ = self._known()
-        best = costs.argsort(kind="stable")[:_MOST_KNOWN]
+        trial, records, costs, outputs = self._known()
+        best = self._best_of(costs, outputs, _MOST_KNOWN)
         self.known = [(trial[best], records[best])]
 
     def go_on(self, code: int) -> int:
@@ -161,8 +161,15 @@ class Stages:
             has_x0=self.has_x0,
             noisy=bool(self.noisy),
             batch=self.settings.batch,
+            front=self._front,
             **more,
         )
+
+    def _front(self, most: int) -> tuple[Floats, Floats]:
+        archive, space = self.driver.front, self.driver.space
+        assert archive is not None
+        points, values = front.members(archive, most)
+        return np.ascontiguousarray(space.to_unit(points)[:, space.free]), values
 
     def _next_stage(self) -> int:
         driver, first, left = self.driver, self.stage is None, self.left
@@ -172,6 +179,8 @@ class Stages:
         scheduler = registry.algorithm(equalities.FINISHER) if self.finisher == "runs" else self.algorithm
         self.stage = stage = scheduler.next_stage(task, self.stage)
         self.begun, driver.now["stage_start"] = False, self.evals
+        if stage.weights is not None:
+            driver.weigh(stage.weights)
         driver.now["stage_evals"] = budget = left if stage.evals is None else max(min(int(stage.evals), left), 1)
         if stage.state is None:
             self.wanted = stage.algorithm.sample_size(task if budget == left else self._task(budget))
@@ -199,12 +208,17 @@ class Stages:
         trial, records = known[0] if len(known) == 1 else map(np.concatenate, zip(*known, strict=True))
         return trial, records, *rated(layout.scoring, records)
 
+    def _best_of(self, costs: Floats, outputs: Floats, count: int) -> Ints:
+        if self.driver.front is None or len(costs) <= count:
+            return costs.argsort(kind="stable")[:count]
+        return np.lexsort([front.ranks(outputs[:, : len(self.driver.front.signs)]), costs])[:count]
+
     def _begin(self) -> int:
         stage, driver = self.stage, self.driver
         assert stage is not None
         if stage.state is None:
             trial, _, costs, outputs = self._known()
-            best = costs.argsort(kind="stable")[: self.wanted]
+            best = self._best_of(costs, outputs, self.wanted)
             task = self._task(int(driver.now["stage_evals"]), sample_outputs=outputs[best])
             stage.state, self.known = stage.algorithm.start(task, trial[best], costs[best]), []
         self.begun, self.previous = True, None

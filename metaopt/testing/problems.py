@@ -36,7 +36,7 @@ def _values(given: Given) -> Floats:
 
 
 def _solved(problem: Problem) -> Result:
-    return finish(begin(problem, "pso:pop=10", max_evals=100, seed=1))
+    return finish(begin(problem, "pso:pop=10" if len(problem.signs) == 1 else "nsga2:pop=10", max_evals=100, seed=1))
 
 
 def is_described(given: Given) -> None:

@@ -1,7 +1,7 @@
 """Runs that are judged by what the objective saw, not by what the result says of itself."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Plugin, parameters
 from metaopt.core.result import Result
-from metaopt.engine.solve import maximize, minimize
+from metaopt.engine.solve import solve
 from metaopt.errors import InputError
+from metaopt.plugins import registry
 
 Algo = str | Algorithm
 BOX = [(-5.0, 5.0)] * 4
@@ -26,6 +27,16 @@ def require(holds: Any, fault: str) -> None:
 
 def bowl(points: Floats) -> Floats:
     return np.sum((points - 1.0) ** 2, axis=-1)
+
+
+def posed(algo: Algo) -> dict[str, Any]:
+    """The keywords that make one value something that the algorithm solves: a residual, or two equal objectives."""
+    kind = registry.algorithm(algo).solves[0]
+    return {} if kind == "value" else {kind: 2 if kind == "objectives" else True}
+
+
+def as_posed(algo: Algo, values: Floats) -> Floats:
+    return np.column_stack([values] * posed(algo).get("objectives", 1))
 
 
 @dataclass(frozen=True)
@@ -46,11 +57,17 @@ def record(
     def recorded(points: Floats) -> Floats:
         seen.append(points.copy())
         given.append(fun(points))
-        return given[-1].copy()
+        return as_posed(algo, given[-1])
 
     options = {"max_evals": BUDGET, "seed": 7} | options
-    result = (minimize if sign > 0 else maximize)(recorded, bounds, algo, vectorized=True, **options)
-    run = Record(result, np.concatenate(seen), np.concatenate(given), [len(points) for points in seen])
+    result = solve(recorded, bounds, algo, maximize=sign < 0, vectorized=True, **options, **posed(algo))
+    if result.objectives:  # the front is one point, or none
+        require(len(result.fun) <= 1, f"the front of two equal objectives has {len(result.fun)} points")
+        best = result.fun[0, 0] if len(result.fun) else np.nan
+        result = replace(result, x=result.row[:1], fun=best, history=np.array([[result.nfev, best]]))
+    with np.errstate(over="ignore"):
+        values = np.concatenate(given) ** (2 if "residuals" in posed(algo) else 1)
+    run = Record(result, np.concatenate(seen), values, [len(points) for points in seen])
     low, high = np.transpose(bounds)
     where = f"with {options} in {bounds}"
     require(np.all((low <= run.points) & (run.points <= high)), f"a point lay outside the bounds, {where}")

@@ -13,8 +13,8 @@ from metaopt.core.jit import kernel
 from metaopt.core.objective import CompiledObjective
 from metaopt.engine import checkpoint
 from metaopt.engine.optimizer import Optimizer
-from metaopt.engine.solve import minimize
-from metaopt.testing.recording import BOX, Algo, in_another_process, record, refusal, require
+from metaopt.engine.solve import solve
+from metaopt.testing.recording import BOX, Algo, as_posed, in_another_process, posed, record, refusal, require
 
 _BUDGET = 6000  # in three dimensions, enough to reach the later stages and restarts of most methods
 _BOX = BOX[:3]
@@ -43,17 +43,22 @@ def repeats_in_another_process(algo: Algo) -> None:
 @kernel
 def _logging_bowl(points: Floats, log: Floats, out: Floats) -> None:
     """Appends each coordinate to `log`, whose first cell counts them."""
+    width = len(out) // len(points)
     for i in range(len(points)):
-        out[i] = 0.0
+        for k in range(width):
+            out[i * width + k] = 0.0
         for j in range(points.shape[1]):
             log[0] += 1.0
             log[min(int(log[0]), len(log) - 1)] = points[i, j]
-            out[i] += abs(points[i, j] - 1.0)
+            for k in range(width):
+                out[i * width + k] += abs(points[i, j] - 1.0)
 
 
 def is_the_same_in_the_compiled_loop(algo: Algo) -> None:
-    inside, outside = (CompiledObjective(_logging_bowl, np.zeros(1 + _BUDGET * len(_BOX)), pure=False) for _ in "ab")
-    minimize(inside, _BOX, algo, max_evals=_BUDGET, seed=7)
+    logs = np.zeros((2, 1 + _BUDGET * len(_BOX)))
+    inside = CompiledObjective(_logging_bowl, logs[0], pure=False, width=posed(algo).get("objectives", 1))
+    outside = CompiledObjective(_logging_bowl, logs[1], pure=False)
+    solve(inside, _BOX, algo, max_evals=_BUDGET, seed=7, **posed(algo))
     record(algo, outside.__call__, _BOX, max_evals=_BUDGET)
     require(np.array_equal(inside.data, outside.data), "a compiled objective got other points than a plain one")
 
@@ -78,7 +83,7 @@ def resumes_from_a_checkpoint(algo: Algo) -> None:
 
 
 def _begin(algo: Algo) -> Optimizer:
-    return Optimizer(_BOX, algo, max_evals=_BUDGET, seed=7)
+    return Optimizer(_BOX, algo, max_evals=_BUDGET, seed=7, **posed(algo))
 
 
 def _require_unbroken(algo: Algo, stored: Callable[[Optimizer], Optimizer]) -> None:
@@ -89,7 +94,7 @@ def _require_unbroken(algo: Algo, stored: Callable[[Optimizer], Optimizer]) -> N
         if optimizer.nfev >= breaks[0]:
             optimizer, breaks = stored(optimizer), breaks[1:]
         asked.append(optimizer.ask())
-        optimizer.tell(_ripples(asked[-1]))
+        optimizer.tell(as_posed(algo, _ripples(asked[-1])))
     same = np.array_equal(np.concatenate(asked), _visited(algo))
     require(same, "a resumed run visited other points than an unbroken one: keep all that changes in the state")
 

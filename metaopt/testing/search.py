@@ -10,7 +10,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
 from metaopt.engine.solve import minimize
 from metaopt.plugins import registry
-from metaopt.testing.recording import BOX, Algo, Record, bowl, record, refusal, require, require_described
+from metaopt.testing.recording import BOX, Algo, Record, bowl, posed, record, refusal, require, require_described
 
 _LONG = 8000  # evaluations: enough in two dimensions to converge, and to restart
 
@@ -84,6 +84,8 @@ def copes_with_any_values(algo: Algo) -> None:
 
 def maximizes(algo: Algo) -> None:
     """Maximising -f visits the points of minimising f."""
+    if "residuals" in posed(algo):
+        return
     lowest, highest = record(algo), record(algo, lambda x: -bowl(x), sign=-1.0)
     require(np.array_equal(lowest.points, highest.points), "maximising -f and minimising f visit different points")
 
@@ -163,9 +165,24 @@ def prefers_feasible_points(algo: Algo) -> None:
 
 
 def stops_at_the_target(algo: Algo) -> None:
+    if posed(algo):  # a front has no target, and a fit goes on to find its standard errors
+        return
     run = record(algo, target=10.0, max_evals=5000)
     first = int(np.argmax(run.values <= 10.0))
     require(first >= len(run.values) - run.batches[-1], "it went on after the generation that reached the target")
+
+
+def finds_a_front(algo: Algo) -> None:
+    """For several objectives, in units far apart: the points between the optima of two bowls, from end to end."""
+    if "objectives" in registry.algorithm(algo).solves:
+        result = minimize(_two_bowls, BOX, algo, objectives=2, vectorized=True, max_evals=_LONG, seed=7)
+        distances = np.sqrt(result.fun / [1e-6, 1e6])  # they sum to 4 on the true front
+        require(np.median(distances.sum(axis=1)) < 4.2, "the front is far from the true one")
+        require(np.diff([0, *np.sort(distances[:, 0]), 4]).max() < 0.5, "the front has a gap, or stops short")
+
+
+def _two_bowls(points: Floats) -> Floats:
+    return np.column_stack([1e-6 * bowl(points), 1e6 * bowl(points + 2.0)])
 
 
 CHECKS = (
@@ -185,4 +202,5 @@ CHECKS = (
     starts_from_x0,
     prefers_feasible_points,
     stops_at_the_target,
+    finds_a_front,
 )

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-import metaopt
 from metaopt.core import entry_points
+from metaopt.engine.solve import solve
+from metaopt.testing.recording import posed
 
 CENTRE = np.array([1.2, -2.3, 0.4, 3.1, -0.7])
 BOX = [(-5, 5)] * 5
@@ -23,11 +24,11 @@ def visited(algo, options):
 
     def rippled(x):
         points.append(x.copy())
-        return np.arange(1, 6) @ (x - CENTRE) ** 2 + np.sin(x).sum()
+        value = np.arange(1, 6) @ (x - CENTRE) ** 2 + np.sin(x).sum()
+        return (value, x @ x) if "objectives" in posed(algo) else value
 
-    solve = metaopt.minimize if "value" in metaopt.algorithm(algo).solves else metaopt.least_squares
-    result = solve(rippled, algo=algo, max_evals=240, seed=7, **options)
-    return [result.fun, *np.reshape(points, (3, -1, 5)).mean(axis=1).ravel()]
+    result = solve(rippled, algo=algo, max_evals=240, seed=7, **options, **posed(algo))
+    return [np.min(result.fun), *np.reshape(points, (3, -1, 5)).mean(axis=1).ravel()]
 
 
 @pytest.mark.parametrize("algo", entry_points.registered(entry_points.ALGORITHMS))

@@ -2,14 +2,12 @@
 
 import pytest
 
-from metaopt import algorithm, testing
+from metaopt import testing
 from metaopt.core import entry_points
-
-FOR_VALUES = [name for name in entry_points.registered(entry_points.ALGORITHMS) if "value" in algorithm(name).solves]
 
 
 @pytest.mark.parametrize("check", testing.ALGORITHM_CHECKS)
-@pytest.mark.parametrize("algo", FOR_VALUES)
+@pytest.mark.parametrize("algo", entry_points.registered(entry_points.ALGORITHMS))
 def test_algorithm(algo, check):
     check(algo)
 

@@ -1,0 +1,62 @@
+"""The non-dominated sorting genetic algorithm, NSGA-II.
+
+Deb, Pratap, Agarwal and Meyarivan (2002), "A fast and elitist multiobjective genetic algorithm: NSGA-II". Parents and
+children are sorted into fronts. The best fronts survive, and of the last one the least crowded points. Parents are
+chosen by binary tournament in the same order, which is the paper's crowded comparison.
+
+Departure: children are clipped to the box, as in `ga`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.operators.breeding import Breeder, breed
+from metaopt.algorithms.operators.dominance import Contest, crowding_distance, enter, make_contest, sort_fronts, survive
+from metaopt.algorithms.operators.genetic import GeneticAlgorithm
+from metaopt.core.algorithm import Task, population
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import kernel
+from metaopt.core.random import Rng
+
+
+class Nsga2State(NamedTuple):
+    trial: Floats
+    outputs: Floats
+    contest: Contest
+    breeder: Breeder
+    crowding: Floats  # the distances, and two rows of scratch space
+
+
+@kernel
+def ask(s: Nsga2State, rng: Rng, progress: float) -> int:
+    breed(s.breeder, rng, s.contest.parents, s.contest.mates, s.trial)
+    return len(s.trial)
+
+
+@kernel
+def tell(s: Nsga2State, costs: Floats) -> None:
+    contest = s.contest
+    count = enter(contest, s.outputs, costs)
+    distance = s.crowding[0, :count]
+    crowding_distance(contest, sort_fronts(contest, count), distance, s.crowding[1:])
+    for i in range(count):  # the crowded comparison, as one number
+        contest.key[i] = contest.rank[i] + 0.5 / (1.0 + distance[i])
+    survive(contest, count, s.trial)
+
+
+class Nsga2(GeneticAlgorithm):
+    """NSGA-II, for two or three objectives: non-dominated sorting with crowding distance (Deb et al. 2002)."""
+
+    pop: int = population(100, "parents, and children in a generation, N", low=2)
+
+    solves = ("objectives",)
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> Nsga2State:
+        outputs, contest = np.zeros((self.pop, task.outputs.width)), make_contest(task, points, costs, self.pop)
+        crowding = np.zeros((3, 2 * self.pop))
+        state = Nsga2State(np.empty_like(points), outputs, contest, self.breeder(task, self.pop), crowding)
+        tell(state, costs[:0])  # rank the first parents
+        return state

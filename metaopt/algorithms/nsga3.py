@@ -1,0 +1,186 @@
+"""NSGA-III: non-dominated sorting with reference directions.
+
+Deb and Jain (2014), "An evolutionary many-objective optimization algorithm using reference-point-based nondominated
+sorting approach, part I". The best fronts survive. Of the last one, those points do whose directions have the fewest.
+
+Departures:
+- Children are clipped to the box, as in `ga`.
+- Where the extreme points span no usable plane, the worst values of the first front are the intercepts.
+- Of two infeasible parents the nearer mates, as in part II. Parents are otherwise chosen at random.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.operators.breeding import Breeder, breed
+from metaopt.algorithms.operators.directions import simplex_directions
+from metaopt.algorithms.operators.dominance import Contest, enter, make_contest, sort_fronts, split_front, survive
+from metaopt.algorithms.operators.genetic import GeneticAlgorithm
+from metaopt.core.algorithm import Task, population
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.parameters import param
+from metaopt.core.population import dot
+from metaopt.core.random import Rng, fill_uniform
+
+_OFF_AXIS = 1e6  # the weight of the other objectives, in the search for one's extreme point
+
+
+class Nsga3State(NamedTuple):
+    trial: Floats
+    outputs: Floats
+    contest: Contest
+    breeder: Breeder
+    directions: Floats  # of length 1, with a row for each objective
+    ideal: Floats  # z min
+    intercepts: Floats
+    plane: Floats  # the extreme points, and a column of ones
+    point: Floats  # a normalised point
+    along: Floats  # its length along each direction
+    niches: Ints  # for each direction, its niche count rho and its nearest member of the last front
+    members: Ints  # of the last front, and the direction of each
+    distance: Floats  # of each candidate from its direction
+    luck: Floats  # a draw for each candidate
+
+
+@kernel
+def ask(s: Nsga3State, rng: Rng, progress: float) -> int:
+    contest = s.contest
+    s.breeder.now.tournament = contest.cost[contest.mates[-1]] >= INFEASIBLE
+    breed(s.breeder, rng, contest.parents, contest.mates, s.trial)
+    fill_uniform(rng, s.luck)
+    return len(s.trial)
+
+
+@kernel
+def _solve(system: Floats) -> None:
+    """Gauss-Jordan elimination with pivoting, in place. The last column becomes the solution, or is not finite."""
+    size = len(system)
+    for k in range(size):
+        pivot = k
+        for row in range(k, size):
+            pivot = row if abs(system[row, k]) > abs(system[pivot, k]) else pivot
+        scale = system[pivot, k]
+        for column in range(size + 1):
+            system[pivot, column], system[k, column] = system[k, column], system[pivot, column] / scale
+        for row in range(size):
+            factor = system[row, k] if row != k else 0.0
+            for column in range(size + 1):
+                system[row, column] -= factor * system[k, column]
+
+
+@kernel
+def _normalise(s: Nsga3State, feasible: int) -> None:
+    """Algorithm 2: the ideal point, and where the plane through the extreme points meets the axes."""
+    c, objectives, worst = s.contest, len(s.ideal), s.point
+    for k in range(objectives):
+        worst[k] = -np.inf
+        for i in c.order[:feasible]:
+            s.ideal[k] = min(s.ideal[k], c.values[k, i])
+            worst[k] = max(worst[k], c.values[k, i]) if c.rank[i] == 0 else worst[k]
+        worst[k] = max(worst[k] - s.ideal[k], 1e-300)
+    for axis in range(objectives):
+        extreme, least = c.order[0], np.inf
+        for i in c.order[:feasible]:
+            achievement = 0.0  # the achievement scalarising function
+            for k in range(objectives):
+                share = (c.values[k, i] - s.ideal[k]) / worst[k]
+                achievement = max(achievement, share if k == axis else _OFF_AXIS * share * (share > 1e-3))
+            extreme, least = (i, achievement) if achievement < least else (extreme, least)
+        for k in range(objectives):
+            s.plane[axis, k] = (c.values[k, extreme] - s.ideal[k]) / worst[k]
+        s.plane[axis, objectives] = 1.0
+    _solve(s.plane)
+    usable = True
+    for k in range(objectives):
+        usable &= 0.0 < s.plane[k, objectives] < 1e6
+    for k in range(objectives):
+        s.intercepts[k] = worst[k] / max(s.plane[k, objectives], 1.0) if usable else worst[k]
+
+
+@kernel
+def _associate(s: Nsga3State, i: int) -> int:
+    """Algorithm 3: the direction nearest to a candidate. Its squared distance is noted."""
+    along = s.along
+    for j in range(len(along)):
+        along[j] = 0.0
+    for k in range(len(s.ideal)):
+        s.point[k] = share = min((s.contest.values[k, i] - s.ideal[k]) / s.intercepts[k], 1e100)
+        for j in range(len(along)):
+            along[j] += share * s.directions[k, j]
+    nearest, longest = 0, along[0]
+    for j in range(len(along)):
+        nearest, longest = (j, along[j]) if along[j] > longest else (nearest, longest)
+    s.distance[i] = dot(s.point, s.point) - longest * longest
+    return nearest
+
+
+@kernel
+def _niche(s: Nsga3State, feasible: int, size: int) -> None:
+    """Algorithm 4, as keys: a member is picked when its direction has as many points as its key says."""
+    c, (counts, nearest), (members, niche) = s.contest, (s.niches[0], s.niches[1]), (s.members[0], s.members[1])
+    for j in range(len(counts)):
+        counts[j], nearest[j] = 0, -1
+    for i in c.order[:feasible]:
+        if c.rank[i] < c.rank[members[0]]:
+            counts[_associate(s, i)] += 1
+    for i in members[:size]:
+        niche[i] = j = _associate(s, i)
+        if counts[j] == 0 and (nearest[j] < 0 or s.distance[i] < s.distance[nearest[j]]):
+            nearest[j] = i
+    first = int(s.luck[0] * size)  # the others are picked in an order that favours no end of the front
+    for place in range(size):
+        i = members[(first + place) % size]
+        counts[niche[i]] += nearest[niche[i]] != i
+        turn = 0 if nearest[niche[i]] == i else counts[niche[i]] - (nearest[niche[i]] < 0)
+        c.key[i] += (turn + s.luck[i]) / (len(c.key) + 1)
+
+
+@kernel
+def tell(s: Nsga3State, costs: Floats) -> None:
+    contest = s.contest
+    count = enter(contest, s.outputs, costs)
+    feasible = sort_fronts(contest, count)
+    size, wanted = split_front(contest, count, s.members[0])
+    for i in range(count):
+        contest.key[i] = contest.rank[i]
+    if wanted < size:
+        _normalise(s, feasible)
+        _niche(s, feasible, size)
+    survive(contest, count, s.trial)
+
+
+class Nsga3(GeneticAlgorithm):
+    """NSGA-III, for three or more objectives: non-dominated sorting with reference directions (Deb and Jain 2014)."""
+
+    pop: int = population(100, "parents, and the most reference directions, N", low=2)
+    crossover: float = param(1.0, "chance that a pair is crossed", low=0, high=1, tune=(0.5, 1))
+    crossover_index: float = param(
+        30.0, "higher keeps children nearer their parents, eta_c", low=0, high=1000, tune=(1, 30), log=True
+    )
+
+    solves = ("objectives",)
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> Nsga3State:
+        objectives, size = task.outputs.objectives, 2 * self.pop
+        directions = simplex_directions(objectives, self.pop)
+        return Nsga3State(
+            trial=np.empty_like(points),
+            outputs=np.zeros((self.pop, task.outputs.width)),
+            contest=make_contest(task, points, costs, self.pop),
+            breeder=self.breeder(task, self.pop),
+            directions=np.ascontiguousarray(directions.T / np.linalg.norm(directions, axis=1)),
+            ideal=np.full(objectives, np.inf),
+            intercepts=np.ones(objectives),
+            plane=np.zeros((objectives, objectives + 1)),
+            point=np.zeros(objectives),
+            along=np.zeros(len(directions)),
+            niches=np.zeros((2, len(directions)), np.int64),
+            members=np.zeros((2, size), np.int64),
+            distance=np.zeros(size),
+            luck=np.zeros(size),
+        )

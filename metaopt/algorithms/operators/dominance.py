@@ -1,0 +1,193 @@
+"""Non-dominated sorting and crowding distance, over the parents and children of a multi-objective algorithm.
+
+Constraints follow Deb et al. (2002), section VI: a feasible point dominates an infeasible one, and of two infeasible
+ones the nearer dominates.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.algorithm import Task
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.population import argsort, copy_row
+
+
+class Contest(NamedTuple):
+    """Parents and their children, as they compete to survive. Candidate i is parent i, or else child i - parents."""
+
+    parents: Floats
+    mates: Ints  # the parents, best first
+    values: Floats  # a row for each objective, and a column for each candidate
+    cost: Floats
+    rank: Ints  # the number of each candidate's front, from 0
+    order: Ints  # the candidates by their first objective, then by their second, and so on; the infeasible last
+    key: Floats  # the lowest survive
+    scratch: Ints
+
+
+def make_contest(task: Task, points: Floats, costs: Floats, children: int) -> Contest:
+    """From the sample that `start` gets."""
+    size = len(points) + children
+    values, cost = np.zeros((task.outputs.objectives, size)), np.zeros(size)
+    values[:, : len(points)], cost[: len(points)] = task.sample_outputs[:, : len(values)].T, costs
+    rank, order = np.zeros((2, size), np.int64)
+    return Contest(
+        points, np.arange(len(points)), values, cost, rank, order, np.zeros(size), np.zeros((3, size), np.int64)
+    )
+
+
+@kernel
+def enter(contest: Contest, outputs: Floats, costs: Floats) -> int:
+    """Put the children beside their parents, and return how many candidates there are."""
+    first = len(contest.parents)
+    for i in range(len(costs)):
+        contest.cost[first + i] = costs[i]
+        for k in range(len(contest.values)):
+            contest.values[k, first + i] = outputs[i, k]
+    return first + len(costs)
+
+
+@kernel
+def _precedes(values: Floats, a: int, b: int) -> bool:
+    for k in range(len(values)):
+        if values[k, a] != values[k, b]:
+            return values[k, a] < values[k, b]
+    return False
+
+
+@kernel
+def _dominates(values: Floats, earlier: int, later: int) -> bool:
+    no_worse, better = True, False
+    for k in range(len(values)):
+        no_worse &= values[k, earlier] <= values[k, later]
+        better |= values[k, earlier] < values[k, later]
+    return no_worse & better
+
+
+@kernel
+def _sort_lexically(c: Contest, count: int) -> int:
+    """Fill `order`, and return how many candidates are feasible."""
+    feasible = 0
+    for i in range(count):
+        feasible += c.cost[i] < INFEASIBLE
+        c.key[i] = min(c.values[0, i], 0.5 * INFEASIBLE) if c.cost[i] < INFEASIBLE else c.cost[i]
+    argsort(c.key[:count], c.order)
+    for place in range(1, feasible):  # only ties in the first objective are out of order
+        i = c.order[place]
+        while place and _precedes(c.values, i, c.order[place - 1]):
+            c.order[place], place = c.order[place - 1], place - 1
+        c.order[place] = i
+    return feasible
+
+
+@kernel
+def sort_fronts(c: Contest, count: int) -> int:
+    """Fill `rank` and `order`, and return how many candidates are feasible.
+
+    The efficient non-dominated sort of Zhang, Tian, Cheng and Jin (2015): in lexical order, only earlier points can
+    dominate a point, and a binary search finds the first front in which none does.
+    """
+    feasible, fronts = _sort_lexically(c, count), 0
+    latest, before, lowest = c.scratch[0], c.scratch[1], c.key  # each front as a linked list, and its best f2
+    for place in range(feasible):
+        i, low, high = c.order[place], 0, fronts
+        if len(c.values) == 2:  # a front's latest point is its strongest, and counting is quicker than searching
+            for front in range(fronts):
+                low += lowest[front] <= c.values[1, i]
+            repeats = place > 0 and not _precedes(c.values, c.order[place - 1], i)
+            high = low = c.rank[c.order[place - 1]] if repeats else low
+            lowest[low] = c.values[1, i]
+        while low < high:
+            middle = (low + high) // 2
+            rival = latest[middle]
+            dominated = _dominates(c.values, rival, i)
+            while not dominated and before[rival] >= 0:
+                rival = before[rival]
+                dominated = _dominates(c.values, rival, i)
+            low, high = (middle + 1, high) if dominated else (low, middle)
+        c.rank[i], before[i], latest[low] = low, latest[low] if low < fronts else -1, i
+        fronts = max(fronts, low + 1)
+    for place in range(feasible, count):
+        c.rank[c.order[place]] = fronts + place - feasible
+    return feasible
+
+
+@kernel
+def split_front(c: Contest, count: int, members: Ints) -> tuple[int, int]:
+    """List, in lexical order, the front of which only some survive. Return how many it has, and how many of them do."""
+    sizes, wanted = c.scratch[0], len(c.parents)
+    for i in range(count):
+        sizes[i] = 0
+    for i in range(count):
+        sizes[c.rank[i]] += 1
+    last = 0
+    while sizes[last] < wanted:
+        wanted, last = wanted - sizes[last], last + 1
+    size = 0
+    for place in range(count):
+        members[size] = c.order[place]
+        size += c.rank[c.order[place]] == last
+        if size == sizes[last]:
+            break
+    return size, wanted
+
+
+@kernel
+def crowding_distance(c: Contest, feasible: int, distance: Floats, ends: Floats) -> None:
+    """For each feasible candidate, the sides of the box between its neighbours in its own front, summed.
+
+    `ends` is scratch space, with two rows as long as `distance`.
+    """
+    previous, order = c.scratch[0], c.scratch[1]
+    lowest, gap = ends[0], ends[1]
+    for i in range(len(distance)):
+        distance[i] = 0.0
+    for k in range(len(c.values)):
+        values = c.values[k]
+        if k == 0 or len(c.values) == 2:  # with two objectives, a front has the same neighbours in both
+            for place in range(feasible):
+                order[place] = c.order[place]
+        else:
+            for i in range(len(distance)):
+                c.key[i] = values[i] if c.cost[i] < INFEASIBLE else np.inf
+            argsort(c.key[: len(distance)], order)
+        for front in range(feasible):
+            previous[front] = -1
+        for place in range(feasible):
+            i = order[place]
+            front, before = c.rank[i], previous[c.rank[i]]
+            if before < 0:
+                lowest[front], gap[i] = values[i], np.inf
+            else:
+                gap[i] = abs(values[i] - values[before])
+                gap[before] += gap[i]
+            previous[front] = i
+        for place in range(feasible):
+            i = order[place]
+            last = previous[c.rank[i]]
+            span = abs(values[last] - lowest[c.rank[i]])
+            distance[i] += np.inf if i == last else gap[i] / span if span > 0.0 else 0.0
+
+
+@kernel
+def survive(c: Contest, count: int, children: Floats) -> None:
+    """Let the candidates with the lowest keys be the next parents, and list those in `mates` by their keys."""
+    size, ranked, stays = len(c.parents), c.scratch[0], c.scratch[1]
+    argsort(c.key[:count], ranked)
+    for place in range(count):
+        stays[ranked[place]] = place < size
+    free = 0
+    for place in range(size):
+        i = ranked[place]
+        if i >= size:
+            while stays[free]:
+                free += 1
+            copy_row(c.parents[free], children[i - size])
+            c.cost[free] = c.cost[i]
+            for k in range(len(c.values)):
+                c.values[k, free] = c.values[k, i]
+            i, free = free, free + 1
+        c.mates[place] = i

@@ -1,0 +1,187 @@
+"""The Pareto archive: the feasible points that no other dominates, of all that were evaluated.
+
+It is sorted by the first objective. Only the points before a newcomer can dominate it, the nearest being the likeliest,
+and it can dominate only those after it. With two objectives its neighbours settle both.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.compiler.intrinsics import move_cells
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.population import copy_row
+
+MOST_RETURNED = 500  # points of a result
+_MOST_KEPT = 20_000  # during a run; a quarter of that for over three objectives
+_MOST_CELLS = 2**22  # of their rows
+_THINNED_TO = 2_000
+_BLOCK = 64  # points that are compared at a time
+
+
+class Front(NamedTuple):
+    """Values are signed so that lower is better."""
+
+    counts: Ints  # how many points it has, and the number of the evaluation that brought the latest
+    values: Floats  # a row for each objective, and a column for each point
+    rows: Ints  # of `points`: first those of the columns, and then the free ones
+    points: Floats
+    signs: Floats
+    newcomer: Floats
+    matches: Ints  # scratch
+
+
+def make_front(dim: int, signs: Floats, capacity: int = 0) -> Front:
+    arrays = np.empty((len(signs), capacity)), np.arange(capacity), np.empty((capacity, dim))
+    return Front(np.zeros(2, np.int64), *arrays, signs, np.empty(len(signs)), np.empty(_BLOCK, np.int64))
+
+
+def members(front: Front, most: int | None = None) -> tuple[Floats, Floats]:
+    """The points and their values, with a row for each, thinned to `most`."""
+    values = front.values[:, : front.counts[0]].T
+    chosen = evenly(values, most or len(values))
+    return front.points[front.rows[chosen]], values[chosen]
+
+
+def with_room(front: Front, room: int) -> Front:
+    """The same front, or a copy in which that many more points fit. One that is past its limit is thinned."""
+    size, dim = int(front.counts[0]), front.points.shape[1]
+    if size + room <= len(front.rows):
+        return front
+    limit = max(min(_MOST_KEPT // (4 if len(front.signs) > 3 else 1), _MOST_CELLS // dim), 2 * MOST_RETURNED)
+    points, values = members(front, min(_THINNED_TO, limit // 2) if size >= limit else None)
+    larger = make_front(dim, front.signs, min(max(4 * len(points), 1024), limit) + room)
+    larger.points[: len(points)], larger.values[:, : len(points)] = points, values.T
+    larger.counts[:] = len(points), front.counts[1]
+    return larger
+
+
+def ranks(values: Floats) -> Ints:
+    """The number of each row's front, in non-dominated sorting."""
+    from moocore import pareto_rank
+
+    return pareto_rank(np.nan_to_num(values, nan=np.finfo(float).max))
+
+
+def evenly(values: Floats, count: int) -> Ints:
+    """Up to `count` rows in their own order: each objective's best and worst, then always the farthest from those."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    halved = values / 2  # the whole range may overflow
+    scaled = (halved - halved.min(axis=0)) / np.maximum(np.ptp(halved, axis=0), 1e-300)
+    chosen = np.full(count, -1)
+    extremes = np.unique([values.argmin(axis=0), values.argmax(axis=0)])
+    chosen[: len(extremes)] = extremes
+    _choose_farthest(np.ascontiguousarray(scaled.T), chosen, np.full((2, len(values)), np.inf))
+    return np.unique(chosen)
+
+
+@kernel
+def _choose_farthest(columns: Floats, chosen: Ints, scratch: Floats) -> None:
+    nearest, squares = scratch[0], scratch[1]
+    for k in range(len(chosen)):
+        if chosen[k] < 0:
+            chosen[k] = 0
+            farthest = nearest[0]
+            for i in range(len(nearest)):
+                if nearest[i] > farthest:
+                    chosen[k], farthest = i, nearest[i]
+        for i in range(len(squares)):
+            squares[i] = 0.0
+        for column in columns:
+            own = column[chosen[k]]
+            for i in range(len(squares)):
+                squares[i] += (column[i] - own) ** 2
+        for i in range(len(squares)):
+            nearest[i] = min(nearest[i], squares[i])
+
+
+@kernel
+def _first_match(front: Front, start: int, stop: int, sign: float) -> int:
+    """The first of a few columns whose other values are no worse than the newcomer's, or for sign -1 no better."""
+    matches = front.matches[: stop - start]
+    for i in range(len(matches)):
+        matches[i] = start + i
+    for k in range(1, len(front.signs)):
+        values, own = front.values[k, start:stop], sign * front.newcomer[k]
+        for i in range(len(matches)):
+            matches[i] = matches[i] if sign * values[i] <= own else stop
+    first = stop
+    for i in range(len(matches)):
+        first = min(first, matches[i])
+    return first
+
+
+@kernel
+def _is_dominated(front: Front, stop: int) -> bool:
+    """Or equalled, by a column before `stop`."""
+    if len(front.signs) == 2:
+        return stop > 0 and front.values[1, stop - 1] <= front.newcomer[1]
+    while stop > 0 and _first_match(front, max(stop - _BLOCK, 0), stop, 1.0) == stop:
+        stop -= _BLOCK
+    return stop > 0
+
+
+@kernel
+def _next_dominated(front: Front, start: int, size: int) -> int:
+    """The first column from `start` on that the newcomer dominates, or `size`."""
+    if len(front.signs) == 2:
+        return start if start < size and front.values[1, start] >= front.newcomer[1] else size
+    for first in range(start, size, _BLOCK):
+        stop = min(first + _BLOCK, size)
+        found = _first_match(front, first, stop, -1.0)
+        if found < stop:
+            return found
+    return size
+
+
+@kernel
+def _shift(front: Front, start: int, stop: int, by: int) -> None:
+    move_cells(front.rows, start + by, start, stop - start)
+    for k in range(len(front.signs)):
+        move_cells(front.values[k], start + by, start, stop - start)
+
+
+@kernel
+def _insert(front: Front, place: int, point: Floats) -> None:
+    """The newcomer takes the row of the first point that it dominates, or else a free one."""
+    size = front.counts[0]
+    gap = _next_dominated(front, place, size)
+    row, size = front.rows[gap], max(size, gap + 1)
+    _shift(front, place, gap, 1)
+    front.rows[place] = row
+    copy_row(front.points[row], point)
+    for k in range(len(front.signs)):
+        front.values[k, place] = front.newcomer[k]
+    kept = gap = _next_dominated(front, gap + 1, size)
+    for column in range(gap, size):  # drop the others, and let their rows follow those in use
+        if column == gap:
+            gap = _next_dominated(front, column + 1, size)
+            continue
+        front.rows[kept], front.rows[column] = front.rows[column], front.rows[kept]
+        for k in range(len(front.signs)):
+            front.values[k, kept] = front.values[k, column]
+        kept += 1
+    front.counts[0] = kept
+
+
+@kernel
+def gather(front: Front, points: Floats, records: Floats, costs: Floats, evals: int) -> int:
+    """Offer points that follow `evals` others. Return the number of the evaluation that last changed the front."""
+    firsts, newcomer = front.values[0], front.newcomer
+    for i in range(len(points)):
+        for k in range(len(newcomer)):
+            newcomer[k] = front.signs[k] * records[i, k]
+        place, left = 0, front.counts[0]
+        while left > 1:
+            half = left // 2
+            place, left = place + half * (firsts[place + half - 1] <= newcomer[0]), left - half
+        place += left > 0 and firsts[place] <= newcomer[0]
+        if costs[i] < INFEASIBLE and not _is_dominated(front, place):
+            while place and firsts[place - 1] == newcomer[0]:
+                place -= 1
+            _insert(front, place, points[i])
+            front.counts[1] = evals + i + 1
+    return front.counts[1]
