@@ -45,7 +45,7 @@ def find_separator(lines: list[str]) -> str:
     """The standard library's sniffer fails on titles and decimal commas, where CleverCSV's does not."""
     from clevercsv import Sniffer
 
-    sample = _PROSE.sub("x", "".join(lines[:_SAMPLE]))[:_SAMPLE]
+    sample = _PROSE.sub("x", "".join(lines[:_SAMPLE])[: 200 * _SAMPLE])[:_SAMPLE]
     return getattr(Sniffer().sniff(sample, delimiters=list(",;\t| ")), "delimiter", "") or ","
 
 

@@ -178,6 +178,8 @@ def test_money_is_never_hours(read, name, cell, unit):
 def test_work_as_a_tracker_shows_it(read):
     table = read("points,Time Spent\n8,1w 2d 4h\n1,30m\n2,1.5h\n")
     assert (table.y.tolist(), table.units.effort) == ([60, 0.5, 1.5], "hours")
+    with pytest.raises(InputError, match="'12m' is not a number"):
+        read("kloc,effort\n3,12m\n5,30m\n")
 
 
 def test_round_hours_are_not_seconds(read):

@@ -15,6 +15,15 @@ def test_a_table_read_in_its_own_stored_layout_is_unchanged(name):
     pd.testing.assert_frame_equal(load_new(name, layout).X, table.X)
 
 
+def test_a_layout_as_the_first_release_stored_it():
+    stored = {
+        "kinds": [["fp", "number"], ["crew", "number"]],
+        "units": {"size": "fp", "effort": "hours"},
+        "drivers": {"columns": {}, "family": None, "codes": None},
+    }
+    assert Layout.from_json(stored).project({"fp": 9, "crew": 14}).X.to_numpy().tolist() == [[9, 14]]
+
+
 def test_names_units_and_ratings_become_the_tables(saved):
     new = load_new(
         saved("Name,Reliability,APEX,SLOC,colour\nAtlas,Very High,low,25000,red\n"), Layout.of(load("cocomo81"))

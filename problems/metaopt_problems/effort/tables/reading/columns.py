@@ -23,7 +23,7 @@ from metaopt_problems.effort.tables.reading import cells
 
 _AFFIXED = re.compile(r"([$€£¥]?) ?([-+]?\d(?:[\d.,' ]*\d)?) ?([%$€£¥]|[A-Za-z][A-Za-z -]{0,20})?")
 _CLOCKED = re.compile(r"(?:(\d{1,6}) days?,? )?(\d{1,7}):([0-5]\d)(?::[0-5]\d(?:\.\d+)?)?")  # as time sheets add hours
-_SPAN = re.compile(r"(?:(\d+(?:\.\d+)?)w ?)?(?:(\d+(?:\.\d+)?)d ?)?(?:(\d+(?:\.\d+)?)h ?)?(?:(\d+)m)?")
+_SPAN = re.compile(r"(?:(\d+(?:\.\d\d?)?)w ?)?(?:(\d+(?:\.\d\d?)?)d ?)?(?:(\d+(?:\.\d\d?)?)h ?)?(?:(\d+)m)?")
 
 UNCOMPUTED = "is a formula with no stored value: open the workbook in a spreadsheet program, and save it again"
 
@@ -169,6 +169,7 @@ def _without_unit(distinct: list[Any], may_be_time: bool) -> tuple[list[Any], st
     """Take off a unit or currency that all the numbers carry, as in `120 h` or `$5,000`."""
     bare: list[Any] = []
     units = set()
+    may_be_time &= any(re.search("[wdh:]", str(cell)) for cell in distinct[:50])  # alone, 12m may be months
     for cell in map(cells.clean, distinct):
         if may_be_time and isinstance(cell, str) and (hours := _hours(cell)) is not None:
             bare.append(hours)
