@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 import numba
-from numba.core.event import TimingListener, register
+from numba.core.event import Listener, TimingListener, register
 
 from metaopt.compiler.dispatchers import Dispatcher
 from metaopt.compiler.fingerprint import is_ours
@@ -40,3 +40,24 @@ def clock() -> float:
 
 def is_compiling() -> bool:
     return _compiling._depth > 0
+
+
+def on_compiling(begins: Callable[[], None], ends: Callable[[], None]) -> None:
+    """From now on, call these whenever numba begins and ends compiling or loading code. The calls may nest."""
+
+    class Both(Listener):
+        def on_start(self, event: Any) -> None:
+            begins()
+
+        def on_end(self, event: Any) -> None:
+            ends()
+
+    register("numba:compiler_lock", Both())
+
+
+def allows_threads() -> bool:
+    """False once a `parallel=True` function has chosen numba's workqueue, which aborts if two threads enter it."""
+    try:
+        return numba.threading_layer() != "workqueue"
+    except ValueError:  # none has been compiled
+        return True

@@ -27,6 +27,8 @@ Refit = Callable[["Problem", int], Result]
 _N_CONSTRAINTS = Parameter("n_constraints", int, False, 0, low=0, high=100_000)
 _OBJECTIVES = Parameter("objectives", int, False, 1, low=1, high=MAX_OBJECTIVES)
 _SENSES = "min", "max", "minimize", "maximize", "minimise", "maximise"
+_TIMEOUT = Parameter("timeout", float, True, None, low=1e-3)
+_ON_ERROR = Parameter("on_error", str, False, "raise", choices=("raise", "skip"))
 _NOISY = Parameter("noisy", bool, True, None)
 
 
@@ -51,6 +53,8 @@ class Problem:
     constraints: Any = ()
     n_constraints: int = 0
     noisy: bool | None = None
+    timeout: float | None = None
+    on_error: str = "raise"
     x0: Any = None  # where runs start, unless they are given another start
     optimum: float | None = None  # the best value, if it is known
     reference: ArrayLike | None = None  # with several objectives, the point from which hypervolumes are measured
@@ -73,6 +77,9 @@ class Problem:
             raise InputError("a sum of squared residuals is one objective, and can only be minimised")
         if self.reference is not None and np.shape(self.reference) != self.signs.shape:
             raise InputError(f"the reference point needs a value for each of the {len(self.signs)} objectives")
+        if self.timeout is not None or self.on_error != "raise":
+            self.timeout = None if self.timeout == np.inf else _TIMEOUT.convert(self.timeout)
+            self.on_error = _ON_ERROR.convert(self.on_error)
         if hasattr(self.bounds, "__next__"):  # such as zip(lower, upper)
             self.bounds = list(self.bounds)
         self.space = read_space(self.bounds, self.integrality, self.names)

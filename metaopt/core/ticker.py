@@ -7,7 +7,7 @@ Ctrl-C, even when a cheap objective turns costly.
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -16,6 +16,8 @@ _SECONDS = 0.05
 
 COUNTER = np.zeros(1, np.int64)  # for compiled code
 count = 0  # for Python, which reads it faster
+
+listeners: list[Callable[[], None]] = []  # called by the thread after each tick
 
 _lock = threading.Lock()
 _runs = 0
@@ -47,6 +49,8 @@ def _tick_while_needed() -> None:
     while True:
         time.sleep(_SECONDS)
         tick()
+        for listener in listeners:
+            listener()
         with _lock:
             if not _runs:
                 _ticking = False

@@ -1,7 +1,7 @@
 """The calls of the user's code that make one record for each point. No numba here, so that workers start quickly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ class Calls:
     args: tuple[Any, ...] = ()
     vectorized: bool = False
     compiled: bool = False  # `fun` is a `CompiledObjective`
-    patient: bool = False  # a tick does not end the calls
+    prepare: Callable[[Any], Any] = iter  # goes through the points, and may act before each call
 
     @cached_property
     def nonlinear(self) -> list[Constraint]:
@@ -52,12 +52,10 @@ class Calls:
     def direct(self) -> bool:
         return not any(each.fun is not None or each.keep_feasible for each in self.constraints)
 
-    def for_all(self, rows: Floats) -> Records:
-        """On a worker: the records of all the rows, or an error."""
-        records = replace(self, patient=True)(rows)
-        if records.error is not None:
-            raise records.error
-        return records
+    @staticmethod
+    def unlike_dim(rows: int, dim: int) -> int:
+        """The size of a first batch. On a square one, a function of columns would pass for one of rows."""
+        return 1 if rows == dim else rows
 
     def __call__(self, rows: Floats) -> Records:
         """The rows are the caller's to lose: the user's function may change them."""
@@ -83,8 +81,6 @@ class Calls:
 
     def _batch(self, rows: Floats) -> Floats:
         if self.compiled:
-            if self.patient:
-                return self.fun(rows).reshape(len(rows), -1)
             table = np.empty((len(rows), self.fun.width))
             return table[: self.fun.evaluate(rows, table)]
         return self.returns.rows(self.fun(self.form.batch(rows), *self.args), len(rows))
@@ -123,9 +119,9 @@ class Calls:
         found: list[Any] = []
         seen = ticker.count
         try:
-            for point in points:
+            for point in self.prepare(points):
                 value = function(point)
-                if ticker.count != seen and not self.patient:
+                if ticker.count != seen:
                     interrupts.check()  # a bare `except:` may have swallowed Ctrl-C, and made this value up
                     found.append(value if read is None else read(value))
                     break

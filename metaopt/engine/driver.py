@@ -99,6 +99,10 @@ class Driver:
     def weights(self, weights: Floats) -> None:
         self.layout.scoring.weights[:] = weights
 
+    def reseed(self, seed: int) -> None:
+        """Before the first sample: draw from another stream."""
+        self.rng = make_rng(seed, DRAWS_PER_COORDINATE * self.space.searched.dim)
+
     def use_memory(self) -> None:
         """From the next sample or stage on, answer repeated points from memory."""
         if self.memory is None:

@@ -1,24 +1,34 @@
 """Feeding a run with records, in slices short enough for Ctrl-C, a time limit and a progress bar."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import closing, nullcontext
 from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from typing import Any
 
-from metaopt.compiler.decorators import clock, is_compiling
+from metaopt.compiler.decorators import allows_threads, clock, is_compiling
 from metaopt.core import ticker
 from metaopt.core.result import Result
 from metaopt.engine import interrupts
-from metaopt.engine.calls import Calls, Records
+from metaopt.engine.calls import Calls
 from metaopt.engine.compiled import CompiledCalls
-from metaopt.engine.outcome import point_in_words, warn_if_unbounded
+from metaopt.engine.costly.attempt import Attempt
+from metaopt.engine.costly.dispatch import Dispatch
+from metaopt.engine.costly.intake import Intake
+from metaopt.engine.costly.log import Log
+from metaopt.engine.outcome import best_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.errors import why_stopped
-from metaopt.parallel import workers as parallel
+from metaopt.files.messages import inform
+from metaopt.parallel.choice import open_pool
+from metaopt.parallel.packing import can_travel
+from metaopt.parallel.pool import Pool, count_workers, one_blas_thread
 
 Watch = Callable[[Run], None]
 
 _SLICE_SECONDS = 0.02
+_SLOW_ROWS = 10  # in a slice; so few are worth timing one by one
 
 
 def calls_of(run: Run) -> Calls:
@@ -28,18 +38,18 @@ def calls_of(run: Run) -> Calls:
     return Calls(compiled or problem.fun, *about, problem.vectorized and not compiled, compiled is not None)
 
 
-def finish(run: Run, workers: int | None = None, watch: Watch | None = None) -> Result:
+def finish(run: Run, workers: Any = None, watch: Watch | None = None, log: Log | None = None) -> Result:
     """Run to the end. `watch` is called between slices, when the run can be saved.
 
     With `workers=None`, only a costly objective that is compiled and pure is spread over the cores.
     An exception carries the best so far as its `result`.
     """
-    count = None if workers is None else parallel.count_workers(workers)
+    guard = interrupts.guarded(lambda: run.stepping and not is_compiling(), rescue=partial(_say_best, run))
     try:
-        with ticker.ticking(), interrupts.guarded(lambda: run.stepping and not is_compiling()), ExitStack() as pools:
+        with ticker.ticking(), guard, nullcontext() if workers is None else one_blas_thread():
             run.start()
             run.take_back()
-            _Evaluator(run, watch, pools).to_end(count)
+            _Evaluator(run, watch, log).to_end(workers)
             interrupts.check()
     except BaseException as error:
         if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
@@ -49,64 +59,73 @@ def finish(run: Run, workers: int | None = None, watch: Watch | None = None) -> 
     return run.result
 
 
+def _say_best(run: Run) -> None:
+    inform(f"The call under way does not return. {best_in_words(run.problem, run.result)}")
+
+
 class _Evaluator:
-    def __init__(self, run: Run, watch: Watch | None, pools: ExitStack) -> None:
-        self.run, self.watch, self.pools = run, watch, pools
+    def __init__(self, run: Run, watch: Watch | None, log: Log | None) -> None:
+        self.run, self.watch = run, watch
         self.calls = calls_of(run)
+        self.intake = Intake(run, self.calls, log)
         self.rows = 1  # how many evaluations fit in a slice
         self.spent = 0
         self.began, self.tick = clock(), ticker.count
 
-    def to_end(self, workers: int | None) -> None:
+    def to_end(self, workers: Any) -> None:
         run, calls = self.run, self.calls
+        if isinstance(workers, Integral):
+            workers = count_workers(workers)
+        if not run.done and (pool := self._pool(workers)):
+            with closing(pool):
+                Dispatch(self.intake, pool).to_end(self._look)
+            self.intake.refuse_hopeless()
         if CompiledCalls.can_make(calls):
-            self._compiled(self.pools.enter_context(closing(CompiledCalls(run, calls, workers))))
-        if calls.vectorized and not run.nfev and 1 < run.problem.dim == -(-run.waiting // (workers or 1)):
-            self._here(1)  # on square batches, a function that takes a point in each column would pass unnoticed
-        if workers not in (None, 1) and not run.done:
-            spread = self.pools.enter_context(parallel.processes(calls.for_all, workers))  # type: ignore[arg-type]
-            while not run.done:
-                self._spread(spread, run.waiting if calls.vectorized else self.rows)
+            with closing(CompiledCalls(run, calls, workers if isinstance(workers, int) else None)) as compiled:
+                self._compiled(compiled)
+        if calls.vectorized and not run.nfev and not run.done:
+            self._here(calls.unlike_dim(run.waiting, run.problem.dim))
         while not run.done:
-            self._here(None if calls.vectorized or not calls.compiled else self.rows)
+            self._here(self.rows if calls.compiled else None)
+
+    def _pool(self, workers: Any) -> Pool | None:
+        """None if the calls are made in this process, as they are unless something needs another."""
+        problem, log = self.run.problem, self.intake.log
+        skips, local = problem.on_error == "skip", workers is None or isinstance(workers, int)
+        if local and not skips and problem.timeout is None:
+            by_threads = CompiledCalls.can_make(self.calls) and log is None
+            if workers in (None, 1) or (by_threads and allows_threads()):
+                return None
+        attempt = Attempt(self.calls, self.run.settings.seed)
+        if workers in (None, 1) and problem.timeout is None and not can_travel(attempt):
+            return Pool(attempt)  # its errors can still be skipped
+        return open_pool(attempt, workers, problem.timeout, contained=skips)
 
     def _here(self, most: int | None) -> None:
-        ids, rows = self.run.ask(most)
-        self._tell(ids, self.calls(rows))
-        self.run.take_back()
-
-    def _spread(self, spread: Callable[..., Iterable[Any]], most: int) -> None:
-        ids, rows = self.run.ask()
-        for records in spread(rows, most):
-            self._tell(ids, records)
-            ids = ids[records.size :]
-            if self.run.done:
-                break
-
-    def _tell(self, ids: Sequence[int], records: Records) -> None:
-        """The records are those of the first ids."""
-        tables, error = records
-        count = len(tables[0])
-        if error is None and (self.calls.vectorized or self.calls.compiled):
+        run, calls, intake = self.run, self.calls, self.intake
+        ids, rows = run.ask(1 if intake.singly else most)
+        began = intake.log and clock()
+        records = calls(rows)
+        if records.error is None and (calls.vectorized or calls.compiled):
             interrupts.check()  # a bare `except:` may have swallowed Ctrl-C, and made these values up
-        if isinstance(error, Exception):
-            error.add_note(
-                f"at the point {point_in_words(self.run.problem, self.run.driver.generation.points[ids[count]])}"
-            )
-        if count:
-            self.run.tell(ids[:count], tables)
-        if error is not None:
-            raise error
+        count = intake.take(ids, records, clock() - began if began else 0.0)
+        run.take_back()
         self._count(count)
 
     def _compiled(self, compiled: CompiledCalls) -> None:
-        run = self.run
+        run, log = self.run, self.intake.log
         while not run.done:
             before = run.nfev
-            if compiled.advance(self.rows - self.spent):
+            for_log = log is not None and (log.awake or self.rows < _SLOW_ROWS)  # which sees only what `_here` does
+            if not for_log and compiled.advance(self.rows - self.spent):
                 self._count(run.nfev - before)
             else:
                 self._here(self.rows)
+
+    def _look(self) -> None:
+        if self.watch is not None and ticker.count != self.tick:
+            self.tick = ticker.count
+            self.watch(self.run)
 
     def _count(self, evaluations: int) -> None:
         """At the end of a slice, size the next one from the pace of this one, and call the watcher."""

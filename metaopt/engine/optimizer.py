@@ -1,6 +1,8 @@
 """Ask and tell: a run whose points the caller evaluates."""
 
 from collections.abc import Callable
+from contextlib import closing
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from metaopt.core.problem import Problem
 from metaopt.core.result import Result
 from metaopt.engine.evaluator import calls_of
 from metaopt.engine.outcome import warn_if_unbounded
-from metaopt.engine.solve import begin
+from metaopt.engine.solve import begin_logged
 from metaopt.errors import InputError
 
 _COUNT = Parameter("the number of points to ask for", int, False, 1, low=0)
@@ -48,6 +50,8 @@ class Optimizer:
         patience: int | None = None,
         batch: int | None = None,
         callback: Callable[[Result], Any] | None = None,
+        log: str | PathLike[str] | None = None,
+        resume: bool = False,
         maximize: bool = False,
         residuals: bool = False,
     ) -> None:
@@ -61,8 +65,12 @@ class Optimizer:
             _told, bounds, integrality=integrality, constraints=constraints, objectives=objectives, **outputs
         )
         stopping = {"max_evals": max_evals, "target": target, "max_time": max_time, "patience": patience}
-        self.run = begin(problem, algo, seed=seed, x0=x0, batch=batch, callback=callback, **stopping)
+        self.run, self._log = begin_logged(
+            problem, algo, log, resume, seed=seed, x0=x0, batch=batch, callback=callback, **stopping
+        )
         self.seed, self.max_evals = self.run.settings.seed, self.run.settings.max_evals
+        if self._log is not None:
+            self._log.close()
         self._out: list[int] = []  # the ids that were handed out, and are not yet told
 
     @property
@@ -111,14 +119,23 @@ class Optimizer:
                 raise InputError("tell needs the values of points from ask: call ask first")
             ids, count = self._out, len(self._out)
             tables = self._tables(values, count, lambda: run.driver.generation.points[ids])
+            self._write(run.driver.generation.points[ids] if self._log else None, tables)
             self._out = []
             run.tell(range(ids[0], ids[0] + count) if ids[-1] - ids[0] < count else ids, tables)
         elif not np.iterable(points) or len(points := list(points) if hasattr(points, "__next__") else points):
             rows = run.problem.space.encode(points, "points")
             is_one = run.problem.space.form.is_one(points) and not self._is_batch(values)
-            self._tell_points(rows, self._tables([values] if is_one else values, len(rows), lambda: rows))
+            tables = self._tables([values] if is_one else values, len(rows), lambda: rows)
+            self._write(rows, tables)
+            self._tell_points(rows, tables)
         if run.done:
             warn_if_unbounded(run.problem, run.driver.best)
+
+    def _write(self, rows: Any, tables: list[Floats]) -> None:
+        """The file is closed between steps, since nothing says when the caller has finished."""
+        if self._log is not None:
+            with closing(self._log):
+                self._log.write(rows, tables, None)
 
     def _is_batch(self, values: Any) -> bool:
         return isinstance(values, list | tuple | np.ndarray) and len(values) == 1

@@ -27,6 +27,7 @@ _REASONS = {
     "exhausted": "evaluated every point of the space",
     "running": "still running",
 }
+_PLURALS = {"error": "errors", "crash": "crashes", "timeout": "timeouts"}
 
 
 def describe(
@@ -80,6 +81,13 @@ def with_front(result: Result, problem: Problem, best: Incumbent, front: Front) 
     return replace(result, x=x, fun=values, row=points, history=history, objectives=problem.senses, fun_stderr=None)
 
 
+def with_failures(result: Result, failures: dict[str, int], first: str) -> Result:
+    """With the count of each kind of failed call, and the cause of the first."""
+    kinds = (f"{n:,} {_PLURALS[kind] if n > 1 else kind}" for kind, n in sorted(failures.items()))
+    text = f"failed evaluations: {', '.join(kinds)}, of which the first was: {first}"
+    return replace(result, message=f"{result.message}; {text}", failures=dict(failures))
+
+
 def _failure(answer: Judgement) -> str:
     if answer.cost < INFEASIBLE:
         return ""
@@ -90,14 +98,21 @@ def _failure(answer: Judgement) -> str:
     return f"no feasible point with a value was found, and the nearest is infeasible by {answer.violation:.3g}{advice}"
 
 
-def point_in_words(problem: Problem, row: Any) -> str:
+def point_in_words(problem: Problem, row: Any, most: int = 50) -> str:
     """For a message."""
     cells = problem.space.cells(row)
     named = problem.space.given_names and [
         f"{name}={cell}" for name, cell in zip(problem.space.names, cells, strict=True)
     ]
     shown = named or list(map(str, cells))
-    return f"({', '.join(shown[:50])}{', ...' if len(shown) > 50 else ''})"
+    return f"({', '.join(shown[:most])}{', ...' if len(shown) > most else ''})"
+
+
+def best_in_words(problem: Problem, result: Result) -> str:
+    """For a run whose result cannot be returned or stored."""
+    if np.ndim(result.fun) or math.isnan(result.fun):
+        return f"{result.nfev:,} evaluations were made."
+    return f"The best value was {result.fun!r}, at {point_in_words(problem, result.row, problem.dim)}."
 
 
 def warn_if_unbounded(problem: Problem, best: Incumbent) -> None:

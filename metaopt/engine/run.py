@@ -1,6 +1,7 @@
 """One run: it hands out points by id, takes their records in any order, and knows when it is over."""
 
 from collections.abc import Sequence
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,18 @@ class Run:
     result never depends on which worker finished first. The next generation waits for all of them.
     """
 
-    SAVED = "started", "waiting", "scored", "handed", "early", "scaled", "stopped", "elapsed"
+    SAVED = (
+        "started",
+        "waiting",
+        "scored",
+        "handed",
+        "early",
+        "scaled",
+        "stopped",
+        "elapsed",
+        "failures",
+        "first_failure",
+    )
 
     def __init__(self, problem: Problem, algorithm: Algorithm, settings: Settings) -> None:
         self.problem, self.algorithm, self.settings = problem, algorithm, settings
@@ -42,6 +54,8 @@ class Run:
         outputs = driver.layout.outputs
         self.scaled = not (outputs.equality & ~outputs.linear).any()  # until then, no point can be ranked
         self.stopped: Status | None = None
+        self.failures: dict[str, int] = {}  # calls that gave no record, by kind
+        self.first_failure = ""
         self.stepping = False  # True also if an error broke a step, and the run cannot go on
         self._began = clock()
 
@@ -98,7 +112,8 @@ class Run:
             best, front = driver.kept_with(driver.generation.points[ids], driver.generation.records[ids])
         about = self.problem, self.algorithm, self.settings, self.status, self.nfev
         result = outcome.describe(*about, best, self.stages.judgement, bool(self.stages.noisy), self.stages.uncertainty)
-        return result if front is None else outcome.with_front(result, self.problem, best, front)
+        result = result if front is None else outcome.with_front(result, self.problem, best, front)
+        return outcome.with_failures(result, self.failures, self.first_failure) if self.failures else result
 
     def start(self) -> None:
         """Draw the first points, unless that has been done."""
@@ -112,7 +127,7 @@ class Run:
             self.start()
         first, stop = self.handed, self.scored + self.waiting
         if self.early:
-            ids = [k for k in range(first, stop) if k not in self.early][:most]
+            ids = list(islice(filterfalse(set(self.early).__contains__, range(first, stop)), most))
             self.handed = ids[-1] + 1 if ids else first
             return ids, self.driver.generation.points[ids]
         self.handed = stop = stop if most is None else min(stop, first + most)
@@ -135,6 +150,10 @@ class Run:
             self.early += ids
             count = self._in_order()
         self._take(count)
+
+    def count_failure(self, kind: str, cause: str) -> None:
+        self.failures[kind] = self.failures.get(kind, 0) + 1
+        self.first_failure = self.first_failure or cause
 
     def adopt(self, points: Floats, tables: list[Floats]) -> None:
         """Take the records of points that were never asked. They count, and the next stage starts from the best.

@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import closing, nullcontext
 from dataclasses import fields, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,16 @@ from metaopt.core.findings import Findings
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
-from metaopt.core.seeds import derive_seed
+from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.engine.constraints.limits import as_list
+from metaopt.engine.costly.log import Log
+from metaopt.engine.costly.progress import showing_progress
+from metaopt.engine.costly.replay import resumed
 from metaopt.engine.evaluator import Watch, finish
 from metaopt.engine.run import Run
 from metaopt.engine.settings import read_settings
 from metaopt.errors import InputError, InputWarning
-from metaopt.parallel.workers import count_workers
+from metaopt.parallel.choice import places
 from metaopt.plugins import registry
 
 _KINDS = {"value": "a single value", "residuals": "residuals", "objectives": "several objectives"}
@@ -48,6 +53,11 @@ def minimize(
     callback: Callable[[Result], Any] | None = None,
     workers: Any = None,
     batch: int | None = None,
+    timeout: float | None = None,
+    on_error: str = "raise",
+    log: str | PathLike[str] | None = None,
+    resume: bool = False,
+    progress: bool = False,
 ) -> Result:
     """Find the lowest value of a function within bounds.
 
@@ -75,9 +85,16 @@ def minimize(
         max_time: Stop after this many seconds, compilation aside.
         patience: Stop with the generation in which this many evaluations have passed without a gain.
         callback: Gets the result so far after each generation. Returning true or raising StopIteration stops the run.
-        workers: Evaluate on this many cores, or all of them for -1.
+        workers: Evaluate on this many cores, or all of them for -1; or on a `concurrent.futures` executor, or a Dask
+            client or scheduler's address.
         batch: How many points can be evaluated at a time; by default `workers`. The result depends on it, and never
             on `workers`.
+        timeout: Seconds after which an evaluation is ended, with the programs that it started, and is a failed point.
+        on_error: With `"skip"`, an exception or a crash is a failed point. The default, `"raise"`, names the point.
+            Under `"skip"` or a `timeout`, `fun` runs in another process, so what it changes in memory stays there.
+        log: A CSV file that gets a row for each evaluation as it ends. One that exists is refused without `resume`.
+        resume: Go on from the log, if there is one. Its points count, and none is evaluated again.
+        progress: Show the progress, the time left and the best value on standard error.
 
     Ctrl-C and the errors of `fun` are raised as usual, with the best so far as the exception's `result`.
     """
@@ -109,14 +126,33 @@ def least_squares(
     return solve(residuals, bounds, algo, residuals=True, **options)
 
 
-def solve(fun: Any, bounds: Any, algo: str | Algorithm, workers: Any = None, **options: Any) -> Result:
+def solve(
+    fun: Any, bounds: Any, algo: str | Algorithm, workers: Any = None, progress: bool = False, **options: Any
+) -> Result:
     """Sort the keywords into a problem and a run's settings, and run to the end."""
     problem = _as_problem(
         fun, bounds=bounds, **{name: options.pop(name) for name in options.keys() & _PROBLEM_KEYWORDS}
     )
     if options.get("batch") is None and workers is not None:
-        options["batch"] = count_workers(workers)
-    return finish(begin(problem, algo, **options), workers)
+        options["batch"] = places(workers)
+    run, log = begin_logged(problem, algo, **options)
+    with closing(log) if log else nullcontext(), showing_progress() if progress else nullcontext() as watch:
+        return finish(run, workers, watch, log)
+
+
+def begin_logged(
+    problem: Problem, algo: str | Algorithm, log: Any = None, resume: bool = False, **options: Any
+) -> tuple[Run, Log | None]:
+    """As `begin`, with the log to which the run writes, and from which it goes on if it should `resume`."""
+    run = begin(problem, algo, **options)
+    if log is None:
+        if resume:
+            raise InputError("resume needs the log to go on from: add log='evals.csv'")
+        return run, None
+    opened = Log(log, problem, run.driver.layout.counts, resume)
+    if options.get("seed") is None and opened.past.seed is not None:
+        run.settings = replace(run.settings, seed=choose_seed(opened.past.seed))
+    return resumed(run, opened), opened
 
 
 def begin(problem: Problem, algo: str | Algorithm, **options: Any) -> Run:

@@ -1,15 +1,11 @@
 """The task of a benchmark or a sweep: one algorithm on one problem."""
 
 import math
-import random
 import time
 from dataclasses import dataclass
 
-import numpy as np
-
 from metaopt.compiler.decorators import clock
 from metaopt.core.algorithm import Algorithm
-from metaopt.core.jit import jit
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import derive_seed
@@ -18,6 +14,7 @@ from metaopt.engine.evaluator import finish
 from metaopt.experiments.plan import Outcome, Task
 from metaopt.experiments.portable import PortableProblem
 from metaopt.experiments.runs import HELD_OUT
+from metaopt.parallel.generators import seed_globally
 
 _SECONDS_A_RUN = 3e-4
 _SECONDS_A_CELL = 1e-8  # of each evaluation: its coordinates, its data and a fixed part
@@ -44,8 +41,7 @@ class Optimization(Task):
     def perform(self, run: int, seed: int) -> Outcome:
         problem = self.portable.problem()
         if not _is_pure(problem):  # a noisy objective must not depend on the runs before it
-            _seed_globally(seed % 2**32)
-            _seed_globally.py_func(seed % 2**32)  # type: ignore[attr-defined]
+            seed_globally(seed)
         cpu, wall = time.thread_time(), clock()
         result = finish(solve.begin(problem, self.algorithm, max_evals=self.evals, seed=seed), workers=1)
         seconds = min(time.thread_time() - cpu, clock() - wall)  # the first leaves out waiting, the second compiling
@@ -55,13 +51,6 @@ class Optimization(Task):
         found = solve.findings(problem, result, workers=1, algo=self.algorithm)
         held_out = {HELD_OUT + name: value for name, value in found.metrics.get("held_out", {}).items()}
         return Outcome({"best_value": result.fun, **figures, **held_out}, result.history, labels=found.labels)
-
-
-@jit
-def _seed_globally(seed: int) -> None:
-    """Compiled, this seeds numba's generators; uncompiled, those of Python and NumPy."""
-    random.seed(seed)
-    np.random.seed(seed)
 
 
 def _is_pure(problem: Problem) -> bool:

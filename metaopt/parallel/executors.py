@@ -3,14 +3,15 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import metaopt
 from metaopt.parallel.packing import NotPortable, answer, load, pack, read_answer
 from metaopt.parallel.pool import Crashed, Pool
-from metaopt.parallel.worker import Worker, call_packed
+from metaopt.parallel.serving import call_packed
+from metaopt.parallel.worker import Worker
 
 _held: dict[int, tuple[bytes, Any]] = {}  # where the calls run: each thread's last job, and its function or `Worker`
 
@@ -26,7 +27,7 @@ class Borrowed(Pool):
     """The function goes with the first calls, and again only to a worker that says it lacks it."""
 
     here = False
-    crashes: tuple[type[BaseException], ...] = (BrokenExecutor,)
+    crashes: tuple[type[BaseException], ...] = ()  # how the executor blames a call for the death of its worker
 
     def __init__(
         self, function: Callable[..., Any], executor: Executor, workers: int, timeout: float | None, contained: bool
@@ -82,9 +83,9 @@ def call_function(job: Job, function: bytes | None, arguments: bytes) -> bytes |
         if function is None:
             return None
         _release(thread)
-        held = Worker(function) if job.contained else load(function)
+        held = Worker(function, job.timeout) if job.contained else load(function)
         _held[thread] = job.key, held
-    return held.call(arguments, job.timeout) if job.contained else answer(partial(call_packed, held, arguments))
+    return held.call(arguments) if job.contained else answer(partial(call_packed, held, arguments))
 
 
 def dismiss(key: bytes) -> None:

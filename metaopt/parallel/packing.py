@@ -22,6 +22,12 @@ def pack(work: Any) -> bytes:
         raise NotPortable(f"workers need an objective that can be sent to another process: {error}") from error
 
 
+def can_travel(work: Any) -> bool:
+    with suppress(NotPortable):
+        return bool(pack(work))
+    return False
+
+
 def load(packed: bytes) -> Any:
     try:
         return pickle.loads(packed)
@@ -34,7 +40,7 @@ def answer(call: Callable[[], Any]) -> bytes:
     try:
         return cloudpickle.dumps((call(), None))
     except BaseException as error:
-        return _pack_error(error)
+        return cloudpickle.dumps((None, portable(error)))
     finally:
         for stream in sys.stdout, sys.stderr:  # a worker may be killed at any time
             with suppress(OSError, ValueError, AttributeError):
@@ -48,13 +54,13 @@ def read_answer(packed: bytes) -> Any:
     return value
 
 
-def _pack_error(error: BaseException) -> bytes:
-    """With its class, attributes and traceback, whatever its constructor takes. Failing that, with its text."""
+def portable(error: BaseException) -> BaseException:
+    """Make an error travel with its class, attributes and traceback; or if it cannot, at least with its text."""
     from tblib import pickling_support
 
     try:
         pickling_support.install(error)
-        pickle.loads(packed := cloudpickle.dumps((None, error)))
+        pickle.loads(cloudpickle.dumps(error))
     except Exception:
-        return _pack_error(RuntimeError(f"{type(error).__name__}: {error}").with_traceback(error.__traceback__))
-    return packed
+        return portable(RuntimeError(f"{type(error).__name__}: {error}").with_traceback(error.__traceback__))
+    return error

@@ -29,6 +29,7 @@ class Pool:
 
     call_seconds = 0.25  # of work in one call: enough to hide the hand-over, and little to lose in a kill
     here = True  # whether `submit` makes the call itself
+    workers = 1  # how many calls it makes at a time
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function

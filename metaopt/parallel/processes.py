@@ -25,18 +25,18 @@ class Processes(Pool):
         self, function: Callable[..., Any], workers: int, timeout: float | None = None, one_thread: bool = True
     ) -> None:
         super().__init__(function)
-        self.count, self.timeout, self.one_thread = workers, timeout, one_thread
+        self.workers, self.timeout, self.one_thread = workers, timeout, one_thread
         self.threads = ThreadPoolExecutor(workers)
-        self.workers: list[Worker] = []
+        self.made: list[Worker] = []
         self.move_at = 0.0
 
     def expect(self, seconds: float) -> None:
-        self.here = seconds < _SMALL_JOB_SECONDS and not self.workers
+        self.here = seconds < _SMALL_JOB_SECONDS and not self.made
         self.move_at = time.monotonic() + _SMALL_JOB_SECONDS
 
     def slots(self) -> int:
         self.here = self.here and time.monotonic() < self.move_at
-        return 1 if self.here else self.count
+        return 1 if self.here else self.workers
 
     def submit(self, *arguments: Any) -> Future[Any]:
         if self.here:
@@ -45,21 +45,21 @@ class Processes(Pool):
 
     def close(self) -> None:
         self.threads.shutdown(wait=False, cancel_futures=True)
-        with ThreadPoolExecutor(self.count) as together:
-            list(together.map(lambda worker: worker.close(), self.workers))
+        with ThreadPoolExecutor(self.workers) as together:
+            list(together.map(lambda worker: worker.close(), self.made))
 
     @cached_property
     def _idle(self) -> list[Worker]:
         """A stack, so that no process starts while a started one is idle."""
-        _allow_files(_FILES_PER_WORKER * self.count)
+        _allow_files(_FILES_PER_WORKER * self.workers)
         packed = pack(self.function)
-        self.workers = [Worker(packed, self.one_thread) for _ in range(self.count)]
-        return list(self.workers)
+        self.made = [Worker(packed, self.timeout, self.one_thread) for _ in range(self.workers)]
+        return list(self.made)
 
     def _call(self, idle: list[Worker], arguments: bytes) -> Any:
         worker = idle.pop()
         try:
-            return read_answer(worker.call(arguments, self.timeout))
+            return read_answer(worker.call(arguments))
         finally:
             idle.append(worker)
 

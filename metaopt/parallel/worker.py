@@ -1,21 +1,17 @@
-"""One worker process. It is fresh, never forked; it leaves Ctrl-C to its parent, and never outlives it.
+"""One worker process. It is fresh, never forked; it leaves Ctrl-C to its parent, and never outlives it."""
 
-It leads a process group, so that the programs which a call starts end with it.
-"""
-
-import gc
+import math
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from metaopt.parallel.packing import NotPortable, answer, load, read_answer
+from metaopt.parallel.packing import NotPortable, read_answer
 from metaopt.parallel.pool import Crashed, TimedOut
+from metaopt.parallel.serving import GO_ON, PAUSE, serve
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _LOOK_SECONDS = 0.2  # between signs of life: a dead worker's pipe stays open if its children hold it
@@ -27,18 +23,18 @@ _processes = threading.RLock()  # multiprocessing's books are not safe for threa
 class Worker:
     """Calls a packed function in a process of its own, which starts at the first call and again after a failure."""
 
-    def __init__(self, function: bytes, one_thread: bool = True) -> None:
-        self.function, self.environment = function, _ONE_THREAD if one_thread else {}
+    def __init__(self, function: bytes, timeout: float | None = None, one_thread: bool = True) -> None:
+        self.function, self.timeout, self.environment = function, timeout, _ONE_THREAD if one_thread else {}
         self.process: Any = None
         self.closed = False
         self.busy = threading.Lock()
 
-    def call(self, arguments: bytes, timeout: float | None = None) -> bytes:
-        """The answer to one call. The timeout leaves out the start of the process."""
+    def call(self, arguments: bytes) -> bytes:
+        """The answer to one call. The timeout leaves out starting the process, loading the call, and compiling."""
         with self.busy:
             if not self._alive():
                 self._start()
-            return self._exchange(arguments, timeout)
+            return self._exchange(arguments, self.timeout)
 
     def close(self) -> None:
         """End the process for good, at once if a call is under way. Any thread may do so."""
@@ -61,7 +57,8 @@ class Worker:
                 raise Crashed("the pool is closed")
             self.pipe, far_pipe = context.Pipe()
             far_line, self.lifeline = context.Pipe(duplex=False)
-            process = context.Process(target=_serve, args=(far_pipe, far_line), env=self.environment, daemon=True)
+            ends = far_pipe, far_line, self.timeout is not None
+            process = context.Process(target=serve, args=ends, env=self.environment, daemon=True)
             with far_pipe, far_line:
                 _launch(process)
             self.process = process
@@ -72,15 +69,23 @@ class Worker:
             raise NotPortable(f"the workers cannot load the objective: {error.__cause__ or error}") from error
 
     def _exchange(self, request: bytes, timeout: float | None) -> bytes:
-        deadline = time.monotonic() + (timeout or float("inf"))
+        deadline, pauses, paused_at = time.monotonic() + (timeout or math.inf), 0, 0.0
         with suppress(EOFError, ConnectionError):
             self.pipe.send_bytes(request)
-            while (alive := self._alive()) | (ready := self.pipe.poll(min(_LOOK_SECONDS, deadline - time.monotonic()))):
-                if ready:
-                    return self.pipe.recv_bytes()
-                if alive and time.monotonic() >= deadline:
-                    self._kill()
-                    raise TimedOut(f"the call took longer than the timeout of {timeout:g} s")
+            while True:
+                alive, left = self._alive(), math.inf if pauses else deadline - time.monotonic()
+                if not self.pipe.poll(min(_LOOK_SECONDS, left)):
+                    if not alive:
+                        break
+                    if left <= 0:
+                        self._kill()
+                        raise TimedOut(f"the call took longer than the timeout of {timeout:g} s")
+                elif (message := self.pipe.recv_bytes()) in (PAUSE, GO_ON):
+                    now = time.monotonic()
+                    deadline += now - paused_at if pauses else 0.0
+                    pauses, paused_at = max(pauses + (1 if message == PAUSE else -1), 0), now
+                else:
+                    return message
         code = self._kill() or 0
         cause = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
         raise Crashed(f"the worker process died with {cause}")
@@ -124,48 +129,3 @@ def _launch(process: Any) -> None:
         process.start()
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _serve(pipe: Any, lifeline: Any) -> None:
-    """The life of a worker process: load the function, then answer calls until the pipe closes."""
-    _detach()
-    _end_with_parent(lifeline)
-    multiprocessing.current_process().daemon = False  # the function may start processes, in the usual way
-    multiprocessing.set_start_method(None, force=True)
-    loaded: list[Any] = []
-    with suppress(EOFError, ConnectionError):
-        packed = pipe.recv_bytes()
-        pipe.send_bytes(answer(lambda: loaded.append(load(packed))))
-        while loaded:
-            pipe.send_bytes(answer(partial(call_packed, loaded[0], pipe.recv_bytes())))
-    gc.freeze()  # a quicker exit
-
-
-def call_packed(function: Any, arguments: bytes) -> Any:
-    return function(*load(arguments))
-
-
-def _detach() -> None:
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        os.setsid()
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-        signal.signal(signal.SIGINT, before)  # or the function's programs would inherit its deafness
-
-
-def _end_with_parent(lifeline: Any) -> None:
-    """The parent never writes to the lifeline, so it stirs only when the parent dies."""
-    if sys.platform == "linux":  # the kernel kills the group, even while a call holds the interpreter's lock
-        import fcntl
-
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-        return
-
-    def watch() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv_bytes()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,80 @@
+"""The columns of a log: from a point and its record to a row of text, and back."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.problem import Problem
+from metaopt.files.csv_file import as_text
+from metaopt.files.messages import printable
+
+LAST = "error", "seed", "resumed_at", "space"
+_OURS = re.compile(rf"value|status|seconds|{'|'.join(LAST)}|(value|residual|g|constraint\d+)\[\d+\]")
+
+
+class Columns:
+    """The variables, `value`, `status`, `seconds`, the other outputs, and `LAST`.
+
+    `counts` is the width of each of a record's tables, or 0 until a call has shown it.
+    """
+
+    def __init__(self, problem: Problem, counts: Sequence[int]) -> None:
+        self.problem, self.counts = problem, list(counts)
+        space, own = problem.space, problem.n_constraints
+        self.variables = [cell(f"{name} (variable)" if _OURS.fullmatch(name) else name) for name in space.names]
+        values = _numbered("residual" if problem.residuals else "value", counts[0] - own)
+        self.tables = [(["value"] if values == ["value[0]"] else values) + _numbered("g", own if counts[0] else 0)]
+        self.tables += [_numbered(f"constraint{k}", count) for k, count in enumerate(counts[1:])]
+        value = ["value"] if problem.returns.values <= 1 else []
+        outputs = (name for table in self.tables for name in table if name != "value")
+        self.header = [*self.variables, *value, "status", "seconds", *outputs, *LAST]
+        self.options = {j: [cell(label) for label in choice.labels] for j, choice in space.choices.items()}
+        about = [space.names, (space.lower + 0.0).tolist(), (space.upper + 0.0).tolist(), space.kind.tolist()]
+        about += [[sorted(labels) for labels in self.options.values()]]
+        self.space = "s" + hashlib.sha256(json.dumps(about).encode()).hexdigest()[:8]  # a letter, so that it stays text
+
+    def fitted_to(self, header: Sequence[str]) -> "Columns":
+        """With the widths that a log's header shows."""
+        stems = [name.partition("[")[0] for name in header[len(self.variables) :] if "[" in name]
+        residuals = stems.count("residual")
+        first = self.counts[0] or (residuals and residuals + self.problem.n_constraints)
+        others = [count or stems.count(f"constraint{k}") for k, count in enumerate(self.counts[1:])]
+        return Columns(self.problem, [first, *others])
+
+    def write(self, point: Floats, record: Sequence[Floats]) -> dict[str, Any]:
+        """The cells of the variables and the outputs, and whether they are valid as the status."""
+        cells = self.problem.space.cells(point)
+        for j, labels in self.options.items():
+            cells[j] = labels[int(point[j])]
+        found = {
+            name: x
+            for names, row in zip(self.tables, record, strict=True)
+            for name, x in zip(names, row.tolist(), strict=False)
+        }
+        values = record[0][: len(record[0]) - self.problem.n_constraints]
+        if self.problem.residuals and len(values):
+            found["value"] = math.fsum(x * x for x in values.tolist())
+        valid = all(map(len, record)) and np.isfinite(values).all() and all(x == x for x in found.values())
+        known = {name: x for name, x in found.items() if x == x}
+        return dict(zip(self.variables, cells, strict=True)) | known | {"status": "ok" if valid else "invalid"}
+
+    def read(self, row: dict[str, str]) -> tuple[list[float], list[list[float]]]:
+        """The inverse of `write`. It raises ValueError for a cell that cannot be read."""
+        texts = enumerate(row[name] for name in self.variables)
+        point = [self.options[j].index(text) if j in self.options else float(text) for j, text in texts]
+        return point, [[float(row[name] or "nan") for name in names] for names in self.tables]
+
+
+def cell(text: str) -> str:
+    """On one line, so that a line is a row, and safe in a spreadsheet."""
+    return as_text(printable(text).replace("\n", "\\n"))
+
+
+def _numbered(stem: str, count: int) -> list[str]:
+    return [f"{stem}[{k}]" for k in range(count)]

@@ -1,0 +1,64 @@
+"""Going on from a log, without evaluating any of its points again.
+
+A run with the same seed and settings asks for the same points, so the log answers them, and the run goes on as if it
+had never stopped. If it asks for others, as with a larger budget or a later release, a new run is given all the rows as
+points from elsewhere, and starts from the best.
+"""
+
+from collections import defaultdict, deque
+from dataclasses import replace
+
+from metaopt.core.seeds import derive_seed
+from metaopt.engine.costly.log import Log, Past
+from metaopt.engine.run import Run
+
+
+def resumed(blank: Run, log: Log) -> Run:
+    """A run like `blank` that has had the evaluations in the log, and may now write to it."""
+    past = log.past
+    run, adopted = adopting(blank, past, past.resumed_at), past.resumed_at
+    if not replay(run, past, adopted):
+        run, adopted = adopting(blank, past, len(past.points)), len(past.points)
+    log.begin(run.settings.seed, adopted)
+    return run
+
+
+def adopting(blank: Run, past: Past, count: int, spent: int = 0) -> Run:
+    """A new run that starts from the first `count` rows, and has `spent` more evaluations that are not among them."""
+    run = Run(blank.problem, blank.algorithm, blank.settings)
+    if count or spent:  # with the same draws it would propose the first points again
+        run.driver.reseed(derive_seed(run.settings.seed, "resumed", count + spent))
+        run.driver.now["evals"] = spent
+    if count:
+        _count_failures(run, past, range(count))
+        run.adopt(past.points[:count], [table[:count] for table in past.tables])
+        if run.stages.noisy is None and not (run.algorithm.detects_noise or run.problem.space.discrete):
+            run.stages.set_noisy(False)  # such a run does not look for noise, which would repeat a point
+    return run
+
+
+def replay(run: Run, past: Past, first: int) -> bool:
+    """Answer the run's points from the rows from `first` on. False if it does not ask for them all, and is spoilt."""
+    places: dict[bytes, deque[int]] = defaultdict(deque)
+    for k in range(first, len(past.points)):
+        places[(past.points[k] + 0.0).tobytes()].append(k)
+    settings, elapsed, left = run.settings, run.elapsed, len(past.points) - first
+    run.settings = replace(settings, callback=None, max_time=None)
+    run.take_back()
+    while left and not run.done:
+        ids, rows = run.ask()
+        waiting = zip(ids, (places[row.tobytes()] for row in rows + 0.0), strict=True)
+        if not (known := {each: logged.popleft() for each, logged in waiting if logged}):
+            break
+        run.tell(list(known), [table[list(known.values())] for table in past.tables])
+        left -= len(known)
+    run.take_back()
+    run.settings, run.elapsed = settings, elapsed
+    _count_failures(run, past, range(first, len(past.points)))
+    return not left
+
+
+def _count_failures(run: Run, past: Past, rows: range) -> None:
+    for row, kind, cause in past.failures:
+        if row in rows:
+            run.count_failure(kind, cause)

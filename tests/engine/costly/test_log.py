@@ -1,0 +1,182 @@
+import math
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scipy.optimize import NonlinearConstraint
+
+import metaopt
+from metaopt import Binary, Choice, InputError, Integer, Permutation, Problem, Real
+
+BOX = [(-5, 5)] * 3
+LOG = Path("evals.csv")
+
+
+class Bowl:
+    def __init__(self, stop_at=math.inf):
+        self.points, self.stop_at = [], stop_at
+
+    def __call__(self, x):
+        if len(self.points) == self.stop_at:
+            raise KeyboardInterrupt
+        self.points.append(tuple(x))
+        return float(((x - 1) ** 2 - np.cos(5 * x)).sum())
+
+
+def run(fun, algo="de", bounds=BOX, **options):
+    with suppress(KeyboardInterrupt):
+        return metaopt.minimize(fun, bounds, algo, **{"max_evals": 120, "log": LOG, "resume": True} | options)
+
+
+def rows():
+    return pd.read_csv(LOG, float_precision="round_trip")
+
+
+def test_each_row_is_on_the_disk_before_the_next_call():
+    fun, seen = Bowl(), []
+    result = run(lambda x: seen.append(LOG.read_text().count("\n")) or fun(x), resume=False)
+    assert seen == list(range(1, 121))
+    assert list(rows().columns[:6]) == ["x0", "x1", "x2", "value", "status", "seconds"]
+    assert list(map(tuple, rows()[["x0", "x1", "x2"]].to_numpy())) == fun.points
+    assert rows()["value"].min() == result.fun and set(rows()["status"]) == {"ok"}
+
+
+@pytest.mark.parametrize("algo", ["auto", "de"])
+def test_a_run_that_is_broken_off_again_and_again_equals_an_unbroken_one(algo):
+    whole, parts = Bowl(), [Bowl(stop) for stop in (3, 40, 1, 50, math.inf)]
+    expected = run(whole, algo, seed=3, log=None, resume=False)
+    run(parts[0], algo, seed=3)
+    *_, found = [run(part, algo) for part in parts[1:]]  # the log knows the seed
+    assert [point for part in parts for point in part.points] == whole.points
+    assert (found.fun, found.nfev, found.seed) == (expected.fun, 120, 3)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.floats(0, 1), st.sampled_from([b"", b"\0\0\0"]))
+def test_a_log_that_is_torn_anywhere_costs_only_the_torn_rows(share, padding):
+    LOG.unlink(missing_ok=True)
+    expected = run(Bowl(), seed=1, max_evals=12)
+    whole, kept = rows(), LOG.read_bytes()[: int(share * LOG.stat().st_size)]
+    LOG.write_bytes(kept + padding)
+    assert run(fun := Bowl(), seed=1, max_evals=12).fun == expected.fun
+    assert rows()["value"].equals(whole["value"]) and len(fun.points) <= 13 - kept.count(b"\n")
+
+
+@pytest.mark.parametrize("change", [{"max_evals": 900}, {"seed": 2}, {"algo": "cmaes"}, {"algo": "auto"}])
+def test_under_other_settings_the_logged_points_count_and_none_is_evaluated_again(change):
+    options = {"algo": "lshade", "seed": 1, "max_evals": 200} | change
+    run(first := Bowl(100), "lshade", seed=1, max_evals=200)
+    saved = LOG.read_bytes()
+    result = run(second := Bowl(), **options)
+    assert result.nfev == len(rows()) == 100 + len(second.points) == options["max_evals"]
+    assert len(set(first.points) & set(second.points)) <= (options["algo"] == "auto")  # its check for noise
+    assert result.fun == rows()["value"].min() < rows()["value"][:100].min()
+    LOG.write_bytes(saved)
+    run(Bowl(55), **options)
+    assert run(Bowl(), **options).fun == result.fun  # the continued run can itself be resumed exactly
+
+
+def test_a_finished_run_makes_no_call_and_replay_calls_no_callback():
+    first = run(Bowl())
+    assert run(Bowl(0), callback=pytest.fail).fun == first.fun == run(Bowl(0), max_evals=50).fun
+
+
+def test_every_kind_of_variable_and_output_comes_back():
+    options = Choice(["=1+1", "a,\nb", None, math.sin, 1, "1"])
+    space = {"value": Real(1e-3, 1, log=True), "n": Integer(1, 9), "c": options, "b": Binary(2), "p": Permutation(3)}
+    calls = []
+
+    def outputs(p):
+        calls.append(p)
+        return [p["value"] - 0.1, p["n"] - 3, math.nan if len(calls) < 3 else p["p"][0]], [p["b"].sum() - 1]
+
+    limit = NonlinearConstraint(lambda p: [p["n"], p["p"][1]], -np.inf, 7)
+    problem = Problem(outputs, space, residuals=True, n_constraints=1, constraints=limit)
+    first, again = run(problem, bounds=None), run(problem, bounds=None)
+    assert len(calls) == 120 and np.array_equal(first.row, again.row) and first.fun == again.fun
+    assert {"value (variable)", "p[2]", "residual[2]", "g[0]", "constraint0[1]"} < set(rows().columns)
+    assert "'=1+1" in set(rows()["c"]) and LOG.read_text().count("\n") == 121
+    assert list(rows()["status"][:3]) == ["invalid", "invalid", "ok"]
+    assert rows()["value"][2] == pytest.approx(sum(rows()[f"residual[{k}]"][2] ** 2 for k in range(3)))
+
+
+@pytest.mark.parametrize("options", [{}, {"vectorized": True}])
+def test_a_compiled_or_vectorised_objective_is_logged(options):
+    fun = (lambda points: points.sum(axis=1)) if options else numba.njit(lambda x: x[0])
+    assert run(fun, **options).fun == rows()["value"].min() and len(rows()) == 120
+
+
+@pytest.mark.parametrize(
+    ("harm", "options", "cause"),
+    [
+        (bytes, {"resume": False}, "exists already"),
+        (bytes, {"bounds": [(-5, 5)] * 4}, "has the columns"),
+        (bytes, {"bounds": [(-6, 5)] * 3}, "another space"),
+        (bytes, {"integrality": True}, "another space"),
+        (bytes, {"n_constraints": 1}, "has the columns"),
+        (lambda text: b"my notes", {}, "has the columns"),
+        (lambda text: text.replace(b",", b";"), {}, "has the columns"),
+        (lambda text: text.decode().encode("utf-16"), {}, "UTF-8"),
+        (lambda text: text.replace(b",ok,", b"x,ok,", 1), {}, "damaged in row 2"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused_and_left_alone(harm, options, cause):
+    run(Bowl(5))
+    LOG.write_bytes(before := harm(LOG.read_bytes()))
+    with pytest.raises(InputError, match=cause):
+        run(Bowl(), **options)
+    assert LOG.read_bytes() == before
+
+
+def test_a_log_that_a_spreadsheet_has_rounded_still_serves():
+    run(Bowl(60))
+    LOG.write_text(rows().to_csv(index=False, float_format="%.12g").rstrip(), "utf-8-sig")
+    assert run(fun := Bowl()).nfev == len(rows()) == 120 and len(fun.points) == 60
+
+
+def test_a_run_that_fails_at_once_leaves_no_file_in_the_way():
+    with pytest.raises(ZeroDivisionError):
+        run(lambda x: 1 / 0, resume=False)
+    assert not LOG.exists()
+
+
+def test_ask_and_tell_keeps_a_log_and_goes_on_from_it():
+    first = metaopt.Optimizer(BOX, "de", max_evals=100, log=LOG)
+    points = first.ask(5)
+    first = pickle.loads(pickle.dumps(first))
+    first.tell([3.0, 1.0], points=points[[4, 1]])
+    second = metaopt.Optimizer(BOX, "de", max_evals=100, log=LOG, resume=True)
+    assert (second.nfev, second.result.fun) == (2, 1) and np.array_equal(second.ask(3), points[[0, 2, 3]])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_kill_repeats_only_the_calls_under_way_and_a_second_run_is_kept_out():
+    script = """if True:
+        import os, time, metaopt
+        def cost(x):
+            if os.path.getsize("evals.csv") > 1500:
+                print(flush=True)
+                time.sleep(60)
+            with open("calls", "a") as file:
+                print(x[0], file=file)
+            return x @ x
+        metaopt.minimize(cost, [(-5, 5)] * 3, "de", max_evals=120, workers=2, log="evals.csv")
+    """
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as first:
+        first.stdout.readline(), first.stdout.readline()
+        try:
+            with pytest.raises(InputError, match="another run is writing"):
+                run(Bowl())
+        finally:
+            first.send_signal(signal.SIGKILL)
+    assert run(fun := Bowl(), batch=2).nfev == 120 == len(fun.points) + len(Path("calls").read_text().split())
