@@ -39,7 +39,7 @@ def run(fun, algo="de", bounds=BOX, **options):
 
 
 def rows():
-    return pd.read_csv(LOG, float_precision="round_trip")
+    return pd.read_csv(LOG, converters=dict.fromkeys(["x0", "x1", "x2", "value"], lambda text: float(text or "nan")))
 
 
 def test_each_row_is_on_the_disk_before_the_next_call():
@@ -105,7 +105,7 @@ def test_every_kind_of_variable_and_output_comes_back():
     first, again = run(problem, bounds=None), run(problem, bounds=None)
     assert len(calls) == 120 and np.array_equal(first.row, again.row) and first.fun == again.fun
     assert {"value (variable)", "p[2]", "residual[2]", "g[0]", "constraint0[1]"} < set(rows().columns)
-    assert "'=1+1" in set(rows()["c"]) and LOG.read_text().count("\n") == 121
+    assert "'=1+1 #0" in set(rows()["c"]) and LOG.read_text().count("\n") == 121
     assert list(rows()["status"][:3]) == ["invalid", "invalid", "ok"]
     assert rows()["value"][2] == pytest.approx(sum(rows()[f"residual[{k}]"][2] ** 2 for k in range(3)))
 

@@ -118,7 +118,7 @@ def test_a_run_in_which_everything_fails_ends_early_with_the_first_error():
 
 
 def test_the_timeout_leaves_out_compiling():
-    assert run(numba.njit(lambda x: np.sort(x)[0]), max_evals=3, timeout=0.5).failures == {}
+    assert run(numba.njit(lambda x: np.abs(x).max()), max_evals=3, timeout=0.2).failures == {}
 
 
 @pytest.mark.parametrize("options", [{"timeout": 0}, {"on_error": "ignore"}, {"resume": True}, {"workers": "many"}])
