@@ -4,6 +4,7 @@ Python hears a signal only between two bytecodes. But the signal's number also g
 thread looks. If it stays there, the main thread is stuck, and that thread saves the best point and ends the program.
 """
 
+import atexit
 import os
 import signal
 import socket
@@ -84,6 +85,7 @@ def _sockets() -> tuple[socket.socket, socket.socket]:
     pair = socket.socketpair()
     for end in pair:
         end.setblocking(False)
+        atexit.register(end.close)
     return pair
 
 
