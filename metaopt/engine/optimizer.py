@@ -156,7 +156,7 @@ class Optimizer:
         run, ids = self.run, {}
         free = np.ones(run.waiting, bool)
         free[np.array(run.early, int) - run.scored] = False
-        waiting = run.driver.generation.points[run.scored : run.scored + run.waiting]
+        waiting = run.driver.generation.points[run.scored : run.scored + run.waiting].reshape(-1, run.problem.dim)
         for k, row in enumerate(rows):
             for place in np.flatnonzero(free & (waiting == row).all(axis=1))[:1].tolist():
                 free[place], ids[k] = False, run.scored + place

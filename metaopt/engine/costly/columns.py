@@ -15,7 +15,7 @@ from metaopt.files.csv_file import as_text
 from metaopt.files.messages import printable
 
 LAST = "error", "seed", "resumed_at", "space"
-_OURS = re.compile(rf"value|status|seconds|{'|'.join(LAST)}|(value|residual|g|constraint\d+)\[\d+\]")
+_OURS = re.compile(rf"value|status|seconds|{'|'.join(LAST)}|(residual|g|constraint\d+)\[\d+\]")
 
 
 class Columns:
@@ -27,9 +27,11 @@ class Columns:
     def __init__(self, problem: Problem, counts: Sequence[int]) -> None:
         self.problem, self.counts = problem, list(counts)
         space, own = problem.space, problem.n_constraints
-        self.variables = [cell(f"{name} (variable)" if _OURS.fullmatch(name) else name) for name in space.names]
-        values = _numbered("residual" if problem.residuals else "value", counts[0] - own)
-        self.tables = [(["value"] if values == ["value[0]"] else values) + _numbered("g", own if counts[0] else 0)]
+        values = _numbered("residual", counts[0] - own) if problem.residuals else ["value"]
+        if len(problem.senses) > 1:
+            values = [_apart(name, "objective") for name in problem.senses]
+        self.variables = [_apart(name, "variable", values) for name in space.names]
+        self.tables = [values + _numbered("g", own if counts[0] else 0)]
         self.tables += [_numbered(f"constraint{k}", count) for k, count in enumerate(counts[1:])]
         value = ["value"] if problem.returns.values <= 1 else []
         outputs = (name for table in self.tables for name in table if name != "value")
@@ -41,7 +43,7 @@ class Columns:
 
     def fitted_to(self, header: Sequence[str]) -> "Columns":
         """With the widths that a log's header shows."""
-        stems = [name.partition("[")[0] for name in header[len(self.variables) :] if "[" in name]
+        stems = [name.partition("[")[0] for name in header if _OURS.fullmatch(name)]
         residuals = stems.count("residual")
         first = self.counts[0] or (residuals and residuals + self.problem.n_constraints)
         others = [count or stems.count(f"constraint{k}") for k, count in enumerate(self.counts[1:])]
@@ -74,6 +76,10 @@ class Columns:
 def cell(text: str) -> str:
     """On one line, so that a line is a row, and safe in a spreadsheet."""
     return as_text(printable(text).replace("\n", "\\n"))
+
+
+def _apart(name: str, kind: str, taken: Sequence[str] = ()) -> str:
+    return cell(f"{name} ({kind})" if _OURS.fullmatch(name) or name in taken else name)
 
 
 def _numbered(stem: str, count: int) -> list[str]:

@@ -110,6 +110,13 @@ def test_every_kind_of_variable_and_output_comes_back():
     assert rows()["value"][2] == pytest.approx(sum(rows()[f"residual[{k}]"][2] ** 2 for k in range(3)))
 
 
+def test_several_objectives_are_logged_by_name_and_give_their_front_again():
+    options = {"algo": "auto", "objectives": {"error": "min", "x0": "max"}}
+    first = run(lambda x: (x @ x, x[0]), **options)
+    assert np.array_equal(run(Bowl(0), **options).fun, first.fun) and rows()["x0"].equals(rows()["x0 (variable)"])
+    assert "error (objective)" in rows()
+
+
 @pytest.mark.parametrize("options", [{}, {"vectorized": True}])
 def test_a_compiled_or_vectorised_objective_is_logged(options):
     fun = (lambda points: points.sum(axis=1)) if options else numba.njit(lambda x: x[0])
