@@ -111,7 +111,9 @@ def tabulate(
             write_report(results, folder)
     if failures := results.describe_failures():
         warnings.warn(failures, RuntimeWarning, stacklevel=3)
-    return replace(results, histories=None)  # they were read from the store, which is closed
+    return replace(
+        results, histories=None, confirmation_histories=None
+    )  # they were read from the store, which is closed
 
 
 @contextmanager

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from metaopt.analysis.names import stems
+from metaopt.analysis.names import stem
+from metaopt.analysis.pairs import holm
 from metaopt.analysis.ranking import Ranking
+from metaopt.analysis.ranks import ALPHA
 from metaopt.experiments.runs import Varied
 
-PLACE = "% of runs that do better"
+BEATEN, NEEDED = "% of runs beaten", "evaluations needed"
 MAX_LEVELS = 12  # past this, numbers are put in bins
-_STEM = ":"  # a column that no parameter can be named
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Factor:
     varied: Varied
     levels: pd.Series  # the level of each run that has the parameter
     names: list[str]  # of the levels
+    binned: bool = False  # its values were sampled, so a level holds several
 
     @classmethod
     def of(cls, varied: Varied, values: pd.Series, crossed: bool) -> "Factor":
@@ -36,7 +39,7 @@ class Factor:
         bins = np.array_split(distinct, count if is_grid else min(8, round(count**0.5)))
         codes = np.searchsorted([members[-1] for members in bins], numbers)
         names = [_short(part[0]) + (f"–{_short(part[-1])}" if len(part) > 1 else "") for part in bins]
-        return cls(varied, pd.Series(codes, values.index), names)
+        return cls(varied, pd.Series(codes, values.index), names, not is_grid)
 
 
 def _short(value: float) -> str:
@@ -56,69 +59,83 @@ class Response(NamedTuple):
 
 
 class Effects:
-    """A sweep's parameters, the most influential first."""
+    """A sweep's parameters, the most influential first. Those that changed nothing are left out.
+
+    `shares` has the share of the variance in the runs' ranks that each explains, and `shown` those for which that is
+    more than chance. Both come from an analysis of variance with one additive term for each parameter.
+    """
 
     def __init__(self, ranked: Ranking) -> None:
         self.ranked, self.runs = ranked, ranked.runs
-        rows = ranked.results.rows.reset_index(drop=True)
-        given = {item: rows[item.column].dropna() for item in ranked.results.varied}
+        self.rows = ranked.results.rows.reset_index(drop=True)
+        active = [item for item in ranked.results.varied if item.column not in ranked.results.inert]
+        given = {item: self.rows[item.column].dropna() for item in active}
         factors = [
-            Factor.of(item, values, self._is_crossed(item, rows))
-            for item, values in given.items()
-            if values.nunique() > 1
+            Factor.of(item, values, self._is_crossed(item)) for item, values in given.items() if values.nunique() > 1
         ]
-        self.shares = {factor: self._share(factor, rows) for factor in factors}
+        tests: dict[Factor, tuple[float, float]] = {}
+        for of_case in {factor.varied.of_case for factor in factors}:
+            tests |= self._analyse([factor for factor in factors if factor.varied.of_case == of_case])
+        self.shares = {factor: tests[factor][0] for factor in factors}
         self.factors = sorted(factors, key=lambda factor: (factor.varied.of_case, -self.shares[factor]))
+        adjusted = holm(np.array([tests[factor][1] for factor in self.factors]), len(factors))
+        self.shown = [factor for factor, p in zip(self.factors, adjusted, strict=True) if p < ALPHA]
 
-    def _subjects(self, varied: Varied) -> pd.Series:
+    def _owners(self, varied: Varied) -> pd.Series:
         """The setting, or the variant of a problem, that each run has."""
-        return self.runs["case" if varied.of_case else "competitor"]
+        return self.runs["case" if varied.of_case else "spec"]
 
-    def _settings(self, varied: Varied, rows: pd.DataFrame) -> pd.DataFrame:
-        """As text, for each subject that has the parameter: the parameters of its kind, and its name without them."""
-        subjects = self._subjects(varied)[rows[varied.column].notna()].drop_duplicates()
-        peers = [item.column for item in self.ranked.results.varied if item.of_case == varied.of_case]
-        settings = rows.loc[subjects.index, peers].astype(str).fillna("")
-        return settings.assign(**{_STEM: stems(subjects)}).set_index(subjects)
-
-    def _is_crossed(self, varied: Varied, rows: pd.DataFrame) -> bool:
+    def _is_crossed(self, varied: Varied) -> bool:
         """Whether each value met several settings of the other parameters, as in a grid, or none of them varies."""
+        owners = self._owners(varied)[self.rows[varied.column].notna()].drop_duplicates()
+        peers = [item.column for item in self.ranked.results.varied if item.of_case == varied.of_case]
+        settings = self.rows.loc[owners.index, peers].astype(str).fillna("")
         return all(
-            (part.nunique() > 1).sum() < 2 or len(part) >= 2 * part[varied.column].nunique()
-            for _, part in self._settings(varied, rows).drop_duplicates().groupby(_STEM)
+            (part.nunique() > 1).sum() < 2 or len(part.drop_duplicates()) >= 2 * part[varied.column].nunique()
+            for _, part in settings.groupby(owners.map(stem))
         )
 
-    def _share(self, factor: Factor, rows: pd.DataFrame) -> float:
-        """The share of the variance in the runs' ranks that the levels explain.
+    def _analyse(self, factors: list[Factor]) -> dict[Factor, tuple[float, float]]:
+        """Each factor's share of the variance (Kelley's ε²) and p-value, from the F-test of leaving its term out."""
+        ranks, owners = self.response(factors[0]).values.rank(), self._owners(factors[0].varied)
+        firsts = owners.drop_duplicates()
+        means, counts = (ranks.groupby(owners).agg(how)[firsts].to_numpy() for how in ("mean", "size"))
+        terms = {factor: self._term(factor, firsts.index) for factor in factors}
+        plugins, weights = pd.get_dummies(firsts.map(stem)).to_numpy(float), np.sqrt(counts)
 
-        Parameters that are sampled along with this one do not average out, so chance is allowed for among the samples.
-        """
-        ranks = self.response(factor).values[factor.levels.index].rank()
-        settings, own = self._settings(factor.varied, rows), factor.varied.column
-        tied = [name for name in settings if name == own or not _averages_out(settings[name], settings[own])]
-        samples = self._subjects(factor.varied)[ranks.index].map(settings.groupby(tied).ngroup())
-        means, levels = ranks.groupby(samples).mean(), factor.levels.groupby(samples).first()
-        return _explained(ranks, samples) * _explained(means, levels)
+        def misfit(without: Factor | None) -> tuple[float, int]:
+            """The sum of squares that the other terms leave between the settings, and its degrees of freedom."""
+            columns = np.hstack([plugins, *(term for factor, term in terms.items() if factor is not without)])
+            fitted, _, rank, _ = np.linalg.lstsq(columns * weights[:, None], means * weights, rcond=None)
+            return float(counts @ (means - columns @ fitted) ** 2), len(means) - int(rank)
+
+        total, (left, freedom) = ranks.var(ddof=0) * len(ranks), misfit(None)
+        error, error_freedom = left, freedom
+        if not any(factor.binned for factor in factors):  # only sampled settings vary by chance from one to the next
+            error += ((ranks - ranks.groupby(owners).transform("mean")) ** 2).sum()
+            error_freedom += len(ranks) - len(means)
+        variance, tests = max(error / max(error_freedom, 1), 1e-9), dict.fromkeys(factors, (0.0, 1.0))
+        for factor in factors:
+            squares, degrees = np.subtract(misfit(factor), (left, freedom))
+            if total and degrees and error_freedom:
+                p = special.fdtrc(degrees, error_freedom, max(squares, 0) / degrees / variance)
+                tests[factor] = max(0.0, (squares - degrees * variance) / total), p
+        return tests
+
+    def _term(self, factor: Factor, rows: pd.Index) -> np.ndarray:
+        """A column for each level of a grid, or a parabola in the rank of a sampled value."""
+        if not factor.binned:
+            return pd.get_dummies(factor.levels.reindex(rows)).to_numpy(float)
+        place = (pd.to_numeric(self.rows.loc[rows, factor.varied.column]).rank(pct=True) - 0.5).fillna(0).to_numpy()
+        return np.column_stack([place, place**2])
 
     def response(self, *factors: Factor) -> Response:
         """Scores of different cases are not comparable, so settings are then compared by their place in each case."""
         runs = self.runs
         if len(self.ranked.cases) > 1 and not any(factor.varied.of_case for factor in factors):
-            return Response(100 * runs["place"], PLACE)
+            return Response(100 * runs["beaten"], BEATEN, higher_is_better=True)
+        if (runs["needed"] < np.inf).mean() > 0.5:
+            return Response(runs["needed"].fillna(np.inf), NEEDED)
         if runs["optimum"].notna().all():
             return Response(runs["gap"].clip(lower=runs["floor"]), "gap to the optimum")
         return Response(runs["sign"] * runs["tied"], self.ranked.design.score.noun, bool((runs["sign"] < 0).all()))
-
-
-def _averages_out(other: pd.Series, own: pd.Series) -> bool:
-    """Whether each value of another parameter meets all the values of this one equally often."""
-    meetings = own.groupby([other, own]).size().groupby(level=0)
-    return bool((meetings.size() == own.nunique()).all() and (meetings.nunique() == 1).all())
-
-
-def _explained(values: pd.Series, groups: pd.Series) -> float:
-    """The share of the variance that lies between groups, less what would by chance (Kelley's ε²)."""
-    if not values.var() > 0:
-        return 0.0
-    left = ((values - values.groupby(groups).transform("mean")) ** 2).sum() / max(1, len(values) - groups.nunique())
-    return max(0.0, 1 - left / values.var())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.analysis.names import without
+from metaopt.analysis.names import short_labels, without
 from metaopt.analysis.scores import score_runs, summarise
 from metaopt.experiments.runs import RunTable
 
@@ -21,55 +21,73 @@ def ranking(results: RunTable) -> list[dict[str, Any]]:
 
 
 class Ranking:
-    """An experiment's `runs`, their `cells` of one case and competitor, and the `order` of the competitors."""
+    """An experiment's `runs`, their `cells` of one case and competitor, and the `order` of the competitors.
+
+    Competitors go by their short labels, of which `specs` has the full names.
+    """
 
     def __init__(self, results: RunTable, like: "Ranking | None" = None) -> None:
-        """`like` lends its idea of a tie to more runs on the same cases."""
+        """`like` lends its labels and its idea of a tie to more runs on the same cases."""
         self.results, self.design = results, results.design
         if any(not item.of_case for item in results.varied):
             self.design = replace(self.design, competitor=replace(self.design.competitor, noun="setting"))
-        self.runs: pd.DataFrame = score_runs(results, like.runs.groupby("case")["unit"].first() if like else None)
+        runs, lent = score_runs(results, like.runs if like else None), like.labels if like else {}
+        self.labels: dict[str, str] = short_labels([*lent, *runs["competitor"].unique()]) | lent
+        self.specs = {label: spec for spec, label in self.labels.items()}
+        self.runs: pd.DataFrame = runs.assign(spec=runs["competitor"], competitor=runs["competitor"].map(self.labels))
         self.average = "mean" if self.design.parts else "median"
         self.cells = summarise(self.runs, self.average)
         self.cases: list[str] = list(self.cells["case"].unique())
-        self.medians = self._shared_medians()  # or means, as `average` says
+        self.medians = self.shared("tied")  # or means, as `average` says
+        self.merits = self.shared("merit")
         self.order = self._order()
         self.leaders: list[str] = list(self.order.index[:MAX_LEADERS])
 
-    def _shared_medians(self) -> pd.DataFrame:
+    def shared(self, column: str) -> pd.DataFrame:
         """Cases x competitors, without holes: the competitors of the fullest case, on the cases that have them all."""
         cells = self.cells
         fullest = cells.groupby("case", sort=False).size().idxmax()
         entered = cells.loc[cells["case"] == fullest, "competitor"]
         shared = cells[cells["competitor"].isin(entered)]
         shared = shared[shared.groupby("case")["case"].transform("size") == len(entered)]
-        return shared.pivot(index="case", columns="competitor", values="tied").loc[shared["case"].unique(), entered]
+        return shared.pivot(index="case", columns="competitor", values=column).loc[shared["case"].unique(), entered]
 
     def _order(self) -> pd.DataFrame:
-        medians = self.medians
-        cells = self.cells[self.cells["case"].isin(medians.index)].groupby("competitor")
-        order = pd.DataFrame({"mean_rank": medians.rank(axis=1).mean()})
+        merits = self.merits
+        cells = self.cells[self.cells["case"].isin(merits.index)].groupby("competitor")
+        order = pd.DataFrame({"mean_rank": merits.rank(axis=1).mean()})
         order.insert(0, "rank", order["mean_rank"].rank(method="min").astype(int))
-        order["wins"] = (medians.eq(medians.min(axis=1), axis=0) & np.isfinite(medians)).sum()
-        order = order.join(cells[["runs", "failed"]].sum()).join(cells[["place", "cpu_seconds"]].mean())
+        first = merits.eq(merits.min(axis=1), axis=0) & np.isfinite(merits)
+        alone = first.sum(axis=1) == 1
+        order["wins"], order["ties"] = first[alone].sum(), first[~alone].sum()
+        order = order.join(cells[["runs", "failed"]].sum()).join(cells[["beaten", "cpu_seconds"]].mean())
         # Among those whose medians are level, the one with the better other runs is listed first.
-        return order.sort_values(["rank", "place"], kind="stable")
+        return order.sort_values(["rank", "beaten"], ascending=[True, False], kind="stable")
 
     @property
     def ranking(self) -> list[dict[str, Any]]:
-        listed = self.order.drop(columns=["place", "cpu_seconds"])
-        return listed.rename_axis(self.design.competitor.name).reset_index().to_dict("records")
+        entries = self.order.drop(columns=["beaten", "cpu_seconds"]).to_dict("index").items()
+        return [{self.design.competitor.name: self.specs[name], **entry, "label": name} for name, entry in entries]
 
     @cached_property
-    def blocks(self) -> pd.DataFrame:
-        """The medians with a row for each distinct problem. Variants of one problem merge into their mean ranks."""
+    def solved(self) -> pd.DataFrame:
+        """Cases x competitors: who solved a case that another solved too. Without histories or optima, nobody."""
+        known = self.results.histories is not None or self.cells["optimum"].notna().any()
+        solved = self.shared("solved").astype(bool) & known
+        return solved[solved.sum(axis=1) > 1]
+
+    def blocks(self, costs: pd.DataFrame) -> pd.DataFrame:
+        """Cases x competitors, with a row for each distinct problem. Variants of one merge into their mean ranks."""
+        variants = self.problems.duplicated(keep=False)
+        return pd.concat([costs[~variants], costs[variants].rank(axis=1).groupby(self.problems[variants]).mean()])
+
+    @cached_property
+    def problems(self) -> pd.Index:
+        """Of each shared case, the problem of which it is an instance or a size."""
         rows = self.results.rows
         sampled = {item.column for item in self.results.varied if item.of_case and _is_fractional(rows[item.column])}
         keys = _VARIANT_KEYS | {column.rpartition(".")[2] for column in sampled}
-        problems = self.medians.index.map(partial(without, keys=keys))
-        variants = problems.duplicated(keep=False)
-        merged = self.medians[variants].rank(axis=1).groupby(problems[variants]).mean()
-        return pd.concat([self.medians[~variants], merged])
+        return self.medians.index.map(partial(without, keys=keys))
 
 
 def _is_fractional(values: pd.Series) -> bool:

@@ -3,7 +3,6 @@
 `scipy.stats` is not used in this package: importing it takes longer than a whole report. The tests compare the two.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from metaopt.core.arrays import Floats
 
 ALPHA = 0.05
 RELATIVE_TIE = 1e-9  # of the distance from the optimum, or from zero if that is unknown
-_ROUNDING = 16 * np.finfo(float).eps
+ROUNDING = 16 * np.finfo(float).eps
 
 
 def merge_ties(costs: Floats, floor: float, origin: float = 0.0) -> Floats:
@@ -23,7 +22,7 @@ def merge_ties(costs: Floats, floor: float, origin: float = 0.0) -> Floats:
     Each tie is measured from its lowest member, so a dense crowd of costs does not chain into one.
     """
     distinct, place = np.unique(costs, return_inverse=True)
-    reach = distinct + floor + RELATIVE_TIE * np.abs(distinct - origin) + _ROUNDING * np.abs(distinct)
+    reach = distinct + floor + RELATIVE_TIE * np.abs(distinct - origin) + ROUNDING * np.abs(distinct)
     merged, lowest = distinct.copy(), 0
     for index in (np.flatnonzero(distinct[1:] <= reach[:-1]) + 1).tolist():
         if merged[index - 1] != distinct[lowest]:
@@ -51,16 +50,6 @@ def friedman(costs: Floats) -> Friedman:
         return Friedman(0.0, 1.0)
     statistic = (rivals - 1) * np.sum(centred.sum(axis=0) ** 2) / np.sum(centred**2)
     return Friedman(float(statistic), float(special.chdtrc(rivals - 1, statistic)))
-
-
-def critical_difference(rivals: int, cases: int) -> float:
-    """The gap between two mean ranks that Nemenyi's test calls significant."""
-    # The chance that the range of `rivals` normal values is within each width: an integral over the lowest of them.
-    lowest, step = np.linspace(-8, 8, 161, retstep=True)
-    widths = np.linspace(2.5, 10, 751)
-    inside = special.ndtr(lowest + widths[:, None]) - special.ndtr(lowest)
-    chance = rivals * inside ** (rivals - 1) @ np.exp(-(lowest**2) / 2) * step / math.sqrt(2 * math.pi)
-    return float(np.interp(1 - ALPHA, chance, widths) * math.sqrt(rivals * (rivals + 1) / (12 * cases)))
 
 
 def cliques(apart: np.ndarray) -> list[tuple[int, int]]:

@@ -1,30 +1,36 @@
 """The rows of an experiment as comparable costs, and their summary for each case and competitor."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
-from metaopt.analysis.ranks import merge_ties
+from metaopt.analysis.ranks import ROUNDING, merge_ties
 from metaopt.errors import InputError
 from metaopt.experiments.runs import HELD_OUT, OK, RunTable
 
-SOLVED = 1e-8  # a gap to a known optimum that counts as none, as in the BBOB and CEC suites
-ZERO = 1e-12  # the same for values near zero, where no optimum is known
+SOLVED = 1e-8  # a gap to the optimum that counts as none, as in the BBOB and CEC suites
+SOLVED_SHARE = 1e-6  # the same as a share of the best value found, where no optimum is known
 
 
-def score_runs(results: RunTable, units: pd.Series | None = None) -> pd.DataFrame:
-    """The runs under fixed column names.
+def score_runs(results: RunTable, like: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The runs under fixed column names. `like` holds scored runs on the same cases, which lend their idea of a tie.
 
-    `cost` is the score with lower as better, and infinite for a failure. `tied` is the cost with rounding-level
-    differences removed, `gap` its distance from a known optimum, and `place` the share of the case's runs that beat it.
-    `recorded` runs have a history, and so do some of a `traced` competitor's, which another library's never do.
+    - `cost` is the score with lower as better, and infinite for a failure; `gap` is its distance from a known optimum.
+    - A run has `solved` its case if it is within `floor` of the `goal`: the optimum, or else the best cost found.
+      `needed` is the evaluations that this took. It is infinite for the other runs, and NaN if histories are lacking.
+    - `tied` is the cost with negligible differences removed, and `merit` the same with solved runs ordered by `needed`.
+    - `beaten` is the share of the case's runs that have a worse merit.
+    - `recorded` runs have a history, and so do some of a `traced` competitor's.
     """
     rows, design = results.rows.reset_index(drop=True), results.design
     if rows.empty:
         raise InputError(f"there is nothing to report: no {design.run.noun} has finished")
-    given = rows.reindex(columns=["status", "feasible", "maximize", "optimum", "evals", "cpu_seconds"])
+    given = rows.reindex(columns=["status", "feasible", "maximize", "optimum", "evals", "cpu_seconds", "timed_out"])
     runs = given[["optimum", "evals", "cpu_seconds"]].join(rows.filter(regex=f"^{HELD_OUT}")).astype(float)
     runs["case"] = rows[design.case.name].astype(str)
     runs["competitor"] = rows[design.competitor.name].astype(str)
+    runs["timed_out"] = given["timed_out"].astype(float) == 1
     runs["run"] = rows[design.run.name]
     # A run that crashed may know nothing of its problem, so these come from the case's other runs.
     runs["maximize"] = given["maximize"].astype(float) == 1
@@ -42,27 +48,67 @@ def score_runs(results: RunTable, units: pd.Series | None = None) -> pd.DataFram
         first[:] = [history[0, 1] if len(history) else np.nan for history in results.histories()]
     runs["recorded"] = ~np.isnan(first)
     runs["traced"] = runs.groupby("competitor")["recorded"].transform("any")
-    runs["unit"] = _unit(runs, first) if units is None else runs["case"].map(units).fillna(1.0)
-    runs["floor"] = np.where(runs["optimum"].isna(), ZERO, SOLVED) * runs["unit"]
-    runs["tied"] = _merge_in_each_case(runs, "cost")
+    runs = runs.join(_tolerances(runs, first, like), on="case")
+    runs["solved"] = runs["cost"] <= _target(runs)
+    runs["tied"] = _merge_in_each_case(runs.assign(cost=runs["cost"].mask(runs["solved"], np.inf)), "cost")
+    runs["tied"] = runs["tied"].mask(runs["solved"], runs.groupby("case", sort=False)["cost"].transform("min"))
     for case, (digits, decimals) in results.rounding.items():
-        _tie_with_rounded(runs, runs["case"] == case, digits, decimals)
-    tied = runs.groupby("case", sort=False)["tied"]
-    runs["place"] = (tied.rank() - 0.5) / tied.transform("size")
+        _tie_with_rounded(runs, runs["case"] == case, rows["source"].notna(), digits, decimals)
+    runs["needed"] = _evaluations_needed(results, runs)
+    runs["merit"] = _merit(runs)
+    merit = runs.groupby("case", sort=False)["merit"]
+    runs["beaten"] = 1 - (merit.rank() - 0.5) / merit.transform("size")
     return runs
 
 
-def _tie_with_rounded(runs: pd.DataFrame, chosen: pd.Series, digits: int, decimals: int) -> None:
+def _tolerances(runs: pd.DataFrame, first: np.ndarray, like: pd.DataFrame | None) -> pd.DataFrame:
+    """Each case's `goal` and `floor`, and its `unit`: 1, or less if its runs start nearer than that to the optimum.
+
+    So tiny units do not make everything a tie. Nor does a large offset, since the floor shrinks with the runs' gain.
+    """
+    cases = runs["case"]
+    start = (first - runs["optimum"].fillna(0.0)).abs()
+    unit = start.where(start > 0).groupby(cases).median().clip(upper=1.0).fillna(1.0)
+    best = runs["cost"].mask(runs["failed"]).groupby(cases).min()
+    optimum, gain = (
+        (runs["sign"] * runs["optimum"]).groupby(cases).first(),
+        (runs["sign"] * first).groupby(cases).median(),
+    )
+    scale = np.minimum(best.abs(), gain - best).where(optimum.isna())
+    found = pd.DataFrame({"unit": unit, "floor": np.fmax(SOLVED * unit, SOLVED_SHARE * scale)})
+    if like is not None:
+        lent = like.groupby("case")[["unit", "floor", "goal"]].first().reindex(found.index)
+        found, best = lent[["unit", "floor"]].fillna(found), np.fmin(best, lent["goal"])
+    return found.assign(goal=optimum.where(optimum - found["floor"] <= best, best))
+
+
+def _target(runs: pd.DataFrame) -> pd.Series:
+    return runs["goal"] + runs["floor"] + ROUNDING * runs["goal"].abs()
+
+
+def _tie_with_rounded(runs: pd.DataFrame, chosen: pd.Series, imported: pd.Series, digits: int, decimals: int) -> None:
     """A cost that rounds to one of another library's saved costs ties with it."""
     rounded = runs.loc[chosen, "cost"].map(lambda cost: round(float(f"{cost:.{digits}g}"), decimals))
-    met = rounded[rounded.isin(rounded[~runs.loc[chosen, "traced"]])]
+    met = rounded[rounded.isin(rounded[imported[chosen]])]
     runs.loc[met.index, "tied"] = runs.loc[met.index, "tied"].groupby(met).transform("min")
+    runs.loc[chosen, "solved"] = runs[chosen].groupby("tied")["solved"].transform("any")
 
 
-def _unit(runs: pd.DataFrame, first: np.ndarray) -> pd.Series:
-    """1, or less for a case whose runs start nearer than that to the optimum: tiny units must not make all ties."""
-    start = (first - runs["optimum"].fillna(0.0)).abs()
-    return start.where(start > 0).groupby(runs["case"]).transform("median").clip(upper=1.0).fillna(1.0)
+def _evaluations_needed(results: RunTable, runs: pd.DataFrame) -> pd.Series:
+    """NaN for a whole case if it is unknown for one run that solved it, against which no other could be ranked."""
+    needed = np.where(runs["solved"], np.nan, np.inf)
+    histories = results.histories() if results.histories else ()
+    signs, targets = runs["sign"].to_numpy(), _target(runs).to_numpy()
+    for row, history in compress(enumerate(histories), runs["solved"]):
+        if len(reached := history[signs[row] * history[:, 1] <= targets[row], 0]):
+            needed[row] = reached[0]
+    return pd.Series(needed).mask(pd.Series(np.isnan(needed)).groupby(runs["case"]).transform("any"))
+
+
+def _merit(frame: pd.DataFrame) -> pd.Series:
+    """The tied costs, with those that solved a case put just under its goal in the order of the evaluations needed."""
+    share = frame["needed"].where(frame["needed"] < np.inf).groupby(frame["case"]).rank(method="dense", pct=True)
+    return (frame["goal"] - frame["floor"] * (2 - share)).fillna(frame["tied"])
 
 
 def _merge_in_each_case(frame: pd.DataFrame, column: str) -> np.ndarray:
@@ -83,28 +129,32 @@ def score_parts(results: RunTable, runs: pd.DataFrame) -> pd.DataFrame:
     parts = runs.loc[runs.index.repeat(len(columns))].assign(cost=costs.ravel())
     parts["run"] = pd.factorize(parts["run"])[0] * len(columns) + np.tile(range(len(columns)), len(runs))
     parts = parts.dropna(subset="cost").reset_index(drop=True)
-    return parts.assign(tied=_merge_in_each_case(parts, "cost"))
+    tied = _merge_in_each_case(parts, "cost")
+    return parts.assign(tied=tied, merit=tied)
 
 
 def summarise(runs: pd.DataFrame, average: str) -> pd.DataFrame:
     """A row for each case and competitor. Its figures are costs, and count a failure as the worst run.
 
-    `tied` is the `average` cost, "mean" or "median". Evaluations, times and held-out metrics are that of the runs that
-    ended well.
+    `tied` is the `average` cost, "mean" or "median". A competitor has `solved` a case if most of its runs have, and
+    `needed` is their median. Evaluations, times and held-out metrics are those of the runs that ended well.
     """
     keys = [runs["case"], runs["competitor"]]
     groups = runs.groupby(keys, sort=False)
-    cells = groups[["sign", "optimum", "floor"]].first()
+    cells = groups[["sign", "optimum", "floor", "goal"]].first()
     cells["runs"], cells["failed"] = groups.size(), groups["failed"].sum()
     for name, share in {"best": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "worst": 1.0}.items():
         cells[name] = groups["cost"].quantile(share).fillna(np.inf)
     cells["mean"], cells["sd"] = groups["cost"].mean().mask(cells["failed"] > 0, np.inf), groups["cost"].std()
-    cells["place"], cells["tied"] = groups["place"].mean(), groups["tied"].agg(average).fillna(np.inf)
+    cells["beaten"], cells["tied"] = groups["beaten"].mean(), groups["tied"].agg(average).fillna(np.inf)
+    cells["success_rate"], cells["needed"] = groups["solved"].mean(), groups["needed"].agg(average)
+    cells["solved"] = cells["success_rate"] > 0.5
     finished = runs[["evals", "cpu_seconds", *held_out_columns(runs)]].mask(runs["failed"], axis=0)
     cells = cells.join(finished.groupby(keys).agg(average))
-    cells["budget"] = finished["evals"].groupby(keys).max()
+    cells["budget"] = finished["evals"].mask(runs["timed_out"]).groupby(keys).max()
     cells = cells.reset_index()
     cells["tied"] = _merge_in_each_case(cells, "tied")
+    cells["merit"] = _merit(cells)
     cells["gap"] = cells["median"] - cells["sign"] * cells["optimum"]
     return cells
 

@@ -7,34 +7,52 @@ import numpy as np
 import pandas as pd
 
 from metaopt.analysis import pairs, ranks
+from metaopt.analysis.names import find
 from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.ranks import ALPHA
 from metaopt.analysis.scores import score_parts
+from metaopt.errors import InputError
+from metaopt.experiments.runs import RunTable
 
 BETTER, WORSE, TIE, MIXED, UNCLEAR = "better", "worse", "tie", "mixed", "unclear"
+FASTER, SLOWER = "faster", "slower"  # both solve it, and one needs significantly fewer evaluations
+AHEAD, BEHIND = [BETTER, FASTER], [WORSE, SLOWER]
 
 
 class Significance(Ranking):
-    """Ranking with their tests, each made on first use."""
+    """A ranking with its tests, each made on first use.
+
+    With a `control`, only its pairs are tested, and on the final values alone, as papers do.
+    """
+
+    def __init__(self, results: RunTable, like: Ranking | None = None, control: str = "") -> None:
+        super().__init__(results, like)
+        self.control = control and self.labels[find(control, self.labels, "control")]
+        if self.control and self.control not in self.order.index:
+            raise InputError(f"the control {control} did not run on the same {self.design.case.noun}s as the others")
+        if self.control and self.control not in self.leaders:
+            self.leaders[-1] = self.control
+        self.tested = sorted(self.leaders, key=lambda name: name != self.control)
+        self.measure = "tied" if control else "merit"
 
     @property
     def family(self) -> int:
-        """How many pairs the correction counts: all, although only the leaders' are tested."""
-        return len(self.order) * (len(self.order) - 1) // 2
+        """How many pairs the correction counts: all, or all with the control, although only the leaders' are tested."""
+        return len(self.order) - 1 if self.control else len(self.order) * (len(self.order) - 1) // 2
 
     @cached_property
     def friedman(self) -> ranks.Friedman | None:
-        cases, competitors = self.blocks.shape
-        return ranks.friedman(self.blocks.to_numpy()) if cases >= 2 and competitors >= 3 else None
+        possible = self.problems.nunique() >= 2 and len(self.order) >= 3
+        return ranks.friedman(self.blocks(self.merits).to_numpy()) if possible else None
 
     @cached_property
     def cases_needed(self) -> int:
-        return pairs.needed(pairs.signed_rank, len(self.blocks), self.family)
+        return pairs.needed(pairs.signed_rank, self.problems.nunique(), self.family)
 
     @property
     def generalises(self) -> bool:
         """Whether there are enough cases for a test across them to find anything."""
-        return self.cases_needed <= len(self.blocks)
+        return self.cases_needed <= self.problems.nunique()
 
     @property
     def tests_runs(self) -> bool:
@@ -85,7 +103,9 @@ class Significance(Ranking):
         costs, cells = self._samples()
         first, second = cells.add_prefix("first_"), cells.add_prefix("second_")
         met = first.merge(second, left_on="first_case", right_on="second_case")
-        met = met[met["first_competitor"] < met["second_competitor"]].reset_index(drop=True)
+        met = met[
+            (met["first_competitor"] < met["second_competitor"]) & ((met["first_competitor"] == 0) | (not self.control))
+        ].reset_index(drop=True)
         p, effect, adjusted = np.ones((3, len(met)))
         starts = met[["first_start", "second_start"]].to_numpy()
         for (n, m), rows in met.groupby(["first_size", "second_size"]).indices.items():
@@ -93,62 +113,81 @@ class Significance(Ranking):
             p[rows], effect[rows] = self.test(ours, theirs)
         for rows in met.groupby("first_case").indices.values():
             adjusted[rows] = pairs.holm(p[rows], self.family)
-        names = np.array(self.leaders, dtype=object)
+        names = np.array(self.tested, dtype=object)
         columns = {side: names[met[f"{side}_competitor"]] for side in ("first", "second")}
-        verdicts = _verdicts(adjusted < ALPHA, effect, met["first_tied"] == met["second_tied"])
+        raced = met["first_solved"] & met["second_solved"] & (not self.control)
+        verdicts = _verdicts(adjusted < ALPHA, effect, met["first_cost"] == met["second_cost"], raced)
         found = {"effect": effect, "p": p, "p_holm": adjusted, "verdict": verdicts}
         return pd.DataFrame({"case": np.array(self.cases, dtype=object)[met["first_case"]], **columns, **found})
 
     def _samples(self) -> tuple[np.ndarray, pd.DataFrame]:
         """The leaders' costs, and where those of each cell lie. Cases and competitors are given by their places."""
-        runs = self.parts.loc[self.parts["competitor"].isin(self.leaders), ["case", "competitor", "run", "tied"]]
+        runs = self.parts.assign(cost=self.parts[self.measure], solved=self.parts["needed"] < np.inf)
+        runs = runs.loc[runs["competitor"].isin(self.leaders), ["case", "competitor", "run", "cost", "solved"]]
         runs["case"] = pd.Index(self.cases).get_indexer(runs["case"])
-        runs["competitor"] = pd.Index(self.leaders).get_indexer(runs["competitor"])
+        runs["competitor"] = pd.Index(self.tested).get_indexer(runs["competitor"])
         if self.design.paired:  # an unfinished experiment has runs without their partners
             present = runs.groupby(["case", "run"])["competitor"].transform("size")
             runs = runs[present == runs.groupby("case")["competitor"].transform("nunique")].sort_values("run")
         runs = runs.sort_values(["case", "competitor"], kind="stable")
-        cells = runs.groupby(["case", "competitor"])["tied"].agg(size="size", tied="median").reset_index()
-        return runs["tied"].to_numpy(), cells.assign(start=cells["size"].cumsum() - cells["size"])
+        groups = runs.groupby(["case", "competitor"])
+        cells = (
+            groups["cost"].agg(size="size", cost="median").assign(solved=groups["solved"].mean() > 0.5).reset_index()
+        )
+        return runs["cost"].to_numpy(), cells.assign(start=cells["size"].cumsum() - cells["size"])
 
     @cached_property
     def overall(self) -> pd.DataFrame:
-        """A verdict for each pair, the higher ranked first: across cases if they are enough, else on these cases."""
-        table = pd.DataFrame(combinations(self.leaders, 2), columns=["first", "second"])
-        ours, theirs = (self.medians[table[side]].to_numpy() for side in ("first", "second"))
+        """A verdict for each pair: across cases if they are enough, else on these cases."""
+        met = [pair for pair in combinations(self.tested, 2) if self.control in ("", pair[0])]
+        table, costs = pd.DataFrame(met, columns=["first", "second"]), self.shared(self.measure)
+        ours, theirs = (costs[table[side]].to_numpy() for side in ("first", "second"))
         for name, found in {"wins": ours < theirs, "ties": ours == theirs, "losses": ours > theirs}.items():
             table[name] = found.sum(axis=0)
         table = table.join(self._case_by_case(), on=["first", "second"])
         table = table.fillna({"effect": 0.5, "significant_wins": 0, "significant_losses": 0, "p_these": 1.0})
-        p, share = pairs.signed_rank(*(self.blocks[table[side]].to_numpy().T for side in ("first", "second")))
-        table["p"], table["p_holm"] = p, pairs.holm(p, self.family)
-        equal = table["ties"] == len(self.medians)
+        by_value = table.pop("by_value").fillna(0) > 0
+        table["p"], table["p_holm"], share = self._across(costs, table)
+        equal = table["ties"] == len(costs)
         if self.generalises:
-            return table.assign(verdict=_verdicts(table["p_holm"] < ALPHA, share, equal))
+            raced = (self._across(self.medians, table)[1] >= ALPHA) & (
+                ours != self.medians[table["first"]]
+            ).any().values
+            return table.assign(verdict=_verdicts(table["p_holm"] < ALPHA, share, equal, raced))
         won, lost = table["significant_wins"] > 0, table["significant_losses"] > 0
-        return table.assign(verdict=np.where(won & lost, MIXED, _verdicts(table["p_these"] < ALPHA, won, equal)))
+        verdicts = _verdicts(table["p_these"] < ALPHA, won, equal, ~by_value)
+        return table.assign(verdict=np.where(won & lost, MIXED, verdicts))
+
+    def _across(self, costs: pd.DataFrame, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each pair of the table, the test across cases: p, p corrected, and the effect."""
+        blocks = self.blocks(costs)
+        p, share = pairs.signed_rank(*(blocks[table[side]].to_numpy().T for side in ("first", "second")))
+        return p, pairs.holm(p, self.family), share
 
     def _case_by_case(self) -> pd.DataFrame:
         """Each pair's tests within the cases, summed up. `p_these` is the least, corrected for trying every case."""
         within = self.within[self.within["case"].isin(self.medians.index)]
-        within = within.assign(won=within["verdict"] == BETTER, lost=within["verdict"] == WORSE)
+        kinds = {"won": AHEAD, "lost": BEHIND, "by_value": [BETTER, WORSE]}
+        within = within.assign(**{name: within["verdict"].isin(verdicts) for name, verdicts in kinds.items()})
         found = within.groupby(["first", "second"]).agg(
             effect=("effect", "mean"),
             significant_wins=("won", "sum"),
             significant_losses=("lost", "sum"),
+            by_value=("by_value", "sum"),
             p_these=("p_holm", "min"),
         )
         return found.assign(p_these=np.minimum(found["p_these"] * len(self.medians), 1.0))
 
 
-def _verdicts(significant: np.ndarray, effect: np.ndarray, equal: np.ndarray) -> np.ndarray:
-    return np.select([significant & (effect > 0.5), significant, equal], [BETTER, WORSE, TIE], UNCLEAR)
+def _verdicts(significant: np.ndarray, effect: np.ndarray, equal: np.ndarray, raced: np.ndarray) -> np.ndarray:
+    """`raced` marks the pairs whose difference lies in the evaluations needed, and not in their values."""
+    decided = np.where(effect > 0.5, np.where(raced, FASTER, BETTER), np.where(raced, SLOWER, WORSE))
+    return np.where(significant, decided, np.where(equal, TIE, UNCLEAR))
 
 
 def seen_by(name: str, tests: pd.DataFrame) -> pd.DataFrame:
     """The effects, p-values and verdicts of one competitor against each other one."""
     ahead, behind = tests[tests["first"] == name].set_index("second"), tests[tests["second"] == name].set_index("first")
-    behind = behind.assign(
-        effect=1 - behind["effect"], verdict=behind["verdict"].replace({BETTER: WORSE, WORSE: BETTER})
-    )
+    opposite = dict(zip(AHEAD + BEHIND, BEHIND + AHEAD, strict=True))
+    behind = behind.assign(effect=1 - behind["effect"], verdict=behind["verdict"].replace(opposite))
     return pd.concat([behind, ahead])[["effect", "p_holm", "verdict"]]

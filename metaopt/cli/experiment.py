@@ -141,10 +141,11 @@ def print_findings(finished: Finished, as_json: bool, **more: Any) -> None:
         verdict = {"ranking": summary.ranking, "conclusion": summary.conclusion, "notes": summary.notes}
         output.print_json({"run_dir": folder, "report": summary.page, **counts, **verdict, **more})
         return
-    name, noun = results.design.competitor.name, results.design.competitor.noun
-    keys = ["rank", name, "mean_rank", "wins", "runs", "failed"]
-    shown = ([entry[key] for key in keys] for entry in summary.ranking[:_MOST_RANKED])
-    output.print_table(["rank", noun, "mean rank", "wins", "runs", "failed"], shown)
+    role, shown = results.design.competitor, summary.ranking[:_MOST_RANKED]
+    keys = ["rank", "label", "mean_rank", "wins", "ties", "runs", "failed"]
+    keys += [role.name] * any(entry["label"] != entry[role.name] for entry in shown)
+    headings = [{"label": role.noun, role.name: "spec"}.get(key, key.replace("_", " ")) for key in keys]
+    output.print_table(headings, ([entry[key] for key in keys] for entry in shown))
     if len(summary.ranking) > _MOST_RANKED:
         output.say(f"... and {len(summary.ranking) - _MOST_RANKED:,} more")
     output.say("\n" + "\n".join([summary.conclusion, *summary.notes]))

@@ -9,48 +9,42 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.arrays import Floats
-from metaopt.errors import InputError
-from metaopt.experiments.plan import CONFIRMATION, MAIN
+from metaopt.experiments.plan import MAIN
 from metaopt.experiments.runs import FAILED, OK, Design, Role, RunTable, Varied
 from metaopt.experiments.store import Store
 
 _CHUNK = 5000  # rows held as Python objects at a time
-_IN_ORDER = "FROM runs WHERE stage = ? ORDER BY case_id, competitor_id, run"
 
 
-def load_runs(store: Store) -> RunTable:
-    """Every run in the store. Its `histories` can be read while the store is open."""
-    if not store.database.execute("SELECT 1 FROM runs").fetchone():
-        raise InputError(f"{store.folder} holds no finished run yet")
+def load_runs(store: Store, stage: str) -> RunTable | None:
+    """The runs of one stage, if it has any. Their `histories` can be read while the store is open."""
     about = store.about
-    columns = {role: Role(**about["design"][role]) for role in ("competitor", "case", "run", "score")}
-    design = Design(**about["design"] | columns)
+    chosen = "" if stage == MAIN else f"AND competitor_id IN ({','.join(str(int(each)) for each in about[stage])})"
+    source = f"FROM runs WHERE stage = '{stage}' {chosen} ORDER BY case_id, competitor_id, run"
+    if (runs := _runs(store, source)) is None:
+        return None
+    roles = {role: Role(**about["design"][role]) for role in ("competitor", "case", "run", "score")}
+    design = Design(**about["design"] | roles)
     varied = [Varied(**each) for each in about["varied"]]
     return RunTable(
-        _rows(store, _runs(store, MAIN), design, varied),
+        _rows(store, runs, design, varied),
         design=design,
-        histories=partial(_histories, store) if _has_histories(store) else None,
+        histories=partial(_histories, store, source) if _has_histories(store) else None,
         varied=varied,
+        inert=about.get("inert", ()),
         labels=about["labels"],
         notes=about["notes"],
     )
 
 
-def load_confirmation(store: Store, main: RunTable) -> pd.DataFrame | None:
-    """The rows of a sweep's best settings on fresh seeds, if there are any."""
-    runs = _runs(store, CONFIRMATION)
-    runs = runs[runs["competitor_id"].isin(store.about[CONFIRMATION])]
-    return _rows(store, runs, main.design, main.varied) if len(runs) else None
-
-
-def _runs(store: Store, stage: str) -> pd.DataFrame:
+def _runs(store: Store, source: str) -> pd.DataFrame | None:
     names = ["case_id", "competitor_id", "run", "seed", "error"]
-    cursor = store.database.execute(f"SELECT {', '.join(names)}, figures {_IN_ORDER}", (stage,))
+    cursor = store.database.execute(f"SELECT {', '.join(names)}, figures {source}")
     chunks = []
     while rows := cursor.fetchmany(_CHUNK):
         figures = pd.DataFrame(json.loads("[" + ",".join(row[-1] for row in rows) + "]"))
         chunks.append(pd.concat([pd.DataFrame([row[:-1] for row in rows], columns=names), figures], axis=1))
-    return pd.concat(chunks, ignore_index=True) if chunks else pd.DataFrame(columns=names)
+    return pd.concat(chunks, ignore_index=True) if chunks else None
 
 
 def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: Sequence[Varied]) -> pd.DataFrame:
@@ -86,6 +80,6 @@ def _has_histories(store: Store) -> bool:
     return store.database.execute("SELECT 1 FROM runs WHERE length(history) > 0").fetchone() is not None
 
 
-def _histories(store: Store) -> Iterator[Floats]:
-    for (history,) in store.database.execute(f"SELECT history {_IN_ORDER}", (MAIN,)):
+def _histories(store: Store, source: str) -> Iterator[Floats]:
+    for (history,) in store.database.execute(f"SELECT history {source}"):
         yield np.frombuffer(history, "<f8").reshape(-1, 2)

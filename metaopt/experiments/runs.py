@@ -62,6 +62,8 @@ class RunTable:
     - `feasible`: false where the best point breaks a constraint. Such runs rank with the failed ones.
     - `maximize`: true where a higher score is better. Scores stay in the user's sign.
     - `optimum`: the case's best possible score, NaN where unknown.
+    - `timed_out`: true where a time limit ended the run before its budget did.
+    - `source`: the file that another library's run came from.
     - `evals`, `dim`, `cpu_seconds`, `held_out_<metric>`, and a column for each of `varied`.
 
     `histories()` yields, for each row in turn, an `(n, 2)` array of (evaluations, best feasible value so far), empty
@@ -73,6 +75,7 @@ class RunTable:
     design: Design = field(default_factory=Design)
     histories: Callable[[], Iterable[Floats]] | None = None
     varied: Sequence[Varied] = ()
+    inert: Sequence[str] = ()  # the columns of varied parameters that were found to change nothing
     labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics: {"mae": "MAE"}
     notes: Sequence[str] = ()  # caveats that the reader must see, shown under the conclusion
     # For cases with scores that were saved rounded: to how many significant digits, and at most how many decimals.

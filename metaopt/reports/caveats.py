@@ -20,10 +20,20 @@ def caveats(ranked: Ranking) -> list[str]:
     counts = cells.groupby("case")["runs"]
     if (counts.min() < counts.max()).any():
         notes.append(f"The numbers of {run}s are unequal: from {cells['runs'].min():,} to {cells['runs'].max():,}.")
-    if 1 < len(ranked.blocks) < len(ranked.medians) and len(ranked.order) > 1:
+    if 1 < ranked.problems.nunique() < len(ranked.medians) and len(ranked.order) > 1:
         notes.append(
             f"Instances and sizes of one {case} are not independent, so tests across {case}s count "
-            f"the {len(ranked.medians):,} as {len(ranked.blocks):,}."
+            f"the {len(ranked.medians):,} as {ranked.problems.nunique():,}."
+        )
+    if inert := ranked.results.inert:
+        notes.append(
+            f"{listed(inert)} had no effect: runs with the same seed and other values were identical. "
+            f"So {'its' if len(inert) == 1 else 'their'} values in the settings mean nothing."
+        )
+    if timed_out := int(runs["timed_out"].sum()):
+        notes.append(
+            f"The time limit ended {timed_out:,} of {counted(len(runs), run)} before their budget was spent, "
+            "so these results depend on the machine and its load."
         )
     digits = runs["case"].map({name: digits for name, (digits, _) in ranked.results.rounding.items()}).fillna(10)
     slack = runs["floor"] + runs["optimum"].abs() * 10.0 ** (1 - digits)

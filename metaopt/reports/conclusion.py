@@ -1,34 +1,96 @@
 """What may be concluded from an experiment."""
 
+import numpy as np
+
+from metaopt.analysis.effects import Effects
 from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.ranks import ALPHA
-from metaopt.analysis.significance import BETTER, MIXED, TIE, UNCLEAR, WORSE, Significance, seen_by
+from metaopt.analysis.significance import (
+    AHEAD,
+    BEHIND,
+    BETTER,
+    FASTER,
+    MIXED,
+    SLOWER,
+    TIE,
+    UNCLEAR,
+    WORSE,
+    Significance,
+    seen_by,
+)
 from metaopt.reports.words import capital, counted, digits_to_distinguish, listed, number, p_is
 
 _SAME_BUDGET = 0.95  # many libraries finish their last generation, and so overshoot a little
 _SLIGHT = 0.001
+_NAMED = 6  # of more competitors, only the number is given
 
 
-def conclude(stats: Significance, confirmed: Significance | None = None) -> str:
+def conclude(stats: Significance, confirmed: Significance | None = None, effects: Effects | None = None) -> str:
     """A few sentences. Where fresh seeds have `confirmed` a sweep, the verdict on its winner rests on those."""
     design, order = stats.design, stats.order
     if stats.runs["failed"].all():
         return f"Every {design.run.noun} failed, so nothing can be concluded."
     if len(order) == 1:
-        return _alone(stats)
-    if not order["wins"].any():
+        return " ".join(filter(None, [_alone(stats), _parameters(effects)]))
+    if not np.isfinite(stats.medians).any(axis=None):
         return f"Too many {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
     leader = order.index[0]
-    sentences = [_budgets(stats), _leaders(stats)]
+    sentences = [_budgets(stats), _solved(stats), _leaders(stats)]
+    if stats.specs[leader] != leader:
+        sentences.append(f"{leader} is {stats.specs[leader]}.")
     if failed := order.loc[leader, "failed"]:
         sentences.append(f"But {leader} failed in {failed:,} of {counted(order.loc[leader, 'runs'], design.run.noun)}.")
     if confirmed is not None and leader in confirmed.order.index:
         sentences += _confirmation(stats, confirmed, leader)
     else:
-        sentences += [_friedman(stats), _verdict(stats, leader), _slight(stats, leader), _reach(stats)]
+        judged = stats.control or leader
+        sentences += [_friedman(stats), _control(stats), _verdict(stats, judged), _slight(stats, judged), _reach(stats)]
         if any(not item.of_case for item in stats.results.varied):
             sentences.append("The winner of a sweep flatters itself, and this one is not confirmed on fresh seeds.")
-    return " ".join(filter(None, sentences))
+    return " ".join(filter(None, [*sentences, _parameters(effects)]))
+
+
+def _solved(ranked: Ranking) -> str:
+    """Where several reach the same best value, the last digits decide nothing."""
+    solved, design = ranked.solved, ranked.design
+    if solved.empty:
+        return ""
+    cells = ranked.cells[ranked.cells["case"].isin(solved.index)]
+    goal = "the optimum" if cells["optimum"].notna().all() else "the best value found"
+    timed = cells["needed"].notna().groupby(cells["case"]).all()
+    tie_break = ", so they are ranked by the evaluations needed" if timed.any() else ""
+    tie_break += " where those are known" if timed.any() and not timed.all() else ""
+    always = [name for name in ranked.order.index if solved[name].all()]
+    if len(solved) < len(ranked.medians) or len(always) < 2:
+        where = f"{len(solved):,} of the {counted(len(ranked.medians), design.case.noun)}"
+        return f"On {where}, several {design.competitor.noun}s reach {goal}: all of these solve it{tie_break}."
+    who = counted(len(always), design.competitor.noun) if len(always) > _NAMED else listed(always)
+    where = f" on every {design.case.noun}" if len(solved) > 1 else f" to within {number(cells['floor'].iloc[0], 1)}"
+    return f"{who} reach {goal}{where}: all of these solve it{tie_break}."
+
+
+def _control(stats: Significance) -> str:
+    if not stats.control:
+        return ""
+    verdicts, case = stats.within["verdict"], stats.design.case.noun
+    won, lost = (verdicts == BETTER).sum(), (verdicts == WORSE).sum()
+    if not stats.runs_suffice:
+        return f"The control is {stats.control}."
+    return (
+        f"Of its {counted(len(verdicts), 'comparison')} with a rival on one {case}, "
+        f"the control {stats.control} wins {won:,} and loses {lost:,} significantly."
+    )
+
+
+def _parameters(effects: Effects | None) -> str:
+    """Which of a sweep's parameters matter."""
+    if effects is None or not effects.factors:
+        return ""
+    shown = [f"{factor.varied.column} ({effects.shares[factor]:.0%})" for factor in effects.shown]
+    others = [factor.varied.column for factor in effects.factors if factor not in effects.shown]
+    which = "parameter that matters is" if len(shown) == 1 else "parameters that matter are"
+    sentences = [f"By the share of the variance explained, the {which} {listed(shown)}."] if shown else []
+    return " ".join(sentences + ([f"No effect of {listed(others, 'or')} is shown."] if others else []))
 
 
 def _alone(ranked: Ranking) -> str:
@@ -61,6 +123,8 @@ def _leaders(ranked: Ranking) -> str:
     if len(cases) == 1:
         score = f"{design.score.noun} {_median(ranked, leaders[0])}"
         lead = f"the best {ranked.average} of {field} on {cases[0]}: {score}"
+        if needed := _needed(ranked, leaders[0]):
+            lead = f"the best result of {field} on {cases[0]}: {score}{needed}"
     else:
         mean_rank = order["mean_rank"].iloc[0]
         lead = f"the best mean rank, {mean_rank:.2f}, of {field} on {counted(len(cases), design.case.noun)}"
@@ -70,6 +134,12 @@ def _leaders(ranked: Ranking) -> str:
 def _median(ranked: Ranking, name: str) -> str:
     cell = ranked.cells.set_index(["case", "competitor"]).loc[ranked.medians.index[0], name]
     return number(cell["sign"] * cell[ranked.average], digits_to_distinguish(ranked.medians.iloc[0].dropna()))
+
+
+def _needed(ranked: Ranking, name: str) -> str:
+    """What to add to a median on one case, if the evaluations needed decided the ranking."""
+    needed = ranked.shared("needed")[name].iloc[0]
+    return f" after a median of {needed:,.0f} evaluations" if len(ranked.solved) and needed < np.inf else ""
 
 
 def _friedman(stats: Significance) -> str:
@@ -83,7 +153,7 @@ def _verdict(stats: Significance, name: str, opening: str = "") -> str:
     """How one competitor stands against the others."""
     run, case = stats.design.run.noun, stats.design.case.noun
     verdicts = seen_by(name, stats.overall)["verdict"]
-    if not stats.generalises and not verdicts.isin([BETTER, WORSE, MIXED]).any():
+    if not stats.generalises and not verdicts.isin([*AHEAD, *BEHIND, MIXED]).any():
         if not stats.tests_runs:
             return f"The {run}s on one {case} share its rows, so they cannot show that a lead is more than chance."
         if stats.runs_needed > stats.usual_runs:
@@ -99,6 +169,8 @@ def _verdict(stats: Significance, name: str, opening: str = "") -> str:
     phrases = {
         BETTER: better,
         WORSE: worse,
+        FASTER: "needs significantly fewer evaluations than {}" + (f" (on at least one {case})" if locally else ""),
+        SLOWER: "needs significantly more evaluations than {}" + (f" (on at least one {case})" if locally else ""),
         MIXED: f"wins on some {case}s and loses on others against {{}}",
         TIE: "ties with {}",
         UNCLEAR: "cannot be told apart from {}",
@@ -126,7 +198,7 @@ def _slight(stats: Significance, name: str) -> str:
 def _reach(stats: Significance) -> str:
     if stats.generalises:
         return ""
-    noun, count = stats.design.case.noun, len(stats.blocks)
+    noun, count = stats.design.case.noun, stats.problems.nunique()
     if count == 1:
         return f"This is one {noun}, which says nothing of others."
     have = counted(count, f"distinct {noun}" if count < len(stats.medians) else noun)
@@ -140,7 +212,8 @@ def _reach(stats: Significance) -> str:
 def _confirmation(stats: Significance, confirmed: Significance, leader: str) -> list[str]:
     sentences = []
     if list(confirmed.medians.index) == list(stats.medians.index) and len(confirmed.medians) == 1:
-        sentences.append(f"The figure to quote is its median on fresh seeds, {_median(confirmed, leader)}.")
+        figure = _median(confirmed, leader) + _needed(confirmed, leader)
+        sentences.append(f"The figure to quote is its median on fresh seeds, {figure}.")
     if confirmed.order.loc[leader, "rank"] > 1:
         sentences.append(f"When the best were run again, {confirmed.order.index[0]} came first.")
     if len(confirmed.order) > 1:

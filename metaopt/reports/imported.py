@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,7 @@ class _Addition:
     def results(self) -> Results:
         cells = self._on_our_problems(self._read())
         values = plain_numbers(cells["best_value"])
-        rows = self._rows(cells, values.astype(float))
+        rows, curves = self._runs(self._rows(cells, values.astype(float)), cells.reset_index())
         rounding = dict(self.ours.rounding)
         digits, decimals = precision(values)
         if digits in _ROUNDED and (rows["best_value"] % 1 > 0).any():
@@ -58,17 +58,17 @@ class _Addition:
         return replace(
             self.ours,
             rows=pd.concat([self.ours.rows, rows], ignore_index=True),
-            histories=partial(self._histories, len(rows)) if self.ours.histories else None,
+            histories=partial(self._histories, curves) if self.ours.histories else None,
             notes=[*self.ours.notes, *(f"{self.path.name}: {note}." for note in self.notes)],
             rounding=rounding,
         )
 
-    def _histories(self, added: int) -> Iterator[Floats]:
+    def _histories(self, added: list[Floats]) -> Iterator[Floats]:
         assert self.ours.histories is not None
-        return chain(self.ours.histories(), repeat(np.empty((0, 2)), added))
+        return chain(self.ours.histories(), added)
 
     def _read(self) -> pd.DataFrame:
-        """A row for each run. The file has that, or a column for each problem."""
+        """A row for each run or step of one. The file has that, or a column for each problem."""
         scores = set(HEADINGS["best_value"].split())
         known = set(" ".join(HEADINGS.values()).split())
 
@@ -139,10 +139,6 @@ class _Addition:
         rows["algo"] = [f"{name} ({self.path.stem})" if name in taken else name for name in rows["algo"]]
         if twice := taken.intersection(rows["algo"]):
             raise InputError(f"{min(twice)} is in the report already: give each file once, and files different names")
-        keys = [key for key in ("run", "seed") if key in cells and (cells[key] != "").any()]
-        if keys and len(again := cells[cells.duplicated(["problem", "algo", *keys])]):
-            raise InputError(f"line {again.index[0]} repeats a run: give one line for each, with its final value")
-        rows["run"] = rows.groupby(["problem", "algo"]).cumcount().to_numpy() + 1
         optional = ["seed", "evals", "cpu_seconds", "status", "feasible"]
         given = cells.reindex(columns=optional, fill_value="").astype(object)
         rows["seed"] = given["seed"].to_numpy()
@@ -155,4 +151,27 @@ class _Addition:
             [given["status"], "infeasible"],
             np.where(np.isfinite(rows["best_value"]), "", "no finite value"),
         )
-        return rows.assign(status=np.where(errors == "", OK, FAILED), error=errors)
+        return rows.assign(status=np.where(errors == "", OK, FAILED), error=errors, source=self.path.name)
+
+    def _runs(self, lines: pd.DataFrame, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[Floats]]:
+        """A row and a history for each run. Several lines of one run, at different evaluations, are its curve."""
+        lines = lines.reset_index(drop=True)
+        keys = [cells[key] for key in ("run", "seed") if key in cells and (cells[key] != "").any()]
+        lines["run"] = lines.groupby([lines["problem"], lines["algo"], *(keys or [lines.index])], sort=False).ngroup()
+        again = lines.duplicated(["run", "evals"]) | (lines.duplicated("run", keep=False) & lines["evals"].isna())
+        if again.any():
+            raise InputError(
+                f"line {cells['line'][again].iloc[0]} repeats a run: give one line for each, with its final value, "
+                "or for a curve one line for each number of evaluations"
+            )
+        lines = lines.sort_values(["run", "evals"], kind="stable")
+        signs = np.where(lines["maximize"].astype(float) == 1, -1.0, 1.0)
+        best = (signs * lines["best_value"].where(lines["status"] == OK)).groupby(lines["run"]).cummin() * signs
+        lines["best_value"] = best.fillna(lines["best_value"])
+        steps = lines[best.notna() & lines.duplicated("run", keep=False)]
+        points, places = steps[["evals", "best_value"]].astype(float).to_numpy(), steps.groupby("run").indices
+        if places:
+            self.notes.append("its curves are known at its own steps only, so its evaluations needed may be too high")
+        rows = lines.drop_duplicates("run", keep="last")
+        curves = [points[places.get(run, [])] for run in rows["run"]]
+        return rows.assign(run=rows.groupby(["problem", "algo"]).cumcount() + 1), curves

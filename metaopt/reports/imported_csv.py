@@ -1,21 +1,23 @@
-"""Reads a CSV of another library's runs, as people and spreadsheets save it."""
+"""The columns of a CSV of another library's runs: what they may be called, and their numbers."""
 
-import csv
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from metaopt.errors import InputError
-from metaopt.files.text import decode, find_separator, read_bytes, split_lines
+from metaopt.files.numbers import NUMBER, plain_number
+from metaopt.files.text import decode, find_separator, read_bytes, read_rows, split_lines
 
 # Our columns, and what they may be called, the likeliest first. Only letters count.
 HEADINGS = {
     "problem": "problem problemname function functionname func benchmark task",
     "algo": "algo algorithm algorithmname alg optimizer optimiser solver method model",
-    "best_value": "bestvalue bestfitness bestf besty bestcost fbest best fitness fun objective cost value score f",
+    "best_value": "bestvalue bestfitness bestf besty bestcost bestsofar fbest best "
+    "fitness fun objective cost value score f",
     "run": "run runid trial repeat repetition rep",
     "seed": "seed",
     "evals": "evals evaluations nfev nfe fes fevals nevals neval functionevaluations budget maxevals",
@@ -29,7 +31,6 @@ HEADINGS = {
 _TITLE_LINES = 30
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "+inf", "-inf", "failed", "error"}
 _WRAPPED = re.compile(r"^(?:np\.float\d+|array)?[(\[]+\s*(.*?)\s*[)\]]+$")  # as NumPy prints one value
-_NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
 
 
 def letters(heading: str) -> str:
@@ -39,11 +40,9 @@ def letters(heading: str) -> str:
 def read_cells(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFrame:
     """The text under the first row that `is_header`, indexed by line. Empty rows and comments are left out."""
     lines = split_lines(decode(read_bytes(path))[0])
-    reader = csv.reader(lines, delimiter=find_separator(lines), skipinitialspace=True)
-    try:
-        numbered = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num} cannot be read: {error}") from None
+    numbered = [
+        (line, [" ".join(cell.split()) for cell in row]) for line, row in read_rows(lines, find_separator(lines))
+    ]
     rows = {line: row for line, row in numbered if any(row) and not row[0].startswith("# ")}
     start = next((line for line in list(rows)[:_TITLE_LINES] if is_header(rows[line])), None)
     if start is None:
@@ -76,11 +75,11 @@ def plain_numbers(cells: pd.Series, whole: bool = False) -> pd.Series:
     texts = cells.str.lstrip("'").str.replace(_WRAPPED, r"\1", regex=True).str.replace("−", "-")
     texts = texts[~texts.str.lower().isin(_MISSING)]
     readings, misfits = [], []
-    for mark, group in (".,", ",."):
-        fits = texts.str.fullmatch(_NUMBER.format(mark=mark, group=group), flags=re.ASCII).astype(bool)
-        if fits.all():
-            readings.append(texts.str.translate(str.maketrans(mark, ".", f"{group} '’")))
-        misfits.append(texts.index[~fits])
+    for mark in NUMBER:
+        reading = texts.map(partial(plain_number, mark=mark)).astype(object)
+        if reading.notna().all():
+            readings.append(reading)
+        misfits.append(texts.index[reading.isna()])
     if not readings:
         line = min(misfits, key=len)[0]
         raise InputError(f"line {line}: {cells.name} is {cells[line][:40]!r}, which is not a number like the others")

@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 
+from metaopt.analysis.effects import Effects
 from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.significance import Significance
 from metaopt.files.csv_file import dump_csv
@@ -42,18 +43,21 @@ def write_report(results: Results, folder: Path | str, *, plots: bool = True) ->
 
 
 def _write(results: Results, folder: Path, plots: bool) -> Summary:
-    stats, confirmed = Significance(results), None
+    stats, confirmed = Significance(results, control=results.control), None
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     dump_csv(folder / "results.csv", results.rows)
     if results.confirmation is not None and len(results.confirmation):
         dump_csv(folder / "confirmation.csv", results.confirmation)
-        confirmed = Significance(replace(results, rows=results.confirmation, histories=None), like=stats)
+        confirmed = Significance(
+            replace(results, rows=results.confirmation, histories=results.confirmation_histories), like=stats
+        )
     write_numbers(stats, folder / "tables")
 
-    sections = lay_out(stats, confirmed, plots)
+    effects = Effects(stats)
+    sections = lay_out(stats, confirmed, effects, plots)
     _write_tables(sections, folder / "tables")
     pictures = _write_pictures(sections, folder / "figures")
-    summary = Summary(stats.ranking, conclude(stats, confirmed), caveats(stats), folder / "report.html")
+    summary = Summary(stats.ranking, conclude(stats, confirmed, effects), caveats(stats), folder / "report.html")
     summary.page.write_bytes(_page(stats, summary, sections, pictures).encode(errors="replace"))
     return summary
 

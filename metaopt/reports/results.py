@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pandas import DataFrame
 
-from metaopt.experiments.loading import load_confirmation, load_runs
+from metaopt.core.arrays import Floats
+from metaopt.errors import InputError
+from metaopt.experiments.loading import load_runs
+from metaopt.experiments.plan import CONFIRMATION, MAIN
 from metaopt.experiments.runs import OK, RunTable
 from metaopt.experiments.store import Store
 
@@ -17,6 +20,8 @@ class Results(RunTable):
     """A table of runs, whose columns `RunTable` describes, with what else a report says of the experiment."""
 
     confirmation: DataFrame | None = None  # a sweep's best settings on fresh seeds, with the columns of `rows`
+    confirmation_histories: Callable[[], Iterable[Floats]] | None = None
+    control: str = ""  # the competitor against which all the others are tested
     title: str = "Benchmark"
     command: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)  # of Python, the libraries and the machine
@@ -24,9 +29,12 @@ class Results(RunTable):
     @classmethod
     def of(cls, store: Store) -> Results:
         """All that a store holds. The `histories` can be read while it is open."""
-        about = {name: store.about[name] for name in ("title", "command", "versions")}
-        table = load_runs(store)
-        return cls(**vars(table), confirmation=load_confirmation(store, table), **about)
+        if (table := load_runs(store, MAIN)) is None:
+            raise InputError(f"{store.folder} holds no finished run yet")
+        about = {name: store.about[name] for name in ("title", "command", "versions", "control") if name in store.about}
+        if fresh := load_runs(store, CONFIRMATION):
+            about |= {"confirmation": fresh.rows, "confirmation_histories": fresh.histories}
+        return cls(**vars(table), **about)
 
     def describe_failures(self) -> str:
         """How many runs failed, and why the first did. Empty if none has."""

@@ -10,11 +10,13 @@ from metaopt.reports.figures.drawing import Figure, drawn_names
 from metaopt.reports.figures.progress import convergence, targets
 from metaopt.reports.figures.ranks import rank_diagram
 from metaopt.reports.figures.sweep import effect_lines, heat_maps
-from metaopt.reports.tables.cases import confirmation_table, medians_table, shown_cases
+from metaopt.reports.tables.cases import confirmation_table, medians_table, needed_table, shown_cases
+from metaopt.reports.tables.control import control_table
 from metaopt.reports.tables.markup import TextTable
-from metaopt.reports.tables.overall import effects_table, failures_table, pairs_table, ranking_table
+from metaopt.reports.tables.overall import effects_table, failures_table, key_table, pairs_table, ranking_table
 
-_OPEN_TABLES, _OPEN_ROWS = 4, 30  # a section with more starts folded
+_FEW_CASES = 6  # up to which every leader gets a box
+_OPEN_TABLES, _OPEN_ROWS = 4, 32  # a section with more starts folded
 
 
 @dataclass
@@ -26,12 +28,13 @@ class Section:
 
     @property
     def folded(self) -> bool:
-        return len(self.tables) > _OPEN_TABLES or any(len(table.rows) > _OPEN_ROWS for table in self.tables)
+        long = any(len(table.rows) > _OPEN_ROWS and not table.footer for table in self.tables)
+        return long or len(self.tables) > _OPEN_TABLES
 
 
-def lay_out(stats: Significance, confirmed: Significance | None, plots: bool) -> list[Section]:
+def lay_out(stats: Significance, confirmed: Significance | None, effects: Effects, plots: bool) -> list[Section]:
     """Every section that a report can have. Those that this one lacks are empty."""
-    rivals, cases, effects = len(stats.order) > 1, shown_cases(stats), Effects(stats)
+    rivals, cases = len(stats.order) > 1, shown_cases(stats)
     sweep = Section("effects", "Parameters", [effects_table(effects)] if effects.factors else [])
     ranking = Section("ranking", "Ranking", [ranking_table(stats)] if rivals else [])
     medians = Section("medians", f"{stats.average.capitalize()}s and spread", [medians_table(stats, cases)])
@@ -42,14 +45,19 @@ def lay_out(stats: Significance, confirmed: Significance | None, plots: bool) ->
             sweep.figures += filter(None, [effect_lines(effects), heat_maps(effects)])
         if rivals:
             ranking.figures.append(rank_diagram(stats))
-        medians.figures += filter(None, [boxes(stats, names)])
+        medians.figures += filter(None, [boxes(stats, stats.leaders if len(stats.cases) <= _FEW_CASES else names)])
         if stats.results.histories is not None and (curves := Curves(stats, names)).members:
             progress.figures += filter(None, [convergence(stats, curves, names), targets(stats, curves, names)])
+    key = key_table(confirmed or stats, [*stats.leaders, *(confirmed.leaders if confirmed else ())])
+    needed = needed_table(stats, cases)
     return [
+        Section("control", "Against the control", [control_table(stats)] if stats.control and rivals else []),
         Section("confirmation", "Fresh seeds", [confirmation_table(stats, confirmed)] if confirmed else []),
         sweep,
         ranking,
+        Section("key", "Key", [key] if key else []),
         medians,
+        Section("needed", "Evaluations needed", [needed] if needed else []),
         progress,
         Section("held-out", "Held-out metrics", [table for case in cases if (table := case.held_out())]),
         Section("pairs", "Tests", [pairs_table(stats)] if rivals else []),

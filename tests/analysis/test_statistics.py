@@ -46,14 +46,6 @@ def test_friedman_agrees_with_scipy():
     assert ranks.friedman(np.ones((4, 3))) == (0, 1)
 
 
-def test_critical_difference_is_demsars():
-    assert ranks.critical_difference(4, 14) == pytest.approx(1.25, abs=0.005)
-    for rivals in (2, 3, 7, 30):
-        quantile = stats.studentized_range.ppf(0.95, rivals, np.inf) / np.sqrt(2)
-        expected = quantile * np.sqrt(rivals * (rivals + 1) / 60)
-        assert ranks.critical_difference(rivals, 10) == pytest.approx(expected, rel=1e-4)
-
-
 def test_holm_steps_down():
     assert pairs.holm(np.array([0.01, 0.04, 0.03, 0.005]), 4) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert pairs.holm(np.array([0.01, 0.2]), 10) == pytest.approx([0.1, 1.0])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.analysis.ranking import Ranking
+from metaopt.analysis.significance import Significance
 from metaopt.core.arrays import Floats
 from metaopt.reports.plots import COLOURS, DASHES, new_figure
 from metaopt.reports.words import counted, one_line, shortened
@@ -47,9 +48,10 @@ class Figure:
         return {kind: picture.getvalue() for kind, picture in pictures.items()}
 
 
-def drawn_names(ranked: Ranking) -> list[str]:
-    """The competitors that get a line: all of a bench, or the leaders of a crowd."""
-    return ranked.leaders[: _MAX_LINES if len(ranked.order) <= _MAX_LINES else len(COLOURS)]
+def drawn_names(stats: Significance) -> list[str]:
+    """The competitors that get a line: all of a bench, or the control and the leaders of a crowd."""
+    chosen = stats.tested[: _MAX_LINES if len(stats.order) <= _MAX_LINES else len(COLOURS)]
+    return [name for name in stats.leaders if name in chosen]
 
 
 def selection(ranked: Ranking, names: Sequence[str], cases: Sequence[str]) -> str:

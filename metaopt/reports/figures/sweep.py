@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.analysis.effects import MAX_LEVELS, PLACE, Effects, Factor, Response
-from metaopt.analysis.names import stems
+from metaopt.analysis.effects import BEATEN, MAX_LEVELS, Effects, Factor, Response
+from metaopt.analysis.names import stem
 from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import Figure, style
 from metaopt.reports.words import digits_to_distinguish, number
@@ -36,7 +36,9 @@ def effect_lines(effects: Effects) -> Figure:
 def _lines(runs: pd.DataFrame, factor: Factor) -> pd.Series:
     """Which line each run belongs to: different algorithms, or different problems, are not pooled."""
     runs = runs.loc[factor.levels.index]
-    algorithm, problem = stems(runs["competitor"]), stems(runs["case"])
+    algorithm, problem = (
+        runs[role].map({name: stem(name) for name in runs[role].unique()}) for role in ("spec", "case")
+    )
     return algorithm + " on " + problem if factor.varied.of_case and problem.nunique() > 1 else algorithm
 
 
@@ -47,7 +49,7 @@ def _draw_effect(axes: Any, response: Response, factor: Factor, line: pd.Series,
         levels, look = part.index.get_level_values(1), style(names.index(name))
         axes.fill_between(levels, part[0.25], part[0.75], color=look["color"], alpha=0.15, linewidth=0)
         axes.plot(levels, part[0.5], **look, marker="o", markersize=4)
-    if response.name == PLACE:
+    if response.name == BEATEN:
         axes.set_ylim(0, 100)
     elif drawing.spans_decades(found.to_numpy()):
         drawing.use_logs(axes, "y")
@@ -75,7 +77,7 @@ def heat_maps(effects: Effects) -> Figure | None:
 def _draw_map(axes: Any, response: Response, across: Factor, up: Factor) -> None:
     medians = response.quantile([up.levels, across.levels]).unstack()
     values = np.ma.masked_invalid(medians.reindex(index=range(len(up.names)), columns=range(len(across.names))))
-    logs = response.name != PLACE and drawing.spans_decades(values.compressed())
+    logs = response.name != BEATEN and drawing.spans_decades(values.compressed())
     colours = "viridis" if response.higher_is_better else "viridis_r"
     y_edges, x_edges = (np.arange(count + 1) - 0.5 for count in values.shape)
     mesh = axes.pcolormesh(x_edges, y_edges, values, cmap=colours, norm="log" if logs else None)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.analysis.scores import held_out_columns
-from metaopt.analysis.significance import BETTER, Significance, seen_by
+from metaopt.analysis.significance import AHEAD, Significance, seen_by
 from metaopt.experiments.runs import HELD_OUT, Design
 from metaopt.reports.tables.markup import Best, TextTable
 from metaopt.reports.tables.overall import effect_meaning, run_counts
@@ -24,7 +24,7 @@ class Case:
         self.sign, self.optimum = cells[["sign", "optimum"]].iloc[0]
         self.cells = cells.set_index("competitor").loc[names[names.isin(cells["competitor"])]]
         self.is_best = (self.cells["tied"] == cells["tied"].min()) & np.isfinite(self.cells["tied"]) & (len(cells) > 1)
-        self.best_first = self.cells.sort_values(["tied", "place"], kind="stable").index
+        self.best_first = self.cells.sort_values(["merit", "beaten"], ascending=[True, False], kind="stable").index
         self.digits = digits_to_distinguish(self.shown("tied"))
 
     def shown(self, column: str) -> pd.Series:
@@ -43,16 +43,23 @@ class Case:
         return (self.cells["q3"] - self.cells["q1"]).where(self.cells["runs"] > 1).map(lambda value: number(value, 2))
 
     @cached_property
-    def against_best(self) -> pd.DataFrame:
+    def against_reference(self) -> pd.DataFrame:
         within = self.stats.within
-        return seen_by(self.best_first[0], within[within["case"] == self.name])
+        return seen_by(self.stats.control or self.best_first[0], within[within["case"] == self.name])
 
     def medians(self) -> dict[str, str]:
         texts = self.written(self.stats.average) + self.spread.map(lambda text: "" if text == "–" else f" ({text})")
-        if self.stats.runs_suffice and self.is_best.any():
-            level = self.against_best.index[self.against_best["verdict"] != BETTER]
+        if self.stats.runs_suffice and not self.stats.control and self.is_best.any():
+            level = self.against_reference.index[~self.against_reference["verdict"].isin(AHEAD)]
             texts = texts.mask(texts.index.isin(level) & ~self.is_best, texts + " †")
         return dict(zip(texts.index, self.marked(texts), strict=True))
+
+    def needed(self) -> dict[str, str]:
+        """The median evaluations to solve the case, and the share of the runs that did."""
+        cells = self.cells
+        texts = cells["needed"].map(_evaluations) + cells["success_rate"].map(" ({:.0%})".format)
+        fewest = cells["solved"] & (cells["needed"] == cells["needed"].min())
+        return {name: Best(text) if fewest[name] else text for name, text in texts.items()}
 
     def details(self) -> TextTable:
         design, names, cells = self.design, self.best_first, self.cells.loc[self.best_first]
@@ -66,9 +73,10 @@ class Case:
         caption = f"{capital(design.score.noun)}: {'higher' if self.sign < 0 else 'lower'} is better."
         if not np.isnan(self.optimum):
             caption = f"Gaps to the optimum, which is {self.optimum:.10g}."
-        if len(tests := self.against_best):
+        if len(tests := self.against_reference):
             columns["Effect"] = tests["effect"].map(effect_size).reindex(names, fill_value="")
-            caption += f" The first is compared with each: the effect is {effect_meaning(self.stats)}"
+            reference = "control" if self.stats.control else "first"
+            caption += f" The {reference} is compared with each: the effect is {effect_meaning(self.stats)}"
             if self.stats.tests_runs:
                 columns["p (Holm)"] = tests["p_holm"].map(p_value).reindex(names, fill_value="")
                 caption += f", and p is from {self.stats.test_name}"
@@ -111,15 +119,33 @@ def shown_cases(stats: Significance) -> list[Case]:
     return [Case(stats, name, group, names) for name, group in groups if group["competitor"].isin(names).any()]
 
 
-def medians_table(stats: Significance, cases: list[Case]) -> TextTable:
-    design, texts = stats.design, {case.name: case.medians() for case in cases}
+def _evaluations(count: float) -> str:
+    return f"{count:,.0f}" if count < np.inf else "–"
+
+
+def _grid(design: Design, texts: dict[str, dict[str, str]]) -> tuple[list[str], list[list[str]]]:
+    """The header and rows of cases x competitors, with the longer list going down."""
     names = list(dict.fromkeys(name for column in texts.values() for name in column))
-    if len(cases) > len(names):
-        header = [capital(design.case.noun), *names]
+    if len(texts) > len(names):
         rows = [[case, *(texts[case].get(name, "–") for name in names)] for case in texts]
-    else:
-        header = [capital(design.competitor.noun), *texts]
-        rows = [[name, *(texts[case].get(name, "–") for case in texts)] for name in names]
+        return [capital(design.case.noun), *names], rows
+    rows = [[name, *(texts[case].get(name, "–") for case in texts)] for name in names]
+    return [capital(design.competitor.noun), *texts], rows
+
+
+def needed_table(stats: Significance, cases: list[Case]) -> TextTable | None:
+    raced = [case for case in cases if case.name in stats.solved.index and case.cells["needed"].notna().all()]
+    caption = (
+        "The median evaluations until a run had solved the problem, and in brackets the share of the runs that did. "
+        "A dash means that half or more never did. Problems that at most one solves are left out."
+    )
+    header, rows = _grid(stats.design, {case.name: case.needed() for case in raced})
+    return TextTable("Evaluations needed", caption, header, rows) if raced else None
+
+
+def medians_table(stats: Significance, cases: list[Case]) -> TextTable:
+    design = stats.design
+    header, rows = _grid(design, {case.name: case.medians() for case in cases})
     caption = f"The interquartile range is in brackets. Bold is the best {stats.average}, or a tie with it."
     if design.overlap:
         caption += f" The spread is that between splits of one {design.case.noun}, and understates the uncertainty."
@@ -135,12 +161,13 @@ def medians_table(stats: Significance, cases: list[Case]) -> TextTable:
 
 
 def confirmation_table(stats: Significance, confirmed: Significance) -> TextTable:
-    rows = []
+    rows, raced = [], len(confirmed.solved) > 0
     for case in shown_cases(confirmed):
         swept = stats.cells[stats.cells["case"] == case.name].set_index("competitor")
         case.cells["swept"] = swept["median"]
         columns = [case.written("swept"), case.marked(case.written("median")), case.spread, case.cells["runs"].map(str)]
+        columns += [case.needed().values()] * raced
         rows += [[case.name, *row] for row in zip(case.cells.index, *columns, strict=True)]
     header = [capital(stats.design.case.noun), "Setting", "Median in the sweep", "On fresh seeds", "IQR", "Runs"]
     caption = "A winner owes part of its lead to luck, so quote the fresh figure. Gaps, where the optimum is known."
-    return TextTable("Confirmation", caption, header, rows, text_columns=2)
+    return TextTable("Confirmation", caption, header + ["Evaluations needed (solved)"] * raced, rows, text_columns=2)

@@ -1,5 +1,6 @@
 """A table of text, written as Markdown or LaTeX with every name kept as text."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1  # the first columns, which hold names and are aligned left
+    footer: Sequence[Sequence[str]] = ()  # rows of totals
 
     @classmethod
     def of(cls, title: str, caption: str, columns: Mapping[str, Iterable[str]], text_columns: int = 1) -> "TextTable":
@@ -25,6 +27,7 @@ class TextTable:
 
 
 _LATEX_ROWS = 36  # of one float, which cannot break across pages
+_LATEX_LETTERS = 125  # of one row, past which it would shrink too far to read
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]|$~#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(
@@ -39,6 +42,8 @@ _LATEX = str.maketrans(
         "[": "{[}",  # after a line's end, LaTeX would take these two for its arguments
         "*": "{*}",
         "–": "--",
+        "−": "$-$",
+        "±": r"$\pm$",
         "†": r"\dag{}",
         "↓": r"$\downarrow$",
         "↑": r"$\uparrow$",
@@ -59,12 +64,25 @@ def to_markdown(table: TextTable) -> str:
 
 
 def to_latex(table: TextTable) -> str:
-    """Floats that need the booktabs and graphicx packages. They shrink if they are wider than the text."""
-    floats = []
-    for start in range(0, len(table.rows), _LATEX_ROWS):
-        rows = table.rows[start : start + _LATEX_ROWS]
-        floats.append(_float(replace(table, rows=rows, caption="Continued." if start else table.caption)))
-    return "\n".join(floats)
+    """Floats that need the booktabs and graphicx packages. A long or wide table continues in further floats."""
+    floats: list[str] = []
+    for columns in _column_blocks(table):
+        header, *rows = ([row[k] for k in columns] for row in (table.header, *table.rows))
+        for start in range(0, len(rows), _LATEX_ROWS):
+            footer = [[row[k] for k in columns] for row in table.footer if start + _LATEX_ROWS >= len(rows)]
+            part = replace(table, header=header, rows=rows[start : start + _LATEX_ROWS], footer=footer)
+            floats.append(_float(replace(part, caption="Continued.") if floats else part))
+    # LaTeX holds only so many floats that it has not yet placed.
+    return "\n".join(text + "\\clearpage\n" * (count % 8 == 0) for count, text in enumerate(floats, 1))
+
+
+def _column_blocks(table: TextTable) -> list[list[int]]:
+    """The columns of figures in even blocks that fit a page, each after the columns of names."""
+    widths = [2 + max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    names, figures = range(table.text_columns), range(table.text_columns, len(widths))
+    room = max(_LATEX_LETTERS - sum(widths[: len(names)]), _LATEX_LETTERS // 2)
+    size = math.ceil(len(figures) / max(math.ceil(sum(widths[len(names) :]) / room), 1))
+    return [[*names, *figures[start : start + size]] for start in range(0, len(figures), size or 1)] or [list(names)]
 
 
 def _float(table: TextTable) -> str:
@@ -72,6 +90,8 @@ def _float(table: TextTable) -> str:
         return one_line(text).translate(_LATEX)
 
     header, *rows = (" & ".join(row) + r" \\" for row in _cells(table, escape, r"\textbf{{{}}}"))
+    if table.footer:
+        rows.insert(len(table.rows), r"\midrule")
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     lines = [
         r"\begin{table}[htbp]",
@@ -89,5 +109,5 @@ def _float(table: TextTable) -> str:
 def _cells(table: TextTable, escape: Callable[[str], str], bold: str) -> list[list[str]]:
     return [
         [bold.format(escape(cell)) if isinstance(cell, Best) else escape(cell) for cell in row]
-        for row in (table.header, *table.rows)
+        for row in (table.header, *table.rows, *table.footer)
     ]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from metaopt.analysis.significance import Significance
 from metaopt.files.csv_file import dump_csv
+from metaopt.reports.tables.control import control_numbers
 
 _SCORES = ["best", "q1", "median", "q3", "worst", "mean"]
 
@@ -17,9 +18,19 @@ def write_numbers(stats: Significance, folder: Path) -> None:
     cells[_SCORES] = cells[_SCORES].mul(cells["sign"], axis=0)
     flipped = cells["sign"] < 0
     cells.loc[flipped, ["q1", "q3"]] = cells.loc[flipped, ["q3", "q1"]].to_numpy()
-    cells = cells.drop(columns=["sign", "floor", "tied", "place", "budget"]).replace([np.inf, -np.inf], np.nan)
-    dump_csv(folder / "summary.csv", cells.dropna(axis=1, how="all").rename(columns=names))
-    dump_csv(folder / "ranking.csv", pd.DataFrame(stats.ranking))
-    within = stats.within if stats.tests_runs else stats.within.drop(columns=["p", "p_holm"])
-    dump_csv(folder / "pairs-within.csv", within.rename(columns=names))
-    dump_csv(folder / "pairs.csv", stats.overall)
+    inner = ["sign", "floor", "goal", "tied", "merit", "beaten", "solved", "budget"]
+    inner += [] if stats.results.histories else ["success_rate", "needed"]
+    cells = cells.drop(columns=inner).replace([np.inf, -np.inf], np.nan).dropna(axis=1, how="all")
+    tables = {
+        "summary": cells.rename(columns={"needed": "evals_needed"}),
+        "ranking": pd.DataFrame(stats.ranking),
+        "pairs-within": stats.within if stats.tests_runs else stats.within.drop(columns=["p", "p_holm"]),
+        "pairs": stats.overall,
+    }
+    if stats.control:
+        tables["control"] = control_numbers(stats)
+    for name, table in tables.items():
+        in_full = {
+            column: table[column].map(stats.specs) for column in ("competitor", "first", "second") if column in table
+        }
+        dump_csv(folder / f"{name}.csv", table.assign(**in_full).rename(columns=names))

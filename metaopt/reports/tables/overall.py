@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from metaopt.analysis.effects import Effects
+from metaopt.analysis.effects import NEEDED, Effects, Response
 from metaopt.analysis.ranking import Ranking
-from metaopt.analysis.significance import BETTER, UNCLEAR, Significance
+from metaopt.analysis.significance import BETTER, FASTER, SLOWER, UNCLEAR, Significance
 from metaopt.experiments.runs import OK, Design
 from metaopt.reports.tables.markup import Best, TextTable
 from metaopt.reports.words import capital, counted, digits_to_distinguish, effect_size, listed, number, p_is, p_value
 
-_VERDICTS = {BETTER: Best(BETTER), UNCLEAR: "not told apart"}
+_VERDICTS = {BETTER: Best(BETTER), FASTER: Best(FASTER), UNCLEAR: "not told apart"}
 _MAX_ERRORS = 20
 _ALL_PAIRS = 14  # of more competitors, only the first one's pairs are listed
 
@@ -25,11 +25,13 @@ def ranking_table(stats: Significance) -> TextTable:
     }
     if len(stats.medians) > 1:
         columns["Mean rank"] = order["mean_rank"].map("{:.2f}".format)
-        columns["Best on"] = order["wins"].map(f"{{}} of {len(stats.medians):,}".format)
+        columns["Wins"], columns["Ties for first"] = order["wins"].map(str), order["ties"].map(str)
     columns |= run_counts(design, order)
     if order["cpu_seconds"].notna().any():
         columns[f"CPU seconds a {design.run.noun}"] = order["cpu_seconds"].map(lambda seconds: number(seconds, 3))
     caption = f"On each {design.case.noun}, the best {stats.average} gets rank 1, and ties share their ranks."
+    if len(stats.solved) and stats.cells["needed"].notna().any():
+        caption += " Those that solve it are ranked by the evaluations needed."
     if test := stats.friedman:
         freedom = len(stats.order) - 1
         caption += f" Friedman's test: χ² = {test.statistic:.2f} on {freedom:,} degrees of freedom, {p_is(test.p)}."
@@ -65,11 +67,13 @@ def pairs_table(stats: Significance) -> TextTable:
     else:
         tests = stats.within[stats.within["case"] == stats.medians.index[0]]
         caption += "."
-    if len(stats.order) > _ALL_PAIRS:
+    if len(stats.order) > _ALL_PAIRS and not stats.control:
         tests = tests[tests["first"] == stats.leaders[0]]
         caption = f"The pairs of the best with the next {len(tests)}; tables/pairs.csv has more. {caption}"
     columns = {"First": tests["first"], "Second": tests["second"]}
     columns["The first is"] = [_VERDICTS.get(verdict, verdict) for verdict in tests["verdict"]]
+    if tests["verdict"].isin([FASTER, SLOWER]).any():
+        caption += " Faster means that both reach the same value, and the first needs fewer evaluations."
     columns["Effect"] = tests["effect"].map(effect_size)
     if several:
         columns["Won–tied–lost"] = [f"{row.wins}–{row.ties}–{row.losses}" for row in tests.itertuples()]
@@ -104,15 +108,28 @@ def effects_table(effects: Effects) -> TextTable:
         medians = response.quantile([factor.levels]).sort_values(ascending=not response.higher_is_better)
         ends = medians.iloc[[0, -1]].tolist()
         values = [listed([factor.names[int(level)] for level in medians.index[medians == end]]) for end in ends]
-        figures = [number(end, digits_to_distinguish(ends, least=3)) for end in ends]
-        values = ["any", "–"] if ends[0] == ends[1] else values
+        figures = [_figure(end, response, digits_to_distinguish(ends, least=3)) for end in ends]
+        if factor not in effects.shown or ends[0] == ends[1]:
+            values, figures = ["any" if factor in effects.shown else "no effect shown", "–"], ["–", "–"]
         rows.append([factor.varied.column, response.name, *values, *figures, f"{effects.shares[factor]:.0%}"])
     header = ["Parameter", "Measure", "Best at", "Worst at", "Best median", "Worst median", "Explains"]
     caption = (
         "Medians over all runs at each value, whatever the other parameters. "
-        "The last column is the share of the variance in the runs' ranks that the parameter explains alone."
+        "The last column is the share of the variance in the runs' ranks that the parameter explains. "
+        "An effect is shown if an F-test finds it at the 5% level, after Holm's correction."
     )
     return TextTable("Effects of the parameters", caption, header, rows, text_columns=4)
+
+
+def _figure(value: float, response: Response, digits: int) -> str:
+    return "unsolved" if value == np.inf and response.name == NEEDED else number(value, digits)
+
+
+def key_table(ranked: Ranking, shown: Iterable[str]) -> TextTable | None:
+    """What the short labels stand for."""
+    rows = [[name, ranked.specs[name]] for name in dict.fromkeys(shown) if ranked.specs[name] != name]
+    caption = "The short labels, in the order of the ranking; tables/ranking.csv has every one."
+    return TextTable("Key", caption, ["Label", "Spec"], rows, text_columns=2) if rows else None
 
 
 def failures_table(ranked: Ranking) -> TextTable:
