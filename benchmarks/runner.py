@@ -80,7 +80,7 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
     import metaopt
     from metaopt.experiments.batches import perform
     from metaopt.experiments.benchmark import plan_benchmark
-    from metaopt.experiments.runner import Runner
+    from metaopt.experiments.runner import run_stage
     from metaopt.experiments.store import writing
     from metaopt.parallel.pool import Pool
     from metaopt.parallel.processes import Processes
@@ -98,7 +98,7 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
             plan = plan_benchmark("pso", problem, runs, evals)
             with writing(Path(f"overhead-{id(pool)}-{turn}")) as store:
                 store.admit(plan, "", {})
-                Runner(plan, store, pool).finish(False)
+                run_stage(plan, store, pool, progress=False)
 
         return run
 

@@ -10,12 +10,14 @@ from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from metaopt.analysis.names import find
 from metaopt.experiments.batches import choose_pool, perform
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.environment import environment
 from metaopt.experiments.plan import Plan
 from metaopt.experiments.portable import PortableObject
-from metaopt.experiments.runner import Runner
+from metaopt.experiments.reuse import check_reuse
+from metaopt.experiments.runner import run_stage
 from metaopt.experiments.store import writing
 from metaopt.experiments.sweeping import plan_from
 from metaopt.parallel.pool import Pool
@@ -32,7 +34,9 @@ def bench(
     *,
     runs: int = 30,
     max_evals: int | None = None,
+    max_time: float | None = None,
     seed: int = 0,
+    control: str | None = None,
     workers: int | None = None,
     scheduler: Any = None,
     out: str | Path | None = None,
@@ -45,13 +49,18 @@ def bench(
         problems: Specs or `Problem` objects, likewise. A spec such as `"bbob:function=1..24"` expands.
         runs: Of each algorithm on each problem.
         max_evals: Each run's budget. By default the problem's own, which is the same for every algorithm.
+        max_time: Seconds after which each run ends, compilation aside. A worker whose call hangs is ended too.
         seed: From which every run's seed is derived.
+        control: The algorithm against which the report tests all the others.
         workers: Local processes; by default one for each core. With 1, the runs are made in this process.
         scheduler: A Dask scheduler's address, a cluster or a client, in place of local workers.
         out: A folder that keeps the runs as they finish, and gets the report. The same call resumes.
         progress: Show progress and the time left on standard error.
     """
-    plan = plan_benchmark(algos, problems, runs, max_evals, seed)
+    plan = replace(
+        plan_benchmark(algos, problems, runs, max_evals, seed, max_time),
+        control=getattr(control, "spec", control) or "",
+    )
     return tabulate(plan, workers, scheduler, out, progress).rows
 
 
@@ -63,6 +72,7 @@ def sweep(
     plan: str | Path | None = None,
     runs: int | None = None,
     max_evals: int | None = None,
+    max_time: float | None = None,
     seed: int | None = None,
     samples: int | None = None,
     sampler: str | None = None,
@@ -76,7 +86,8 @@ def sweep(
 
     Args:
         vary: From a parameter to a list of values, a range (`"0.5:0.9"`, `"10:200:log"`, `{"low": 1, "high": 3}`),
-            or None for its declared tuning range. By default every tuning range of the algorithms.
+            a `Real`, `Integer` or `Choice`, or None for its declared tuning range.
+            By default every tuning range of the algorithms.
         plan: A TOML file that gives what the other keywords leave out.
         runs: Of each setting on each problem; 10 by default.
         samples: Points that cover the ranges; 32 by default.
@@ -85,7 +96,7 @@ def sweep(
             kept apart, as a list of records in the result's `attrs["confirmation"]`.
     """
     given = {"algos": algos, "problems": problems, "vary": vary, "runs": runs, "max_evals": max_evals, "seed": seed}
-    planned = plan_from(plan, **given, samples=samples, sampler=sampler, confirm=confirm)
+    planned = plan_from(plan, **given, max_time=max_time, samples=samples, sampler=sampler, confirm=confirm)
     results = tabulate(planned, workers, scheduler, out, progress)
     results.rows.attrs["confirmation"] = [] if results.confirmation is None else results.confirmation.to_dict("records")
     return results.rows
@@ -97,14 +108,11 @@ def tabulate(
     """Run or resume a plan of any kind of task for a Python caller. The keywords are as in `bench`."""
     folder = None if out is None else Path(expanduser(out))
     here = workers == 1 and scheduler is None
-    terms = dict(plan.terms)
-    for name, portable in _problem_objects(plan).items():
-        if not here:
+    for task in () if here else plan.tasks:
+        if isinstance(portable := getattr(task, "portable", None), PortableObject):
             _ = portable.pickled  # refused now, if it cannot be
-        if folder:
-            terms[f"definition of {name}"] = portable.fingerprint
-    pool = Pool(perform) if here else choose_pool(workers, scheduler)
-    with experiment(replace(plan, terms=terms), folder, pool, progress) as results:
+    pool = Pool(perform) if here else choose_pool(plan, workers, scheduler)
+    with experiment(plan, folder, pool, progress) as results:
         if folder:
             from metaopt.reports.report import write_report
 
@@ -119,25 +127,31 @@ def tabulate(
 @contextmanager
 def experiment(plan: Plan, folder: Path | None, pool: Pool, progress: bool, command: str = "") -> Iterator[Results]:
     """Make the runs that the folder lacks, and yield all its results while it is still locked. Closes the pool."""
+    if plan.control and not (folder and folder.exists()):
+        _find_control(plan, {})  # before a folder is made
     with closing(pool), writing(folder) as store:
+        plan = replace(plan, control=plan.control and _find_control(plan, store.competitors()))
+        check_reuse(plan, store, pool)
         store.admit(plan, command, environment() if folder else {})
-        Runner(plan, store, pool).finish(progress)
+        run_stage(plan, store, pool, progress)
         from metaopt.reports.results import Results  # pandas, which the first run need not wait for
 
         if plan.sequel is not None and (sequel := plan.sequel(_by_rank(Results.of(store)))) is not None:
             store.select(sequel.stage, sequel.tasks)
-            Runner(sequel, store, pool).finish(progress)
+            run_stage(sequel, store, pool, progress)
         pool.close()
         yield Results.of(store)
+
+
+def _find_control(plan: Plan, stored: dict[str, str]) -> str:
+    """The control's label in the folder, which keeps the first spelling that it met."""
+    planned = {task.competitor.label: task.competitor.id for task in plan.tasks}
+    ids = {label: key for key, label in stored.items() if key not in planned.values()} | planned
+    label = find(plan.control, ids, "control")
+    return stored.get(ids[label], label)
 
 
 def _by_rank(results: Results) -> list[str]:
     from metaopt.analysis.ranking import ranking
 
     return [entry[results.design.competitor.name] for entry in ranking(results) if entry["failed"] < entry["runs"]]
-
-
-def _problem_objects(plan: Plan) -> dict[str, PortableObject]:
-    """By key, the problems that were made in Python and so have no spec or file."""
-    portable = {task.case.id: getattr(task, "portable", None) for task in plan.tasks}
-    return {key: each for key, each in portable.items() if isinstance(each, PortableObject)}

@@ -1,5 +1,6 @@
 """`metaopt bench`: algorithms x problems x runs."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from metaopt.cli.words import read_words
 @click.command(cls=experiment.ListingCommand, context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[--PARAMETER VALUE]...")
 @experiment.optimization_options(runs=30)
+@experiment.control_option
 @experiment.runner_options
 def bench(
     words: tuple[str, ...],
@@ -18,7 +20,9 @@ def bench(
     problems: tuple[str, ...],
     runs: str | None,
     max_evals: str | None,
+    max_time: str | None,
     seed: int | None,
+    control: str | None,
     as_json: bool,
     **running: Any,
 ) -> None:
@@ -37,5 +41,6 @@ def bench(
     from metaopt.experiments.benchmark import plan_benchmark
     from metaopt.experiments.configurations import with_settings
 
-    plan = plan_benchmark(algos, with_settings(problems, shared), 30 if runs is None else runs, max_evals, seed or 0)
-    experiment.print_findings(experiment.run_plan(plan, **running), as_json)
+    specs = with_settings(problems, shared)
+    plan = plan_benchmark(algos, specs, 30 if runs is None else runs, max_evals, seed or 0, max_time)
+    experiment.print_findings(experiment.run_plan(replace(plan, control=control or ""), **running), as_json)

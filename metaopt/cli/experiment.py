@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count, pairwise
 from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -59,6 +60,9 @@ def with_options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return decorate
 
 
+control_option = click.option(
+    "--control", metavar="ALGO", help="Test all the others against this one, in a table of mean ± sd with +/=/−."
+)
 no_plots_option = click.option("--no-plots", is_flag=True, help="Leave the figures out of the report.")
 
 runner_options = with_options(
@@ -88,6 +92,7 @@ def optimization_options(runs: int) -> Callable[[Any], Any]:
         ),
         click.option("--runs", metavar="N", help=f"Runs of each algorithm on each problem.  [default: {runs}]"),
         click.option("--evals", "max_evals", metavar="N", help="Each run's budget.  [default: the problem's own]"),
+        click.option("--max-time", metavar="SECONDS", help="End each run after this long, and a worker that hangs."),
         click.option("--seed", type=int, metavar="S", help="From which every run's seed is derived.  [default: 0]"),
     )
 
@@ -96,16 +101,32 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
     """Run or resume a plan with progress on standard error, and write its report."""
     from metaopt.api import experiment
     from metaopt.experiments.batches import choose_pool
+    from metaopt.experiments.reuse import UnlikeResults
 
-    folder = plan.default_folder if out is None else out
     command = shlex.join(["metaopt", *sys.argv[1:]])
-    try:
-        with _ending_gently(), experiment(plan, folder, choose_pool(workers, scheduler), True, command) as results:
-            return write_findings(results, folder, no_plots)
-    except KeyboardInterrupt:
-        if folder.is_dir():
-            output.inform(f"The finished runs are saved in {folder}. The same command resumes.")
-        raise
+    for folder in _default_folders(plan) if out is None else [out]:
+        try:
+            with (
+                _ending_gently(),
+                experiment(plan, folder, choose_pool(plan, workers, scheduler), True, command) as results,
+            ):
+                return write_findings(results, folder, no_plots)
+        except UnlikeResults as unlike:
+            if out is not None:
+                raise
+            output.inform(f"{folder} holds results {unlike.why}. The runs start again in a new folder.")
+        except KeyboardInterrupt:
+            if folder.is_dir():
+                output.inform(f"The finished runs are saved in {folder}. The same command resumes.")
+            raise
+    raise AssertionError("a new folder refuses no plan")
+
+
+def _default_folders(plan: Plan) -> Iterator[Path]:
+    """The latest folder of this plan, and then new ones."""
+    base = plan.default_folder
+    names = (base.with_name(f"{base.name}-{number}") if number > 1 else base for number in count(1))
+    return (folder for folder, following in pairwise(names) if not following.exists())
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`metaopt report`: write an experiment's report again."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,13 +17,23 @@ _PATH = experiment.user_path
 @click.option(
     "--out", type=_PATH, metavar="DIR", help="A new folder to write in.  [default: DIR, or DIR/combined with a CSV]"
 )
+@experiment.control_option
 @experiment.no_plots_option
 @output.json_option
-def report(folder: Path, others: tuple[Path, ...], ioh: bool, out: Path | None, no_plots: bool, as_json: bool) -> None:
+def report(
+    folder: Path,
+    others: tuple[Path, ...],
+    ioh: bool,
+    out: Path | None,
+    control: str | None,
+    no_plots: bool,
+    as_json: bool,
+) -> None:
     """Write the report of an experiment's folder, finished or not.
 
     A CSV of another library's runs is ranked beside ours.
     """
+    from metaopt.analysis.names import find
     from metaopt.experiments.store import reading
     from metaopt.files.folder import new_folder
     from metaopt.files.record import RECORD
@@ -34,6 +45,9 @@ def report(folder: Path, others: tuple[Path, ...], ioh: bool, out: Path | None, 
         results = Results.of(store)
         for path in others:
             results = add_csv(results, path)
+        if control:  # checked before a folder is made
+            names = results.rows[results.design.competitor.name].unique()
+            results = replace(results, control=find(control, names, "control"))
         target = folder / "combined" if others else folder
         if out or (others and not (target / RECORD).exists()):
             target = new_folder(out or target, "report")

@@ -80,10 +80,10 @@ class NumbaFunction(CompiledObjective):
         self.args = args
 
     def evaluate(self, points: Floats, records: Floats) -> int:
-        return self.kernel((ticker.COUNTER, self.args), points, records)  # type: ignore[arg-type,return-value]
+        return self.kernel((ticker.counter, self.args), points, records)  # type: ignore[arg-type,return-value]
 
     def bound(self) -> tuple[Handle, Any]:
-        pinned = Pinned((ticker.COUNTER, self.args))
+        pinned = Pinned((ticker.counter, self.args))
         return pinned.bind(self.kernel, EVALUATE), pinned
 
 
@@ -96,7 +96,7 @@ def as_compiled(fun: Any, vectorized: bool, dtype: type, args: tuple[Any, ...]) 
         return None
     adapters = vars(fun).setdefault("_metaopt_adapters", {})
     try:
-        key = vectorized, dtype, numba.typeof((ticker.COUNTER, args))
+        key = vectorized, dtype, numba.typeof((ticker.counter, args))
     except (ValueError, NumbaError):
         return None
     compiled_for, adapter = adapters.get(key, ([None], None))

@@ -39,6 +39,15 @@ class Parameter:
             return f"{kind}, at least {self.low:,}"
         return kind if self.high is None else f"{kind}, at most {self.high:,}"
 
+    @property
+    def tuning(self) -> Any:
+        """What a sweep tries by default, as a `Real`, `Integer` or `Choice`. None if nothing is declared."""
+        from metaopt.core.spaces.variables import Choice, Integer, Real  # NumPy, which `--help` does not wait for
+
+        if self.choices or self.type is bool:
+            return Choice(self.choices or (False, True))
+        return self.tune and (Integer if self.type is int else Real)(*self.tune, log=self.log)
+
     def convert(self, value: Any) -> Any:
         """The value, or its text, as the declared type; refused if it is not legal."""
         word = str(value).strip().lower()

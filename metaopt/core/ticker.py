@@ -14,7 +14,7 @@ import numpy as np
 
 _SECONDS = 0.05
 
-COUNTER = np.zeros(1, np.int64)  # for compiled code
+counter = np.zeros(1, np.int64)  # for compiled code
 count = 0  # for Python, which reads it faster
 
 listeners: list[Callable[[], None]] = []  # called by the thread after each tick
@@ -26,7 +26,7 @@ _ticking = False
 
 def tick() -> None:
     global count
-    COUNTER[0] = count = count + 1
+    counter[0] = count = count + 1
 
 
 @contextmanager

@@ -233,7 +233,7 @@ class Driver:
             gather = self._bind(front.gather, self.front, loop.GATHER)
         if self.sifting or len(outputs):
             rate = self._bind(scoring.rate, self.layout.scoring, loop.RATE)
-        parts = self.now, self.generation, self.layout.scoring, self.best, self.rng, trial, outputs, ticker.COUNTER
+        parts = self.now, self.generation, self.layout.scoring, self.best, self.rng, trial, outputs, ticker.counter
         projects = NOTHING if len(outputs) else self._project
         closures = ask, tell, self._decode, projects, self._fill_linear, sift, recall, rate, gather
         self._pins.append(Pinned(loop.Loop(*parts, chunk_rows(self.space), *closures)))

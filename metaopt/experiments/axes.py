@@ -1,60 +1,26 @@
-"""The values that a parameter takes, as a grid or a range, and the settings that those give."""
-
-from __future__ import annotations
+"""A sweep's axes, which are variables of a space: a `Choice` is a grid, and a `Real` or `Integer` is sampled."""
 
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
 from metaopt.core.parameters import Parameter
+from metaopt.core.spaces.bounds import read_space
+from metaopt.core.spaces.encoding import from_unit
+from metaopt.core.spaces.grammar import list_items, read_variable
+from metaopt.core.spaces.variables import Choice, Integer, Real, Variable
 from metaopt.errors import InputError, unknown
-from metaopt.experiments.plan import check_size
 
 SAMPLERS = ("sobol", "lhs")
 RANGE_KEYS = {"low", "high", "log"}
 
 _NUMBERS = re.compile(r"[\d.,][-+\d.,eE ]*")
-_SPAN = re.compile(r"([-+]?\d{1,18})\s*\.\.\s*([-+]?\d{1,18})")
-_RANGE = re.compile(r"(?:([^:]+):([^:]+)(?::\s*(log|linear)\s*)?|(log|linear))", re.IGNORECASE)
+_LOG = Parameter("log", bool, False, False)
 
-
-@dataclass(frozen=True)
-class Range:
-    """Values to sample. What is left out is taken from the parameter's declared tuning range."""
-
-    low: float | None = None
-    high: float | None = None
-    log: bool | None = None
-
-
-@dataclass(frozen=True)
-class Span:
-    """A checked range of one parameter."""
-
-    low: float
-    high: float
-    log: bool
-    whole: bool
-
-    def at(self, share: float) -> float:
-        """The value at a share of the way, rounded so that a spec stays readable."""
-        margin = 0.5 if self.whole else 0.0  # so that each whole number gets its share
-        low, high = self.low - margin, self.high + margin
-        if self.log:
-            value = math.exp((1 - share) * math.log(low) + share * math.log(high))
-            scale = min(value, high - low)
-        else:
-            value = (1 - share) * low + share * high
-            scale = high / 2 - low / 2  # halved first, since the width may overflow
-        value = round(value) if self.whole else round(value, 4 - math.floor(math.log10(scale or 1)))
-        return min(max(value, self.low), self.high)
-
-
-Axis = Span | list[Any]
+Axis = Choice | Real | Integer
 
 
 def read_options(options: Iterable[str]) -> dict[str, Any]:
@@ -77,49 +43,30 @@ def read_options(options: Iterable[str]) -> dict[str, Any]:
 
 
 def read_axis(parameter: Parameter, given: Any) -> Axis:
-    """From a list of values, a `Range`, a mapping of its fields, text as on the command line, or None."""
-    name, is_number = parameter.name, parameter.type in (int, float)
+    """From a variable, a list of values, a mapping of `RANGE_KEYS`, text as on the command line, or None."""
+    name = parameter.name
     if isinstance(given, str):
-        given = _read_text(given, name) if is_number else split_list(given, name)
-    elif isinstance(given, Mapping):
-        if strays := given.keys() - RANGE_KEYS:
-            raise unknown(f"key in the range of {name}", min(map(str, strays)), RANGE_KEYS)
-        given = Range(**given)
-    if given is None or (isinstance(given, Range) and given == Range()):
-        if parameter.choices or parameter.type is bool:
-            return list(parameter.choices or (False, True))
-        given = Range()
-    if isinstance(given, Range):
-        return _span(parameter, given)
-    values = list(given) if isinstance(given, Iterable) else [given]
+        given = _read_text(given, name) if parameter.type in (int, float) else split_list(given, name)
+    if isinstance(given, Variable) and (given.size or not isinstance(given, Axis)):
+        raise InputError(f"{name} is one value: give it a grid such as 1,2,4 or a range LOW:HIGH, not {given!r}")
+    if isinstance(given, Real | Integer):
+        given = {"low": given.low, "high": given.high, "log": bool(given.log)}
+    if given is None or isinstance(given, Mapping):
+        return _range(parameter, given or {})
+    values = given.options if isinstance(given, Choice) else list(given) if isinstance(given, Iterable) else [given]
     if not values:
         raise InputError(f"{name} has no values")
-    return values
+    return Choice([parameter.convert(value) for value in values])
 
 
-def _read_text(text: str, name: str) -> Range | list[str]:
-    found = _RANGE.fullmatch(text.strip())
-    if found:
-        scale = found[3] or found[4]
-        return Range(found[1], found[2], None if scale is None else scale.lower() == "log")  # type: ignore[arg-type]
-    if ":" in text or re.search(r"\.\d+\.\.|\.\.-?\d*\.\d", text):
+def _read_text(text: str, name: str) -> Any:
+    if text.strip().lower() in ("log", "linear"):
+        return {"log": text.strip().lower() == "log"}
+    split_list(text, name)
+    if re.search(r"\.\d+\.\.|\.\.-?\d*\.\d", text):
         raise InputError(f"cannot read {name}={text}: write a range as LOW:HIGH or LOW:HIGH:log, and a grid as 1,2,4")
-    return listed_values(text, name)
-
-
-def listed_values(text: str, name: str) -> list[str]:
-    """Each value of a list such as `20,40,80` or `1..5,8`, as text."""
-    values: list[str] = []
-    for item in split_list(text, name):
-        span = _SPAN.fullmatch(item)
-        if span and int(span[1]) <= int(span[2]):
-            check_size(len(values) + int(span[2]) - int(span[1]) + 1)
-            values += map(str, range(int(span[1]), int(span[2]) + 1))
-        elif ".." in item:
-            raise InputError(f"cannot read {name}={item}: a..b takes whole numbers, the lower first, as in 1..24")
-        else:
-            values.append(item)
-    return values
+    variable = read_variable(text, name)
+    return list_items(text) if isinstance(variable, Integer) and variable.log is None else variable  # 2..5 is a grid
 
 
 def split_list(text: str, name: str) -> list[str]:
@@ -129,42 +76,50 @@ def split_list(text: str, name: str) -> list[str]:
     return items
 
 
-def _span(parameter: Parameter, given: Range) -> Span:
-    name = parameter.name
+def _range(parameter: Parameter, given: Mapping[str, Any]) -> Axis:
+    """What is left out is taken from the parameter's declared tuning range."""
+    name, declared = parameter.name, parameter.tuning
+    if strays := given.keys() - RANGE_KEYS:
+        raise unknown(f"key in the range of {name}", min(map(str, strays)), RANGE_KEYS)
+    if declared and not given:
+        return declared
     if parameter.type not in (int, float):
         raise InputError(f"{name} is {parameter.legal}, so it has no range: list its values, as in {name}=a,b")
-    if parameter.tune is None and (given.low is None or given.high is None):
+    ends = {end: given.get(end, getattr(declared, end, None)) for end in ("low", "high")}
+    if None in ends.values():
         raise InputError(f"{name} declares no tuning range: give one as {name}=LOW:HIGH, or values as {name}=1,2,4")
-    ends = zip((given.low, given.high), parameter.tune or (None, None), strict=True)
-    low, high = (parameter.convert(declared if end is None else end) for end, declared in ends)
+    low, high = map(parameter.convert, ends.values())
     if low is None or high is None or not low < high:
         raise InputError(f"the range of {name} must go from a lower number to a higher one, not from {low} to {high}")
-    declared_log = parameter.log and given.low is None and given.high is None
-    log = declared_log if given.log is None else Parameter("log", bool, False, False).convert(given.log)
-    if log and low <= 0:
-        raise InputError(f"a logarithmic range of {name} must start above 0, not at {low}")
-    return Span(low, high, log, parameter.type is int)
+    return (Integer if parameter.type is int else Real)(low, high, log=_LOG.convert(given.get("log", False)))
 
 
 def count_settings(axes: Iterable[Axis], samples: int) -> int:
-    sizes = [len(axis) if isinstance(axis, list) else None for axis in axes]
+    sizes = [len(axis.options) if isinstance(axis, Choice) else None for axis in axes]
     return math.prod(size for size in sizes if size is not None) * (samples if None in sizes else 1)
 
 
 def settings(axes: Mapping[str, Axis], samples: int, sampler: str, seed: int) -> Iterator[dict[str, Any]]:
     """Every combination of the grids, with each of `samples` points that cover all the ranges together."""
-    grids = {name: axis for name, axis in axes.items() if isinstance(axis, list)}
-    spans = {name: axis for name, axis in sorted(axes.items()) if isinstance(axis, Span)}
-    shares = _sample(len(spans), samples, sampler, seed) if spans else [[]]
-    points = [{name: span.at(share) for (name, span), share in zip(spans.items(), row, strict=True)} for row in shares]
-    for values, point in product(product(*grids.values()), points):
+    grids = {name: axis.options for name, axis in axes.items() if isinstance(axis, Choice)}
+    ranges = {name: axis for name, axis in sorted(axes.items()) if not isinstance(axis, Choice)}
+    for values, point in product(product(*grids.values()), _sample(ranges, samples, sampler, seed) if ranges else [{}]):
         chosen = dict(zip(grids, values, strict=True)) | point
         yield {name: chosen[name] for name in axes}
 
 
-def _sample(dim: int, samples: int, sampler: str, seed: int) -> Sequence[Sequence[float]]:
+def _sample(ranges: Mapping[str, Real | Integer], samples: int, sampler: str, seed: int) -> list[dict[str, Any]]:
     from scipy.stats import qmc
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The balance properties")  # of Sobol's points, unless they are a power of two
-        return (qmc.Sobol if sampler == "sobol" else qmc.LatinHypercube)(dim, rng=seed).random(samples).tolist()
+        shares = (qmc.Sobol if sampler == "sobol" else qmc.LatinHypercube)(len(ranges), rng=seed).random(samples)
+    rows = from_unit(read_space(ranges), shares).tolist()
+    return [{name: _readable(ranges[name], value) for name, value in zip(ranges, row, strict=True)} for row in rows]
+
+
+def _readable(axis: Real | Integer, value: float) -> float:
+    """Rounded to five digits of its range, so that a spec stays short."""
+    scale = min(value, axis.high - axis.low) if axis.log else axis.high / 2 - axis.low / 2  # the width may overflow
+    value = round(value) if isinstance(axis, Integer) else round(value, 4 - math.floor(math.log10(scale or 1)))
+    return min(max(value, axis.low), axis.high)

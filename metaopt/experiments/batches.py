@@ -1,45 +1,45 @@
 """A batch of runs, which is what an experiment gives a worker at a time."""
 
 import random
-import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.decorators import clock
 from metaopt.errors import InputError
-from metaopt.experiments.plan import Outcome, Run
+from metaopt.experiments.plan import Outcome, Plan, Run
 from metaopt.parallel.choice import open_pool
 from metaopt.parallel.pool import Pool
 
 
 class Delivery(NamedTuple):
     outcomes: list[Outcome]  # of the batch's first runs; the others were not started
-    pace: float  # seconds that a run took
+    pace: float  # seconds that a run took, compilation aside
 
 
 def perform(batch: Sequence[Run], seconds: float) -> Delivery:
     """Stopping on time keeps finished runs from waiting behind ones that turn out to be slow."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # runs may seed the global generators
-    began = time.perf_counter()
+    began = clock()
     outcomes = []
     try:
         for run in batch:
             outcomes.append(run.attempt())
-            if time.perf_counter() - began > seconds:
+            if clock() - began > seconds:
                 break
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
-    return Delivery(outcomes, (time.perf_counter() - began) / len(outcomes))
+    return Delivery(outcomes, (clock() - began) / len(outcomes))
 
 
-def choose_pool(workers: int | None, scheduler: Any = None) -> Pool:
+def choose_pool(plan: Plan, workers: int | None, scheduler: Any = None) -> Pool:
     """A Dask scheduler's workers, or this many local ones: by default one for each core."""
     if scheduler is None:
-        return open_pool(perform, -1 if workers is None else workers, contained=True)
+        return open_pool(perform, -1 if workers is None else workers, plan.timeout, contained=True)
     if workers is not None:
         raise InputError("give workers or a scheduler, not both: a cluster brings its own workers")
     from metaopt.parallel.cluster import Cluster
 
-    return Cluster(perform, scheduler)
+    return Cluster(perform, scheduler, plan.timeout)

@@ -1,23 +1,24 @@
 """A benchmark's plan: every algorithm on every problem, at equal budgets."""
 
-import inspect
-import json
+import warnings
 from collections.abc import Callable, Sequence
-from contextlib import chdir, suppress
-from functools import cache
-from pathlib import Path
-from typing import Any
+from contextlib import chdir
+from types import FunctionType
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.fingerprint import Walk, fingerprint
+from metaopt.core.algorithm import Algorithm
 from metaopt.core.limits import MAX_EVALS, check_cells
-from metaopt.core.parameters import Parameter, Plugin, parameters
+from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import choose_seed
 from metaopt.engine.settings import default_budget
+from metaopt.errors import InputWarning
 from metaopt.experiments.configurations import Configuration, read_configurations
 from metaopt.experiments.optimization import Optimization, guess_seconds
-from metaopt.experiments.plan import MAX_RUNS, Key, Plan, digest
+from metaopt.experiments.plan import MAX_RUNS, Key, Plan
 from metaopt.experiments.portable import PortableObject, PortableProblem, PortableRecipe
 from metaopt.plugins import recipe_files
 
@@ -26,70 +27,94 @@ Settings = Callable[[Configuration, bool], dict[str, Any]]
 
 RUNS = Parameter("runs", int, False, 30, low=1, high=MAX_RUNS)
 _EVALS = Parameter("evals", int, True, None, low=1, high=MAX_EVALS)
+_MAX_TIME = Parameter("max_time", float, True, None, low=0.001, high=10**9)
+_GRACE_SECONDS = 10  # for a worker's imports, the rest of its batch, and the call that is under way at the limit
 
 
-def plan_benchmark(algos: Any = (), problems: Any = (), runs: Any = 30, max_evals: Any = None, seed: Any = 0) -> Plan:
+def plan_benchmark(
+    algos: Any = (), problems: Any = (), runs: Any = 30, max_evals: Any = None, seed: Any = 0, max_time: Any = None
+) -> Plan:
     """Check everything, and lay out the runs."""
     runs = RUNS.convert(runs)
-    return cross(
-        *read_configurations(algos, problems, runs), max_evals, runs=runs, seed=choose_seed(seed), name="bench"
-    )
+    chosen = read_configurations(algos, problems, runs)
+    return cross(*chosen, Budget.of(max_evals, max_time), runs=runs, seed=choose_seed(seed), name="bench")
+
+
+class Budget(NamedTuple):
+    """Of each run. Without `evals`, the problem's own holds."""
+
+    evals: int | None
+    seconds: float | None
+
+    @classmethod
+    def of(cls, max_evals: Any, max_time: Any) -> "Budget":
+        return cls(_EVALS.convert(max_evals), _MAX_TIME.convert(max_time))
 
 
 def cross(
     algos: Sequence[Configuration],
     problems: Sequence[Configuration],
-    max_evals: Any,
+    budget: Budget,
     settings: Settings = lambda configuration, of_case: {},
     **fields: Any,
 ) -> Plan:
     """The plan, with these further `fields`, of each algorithm on each problem."""
-    max_evals = _EVALS.convert(max_evals)
-    plugins = (each for each in (*algos, *problems) if isinstance(each.made, Plugin))
-    terms: dict[str, Any] = {f"source code of {each.name}": _code_digest(each.plugin) for each in plugins}
-    if max_evals is not None:
-        terms["budget"] = max_evals
-    competitors = [Key(algo.key, algo.label, settings=settings(algo, False)) for algo in algos]
+    terms: dict[str, Any] = {"time limit": budget.seconds or "none"} | (
+        {"budget": budget.evals} if budget.evals else {}
+    )
+    states: dict[str, str] = {}
+    for each in {each.name: each for each in (*algos, *problems) if isinstance(each.made, Plugin)}.values():
+        code, state = _fingerprints(each.plugin)
+        terms[f"source code of {each.code}"] = code if each.is_users else state
+        if each.is_users and isinstance(each.made, Algorithm):
+            states[each.code] = state
+    competitors = [competitor(algo, settings) for algo in algos]
     largest_pop = max(getattr(algo.made, "pop", 0) or 0 for algo in algos)
     tasks: list[Optimization] = []
     files: dict[Any, Any] = {}
-    for configuration in problems:
-        portable = _portable(configuration, terms, files)
+    most_refits = 0
+    for each in problems:
+        portable = _portable(each, terms, files)
         with chdir("."):  # and back, if the user's file goes elsewhere
             problem = portable.problem()
         check_cells(largest_pop, problem.dim)
-        terms[f"budget for {configuration.key}"] = evals = max_evals or problem.max_evals or default_budget(problem.dim)
+        for hint in problem.space.hints:
+            warnings.warn(hint, InputWarning, stacklevel=4)
+        if each.is_users:
+            terms[f"definition of {each.key}"], states[each.key] = _fingerprints(problem)
+        terms[f"budget for {each.key}"] = evals = budget.evals or problem.max_evals or default_budget(problem.dim)
         optimum = np.nan if problem.optimum is None else problem.optimum
         facts = {"dim": problem.dim, "maximize": bool(problem.maximize), "optimum": optimum}
-        case = Key(configuration.key, configuration.label, facts, settings(configuration, True))
-        identity = configuration.identity
-        seconds = guess_seconds(problem, evals)
+        case = Key(each.key, each.label, facts, settings(each, True), each.key * each.is_users)
+        identity, seconds = each.identity, guess_seconds(problem, evals)
+        most_refits = max(most_refits, problem.refits)
         tasks += [
-            Optimization(case, competitor, portable, identity, algo.made, evals, seconds)
-            for competitor, algo in zip(competitors, algos, strict=True)
+            Optimization(case, key, portable, identity, algo.made, evals, budget.seconds, seconds)
+            for key, algo in zip(competitors, algos, strict=True)
         ]
-    return Plan(tasks=tasks, terms=terms, **fields)
+    timeout = budget.seconds and 2 * (1 + most_refits) * budget.seconds + _GRACE_SECONDS
+    return Plan(tasks=tasks, terms=terms, states=states, timeout=timeout, **fields)
 
 
-def _portable(configuration: Configuration, terms: dict[str, Any], files: dict[Any, Any]) -> PortableProblem:
-    """The problem ready to travel. Adds the terms that tell it from an edited one of the same name."""
-    if isinstance(configuration.made, Problem):
-        return PortableObject(configuration.made)
-    portable = PortableRecipe.of(configuration.made.for_workers(), files)
-    if paths := recipe_files.paths(configuration.made):
+def competitor(algo: Configuration, settings: Settings) -> Key:
+    return Key(algo.key, algo.label, settings=settings(algo, False), code=algo.code * algo.is_users)
+
+
+def _portable(problem: Configuration, terms: dict[str, Any], files: dict[Any, Any]) -> PortableProblem:
+    """The problem ready to travel. Adds the terms that tell its files from edited ones of the same name."""
+    if isinstance(problem.made, Problem):
+        return PortableObject(problem.made)
+    portable = PortableRecipe.of(problem.made.for_workers(), files)
+    if paths := recipe_files.paths(problem.made):
         terms[f"content of {' and '.join(str(path) for path in paths.values())}"] = portable.digest
     return portable
 
 
-@cache
-def _code_digest(plugin: type) -> str:
-    """Changes when a plugin's file is edited, so that a reworked algorithm never inherits its old results."""
-    sources = [json.dumps({name: each.default for name, each in parameters(plugin).items()}).encode()]
-    if plugin.__module__ == "__main__":  # a script holds the plan too, and a notebook is no file
-        for part in plugin, *(getattr(plugin, name, None) for name in ("ask", "tell", "start", "build")):
-            with suppress(OSError, TypeError):
-                sources.append(inspect.getsource(part).encode())  # type: ignore[arg-type]
-    else:
-        with suppress(OSError, TypeError):
-            sources.append(Path(inspect.getfile(plugin)).read_bytes())
-    return digest(b"\0".join(sources))
+def _fingerprints(value: Any) -> tuple[str, str]:
+    """Of the functions that it reaches, and of those with their data.
+
+    A user's data may change without harm, as a count of calls does, so only a run made again can judge the second.
+    """
+    walk = Walk([value])
+    functions = (each for _, each in walk.reached.values() if isinstance(each, FunctionType))
+    return fingerprint(*(each.__code__ for each in functions))[:16], walk.digest[:16]

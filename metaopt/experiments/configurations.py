@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import chdir, suppress
 from dataclasses import dataclass, replace
@@ -11,13 +12,15 @@ from math import prod
 from os.path import expanduser, isfile
 from typing import Any, NamedTuple
 
+from metaopt.compiler.fingerprint import is_ours
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.parameters import Parameter, configure, parameters
 from metaopt.core.problem import Problem, Recipe
+from metaopt.core.spaces.grammar import list_items
 from metaopt.core.spec import format_spec, format_value, parse_spec
 from metaopt.errors import InputError, unknown
-from metaopt.experiments.axes import listed_values, split_list
+from metaopt.experiments.axes import split_list
 from metaopt.experiments.plan import check_size
 from metaopt.plugins import recipe_files, registry
 from metaopt.plugins.user_file import UserFile
@@ -61,6 +64,16 @@ class Configuration:
             written = written.replace(value, value[value.rfind(path.name) :], 1)
         return written
 
+    @property
+    def code(self) -> str:
+        """The name of its plugin, however that was spelled."""
+        return self.key[: len(parse_spec(self.key)[0])]
+
+    @property
+    def is_users(self) -> bool:
+        """Whether its code is not metaopt's own."""
+        return isinstance(self.made, Problem | UserFile) or not is_ours(self.plugin.__module__)
+
     def changing(self, values: Mapping[str, Any]) -> Configuration:
         """The same plugin with other values for some parameters."""
         if not values:
@@ -68,6 +81,12 @@ class Configuration:
         made = configure(self.plugin, self.name, self.made.changed | dict(values))
         written = {name: format_value(getattr(made, name)).removesuffix(".0") for name in values}
         return replace(self, made=made, written={**self.written, **written}, varied=tuple(values))
+
+
+def without_folder(spec: str) -> str:
+    """Of `folder/mine.py:Mine:pop=9`, all from the file's name on."""
+    folder = re.match(r".*[/\\](?=[^/\\]*\.py(:|$))", spec, re.IGNORECASE)
+    return spec[folder.end() :] if folder else spec
 
 
 class _Expansion(NamedTuple):
@@ -144,7 +163,7 @@ def _expand(given: Any, kind: Any, create: Any) -> _Expansion:
     declared = Configuration(create(name), name, {}).parameters
     listable = {key for key, each in declared.items() if each.type is not str or each.choices}
     options = [
-        listed_values(text, key) if key in listable else _listed_files(create, name, key, text)
+        _listed_values(key, text) if key in listable else _listed_files(create, name, key, text)
         for key, text in written.items()
     ]
     settings = (dict(zip(written, values, strict=True)) for values in product(*options))
@@ -157,6 +176,13 @@ def _from_object(made: Any) -> Configuration:
         return Configuration(made, made.spec or function_name, {})
     name, written = parse_spec(made.spec)
     return Configuration(made, made.spec[: len(name)], written)  # a class name keeps its capitals
+
+
+def _listed_values(key: str, text: str) -> list[str]:
+    try:
+        return list_items(text) or [text]
+    except InputError as error:
+        raise InputError(f"cannot read {key}={text}: {error}") from None
 
 
 def _listed_files(create: Any, name: str, key: str, text: str) -> list[str]:

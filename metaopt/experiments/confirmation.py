@@ -7,9 +7,9 @@ from itertools import islice
 
 from metaopt.core.spec import parse_spec
 from metaopt.errors import InputError
-from metaopt.experiments.benchmark import Settings
+from metaopt.experiments.benchmark import Settings, competitor
 from metaopt.experiments.configurations import Configuration, distinct
-from metaopt.experiments.plan import Key, Plan
+from metaopt.experiments.plan import Plan
 from metaopt.plugins import registry
 
 MOST_CONFIRMED = 3  # settings
@@ -28,7 +28,7 @@ def plan_confirmation(
         return None
     unswept = [replace(base, varied=leaders[0].varied) for base in bases if base.name == leaders[0].name]
     tasks = [
-        replace(task, competitor=Key(algo.key, algo.label, settings=settings(algo, False)), algorithm=algo.made)  # type: ignore[call-arg]
+        replace(task, competitor=competitor(algo, settings), algorithm=algo.made)  # type: ignore[call-arg]
         for task in pattern.tasks
         for algo in distinct(leaders + unswept[:1])
     ]

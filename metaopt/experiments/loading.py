@@ -11,7 +11,7 @@ import pandas as pd
 from metaopt.core.arrays import Floats
 from metaopt.experiments.plan import MAIN
 from metaopt.experiments.runs import FAILED, OK, Design, Role, RunTable, Varied
-from metaopt.experiments.store import Store
+from metaopt.experiments.store import Store, unpack_history
 
 _CHUNK = 5000  # rows held as Python objects at a time
 
@@ -82,4 +82,4 @@ def _has_histories(store: Store) -> bool:
 
 def _histories(store: Store, source: str) -> Iterator[Floats]:
     for (history,) in store.database.execute(f"SELECT history {source}"):
-        yield np.frombuffer(history, "<f8").reshape(-1, 2)
+        yield unpack_history(history)

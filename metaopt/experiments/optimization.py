@@ -2,19 +2,26 @@
 
 import math
 import time
-from dataclasses import dataclass
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from metaopt.compiler.decorators import clock
+from metaopt.compiler.fingerprint import is_ours
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import derive_seed
+from metaopt.core.spec import names_a_file
 from metaopt.engine import solve
 from metaopt.engine.evaluator import finish
-from metaopt.experiments.plan import Outcome, Task
+from metaopt.errors import InputError, InputWarning
+from metaopt.experiments.configurations import without_folder
+from metaopt.experiments.plan import Key, Outcome, Task
 from metaopt.experiments.portable import PortableProblem
 from metaopt.experiments.runs import HELD_OUT
 from metaopt.parallel.generators import seed_globally
+from metaopt.plugins import registry
 
 _SECONDS_A_RUN = 3e-4
 _SECONDS_A_CELL = 1e-8  # of each evaluation: its coordinates, its data and a fixed part
@@ -29,23 +36,37 @@ class Optimization(Task):
     identity: str  # the problem's spec without the folders of its files, so that moving them changes no seed
     algorithm: Algorithm
     evals: int
+    max_time: float | None
     seconds: float  # a guess at one run
 
     def seed(self, base: int, stage: str, run: int) -> int:
-        return derive_seed(base, stage, self.identity, self.competitor.id, run)
+        return derive_seed(base, stage, self.identity, without_folder(self.competitor.id), run)
+
+    @property
+    def _is_built_in(self) -> bool:
+        return is_ours(type(self.algorithm).__module__)
 
     def likely_seconds(self) -> float:
-        is_built_in = type(self.algorithm).__module__.startswith("metaopt.")
-        return self.seconds if is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf
+        return self.seconds if self._is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf
+
+    def against(self, competitor: Key) -> Task | None:
+        with suppress(InputError):
+            if not names_a_file(competitor.id):  # no file is run that the command does not name
+                return replace(self, competitor=competitor, algorithm=registry.algorithm(competitor.id))
+        return None
 
     def perform(self, run: int, seed: int) -> Outcome:
         problem = self.portable.problem()
-        if not _is_pure(problem):  # a noisy objective must not depend on the runs before it
+        if not (_is_pure(problem) and self._is_built_in):  # the user's draws must not depend on the runs before it
             seed_globally(seed)
         cpu, wall = time.thread_time(), clock()
-        result = finish(solve.begin(problem, self.algorithm, max_evals=self.evals, seed=seed), workers=1)
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # the plan has given the hints, once
+            begun = solve.begin(problem, self.algorithm, max_evals=self.evals, max_time=self.max_time, seed=seed)
+        result = finish(begun, workers=1)
         seconds = min(time.thread_time() - cpu, clock() - wall)  # the first leaves out waiting, the second compiling
         figures = {"evals": result.nfev, "cpu_seconds": round(seconds, 6)}
+        if self.max_time is not None:
+            figures["timed_out"] = result.status == "time"
         if not result.success:
             return Outcome(figures, error=result.failure)
         found = solve.findings(problem, result, workers=1, algo=self.algorithm)

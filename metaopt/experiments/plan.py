@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -33,6 +33,7 @@ class Key:
     label: str
     facts: Mapping[str, Any] = field(default_factory=dict)  # columns that all its rows share, such as `maximize`
     settings: Mapping[str, Any] = field(default_factory=dict)  # its parameters, by the column that a sweep gives each
+    code: str = ""  # names the user's own code behind it, whose stored runs are checked before they are reused
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,20 @@ class Outcome:
     history: Floats | None = None  # rows of (evaluations, best so far)
     error: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics
+
+    def repeats(self, other: Outcome) -> bool:
+        """Whether two runs went the same way, as far as both went if a time limit ended either."""
+        if self.figures.get("timed_out") or other.figures.get("timed_out"):
+            end = 0.99 * min(each.figures.get("evals", 0) for each in (self, other))  # a history's end is thinned
+            return self._steps(end) == other._steps(end)
+        ours, theirs = (
+            {name: value for name, value in each.figures.items() if name != "cpu_seconds" and value == value}
+            for each in (self, other)
+        )
+        return (ours, self.error, self._steps()) == (theirs, other.error, other._steps())
+
+    def _steps(self, end: float = math.inf) -> list[list[float]]:
+        return [] if self.history is None else self.history[self.history[:, 0] < end].tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +73,10 @@ class Task:
     def likely_seconds(self) -> float:
         """A guess at one run, by which a small job is spared worker processes. Infinite asks for their protection."""
         return math.inf
+
+    def against(self, competitor: Key) -> Task | None:
+        """The same case with a competitor of an earlier command, if that can be made again from its key."""
+        return None
 
     def perform(self, run: int, seed: int) -> Outcome:
         """Make the run of this number, counted from 1. An exception is recorded as its failure."""
@@ -93,9 +112,14 @@ class Plan:
     runs: int
     seed: int
     terms: Mapping[str, Any] = field(default_factory=dict)
+    states: Mapping[str, str] = field(default_factory=dict)  # of each `Key.code`: its fingerprint, with its data
+    timeout: float | None = None  # seconds after which a run is taken to hang, and its worker is ended
+    # For each varied parameter's column, pairs of tasks that differ in it alone. They show whether it has an effect.
+    probes: Mapping[str, Callable[[], Iterable[tuple[Task, Task]]]] = field(default_factory=dict)
     stage: str = MAIN
     sequel: Callable[[Sequence[str]], Plan | None] | None = None  # a further stage, from the competitors by rank
     title: str = "Benchmark"  # from here on, as in `Results`
+    control: str = ""
     design: Design = field(default_factory=Design)
     varied: Sequence[Varied] = ()
     labels: Mapping[str, str] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from metaopt.experiments.axes import RANGE_KEYS
 MAX_BYTES = 10_000_000
 
 _KEYWORDS = {"algo": "algos", "problem": "problems", "evals": "max_evals"}
-_KEYWORDS |= {name: name for name in ("vary", "runs", "seed", "samples", "sampler", "confirm")}
+_KEYWORDS |= {name: name for name in ("vary", "runs", "seed", "samples", "sampler", "confirm", "max_time")}
 
 
 def read_plan(path: Path) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def parse_plan(text: str) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {error}") from None
     keywords: dict[str, Any] = {}
     for key, value in document.items():
-        keyword = _KEYWORDS.get(key.lower(), key.lower())
+        keyword = _KEYWORDS.get(key.lower(), key.lower().replace("-", "_"))
         if keyword not in _KEYWORDS.values():
             raise unknown("key", key, _KEYWORDS)
         if keyword in keywords:

@@ -5,20 +5,14 @@ from __future__ import annotations
 import json
 import pickle
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem, Recipe
-from metaopt.core.spaces.encoding import from_unit
-from metaopt.engine.constraints.limits import read_constraints
 from metaopt.errors import InputError
 from metaopt.experiments.plan import digest
 from metaopt.plugins import recipe_files
@@ -90,34 +84,6 @@ class PortableObject(PortableProblem):
             return cloudpickle.dumps(self.original)
         except Exception as error:
             raise InputError(f"this problem cannot be sent to another process ({error}): use workers=1") from error
-
-    @property
-    def fingerprint(self) -> str:
-        """Having no file to hash, it is known by its box, its start, and its values and violations at fixed points."""
-        problem, box = self.original, self.original.space
-        shares = (
-            np.outer([1, 2, 3, 1], np.sqrt(np.arange(box.searched.dim) + 2.1)) % 1
-        )  # the first point twice, to show noise
-        points = from_unit(box, shares)
-        start = None if problem.x0 is None else box.encode(problem.x0, "x0").tolist()
-        parts = [box.lower.tolist(), box.upper.tolist(), box.integer.tolist(), problem.maximize, start]
-        for each in read_constraints(problem.constraints, box.dim):
-            parts.append(_probe(partial(_limited, each, box), points) + repr([each.lower, each.upper]))
-        return digest(repr([*parts, _probe(lambda rows: problem.outputs(rows).sum(axis=1), points)]).encode())
-
-
-def _limited(constraint: Any, space: Any, rows: Floats) -> Floats:
-    if constraint.fun is None:
-        return (constraint.matrix @ rows.T).sum(axis=0)
-    return np.array([constraint.values(x).sum() for x in space.form.each(rows.copy())])
-
-
-def _probe(function: Callable[[Floats], Floats], points: Floats) -> str:
-    try:
-        values = [f"{value:.10g}" for value in function(points)]
-    except Exception as error:  # the runs will record it
-        return type(error).__name__
-    return " ".join(values) if values[0] == values[-1] else "noisy"
 
 
 @dataclass(frozen=True)

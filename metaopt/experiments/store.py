@@ -12,8 +12,11 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
 
+import numpy as np
+
+from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
-from metaopt.experiments.plan import CONFIRMATION, Key, Outcome, Plan, Run, Task
+from metaopt.experiments.plan import CONFIRMATION, MAIN, Key, Outcome, Plan, Run, Task
 from metaopt.files.lock import locked
 from metaopt.files.record import Record
 from metaopt.files.storage import check_format
@@ -43,6 +46,10 @@ ON CONFLICT (role, key) DO UPDATE SET settings = excluded.settings WHERE exclude
 _FINISHED = (
     "FROM runs WHERE stage = ? AND case_id = ? AND competitor_id = ? AND run BETWEEN ? AND ? AND figures != '{}'"
 )
+_ENDED_WELL = f"""
+FROM runs JOIN subjects AS cases ON cases.id = case_id JOIN subjects AS competitors ON competitors.id = competitor_id
+WHERE stage = '{MAIN}' AND error = '' AND cases.role = 'case' AND cases.key = ? AND competitors.role = 'competitor'
+"""
 
 
 class Store:
@@ -53,19 +60,18 @@ class Store:
         self.about = {name: json.loads(value) for name, value in database.execute("SELECT name, value FROM about")}
         self._ids: dict[tuple[str, str], int] = {}
 
+    def has_results(self) -> bool:
+        return self.database.execute("SELECT 1 FROM runs WHERE error = ''").fetchone() is not None
+
     def admit(self, plan: Plan, command: str, versions: dict[str, str]) -> None:
-        """Make room for a plan's runs, unless they would be unlike those that are here."""
+        """Make room for a plan's runs, once `reuse.check_reuse` has found them like those that are here."""
         with self.database:
             terms, known = plan.all_terms, self.about.get("terms", {})
-            unlike = next((term for term, value in terms.items() if known.get(term, value) != value), None)
-            if unlike and self.database.execute("SELECT 1 FROM runs WHERE error = ''").fetchone():
-                raise InputError(
-                    f"{self.folder} holds results with another {unlike} ({known[unlike]}; now {terms[unlike]}), "
-                    "and unlike results are never mixed: choose another folder"
-                )
-            if unlike:  # nothing ever worked, so a mended file or budget may start again
-                self._clear()
+            if any(known.get(term, value) != value for term, value in terms.items()):
+                self._clear()  # nothing ever worked, so a mended file or budget may start again
                 known = {}
+            self.note(states=self.about.get("states", {}) | dict(plan.states))
+            self.note(control=plan.control or self.about.get("control", ""))
             varied = self.about.get("varied", []) + [asdict(each) for each in plan.varied]
             self.note(terms=known | terms, varied=list({each["column"]: each for each in varied}.values()))
             self.note(title=plan.title, design=asdict(plan.design), notes=plan.notes, command=command)
@@ -91,6 +97,21 @@ class Store:
         found = self.database.execute(f"SELECT run {_FINISHED}", (stage, *self._place(task), numbers[0], numbers[-1]))
         return {number for (number,) in found}
 
+    def first_run(self, task: Task) -> tuple[Run, Outcome] | None:
+        """A stored run of the task that ended well."""
+        query = f"SELECT run, seed, figures, history {_ENDED_WELL} AND competitors.key = ? ORDER BY run"
+        for number, seed, figures, history in self.database.execute(query, (task.case.id, task.competitor.id)):
+            return Run(task, number, seed), Outcome(json.loads(figures), unpack_history(history))
+        return None
+
+    def competitors_on(self, case: Key) -> list[Key]:
+        query = f"SELECT DISTINCT competitors.key, competitors.label {_ENDED_WELL}"
+        return [Key(*row) for row in self.database.execute(query, (case.id,))]
+
+    def competitors(self) -> dict[str, str]:
+        """The label of each, by its id."""
+        return dict(self.database.execute("SELECT key, label FROM subjects WHERE role = 'competitor'"))
+
     def add(self, stage: str, finished: Sequence[tuple[Run, Outcome]]) -> None:
         """Save runs: all of them or, after a kill, none."""
         rows = [(stage, *self._place(run.task), run.number, run.seed, *_pack(outcome)) for run, outcome in finished]
@@ -103,10 +124,10 @@ class Store:
     def _place(self, task: Task) -> tuple[int, int]:
         return self._id("case", task.case), self._id("competitor", task.competitor)
 
-    def _id(self, role: str, subject: Key) -> int:
-        name = role, subject.id
+    def _id(self, role: str, key: Key) -> int:
+        name = role, key.id
         if name not in self._ids:
-            row = *name, subject.label, _to_json(subject.facts), _to_json(subject.settings)
+            row = *name, key.label, _to_json(key.facts), _to_json(key.settings)
             self.database.execute(_ENTER, row)
             found = self.database.execute("SELECT id FROM subjects WHERE role = ? AND key = ?", name)
             self._ids[name] = found.fetchone()[0]
@@ -126,6 +147,10 @@ def _pack(outcome: Outcome) -> tuple[str, str, bytes, int]:
     known = {name: value for name, value in outcome.figures.items() if value == value}  # JSON has no NaN
     figures = _to_json(known)
     return figures, outcome.error, history, zlib.crc32(figures.encode() + history)
+
+
+def unpack_history(packed: bytes) -> Floats:
+    return np.frombuffer(packed, "<f8").reshape(-1, 2)
 
 
 def _check_soundness(database: sqlite3.Connection) -> None:

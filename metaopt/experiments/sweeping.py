@@ -1,21 +1,25 @@
 """A sweep's plan: settings of the algorithms on settings of the problems."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 from metaopt.core.parameters import Parameter
 from metaopt.core.seeds import choose_seed, derive_seed
+from metaopt.core.spaces.variables import Choice
 from metaopt.errors import InputError, unknown
 from metaopt.experiments import axes
-from metaopt.experiments.benchmark import RUNS, cross
+from metaopt.experiments.benchmark import RUNS, Budget, cross
 from metaopt.experiments.configurations import Configuration, distinct, read_configurations, with_settings
 from metaopt.experiments.confirmation import MOST_CONFIRMED, plan_confirmation
 from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, check_size
 from metaopt.experiments.plan_file import read_plan
+from metaopt.experiments.probes import probe_pairs
 from metaopt.experiments.runs import Varied
 
 _SAMPLES = Parameter("samples", int, False, 32, low=1, high=MAX_TASKS)
@@ -23,6 +27,7 @@ _SAMPLER = Parameter("sampler", str, False, "sobol", choices=axes.SAMPLERS)
 _CONFIRM = Parameter("confirm", int, True, None, low=0, high=MAX_RUNS)
 _ROLES = ("algo", "problem")
 _TAKEN = {*_ROLES, "run", "seed", "evals", "best_value", "status", "error", "cpu_seconds", "dim", "maximize", "optimum"}
+_TAKEN |= {"timed_out", "feasible", "source"}
 
 Axes = dict[str, axes.Axis]
 ColumnOf = Callable[[str, bool], str]  # from a parameter's name, and whether it is a problem's
@@ -53,9 +58,11 @@ def plan_sweep(
     samples: Any = 32,
     sampler: Any = "sobol",
     confirm: Any = None,
+    max_time: Any = None,
 ) -> Plan:
     """Check everything, and lay out the runs. With nothing to `vary`, all the algorithms' tuning ranges are sampled."""
     runs, seed, confirm = RUNS.convert(runs), choose_seed(seed), _CONFIRM.convert(confirm)
+    budget = Budget.of(max_evals, max_time)
     samples, sampler = _SAMPLES.convert(samples), _SAMPLER.convert(sampler)
     if not vary and not algos:
         raise InputError("say what to sweep: an algorithm and what to vary, such as pso and pop=20,40,80, or a plan")
@@ -76,10 +83,15 @@ def plan_sweep(
     column = partial(_column, {name for base in base_algos for name in base.parameters})
     settings = partial(_settings, column)
     described = {"name": "sweep", "title": "Sweep", "varied": _varied(column, algo_axes, problem_axes), "notes": notes}
-    plan = cross(swept_algos, swept_problems, max_evals, settings, runs=runs, seed=seed, **described)
+    probes = {
+        column(name, of_case): partial(probe_pairs, name, of_case, swept_algos, swept_problems, budget)
+        for of_case, their_axes in ((False, algo_axes), (True, problem_axes))
+        for name in chain(*their_axes)
+    }
+    plan = cross(swept_algos, swept_problems, budget, settings, runs=runs, seed=seed, probes=probes, **described)
     if confirm == 0 or len(swept_algos) < 2:
         return plan
-    pattern = replace(plan, tasks=plan.tasks[:: len(swept_algos)], runs=confirm or runs, stage=CONFIRMATION)
+    pattern = replace(plan, tasks=plan.tasks[:: len(swept_algos)], runs=confirm or runs, stage=CONFIRMATION, probes={})
     return replace(plan, sequel=partial(plan_confirmation, pattern, base_algos, swept_algos, settings))
 
 
@@ -95,7 +107,7 @@ def _settings(column: ColumnOf, configuration: Configuration, of_case: bool) -> 
 
 def _varied(column: ColumnOf, algo_axes: list[Axes], problem_axes: list[Axes]) -> list[Varied]:
     by_column = {
-        column(name, of_case): Varied(column(name, of_case), of_case, isinstance(axis, axes.Span) and axis.log)
+        column(name, of_case): Varied(column(name, of_case), of_case, bool(axis.log))
         for of_case, their_axes in ((False, algo_axes), (True, problem_axes))
         for each in their_axes
         for name, axis in each.items()
@@ -145,23 +157,21 @@ def _declared(algos: list[Configuration], problems: list[Configuration]) -> list
     ]
     if not any(tunable):
         raise InputError(f"{algos[0].label} has no tuning range left to sweep: say what to vary")
-    return [[{each.name: axes.read_axis(each, None) for each in listed} for listed in tunable], [{} for _ in problems]]
+    return [[{each.name: each.tuning for each in listed} for listed in tunable], [{} for _ in problems]]
 
 
 def _sweep(
     base: Configuration, its_axes: Axes, sampling: tuple[int, str, int], notes: list[str]
 ) -> list[Configuration]:
     """The base at each of its settings. Values that do not go together are refused, unless they were sampled."""
-    for name, axis in its_axes.items():
-        for value in axis if isinstance(axis, list) else ():
-            base.parameters[name].convert(value)
     legal, refusals = [], []
     for values in axes.settings(its_axes, *sampling):
         try:
-            legal.append(base.changing(values))
+            with warnings.catch_warnings(action="ignore"):  # of an idle parameter, which the report will name once
+                legal.append(base.changing(values))
         except InputError as error:
             refusals.append(str(error))
-    if refusals and not (legal and any(isinstance(axis, axes.Span) for axis in its_axes.values())):
+    if refusals and not (legal and any(not isinstance(axis, Choice) for axis in its_axes.values())):
         raise InputError(refusals[0])
     if refusals:
         notes.append(f"Sampled settings left out as not legal: {len(refusals):,} ({refusals[0]}).")

@@ -27,7 +27,7 @@ _WRITTEN_BY_0_1 = {
     "results.sqlite": {
         r"report\.html": rb"default-src 'none'; img-src data:",
         r"(results|confirmation)\.csv": rb"\A\w+,\w+,\w+,seed,",
-        r"tables/(summary|ranking|pairs|pairs-within)\.csv": rb"\A\w+,(\w+,runs|rank|second|first),",
+        r"tables/(summary|ranking|pairs|pairs-within)\.csv": rb"\A\w+,[\w,]*(runs,failed|effect)\b",
         rf"tables/({_SECTIONS})\.(md|tex)": rb"\A(### |\\begin\{table\}\[htbp\])",
         r"figures/(effects|heat-maps|ranks|boxes|convergence|targets)\.(svg|pdf)": rb"Matplotlib",
     },

@@ -11,6 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from metaopt.cli.main import main
+from metaopt.experiments import batches
+from metaopt.parallel.pool import Pool
 
 # A noisy objective that waits while a file called `hold` exists, once a process has made some runs.
 MODEL = """
@@ -51,6 +53,17 @@ def cli():
         return result.stderr if fails else json.loads(result.stdout) | {"stderr": result.stderr}
 
     return run
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("metaopt.reports.report.write_report", lambda *given: None)
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Spares a command its workers."""
+    monkeypatch.setattr(batches, "choose_pool", lambda *given: Pool(batches.perform))
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metaopt
-from metaopt import InputError
+from metaopt import Choice, InputError, Integer, Real
 from metaopt.core.parameters import parameters
-from metaopt.experiments.axes import Span
+from metaopt.experiments.axes import settings
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.configurations import with_settings
 from metaopt.experiments.plan_file import parse_plan
@@ -101,14 +101,24 @@ def test_a_key_alone_and_no_key_at_all_take_the_declared_ranges():
 
 
 def test_each_whole_number_gets_its_share():
-    assert Counter(Span(0, 3, False, True).at((k + 0.5) / 100) for k in range(100)) == dict.fromkeys(range(4), 25)
+    drawn = settings({"n": Integer(0, 3)}, 64, "sobol", 1)
+    assert Counter(each["n"] for each in drawn) == dict.fromkeys(range(4), 16)
 
 
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=2, unique=True), st.floats(0, 1))
-def test_a_sample_stays_in_its_range(ends, share):
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=2, unique=True))
+def test_a_sample_stays_in_its_range(ends):
     low, high = sorted(ends)
     for log in {False, low > 0}:
-        assert low <= Span(low, high, log, False).at(share) <= high
+        assert all(low <= each["x"] <= high for each in settings({"x": Real(low, high, log=log)}, 8, "lhs", 1))
+
+
+def test_an_axis_may_be_a_variable_of_a_space():
+    vary = {"pop": Integer(10, 80, log=True), "social": Real(1, 3), "dim": Choice([2, 3])}
+    typed = plan_from(None, vary, algos="pso", problems="sphere", samples=4)
+    written = sweep("pop=10..80:log", "social=1:3", "dim=2..3", samples=4)
+    assert (
+        len(typed.tasks) == 8 and labels(typed) == labels(written) and labels(typed, "case") == labels(written, "case")
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,12 +129,12 @@ def test_a_sample_stays_in_its_range(ends, share):
         ("pop=10,0", "pop must be a whole number"),
         ("pop=10,2.5", "pop must be a whole number"),
         ("pop=", "pop has no values"),
-        ("pop=40..20", "the lower first"),
+        ("pop=40..20", "lower"),
         ("pop=10:100:10", "LOW:HIGH"),
         ("social=0.1..0.9", "LOW:HIGH"),
-        ("social=3:1", "from a lower number to a higher one"),
+        ("social=3:1", "the lower one first"),
         ("social=0:1:log", "must start above 0"),
-        ("social=nan:1", "social must be a number"),
+        ("social=nan:1", "needs finite bounds"),
         ("instance", "declares no tuning range"),
         ("=1,2", "write what to vary"),
     ],

@@ -15,11 +15,9 @@ import metaopt
 from metaopt import InputError
 from metaopt.algorithms.pso import ParticleSwarm
 from metaopt.api import tabulate
-from metaopt.experiments import batches
 from metaopt.experiments.plan import Key, Outcome, Plan, Task
 from metaopt.experiments.runs import Design, Role
 from metaopt.parallel import processes
-from metaopt.parallel.pool import Pool
 
 SMALL = "--algo pso --problem sphere:dim=3 --evals 200"
 
@@ -74,11 +72,6 @@ def test_unlike_results_are_refused(cli, change, term):
     assert Path("here/results.sqlite").read_bytes() == before
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    monkeypatch.setattr("metaopt.reports.report.write_report", lambda *given: None)
-
-
 def test_an_edited_helper_module_is_refused_unless_nothing_had_worked(no_report):
     Path("uses.py").write_text("from shape import cost")
     spec = "uses.py:cost:bounds=0:1,dim=2"
@@ -131,8 +124,7 @@ def test_failed_runs_are_recorded_and_the_rest_go_on(cli):
     assert all(cause in error for cause, error in zip(causes.values(), rows["error"], strict=False))
 
 
-def test_a_command_in_which_every_run_fails_fails(cli, monkeypatch):
-    monkeypatch.setattr(batches, "choose_pool", lambda *given: Pool(batches.perform))
+def test_a_command_in_which_every_run_fails_fails(cli, in_this_process):
     Path("bad.py").write_text("def cost(x): return float('inf')")
     assert "2 of 2 runs failed" in cli("bench --algo pso --problem bad.py --bounds -1:1 --dim 2 --runs 2", fails=True)
 
@@ -187,3 +179,56 @@ def test_any_kind_of_task_runs_and_resuming_retries_only_what_raised(no_report):
     assert results.rows[["score", "mended"]].to_numpy().tolist() == [[1, False], [2, True], [3, False]]
     with pytest.raises(InputError, match="another kind of experiment"):
         tabulate(replace(plan, design=Design()), workers=1, out="here")
+
+
+def test_a_time_limit_ends_each_run_and_a_hung_one_is_named_and_ended(cli, monkeypatch):
+    monkeypatch.setattr("metaopt.experiments.stragglers._LEAST_SECONDS", 1)
+    monkeypatch.setattr("metaopt.experiments.stragglers._TIMES_ITS_LIKE", 2)
+    monkeypatch.setattr("metaopt.experiments.benchmark._GRACE_SECONDS", 6)
+    Path("slow.py").write_text("import time\nfine = lambda x: x @ x\nhangs = lambda x: time.sleep(1000)")
+    specs = "slow.py:fine slow.py:hangs --bounds=0:1 --dim 2"
+    found = cli(f"bench --algo pso --problem {specs} --runs 1 --evals 1e9 --max-time 0.05 --workers 1 --out here")
+    fine, hung = pd.read_csv("here/results.csv").itertuples()
+    assert fine.timed_out and fine.status == "ok" and 0 < fine.evals < 1e9 and "past the time limit" in hung.error
+    assert "A run of pso on slow.py:hangs" in found["stderr"] and "time limit ended 1 of 2" in " ".join(found["notes"])
+
+
+def test_a_sweep_reports_nothing_on_a_parameter_without_effect(cli):
+    found = cli(f"sweep {SMALL.replace('pso', 'ga:crossover=0')} --vary pop=5,150 crossover_index=1,9 --out here")
+    assert found["notes"][0].startswith("crossover_index had no effect")
+    assert "the parameter that matters is pop" in found["conclusion"]
+    assert "crossover_index" not in Path("here/tables/effects.md").read_text()
+    assert cli("report here")["notes"] == found["notes"]
+
+
+def test_bench_and_sweep_take_named_and_typed_variables(same_rows):
+    def cost(p, goal):
+        sorted_out = np.abs(p["order"] - np.arange(3)).sum()
+        return abs(np.log10(p["rate"]) - goal) + p["depth"] + p["kind"](0) + p["mask"].sum() + sorted_out
+
+    space = {
+        "rate": metaopt.Real(1e-5, 1, log=True),
+        "depth": metaopt.Integer(2, 9),
+        "kind": metaopt.Choice([math.cos, math.sin]),
+        "mask": metaopt.Binary(3),
+        "order": metaopt.Permutation(3),
+    }
+    problem = metaopt.Problem(cost, space, args=(-3,))
+    rows = bench(problem, max_evals=2000, out="here")
+    assert rows["best_value"].min() == pytest.approx(2, abs=0.01)
+    same_rows(bench(problem, max_evals=2000, out="here", runs=4, workers=2), bench(problem, max_evals=2000, runs=4))
+    swept = metaopt.sweep("ga", problem, {"pop": [10, 20]}, runs=2, max_evals=200, workers=1)
+    assert (swept["status"] == "ok").all() and len(swept) == 4
+
+
+def test_an_algorithm_in_a_file_is_swept_and_is_the_control_wherever_the_file_lies(cli):
+    for folder in "a", "b":
+        Path(folder).mkdir()
+        Path(folder, "mine.py").write_text("from metaopt.algorithms.pso import ParticleSwarm as P\nclass Mine(P): pass")
+    found = cli(f"bench {SMALL} --algo a/mine.py:Mine:pop=10 --control Mine --runs 5 --workers 2 --out here")
+    assert "the control a/mine.py:Mine:pop=10" in found["conclusion"] == cli("report here")["conclusion"]
+    swept = metaopt.sweep("b/mine.py:Mine", "sphere:dim=3", {"pop": [10, 20]}, runs=5, max_evals=200, workers=1)
+    benched = pd.read_csv("here/results.csv").query("algo != 'pso'")["best_value"]
+    assert list(swept["best_value"][:5]) == pytest.approx(list(benched))
+    assert "unknown control 'de'" in cli(f"bench {SMALL} --control de --out new", fails=True)
+    assert not Path("new").exists()

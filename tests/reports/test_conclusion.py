@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from metaopt.analysis.significance import Significance
 from metaopt.experiments.runs import Design, Role, Varied
 from metaopt.reports.caveats import caveats
 from metaopt.reports.conclusion import conclude
+from metaopt.reports.report import write_report
 
 
 def ranks(results):
@@ -171,3 +173,37 @@ def test_repeats_are_tested_on_their_folds(experiment):
     t = gains.mean() / np.sqrt((1 / 15 + 0.5) * gains.var(ddof=1))
     assert found.within["p"].tolist() == pytest.approx([2 * stats.t.sf(t, 14)])
     assert found.within["effect"].tolist() == pytest.approx([np.mean(gains > 0)])
+
+
+@pytest.mark.parametrize("columns", [{"optimum": 0.0}, {}])
+@pytest.mark.parametrize("problems", [1, 3, 12])
+def test_those_that_solve_it_are_ranked_by_the_evaluations_needed(experiment, columns, problems):
+    """`exact` ends 9e-10 lower, and gets there later."""
+    ends, needs = {"exact": 0.0, "quick": 9e-10, "stuck": 0.1}, {"exact": 800, "quick": 200, "stuck": 50}
+    results = experiment({f"p{n}": {name: [end] * 20 for name, end in ends.items()} for n in range(problems)}, columns)
+    histories = [np.array([[1, 9.0], [needs[row.algo] + row.run, row.best_value]]) for row in results.rows.itertuples()]
+    results = replace(results, histories=lambda: histories)
+    assert ranks(results) == {"quick": 1, "exact": 2, "stuck": 3}
+    text = said(results)
+    assert "all of these solve it" in text and "needs significantly fewer evaluations than exact" in text
+    assert "significantly better than stuck" in text and "better than exact" not in text
+
+
+def test_a_large_offset_does_not_make_a_tie(experiment):
+    assert ranks(experiment({"p": {"a": [1e6 + 0.1], "b": [1e6]}})) == {"b": 1, "a": 2}
+
+
+def test_a_shared_first_place_is_no_win(experiment):
+    entries = ranking(experiment({"p": {"a": [1.0], "b": [1.0]}, "q": {"a": [1.0], "b": [2.0]}}))
+    assert [(entry["wins"], entry["ties"]) for entry in entries] == [(1, 1), (0, 1)]
+
+
+def test_long_settings_get_short_labels_and_a_key(experiment, noisy, tmp_path):
+    specs = [f"pso:pop={pop},social=1.23456,cognitive=2.34567" for pop in (30, 20, 10)]
+    values = {"de:pop=5": noisy(9)} | {spec: noisy(-k) for k, spec in enumerate(specs)}
+    summary = write_report(experiment({"p": values}), tmp_path, plots=False)
+    assert "pso#3 is significantly better than pso#2, pso#1 and de:pop=5" in summary.conclusion
+    assert (
+        summary.ranking[0]["algo"] == specs[2] and f"pso\\#3 | {specs[2]}" in (tmp_path / "tables/key.md").read_text()
+    )
+    assert set(pd.read_csv(tmp_path / "tables/summary.csv")["algo"]) == set(values)

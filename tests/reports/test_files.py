@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from scipy.stats import f_oneway, rankdata
 
 from metaopt import InputError
 from metaopt.analysis.curves import Curves
@@ -54,6 +55,7 @@ def folder(experiment, tmp_path_factory):
         labels={"mae": "MAE (mean absolute error)"},
         design=Design(directions={"mae": "lower"}),
         title=NAMES[0],
+        control=NAMES[2],
     )
     return write_report(results, tmp_path_factory.mktemp("report")).page.parent
 
@@ -70,7 +72,7 @@ def test_the_page_is_self_contained_and_names_stay_text(folder):
 @pytest.mark.parametrize("figure", ["ranks", "boxes", "convergence", "targets"])
 def test_names_stay_text_in_figures(folder, figure):
     texts = [text.strip() for text in ElementTree.parse(folder / "figures" / f"{figure}.svg").getroot().itertext()]
-    assert set(NAMES[1:]) <= set(texts)
+    assert set(NAMES[1:]) <= {text.removesuffix(" *").removesuffix(" (control)") for text in texts}
 
 
 def test_names_stay_text_in_markdown(folder):
@@ -173,6 +175,7 @@ def test_a_sweeps_effects_find_the_parameter_that_matters(experiment, noisy):
     effects = Effects(Ranking(experiment({"p": values}, columns, varied=[Varied("rate"), Varied("pop")])))
     assert [factor.varied.column for factor in effects.factors] == ["pop", "rate"]
     assert [effects.shares[factor] for factor in effects.factors] == pytest.approx([0.89, 0], abs=0.02)
+    assert effects.shown == effects.factors[:1]
 
 
 def test_a_report_without_plots_imports_nothing_slow(tmp_path):
@@ -215,3 +218,20 @@ def test_a_report_that_cannot_be_written_names_its_folder(experiment, tmp_path):
 def test_the_table_of_tests_says_when_the_runs_are_too_few(experiment, noisy, tmp_path, runs, said):
     write_report(experiment({"p": {"a": noisy(0, runs), "b": noisy(1, runs)}}), tmp_path, plots=False)
     assert ("too few runs" in (tmp_path / "tables/pairs.md").read_text()) == said
+
+
+def test_a_parameters_test_is_the_analysis_of_variance_of_the_ranks(experiment, monkeypatch):
+    random, seen = np.random.default_rng(3), []
+    values = {f"de:pop={pop}": random.normal(pop / 30, 1, 12) for pop in (10, 20, 40)}
+    monkeypatch.setattr("metaopt.analysis.effects.holm", lambda p, family: seen.extend(p) or p)
+    Effects(Ranking(experiment({"p": values}, {"pop": np.repeat([10, 20, 40], 12)}, varied=[Varied("pop")])))
+    assert seen == pytest.approx([f_oneway(*rankdata(list(values.values())).reshape(3, 12)).pvalue])
+
+
+@pytest.mark.parametrize("name", ["results.csv", "tables/ranking.tex"])
+def test_an_edited_file_of_a_report_is_kept(experiment, tmp_path, name):
+    write_report(experiment({"p": {"a": [1.0], "b": [2.0]}}), tmp_path, plots=False)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=f"{name} was changed"):
+        write_report(experiment({"p": {"a": [3.0], "b": [2.0]}}), tmp_path, plots=False)
+    assert (tmp_path / name).read_text() == "mine"

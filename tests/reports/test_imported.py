@@ -120,3 +120,12 @@ def test_a_name_that_fits_two_problems_is_refused(experiment, tmp_path):
     (tmp_path / "x.csv").write_text("problem,best\nsphere,1\n")
     with pytest.raises(InputError, match="could be sphere:dim=2 or sphere:dim=3"):
         add_csv(experiment({"sphere:dim=2": {"a": [1.0]}, "sphere:dim=3": {"a": [1.0]}}), tmp_path / "x.csv")
+
+
+def test_several_lines_of_a_run_are_its_curve(added, tmp_path):
+    steps = [(2, 1000, 7), (1, 10, 9), (1, 500, 2), (2, 10, 5), (1, 1000, 1)]
+    both = added(HEADER + "".join(f"ackley,theirs,{run},{evals},{value}\n" for run, evals, value in steps))
+    assert both.rows[4:][["evals", "best_value"]].to_numpy().tolist() == [[1000, 5], [1000, 1]]
+    assert [each.tolist() for each in both.histories()][4:] == [[[10, 5], [1000, 5]], [[10, 9], [500, 2], [1000, 1]]]
+    write_report(both, tmp_path / "out")
+    assert "theirs" in (tmp_path / "out/figures/convergence.svg").read_text()
