@@ -2,7 +2,8 @@
 
 The first begins at the best point of a small sample or of `x0`, or at the incumbent of whatever ran before. Restarts
 begin in turn at the best of a new sample, and at the incumbent with a few coordinates changed, as in basin hopping.
-Only those restarts change integers, choices and permutations.
+Only restarts change integers, choices and permutations. In more than 1,000 dimensions a descent moves a random part of
+the coordinates, and the next goes on from the incumbent.
 """
 
 import math
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.algorithms.operators.linearization import ask
+from metaopt.algorithms.operators.linearization import MOST_AXES, ask
 from metaopt.core.algorithm import Algorithm, Stage, Task
 from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INFEASIBLE, INVALID
@@ -36,7 +37,7 @@ class RestartedDescent(Algorithm):
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
         if task.best_cost >= INVALID:
             return self.from_sample(task)
-        if last is None:
+        if last is None or task.dim > MOST_AXES:
             return self.from_incumbent(task)
         return self.from_sample(task) if task.stage % 2 else self.from_neighbour(task)
 
@@ -51,9 +52,11 @@ class RestartedDescent(Algorithm):
     def from_neighbour(self, task: Task) -> Stage:
         """A descent from the best point, after one coordinate is changed, or with half the chance two, and so on."""
         order, shares, reaches = task.uniform(3 * task.dim).reshape(3, -1)
+        order[task.space.steps > 0] *= 0.2  # a descent will move the reals anyway
         changed = order.argsort()[: 1 - int(math.log2(1 - task.uniform(1)[0]))]
         point, steps = task.best_point.copy(), task.space.steps
-        moves = np.copysign(steps * (1 - np.log2(1 - reaches)).astype(int), shares - 0.5)  # integers go to near values
+        counts = np.floor(np.maximum(steps, 1e-300) ** -(reaches**3))  # an integer mostly goes to a near value
+        moves = np.copysign(steps * counts, shares - 0.5)
         stepped = np.where(np.abs(point + moves - 0.5) < 0.5, point + moves, point - moves).clip(0, 1)
         point[changed] = np.where(task.space.integer, stepped, shares)[changed]
         return Stage(self, self.begin(task, point), _most_evals(task))

@@ -49,11 +49,11 @@ def _lagrangian_slope(model: Linearization, multipliers: Floats, k: int) -> floa
 @kernel
 def _update_hessian(s: SqpState) -> None:
     now, model, qp = s.now, s.model, s.model.program
-    if model.now.residuals and now.gain > 0.2 * now.merit:  # the hybrid of Fletcher and Xu
+    if model.now.residuals and not model.now.blind and now.gain > 0.2 * now.merit:  # the hybrid of Fletcher and Xu
         linear.pose_gauss_newton(model)
         for k in range(len(s.move)):
             qp.hessian[k, k] += 1e-3 * norm(qp.gradient) / now.reach
-    elif not now.lines:
+    elif model.now.blind or not now.lines:
         set_identity(qp.hessian, norm(qp.gradient) / _FIRST_STEP or 1.0)
     elif now.moved:
         for k in range(len(s.move)):
@@ -64,10 +64,9 @@ def _update_hessian(s: SqpState) -> None:
 @kernel
 def _merit(s: SqpState, outputs: Floats) -> float:
     """The l1 penalty function; while the linearised constraints contradict each other, their violation alone."""
-    value = linear.objective(s.model, outputs)
-    if value == math.inf:
-        return value
-    value *= not s.now.restoring
+    if not linear.is_usable(s.model, outputs, s.model.now.blind):
+        return math.inf
+    value = 0.0 if s.now.restoring else linear.objective(s.model, outputs)
     for i in range(len(s.weights)):
         value += s.weights[i] * violation(s.model, i, outputs[s.model.now.first + i])
     return value
@@ -80,7 +79,7 @@ def _begin_line(s: SqpState) -> None:
     for i in range(len(s.excess)):
         s.excess[i] = qp.offsets[i] + dot(qp.normals[i], qp.step)
     correct(qp, s.excess, qp.step)  # what rounding has left
-    now.restoring = False
+    now.restoring = model.now.blind
     for i in range(len(s.weights)):
         now.restoring |= abs(qp.multipliers[i]) >= qp.highest[i]
     now.slope = 0.0 if now.restoring else dot(qp.gradient, qp.step)
@@ -141,7 +140,7 @@ def _end_line(s: SqpState) -> None:
     stuck = gain <= least or (not central and now.share * now.length < DIFFERENCE_STEPS[0])
     now.gain, now.moved = math.inf if now.restoring else gain, not (stuck or now.restoring)
     now.slow = now.slow + 1 if now.restoring and gain < 0.05 * now.merit else 0
-    now.lines, model.now.level = now.lines + 1, model.now.level + stuck
+    now.lines, model.now.level = now.lines + (not model.now.blind), model.now.level + stuck
     hopeless = not now.restoring and pace < _HOPELESS * (now.best - now.incumbent + 1e-7 * abs(now.best))
     converged = central and now.length > 0.0 and -now.slope <= least
     over = hopeless or converged or now.slow > 3 or model.now.level == len(DIFFERENCE_STEPS)
@@ -156,7 +155,7 @@ def _search_line(s: SqpState) -> None:
         now.best = merit
         copy_row(s.best_point, s.trial[0])
         copy_row(s.best_outputs, s.outputs[0])
-    if merit < math.inf and _correct(s, s.outputs[0]):
+    if linear.is_usable(s.model, s.outputs[0], True) and _correct(s, s.outputs[0]):
         return
     foreseen = now.share * now.slope
     if now.best <= now.merit + _ARMIJO * foreseen or -foreseen <= _ROUNDING * abs(now.merit) or now.trials > 10:

@@ -62,11 +62,12 @@ class Driver:
         function, encoding = decoder(space)
         self._decode = self._bind(function, encoding, loop.TABLES)
         self._project = self._fill_linear = NOTHING
-        self._matrix = None
+        self._matrix, self.meets_linear = None, False
         if linear := [each for each in constraints if each.fun is None]:
             self._matrix, projection = read_linear(linear, space)
             self._fill_linear = self._bind(fill_linear, self._matrix, loop.TABLES)
             self._project = self._bind(project, projection, loop.TABLES) if projection else NOTHING
+            self.meets_linear = projection is not None and projection.thorough
             self._scale_linear()
         self._lasting = len(self._pins)
 
@@ -85,11 +86,6 @@ class Driver:
     @tolerance.setter
     def tolerance(self, tolerance: Floats) -> None:
         self.layout.scoring.tolerance[:] = tolerance
-
-    @property
-    def projects(self) -> bool:
-        """Whether points are moved onto the linear constraints."""
-        return self._project is not NOTHING
 
     @property
     def weights(self) -> Floats:

@@ -18,7 +18,7 @@ from metaopt.core.spaces.variables import REAL
 DIFFERENCE_STEPS = (2e-8, 4e-6, 1e-3, 1e-10)
 SETTLED = 1e-14  # a relative gain that rounding could have made
 _PRICE = 1e7  # of violating a linearised constraint, in units of the objective's slope
-_MOST_AXES = 500  # a step costs the cube of their number
+MOST_AXES = 1000  # a step costs the cube of their number
 _MOST_CELLS = 20_000_000  # of the Jacobian
 
 START, DIFFERENCES, STEP, OVER = range(4)  # what a descent waits for
@@ -40,10 +40,10 @@ class Linearization(NamedTuple):
 def make_linearization(task: Task, point: Floats, outputs: Floats | None) -> Linearization:
     """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
     layout, axes = task.outputs, np.flatnonzero((task.space.kind == REAL) & (task.space.steps == 0)).astype(np.int64)
-    if len(axes) > (most := max(min(_MOST_AXES, _MOST_CELLS // layout.width), 1)):
+    if len(axes) > (most := max(min(MOST_AXES, _MOST_CELLS // layout.width), 1)):
         axes = np.sort(axes[task.uniform(len(axes)).argsort()[:most]])
     count = len(layout.equality)
-    phase = START if outputs is None else DIFFERENCES if len(axes) and np.isfinite(outputs).all() else OVER
+    phase = START if outputs is None else DIFFERENCES
     return Linearization(
         point=point.copy(),
         values=np.zeros(layout.width) if outputs is None else outputs.copy(),
@@ -54,7 +54,7 @@ def make_linearization(task: Task, point: Floats, outputs: Floats | None) -> Lin
         equality=layout.equality.copy(),
         tolerance=layout.tolerance.copy(),
         program=make_program(len(axes), count),
-        now=scalars(phase=phase, residuals=layout.residuals, first=layout.width - count, probed=0, level=0),
+        now=scalars(phase=phase, residuals=layout.residuals, first=layout.width - count, probed=0, level=0, blind=0),
     )
 
 
@@ -67,11 +67,9 @@ def make_batch(model: Linearization) -> tuple[Floats, Floats]:
 
 @kernel
 def objective(model: Linearization, outputs: Floats) -> float:
-    """The objective of a row of outputs; infinite if any of them is not finite."""
+    """The objective of a row of outputs; infinite where there is none."""
     residuals = outputs[: model.now.residuals]
     value = dot(residuals, residuals) if len(residuals) else outputs[0]
-    for output in outputs[model.now.first :]:
-        value = value if math.isfinite(output) else math.inf
     return value if math.isfinite(value) else math.inf
 
 
@@ -82,14 +80,35 @@ def violation(model: Linearization, i: int, value: float) -> float:
 
 
 @kernel
+def is_usable(model: Linearization, outputs: Floats, blind: bool) -> bool:
+    """Whether a point has values of all the constraints, and of the objective unless the descent is `blind` to it."""
+    usable = blind or objective(model, outputs) < math.inf
+    for value in outputs[model.now.first :]:
+        usable &= math.isfinite(value)
+    return usable
+
+
+@kernel
+def _can_descend(model: Linearization) -> bool:
+    """The objective may have no value outside the constraints. From there, a descent goes blind until it is inside."""
+    outside = False
+    for i in range(len(model.norms)):
+        outside |= violation(model, i, model.values[model.now.first + i]) > 0.0
+    model.now.blind = objective(model, model.values) == math.inf
+    return len(model.axes) > 0 and is_usable(model, model.values, outside)
+
+
+@kernel
 def ask(s: Any, rng: Rng, progress: float) -> int:
     """For a state with a `model`: the next points of its differences, or else the end of its step."""
     model, now = s.model, s.model.now
+    if now.phase == OVER or (now.phase == DIFFERENCES and not _can_descend(model)):
+        return 0
     if now.phase != DIFFERENCES:
         copy_row(s.trial[0], model.point)
         for k in range(len(model.axes)):
             s.trial[0, model.axes[k]] = clip(model.point[model.axes[k]] + model.step[k])
-        return int(now.phase != OVER)
+        return 1
     each, size = 2 if now.level else 1, DIFFERENCE_STEPS[now.level]
     rows = min(len(s.trial), each * (len(model.axes) - now.probed))
     for i in range(rows):
@@ -107,14 +126,14 @@ def learn(model: Linearization, trial: Floats, outputs: Floats) -> bool:
     now, qp = model.now, model.program
     if now.phase == START:
         copy_row(model.values, outputs[0])
-        now.phase = DIFFERENCES if len(model.axes) and objective(model, outputs[0]) < math.inf else OVER
+        now.phase = DIFFERENCES
         return False
     each, upper = 2 if now.level else 1, len(model.norms)
     lower = upper + len(model.axes)
     for i in range(0, len(outputs), each):
         k, j, other = now.probed, model.axes[now.probed], i + each - 1
         a, b = trial[i, j] - model.point[j], trial[other, j] - model.point[j]
-        a_holds, b_holds = objective(model, outputs[i]) < math.inf, objective(model, outputs[other]) < math.inf
+        a_holds, b_holds = is_usable(model, outputs[i], now.blind), is_usable(model, outputs[other], now.blind)
         weight_a, weight_b = a_holds / a, b_holds / b
         if a_holds and b_holds:  # the slope of the parabola through three points
             weight_a, weight_b = (b / (a * (b - a)), a / (b * (a - b))) if each == 2 else (weight_a, 0.0)
@@ -135,7 +154,8 @@ def pose_gradient(model: Linearization, outputs: Floats) -> None:
     """Write the objective's gradient into the program; that of a sum of squares where the residuals are `outputs`."""
     residuals = outputs[: model.now.residuals]
     for k in range(len(model.axes)):
-        model.program.gradient[k] = 2.0 * dot(residuals, model.slopes[k]) if len(residuals) else model.slopes[k, 0]
+        slope = 2.0 * dot(residuals, model.slopes[k]) if len(residuals) else model.slopes[k, 0]
+        model.program.gradient[k] = 0.0 if model.now.blind else slope
 
 
 @kernel

@@ -3,7 +3,7 @@
 Optima often lie where many such limits meet, and there ranking alone wastes nearly all points.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from metaopt.engine.constraints.limits import Constraint
 _MOST_WORK = 1_000_000  # for a point: sweeps x the cells of the matrix
 _MOST_SWEEPS, _PLAIN_SWEEPS = 100, 3
 _OVERSHOOT = 1.5  # of later sweeps, which makes them converge much sooner
+_RANK = 1e-10  # below this singular value, an equality follows from the others
 _MARGIN = 2e-15  # of a value's range over the box, so that rounding leaves a point inside
 
 
@@ -38,6 +39,11 @@ class Projection(NamedTuple):
     slack: Floats  # a gap this small is rounding
     offsets: Floats  # scratch
 
+    @property
+    def thorough(self) -> bool:
+        """Whether it can afford all its sweeps."""
+        return self.slopes.size * _MOST_SWEEPS <= _MOST_WORK
+
 
 def read_linear(constraints: list[Constraint], space: Space) -> tuple[Matrix, Projection | None]:
     """There is no projection if it would take too long, or could move nothing."""
@@ -45,18 +51,35 @@ def read_linear(constraints: list[Constraint], space: Space) -> tuple[Matrix, Pr
 
     stacked = sparse.vstack([each.matrix for each in constraints], format="csr")
     stacked.sum_duplicates()  # which also sorts each row
-    matrix = Matrix(stacked.indptr.astype(np.int64), stacked.indices.astype(np.int64), stacked.data)
-    movable = (space.kind == REAL) & (space.scale == LINEAR)
+    matrix = _compressed(stacked)
     if stacked.shape[0] * space.dim > _MOST_WORK:
         return matrix, None
     with np.errstate(all="ignore"):
-        slopes = np.ascontiguousarray((stacked.toarray() * (space.upper - space.lower) * movable)[:, space.free])
-        if not 0 < np.sum(slopes**2) < np.inf:
+        rows, widths = stacked.toarray(), (space.upper - space.lower) * ((space.kind == REAL) & (space.scale == LINEAR))
+        if not 0 < np.sum((rows * widths) ** 2) < np.inf:
             return matrix, None
     lower, upper = np.hstack([np.array([each.lower, each.upper]) for each in constraints])
+    equal = lower == upper
+    mixing = _orthonormalizing(rows[equal] * widths)
+    rows = np.vstack([rows[~equal], mixing @ rows[equal]])
+    lower, upper = (np.r_[each[~equal], mixing @ each[equal]] for each in (lower, upper))
+    slopes = np.ascontiguousarray((rows * widths)[:, space.free])
     slack = _MARGIN * np.abs(slopes).sum(axis=1)
     margin = np.minimum(2 * slack, (upper - lower) / 2)
-    return matrix, Projection(matrix, slopes, lower + margin, upper - margin, slack, np.empty(len(lower)))
+    limits = lower + margin, upper - margin, slack, np.empty(len(lower))
+    return matrix, Projection(_compressed(sparse.csr_array(rows)), slopes, *limits)
+
+
+def _compressed(matrix: Any) -> Matrix:
+    return Matrix(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
+
+
+def _orthonormalizing(slopes: Floats) -> Floats:
+    """What turns equalities into orthogonal ones with the same solutions, so that one sweep can meet them all."""
+    lengths = np.linalg.norm(slopes, axis=1)
+    lengths[lengths == 0] = np.inf
+    left, values, _ = np.linalg.svd(slopes / lengths[:, None], full_matrices=False)
+    return (left[:, values > _RANK] / values[values > _RANK]).T / lengths
 
 
 @kernel

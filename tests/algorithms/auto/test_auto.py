@@ -34,7 +34,7 @@ def test_bbob_targets_take_half_the_evaluations_of_the_best_peer(budget, share):
 
 @pytest.mark.parametrize("name", DESIGNS["DESIGNS"])
 def test_designs_reach_their_published_optima(name):
-    assert len(DESIGNS["successes"](DESIGNS["DESIGNS"][name], "auto", seeds=10)) >= 9
+    assert len(DESIGNS["successes"](name, "auto", seeds=10)) >= 9
 
 
 def test_a_tiny_feasible_region_is_found_and_searched():
