@@ -54,7 +54,7 @@ def _fold(x: float, margin: float) -> float:
 def ask(s: CmaesState, rng: Rng, progress: float) -> int:
     if s.now.stopped:
         return 0
-    dim, pop = s.z.shape
+    pop = len(s.trial)
     fill_normal(rng, s.z)  # eq. 38
     diagonal, x = s.cholesky.shape[1] == 1, s.scratch
     for j, axis in enumerate(s.axes):

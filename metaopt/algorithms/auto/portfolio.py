@@ -1,91 +1,106 @@
-"""The default algorithm: a scheduler of the others. docs/auto.md gives the reasons, and `turns.py` the settings.
+"""The default algorithm: a portfolio of the others. `rule.py` shares out the budget among the `METHODS` below."""
 
-A cheap opening solves smooth and separable functions. After it, ever wider runs of CMA-ES set the pace, and each
-other method gets a share of what those have spent.
-"""
-
-from collections.abc import Callable
-from dataclasses import replace
-
-from metaopt.algorithms.auto import turns
-from metaopt.algorithms.auto.turns import Diary
+from metaopt.algorithms.auto import methods, rule
+from metaopt.algorithms.auto.rule import Method, Portfolio
 from metaopt.algorithms.bfgs import went_smoothly
 from metaopt.core.algorithm import Algorithm, Stage, Task
 
-Turn = Callable[[Task, Diary], Stage]
 
-_GAIN, _MOVE = 1e-9, 1e-7  # of the cost and of the box; less of either is the same optimum found again
-_COARSE = ("sweep", "evolve", "step_integer")  # turns that end before their best point is precise
+def _always(task: Task, portfolio: Portfolio) -> bool:
+    return True
+
+
+def _descent_fits(task: Task, portfolio: Portfolio) -> bool:
+    room_for_a_step = task.budget >= min(8 * task.dim, 2 * task.dim + 40)
+    return room_for_a_step and not portfolio["bfgs"].runs and not task.constrained
+
+
+def _untested(task: Task, portfolio: Portfolio) -> bool:
+    fits = task.budget >= 8 * task.dim
+    return fits and bool(portfolio["bfgs"].runs) and not portfolio["separability test"].runs
+
+
+def _smooth(task: Task, portfolio: Portfolio) -> bool:
+    descent = portfolio["bfgs restart"].state or portfolio["bfgs"].state
+    return descent is not None and went_smoothly(descent) and not _mixed(task, portfolio)
+
+
+def _multistart_fits(task: Task, portfolio: Portfolio) -> bool:
+    return task.budget > 300 * task.dim and _smooth(task, portfolio)
+
+
+def _rough(task: Task, portfolio: Portfolio) -> bool:
+    return not _smooth(task, portfolio)
+
+
+def _unpolished(task: Task, portfolio: Portfolio) -> bool:
+    """A descent that nothing has beaten may have stopped short. Other incumbents lack their last digits."""
+    unbeaten = portfolio.leader in ("bfgs", "bfgs restart") and portfolio["ipop"].runs
+    separable = portfolio.leader == "separability test" and portfolio["separability test"].spent > task.dim + 1
+    wanted = unbeaten or separable or portfolio.leader in _COARSE
+    return bool(wanted) and not portfolio["polish"].fruitless and not task.constrained
+
+
+def _unrefined(task: Task, portfolio: Portfolio) -> bool:
+    coarse = portfolio.leader in _COARSE or (task.has_x0 and not portfolio["refinement"].runs)
+    return coarse and not portfolio["refinement"].fruitless and not task.space.steps.all()
+
+
+def _unswept(task: Task, portfolio: Portfolio) -> bool:
+    return not portfolio["sweep"].fruitless and not task.constrained and task.budget > 100 * task.dim
+
+
+def _swarm_fits(task: Task, portfolio: Portfolio) -> bool:
+    return task.budget > 150 * task.dim
+
+
+def _evolution_fits(task: Task, portfolio: Portfolio) -> bool:
+    return task.budget > 300 * task.dim
+
+
+def _mixed(task: Task, portfolio: Portfolio) -> bool:
+    return bool(task.space.steps.any())
+
+
+def _evolution_opens(task: Task, portfolio: Portfolio) -> bool:
+    return (task.constrained or _mixed(task, portfolio)) and task.budget > 100 * task.dim
+
+
+def _constrained(task: Task, portfolio: Portfolio) -> bool:
+    return task.constrained and not task.space.steps.all()
+
+
+def _neighbours_left(task: Task, portfolio: Portfolio) -> bool:
+    untried = portfolio["integer step"].fruitless < 2 * task.space.integer.sum()
+    return bool(untried and task.spent and not task.space.steps.all())
+
+
+_COARSE = "sweep", "haco-ba", "lshade", "early lshade"
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("sqp", methods.sqp, _constrained),
+        Method("bfgs", methods.bfgs, _descent_fits),
+        Method("separability test", methods.separability_test, _untested, delay=3),
+        Method("early lshade", methods.early_lshade, _evolution_opens, share=3),
+        Method("ipop", methods.ipop, _always, delay=5),
+        Method("polish", methods.polish, _unpolished, share=0.4, delay=4, local=True),
+        Method("integer step", methods.integer_step, _neighbours_left, share=0.5, delay=2),
+        Method("refinement", methods.refinement, _unrefined, share=0.35, delay=30, local=True),
+        Method("haco-ba", methods.haco_ba, _swarm_fits, share=0.35, delay=50),
+        Method("bfgs restart", methods.bfgs, _multistart_fits, share=0.4, delay=75),
+        Method("cmaes restart", methods.cmaes_restart, _rough, share=0.1, delay=450),
+        Method("sweep", methods.sweep, _unswept, share=0.07, delay=500),
+        Method("lshade", methods.lshade, _evolution_fits, share=0.25, delay=1600),
+    )
+}
 
 
 class Auto(Algorithm):
-    """Picks and combines BFGS, coordinate search, CMA-ES and L-SHADE by dimension, budget, variables and progress."""
+    """A portfolio of local and global methods, which gives most of the budget to those that are gaining."""
 
     detects_noise = True
 
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
-        if last is None:
-            diary, turn = Diary(), _opening(task)
-        else:
-            diary = _review(task, last)
-            turn = _follow_up(task, diary) or _owed(task, diary) or turns.widen
-        diary.turn, diary.began = turn.__name__, task.spent
-        diary.best_point, diary.best_cost = task.best_point, task.best_cost
-        return replace(turn(task, diary), notes={"diary": diary})
-
-
-def _opening(task: Task) -> Turn:
-    if task.constrained:  # slopes and axes end at a constraint's edge
-        return turns.evolve if task.budget >= 500 * task.dim else turns.widen
-    return turns.descend if task.budget >= min(8 * task.dim, 2 * task.dim + 40) else turns.widen  # room for one step
-
-
-def _review(task: Task, last: Stage) -> Diary:
-    """Enter what the last turn cost and brought."""
-    diary: Diary = last.notes["diary"]
-    diary.spent[diary.turn] = diary.spent.get(diary.turn, 0) + task.spent - diary.began
-    lower = task.best_cost < diary.best_cost - _GAIN * abs(task.best_cost)
-    diary.gained = bool(lower and abs(task.best_point - diary.best_point).max() > _MOVE)
-    if diary.turn == "descend":
-        diary.smooth = went_smoothly(last.state)
-    if diary.gained:
-        diary.holder, diary.untried = diary.turn, 2 * len(turns.movable_integers(task)) * turns.has_reals(task)
-    elif diary.turn == "step_integer":
-        diary.move, diary.untried = diary.move + 1, diary.untried - 1
-    return diary
-
-
-def _follow_up(task: Task, diary: Diary) -> Turn | None:
-    """What the last turn, a new record or the user's own start calls for."""
-    spent = diary.spent
-    if diary.turn == "descend" and task.budget >= 8 * task.dim:
-        return turns.probe
-    if diary.turn == "probe" and diary.gained and spent["probe"] > task.dim + 1:
-        return turns.polish
-    if task.has_x0 and "refine" not in spent:
-        return turns.refine
-    if diary.holder in ("descend", "polish") and "widen" in spent and (diary.gained or "polish" not in spent):
-        return turns.polish  # nothing has beaten the descent, which may have stopped short
-    searched = spent.get("widen", 0) + spent.get("evolve", 0)
-    if diary.untried and spent.get("step_integer", 0) < searched * (1.0 if task.constrained else 0.3):
-        return turns.step_integer
-    if diary.turn == "sweep" and diary.gained and spent["sweep"] < task.spent / 2:
-        return turns.sweep
-    return turns.refine if diary.holder in _COARSE and diary.turn in _COARSE else None
-
-
-def _owed(task: Task, diary: Diary) -> Turn | None:
-    """A method that has had less than its share, and for which enough is left."""
-    spent, wide, dim = diary.spent, diary.spent.get("widen", 0), task.dim
-    scouting = wide * (0.5 if diary.holder in ("descend", "scout") else 0.15)
-    if diary.smooth and task.budget > 300 * dim:  # descents are cheap, so a few come first
-        scouting = max(scouting, 0.15 * min(task.budget, 1000 * dim))
-    if spent.get("scout", 0) < scouting:
-        return turns.scout
-    unswept = "sweep" not in spent or (diary.gained and diary.turn != "sweep")
-    if not task.constrained and unswept and task.budget > 100 * dim and spent.get("sweep", 0) < 0.1 * wide:
-        return turns.sweep
-    if diary.holder == "descend":  # no sign of a second optimum
-        return None
-    evolving = wide if task.constrained else wide * min(6 / dim**2, 0.5) - 200 * dim
-    return turns.evolve if spent.get("evolve", 0) < evolving and task.budget > 500 * dim else None
+        return rule.next_stage(METHODS, task, last)

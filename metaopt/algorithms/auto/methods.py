@@ -1,0 +1,112 @@
+"""How `auto` sets up a run of each of its methods. `portfolio.py` says when each applies."""
+
+import math
+
+import numpy as np
+
+from metaopt.algorithms.auto.rule import Portfolio
+from metaopt.algorithms.bfgs import Bfgs
+from metaopt.algorithms.cmaes import Cmaes, default_pop
+from metaopt.algorithms.coordinate import CoordinateSearch
+from metaopt.algorithms.haco_ba import HacoBa
+from metaopt.algorithms.lshade import LShade
+from metaopt.algorithms.sqp import Sqp
+from metaopt.core.algorithm import Stage, Task
+from metaopt.core.arrays import Floats
+
+_BFGS, _SQP = Bfgs(), Sqp()
+_LOCAL_CMAES, _FIRST_CMAES, _WIDE_CMAES = Cmaes(mirrored=False), Cmaes(learning=1.6), Cmaes()
+_SWEEP, _SEPARABILITY_TEST = CoordinateSearch(), CoordinateSearch(coupling=1e-3)
+_FOR_POLISH = 0.04  # of the budget, which L-SHADE leaves
+_MOST_CELLS = 2_000_000  # of a population
+
+
+def bfgs(task: Task, portfolio: Portfolio) -> Stage:
+    """BFGS from the best of a new sample."""
+    return Stage(_BFGS)
+
+
+def sqp(task: Task, portfolio: Portfolio) -> Stage:
+    """SQP from the best of a new sample, or from near the incumbent."""
+    return _SQP.from_neighbour(task) if portfolio["sqp"].runs % 2 else _SQP.from_sample(task)
+
+
+def polish(task: Task, portfolio: Portfolio) -> Stage:
+    """BFGS from the incumbent."""
+    return Stage(_BFGS, _BFGS.begin(task, task.best_point, task.best_cost))
+
+
+def separability_test(task: Task, portfolio: Portfolio) -> Stage:
+    """A sweep along the axes that ends after one round unless the function is a sum over its coordinates."""
+    state = _SEPARABILITY_TEST.begin(task, task.best_point, task.best_cost)
+    return Stage(_SEPARABILITY_TEST, state, task.budget * 4 // 5)
+
+
+def sweep(task: Task, portfolio: Portfolio) -> Stage:
+    """A whole sweep, which also helps where the coordinates are loosely coupled."""
+    return Stage(_SWEEP, _SWEEP.begin(task, task.best_point, task.best_cost), task.budget)
+
+
+def ipop(task: Task, portfolio: Portfolio) -> Stage:
+    """CMA-ES over the whole box, with a larger population each time if the budget lets that converge."""
+    least, runs = default_pop(task.dim), portfolio["ipop"].runs
+    pop = max(task.affordable(int(2.8 * least * 2.3 ** min(runs, 20)), int(50 * math.sqrt(task.dim))), least)
+    if not task.spent:
+        return Stage(Cmaes(pop=pop))
+    mean = task.best_point if task.budget < 100 * task.dim else _around_centre(task, 0.1)
+    cmaes, step = (_WIDE_CMAES, 0.16) if runs else (_FIRST_CMAES, 0.135)
+    return Stage(cmaes, cmaes.begin(task, mean, step, pop))
+
+
+def cmaes_restart(task: Task, portfolio: Portfolio) -> Stage:
+    """A narrow CMA-ES from somewhere else."""
+    step = 0.1 ** (1 + task.uniform(1)[0])
+    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, _around_centre(task, 0.4), step, default_pop(task.dim)))
+
+
+def refinement(task: Task, portfolio: Portfolio) -> Stage:
+    """A narrow CMA-ES around the incumbent."""
+    return _fit_reals(task, task.best_point, 0.005)
+
+
+def integer_step(task: Task, portfolio: Portfolio) -> Stage:
+    """Move one integer to the value next to its best, and fit the real coordinates to that."""
+    integers, mean, move = np.flatnonzero(task.space.integer), task.best_point.copy(), portfolio["integer step"].runs
+    j = integers[move // 2 % len(integers)]
+    step = task.space.steps[j] * (1 if move % 2 else -1)
+    mean[j] += step if 0 <= mean[j] + step <= 1 else -step
+    return _fit_reals(task, mean, 0.03)
+
+
+def haco_ba(task: Task, portfolio: Portfolio) -> Stage:
+    """HACO-BA, with twice the archive each time if the budget lets that converge."""
+    size = max(task.affordable(3 * task.dim << min(portfolio["haco-ba"].runs, 6), evals_each=150), 20)
+    return Stage(HacoBa(archive_per_dim=max(size / task.dim, 1)))
+
+
+def lshade(task: Task, portfolio: Portfolio) -> Stage:
+    """L-SHADE, for longer each time."""
+    return _evolve(task, max(1200 * task.dim, 2 * portfolio["lshade"].spent))
+
+
+def early_lshade(task: Task, portfolio: Portfolio) -> Stage:
+    """The same, with a shorter first run."""
+    return _evolve(task, max(700 * task.dim, 2 * portfolio["early lshade"].spent))
+
+
+def _evolve(task: Task, wanted: int) -> Stage:
+    """L-SHADE plans for its budget, so it cannot be paused."""
+    left = int(task.budget * (1 - _FOR_POLISH))
+    evals = wanted if 1.5 * wanted < left else left
+    pop = min(evals // 60, 40 * task.dim, 200 + 10 * task.dim, _MOST_CELLS // task.dim)
+    return Stage(LShade(pop=max(pop, 20)), evals=evals)
+
+
+def _fit_reals(task: Task, mean: Floats, step: float) -> Stage:
+    reals = np.flatnonzero(task.space.steps == 0)
+    pop = default_pop(len(reals)) * (2 if task.constrained else 1)  # a small one stalls along a constraint's edge
+    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, mean, step, pop, reals))
+
+
+def _around_centre(task: Task, reach: float) -> Floats:
+    return 0.5 + reach * (2 * task.uniform(task.dim) - 1)

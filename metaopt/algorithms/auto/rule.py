@@ -1,0 +1,117 @@
+"""The rule by which `auto` shares out its budget. It is weighted fair queueing, in favour of what is gaining.
+
+Each method is charged for its evaluations, but only a fifth for a stage that improves the incumbent. The method that
+goes next is the one whose charge is lowest for its share. The leader, whose search found the incumbent, counts as
+having seven times its share.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.algorithm import Stage, Task
+from metaopt.core.arrays import Floats
+
+CHARGE_FOR_GAIN = 0.2
+LEADER_BONUS = 7.0
+SLICE_PER_DIM, SLICE_OF_SPENT = 55, 0.13  # a run is paused after the larger of these
+_LEAST_GAIN, _LEAST_MOVE = 1e-9, 1e-7  # of the cost and of the box; less of either is the same optimum found again
+
+
+@dataclass
+class Account:
+    """What is known of one method."""
+
+    runs: int = 0  # that have begun
+    fruitless: int = 0  # of those, since the incumbent was last improved
+    spent: int = 0
+    charged: float = 0.0
+    state: Any = None  # in which its last stage ended
+    paused: Stage | None = None  # a run to go on with
+
+
+@dataclass
+class Portfolio:
+    """All that `auto` remembers between stages."""
+
+    accounts: dict[str, Account]
+    leader: str = ""
+    running: str = ""
+    sliced: bool = False
+    spent: int = 0  # when the running stage began, like the incumbent's point and cost
+    best_point: Floats = field(default_factory=lambda: np.zeros(0))
+    best_cost: float = math.inf
+
+    def __getitem__(self, name: str) -> Account:
+        return self.accounts[name]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to use one of the registered algorithms.
+
+    Args:
+        name: Its key among the accounts.
+        begin: Sets up a new run. A stage without `evals` is run in slices, between which other methods get their
+            turns. A stage with `evals` is run whole.
+        applies: Whether a new run is of use now.
+        share: Its claim on the budget, beside those of the other methods.
+        delay: It waits until a method with a share of 1 would have been charged this much for each coordinate.
+            Methods without a delay open the search, in their order.
+        local: Whether it only refines the incumbent. Such a method never becomes the leader.
+    """
+
+    name: str
+    begin: Callable[[Task, Portfolio], Stage]
+    applies: Callable[[Task, Portfolio], object]
+    share: float = 1.0
+    delay: float = 0.0
+    local: bool = False
+
+
+def next_stage(methods: dict[str, Method], task: Task, last: Stage | None) -> Stage:
+    """Charge the last stage to its method, and begin or resume a run of the method that is due."""
+    if last is None:
+        portfolio = Portfolio({name: Account() for name in methods})
+    else:
+        portfolio = last.notes["portfolio"]
+        _charge(methods[portfolio.running], task, portfolio, last)
+    method = _due(methods.values(), task, portfolio)
+    account = portfolio[method.name]
+    if (stage := account.paused) is None:
+        stage = method.begin(task, portfolio)
+        account.runs, account.fruitless = account.runs + 1, account.fruitless + 1
+    elif "incumbent" in stage.state.now.dtype.names:  # a run that cannot catch up with it ends early
+        stage.state.now["incumbent"] = task.best_cost
+    portfolio.running, portfolio.sliced, portfolio.spent = method.name, stage.evals is None, task.spent
+    portfolio.best_point, portfolio.best_cost = task.best_point, task.best_cost
+    evals = stage.evals or max(SLICE_PER_DIM * task.dim, int(SLICE_OF_SPENT * task.spent))
+    return Stage(stage.algorithm, stage.state, evals, {"portfolio": portfolio})
+
+
+def _charge(method: Method, task: Task, portfolio: Portfolio, last: Stage) -> None:
+    account, evals = portfolio[method.name], task.spent - portfolio.spent
+    lower = task.best_cost < portfolio.best_cost - _LEAST_GAIN * abs(task.best_cost)
+    gained = lower and abs(task.best_point - portfolio.best_point).max() > _LEAST_MOVE
+    account.spent, account.state = account.spent + evals, last.state
+    account.charged += max(evals * (CHARGE_FOR_GAIN if gained else 1.0), task.dim)
+    account.paused = replace(last, evals=None, notes={}) if portfolio.sliced and evals >= (last.evals or 0) else None
+    if gained and not method.local:
+        portfolio.leader = method.name
+        for other in portfolio.accounts.values():
+            other.fruitless *= other is account
+
+
+def _due(methods: Iterable[Method], task: Task, portfolio: Portfolio) -> Method:
+    def debt(method: Method) -> float:
+        bonus = LEADER_BONUS if method.name == portfolio.leader else 1.0
+        return (method.delay * task.dim + portfolio[method.name].charged / method.share) / bonus
+
+    return next(
+        method
+        for method in sorted(methods, key=debt)
+        if portfolio[method.name].paused or method.applies(task, portfolio)
+    )
