@@ -91,7 +91,7 @@ METHODS = {
         Method("haco-ba", methods.haco_ba, _swarm_fits, share=0.35, delay=50),
         Method("bfgs restart", methods.bfgs, _multistart_fits, share=0.4, delay=75),
         Method("cmaes restart", methods.cmaes_restart, _rough, share=0.1, delay=450),
-        Method("sweep", methods.sweep, _unswept, share=0.07, delay=500),
+        Method("sweep", methods.sweep, _unswept, share=0.07, delay=150),
         Method("lshade", methods.lshade, _evolution_fits, share=0.25, delay=1600),
     )
 }
