@@ -14,7 +14,7 @@ from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Plugin
 from metaopt.errors import InputError
-from metaopt_problems.effort.validation.intervals import MOST_RESIDUALS, Residuals
+from metaopt_problems.effort.validation.intervals import Residuals
 from metaopt_problems.effort.validation.splits import Split, cross_predict, repeated_folds
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 MODELS = "metaopt_problems.models"
 
-_INTERVAL_FOLDS = 5
+_INTERVAL_FOLDS, _FOLDS_IF_LARGE, _LARGE = 5, 3, 2000
+_BLOCKS = 50  # of neighbouring rows, which are dealt into the folds
 _STEADY_RESIDUALS = 60  # a smaller table is cross-validated more than once
 _MOST_REPEATS = 3
 
@@ -86,14 +87,18 @@ class Trained:
 
     @cached_property
     def held_out(self) -> Floats:
-        """Cross-validated estimates of the past projects. Of a large table, only as many as an interval needs."""
+        """Cross-validated estimates of the past projects, a row for each repeat.
+
+        Neighbouring rows of a long table are held out together. Work of one period shares its people and its troubles,
+        which a forecast of the next period cannot know.
+        """
         rows = len(self.y)
         if rows < 2:
             raise InputError("an interval needs two past projects or more")
         repeats = 1 if rows <= _INTERVAL_FOLDS else min(math.ceil(_STEADY_RESIDUALS / rows), _MOST_REPEATS)
-        splits = repeated_folds(rows, min(_INTERVAL_FOLDS, rows), repeats, self.seed)
-        enough = math.ceil(MOST_RESIDUALS / len(splits[0].test))
-        return self.model.held_out(self.X, self.y, splits[:enough], self.seed)
+        folds = min(_INTERVAL_FOLDS if rows <= _LARGE else _FOLDS_IF_LARGE, rows)
+        splits = repeated_folds(rows, folds, repeats, self.seed, block=max(rows // _BLOCKS, 1))
+        return self.model.held_out(self.X, self.y, splits, self.seed)
 
     @cached_property
     def residuals(self) -> Residuals:

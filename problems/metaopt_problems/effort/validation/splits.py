@@ -26,17 +26,18 @@ def _by_fold(fold_of_row: Ints, repeat: int = 0) -> list[Split]:
     return [Split(repeat, np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
 
 
-def repeated_folds(rows: int, folds: int = 3, repeats: int = 5, seed: int = 0) -> list[Split]:
-    """Random folds: those of scikit-learn's `RepeatedKFold` with the same seed."""
-    if not 2 <= folds <= rows:
+def repeated_folds(rows: int, folds: int = 3, repeats: int = 5, seed: int = 0, block: int = 1) -> list[Split]:
+    """Random folds: those of scikit-learn's `RepeatedKFold` with the same seed, over runs of `block` rows."""
+    blocks = -(-rows // block)
+    if not 2 <= folds <= blocks:
         raise InputError(f"{rows:,} projects cannot be cut into {folds:,} folds: use from 2 folds to one a project")
     generator = np.random.RandomState(seed % 2**32)
-    in_order = np.sort(np.arange(rows) % folds)
+    in_order = np.sort(np.arange(blocks) % folds)
     splits = []
     for repeat in range(repeats):
-        fold_of_row = np.empty(rows, np.int64)
-        fold_of_row[generator.permutation(rows)] = in_order
-        splits += _by_fold(fold_of_row, repeat)
+        fold_of_block = np.empty(blocks, np.int64)
+        fold_of_block[generator.permutation(blocks)] = in_order
+        splits += _by_fold(fold_of_block[np.arange(rows) // block], repeat)
     return splits
 
 

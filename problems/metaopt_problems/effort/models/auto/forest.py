@@ -11,9 +11,9 @@ from sklearn.tree import ExtraTreeRegressor
 
 from metaopt.core.arrays import Floats
 
-_SHARE, _MOST_ROWS = 0.9, 20_000  # of the rows, for each tree
+_SHARE = 0.9  # of the rows, for each tree
+_MOST_ROWS, _SHARE_IF_LARGE = 1000, 0.1  # a larger table gives each tree so many rows or this share, whichever is more
 _TRIED = 0.4  # the share of the inputs that a split tries
-_MOST_LEAVES = 4000
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,11 @@ class ExtraTrees:
 def grow(trees: int, inputs: Floats, target: Floats, weights: Floats, seed: int) -> tuple[ExtraTrees, Floats]:
     """The forest, and each row's answer from the trees that did not see it."""
     random, cells = np.random.RandomState(seed), np.ascontiguousarray(inputs, np.float32)
-    rows = int(np.clip(_SHARE * len(target), 1, _MOST_ROWS))
-    leaf = max(2, rows // _MOST_LEAVES)
+    rows = int(np.clip(_SHARE * len(target), 1, max(_MOST_ROWS, _SHARE_IF_LARGE * len(target))))
     grown, sums, counts = [], np.zeros(len(target)), np.zeros(len(target))
     for _ in range(trees):
         seen, unseen = np.split(random.permutation(len(target)), [rows])
-        tree = ExtraTreeRegressor(max_features=_TRIED, min_samples_leaf=leaf, random_state=random.randint(2**31))
+        tree = ExtraTreeRegressor(max_features=_TRIED, min_samples_leaf=2, random_state=random.randint(2**31))
         grown.append(tree.fit(cells[seen], target[seen], weights[seen], check_input=False))
         sums[unseen] += tree.predict(cells[unseen], check_input=False)
         counts[unseen] += 1

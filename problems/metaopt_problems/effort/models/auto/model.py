@@ -1,7 +1,7 @@
 """`auto`: a Gaussian process and a forest, which both learn corrections to a first guess of effort.
 
-The guess is effort in proportion to size, moved part of the way that COCOMO's ratings say. Tables of projects are
-small, so both learners are shrunk toward it, and far outside the past projects the estimate follows it again.
+The guess is a power law in size, moved part of the way that COCOMO's ratings say. Tables of projects are small, so
+both learners are shrunk toward it, and outside the past projects the estimate follows it again.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from metaopt_problems.effort.models.base import Fitted, Model
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from metaopt_problems.effort.models.auto.effects import RandomEffects
     from metaopt_problems.effort.models.auto.forest import ExtraTrees
     from metaopt_problems.effort.models.auto.process import GaussianProcess
     from metaopt_problems.effort.models.auto.views import View, Viewer
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
 _RATING_TRUST = 0.4  # the share of COCOMO's published effects that the guess takes
 # Prior standard deviations of the constant, the powers of size and of COCOMO's effects, and all other slopes together.
 _SPREADS = (10.0, 0.5, 0.3, 0.1)
-_TILT_SPREAD, _LEAST_NOISE = 0.16, 0.01  # the prior of the slope that is fitted for the trees
-_SIZE_WEIGHT = 0.8  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
+_POWER_SPREAD = 0.5  # of the guess's power of size, around 1
+_TILT_SPREAD = 0.16  # of the slope on COCOMO's effects that is fitted for the trees
+_LEAST_NOISE = 0.01
+_SIZE_WEIGHT = 0.5  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
 _LEAN = 0.02  # absolute error is flat around the median, and relative error falls below it: aim this much lower
 _EVEN_TRUST = 80.0  # how many projects the even blend is worth
 
@@ -39,14 +42,18 @@ class AutoModel(Model):
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Blend:
         from metaopt_problems.effort.models import threads
         from metaopt_problems.effort.models.auto import forest, process
+        from metaopt_problems.effort.models.auto.effects import RandomEffects, wide_categories
         from metaopt_problems.effort.models.auto.views import Viewer
 
-        viewer = Viewer.learn(X)
+        wide = wide_categories(X)
+        viewer = Viewer.learn(X.drop(columns=wide))
         view = viewer.view(X)
         frame = Frame.around(view)
-        excess = np.log(y) - _guess(view)
+        power = 1.0 + _slope(view.size, np.log(y) - _guess(view, 1.0), np.ones(len(y)), _POWER_SPREAD)
+        excess = np.log(y) - _guess(view, power)
         level = float(excess.mean())
-        target = excess - level
+        effects = RandomEffects.learn(X[wide], excess - level)
+        target = excess - level - effects.predict(X)
 
         lines, points = frame.lines(view), frame.points(view)
         groups = np.minimum(np.arange(lines.shape[1]), len(_SPREADS) - 1)
@@ -55,27 +62,27 @@ class AutoModel(Model):
             smooth = process.fit(lines, groups, np.array(_SPREADS), points, target, weights, seed)
         del lines, points
         # Trees cannot follow a slope, so the one on COCOMO's effects is fitted for them.
-        tilt = _slope(view.rated, target, smooth.weights)
+        tilt = _slope(view.rated, target, smooth.weights, _TILT_SPREAD)
         tilted = tilt * (view.rated - frame.centre[1])
         trees, left_out = forest.grow(self.trees, _splittable(view), target - tilted, smooth.weights, seed)
         share = _forest_share(target - smooth.left_out, tilted + left_out - smooth.left_out, smooth.weights)
-        return Blend(viewer, frame, level - _LEAN, smooth.process, trees, tilt, share)
+        return Blend(viewer, frame, level - _LEAN, power, effects, smooth.process, trees, tilt, share)
 
 
-def _guess(view: View) -> Floats:
-    return view.size + _RATING_TRUST * view.rated
+def _guess(view: View, power: float) -> Floats:
+    return power * view.size + _RATING_TRUST * view.rated
 
 
 def _splittable(view: View) -> Floats:
     return np.column_stack([view.logs, view.size + view.rated, view.rated])
 
 
-def _slope(x: Floats, target: Floats, weights: Floats) -> float:
-    """By weighted least squares, shrunk toward 0."""
+def _slope(x: Floats, target: Floats, weights: Floats, prior: float) -> float:
+    """By weighted least squares, shrunk toward 0 by a normal prior of this standard deviation."""
     x, target = (each - np.average(each, weights=weights) for each in (x, target))
     moment, spread = weights @ (x * target), weights @ x**2 + 1e-12
     noise = weights @ (target - moment / spread * x) ** 2 / max(len(target) - 2, 1) + _LEAST_NOISE
-    return float(moment / (spread + noise / _TILT_SPREAD**2))
+    return float(moment / (spread + noise / prior**2))
 
 
 def _forest_share(residuals: Floats, differences: Floats, weights: Floats) -> float:
@@ -92,7 +99,7 @@ def _forest_share(residuals: Floats, differences: Floats, weights: Floats) -> fl
 class Frame:
     """Centres and scales a view for the Gaussian process."""
 
-    sizes: tuple[float, float]  # beyond these, effort grows in proportion to size
+    sizes: tuple[float, float]  # beyond these, effort follows the power law
     centre: Floats
     scale: float
 
@@ -114,6 +121,8 @@ class Blend(Fitted):
     viewer: Viewer
     frame: Frame
     level: float
+    power: float
+    effects: RandomEffects
     process: GaussianProcess
     forest: ExtraTrees
     tilt: float
@@ -123,7 +132,8 @@ class Blend(Fitted):
         view = self.viewer.view(X)
         smooth = self.process.predict(self.frame.lines(view), self.frame.points(view))
         stepped = self.forest.predict(_splittable(view)) + self.tilt * (view.rated - self.frame.centre[1])
-        return np.exp(_guess(view) + self.level + smooth + self.forest_share * (stepped - smooth))
+        guess = _guess(view, self.power) + self.level + self.effects.predict(X)
+        return np.exp(guess + smooth + self.forest_share * (stepped - smooth))
 
     def describe(self) -> str:
         features = self.viewer.features
