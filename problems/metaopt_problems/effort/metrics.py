@@ -1,6 +1,7 @@
 """The accuracy of effort estimates. Every figure is a fraction, never a percentage."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,9 @@ LABELS = {
 }
 SHORT_LABELS = {name: label.partition(" (")[0] for name, label in LABELS.items()}
 HIGHER_IS_BETTER = frozenset({"pred25", "r2", "sa"})
+
+_DECIDING_SHARE = 0.5
+_FEWEST_TO_TELL = 8  # among fewer projects, one often has half of an error
 
 
 def relative_errors(actual: Floats, estimate: Floats) -> Floats:
@@ -77,3 +81,23 @@ def score_repeats(actual: ArrayLike, estimates: Floats) -> dict[str, float]:
     efforts = np.asarray(actual, float)
     scores = [score(efforts[~np.isnan(row)], row[~np.isnan(row)]) for row in estimates]
     return {name: sum(each[name] for each in scores) / len(scores) for name in LABELS}
+
+
+def deciding_project(actual: Floats, estimates: Floats, labels: Sequence[str]) -> list[str]:
+    """A sentence for each project that has most of some error, and so decides the metrics that are made of it.
+
+    `estimates` is laid out as for `score_repeats`.
+    """
+    errors = np.abs(estimates - actual)
+    if np.isfinite(errors).any(axis=0).sum() < _FEWEST_TO_TELL:
+        return []
+    decided: dict[int, list[str]] = {}
+    for name, each in (
+        ("squared error (RMSE and R2)", errors**2),
+        ("absolute error (MAE and SA)", errors),
+        ("relative error (MMRE)", errors / actual),
+    ):
+        sums = np.nansum(each, axis=0)
+        if sums.max() > _DECIDING_SHARE * sums.sum():
+            decided.setdefault(int(sums.argmax()), []).append(f"{sums.max() / sums.sum():.0%} of the {name}")
+    return [f"Project {labels[row]} alone is {', and '.join(shares)}." for row, shares in decided.items()]

@@ -52,6 +52,7 @@ def report(
             warnings.append(sentence)
         if (tested := int(np.isfinite(held_out).any(axis=0).sum())) < len(actual):
             judged.insert(0, f"The published and held-out columns are over the same {tested:,} projects.")
+    judged += metrics.deciding_project(actual, held_out, table.labels)
     calibrated = Calibrated(equation, Residuals.of(actual, held_out), warnings)
     model = "cocomo81" if projects.form in BY_MODE else "cocomo2"
     saved = Saved(Past.of(table, holdout), model, result.seed, calibrated)
@@ -64,7 +65,7 @@ def report(
     ]
     plots = {"estimates": partial(_draw, table, columns)}
     loss = LOSSES[calibration.settings.loss]
-    labels = metrics.LABELS | _COLUMNS | {"best_value": f"{loss} + pull" if calibration.shrunk else loss}
+    labels = metrics.LABELS | _COLUMNS | {"best_value": f"{loss} + shrinkage penalty" if calibration.shrunk else loss}
     return Findings(scores, labels, list(filter(None, notes)), {"projects": columns}, {NAME: saved.document()}, plots)
 
 
@@ -77,11 +78,11 @@ def _size_option(table: Table) -> str:
 
 def _what_was_fitted(calibration: Calibration, table: Table) -> str:
     unit = "" if table.units.effort == "unknown" else f" MAE and RMSE are in {table.units.effort}."
-    strengths = " A driver's value is its strength: 1 as published, 0 for no effect." if calibration.drivers else ""
-    pull = ", with a pull toward the published values" if calibration.shrunk else ""
+    strengths = " A driver's value is its strength: 1 as published, 2 for its effect squared." if calibration.drivers else ""
+    shrunk = ", shrunk toward the published values" if calibration.shrunk else ""
     return (
         f"This is {TITLES[calibration.projects.form]}, calibrated on the {len(table.y):,} projects of {table.name} "
-        f"by minimising {LOSSES[calibration.settings.loss]}{pull}.{strengths}{unit}"
+        f"by minimising {LOSSES[calibration.settings.loss]}{shrunk}.{strengths}{unit}"
     )
 
 

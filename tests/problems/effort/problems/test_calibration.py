@@ -39,10 +39,11 @@ def test_the_compiled_loss_is_the_metric(problem, loss):
     assert result.fun == pytest.approx((scores | others)[loss], rel=1e-11)
 
 
-def test_the_default_loss_is_mbre_and_a_pull_toward_the_published_values():
+def test_the_default_loss_is_mbre_shrunk_toward_the_published_values():
     result, found = solved("cocomo2:repeats=1")
-    pull = (20 * (result.x[1] - 0.91) ** 2 + 0.5 * ((result.x[2:] - 1) ** 2).sum()) / 93
-    assert result.fun == pytest.approx(found.metrics["fit"]["mbre"] + pull, rel=1e-11)
+    b, strengths = result.x[1], result.x[2:]
+    penalty = (20 * (b - 0.91) ** 2 + ((strengths**2 - 1) / 2 - np.log(strengths)).sum()) / 93
+    assert result.fun == pytest.approx(found.metrics["fit"]["mbre"] + penalty, rel=1e-11)
 
 
 def test_a_project_has_no_say_in_its_own_held_out_estimate(tmp_path):

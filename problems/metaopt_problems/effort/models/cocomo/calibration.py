@@ -13,12 +13,12 @@ from metaopt_problems.effort.models.cocomo.objective import Prior, Terms, compil
 from metaopt_problems.effort.models.cocomo.projects import Projects
 from metaopt_problems.effort.models.cocomo.settings import Calibrating
 
-A_RANGE, B_RANGE, STRENGTH_RANGE = (0.1, 10.0), (0.1, 2.0), (0.0, 4.0)
+A_RANGE, B_RANGE, STRENGTH_RANGE = (0.1, 10.0), (0.1, 2.0), (0.25, 4.0)
 
 _EVALUATIONS = 20_000
 _ROOMY_A = (0.4, 5.0)  # a first guess outside it moves A's range
 # Shrinkage toward the published values, against the sum of all projects' errors. The modes share their level.
-_B_STIFFNESS, _STRENGTH_STIFFNESS, _MODE_STIFFNESS = 20.0, 0.5, 2.0
+_B_STIFFNESS, _STRENGTH_STIFFNESS, _MODE_STIFFNESS = 20.0, 1.0, 2.0
 
 
 class Calibration:
@@ -83,7 +83,7 @@ class Calibration:
 
     def _prior(self) -> Prior:
         levels = self.guess[: self.pairs.size : 2]
-        centre = np.r_[np.column_stack([levels, self.pairs[:, 1]]).ravel(), np.ones(len(self.drivers))]
+        centre = np.column_stack([levels, self.pairs[:, 1]]).ravel()
         on_a = _MODE_STIFFNESS / levels**2 if len(levels) > 1 else np.zeros_like(levels)
         on_pairs = np.column_stack([on_a, np.full(len(levels), _B_STIFFNESS)]).ravel()
         stiffness = np.r_[on_pairs, np.full(len(self.drivers), _STRENGTH_STIFFNESS)]

@@ -53,7 +53,10 @@ class Terms(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """Adds `sum(stiffness * (x - centre)^2)` to the loss."""
+    """The shrinkage penalty: each A and B adds `stiffness * (x - centre)^2` to the loss.
+
+    A strength adds `stiffness * ((s^2 - 1) / 2 - ln s)`, which is like `(s - 1)^2` near 1 and has no bound toward 0.
+    """
 
     centre: Floats
     stiffness: Floats
@@ -80,8 +83,8 @@ def _pack(terms: Terms, prior: Prior, slots: int) -> Floats:
     length = _FIRST_BLOCK + len(blocks) * (_EFFECTS + slots * _BLOCK)
     room = np.zeros(length + _LINE)
     data = room[-room.ctypes.data // 8 % _LINE :][:length]  # from the start of a cache line
-    data[:3] = len(blocks), 2 * len(groups), len(prior.centre) * prior.stiffness.any()
-    data[_CENTRE:][: len(prior.centre)], data[_STIFFNESS:][: len(prior.centre)] = prior.centre, prior.stiffness
+    data[:3] = len(blocks), 2 * len(groups), len(prior.stiffness) * prior.stiffness.any()
+    data[_CENTRE:][: len(prior.centre)], data[_STIFFNESS:][: len(prior.stiffness)] = prior.centre, prior.stiffness
     columns = np.column_stack([terms.offset, terms.size, terms.weight, terms.effects])
     for cells, rows in zip(data[_FIRST_BLOCK:].reshape(len(blocks), -1), blocks, strict=True):
         cells[_PASSES], cells[_GROUP] = -(-len(rows) // _PASS), terms.group[rows[0]]
@@ -117,8 +120,12 @@ def _kernel(loss: str, slots: int) -> Callable[[Floats, Floats, Floats], None]:
         first, shrunk = int(data[_FIRST_STRENGTH]), int(data[_SHRUNK])
         for i in range(len(points)):
             penalty = 0.0
-            for j in range(shrunk):
-                penalty += data[_STIFFNESS + j] * (points[i, j] - data[_CENTRE + j]) ** 2
+            if shrunk:
+                for j in range(first):
+                    penalty += data[_STIFFNESS + j] * (points[i, j] - data[_CENTRE + j]) ** 2
+                for j in range(np.uint64(first), np.uint64(shrunk)):
+                    s = points[i, j]
+                    penalty += data[np.uint64(_STIFFNESS) + j] * (0.5 * (s * s - 1.0) - LN_2 * log2_positive(s))
             out[i] = penalty
         for block in range(int(data[_BLOCKS])):
             cells = data[_FIRST_BLOCK + block * stride :]
