@@ -1,6 +1,7 @@
 """Whatever a caller gives as `X` and `y`, in the one form that models take."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from metaopt_problems.effort.tables.table import record
 
 
 def as_efforts(y: ArrayLike, rows: int) -> Floats:
+    if y is None:
+        raise InputError("an effort model requires y to be passed, but the target y is None")
+    _refuse_complex(np.asarray(y).dtype)
     try:
         efforts = np.array(y, float)
     except (TypeError, ValueError) as error:
@@ -30,27 +34,58 @@ def as_efforts(y: ArrayLike, rows: int) -> Floats:
     return efforts
 
 
+def _refuse_complex(*kinds: Any) -> None:
+    if any(kind.kind == "c" for kind in kinds):
+        raise InputError("Complex data not supported: sizes, inputs and efforts are real numbers")
+
+
 def _as_frame(X: Any, columns: Sequence[Any] | None = None) -> pd.DataFrame:
+    """The messages hold the words that scikit-learn's own have, which its users and its checks look for."""
     if not isinstance(X, pd.DataFrame):
         array = X.toarray() if hasattr(X, "toarray") else np.asarray(X, None if isinstance(X, np.ndarray) else object)
         if array.ndim != 2:
-            raise InputError(f"X must have a row for each project and a column for each input, not shape {array.shape}")
+            raise InputError(
+                f"X has the shape {array.shape}. Reshape your data to a row for each project and a column for each input"
+            )
         if columns is not None and array.shape[1] != len(columns):
-            raise InputError(f"X has {array.shape[1]} columns, but the model was fitted on {len(columns)}")
+            raise InputError(
+                f"X has {array.shape[1]} features, but Regressor is expecting {len(columns)} features as input"
+            )
         X = pd.DataFrame(array, columns=columns or [f"x{j}" for j in range(array.shape[1])])
+        if columns is None and array.dtype.kind in "US":  # such an array has made text of its numbers too
+            X = X.apply(_as_numbers_if_possible)
     if X.empty:
-        raise InputError(f"X is empty: its shape is {X.shape}")
+        lack = "feature(s)" if len(X) else "sample(s)"
+        raise InputError(f"X is empty: it has 0 {lack} (shape={X.shape}) while a minimum of 1 is required.")
+    _refuse_complex(*X.dtypes)
     if X.columns.has_duplicates:
         raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}")
-    return X.rename(columns=str) if X.columns.inferred_type != "string" else X
+    return X.set_axis(_plain_names(X.columns), axis=1)
+
+
+def _plain_names(columns: pd.Index) -> list[str]:
+    """Without the name of its step that a `ColumnTransformer` puts before each, as in `remainder__cplx`."""
+    given = list(map(str, columns))
+    plain = [name.rpartition("__")[2] for name in given]
+    return [short if short and plain.count(short) == 1 else name for name, short in zip(given, plain, strict=True)]
+
+
+def _as_numbers_if_possible(column: pd.Series) -> pd.Series:
+    try:
+        return column.astype(float)
+    except (TypeError, ValueError):
+        return column
 
 
 def _as_column(column: pd.Series, kind: Any = None) -> pd.Series:
-    """As floats or as categories of text. `kind` is the type that the column had in training."""
+    """As floats or as categories of text. `kind` is the type that the column had in training.
+
+    Text is a category even where it looks like numbers, since another selection of rows may hold `<2`.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype) and kind != np.float64:
         if column.cat.categories.inferred_type == "string":
             return column
-    elif not isinstance(kind, pd.CategoricalDtype):
+    elif kind == np.float64 or (kind is None and pd.api.types.infer_dtype(column) != "string"):
         try:
             return column.astype(float)
         except (TypeError, ValueError) as error:
@@ -76,24 +111,32 @@ def _settled(frame: pd.DataFrame, kinds: Sequence[Any]) -> pd.DataFrame:
     return settled
 
 
-def as_inputs(X: Any) -> pd.DataFrame:
-    """Training inputs: a copy with the size first, text for column names, and floats or categories in the columns."""
+def as_inputs(X: Any, y: Any = None) -> pd.DataFrame:
+    """Training inputs: a copy with the size first, text for column names, and floats or categories in the columns.
+
+    A transformer drops what `load` recorded on `X`, but leaves `y` alone, which carries the same record and a name.
+    """
     frame = _as_frame(X)
-    inputs = _settled(frame, [None] * frame.shape[1])
-    size = _size_column(inputs)
-    inputs = inputs[[size, *inputs.columns.drop(size)]]
-    record(inputs, units_of(inputs), find_drivers(inputs))  # so that new projects are read as these were
+    frame.attrs = getattr(y, "attrs", {}) | frame.attrs
+    size = _size_column(frame)
+    frame = frame[[size, *frame.columns.drop(size)]]
+    inputs = _settled(frame, [np.dtype(float)] + [None] * (frame.shape[1] - 1))
+    units = units_of(inputs)
+    if units.effort == "unknown":
+        units = replace(units, effort=names.effort_unit(str(getattr(y, "name", ""))) or "unknown")
+    record(inputs, units, find_drivers(inputs))  # so that new projects are read as these were
     _check_ratings(inputs)
     return inputs
 
 
-def _size_column(inputs: pd.DataFrame) -> str:
-    """The one that `load` chose, else the best named, else the first."""
-    numeric = list(inputs.select_dtypes(float).columns)
+def _size_column(frame: pd.DataFrame) -> str:
+    """The one that `load` chose, else the best named, else the first that holds numbers."""
+    if frame.attrs.get("size") in frame.columns:
+        return frame.attrs["size"]
+    plain = frame.select_dtypes(exclude="category")
+    numeric = [name for name in plain if _as_numbers_if_possible(plain[name]).dtype == float]
     if not numeric:
         raise InputError("X needs a column of numbers for the size")
-    if inputs.attrs.get("size") in numeric:
-        return inputs.attrs["size"]
     ranks = {name: rank for name in numeric if (rank := names.size_rank(name)) is not None}
     return min(ranks, key=ranks.__getitem__, default=numeric[0])
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
 from metaopt.core.seeds import choose_seed
@@ -27,31 +28,56 @@ class Regressor(RegressorMixin, BaseEstimator):
     `X` is a DataFrame of the inputs alone, or an array whose first column is the size.
     """
 
+    _params: dict[str, Any]
+
     def __init__(self, name: str = "auto", seed: int | None = 0, **params: Any) -> None:
-        self.name, self.seed, self._params = name, seed, params
+        vars(self).update(name=name, seed=seed, _params=params)
+
+    @property
+    def _defaults(self) -> dict[str, Any]:
+        """An unknown name has none: as everywhere in scikit-learn, it is `fit` that refuses a parameter's value."""
+        known = isinstance(self.name, str) and self.name.lower() in entry_points.registered(MODELS)
+        declared = parameters(registry.load(MODELS, self.name)) if known else {}
+        return {name: each.default for name, each in declared.items()}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name.endswith("_") or "name" not in vars(self) or name not in self._defaults:
+            raise AttributeError(f"a Regressor has no attribute {name!r}")
+        return self.get_params()[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """The model's parameters are kept apart, since COCOMO has one that is named `fit`."""
+        if name == "name" and self._params and not np.array_equal(value, self.name):
+            vars(self)["_params"] = {}
+        if name in self._defaults:
+            vars(self)["_params"] = self._params | {name: value}
+        else:
+            super().__setattr__(name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        defaults = {name: each.default for name, each in parameters(registry.load(MODELS, self.name)).items()}
-        return {"name": self.name, "seed": self.seed} | defaults | self._params
+        return {"name": self.name, "seed": self.seed} | self._defaults | self._params
 
     def set_params(self, **params: Any) -> Self:
-        name, seed = params.pop("name", self.name), params.pop("seed", self.seed)
-        declared = parameters(registry.load(MODELS, name))
-        if strays := params.keys() - declared.keys():
-            raise unknown(f"{name} parameter", min(strays), declared)
-        self._params = (self._params if name == self.name else {}) | params
-        self.name, self.seed = name, seed
+        """Another `name` brings its own parameters, at their defaults."""
+        self.name = params.pop("name", self.name)
+        if self._defaults and (strays := params.keys() - self.get_params().keys()):
+            raise unknown(f"{self.name} parameter", min(strays), self._defaults)
+        self.seed = params.pop("seed", self.seed)
+        self._params = self._params | params
         return self
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        inputs = as_inputs(X)
+        inputs = as_inputs(X, y)
         model = create(self.name, **self._params)
-        self.trained_ = model.train(inputs, as_efforts(y, len(inputs)), choose_seed(self.seed))
+        efforts = as_efforts(y, len(inputs))
+        if np.asarray(y).ndim == 2:
+            column_or_1d(y, warn=True)
+        self.trained_ = model.train(inputs, efforts, choose_seed(self.seed))
         if (least := inputs.iloc[:, 0].min()) <= 0:
             advice = "give sizes unscaled, and NaN where one is unknown"
             warnings.warn(f"{inputs.columns[0]} holds {least:g}, so it is not used as the size: {advice}", stacklevel=2)
         self.n_features_in_ = inputs.shape[1]
-        self._columns = list(X.columns if isinstance(X, pd.DataFrame) else inputs.columns)
+        self._columns = list(X.columns) if isinstance(X, pd.DataFrame) else [f"x{j}" for j in range(inputs.shape[1])]
         if isinstance(X, pd.DataFrame):
             self.feature_names_in_ = np.array(X.columns, object)
         elif hasattr(self, "feature_names_in_"):
@@ -91,6 +117,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.input_tags.sparse = True
         tags.target_tags.positive_only = True
         return tags
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import param
+from metaopt.errors import InputError
 from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.cocomo.settings import FITS, Calibrating, Calibrating81, CalibratingII
 
@@ -13,6 +17,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from metaopt_problems.effort.models.cocomo.equation import Equation
+
+_FARTHEST = 6.0  # the published model is less than so many times off on every public table
 
 
 class CocomoModel(Model, Calibrating):
@@ -31,7 +37,7 @@ class CocomoModel(Model, Calibrating):
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Equation:
         published = self.published(X)
         if self.fit == "none":
-            return published
+            return _in_unit_of(y, published, X)
         from metaopt.engine.solve import minimize
         from metaopt_problems.effort.models.cocomo.calibration import Calibration
 
@@ -39,6 +45,23 @@ class CocomoModel(Model, Calibrating):
         problem = calibration.problem()
         start = calibration.guess.clip(problem.lower, problem.upper)
         return calibration.equation(minimize(problem, algo=self.algo, max_evals=self.evals, seed=seed, x0=start).x)
+
+
+def _in_unit_of(y: Floats, published: Equation, X: DataFrame) -> Equation:
+    """Bare numbers have no unit. COCOMO's own two are 152 times apart, so the efforts show which of them it is."""
+    from metaopt_problems.effort.tables import Units, units_of
+
+    if units_of(X).months_per_effort:
+        return published
+    per_month = float(np.median(y / published.predict(X)))
+    for unit in "person-months", "hours":
+        months = Units("kloc", unit).months_per_effort or 1.0
+        if 1 / _FARTHEST < per_month * months < _FARTHEST:
+            return replace(published, months_per_effort=months)
+    raise InputError(
+        f"the published model needs the unit of y, whose efforts are {per_month:.3g} times its person-months: "
+        'give y as a Series with a name such as "effort (days)"'
+    )
 
 
 class Cocomo2Model(CocomoModel, CalibratingII):
