@@ -22,8 +22,9 @@ LABELS = {
 }
 SHORT_LABELS = {name: label.partition(" (")[0] for name, label in LABELS.items()}
 HIGHER_IS_BETTER = frozenset({"pred25", "r2", "sa"})
+DECIDING_SHARE = 0.5
 
-_DECIDING_SHARE = 0.5
+_CLEAR_GAIN = 0.98
 _FEWEST_TO_TELL = 8  # among fewer projects, one often has half of an error
 
 
@@ -83,21 +84,27 @@ def score_repeats(actual: ArrayLike, estimates: Floats) -> dict[str, float]:
     return {name: sum(each[name] for each in scores) / len(scores) for name in LABELS}
 
 
-def deciding_project(actual: Floats, estimates: Floats, labels: Sequence[str]) -> list[str]:
-    """A sentence for each project that has most of some error, and so decides the metrics that are made of it.
+def beats(error: float, rival: float) -> bool:
+    """Whether one held-out error is below another by more than other folds alone would move it."""
+    return bool(error < _CLEAR_GAIN * rival)
 
-    `estimates` is laid out as for `score_repeats`.
-    """
-    errors = np.abs(estimates - actual)
-    if np.isfinite(errors).any(axis=0).sum() < _FEWEST_TO_TELL:
-        return []
-    decided: dict[int, list[str]] = {}
+
+def largest_share(errors: Floats) -> tuple[int, float]:
+    """The project with the largest part of some errors, and that part. They are laid out as for `score_repeats`."""
+    sums = np.nansum(errors, axis=0)
+    enough = np.isfinite(errors).any(axis=0).sum() >= _FEWEST_TO_TELL
+    return int(sums.argmax()), float(sums.max() / sums.sum()) if enough and sums.any() else 0.0
+
+
+def deciding_projects(actual: Floats, estimates: Floats, labels: Sequence[str]) -> list[str]:
+    """A sentence for each project that has most of some error, and so decides the metrics that are made of it."""
+    errors, decided = np.abs(estimates - actual), dict[int, list[str]]()
     for name, each in (
         ("squared error (RMSE and R2)", errors**2),
         ("absolute error (MAE and SA)", errors),
         ("relative error (MMRE)", errors / actual),
     ):
-        sums = np.nansum(each, axis=0)
-        if sums.max() > _DECIDING_SHARE * sums.sum():
-            decided.setdefault(int(sums.argmax()), []).append(f"{sums.max() / sums.sum():.0%} of the {name}")
+        row, share = largest_share(each)
+        if share > DECIDING_SHARE:
+            decided.setdefault(row, []).append(f"{share:.0%} of the {name}")
     return [f"Project {labels[row]} alone is {', and '.join(shares)}." for row, shares in decided.items()]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,11 +35,11 @@ def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.command()
 @click.argument("new_projects", required=False)
-@click.option("--kloc", type=float, metavar="K", help="New code, in thousands of lines.")
-@click.option("--fp", type=float, metavar="N", help="The size in function points, in place of --kloc.")
+@click.option("--kloc", metavar="K", help="New code, in thousands of lines. Any size may be LEAST:LIKELIEST:MOST.")
+@click.option("--fp", metavar="N", help="The size in function points, in place of --kloc.")
 @click.option("--language", metavar="NAME", help="Converts function points and lines: java, c... or lines per point.")
-@click.option("--reused", type=float, metavar="K", help="Existing code used as it is, in the unit of the size.")
-@click.option("--modified", type=float, metavar="K", help="Existing code that will be changed, likewise.")
+@click.option("--reused", metavar="K", help="Existing code used as it is, in the unit of the size.")
+@click.option("--modified", metavar="K", help="Existing code that will be changed, likewise.")
 @click.option("--set", "settings", multiple=True, metavar="DRIVER=RATING", help="As cplx=high, or any other input.")
 @click.option("--data", metavar="TABLE", help="Calibrate on these past projects: a file, or a public table's name.")
 @click.option(
@@ -46,9 +48,10 @@ def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--model", metavar="SPEC", help="An effort model.  [default: COCOMO, or auto if TABLE has no ratings]")
 @click.option("--level", default="0.8", metavar="SHARE", help="The interval's level, as 0.9 or 90%.  [default: 0.8]")
 @click.option("--rate", type=float, metavar="COST", help="The cost of a person-month, or of TABLE's unit of effort.")
+@click.option("--budget", metavar="EFFORT", help="Give the chance of meeting it: in the table's unit, or '40 days'.")
 @click.option("--seed", type=SEED, metavar="S", help="The calibration's seed.  [default: 0]")
 @click.option("--out", type=_PATH, metavar="DIR", help="The folder for the results.  [default: under runs/]")
-@click.option("--no-plots", is_flag=True, help="Draw no pictures.")
+@click.option("--no-plots", is_flag=True, help="Draw no tornado plots.")
 @output.json_option
 @_reuse_options
 @click.option("--validate", metavar="HOW", help="How to hold past projects out: folds, loo, group or time.")
@@ -56,9 +59,12 @@ def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--folds", metavar="K", help="The number of folds.")
 @click.option("--repeats", metavar="R", help="The number of repeats of the folds.")
 @click.option("--new-sheet", metavar="NAME", help="The sheet of NEW_PROJECTS, when --sheet is that of TABLE.")
+@click.option("--new-where", multiple=True, metavar="RULE", help="Like --where, for the rows of NEW_PROJECTS.")
 @table_options
-def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, as_json: bool, **options: Any) -> None:
-    """Estimate a software project's effort, with a range.
+def estimate(
+    level: str, rate: float | None, budget: str | None, out: Path | None, no_plots: bool, as_json: bool, **options: Any
+) -> None:
+    """Estimate the effort of a software project or a backlog, with a range.
 
     Describe one project with options, or many in the file NEW_PROJECTS. The model is published COCOMO, or is calibrated
     on your own past projects with --data. A driver that you do not rate is nominal.
@@ -66,26 +72,27 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
     \b
       metaopt estimate --kloc 40 --set cplx=high --set acap=low
       metaopt estimate --kloc 40 --data past.xlsx --rate 12000
+      metaopt estimate backlog.csv --data history.csv --budget 5000
       metaopt estimate new.csv --from runs/FOLDER
     """
     share = _as_share(level)
     if rate is not None and not 0 < rate < 1e15:
         raise InputError(f"--rate must be a positive number, not {rate:g}")
+    limit = None if budget is None else _as_budget(budget)
     prepared = _prepare(**options)
 
     from metaopt.files.folder import new_folder
-    from metaopt_problems.effort.estimating import display, estimates, files
+    from metaopt_problems.effort.estimating import display, estimates, files, page
 
-    document = estimates.estimate_all(prepared, share, rate)
+    forecast = estimates.estimate_all(prepared, share, rate, limit)
+    document = forecast.document
     for note in document["notes"]:
         output.inform(note)
-    if not as_json:
-        display.show(document)
-    for warning in document["warnings"]:
+    for warning in document["warnings"] if as_json else display.show(document):
         output.warn(warning)
     try:
         document["run_dir"] = folder = new_folder(out, "estimate")
-        files.write_estimates(folder, document, prepared.to_save, not no_plots)
+        files.write_estimates(folder, document, page.render(forecast), prepared.to_save, not no_plots)
     except (InputError, OSError) as error:
         if out is not None:
             raise
@@ -94,7 +101,7 @@ def estimate(level: str, rate: float | None, out: Path | None, no_plots: bool, a
     if as_json:
         output.print_json(document)
     elif document["run_dir"]:
-        output.say(f"\nSaved in {folder}", wrap=False)
+        output.say(f"\nSaved in {folder}. For a manager: {folder / files.PAGE}", wrap=False)
 
 
 def _prepare(
@@ -103,7 +110,7 @@ def _prepare(
     from metaopt_problems.effort.validation.holdout import HOLDOUT_OPTIONS, Holdout
 
     given = {name: value for name, value in options.items() if value is not None}
-    sizes = {name: given[name] for name in _SIZES if name in given}
+    sizes = {name: _as_size(name, given[name]) for name in _SIZES if name in given}
     _check_sizes(new_projects, sizes, given["settings"])
     if data is not None and saved is not None:
         raise InputError("--data and --from each give the past projects: use one of them")
@@ -126,30 +133,52 @@ def _prepare(
     return job.with_saved(saved) if saved is not None else job.with_published()
 
 
-def _request(path: str | None, sizes: dict[str, float], given: dict[str, Any], of_new: dict[str, Any]) -> Request:
+def _request(path: str | None, sizes: dict[str, list[float]], given: dict[str, Any], of_new: dict[str, Any]) -> Request:
     from metaopt_problems.effort.estimating.request import Request
     from metaopt_problems.effort.estimating.size import NEW, Sizing, lines_per_point
     from metaopt_problems.effort.tables.settings import as_reading
 
     if "language" in given:
         lines_per_point(given["language"])  # refuses an unknown one
-    reading = as_reading(of_new | {"sheet": given.get("new_sheet", of_new.get("sheet"))})
+    own = {name: given[f"new_{name}"] for name in ("sheet", "where") if given.get(f"new_{name}")}
+    reading = as_reading(of_new | own)
     unit = reading.size_unit or next((name for name in ("kloc", "fp") if name in sizes), None)
     reuse = Reuse(**{name: given[name] for name in parameters(Reuse) if name in given})
-    values = {NEW if name == unit else name: value for name, value in sizes.items()} | _assignments(given["settings"])
+    cells = {name: ":".join(f"{x:.9f}" for x in points) if points[1:] else points[0] for name, points in sizes.items()}
+    values = {NEW if name == unit else name: cell for name, cell in cells.items()} | _assignments(given["settings"])
     return Request.of(path, values, reading, Sizing(given.get("language"), reuse, reading.size, unit))
 
 
-def _check_sizes(new_projects: str | None, sizes: dict[str, float], settings: Sequence[str]) -> None:
+def _check_sizes(new_projects: str | None, sizes: dict[str, list[float]], settings: Sequence[str]) -> None:
     if new_projects is None and not sizes and not settings:
         raise click.UsageError("describe the project with --kloc or --fp, or give a file of NEW_PROJECTS")
     if new_projects is not None and sizes:
         raise InputError(f"--{next(iter(sizes))} describes one project: in {new_projects}, make it a column")
     if {"kloc", "fp"} <= sizes.keys():
         raise InputError("--kloc and --fp each give the size: use one of them")
-    for name, value in sizes.items():
-        if not (1e-6 <= value <= 1e9 or (value == 0 and any(sizes.values()))):
-            raise InputError(f"--{name} must be a positive number, in the range 1e-6 to 1e9, not {value:g}")
+    for name, points in sizes.items():
+        for value in points:
+            if not (1e-6 <= value <= 1e9 or (value == 0 and any(each[len(each) // 2] for each in sizes.values()))):
+                raise InputError(f"--{name} must be a positive number, in the range 1e-6 to 1e9, not {value:g}")
+
+
+def _as_size(name: str, text: str) -> list[float]:
+    """One number, or the least, the likeliest and the most."""
+    with suppress(ValueError):
+        points = [float(each) for each in text.split(":")]
+        if len(points) in (1, 3) and points == sorted(points):
+            return points
+    raise InputError(f"--{name} takes a number, or the least, likeliest and most as in 30:40:70, not {text!r}")
+
+
+def _as_budget(text: str) -> tuple[float, str | None]:
+    """The amount, and its unit if one follows it."""
+    from metaopt_problems.effort.tables import names
+
+    found = re.fullmatch(r"(\d*\.?\d+(?:e\+?\d+)?) *([^\d.,]*)", text.strip().lower())
+    if not found or not 0 < float(found[1]) < 1e18 or (found[2] and not names.effort_unit(found[2])):
+        raise InputError(f"--budget must be a positive effort, such as 5000 or '40 days', not {text!r}")
+    return float(found[1]), names.effort_unit(found[2])
 
 
 def _assignments(settings: Sequence[str]) -> dict[str, str]:

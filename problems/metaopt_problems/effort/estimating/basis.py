@@ -1,4 +1,4 @@
-"""What an estimate rests on: a fitted model, its past projects, and how far it missed them."""
+"""What an estimate rests on: a fitted model, its past projects, and its errors on them."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from metaopt_problems.effort.models.cocomo.equation import Equation
 from metaopt_problems.effort.models.cocomo.model import CocomoModel
 from metaopt_problems.effort.tables import Layout, Units, find_drivers, load
 from metaopt_problems.effort.validation.holdout import check_enough
-from metaopt_problems.effort.validation.intervals import Residuals
+from metaopt_problems.effort.validation.totals import TrackRecord
 
 _BUNDLED = ("nasa93", "cocomo81", "kemerer")
 
@@ -24,7 +24,7 @@ _BUNDLED = ("nasa93", "cocomo81", "kemerer")
 class Basis:
     model: Equation | Trained
     past: Past
-    residuals: Residuals
+    record: TrackRecord
     title: str
     interval: str  # where the interval comes from
     warnings: list[str]
@@ -46,7 +46,7 @@ def published(form: str) -> Basis:
     tested = replace(equation, form="cocomo2") if form == "early" else equation
     y = np.concatenate([table.y for table in tables])
     estimates = [tested.predict(table.X) for table in tables]
-    residuals = Residuals.of(y, np.concatenate(estimates))
+    record = TrackRecord.of(y, np.concatenate(estimates)[None])
     biases = [np.median(each / table.y) for each, table in zip(estimates, tables, strict=True)]
     X = pd.concat([conversion.as_rated_for(table.X, form) for table in tables], ignore_index=True)
     labels = [f"{table.name} {label}" for table in tables for label in table.labels]
@@ -57,35 +57,39 @@ def published(form: str) -> Basis:
         f"1990. From table to table, its typical estimate was {min(biases):.1f} to {max(biases):.1f} times the actual "
         "effort, so calibrate on your own projects with --data if you can."
     )
-    return Basis(equation, past, residuals, f"published {TITLES[form]}", interval, [], is_calibrated=False)
+    return Basis(equation, past, record, f"published {TITLES[form]}", interval, [], is_calibrated=False)
 
 
 def calibrate_cocomo(model: CocomoModel, past: Past, seed: int) -> Calibrated:
     held_out = model.held_out(past.X, past.y, past.splits, seed)
     warnings = _judge(past, held_out, model.published(past.X)) if model.fit != "none" else []
-    return Calibrated(model.learn(past.X, past.y, seed), Residuals.of(past.y, held_out), warnings)
+    return Calibrated(model.learn(past.X, past.y, seed), TrackRecord.of(past.y, held_out, past.order), warnings)
 
 
 def of_calibrated(calibrated: Calibrated, past: Past) -> Basis:
     equation = calibrated.equation
     as_published = tuple(equation.a) == Equation.published(equation.form, past.layout.units).a
     title = f"published {TITLES[equation.form]}, checked" if as_published else f"{TITLES[equation.form]}, calibrated"
-    return _on_past(equation, past, calibrated.residuals, title, calibrated.warnings)
+    return _on_past(equation, past, calibrated.record, title, calibrated.warnings)
 
 
 def train(model: Model, past: Past, seed: int) -> Basis:
     """Any other model."""
     check_enough(len(past.y))
-    trained = model.train(past.X, past.y, seed)
-    held_out = model.held_out(past.X, past.y, past.splits, seed) if past.holdout.changed else trained.held_out
+    order = past.order
+    trained = model.train(past.X.iloc[order], past.y[order], seed)
+    if past.holdout.changed:
+        held_out = model.held_out(past.X, past.y, past.splits, seed)
+    else:
+        held_out = trained.held_out[:, np.argsort(order)]
     rival = Equation.published(find_drivers(past.X).family or "cocomo2", past.layout.units)
     title = f"the model {model.spec}, fitted"
-    return _on_past(trained, past, Residuals.of(past.y, held_out), title, _judge(past, held_out, rival))
+    return _on_past(trained, past, TrackRecord.of(past.y, held_out, past.order), title, _judge(past, held_out, rival))
 
 
-def _on_past(model: Equation | Trained, past: Past, residuals: Residuals, title: str, warnings: list[str]) -> Basis:
-    interval = f"The interval comes from the model's errors on {residuals.projects:,} past projects that were held out."
-    return Basis(model, past, residuals, f"{title} on the {len(past.y):,} projects of {past.name}", interval, warnings)
+def _on_past(model: Equation | Trained, past: Past, record: TrackRecord, title: str, warnings: list[str]) -> Basis:
+    interval = f"The interval comes from the model's errors on {len(record.rows):,} past projects that were held out."
+    return Basis(model, past, record, f"{title} on the {len(past.y):,} projects of {past.name}", interval, warnings)
 
 
 def _judge(past: Past, held_out: Floats, rival: Equation) -> list[str]:

@@ -1,67 +1,44 @@
-"""Estimates for people to read."""
+"""Estimates on the terminal."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from metaopt.cli.output import print_table, say
-from metaopt_problems.effort.tables import Units
-
-Document = Mapping[str, Any]
+from metaopt_problems.effort.estimating.wording import Document, Wording, input_name, rounded
 
 _MOST_ROWS = 50
-_ONE = {"person-months": "person-month", "thousand-hours": "thousand hours", "unknown": "unit of effort"}
 
 
-def rounded(value: float, sign: str = "") -> str:
-    """Three significant digits, and four from a thousand: an estimate deserves no more."""
-    if not 100 <= abs(value) < 1e15:
-        return f"{value:{sign}#.3g}".rstrip(".")
-    if abs(value) > 1000:
-        value = float(f"{value:.4g}")
-    return f"{value:{sign},.0f}"
-
-
-def effort_unit(document: Document) -> str:
-    unit: str = document["effort_unit"]
-    return {"unknown": "in the table's unit", "thousand-hours": "thousand hours"}.get(unit, unit)
-
-
-def show(document: Document) -> None:
-    estimates, accuracy = document["estimates"], document["accuracy"]
+def show(document: Document) -> list[str]:
+    """Print the estimates, and return the warnings that were not printed with them."""
+    words, estimates, own = Wording(document), document["estimates"], document["own_estimate"]
+    if own:
+        say(f"{own['verdict']}\n")
     say(f"Estimated by {document['model']}.\n")
     if len(estimates) == 1:
-        _show_figures(document, estimates[0])
-        _show_drivers(document, estimates[0]["drivers"])
-        _show_similar(document, estimates[0]["similar"])
+        _show_figures(words, estimates[0])
+        _show_total(words, "For a plan")
+        _show_drivers(words, estimates[0]["drivers"])
+        _show_similar(words, estimates[0]["similar"])
     else:
-        _show_many(document, estimates)
-    closing = (
-        f"\n{document['interval']} The median error on those projects was {accuracy['mdmre']:.0%}, "
-        f"and {accuracy['pred25']:.0%} of the estimates came within 25%."
-    )
+        _show_many(words, estimates)
+        _show_total(words, f"The total of all {len(estimates):,}")
+    closing = f"\n{words.accuracy}"
     if "months" in estimates[0]:
         closing += " The schedule is the published one for that effort, and has no check of its own."
+    if words.scale != 1:
+        closing += f" The files and --json are in {document['effort_unit']}, as the table is."
     say(closing)
+    return [warning for warning in document["warnings"] if not own or warning != own["verdict"]]
 
 
-def _size_unit(document: Document) -> str:
-    unit = document["size_unit"]
-    return document["size_column"] if unit == "other" else Units(unit).size_in_words
-
-
-def _cost_unit(document: Document) -> str:
-    unit = document["effort_unit"]
-    return f"at {document['rate']:,.10g} per {_ONE.get(unit, unit.removesuffix('s'))}"
-
-
-def _show_figures(document: Document, estimate: Document) -> None:
-    def row(name: str, key: str, ends: str, unit: str) -> list[str]:
-        low, high = (rounded(estimate[ends + end]) for end in ("low", "high"))
-        return [name, rounded(estimate[key]), f"{low} to {high}", unit]
+def _show_figures(words: Wording, estimate: Document) -> None:
+    def row(name: str, key: str, ends: str, unit: str, scale: float = 1.0) -> list[str]:
+        low, high = (rounded(estimate[ends + end] * scale) for end in ("low", "high"))
+        return [name, rounded(estimate[key] * scale), f"{low} to {high}", unit]
 
     rows = [
-        ["size", f"{estimate['size']:,.6g}", "", _size_unit(document)],
-        row("effort", "effort", "", effort_unit(document)),
+        ["size", words.size(estimate["size"]), "", words.size_unit],
+        row("effort", "effort", "", words.unit, words.scale),
     ]
     if "months" in estimate:
         rows += [
@@ -69,11 +46,27 @@ def _show_figures(document: Document, estimate: Document) -> None:
             ["staff", rounded(estimate["staff"]), "", "people, on average"],
         ]
     if "cost" in estimate:
-        rows.append(row("cost", "cost", "cost_", _cost_unit(document)))
-    print_table(["", "estimate", f"{document['level'] * 100:g}% interval", "unit"], rows)
+        rows.append(row("cost", "cost", "cost_", words.cost_unit))
+    print_table(["", "estimate", f"{words.level} interval", "unit"], rows)
 
 
-def _show_drivers(document: Document, drivers: Sequence[Document]) -> None:
+def _show_total(words: Wording, title: str) -> None:
+    total, rate = words.document["total"], words.document["rate"]
+
+    def row(name: str, scale: float) -> list[str]:
+        low, high, *others = (rounded(total[key] * scale) for key in ("low", "high", "effort", "p50", "p80", "p90"))
+        return [name, *others, f"{low} to {high}"]
+
+    rows = [row(words.unit, words.scale), *([row("cost", rate)] if rate else [])]
+    say()
+    print_table(["", "expected", "P50", "P80", "P90", f"{words.level} range"], rows, title)
+    sentences = ["P80 is enough four times in five.", words.budget]
+    if "own_estimate" in total:
+        sentences.append(f"The team's own estimate is {words.effort(total['own_estimate'])}.")
+    say(" ".join(filter(None, sentences)))
+
+
+def _show_drivers(words: Wording, drivers: Sequence[Document]) -> None:
     unusual = [each for each in drivers if each["usual"] and each["value"] != each["usual"]]
     rows = [
         [
@@ -81,40 +74,41 @@ def _show_drivers(document: Document, drivers: Sequence[Document]) -> None:
             each["value"],
             each["usual"],
             f"{each['factor']:.2f}",
-            rounded(each["adds"], sign="+") if abs(each["factor"] - 1) > 1e-4 else "0",
+            words.effort(each["adds"], sign="+") if abs(each["factor"] - 1) > 1e-4 else "0",
         ]
         for each in sorted(unusual, key=lambda each: -abs(each["adds"]))
     ]
     if rows:
         say()
-        print_table(
-            ["input", "value", "against", "factor", "adds"], rows, f"What each input adds ({effort_unit(document)})"
-        )
+        print_table(["input", "value", "against", "factor", "adds"], rows, f"What each input adds ({words.unit})")
 
 
-def input_name(reason: Document) -> str:
-    return f"{reason['input']} ({reason['meaning']})" if reason["meaning"] else reason["input"]
-
-
-def _show_similar(document: Document, similar: Sequence[Document]) -> None:
+def _show_similar(words: Wording, similar: Sequence[Document]) -> None:
     say()
-    rows = [[each["project"], f"{each['size']:,.6g}", f"{each['effort']:,.6g}"] for each in similar]
-    print_table(["project", document["size_column"], "actual effort"], rows, "The most similar past projects")
+    rows = [[each["project"], words.size(each["size"]), words.exact(each["effort"])] for each in similar]
+    print_table(["project", words.document["size_column"], "actual effort"], rows, "The most similar past projects")
 
 
-def _show_many(document: Document, estimates: Sequence[Document]) -> None:
-    keys = [key for key in ("effort", "low", "high", "months", "staff", "cost") if key in estimates[0]]
+def _show_many(words: Wording, estimates: Sequence[Document]) -> None:
+    efforts = ["effort", "low", "high", "expected"]
+    others = [key for key in ("months", "staff", "cost") if key in estimates[0]]
     rows = [
-        [each["project"], f"{each['size']:,.6g}", *(rounded(each[key]) for key in keys), _chief(each)]
+        [
+            each["project"],
+            words.size(each["size"]),
+            *(words.effort(each[key]) for key in efforts),
+            *(rounded(each[key]) for key in others),
+            _chief(each),
+        ]
         for each in estimates[:_MOST_ROWS]
     ]
-    print_table(["project", "size", *keys, "largest driver"], rows)
+    print_table(["project", "size", *efforts, *others, "largest driver"], rows)
     if len(estimates) > len(rows):
         say(f"... and {len(estimates) - len(rows):,} more, in estimates.csv")
-    cost = f" Cost is {_cost_unit(document)}." if "cost" in keys else ""
+    cost = f" Cost is {words.cost_unit}." if "cost" in others else ""
     say(
-        f"\nSize is in {_size_unit(document)} and effort in {effort_unit(document).removeprefix('in ')}; "
-        f"low to high is the {document['level'] * 100:g}% interval.{cost}"
+        f"\nSize is in {words.size_unit} and effort in {words.unit}; low to high is the {words.level} interval.{cost} "
+        "Each effort is a median, and medians do not add up: the total is the sum of the expected values."
     )
 
 

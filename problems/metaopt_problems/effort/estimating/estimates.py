@@ -1,6 +1,6 @@
 """The estimates themselves, as one document."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,14 @@ from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.estimating.job import Prepared
+from metaopt_problems.effort.estimating.own_estimate import judge_own_estimate
 from metaopt_problems.effort.estimating.precedents import Precedents
 from metaopt_problems.effort.estimating.reasons import explain
 from metaopt_problems.effort.models.base import Trained
-from metaopt_problems.effort.tables import NewProjects
+from metaopt_problems.effort.tables import NewProjects, Units
+from metaopt_problems.effort.tables.units import factor
+from metaopt_problems.effort.validation.intervals import size_spread
+from metaopt_problems.effort.validation.totals import Total
 
 FORMAT = 1
 MOST_EXPLAINED = 100  # projects
@@ -20,19 +24,39 @@ MOST_EXPLAINED = 100  # projects
 _MOST_WARNED = 5
 
 
-def estimate_all(prepared: Prepared, level: float, rate: float | None) -> dict[str, Any]:
+class Forecast(NamedTuple):
+    """The document that `--json` prints, and what the manager's page needs besides."""
+
+    document: dict[str, Any]
+    total: Total
+    basis: Basis
+    X: pd.DataFrame
+    precedents: Precedents
+
+
+def estimate_all(
+    prepared: Prepared, level: float, rate: float | None, budget: tuple[float, str | None] | None = None
+) -> Forecast:
+    """`budget` is an amount and its unit, or None for the table's."""
     basis, new = prepared.basis, prepared.new
-    columns = {name: values.tolist() for name, values in _figures(basis, new, level, rate).items()}
+    spread = size_spread(basis.model.predict, new.X, new.spread)
+    figures = _figures(basis, new, level, spread, rate)
+    total = basis.record.total(figures["effort"], level, spread)
+    figures["expected"] = total.expected
+    columns = {name: values.tolist() for name, values in figures.items()}
     precedents, first = Precedents(basis, new.X), new.X.iloc[:MOST_EXPLAINED]
     columns = {"project": new.labels, **columns, "outside": precedents.outside()}
     estimates = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    for each, drivers, similar in zip(estimates, explain(basis, first), precedents.similar(len(first)), strict=False):
+    alike = precedents.similar(range(len(first)))
+    for each, drivers, similar in zip(estimates, explain(basis, first), alike, strict=False):
         each.update(drivers=drivers, similar=similar)
     notes = [*prepared.notes, *new.notes]
     if len(estimates) > len(first):
         notes.append(f"Drivers and similar projects are given for the first {len(first)} projects.")
     units = basis.past.layout.units
-    return {
+    own = judge_own_estimate(basis, list(new.X.columns))
+    unbeaten = [own["verdict"]] if own and not own["beaten"] else []
+    document = {
         "format": FORMAT,
         "model": basis.title,
         "size_column": new.X.columns[0],
@@ -41,16 +65,38 @@ def estimate_all(prepared: Prepared, level: float, rate: float | None) -> dict[s
         "level": level,
         "rate": rate,
         "interval": basis.interval,
-        "accuracy": basis.residuals.accuracy,
+        "accuracy": basis.record.residuals.accuracy,
+        "own_estimate": own,
+        "total": _total(total, new, rate, budget and _in_unit(*budget, units.effort)),
         "estimates": estimates,
-        "warnings": [*basis.warnings, *_outside(basis, estimates), *_replaced(basis, new.X)],
+        "warnings": [*unbeaten, *basis.warnings, *_outside(basis, estimates), *_replaced(basis, new.X)],
         "notes": list(dict.fromkeys(notes)),
     }
+    return Forecast(document, total, basis, new.X, precedents)
 
 
-def _figures(basis: Basis, new: NewProjects, level: float, rate: float | None) -> dict[str, Floats]:
+def _total(total: Total, new: NewProjects, rate: float | None, budget: float | None) -> dict[str, float]:
+    figures = {name: getattr(total, name) for name in ("effort", "low", "high", "p50", "p80", "p90")}
+    if budget is not None:
+        figures |= {"budget": budget, "chance": total.chance(budget)}
+    if rate is not None:
+        figures["cost"] = rate * total.effort
+    if new.own_estimate is not None and (new.own_estimate > 0).all():
+        figures["own_estimate"] = float(new.own_estimate.sum())
+    return figures
+
+
+def _in_unit(amount: float, given: str | None, wanted: str) -> float:
+    if given not in (None, wanted) and not all(Units("other", str(unit)).months_per_effort for unit in (given, wanted)):
+        raise InputError(f"--budget is in {given}, but the unit of the past efforts is {wanted}: give a plain number")
+    return amount * factor(given, wanted)
+
+
+def _figures(
+    basis: Basis, new: NewProjects, level: float, spread: Floats | None, rate: float | None
+) -> dict[str, Floats]:
     effort = basis.model.predict(new.X)
-    low, high = basis.residuals.interval(effort, level)
+    low, high = basis.record.residuals.interval(effort, level, spread)
     figures = {"size": new.X.iloc[:, 0].to_numpy(), "effort": effort, "low": low, "high": high}
     ends = {"": effort, "_low": low, "_high": high}
     if (equation := basis.equation) and basis.past.layout.units.months_per_effort:

@@ -7,15 +7,17 @@ from typing import Any
 from metaopt.files.csv_file import write_csv
 from metaopt.files.storage import to_json, write_text
 from metaopt.reports.plots import save_plot
-from metaopt_problems.effort.estimating.display import Document, effort_unit, input_name, rounded
 from metaopt_problems.effort.estimating.saved import NAME, Saved
+from metaopt_problems.effort.estimating.wording import Document, Wording, input_name, rounded
+
+PAGE = "report.html"
 
 _MOST_PLOTS = 5
 _MOST_BARS = 14
 _LONGEST = 44  # characters in a label
 
 
-def write_estimates(folder: Path, document: Document, saved: Saved | None, plots: bool) -> None:
+def write_estimates(folder: Path, document: Document, page: str, saved: Saved | None, plots: bool) -> None:
     estimates = document["estimates"]
     figures = [key for key, value in estimates[0].items() if not isinstance(value, list)]
     columns = {key: [each[key] for each in estimates] for key in figures}
@@ -31,18 +33,22 @@ def write_estimates(folder: Path, document: Document, saved: Saved | None, plots
         bars = bars[:_MOST_BARS]
         name = "tornado.png" if len(estimates) == 1 else f"tornado-{number}.png"
         save_plot(folder / name, partial(_draw_tornado, document, each, bars), (8.5, 1.5 + 0.3 * len(bars)))
+    write_text(folder / PAGE, page)
     write_text(folder / "estimate.json", to_json(document))
 
 
 def _draw_tornado(document: Document, estimate: Document, bars: list[Document], axes: Any) -> None:
-    effort, places = estimate["effort"], range(len(bars))
+    words, places = Wording(document), range(len(bars))
+    effort = estimate["effort"] * words.scale
     for end, colour, side in ("low", "C0", -1), ("high", "C1", 1):
-        lengths = [max(side * (each[end] - effort), 0) for each in bars]
+        lengths = [max(side * (each[end] * words.scale - effort), 0) for each in bars]
         axes.barh(places, [side * length for length in lengths], 0.65, left=effort, color=colour)
         for place, each, length in zip(places, bars, lengths, strict=True):
             if length > 1e-6 * effort:
                 beside = {"textcoords": "offset points", "ha": "left" if side > 0 else "right", "va": "center"}
-                axes.annotate(each[f"{end}_at"][:14], (each[end], place), (3 * side, 0), fontsize=8, **beside)
+                axes.annotate(
+                    each[f"{end}_at"][:14], (effort + side * length, place), (3 * side, 0), fontsize=8, **beside
+                )
     axes.axvline(effort, color="#333333", linewidth=1)
     axes.use_sticky_edges = False
     axes.margins(x=0.2, y=0.03)
@@ -51,7 +57,7 @@ def _draw_tornado(document: Document, estimate: Document, bars: list[Document], 
     axes.grid(visible=False, axis="y")
     axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.locator_params("x", nbins=6)
-    axes.set_xlabel(f"effort ({effort_unit(document)}) if one input alone were different")
+    axes.set_xlabel(f"effort ({words.unit}) if one input alone were different")
     axes.figure.suptitle(
         f"What could move the estimate of {rounded(effort)}: {estimate['project'][:_LONGEST]}", fontsize=11
     )

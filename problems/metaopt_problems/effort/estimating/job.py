@@ -53,7 +53,8 @@ class EstimateJob:
             new = self._read_for_cocomo(saved.past.layout, saved.calibrated.equation.form)
             return _with_equation(saved.calibrated, saved.past, new)
         seed = saved.seed if self.seed is None else self.seed
-        return self._fit(self.model or models.create(saved.model), saved.past, seed)
+        prepared = self._fit(self.model or models.create(saved.model), saved.past, seed)
+        return prepared._replace(notes=[*saved.notes, *prepared.notes])
 
     def with_data(self, data: str, reading: Mapping[str, Any], holdout: Holdout) -> Prepared:
         edition = IN_COCOMO2_RATINGS.get(public_name(data) or "")

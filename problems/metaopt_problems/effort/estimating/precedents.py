@@ -1,12 +1,13 @@
 """New projects beside the past ones: which are most alike, and where a new one is like none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metaopt.core.arrays import Bools
+from metaopt.core.arrays import Bools, Floats
 from metaopt_problems.effort.constants import RATING_WORDS, RATINGS
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.models.preprocessing.features import Features
@@ -21,16 +22,20 @@ class Precedents:
     def __init__(self, basis: Basis, X: pd.DataFrame) -> None:
         self.basis, self.past, self.new = basis, basis.comparable(basis.past.X), basis.comparable(X)
 
-    def similar(self, count: int) -> list[list[dict[str, Any]]]:
-        """For each of the first new projects, the nearest past ones, by standardised inputs."""
-        features, past = Features.learn(self.past), self.basis.past
-        sizes = np.log(self.past.iloc[:, 0].to_numpy())
-        others = features.transform(self.past)[:, 1:]
-        spread, found = max(others.var(axis=0).sum(), 1.0), []
-        for size, row in zip(self.new.iloc[:, 0], features.transform(self.new.iloc[:count])[:, 1:], strict=False):
-            apart = ((others - row) ** 2).sum(axis=1) / spread
+    @cached_property
+    def _features(self) -> tuple[Features, Floats]:
+        features = Features.learn(self.past)
+        return features, features.transform(self.past)[:, 1:]
+
+    def similar(self, rows: Sequence[int]) -> list[list[dict[str, Any]]]:
+        """For some of the new projects, the nearest past ones by standardised inputs. Of equals, the latest."""
+        (features, others), past, new = self._features, self.basis.past, self.new.iloc[list(rows)]
+        sizes, lengths = np.log(self.past.iloc[:, 0].to_numpy()), (others**2).sum(axis=1)
+        spread, latest_first, found = max(others.var(axis=0).sum(), 1.0), past.order[::-1], []
+        for size, row in zip(new.iloc[:, 0], features.transform(new)[:, 1:], strict=True):
+            apart = (lengths - 2 * (others @ row)) / spread  # the squared distance, up to a constant
             apart += _SIZE_WEIGHT * (sizes - np.log(size)) ** 2 / (sizes.var() or 1.0)
-            nearest = np.argsort(apart, kind="stable")[:_SIMILAR]
+            nearest = latest_first[np.argsort(apart.round(9)[latest_first], kind="stable")[:_SIMILAR]]
             found.append([{"project": past.labels[k], "size": past.X.iat[k, 0], "effort": past.y[k]} for k in nearest])
         return found
 

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from metaopt.core.arrays import Ints
+from metaopt.core.arrays import Floats, Ints
 from metaopt_problems.effort.constants import DRIVERS, MEANINGS, MODES, NOMINAL, RATING_WORDS, USUAL_MODE
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.tables import find_drivers
 from metaopt_problems.effort.tables.spellings import MODE
 
 _MOST_LEVELS = 10
+_LEAST_SHARE = 0.005  # of the total; a smaller effect is not worth a line
 
 
 class Choices(NamedTuple):
@@ -39,6 +40,22 @@ def explain(basis: Basis, X: pd.DataFrame) -> list[list[dict[str, Any]]]:
         matter = [each for each in reasons if each["high"] > 1.001 * each["low"] or each["value"] != each["usual"]]
         explained.append(sorted(matter, key=lambda each: each["low"] - each["high"]))
     return explained
+
+
+def explain_total(basis: Basis, X: pd.DataFrame, expected: Floats) -> list[dict[str, Any]]:
+    """What each input adds to the total, against its usual value in every project. The largest comes first."""
+    effort, found = basis.model.predict(X), []
+    for choices in _choices(basis, X):
+        (usual, value), column = next(iter(choices.values.items())), X[choices.column]
+        alike = pd.Series(value, X.index).astype("category" if _is_rated(column) else float)
+        adds = expected * (1 - basis.model.predict(X.assign(**{choices.column: alike})) / effort)
+        words = pd.Series([_in_words(choices, each) for each in column.tolist()])
+        by_value = pd.Series(adds).groupby(words).sum()
+        if abs(adds.sum()) > _LEAST_SHARE * expected.sum():
+            chief = (by_value * np.sign(adds.sum())).idxmax()
+            reason = {"input": choices.column, "meaning": choices.meaning, "usual": usual, "adds": adds.sum()}
+            found.append(reason | {"value": chief, "items": int((words == chief).sum())})
+    return sorted(found, key=lambda each: -abs(each["adds"]))
 
 
 def _trials(X: pd.DataFrame, inputs: list[Choices], ends: Ints) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import numpy as np
 from metaopt.errors import InputError
 from metaopt_problems.effort.constants import MEANINGS
 from metaopt_problems.effort.estimating.size import NEW, Sizing
-from metaopt_problems.effort.tables import Layout, NewProjects, names
+from metaopt_problems.effort.tables import Layout, NewProjects, names, three_points
 from metaopt_problems.effort.tables.ratings.conventions import are_codes
 from metaopt_problems.effort.tables.ratings.drivers import recognise
 from metaopt_problems.effort.tables.reading.columns import Column
@@ -42,7 +42,7 @@ class Request:
             with opened(path, reading, notes, past=False) as columns:
                 kept, rows = [each for each in columns if _meaning(each.name) not in meanings], columns[0].rows
         fixed = [Column.repeating(name, value, rows) for name, value in values.items()]
-        return cls(path, kept + fixed, values, reading, sizing, notes)
+        return cls(path, kept + three_points(fixed), values, reading, sizing, notes)
 
     def family(self, usual: str = "") -> str:
         """The form of COCOMO that the ratings belong to, or `usual` where they leave it open.
@@ -59,10 +59,11 @@ class Request:
             sized = self.sizing.settle(self.columns, layout, notes)
             columns = self._without_namesakes(sized or self.columns, layout, notes)
             if not self.path:
-                if not any(layout.is_size(each.name) or names.size_rank(each.name) is not None for each in columns):
+                if not any(_gives_size(each.name, layout) for each in columns):
                     raise InputError(f"the project needs a size: give --kloc, --fp or --set '{layout.size}=N'")
                 project = layout.project({column.name: column.cell(0) for column in columns}, self.reading.ratings)
-                return replace(project, notes=(*notes, *project.notes))
+                spread = next((column.spread for column in columns if column.spread is not None), None)
+                return replace(project, notes=(*notes, *project.notes), spread=spread)
         with _about(None):  # an option with a name that the model does not know is refused, unlike a column
             layout.project({layout.size: 1.0, **self.values}, self.reading.ratings)
         reading = replace(self.reading, size=layout.size, size_unit=layout.units.size) if sized else self.reading
@@ -85,6 +86,11 @@ class Request:
             else:
                 kept.append(column)
         return kept
+
+
+def _gives_size(name: str, layout: Layout) -> bool:
+    is_part = names.key(name) in map(names.key, layout.size_parts)
+    return layout.is_size(name) or is_part or names.size_rank(name) is not None or names.is_own_estimate(name)
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """A calibration on disk: one JSON file with the model, its errors and the past projects."""
 
 import io
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Ints
 from metaopt.core.parameters import parameters
 from metaopt.errors import InputError
 from metaopt.files.storage import read_json
@@ -20,9 +20,12 @@ from metaopt_problems.effort.tables.units import SIZE_UNITS
 from metaopt_problems.effort.validation.holdout import Holdout
 from metaopt_problems.effort.validation.intervals import Residuals
 from metaopt_problems.effort.validation.splits import Split
+from metaopt_problems.effort.validation.totals import TrackRecord
 
-FORMAT = 1
+FORMAT = 2
 NAME = "calibration"
+
+_AUTO_CHANGED = "auto is fitted again, and has changed since release 0.1.0 stored this, so its estimates differ."
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +39,21 @@ class Past:
     layout: Layout
     holdout: Holdout = field(default_factory=Holdout)
     keys: list[int] = field(default_factory=list)  # for `holdout`
+    own_estimate: Floats | None = None  # the team's, and NaN where it had none
+    dates: list[str] = field(default_factory=list)  # as 2024-12-31, or empty where a project has none
 
     @classmethod
     def of(cls, table: Table, chosen: Holdout) -> Self:
         holdout = Holdout(**{name: getattr(chosen, name) for name in parameters(Holdout)})  # without a problem's others
         y = table.y.to_numpy(float)
-        return cls(table.name, table.X, y, table.labels, Layout.of(table), holdout, holdout.keys_of(table))
+        own = None if table.own_estimate is None else table.own_estimate.to_numpy(float)
+        dates = [] if table.dates is None else table.dates.dt.strftime("%Y-%m-%d").fillna("").tolist()
+        return cls(table.name, table.X, y, table.labels, Layout.of(table), holdout, holdout.keys_of(table), own, dates)
+
+    @property
+    def order(self) -> Ints:
+        """The rows from the oldest to the newest: by their dates, or else as they stand."""
+        return np.argsort(self.dates, kind="stable") if self.dates else np.arange(len(self.y))
 
     @property
     def splits(self) -> list[Split]:
@@ -53,12 +65,19 @@ class Calibrated:
     """A COCOMO equation with what validation showed of it."""
 
     equation: Equation
-    residuals: Residuals
+    record: TrackRecord
     warnings: list[str]
 
-    def document(self) -> dict[str, Any]:
-        residuals = {"residuals": self.residuals.values, "projects": self.residuals.projects}
-        return {"equation": asdict(self.equation), "misses": residuals, "warnings": self.warnings}
+    def document(self, rows: int) -> dict[str, Any]:
+        track, held_out = self.record, np.full(rows, np.nan)
+        held_out[track.rows] = track.median
+        residuals = {"values": track.residuals.values, "projects": track.residuals.projects}
+        return {
+            "equation": asdict(self.equation),
+            "residuals": residuals,
+            "held_out": held_out,
+            "warnings": self.warnings,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +88,7 @@ class Saved:
     model: str
     seed: int
     calibrated: Calibrated | None
+    notes: tuple[str, ...] = ()  # on reading it
 
     def document(self) -> dict[str, Any]:
         X = self.past.X
@@ -78,9 +98,11 @@ class Saved:
             "layout": self.past.layout.to_json(),
             "holdout": self.past.holdout.changed,
             "keys": self.past.keys,
+            "own_estimate": self.past.own_estimate,
+            "dates": self.past.dates,
             "rows": rows.to_csv(header=False, index=False, lineterminator="\r\n"),  # label, effort, then the columns
         }
-        calibrated = self.calibrated and self.calibrated.document()
+        calibrated = self.calibrated and self.calibrated.document(len(X))
         return {"format": FORMAT, "model": self.model, "seed": self.seed, "calibrated": calibrated, "past": past}
 
 
@@ -92,19 +114,35 @@ def read_saved(place: Path) -> Saved:
         raise InputError(f"{lack}: --from takes a folder left by `metaopt solve cocomo2` or `metaopt estimate --data`")
     document = read_json(path, FORMAT)
     try:
-        calibrated = document["calibrated"] and _read_calibrated(document["calibrated"])
-        return Saved(_read_past(document["past"]), str(document["model"]), int(document["seed"]), calibrated)
+        past, model = _read_past(document["past"]), str(document["model"])
+        calibrated = document["calibrated"] and _read_calibrated(document["calibrated"], past)
+        changed = document["format"] == 1 and model.partition(":")[0] == "auto"
+        return Saved(past, model, int(document["seed"]), calibrated, (_AUTO_CHANGED,) if changed else ())
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged, or is no calibration: {cause}") from None
 
 
-def _read_calibrated(stored: dict[str, Any]) -> Calibrated:
-    residuals = np.array(stored["misses"]["residuals"], float)
-    if residuals.ndim != 1 or not len(residuals) or not np.isfinite(residuals).all():
+def _read_calibrated(stored: dict[str, Any], past: Past) -> Calibrated:
+    equation = Equation(**stored["equation"])
+    if "misses" in stored:
+        stored = _from_format_1(stored, equation, past)
+    values, held_out = np.array(stored["residuals"]["values"], float), np.array(stored["held_out"], float)
+    if values.ndim != 1 or not np.isfinite(values).all() or not len(values):
         raise ValueError("its residuals must be numbers")
-    held_out = Residuals(residuals, int(stored["misses"]["projects"]))
-    return Calibrated(Equation(**stored["equation"]), held_out, list(map(str, stored["warnings"])))
+    if held_out.shape != past.y.shape or (held_out <= 0).any() or np.isfinite(held_out).sum() < 2:
+        raise ValueError("its held-out estimates must be positive numbers, one for each project")
+    residuals = Residuals(values, int(stored["residuals"]["projects"]))
+    track = replace(TrackRecord.of(past.y, held_out[None], past.order), residuals=residuals)
+    return Calibrated(equation, track, list(map(str, stored["warnings"])))
+
+
+def _from_format_1(stored: dict[str, Any], equation: Equation, past: Past) -> dict[str, Any]:
+    """It kept the residuals without their projects. Each project gets the one of the rank that it has in the fit."""
+    values = np.array(stored["misses"]["residuals"], float)
+    ranks = np.argsort(np.argsort(past.y / equation.predict(past.X)))
+    held_out = past.y / np.exp(np.quantile(values, (ranks + 0.5) / len(ranks), method="hazen"))
+    return stored | {"residuals": {"values": values, "projects": stored["misses"]["projects"]}, "held_out": held_out}
 
 
 def _read_past(stored: dict[str, Any]) -> Past:
@@ -119,5 +157,9 @@ def _read_past(stored: dict[str, Any]) -> Past:
     holdout, keys = Holdout(**stored["holdout"]), list(map(int, stored["keys"]))
     if holdout.by and len(keys) != len(y):
         raise ValueError(f"every project must have its {holdout.by}")
+    own = None if stored.get("own_estimate") is None else np.array(stored["own_estimate"], float)
+    dates = list(map(str, stored.get("dates", ())))
+    if (own is not None and own.shape != y.shape) or len(dates) not in (0, len(y)):
+        raise ValueError("it must have one date and one own estimate for each project, or none")
     record(X, layout.units, layout.drivers)
-    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), layout, holdout, keys)
+    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), layout, holdout, keys, own, dates)

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Sizing:
 
     def settle(self, columns: list[Column], layout: Layout, notes: list[str]) -> list[Column] | None:
         """The columns with one size in the layout's unit, or None if there is nothing to add up or convert."""
-        inputs = set(map(names.key, list(layout.kinds)[1:]))
+        inputs = set(map(names.key, [*list(layout.kinds)[1:], *layout.size_parts]))
         parts = {part: each for each in columns if names.key(each.name) not in inputs and (part := _part(each))}
         if parts.keys() <= {NEW} or NEW not in parts:
             rest = [each for each in columns if _part(each) in (None, NEW)]
@@ -37,22 +37,25 @@ class Sizing:
         usual = self.unit or (NEW in parts and layout.unit_of(parts[NEW])) or layout.units.size
         if parts.keys() <= {NEW} and not self.unit and (usual == "fp") == (layout.units.size == "fp"):
             return None
-        total = np.zeros(len(columns[0].rows))
+        points = np.zeros((len(columns[0].rows), 3))  # the likeliest, the least and the most
         for part, column in parts.items():
             amounts = column.numbers()
             column.refuse(amounts < 0, "cannot be a size")
             amounts = amounts * self._factor(self.unit or layout.unit_of(column) or usual, layout, columns, notes)
             if part == NEW:
                 column.refuse(np.isnan(amounts), NO_SIZE)
-                total += amounts
             else:
                 worth = getattr(self.reuse, part)
                 notes.append(f"By the reuse model, {part} code counts as {worth:.1%} of new code.")
-                total += np.nan_to_num(amounts) * worth
+                amounts = np.nan_to_num(amounts) * worth
+            points += amounts[:, None] * (1.0 if column.spread is None else np.insert(column.spread, 0, 1.0, axis=1))
         if len(parts) > 1 and NEW in parts and not _part(parts[NEW]):
             notes.append(f"{parts[NEW].name} was read as the new code alone.")
         others = [each for each in columns if each not in parts.values() and not layout.is_size(each.name)]
-        return [Column.of(layout.size, total, columns[0].rows), *others]
+        size = Column.of(layout.size, points[:, 0], columns[0].rows)
+        if any(each.spread is not None for each in parts.values()):
+            size = replace(size, spread=points[:, 1:] / np.where(points[:, :1] > 0, points[:, :1], 1.0))
+        return [size, *others]
 
     def _factor(self, unit: str, layout: Layout, columns: list[Column], notes: list[str]) -> Floats | float:
         given, wanted = Units(unit), layout.units

@@ -14,8 +14,8 @@ from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Plugin
 from metaopt.errors import InputError
-from metaopt_problems.effort.validation.intervals import Residuals
 from metaopt_problems.effort.validation.splits import Split, cross_predict, repeated_folds
+from metaopt_problems.effort.validation.totals import TrackRecord
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -101,5 +101,5 @@ class Trained:
         return self.model.held_out(self.X, self.y, splits, self.seed)
 
     @cached_property
-    def residuals(self) -> Residuals:
-        return Residuals.of(self.y, self.held_out)
+    def record(self) -> TrackRecord:
+        return TrackRecord.of(self.y, self.held_out)

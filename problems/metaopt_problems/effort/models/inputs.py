@@ -45,7 +45,7 @@ def _as_frame(X: Any, columns: Sequence[Any] | None = None) -> pd.DataFrame:
         array = X.toarray() if hasattr(X, "toarray") else np.asarray(X, None if isinstance(X, np.ndarray) else object)
         if array.ndim != 2:
             raise InputError(
-                f"X has the shape {array.shape}. Reshape your data to a row for each project and a column for each input"
+                f"X has the shape {array.shape}. Reshape your data to a row for each project, a column for each input"
             )
         if columns is not None and array.shape[1] != len(columns):
             raise InputError(

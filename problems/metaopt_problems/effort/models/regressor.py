@@ -14,12 +14,13 @@ from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
 from metaopt.core.seeds import choose_seed
 from metaopt.core.spec import parse_spec
-from metaopt.errors import unknown
+from metaopt.errors import InputError, unknown
 from metaopt.plugins import registry
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Fitted
 from metaopt_problems.effort.models.inputs import as_efforts, as_inputs, like_inputs
-from metaopt_problems.effort.validation.intervals import check_level
+from metaopt_problems.effort.validation.intervals import check_level, size_spread
+from metaopt_problems.effort.validation.totals import Total
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -91,7 +92,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         return self.trained_.fitted
 
     def predict(self, X: Any) -> Floats:
-        """Effort in the unit of `y`: always positive and finite."""
+        """The median effort, in the unit of `y`: always positive and finite. For a sum, use `predict_total`."""
         inputs = self._inputs(X)
         return self.trained_.predict(inputs)
 
@@ -103,7 +104,25 @@ class Regressor(RegressorMixin, BaseEstimator):
         """The low and high ends of the interval. The first call cross-validates on the training projects."""
         check_level(level)
         estimate = self.predict(X)
-        return self.trained_.residuals.interval(estimate, level)
+        return self.trained_.record.residuals.interval(estimate, level)
+
+    def predict_total(
+        self, X: Any, level: float = 0.8, *, least: ArrayLike | None = None, most: ArrayLike | None = None
+    ) -> Total:
+        """The sum of all rows' efforts: its mean `effort`, its range `low` to `high`, and `chance(budget)`.
+
+        `least` and `most` are each row's size at its extremes. The training rows are taken to be in time order.
+        """
+        check_level(level)
+        inputs, ends = self._inputs(X), None
+        if least is not None or most is not None:
+            sizes = inputs.iloc[:, 0].to_numpy()
+            given = [np.broadcast_to(sizes if end is None else end, sizes.shape) for end in (least, most)]
+            ends = np.nan_to_num(np.column_stack(given) / sizes[:, None], nan=1.0)
+            if (ends[:, 0] > 1).any() or (ends[:, 1] < 1).any():
+                raise InputError(f"every {inputs.columns[0]} must lie between its `least` and its `most`")
+        predict = self.trained_.predict
+        return self.trained_.record.total(predict(inputs), level, size_spread(predict, inputs, ends))
 
     def describe(self) -> str:
         """What was learned, in words or as a formula."""

@@ -18,8 +18,8 @@ from metaopt_problems.effort.models.cocomo.calibration import Calibration
 from metaopt_problems.effort.models.cocomo.settings import LOSSES
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation.holdout import Holdout, Splits
-from metaopt_problems.effort.validation.intervals import Residuals
 from metaopt_problems.effort.validation.splits import Split, cross_predict
+from metaopt_problems.effort.validation.totals import TrackRecord
 
 _COLUMNS = {"published": "published", "fit": "fit on all rows", "held_out": "held out"}
 _MOST_POINTS = 2000  # in the plot
@@ -52,10 +52,11 @@ def report(
             warnings.append(sentence)
         if (tested := int(np.isfinite(held_out).any(axis=0).sum())) < len(actual):
             judged.insert(0, f"The published and held-out columns are over the same {tested:,} projects.")
-    judged += metrics.deciding_project(actual, held_out, table.labels)
-    calibrated = Calibrated(equation, Residuals.of(actual, held_out), warnings)
+    judged += metrics.deciding_projects(actual, held_out, table.labels)
+    past = Past.of(table, holdout)
+    calibrated = Calibrated(equation, TrackRecord.of(actual, held_out, past.order), warnings)
     model = "cocomo81" if projects.form in BY_MODE else "cocomo2"
-    saved = Saved(Past.of(table, holdout), model, result.seed, calibrated)
+    saved = Saved(past, model, result.seed, calibrated)
     columns = _each_project(table, published, fit, np.exp(np.log(held_out).mean(axis=0)))
     notes = [
         _what_was_fitted(calibration, table),
@@ -78,7 +79,9 @@ def _size_option(table: Table) -> str:
 
 def _what_was_fitted(calibration: Calibration, table: Table) -> str:
     unit = "" if table.units.effort == "unknown" else f" MAE and RMSE are in {table.units.effort}."
-    strengths = " A driver's value is its strength: 1 as published, 2 for its effect squared." if calibration.drivers else ""
+    strengths = (
+        " A driver's value is its strength: 1 as published, 2 for its effect squared." if calibration.drivers else ""
+    )
     shrunk = ", shrunk toward the published values" if calibration.shrunk else ""
     return (
         f"This is {TITLES[calibration.projects.form]}, calibrated on the {len(table.y):,} projects of {table.name} "

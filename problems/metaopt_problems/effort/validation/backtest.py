@@ -15,7 +15,8 @@ FEWEST_ROWS = 40
 _FEWEST_PERIODS, _MOST_PERIODS = 5, 200
 _HALF_LIVES = (np.inf, 2000.0, 500.0)  # in rows
 _CLEAR_GAIN = 0.9  # a shorter memory must cut the squared error to this share
-_SHUFFLES = 20
+_SHUFFLES = 40
+_USUAL_SPREAD, _GRID = 0.1, 500  # the prior of the shared error, and the points at which it is weighed
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +28,11 @@ class Backtest:
     actual: Floats
     forecast: Floats
     half_life: float  # the age, in rows, at which a project counts half
-    common_variance: float  # of log(actual / forecast), beyond what independent errors explain; it can be negative
+    error: float  # the mean square of log(actual / forecast)
+    shuffled_error: float  # the same with the rows in random order, where errors cannot move together
 
     @classmethod
-    def run(cls, actual: Floats, expected: Floats, items: int, seed: int) -> Self:
+    def run(cls, actual: Floats, expected: Floats, items: int) -> Self:
         """Both arrays are in time order. A period is as long as a backlog of `items`, if the past has room for that."""
         rows = len(actual)
         length = int(np.clip(items, -(-rows // _MOST_PERIODS), rows // _FEWEST_PERIODS))
@@ -49,6 +51,19 @@ class Backtest:
             if replay(in_order, shorter)[2] < _CLEAR_GAIN * replay(in_order, half_life)[2]:
                 half_life = shorter
         spent, forecast, error = replay(in_order, half_life)
-        random = np.random.default_rng(seed)
-        independent = np.mean([replay(random.permutation(rows), half_life)[2] for _ in range(_SHUFFLES)])
-        return cls(starts, length, spent, forecast, half_life, error - float(independent))
+        random = np.random.default_rng(0)
+        shuffled = np.mean([replay(random.permutation(rows), half_life)[2] for _ in range(_SHUFFLES)])
+        return cls(starts, length, spent, forecast, half_life, error, float(shuffled))
+
+
+def common_variance(backtest: Backtest | None) -> float:
+    """Of the error, in logs, that all items of a period share: its posterior mean, given the backtest if any.
+
+    Beforehand it is as likely as not that there is none, and otherwise its standard deviation is exponential.
+    """
+    spreads = np.r_[np.zeros(_GRID), -_USUAL_SPREAD * np.log((np.arange(_GRID) + 0.5) / _GRID)]
+    if backtest is None:
+        return float(np.mean(spreads**2))
+    variances = backtest.shuffled_error + spreads**2 + 1e-12
+    likelihood = -len(backtest.starts) / 2 * (np.log(variances) + backtest.error / variances)
+    return float(np.average(spreads**2, weights=np.exp(likelihood - likelihood.max())))

@@ -1,6 +1,8 @@
-"""Prediction intervals, from how far a model missed projects that it had not seen."""
+"""Conformal prediction intervals, from a model's errors on projects that it had not seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,9 @@ from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt_problems.effort.metrics import score
 
-MOST_RESIDUALS = 5000
+_MOST_RESIDUALS = 5000
+_LEAST_SIZE = 0.01  # as a share of the likeliest, since a size of zero has no estimate
+_Z_95 = 1.645
 _WIDEST = 50.0  # as a natural logarithm, so that both ends stay positive and finite
 
 
@@ -30,8 +34,8 @@ class Residuals:
         ratios = np.atleast_2d(np.log(actual) - np.log(estimates))
         tested = ~np.isnan(ratios)
         residuals = np.sort(ratios[tested])
-        if len(residuals) > MOST_RESIDUALS:
-            residuals = residuals[np.linspace(0, len(residuals) - 1, MOST_RESIDUALS).round().astype(int)]
+        if len(residuals) > _MOST_RESIDUALS:
+            residuals = residuals[np.linspace(0, len(residuals) - 1, _MOST_RESIDUALS).round().astype(int)]
         return cls(residuals, int(tested.any(axis=0).sum()))
 
     @property
@@ -40,23 +44,56 @@ class Residuals:
         scores = score(np.ones(len(self.values)), np.exp(-self.values))
         return {name: scores[name] for name in ("mmre", "mdmre", "mbre", "pred25", "bias")}
 
-    def interval(self, estimate: Floats, level: float = 0.8) -> tuple[Floats, Floats]:
-        """The range that holds the actual effort for a share `level` of projects. It always holds the estimate."""
-        check_level(level)
-        low, high = self._tails((1.0 - level) / 2.0)
-        return estimate * np.exp(np.clip(low, -_WIDEST, 0.0)), estimate * np.exp(np.clip(high, 0.0, _WIDEST))
+    def interval(self, estimate: Floats, level: float = 0.8, spread: Floats | None = None) -> tuple[Floats, Floats]:
+        """The range that holds the actual effort for a share `level` of projects. It always holds the estimate.
 
-    def _tails(self, tail: float) -> tuple[float, float]:
+        `spread` is a further error of each project: its standard deviation in logs below and above the estimate.
+        """
+        check_level(level)
+        below, above = self._reach(np.array([(1.0 - level) / 2.0]), spread)
+        return estimate * np.exp(-below), estimate * np.exp(above)
+
+    def quantiles(self, estimate: float, count: int, spread: Floats | None = None) -> Floats:
+        """One project's effort at evenly spaced probabilities: itself, and the ends of `count` / 2 intervals."""
+        below, above = self._reach((np.arange(count // 2) + 0.5) / count, spread)
+        return estimate * np.exp(np.r_[-below, 0.0, above[::-1]])
+
+    def _reach(self, tail: Floats, spread: Floats | None) -> tuple[Floats, Floats]:
+        """How far below and above the estimate, in logs, the effort lies with the chance `tail`."""
+        low, high = self._tails(tail)
+        below, above = np.maximum(-low, 0.0), np.maximum(high, 0.0)
+        if spread is not None:
+            from scipy.special import ndtri
+
+            below, above = np.hypot(below, ndtri(tail) * spread[:, 0]), np.hypot(above, ndtri(tail) * spread[:, 1])
+        return np.minimum(below, _WIDEST), np.minimum(above, _WIDEST)
+
+    def _tails(self, tail: Floats) -> tuple[Floats, Floats]:
         count = self.projects
         if count < 2:
             raise InputError("an interval needs two held-out projects or more")
         # A new residual falls below the k-th smallest of n with probability k / (n + 1).
         rank = tail * (count + 1)
-        share = max(rank - 0.5, 0.0) / count
-        low, high = np.quantile(self.values, [share, 1.0 - share], method="hazen")
-        if rank >= 1.0:
-            return low, high
-        from scipy.special import stdtrit  # too few projects to reach that far: go on by Student's t
+        share = np.maximum(rank - 0.5, 0.0) / count
+        places = (np.arange(len(self.values)) + 0.5) / len(self.values)
+        low, high = np.interp(share, places, self.values), np.interp(1.0 - share, places, self.values)
+        if (far := rank < 1.0).any():
+            from scipy.special import stdtrit  # too few projects to reach that far: go on by Student's t
 
-        reach = -stdtrit(count - 1, tail) * self.values.std() * np.sqrt((count + 1) / (count - 1))
-        return min(low, self.values.mean() - reach), max(high, self.values.mean() + reach)
+            reach = -stdtrit(count - 1, tail[far]) * self.values.std() * np.sqrt((count + 1) / (count - 1))
+            low[far] = np.minimum(low[far], self.values.mean() - reach)
+            high[far] = np.maximum(high[far], self.values.mean() + reach)
+        return low, high
+
+
+def size_spread(predict: Callable[[Any], Floats], X: Any, ends: Floats | None) -> Floats | None:
+    """The `spread` of an interval, from each project's least and most size as ratios to the size in `X`.
+
+    People's ranges are too narrow, so the two are taken as the 5th and 95th percentile.
+    """
+    if ends is None:
+        return None
+    size = X.columns[0]
+    least, most = (np.log(predict(X.assign(**{size: X[size] * end}))) for end in ends.clip(_LEAST_SIZE).T)
+    likeliest = np.log(predict(X))
+    return np.column_stack([likeliest - least, most - likeliest]).clip(0) / _Z_95

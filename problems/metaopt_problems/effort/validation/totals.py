@@ -12,16 +12,17 @@ from typing import Self
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt_problems.effort.validation.backtest import FEWEST_ROWS, Backtest
-from metaopt_problems.effort.validation.intervals import check_level
+from metaopt_problems.effort.validation.backtest import FEWEST_ROWS, Backtest, common_variance
+from metaopt_problems.effort.validation.intervals import Residuals, check_level
 
 DRAWS = 20_000
 
 _MOST_CELLS, _FEWEST_DRAWS = 4_000_000, 100  # a long backlog repeats fewer draws of its items' own errors
 _SLOPE_SPREAD = 0.1  # the prior standard deviation of the ratio's power of the estimate
 _FEWEST_NEIGHBOURS, _NEIGHBOUR_SHARE = 30, 0.2  # the past projects of a like estimate, whose errors an item draws
-_COMMON_SPREAD, _COMMON_TRUST = 0.1, 1.0  # the prior of the shared error in logs, and how many periods it is worth
 _EXTRAPOLATION_SPREAD = 0.5  # the error in logs for each factor of e by which an estimate lies outside the past ones
+_MOST_FREEDOM = 6  # of the shared error's Student's t: its variance is itself measured on few periods
+_SIZE_CORRELATION = 0.5  # assumed between the errors of two sizes, since one team judged both
 _SORTED = 0.8  # rows whose rank correlation with effort or estimate is stronger were sorted by that, and not by time
 
 
@@ -40,12 +41,6 @@ class Total:
     draws: Floats = field(repr=False)  # simulated totals, sorted
     backtest: Backtest | None = field(repr=False)
 
-    @classmethod
-    def of(cls, expected: Floats, draws: Floats, level: float, backtest: Backtest | None) -> Self:
-        check_level(level)
-        low, high, p50, p80, p90 = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2, 0.5, 0.8, 0.9]).tolist()
-        return cls(float(expected.sum()), low, high, p50, p80, p90, level, expected, np.sort(draws), backtest)
-
     def chance(self, budget: float) -> float:
         """The probability that the total is no more than `budget`."""
         return float(np.searchsorted(self.draws, budget, side="right") / len(self.draws))
@@ -58,36 +53,54 @@ class TrackRecord:
     actual: Floats
     median: Floats
     rows: Ints  # their places in the table
+    residuals: Residuals  # of all repeats of the validation
 
     @classmethod
     def of(cls, actual: Floats, held_out: Floats, order: Ints | None = None) -> Self:
-        """`held_out` is laid out as `cross_predict` does it. `order` lists the rows by date; by default they are so."""
+        """`held_out` is laid out as `cross_predict` does it. `order` lists the rows by date, if they are not so."""
         rows = np.arange(len(actual)) if order is None else order
         rows = rows[~np.isnan(held_out).all(axis=0)[rows]]
-        return cls(actual[rows], np.exp(np.nanmean(np.log(held_out[:, rows]), axis=0)), rows)
+        median = np.exp(np.nanmean(np.log(held_out[:, rows]), axis=0))
+        return cls(actual[rows], median, rows, Residuals.of(actual, held_out))
 
-    def forecast(self, median: Floats, seed: int) -> tuple[Floats, Floats, Backtest | None]:
-        """For new items with these estimates: the mean of each, `DRAWS` totals, and the backtest if there is one."""
+    def total(self, median: Floats, level: float = 0.8, spread: Floats | None = None) -> Total:
+        """Of new items with these estimates. `spread` is that of uncertain sizes, as for an interval."""
+        check_level(level)
         past, new = self._scaled(self.median), self._scaled(median)
-        backtest = Backtest.run(self.actual, past, len(median), seed) if self._is_series else None
+        backtest = Backtest.run(self.actual, past, len(median)) if len(median) > 1 and self._is_series else None
         weights = 0.5 ** (np.arange(len(past))[::-1] / (backtest.half_life if backtest else np.inf))
         expected = new * (weights @ self.actual) / (weights @ past)
+        # One huge project that was overestimated must not put every mean below its median.
         expected = np.maximum(expected, median * min(float(np.median(self.actual / self.median)), 1.0))
+        if len(median) == 1:  # its own interval holds all three errors, as they were measured
+            draws = self.residuals.quantiles(median[0], DRAWS, spread)
+        else:
+            draws = np.sort(self._simulate(median, expected, spread, weights, common_variance(backtest)))
+        if spread is not None:
+            expected = expected * _mean_size_error(spread)
+        low, high, p50, p80, p90 = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2, 0.5, 0.8, 0.9]).tolist()
+        return Total(float(expected.sum()), low, high, p50, p80, p90, level, expected, draws, backtest)
 
-        random = np.random.default_rng(seed)
+    def _simulate(
+        self, median: Floats, expected: Floats, spread: Floats | None, weights: Floats, common: float
+    ) -> Floats:
+        """Each item draws the error of a past project with a like estimate, and then all share one more error."""
+        random, past = np.random.default_rng(0), self._scaled(self.median)
         ratios = (self.actual / past)[np.argsort(self.median, kind="stable")]
         count = min(max(int(_NEIGHBOUR_SHARE * len(past)), _FEWEST_NEIGHBOURS), len(past))
         means, squares = (np.convolve(each, np.full(count, 1 / count), "valid") for each in (ratios, ratios**2))
         first = self._first_neighbour(median, count, random)
-        draws = int(np.clip(_MOST_CELLS // len(median), _FEWEST_DRAWS, DRAWS))
-        own = ratios[first + random.integers(count, size=(draws, len(median)))] @ (expected / means[first])
+        shape = int(np.clip(_MOST_CELLS // len(median), _FEWEST_DRAWS, DRAWS)), len(median)
+        own = ratios[first + random.integers(count, size=shape)]
 
         scatter = (squares / means**2 - 1)[self._first_neighbour(self.median, count, random)]
         of_ratio = _ratio_variance(weights * self.actual, weights * past, scatter.clip(0))
-        beyond = np.average(np.abs(np.log(median / median.clip(self.median.min(), self.median.max()))), weights=expected)
-        variance = of_ratio + (_EXTRAPOLATION_SPREAD * beyond) ** 2 + _common_variance(backtest)
-        shared = np.sqrt(variance) * random.standard_t(max(len(past) - 1, 2), DRAWS)
-        return expected, np.resize(own, DRAWS) * np.exp(shared), backtest
+        outside = np.abs(np.log(median / median.clip(self.median.min(), self.median.max())))
+        variance = of_ratio + (_EXTRAPOLATION_SPREAD * np.average(outside, weights=expected)) ** 2 + common
+        shared = np.sqrt(variance) * random.standard_t(int(np.clip(len(past) - 1, 2, _MOST_FREEDOM)), DRAWS)
+        if spread is not None:
+            own *= _size_errors(spread, shape, random)
+        return np.resize(own @ (expected / means[first]), DRAWS) * np.exp(shared.clip(-50, 50))
 
     def _first_neighbour(self, median: Floats, count: int, random: np.random.Generator) -> Ints:
         """Among the past projects by estimate, the first of the `count` around each. Ties are broken at random."""
@@ -95,7 +108,7 @@ class TrackRecord:
         return (random.integers(low, high + 1) - count // 2).clip(0, len(self.median) - count)
 
     def _scaled(self, median: Floats) -> Floats:
-        """The mean up to one factor. Small projects often scatter more than large ones, so their mean is further off."""
+        """The mean up to one factor. Small projects often scatter more than large ones, which raises their mean."""
         return median * np.exp(self._slope * self._centred(median))
 
     def _centred(self, median: Floats) -> Floats:
@@ -126,6 +139,16 @@ def _ratio_variance(actual: Floats, expected: Floats, scatter: Floats) -> float:
     return float(max(usual, (len(actual) - 1) * without_each.var()))
 
 
-def _common_variance(backtest: Backtest | None) -> float:
-    periods, measured = (len(backtest.starts), backtest.common_variance) if backtest else (0, 0.0)
-    return max(periods * measured + _COMMON_TRUST * _COMMON_SPREAD**2, 0.0) / (periods + _COMMON_TRUST)
+def _size_errors(spread: Floats, shape: tuple[int, int], random: np.random.Generator) -> Floats:
+    """Two-piece lognormal factors, whose median is 1."""
+    z = random.normal(0, np.sqrt(1 - _SIZE_CORRELATION), shape)
+    z += random.normal(0, np.sqrt(_SIZE_CORRELATION), (shape[0], 1))
+    return np.exp(z * np.where(z < 0, spread[:, 0], spread[:, 1]))
+
+
+def _mean_size_error(spread: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return (np.exp(spread**2 / 2) * ndtr(spread * [-1, 1])).sum(axis=1)
+
+

@@ -7,13 +7,12 @@ from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
 from metaopt_problems.effort.constants import BY_MODE, DRIVERS, TITLES, USUAL_MODE
-from metaopt_problems.effort.metrics import score_repeats
+from metaopt_problems.effort.metrics import beats, score_repeats
 from metaopt_problems.effort.models.cocomo.conversion import source_of
 from metaopt_problems.effort.models.cocomo.equation import Equation
 from metaopt_problems.effort.tables import find_drivers, units_of
 
 _FEW_PROJECTS = 10
-_CLEAR_GAIN = 0.98  # other folds alone move MBRE by this much
 
 
 def score_published(actual: Floats, held_out: Floats, published: Floats) -> dict[str, float]:
@@ -26,7 +25,7 @@ def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> t
     ours = score_repeats(actual, held_out)
     theirs = score_published(actual, held_out, published)
     figures = f"the published model on held-out projects (MBRE {ours['mbre']:.3f} against {theirs['mbre']:.3f})"
-    if ours["mbre"] < _CLEAR_GAIN * theirs["mbre"]:
+    if beats(ours["mbre"], theirs["mbre"]):
         but = ", though not in MAE, which the largest projects decide" if ours["mae"] >= theirs["mae"] else ""
         return True, f"Calibrating beat {figures}{but}."
     clearly = " by a clear margin" if ours["mbre"] < theirs["mbre"] else ""

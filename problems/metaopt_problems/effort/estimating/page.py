@@ -1,0 +1,92 @@
+"""The manager's page: the total and its chances, what drives it, similar work, and how such forecasts have fared."""
+
+from datetime import date
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from metaopt_problems.effort.estimating.chart import ChartAxis, path
+from metaopt_problems.effort.estimating.estimates import Forecast
+from metaopt_problems.effort.estimating.reasons import explain_total
+from metaopt_problems.effort.estimating.wording import Wording, input_name, percent, rounded
+from metaopt_problems.effort.validation.backtest import Backtest
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 700, 14, 180  # of a chart's frame, in a picture of 720 by 222
+_MOST_ITEMS, _MOST_INPUTS, _MOST_DOTS = 5, 6, 600
+
+
+def render(forecast: Forecast) -> str:
+    """One file of HTML that loads nothing else."""
+    document, total, basis = forecast.document, forecast.total, forecast.basis
+    words, estimates = Wording(document), document["estimates"]
+    _, first, counts = np.unique(total.expected, return_index=True, return_counts=True)  # equal items are one line
+    chosen = np.argsort(-counts * total.expected[first], kind="stable")[:_MOST_ITEMS]
+    largest = first[chosen].tolist()
+    similar = forecast.precedents.similar(largest)
+    loader = jinja2.PackageLoader("metaopt_problems.effort.estimating")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.globals.update(rounded=rounded, percent=percent, input_name=input_name)
+    return environment.get_template("report.html").render(
+        document=document,
+        words=words,
+        today=date.today().isoformat(),
+        frame={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM},
+        curve=_curve(forecast, words.scale),
+        medians=sum(each["effort"] for each in estimates),
+        inputs=explain_total(basis, forecast.X, total.expected)[:_MOST_INPUTS],
+        largest=[
+            estimates[row] | {"count": count, "similar": alike}
+            for row, count, alike in zip(largest, counts[chosen], similar, strict=True)
+        ],
+        periods=total.backtest and _periods(forecast, total.backtest, words.scale),
+        dots=_dots(forecast, words.scale),
+    )
+
+
+def _curve(forecast: Forecast, scale: float) -> dict[str, Any]:
+    """The chance of staying within each effort. A budget far outside the curve is left off it."""
+    total, chances = forecast.document["total"], np.linspace(0.01, 0.97, 97)
+    efforts = np.quantile(forecast.total.draws, chances) * scale
+    budget, width = total.get("budget", np.nan) * scale, np.ptp(efforts)
+    near = [budget] if efforts[0] - width <= budget <= efforts[-1] + width else []
+    x, y = ChartAxis.around([*efforts, *near], _LEFT, _RIGHT), ChartAxis(0, 100, _BOTTOM, _TOP)
+    return {
+        "x": x,
+        "y": y,
+        "line": path(x(efforts), y(100 * chances)),
+        "marks": [(f"P{share}", x(total[f"p{share}"] * scale), y(share)) for share in (50, 80, 90)],
+        "budget": x(budget) if near else None,
+    }
+
+
+def _periods(forecast: Forecast, backtest: Backtest, scale: float) -> dict[str, Any]:
+    past, rows = forecast.basis.past, forecast.basis.record.rows[backtest.starts]
+    places = np.arange(len(rows))
+    x = ChartAxis(-0.5, len(rows) - 0.5, _LEFT, _RIGHT)
+    y = ChartAxis.around(np.r_[0, backtest.actual, backtest.forecast] * scale, _BOTTOM, _TOP)
+    labelled = places[:: -(-len(rows) // 6)]
+    names = [past.dates[rows[k]] if past.dates else f"row {rows[k] + 1:,}" for k in labelled]
+    gaps = backtest.actual / backtest.forecast - 1
+    return {
+        "x": {"ticks": list(zip(x(labelled), names, strict=True))},
+        "y": y,
+        "bars": list(zip(x(places), y(backtest.actual * scale), strict=True)),
+        "width": round(0.7 * (_RIGHT - _LEFT) / len(rows), 1),
+        "line": path(x(places), y(backtest.forecast * scale)),
+        "count": len(rows),
+        "length": backtest.length,
+        "is_dated": bool(past.dates),
+        "overall": backtest.forecast.sum() / backtest.actual.sum(),
+        "typical": np.median(np.abs(gaps)),
+        "extremes": (gaps.min(), gaps.max()),
+    }
+
+
+def _dots(forecast: Forecast, scale: float) -> dict[str, Any]:
+    """Each past project's actual effort against its held-out estimate."""
+    record = forecast.basis.record
+    step = -(-len(record.actual) // _MOST_DOTS)
+    median, actual = record.median[::step] * scale, record.actual[::step] * scale
+    x, y = (ChartAxis.around(np.r_[median, actual], *ends, log=True) for ends in ((_LEFT, _RIGHT), (_BOTTOM, _TOP)))
+    return {"x": x, "y": y, "points": list(zip(x(median), y(actual), strict=True)), "step": step}

@@ -1,0 +1,98 @@
+"""The figures of an estimate as the terminal, the plots and the manager's page all write them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from metaopt_problems.effort.tables import Units
+from metaopt_problems.effort.tables.units import factor
+
+Document = Mapping[str, Any]
+
+_ONE = {"person-months": "person-month", "thousand-hours": "thousand hours", "unknown": "unit of effort"}
+_TOO_FINE = ("seconds", "minutes")  # trackers export these, but people plan in hours
+
+
+def rounded(value: float, sign: str = "") -> str:
+    """Three significant digits, and four from a thousand: an estimate deserves no more."""
+    if not 100 <= abs(value) < 1e15:
+        return f"{value:{sign}#.3g}".rstrip(".")
+    if abs(value) > 1000:
+        value = float(f"{value:.4g}")
+    return f"{value:{sign},.0f}"
+
+
+def percent(chance: float) -> str:
+    """A forecast is never certain."""
+    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+def input_name(reason: Document) -> str:
+    return f"{reason['input']} ({reason['meaning']})" if reason["meaning"] else reason["input"]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Writes the amounts of one document in the unit that people read."""
+
+    document: Document
+
+    @property
+    def scale(self) -> float:
+        unit = self.document["effort_unit"]
+        return factor(unit, "hours") if unit in _TOO_FINE else 1.0
+
+    @property
+    def unit(self) -> str:
+        unit: str = "hours" if self.scale != 1 else self.document["effort_unit"]
+        return {"unknown": "units of effort", "thousand-hours": "thousand hours"}.get(unit, unit)
+
+    def effort(self, value: float, sign: str = "") -> str:
+        return rounded(value * self.scale, sign)
+
+    def exact(self, value: float) -> str:
+        """An effort that the user gave."""
+        return f"{value * self.scale:,.10g}" if self.scale == 1 else f"{round(value * self.scale, 2):,.10g}"
+
+    @property
+    def _size_is_effort(self) -> bool:
+        own = self.document["own_estimate"]
+        return bool(own) and own["column"] == self.document["size_column"] and self.scale != 1
+
+    def size(self, value: float) -> str:
+        return self.exact(value) if self._size_is_effort else f"{value:,.6g}"
+
+    @property
+    def size_unit(self) -> str:
+        unit, column = self.document["size_unit"], self.document["size_column"]
+        if self._size_is_effort:
+            return f"{column} (hours)"
+        return column if unit == "other" else Units(unit).size_in_words
+
+    @property
+    def cost_unit(self) -> str:
+        unit = self.document["effort_unit"]
+        return f"at {self.document['rate']:,.10g} per {_ONE.get(unit, unit.removesuffix('s'))}"
+
+    @property
+    def level(self) -> str:
+        return f"{self.document['level'] * 100:g}%"
+
+    @property
+    def budget(self) -> str:
+        """A sentence, if there is a budget."""
+        total = self.document["total"]
+        if "budget" not in total:
+            return ""
+        amount = f"{self.exact(total['budget'])} {self.unit}"
+        if self.scale != 1:
+            amount += f" ({total['budget']:,.10g} {self.document['effort_unit']})"
+        return f"The chance of staying within the budget of {amount} is {percent(total['chance'])}."
+
+    @property
+    def accuracy(self) -> str:
+        accuracy = self.document["accuracy"]
+        return (
+            f"{self.document['interval']} The median error on those projects was {accuracy['mdmre']:.0%}, "
+            f"and {accuracy['pred25']:.0%} of the estimates came within 25%."
+        )
