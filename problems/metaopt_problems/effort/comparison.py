@@ -18,6 +18,7 @@ from metaopt.core.seeds import choose_seed
 from metaopt.errors import InputError
 from metaopt.experiments.plan import Key, Outcome, Plan, Task, digest
 from metaopt.experiments.runs import HELD_OUT, OK, Design, Role
+from metaopt.reports.words import counted, listed
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Model
@@ -29,6 +30,7 @@ from metaopt_problems.effort.validation.holdout import HOLDOUT_OPTIONS, Holdout,
 from metaopt_problems.effort.validation.splits import Split
 
 USUAL_MODELS = ("auto", "ridge", "forest")
+OWN_ESTIMATE = "own-estimate"  # the team's, which takes part like a model
 
 _PART = "sa_fold_"
 _MOST_PARTS = 10  # more folds than this are merged for the tests
@@ -42,6 +44,7 @@ class Validation(Task):
     X: pd.DataFrame
     y: Floats
     splits: Sequence[Split]
+    given: Floats | None = None  # estimates that stand in place of the model's, where they are not NaN
 
     def seed(self, base: int, stage: str, run: int) -> int:
         return base  # so that `effort.model(spec, seed)` gives the same estimates
@@ -50,12 +53,15 @@ class Validation(Task):
         began = time.process_time()
         splits = [split._replace(repeat=0) for split in self.splits if split.repeat == run - 1]
         estimates = self.model.held_out(self.X, self.y, splits, seed)
+        if self.given is not None:
+            estimates = np.where((self.given > 0) & ~np.isnan(estimates), self.given, estimates)
         scores = metrics.score_repeats(self.y, estimates)
         errors, guessing = np.abs(estimates[0] - self.y), metrics.guessing_errors(self.y)
         figures = {"sa": scores["sa"], **{HELD_OUT + name: value for name, value in scores.items()}}
         for part in range(min(len(splits), _MOST_PARTS)):
             tested = np.concatenate([split.test for split in splits[part::_MOST_PARTS]])
             figures[f"{_PART}{part + 1}"] = 1.0 - float(errors[tested].sum() / guessing[tested].sum())
+        figures["worst_row"], figures["worst_share"] = metrics.largest_share(errors[None] ** 2)
         return Outcome(figures | {"cpu_seconds": time.process_time() - began})
 
 
@@ -115,6 +121,12 @@ def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: 
         for name, table in tables.items()
         for spec, model in models.items()
     ]
+    own, fallback = Key(OWN_ESTIMATE, OWN_ESTIMATE), create("power-law")
+    tasks += [
+        Validation(cases[name], own, fallback, table.X, table.y.to_numpy(float), splits[name], estimate.to_numpy(float))
+        for name, table in tables.items()
+        if (estimate := table.own_estimate) is not None
+    ]
     scheme = holdout.settings | {"validate": holdout.validate or "folds", "repeats": None}
     terms = {"way of validating": " ".join(f"{key}={value}" for key, value in scheme.items() if value is not None)}
     terms |= {f"content of {cases[name].id}": _content(table) for name, table in tables.items()}
@@ -127,7 +139,7 @@ def plan_comparison(tables: Mapping[str, Table], specs: Sequence[str], holdout: 
         terms=terms,
         design=_design(holdout, splits.values()),
         labels=metrics.SHORT_LABELS,
-        notes=[f"Held out: {way}. Every model met the same splits.", *_twins(tables)],
+        notes=[f"Held out: {way}. Every model met the same splits.", *_own_estimates(tables), *_twins(tables)],
     )
 
 
@@ -163,6 +175,46 @@ def held_out_results(rows: pd.DataFrame) -> list[dict[str, Any]]:
             found.append({"data": data, "model": model, "held_out": held_out, **cause})
         results += sorted(found, key=lambda each: each["held_out"]["mae"] if each["held_out"] else math.inf)
     return results
+
+
+def verdicts(results: Sequence[Mapping[str, Any]]) -> list[str]:
+    """For each table with the team's own estimate, whether a model beat it. `results` are `held_out_results`."""
+    found = []
+    for own in (each for each in results if each["model"] == OWN_ESTIMATE and each["held_out"]):
+        rivals = (each for each in results if each["data"] == own["data"] and each is not own and each["held_out"])
+        if best := next(rivals, None):
+            ours, theirs = best["held_out"], own["held_out"]
+            outcome = f"{best['model']} beats" if metrics.beats(ours["mae"], theirs["mae"]) else "no model beats"
+            clearly = " clearly" if outcome == "no model beats" and ours["mae"] < theirs["mae"] else ""
+            found.append(
+                f"On {own['data']}, {outcome} the team's own estimate{clearly}: "
+                f"its SA is {theirs['sa']:.3f}, and that of {best['model']} {ours['sa']:.3f}."
+            )
+    return found
+
+
+def deciding_projects(rows: pd.DataFrame, tables: Mapping[str, Table]) -> list[str]:
+    """Where one project is most of a model's squared error in every repeat, a sentence that names it."""
+    runs = rows[rows["status"] == OK].reindex(columns=["data", "model", "worst_row", "worst_share"])
+    by_model = runs.groupby(["data", "model"], sort=False)
+    worst = by_model.agg(row=("worst_row", "first"), rows=("worst_row", "nunique"), share=("worst_share", "mean"))
+    worst = worst[(worst["rows"] == 1) & (worst["share"] > metrics.DECIDING_SHARE)].reset_index()
+    return [
+        f"On {data}, project {tables[data].labels[int(row)]} alone decides RMSE and R2: its share of the squared error "
+        f"is {listed(f'{share:.0%} for {model}' for model, share in zip(each['model'], each['share'], strict=True))}."
+        for (data, row), each in worst.groupby(["data", "row"], sort=False)
+        if data in tables
+    ]
+
+
+def _own_estimates(tables: Mapping[str, Table]) -> list[str]:
+    notes = []
+    for name, table in tables.items():
+        if (own := table.own_estimate) is not None:
+            blank = int((~(own > 0)).sum())
+            gaps = f", and a power law for the {counted(blank, 'project')} without one" if blank else ""
+            notes.append(f"On {name}, {OWN_ESTIMATE} is the column {own.name}{gaps}.")
+    return notes
 
 
 def _usual_models(tables: Mapping[str, Table]) -> list[str]:

@@ -31,8 +31,9 @@ def compare(
 ) -> None:
     """Compare effort models on held-out projects, with ranks, tests and a report.
 
-    Every model meets the same splits, and the naive baselines always take part. The same command resumes, and more
-    models, tables or repeats add to the folder. `metaopt list effort-models` names the models.
+    Every model meets the same splits, and the naive baselines and the team's own estimate always take part. The same
+    command resumes, and more models, tables or repeats add to the folder.
+    `metaopt list effort-models` names the models.
 
     \b
     metaopt compare --data nasa93 past.xlsx --model auto stack-rf gp
@@ -48,9 +49,14 @@ def compare(
             output.inform(f"{name}: {note}")
     finished = experiment.run_plan(comparison.plan_comparison(tables, models, holdout, seed), **options)
     results = comparison.held_out_results(finished.results.rows)
+    verdicts, deciding = comparison.verdicts(results), comparison.deciding_projects(finished.results.rows, tables)
     if not as_json:
+        for verdict in verdicts:
+            output.say(f"{verdict}\n")
         _print(results)
-    experiment.print_findings(finished, as_json, results=results)
+        for sentence in deciding:
+            output.say(f"{sentence}\n")
+    experiment.print_findings(finished, as_json, results=results, own_estimate=verdicts, deciding_projects=deciding)
 
 
 def _print(results: list[dict[str, Any]]) -> None:

@@ -150,5 +150,3 @@ def _mean_size_error(spread: Floats) -> Floats:
     from scipy.special import ndtr
 
     return (np.exp(spread**2 / 2) * ndtr(spread * [-1, 1])).sum(axis=1)
-
-
