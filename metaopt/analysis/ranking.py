@@ -1,5 +1,6 @@
 """Who ranks where. Runs are replicates within one case only: across cases each counts once, by its medians."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -44,10 +45,12 @@ class Ranking:
         self.leaders: list[str] = list(self.order.index[:MAX_LEADERS])
 
     def shared(self, column: str) -> pd.DataFrame:
-        """Cases x competitors, without holes: the competitors of the fullest case, on the cases that have them all."""
+        """Cases x competitors: the largest block in which every competitor has run on every case."""
         cells = self.cells
-        fullest = cells.groupby("case", sort=False).size().idxmax()
-        entered = cells.loc[cells["case"] == fullest, "competitor"]
+        fields = Counter(map(frozenset, cells.groupby("case", sort=False)["competitor"].agg(list)))
+        sizes = {field: len(field) * sum(n for other, n in fields.items() if field <= other) for field in fields}
+        best = max(fields, key=lambda field: (len(field) > 1, sizes[field], len(field)))
+        entered = [name for name in cells["competitor"].unique() if name in best]
         shared = cells[cells["competitor"].isin(entered)]
         shared = shared[shared.groupby("case")["case"].transform("size") == len(entered)]
         return shared.pivot(index="case", columns="competitor", values=column).loc[shared["case"].unique(), entered]

@@ -94,3 +94,26 @@ def test_python_takes_a_frame_or_a_loaded_table(made_up):
 def test_workers_change_nothing():
     here, apart = (compare("kemerer", "median", repeats=2, workers=count, progress=False) for count in (1, 2))
     pd.testing.assert_frame_equal(here, apart)
+
+
+def test_the_teams_own_estimate_takes_part(experiment, shared):
+    table = shared / "data" / "kitchenham.arff"
+    outcome = experiment(f"compare --data {table} --model ridge --validate time --by Actual.start.date --no-plots")
+    assert outcome["results"][0]["model"] == "own-estimate"
+    assert outcome["results"][0]["held_out"]["sa"] == pytest.approx(0.75, abs=0.005)
+    assert "no model beats" in outcome["own_estimate"][0]
+
+
+def test_an_own_estimate_in_one_table_leaves_the_others_in_the_ranking(experiment):
+    Path("own.csv").write_text("estimate,actual\n" + "".join(f"{k},{k + k % 3}\n" for k in range(5, 17)))
+    outcome = experiment("compare --data own.csv kemerer --model median --repeats 1 --no-plots")
+    assert [each["data"] for each in outcome["results"] if each["model"] == "own-estimate"] == ["own.csv"]
+    assert {each["runs"] for each in outcome["ranking"]} == {2}
+
+
+def test_a_project_that_decides_the_squared_error_is_named(experiment):
+    Path("giant.csv").write_text(
+        "name,kloc,effort\nGiant,30,9000\n" + "".join(f"P{k},{k},{3 * k}\n" for k in range(5, 25))
+    )
+    (sentence,) = experiment("compare --data giant.csv --model median --no-plots")["deciding_projects"]
+    assert "project Giant alone" in sentence

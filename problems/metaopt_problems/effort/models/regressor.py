@@ -29,10 +29,12 @@ class Regressor(RegressorMixin, BaseEstimator):
     `X` is a DataFrame of the inputs alone, or an array whose first column is the size.
     """
 
+    name: str
+    seed: int | None
     _params: dict[str, Any]
 
     def __init__(self, name: str = "auto", seed: int | None = 0, **params: Any) -> None:
-        vars(self).update(name=name, seed=seed, _params=params)
+        self.__dict__.update(name=name, seed=seed, _params=params)
 
     @property
     def _defaults(self) -> dict[str, Any]:
@@ -49,9 +51,9 @@ class Regressor(RegressorMixin, BaseEstimator):
     def __setattr__(self, name: str, value: Any) -> None:
         """The model's parameters are kept apart, since COCOMO has one that is named `fit`."""
         if name == "name" and self._params and not np.array_equal(value, self.name):
-            vars(self)["_params"] = {}
+            self.__dict__["_params"] = {}
         if name in self._defaults:
-            vars(self)["_params"] = self._params | {name: value}
+            self.__dict__["_params"] = self._params | {name: value}
         else:
             super().__setattr__(name, value)
 

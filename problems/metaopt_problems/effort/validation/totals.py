@@ -21,7 +21,7 @@ _MOST_CELLS, _FEWEST_DRAWS = 4_000_000, 100  # a long backlog repeats fewer draw
 _SLOPE_SPREAD = 0.1  # the prior standard deviation of the ratio's power of the estimate
 _FEWEST_NEIGHBOURS, _NEIGHBOUR_SHARE = 30, 0.2  # the past projects of a like estimate, whose errors an item draws
 _EXTRAPOLATION_SPREAD = 0.5  # the error in logs for each factor of e by which an estimate lies outside the past ones
-_MOST_FREEDOM = 6  # of the shared error's Student's t: its variance is itself measured on few periods
+_FREEDOM = 4  # of the shared error's Student's t: its variance is itself measured on few periods
 _SIZE_CORRELATION = 0.5  # assumed between the errors of two sizes, since one team judged both
 _SORTED = 0.8  # rows whose rank correlation with effort or estimate is stronger were sorted by that, and not by time
 
@@ -59,7 +59,7 @@ class TrackRecord:
     def of(cls, actual: Floats, held_out: Floats, order: Ints | None = None) -> Self:
         """`held_out` is laid out as `cross_predict` does it. `order` lists the rows by date, if they are not so."""
         rows = np.arange(len(actual)) if order is None else order
-        rows = rows[~np.isnan(held_out).all(axis=0)[rows]]
+        rows = rows[np.isfinite(held_out[:, rows]).any(axis=0)]
         median = np.exp(np.nanmean(np.log(held_out[:, rows]), axis=0))
         return cls(actual[rows], median, rows, Residuals.of(actual, held_out))
 
@@ -96,8 +96,9 @@ class TrackRecord:
         scatter = (squares / means**2 - 1)[self._first_neighbour(self.median, count, random)]
         of_ratio = _ratio_variance(weights * self.actual, weights * past, scatter.clip(0))
         outside = np.abs(np.log(median / median.clip(self.median.min(), self.median.max())))
-        variance = of_ratio + (_EXTRAPOLATION_SPREAD * np.average(outside, weights=expected)) ** 2 + common
-        shared = np.sqrt(variance) * random.standard_t(int(np.clip(len(past) - 1, 2, _MOST_FREEDOM)), DRAWS)
+        of_fit = of_ratio + (_EXTRAPOLATION_SPREAD * np.average(outside, weights=expected)) ** 2
+        shared = np.sqrt(of_fit) * random.standard_t(max(len(past) - 1, 2), DRAWS)
+        shared += np.sqrt(common) * random.standard_t(_FREEDOM, DRAWS)
         if spread is not None:
             own *= _size_errors(spread, shape, random)
         return np.resize(own @ (expected / means[first]), DRAWS) * np.exp(shared.clip(-50, 50))

@@ -176,6 +176,10 @@ def test_the_text_states_units_and_sources_and_leaves_a_plot(run):
         ("--set cplx=h", "--kloc"),
         ("--kloc 0", "positive"),
         ("--kloc nan", "positive"),
+        ("--kloc 40:30:70", "least, likeliest and most"),
+        ("--kloc 30:40", "least, likeliest and most"),
+        ("--kloc 5 --budget 5,000", "--budget"),
+        ("--kloc 5 --budget 5k", "--budget"),
         ("--kloc 1e300", "range"),
         ("--kloc 5 --set cplx", "DRIVER=RATING"),
         ("--kloc 5 --set cplx=huge", "not a rating"),
@@ -207,7 +211,9 @@ def test_bad_input_gets_one_message(run, options, cause):
         (lambda saved: saved["past"].update(rows="a,b"), "damaged"),
         (lambda saved: saved["past"]["layout"].update(kinds=[]), "damaged"),
         (lambda saved: saved["calibrated"]["equation"].update(a=[-1]), "damaged"),
-        (lambda saved: saved["calibrated"]["misses"].update(residuals=[None]), "damaged"),
+        (lambda saved: saved["calibrated"]["residuals"].update(values=[None]), "damaged"),
+        (lambda saved: saved["calibrated"].update(held_out=[1]), "damaged"),
+        (lambda saved: saved["past"].update(dates=["2024-01-01"]), "damaged"),
     ],
 )
 def test_a_damaged_calibration_is_refused(run, damage, cause):

@@ -42,11 +42,11 @@ def test_intervals_cover_new_projects(made_up):
     assert 0.75 < np.mean((low <= y) & (y <= high)) < 0.9
 
 
-def test_far_from_the_past_projects_effort_follows_size(made_up):
+def test_far_from_the_past_projects_effort_follows_a_power_of_size(made_up):
     X, y = made_up(40)
     new = X.iloc[[0, 0, 0, 0]].assign(size=[1e-2, 1e-1, 1e5, 1e6])
     estimates = effort.model().fit(X, y).predict(new)
-    assert estimates[1::2] / estimates[::2] == pytest.approx(10)
+    assert estimates[1::2] / estimates[::2] == pytest.approx(10**0.9, rel=0.1)
 
 
 def test_ratings_count_even_if_the_past_projects_all_had_the_same():
@@ -89,3 +89,25 @@ def test_the_basis_gives_scikit_learns_kernel():
     points = np.random.default_rng(0).normal(size=(30, 4))
     ((_, basis),) = process.Nystrom.learn(points, 0).chunks(np.empty((30, 0)), points)
     assert basis @ basis.T == pytest.approx(Matern(3.0, nu=0.5)(points), abs=1e-8)
+
+
+@pytest.mark.parametrize("power", [0.55, 1.25])
+def test_beyond_the_past_sizes_it_follows_their_power_law(power):
+    sizes = np.geomspace(1, 60, 40)
+    efforts = 6 * sizes**power * np.random.default_rng(0).lognormal(0, 0.05, 40)
+    assert effort.model().fit(sizes[:, None], efforts).predict([[600]]) == pytest.approx(6 * 600**power, rel=0.1)
+
+
+def test_it_keeps_up_with_a_power_law_where_effort_is_far_from_proportional(shared):
+    found = compare(shared / "data" / "more" / "sdr.csv", "auto", workers=1, progress=False)["sa"].droplevel("data")
+    assert found["auto"] > found["power-law"] - 0.05
+
+
+def test_a_category_of_many_levels_is_learned_without_a_column_for_each():
+    random = np.random.default_rng(0)
+    level, pace = random.integers(300, size=3000), random.lognormal(0, 0.5, 300)
+    X = pd.DataFrame({"points": random.integers(1, 9, 3000), "component": [f"c{each}" for each in level]})
+    truth = X.points * pace[level]
+    model = effort.model("auto:trees=20").fit(X[:2500], (truth * random.lognormal(0, 0.3, 3000))[:2500])
+    assert np.log(model.predict(X[2500:]) / truth[2500:]).std() < 0.15
+    assert model.fitted_.viewer.features.names == ["points"]
