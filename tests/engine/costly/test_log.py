@@ -111,7 +111,7 @@ def test_every_kind_of_variable_and_output_comes_back():
 
 
 def test_several_objectives_are_logged_by_name_and_give_their_front_again():
-    options = {"algo": "auto", "objectives": {"error": "min", "x0": "max"}}
+    options = {"algo": "nsga2", "objectives": {"error": "min", "x0": "max"}}
     first = run(lambda x: (x @ x, x[0]), **options)
     assert np.array_equal(run(Bowl(0), **options).fun, first.fun) and rows()["x0"].equals(rows()["x0 (variable)"])
     assert "error (objective)" in rows()
