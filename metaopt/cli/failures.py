@@ -31,7 +31,7 @@ def one_message() -> Iterator[None]:
 
 def _explain(error: BaseException) -> str | None:
     if isinstance(error, InputError):
-        return str(error)
+        return ", ".join([str(error), *getattr(error, "__notes__", ())])
     if isinstance(error, MemoryError):
         return f"out of memory ({error})" if str(error) else "out of memory"
     if isinstance(error, OSError) and error.errno != errno.EPIPE:  # click ends quietly on a broken pipe

@@ -4,8 +4,10 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import click
@@ -13,7 +15,7 @@ import click
 from metaopt.cli import output
 from metaopt.cli.failures import one_message
 from metaopt.core import entry_points
-from metaopt.errors import InputError
+from metaopt.errors import InputError, InputWarning
 from metaopt.plugins import registry
 
 
@@ -54,10 +56,19 @@ class Commands(click.Group):
             return "(broken: run it to see why)"
 
     def invoke(self, ctx: click.Context) -> Any:
-        with one_message(), _compile_notice(), ExitStack() as stack:
+        with one_message(), _compile_notice(), warnings.catch_warnings(), ExitStack() as stack:
+            warnings.showwarning = partial(_show_warning, warnings.showwarning)
             if "--json" in ctx.args and not {"--help", "-h"} & set(ctx.args):
                 stack.enter_context(output.reserved_stdout(self.owns_process))
             return super().invoke(ctx)
+
+
+def _show_warning(otherwise: Any, message: Any, category: type[Warning], *place: Any) -> None:
+    """A hint about the input needs no line of our source."""
+    if issubclass(category, InputWarning):
+        output.warn(str(message))
+    else:
+        otherwise(message, category, *place)
 
 
 def _drop_unwritten_messages() -> None:

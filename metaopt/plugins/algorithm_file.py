@@ -4,19 +4,15 @@ It is pickled with the text of its file, and of the modules beside it, so a work
 """
 
 import copyreg
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.entry_points import from_files
 from metaopt.errors import InputError, unknown
-from metaopt.plugins.user_code import load_module, local_sources, split_source
-
-Sources = tuple[tuple[str, bytes], ...]
+from metaopt.plugins.user_code import Sources, load_module, local_sources, located, split_source
 
 
 def algorithms_in(module: ModuleType) -> list[str]:
@@ -56,19 +52,9 @@ def _reduce(source: str, path: str, sources: Sources, algorithm: Algorithm) -> A
 
 
 def _revive(source: str, path: str, sources: Sources, settings: dict[str, Any]) -> Algorithm:
-    return _carried_class(source, path, sources)[0](**settings)
+    return _carried_class(source, path, sources)(**settings)
 
 
 @cache
-def _carried_class(source: str, path: str, sources: Sources) -> tuple[type[Algorithm], Any]:
-    """From the files themselves if they are here and unchanged, or else from copies, whose folder comes with it."""
-    here = None
-    with suppress(OSError):
-        here = tuple(local_sources(Path(path)).items())
-    if here == sources:
-        return _adopt(source, Path(path)), None
-    folder = TemporaryDirectory(prefix="metaopt-")
-    for relative, content in sources:
-        Path(folder.name, relative).parent.mkdir(parents=True, exist_ok=True)
-        Path(folder.name, relative).write_bytes(content)
-    return _adopt(source, Path(folder.name, sources[0][0])), folder
+def _carried_class(source: str, path: str, sources: Sources) -> type[Algorithm]:
+    return _adopt(source, located(Path(path), sources)[0])

@@ -6,14 +6,18 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
 from importlib import invalidate_caches
 from os.path import expanduser
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
+from typing import Any
 
 from metaopt.errors import InputError
+
+Sources = tuple[tuple[str, bytes], ...]
 
 _NUMBA_NOISE = re.compile(r"\x1b\[[0-9;]*m|Failed in nopython mode.*\n|\n\n(?s:.*)")  # colours, and its call stack
 _brought: dict[str, tuple[Path, list[bytes]]] = {}  # users' top-level modules, with their folder and their sources
@@ -48,6 +52,19 @@ def _imported_names(source: bytes) -> set[str]:
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     return {module.partition(".")[0] for module in modules}
+
+
+@cache
+def located(path: Path, sources: Sources) -> tuple[Path, Any]:
+    """On a worker: the file itself if it is here with these `local_sources`, or else a copy, with its folder."""
+    with suppress(OSError):
+        if tuple(local_sources(path).items()) == sources:
+            return path, None
+    folder = TemporaryDirectory(prefix="metaopt-")
+    for relative, content in sources:
+        Path(folder.name, relative).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder.name, relative).write_bytes(content)
+    return Path(folder.name, sources[0][0]), folder
 
 
 def load_module(path: Path) -> ModuleType:
@@ -116,7 +133,9 @@ def explain(error: BaseException, path: Path) -> InputError:
     what = error.msg if isinstance(error, SyntaxError) else str(error)
     what = _NUMBA_NOISE.sub("", what) if hasattr(error, "loc") else what
     kind = "" if isinstance(error, InputError) else type(error).__name__
-    return InputError(": ".join(filter(None, [_place(error, path) or path.name, kind, what.strip()])))
+    explained = InputError(": ".join(filter(None, [_place(error, path) or path.name, kind, what.strip()])))
+    explained.__notes__ = list(getattr(error, "__notes__", ()))
+    return explained
 
 
 def _place(error: BaseException, path: Path) -> str:

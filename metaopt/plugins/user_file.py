@@ -4,6 +4,7 @@ The file is run as a module, so its `if __name__ == "__main__":` block is not. I
 A function may be plain, vectorised or compiled with numba. A `Problem` has its own bounds and takes no parameters.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -13,24 +14,38 @@ from typing import Any
 from metaopt.core.limits import MAX_DIM
 from metaopt.core.parameters import param
 from metaopt.core.problem import Problem, Recipe
+from metaopt.core.spaces.grammar import GRAMMAR, as_value, read_named
+from metaopt.core.spaces.variables import Variable
 from metaopt.core.spec import format_spec
 from metaopt.errors import InputError, unknown
-from metaopt.plugins.user_code import explain, load_module, split_source
+from metaopt.plugins.user_code import Sources, explain, load_module, local_sources, located, split_source
+
+_NEXT_VARIABLE = re.compile(r",(?=[^,=]*=)")
 
 
 class UserFile(Recipe):
     """A function or a `Problem` in a Python file of your own."""
 
     source: str = param("", "the file and the object in it, as model.py:cost")
+    var: str | None = param(None, f"named variables, which the function gets as a dict: NAME= and then {GRAMMAR}")
     bounds: str | None = param(None, "low:high for all coordinates, or one for each, as 0:1,-5:5")
     dim: int | None = param(None, "number of coordinates, if one low:high serves for all", low=1, high=MAX_DIM)
     names: str | None = param(None, "a name for each coordinate, as width,height")
     integers: str | None = param(None, "coordinates that are whole numbers: all, or names, or places from 0, as 0,2")
     maximize: bool = param(False, "look for the highest value")
     vectorized: bool = param(False, "the function takes an (n, d) array and returns n values")
+    objectives: str | None = param(None, "how many values the function returns, or their names, as cost:min,gain:max")
+    n_constraints: int = param(0, "the function returns (value, g), where g is this many numbers, at most 0", low=0)
+    residuals: bool = param(False, "the function returns residuals, whose sum of squares is minimised")
+    args: str | None = param(None, "further arguments of the function: numbers or text, as 3,0.5,data.csv")
 
     def check(self) -> None:
-        if self.bounds is not None:
+        self._objectives()
+        if self.var is not None:
+            if mixed := [name for name in ("bounds", "dim", "names", "integers") if name in self.changed]:
+                raise InputError(f"var describes each variable in full, so leave out {' and '.join(mixed)}")
+            self._variables()
+        elif self.bounds is not None:
             self._integrality(self._pairs())
 
     def files(self) -> Iterable[str]:
@@ -52,14 +67,35 @@ class UserFile(Recipe):
             if given := [name for name in self.changed if name != "source"]:
                 raise InputError(f"{self.source} is a Problem, so set its {' and '.join(given)} in the file")
             problem = found
+        elif self.var is not None:
+            problem = Problem(found, self._variables(), **self._options())
         elif self.bounds is None:
-            raise InputError(f"{self.source} needs bounds: add, for example, --bounds=-5:5 --dim 10")
+            raise InputError(f"{self.source} needs bounds: add, for example, --bounds=-5:5 --dim 10, or --var x=0:1")
         else:
-            pairs = self._pairs()
-            options: dict[str, Any] = {"vectorized": self.vectorized, "maximize": self.maximize}
+            pairs, options = self._pairs(), self._options()
             problem = Problem(found, pairs, names=self._names(), integrality=self._integrality(pairs), **options)
         compiled = problem.compiled() is not None
         return replace(problem, fun=problem.fun if compiled else _Objective(absolute, name, problem.fun))
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in ("vectorized", "maximize", "n_constraints", "residuals")}
+        return options | {"objectives": self._objectives(), "args": tuple(map(as_value, _items(self.args or "")))}
+
+    def _variables(self) -> dict[str, Variable]:
+        variables: dict[str, Variable] = {}
+        for name, variable in map(read_named, _NEXT_VARIABLE.split(self.var or "")):
+            if variables.setdefault(name, variable) is not variable:
+                raise InputError(f"the variable {name} is given twice")
+        return variables
+
+    def _objectives(self) -> Any:
+        items = _items(self.objectives or "1")
+        if len(items) == 1 and items[0].isdecimal():
+            return int(items[0])
+        senses = {name.strip(): sense.strip() or "min" for name, _, sense in (each.partition(":") for each in items)}
+        if len(senses) < len(items):
+            raise InputError(f"the objectives need different names, not {self.objectives}")
+        return senses
 
     def _names(self) -> list[str] | None:
         return None if self.names is None else _items(self.names)
@@ -126,19 +162,23 @@ def _offered(module: ModuleType) -> dict[str, Any]:
 
 
 class _Objective:
-    """Names the line on which the function fails. A worker process runs the file itself, so nothing need pickle."""
+    """Names the line on which the function fails. It travels as its file's text, which a worker runs for itself."""
 
-    def __init__(self, path: Path, name: str, fun: Callable[..., Any] | None = None) -> None:
+    def __init__(self, path: Path, name: str, fun: Callable[..., Any]) -> None:
         self.path, self.name, self.fun = path, name, fun
+        self.sources = tuple(local_sources(path).items())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Objective, (self.path, self.name)
+        return _revive, (self.path, self.name, self.sources)
 
     def __call__(self, x: Any, *args: Any) -> Any:
-        if self.fun is None:
-            found = _find(self.path, self.name)
-            self.fun = found.fun if isinstance(found, Problem) else found
         try:
             return self.fun(x, *args)
         except (Exception, SystemExit) as error:
             raise explain(error, self.path) from error
+
+
+def _revive(path: Path, name: str, sources: Sources) -> _Objective:
+    path = located(path, sources)[0]
+    found = _find(path, name)
+    return _Objective(path, name, found.fun if isinstance(found, Problem) else found)

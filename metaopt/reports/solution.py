@@ -1,28 +1,36 @@
 """The files in which one run's result is kept: the best point, the way there, and the problem's own findings."""
 
+import csv
 import re
 import shlex
 from collections.abc import Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from metaopt.core.arrays import Floats
 from metaopt.core.findings import Findings
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
+from metaopt.core.spaces.space import Space
 from metaopt.errors import InputError
 from metaopt.files.csv_file import write_csv
 from metaopt.files.folder import nearby
 from metaopt.files.storage import read_json, to_json, write_text
 from metaopt.reports.plots import save_plot
+from metaopt.reports.solution_front import draw_front, front_columns
 from metaopt.reports.solution_plot import draw_convergence
 
 FORMAT = 1
 RESULT = "result.json"
 
-_OWN_FILES = {RESULT, "run.json", "coefficients.csv", "convergence.csv", "convergence.png"}
+_OWN_FILES = {RESULT, "run.json", "coefficients.csv", "convergence.csv", "convergence.png", "evals.csv"}
+_OWN_FILES |= {"front.csv", "front.png"}
+_OF_RESULT = "algo", "seed", "success", "feasible", "violation", "status", "message", "failure", "failures"
+_NO_JSON = "nan", "inf", "-inf"
 _REQUIRED = {"problem", "algo", "seed", "evals", "seconds", "message", "success", "feasible", "maximize", "optimum"}
 _REQUIRED |= {"finished", "best_value", "best", "bounds", "metrics", "labels", "notes"}
 
@@ -31,31 +39,26 @@ def write_solution(
     folder: Path, problem: Problem, result: Result, found: Findings, about: Mapping[str, Any], plots: bool
 ) -> dict[str, Any]:
     """Write the files, result.json last, and return that document. `about` adds the problem's spec and the like."""
-    point = problem.space.cells(result.row)
-    names = problem.space.names
-    write_csv(folder / "coefficients.csv", {"name": names, "value": point, "low": problem.lower, "high": problem.upper})
-    evals, values = result.history.T
-    write_csv(folder / "convergence.csv", {"evals": evals.astype(np.int64), "best_value": values})
+    if result.objectives:
+        best = _write_front(folder, problem, result, about["problem"], plots)
+    else:
+        best = _write_best(folder, problem, result, about["problem"], found, plots)
     for name, columns in found.tables.items():
         write_csv(_place(folder, name, ".csv"), columns)
     for name, document in found.documents.items():
         write_text(_place(folder, name, ".json"), to_json(document))
-    if plots and len(values):
-        label = found.labels.get("best_value", "best value so far")
-        save_plot(folder / "convergence.png", partial(draw_convergence, problem, result, about["problem"], label))
     if plots:
         for name, draw in found.plots.items():
             save_plot(_place(folder, name, ".png"), draw)
     outcome = {
         "format": FORMAT,
         **about,
-        **{name: getattr(result, name) for name in ("algo", "seed", "success", "feasible", "violation", "message")},
+        **{name: getattr(result, name) for name in _OF_RESULT},
         "evals": result.nfev,
         "maximize": problem.maximize,
         "optimum": problem.optimum,
-        "best_value": result.fun,
-        "best": dict(zip(names, point, strict=True)),
-        "bounds": {"low": problem.lower, "high": problem.upper},
+        **best,
+        "bounds": {"low": problem.lower, "high": problem.upper, "log": problem.space.scale > 0},
         "metrics": found.metrics,
         "labels": found.labels,
         "notes": [note.replace("{run_dir}", shlex.quote(str(nearby(folder)))) for note in found.notes],
@@ -65,14 +68,76 @@ def write_solution(
     return outcome
 
 
-def read_finished(folder: Path) -> dict[str, Any] | None:
-    """The document of a run that went to its end."""
+def _write_best(
+    folder: Path, problem: Problem, result: Result, spec: str, found: Findings, plots: bool
+) -> dict[str, Any]:
+    space = problem.space
+    low, high = np.where(space.choice, np.nan, [problem.lower, problem.upper])
+    columns = {"name": space.names, "value": space.cells(result.row), "low": low, "high": high}
+    best = {"best_value": result.fun, "best": _by_name(space, result.row), "best_value_stderr": result.fun_stderr}
+    if result.stderr is not None:
+        columns["stderr"] = stderr = _flat(result.stderr)
+        best |= {"stderr": dict(zip(space.names, stderr, strict=True)), "correlation": result.correlation}
+        best |= {"on_bound": result.on_bound, "undetermined": result.undetermined}
+    write_csv(folder / "coefficients.csv", columns)
+    evals, values = result.history.T
+    write_csv(folder / "convergence.csv", {"evals": evals.astype(np.int64), "best_value": values})
+    if plots and len(values):
+        label = found.labels.get("best_value", "best value so far")
+        save_plot(folder / "convergence.png", partial(draw_convergence, problem, result, spec, label))
+    return best
+
+
+def _write_front(folder: Path, problem: Problem, result: Result, spec: str, plots: bool) -> dict[str, Any]:
+    """`best` is the knee."""
+    write_csv(folder / "front.csv", front_columns(problem, result))
+    if plots and len(result.fun):
+        save_plot(folder / "front.png", partial(draw_front, result, spec))
+    front = [
+        {"values": dict(zip(result.objectives, values.tolist(), strict=True)), "x": _by_name(problem.space, row)}
+        for row, values in zip(result.row, result.fun, strict=True)
+    ]
+    knee = result.pick() if front else None
+    best = {} if knee is None else front[knee]["x"]
+    return {"best_value": None, "best": best, "objectives": result.objectives, "knee": knee, "front": front}
+
+
+def _by_name(space: Space, row: Floats) -> dict[str, Any]:
+    """A list for a variable that has a size. A choice is its option where JSON can hold that, or else its label."""
+    cells = space.cells(row)
+    for j, choice in space.choices.items() if np.isfinite(row).all() else ():
+        option = choice.options[int(row[j])]
+        if type(option) in (int, float, bool, type(None)) and str(option) == cells[j] and cells[j] not in _NO_JSON:
+            cells[j] = option
+    if not (space.given_names and space.form.variables):
+        return dict(zip(space.names, cells, strict=True))
+    each = iter(cells)
+    return {name: list(islice(each, v.size)) if v.size else next(each) for name, v in space.form.variables.items()}
+
+
+def _flat(shaped: Any) -> Floats:
+    return np.hstack(
+        [*shaped.values()] if isinstance(shaped, Mapping) else [*shaped] if np.iterable(shaped) else [shaped]
+    )
+
+
+def read_outcome(folder: Path) -> dict[str, Any] | None:
+    """The document of a run that went to its end, or was broken off in good order."""
     if not (folder / RESULT).exists():
         return None
     outcome = read_json(folder / RESULT, FORMAT)
     if missing := _REQUIRED - outcome.keys():
         raise InputError(f"{folder / RESULT} is damaged: it has no {min(missing)}")
-    return outcome | {"run_dir": str(folder)} if outcome["finished"] else None
+    return outcome | {"run_dir": str(folder)}
+
+
+def read_history(folder: Path) -> Floats:
+    """Empty if the file is gone or no longer as it was written."""
+    try:
+        with (folder / "convergence.csv").open(newline="", encoding="utf-8") as file:
+            return np.array(list(csv.reader(file))[1:], float).reshape(-1, 2)
+    except (OSError, ValueError):
+        return np.zeros((0, 2))
 
 
 def _place(folder: Path, name: str, suffix: str) -> Path:

@@ -31,7 +31,7 @@ def draw_convergence(problem: Problem, result: Result, spec: str, label: str, ax
         axes.locator_params("x", nbins=6, integer=True)
     if axes.get_yscale() == "log":
         axes.minorticks_off()  # they take longer to draw than all the rest
-    title = f"{_short(result.algo)} on {_short(spec)}\nbest {result.fun:.6g} after {result.nfev:,} evaluations"
+    title = f"{shortened(result.algo)} on {shortened(spec)}\nbest {result.fun:.6g} after {result.nfev:,} evaluations"
     axes.set(xlabel="evaluations", ylabel=label, title=title)
 
 
@@ -44,5 +44,5 @@ def _after_the_first_guesses(history: Floats) -> Floats:
     return np.vstack([[start, history[-len(later) - 1, 1]], later])
 
 
-def _short(spec: str) -> str:
+def shortened(spec: str) -> str:
     return printable(spec if len(spec) <= 44 else f"{spec[:20]}...{spec[-21:]}")

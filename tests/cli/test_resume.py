@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from metaopt.cli.solve import run
+from metaopt.cli.solve import session
+from metaopt.engine import checkpoint as checkpoints
+from metaopt.files.lock import locked
 
 JOB = "model.py:cost --bounds=-5:5 --dim 3 --evals 3000 --seed 4"
 MODEL = """
@@ -78,7 +82,7 @@ def test_a_passing_error_in_the_objective_loses_nothing(cli, stop_after):
 def test_ctrl_c_during_the_report_keeps_the_search(cli, monkeypatch):
     job = "cocomo2 --fit ab --algo pso --evals 200 --seed 1"
     with monkeypatch.context() as patch:
-        patch.setattr(run, "findings", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(session, "findings", lambda *_: signal.raise_signal(signal.SIGINT))
         assert cli.solve(f"{job} --out job", status=130)["evals"] == 200
     assert cli.solve("--resume job")["metrics"] == cli.solve(job)["metrics"]
 
@@ -126,10 +130,9 @@ def edited(old, new):
         ("checkpoint.npz", flipped, "damaged"),
         ("checkpoint.npz", newer, "upgrade metaopt"),
         ("run.json", lambda path: path.write_text("{"), "damaged"),
-        ("run.json", edited('"format": 1', '"format": 99'), "upgrade metaopt"),
+        ("run.json", edited('"format": 2', '"format": 99'), "upgrade metaopt"),
         ("run.json", edited('"algo"', '"other"'), "damaged"),
         ("run.json", edited('"seed": 4', '"seed": 5'), "differ in seed"),
-        ("run.json", edited('"metaopt": "', '"metaopt": "0'), "was started with metaopt"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused_and_left_alone(cli, interrupted, name, harm, cause):
@@ -168,3 +171,99 @@ def test_workers_end_with_a_solve_that_is_killed(cli):
         assert "called" in process.stdout.readline()
         process.kill()
         process.communicate(timeout=20)  # the pipe stays open for as long as a worker lives
+
+
+def test_a_run_that_release_0_1_left_unfinished_goes_on_from_its_best_point(cli, monkeypatch):
+    shutil.copytree(Path(__file__).with_name("stored-0.1.0"), ".", dirs_exist_ok=True)
+    left = json.loads(Path("run/result.json").read_text())
+    Path("run/result.json").unlink()  # as after a kill
+    said = cli("solve --resume run")
+    assert "Going on from evaluation 230 of 600, from the best point" in said.stderr
+    history = np.loadtxt("run/convergence.csv", delimiter=",", skiprows=1)
+    assert history[history[:, 0] == 231, 1] == pytest.approx([left["best_value"]]) and history[0, 0] == 1
+    assert history[-1, 0] == 600 and history[-1, 1] < left["best_value"] and (np.diff(history[:, 1]) < 1e-12).all()
+
+
+def test_a_checkpoint_of_other_code_gives_its_best_point_and_remaining_budget(cli, interrupted, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_code", lambda algorithm: "a later release")
+    monkeypatch.setenv("CALLS_LEFT", "0")
+    assert "from the best point" in cli("solve --resume job").stderr
+    assert -int(os.environ["CALLS_LEFT"]) == 3000 - interrupted["evals"]
+    assert cli.solve("--resume job")["best_value"] <= interrupted["best_value"]
+
+
+def test_a_second_resume_of_one_folder_is_refused(cli, interrupted):
+    with locked(Path("job")):
+        assert "another command is using" in cli.refusal("solve --resume job")
+
+
+def test_an_edited_module_in_another_folder_is_refused(cli, monkeypatch):
+    cli.write("lib/physics.py", "def law(x): return x @ x")
+    cli.write("far.py", "from physics import law\ndef cost(x): return law(x)")
+    monkeypatch.syspath_prepend("lib")
+    cli.solve("far.py:cost --bounds=0:1 --dim 2 --algo de --evals 50 --out job")
+    cli.write("lib/physics.py", "def law(x): return -x @ x")
+    assert "physics.py changed" in cli.refusal("solve --resume job --evals 60")
+
+
+TYPED = """
+import time
+def cost(p, pause):
+    time.sleep(pause)
+    with open("calls", "a") as file:
+        print(p, file=file)
+    return (p["rate"] - 0.01) ** 2 + p["k"] + (p["kernel"] != "rbf") + p["order"][0]
+"""
+
+
+@pytest.mark.parametrize("pause", [0, 0.006])
+def test_a_finished_run_is_extended_and_a_slow_one_repeats_no_point(cli, monkeypatch, pause):
+    monkeypatch.setattr("metaopt.engine.costly.slow_log.SLOW_SECONDS", 0.005 if pause else 60)
+    cli.write("typed.py", TYPED)
+    space = "--var rate=1e-5:1:log --var k=2,4,8 --var kernel=rbf,poly --var order=permutation:3"
+    first = cli.solve(f"typed.py {space} --args {pause} --algo lshade --evals 40 --out job")
+    assert "can only grow" in cli.refusal("solve --resume job --evals 30")
+    second = cli.solve("--resume job --evals 70")
+    calls = Path("calls").read_text().splitlines()
+    assert second["evals"] == len(calls) == 70 and second["best_value"] <= first["best_value"]
+    assert Path("job/evals.csv").exists() == bool(pause) and len(set(calls)) >= 70 - (not pause)
+    assert cli.solve("--resume job") == second and "--evals 70" in second["command"]
+
+
+def test_a_new_run_goes_on_from_a_log_once_the_file_is_mended(cli):
+    cli.write("m.py", "calls = []\ndef cost(x):\n    calls.append(x)\n    return float(x @ x) / (len(calls) < 20)\n")
+    job = "m.py --bounds=-1:1 --dim 2 --algo de --evals 50"
+    assert "at the point" in cli.refusal(f"solve {job} --log mine.csv --out job")
+    cli.write("m.py", "def cost(x): return x @ x")
+    assert "--resume FILE.csv" in cli.refusal("solve --resume job")
+    assert "exists already" in cli.refusal(f"solve {job} --log mine.csv")
+    assert "evaluation 19 of 50" in cli(f"solve {job} --resume mine.csv --no-plots").stderr
+    assert Path("mine.csv").read_text().count("\n") == 51
+
+
+def test_after_a_crash_the_resumed_run_passes_over_the_point(cli):
+    cli.write("m.py", "import os\ndef cost(x): return os._exit(1) if x[0] == 7 else x[0]")
+    assert "at the point (7)" in cli.refusal("solve m.py --bounds=0:20 --dim 1 --integers all --workers 2 --out job")
+    assert cli.solve("--resume job")["failures"] == {"crash": 1}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_a_second_ctrl_c_ends_a_compiled_call_that_hangs_and_keeps_the_best(cli):
+    cli.write(
+        "hangs.py",
+        "import numba\n@numba.njit\ndef cost(x):\n    y = x[0]\n    if y < 1e-3:\n        print('hung')\n"
+        "    while y < 1e-3:\n        y *= 0.5\n    return y\n",
+    )
+    command = [sys.executable, "-u", *"-m metaopt solve hangs.py --bounds=0:1 --dim 1 --algo de --seed 1".split()]
+    with subprocess.Popen([*command, "--out", "job"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            assert any(b"Ctrl-C again" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
+    kept = json.loads(Path("job/result.json").read_text())
+    assert not kept["finished"] and kept["best_value"] == kept["best"]["x0"] < 0.1

@@ -135,3 +135,68 @@ def test_a_full_standard_error_does_not_end_a_run(cli):
     with open("/dev/full", "w") as full:
         ended = subprocess.run([sys.executable, "-m", "metaopt", "solve", "--resume", "job"], stderr=full)
     assert ended.returncode == 0 and Path("job/result.json").exists()
+
+
+VARIABLES = "--var rate=1e-5:1:log --var depth=2..9 --var kernel=rbf,@poly --var k=1,2.5 --var w[2]=-1:1"
+VARIABLES += " --var o=permutation:3"
+TYPED = "def cost(p): return p['rate'] + p['depth'] + (p['kernel'] == 'rbf') + p['k'] + p['w'].sum() + p['o'][0]"
+
+
+def test_typed_variables_keep_their_kinds_in_every_file(cli):
+    cli.write("typed.py", TYPED)
+    x0 = "--x0 kernel=@poly,o=0,2,1,w=-1,-1,k=1,depth=2,rate=1e-5"
+    outcome = cli.solve(f"typed.py {VARIABLES} {x0} --algo random --evals 20 --log all.csv --out job")
+    assert outcome["best"] == {"rate": 1e-5, "depth": 2, "kernel": "@poly", "k": 1, "w": [-1, -1], "o": [0, 2, 1]}
+    cells = {row["name"]: row["value"] for row in rows("job/coefficients.csv")}
+    assert cells["kernel"] == "'@poly" and cells["depth"] == "2" and cells.items() < rows("all.csv")[0].items()
+    assert cli.solve(outcome["command"].removeprefix("metaopt solve"))["best"] == outcome["best"]
+    assert "1e-05" in cli("solve --resume job").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--var a=0:1 --var a=0:2", "a is given twice"),
+        ("--var a=0:1 --dim 3", "leave out dim"),
+        ("--var a", "NAME=VALUES"),
+        ("--var a=0:1 --var b=x,y --x0 a=0.5", "needs a value for b"),
+        ("--var a=0:1 --var b=x,y --x0 a=0.5,b=z", "b is one of x, y"),
+        ("--var a=0:1 --x0 c=0.5", "unknown variable"),
+        ("--var a=0:1 --timeout 0", "timeout must be"),
+        ("--var a=0:1 --objectives cost:low,gain", "'min' or 'max'"),
+    ],
+)
+def test_a_bad_variable_or_start_is_named(cli, words, cause):
+    cli.write("typed.py", TYPED)
+    assert cause in cli.refusal(f"solve typed.py {words}") and not Path("runs").exists()
+
+
+def test_a_noisy_row_of_bench_is_repeated_and_has_a_standard_error(cli):
+    cli.write("noisy.py", "import numpy as np\ndef cost(x): return x @ x + np.random.normal()")
+    spec = "noisy.py:cost:bounds=-5:5,dim=2"
+    row = metaopt.bench("de", spec, runs=1, max_evals=100, workers=1, progress=False).iloc[0]
+    assert cli.solve(f"{spec} --algo de --evals 100 --seed {row.seed}")["best_value"] == row.best_value
+    assert "(standard error)" in cli(f"solve {spec} --algo de --evals 100 --noisy --no-plots").stdout
+
+
+def test_a_front_is_stored_drawn_shown_and_extended(cli):
+    cli.write("two.py", "def both(x): return (x[0] ** 2 + x[1], -((x[0] - 1) ** 2)), [x[0] - 0.8]")
+    job = "two.py --bounds=0:1 --names a,b --objectives cost,gain:max --n-constraints 1 --algo nsga2"
+    assert "highest gain" in cli(f"solve {job} --evals 300 --out job").stdout
+    front, outcome = rows("job/front.csv"), cli.solve("--resume job")
+    assert list(front[0]) == ["cost", "gain", "a", "b"] and Path("job/front.png").exists()
+    assert all(float(row["gain"]) == -((float(row["a"]) - 1) ** 2) and float(row["a"]) <= 0.8 for row in front)
+    assert outcome["best"]["a"] == float(front[outcome["knee"]]["a"]) and len(outcome["front"]) == len(front)
+    assert cli.solve("--resume job --evals 600")["front"][0]["values"]["cost"] <= float(front[0]["cost"])
+
+
+def test_a_fit_has_its_standard_errors(cli):
+    cli.write("fit.py", "import numpy as np\ndef misses(p): return p['mean'] - np.array([1.0, 2.0, 3.0])")
+    assert "± 0.58" in cli("solve fit.py --var mean=0:9 --residuals --algo lm --evals 99 --no-plots --out job").stdout
+    assert float(rows("job/coefficients.csv")[0]["stderr"]) == pytest.approx(3**-0.5)
+
+
+def test_a_hint_is_one_plain_line(cli):
+    cli.write("wide.py", "def cost(x): return x[0]")
+    said = cli("solve wide.py --bounds=1e-6:1e3 --dim 1 --algo random --evals 5 --no-plots").stderr
+    assert "Warning: coordinate 0 spans" in said and "InputWarning" not in said

@@ -20,10 +20,24 @@ from metaopt.cli.words import read_words
 @click.option("--seed", type=int, metavar="S", help="The same seed gives the same run.  [default: a new one]")
 @click.option("--target", type=float, metavar="VALUE", help="Stop at a value this good.")
 @click.option("--max-time", type=float, metavar="SECONDS", help="Stop the search after this long.")
-@click.option("--x0", multiple=True, metavar="X,Y,...", help="A point to start from. Repeat it for several.")
-@click.option("--workers", type=int, metavar="N", help="Evaluate on N cores, or all for -1. The result is the same.")
+@click.option("--patience", type=int, metavar="N", help="Stop after this many evaluations without a gain.")
+@click.option(
+    "--x0", multiple=True, metavar="X,Y,...", help="A start, in order or as a=1,b=rbf. Repeat it for several."
+)
+@click.option("--noisy/--no-noisy", default=None, help="Whether a point's value varies.  [default: found out]")
+@click.option("--workers", type=int, metavar="N", help="Evaluate on N cores, or all for -1.")
+@click.option("--scheduler", metavar="ADDRESS", help="Evaluate on a Dask cluster, such as tcp://host:8786.")
+@click.option("--batch", type=click.IntRange(1), metavar="N", help="Points at a time.  [default: the workers]")
+@click.option(
+    "--timeout", type=float, metavar="SECONDS", help="End an evaluation that takes longer, as a failed point."
+)
+@click.option(
+    "--on-error", type=click.Choice(["raise", "skip"]), help="With skip, an error or crash is a failed point."
+)
+@click.option("--log", metavar="FILE", help="A CSV file of all evaluations.  [default: evals.csv, once they are slow]")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The run's folder.  [default: under runs/]")
-@click.option("--resume", type=click.Path(path_type=Path), metavar="DIR", help="Go on with an interrupted run.")
+@click.option("--resume", type=click.Path(path_type=Path), metavar="DIR", help="Go on from a run's folder, or a log.")
+@click.option("--progress/--no-progress", default=True, help="Show progress on standard error.  [default: shown]")
 @click.option("--no-plots", is_flag=True, help="Draw no pictures.")
 @json_option
 def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: bool, **options: Any) -> None:
@@ -35,8 +49,14 @@ def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: 
     \b
       metaopt solve rastrigin --dim 30 --algo haco-ba
       metaopt solve model.py:cost --bounds=-5:5 --dim 10
+      metaopt solve tune.py:error --var rate=1e-5:1:log --var depth=2..9 --var kernel=rbf,poly
     """
     problem, parameters = read_words(words, repeats=True)
+    options["go_on"] = resume is not None and (resume.is_file() or resume.suffix.lower() == ".csv")
+    if options["go_on"]:
+        if options["log"] not in (None, str(resume)):
+            raise click.UsageError("a run that resumes from a log writes to that log: leave out --log")
+        options["log"], resume = str(resume), None
     if problem is None and resume is None:
         raise click.UsageError("say which PROBLEM to solve, before its parameters; `metaopt list` shows them all")
     if resume is not None and out is not None and not resume.resolve().is_relative_to(out.resolve()):
@@ -56,4 +76,4 @@ def solve(words: Sequence[str], out: Path | None, resume: Path | None, as_json: 
     if not outcome["finished"]:
         raise click.exceptions.Exit(INTERRUPTED)
     if not outcome["success"]:
-        raise click.ClickException(outcome["message"].partition("; ")[2] or outcome["message"])
+        raise click.ClickException(outcome.get("failure") or outcome["message"])

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import islice, zip_longest
+from itertools import zip_longest
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,11 @@ _WIDTH = 80
 def show(outcome: Mapping[str, Any]) -> None:
     say(f"{outcome['problem']}, by {outcome['algo']} with seed {outcome['seed']}")
     say(_ending(outcome))
-    if _is_number(outcome["best_value"]):
-        say()
-        say(_headline(outcome))
-        say()
-        _show_point(outcome["best"], **outcome["bounds"])
+    if outcome.get("front"):
+        _show_front(outcome)
+    elif _is_number(outcome["best_value"]):
+        say(f"\n{_headline(outcome)}\n")
+        _show_point(outcome["best"], outcome.get("stderr"), **outcome["bounds"])
     if outcome["metrics"]:
         say()
         _show_metrics(outcome["metrics"], outcome["labels"])
@@ -33,10 +34,11 @@ def show(outcome: Mapping[str, Any]) -> None:
 
 
 def _ending(outcome: Mapping[str, Any]) -> str:
-    reason, spent = outcome["message"].partition("; ")[0], f"{outcome['evals']:,} evaluations"
-    seconds = f"{outcome['seconds']:,.2f} s"
-    ending = f"{reason} in {seconds}" if reason.endswith(spent) else f"{reason} after {spent} and {seconds}"
-    return f"{ending[0].upper()}{ending[1:]}."
+    """The message has the reason for stopping, and any remarks on the answer."""
+    message, seconds = outcome["message"], f"{outcome['seconds']:,.2f} s"
+    names_count = outcome.get("status") == "budget" and outcome["finished"]
+    took = f"It took {seconds}" if names_count else f"It took {outcome['evals']:,} evaluations and {seconds}"
+    return f"{message[0].upper()}{message[1:]}. {took}."
 
 
 def _is_number(value: float | None) -> bool:
@@ -48,29 +50,57 @@ def _headline(outcome: Mapping[str, Any]) -> str:
         return f"Value at the least infeasible point: {outcome['best_value']:.10g}"
     known = f" (the known optimum is {outcome['optimum']:.10g})" if _is_number(outcome["optimum"]) else ""
     name = outcome["labels"].get("best_value", "value")
+    if _is_number(error := outcome.get("best_value_stderr")):
+        return f"Mean {name} of fresh evaluations: {outcome['best_value']:.6g} ± {error:.2g} (standard error){known}"
     return f"{'Highest' if outcome['maximize'] else 'Lowest'} {name}: {outcome['best_value']:.10g}{known}"
 
 
-def _show_point(best: Mapping[str, float], low: Sequence[float], high: Sequence[float]) -> None:
+def _show_front(outcome: Mapping[str, Any]) -> None:
+    front, senses = [each["values"] for each in outcome["front"]], outcome["objectives"]
+    size = f"The Pareto front has {len(front):,} point{'s' * (len(front) > 1)}, in front.csv."
+    say(f"\n{size if outcome['feasible'] else 'The least infeasible point stands for the front.'}\n")
+    ends = {
+        f"{'highest' if sense == 'max' else 'lowest'} {name}": (max if sense == "max" else min)(
+            front, key=itemgetter(name)
+        )
+        for name, sense in senses.items()
+    }
+    rows = ends | {"knee": front[outcome["knee"]]}
+    print_table(["", *senses], ([label, *(f"{x:.6g}" for x in values.values())] for label, values in rows.items()))
+    say("\nThe knee, which is the best compromise with equal weights:\n")
+    _show_point(outcome["best"], None, **outcome["bounds"], file="front.csv")
+
+
+def _show_point(
+    best: Mapping[str, Any], stderr: Any, low: Sequence[float], high: Sequence[float], log: Any = None, file: str = ""
+) -> None:
     """In up to three columns, so that a long point leaves the rest on the screen."""
-    shown = list(islice(best.items(), _MOST_COORDINATES))
-    largest = max(abs(value) for _, value in shown)
-    pairs = [(name, _coordinate(x, min(largest, float(high[j]) - float(low[j])))) for j, (name, x) in enumerate(shown)]
-    fitting = _WIDTH // (max(len(name) for name, _ in pairs) + 18)
+    cells: list[tuple[str, Any]] = []
+    for name, x in best.items():
+        cells += [(f"{name}[{k}]", each) for k, each in enumerate(x)] if isinstance(x, list) else [(name, x)]
+    shown = cells[:_MOST_COORDINATES]
+    largest = max((abs(x) for _, x in shown if isinstance(x, float)), default=0.0)
+    pairs = []
+    for j, (name, x) in enumerate(shown):
+        scale = 0.0 if log is not None and log[j] else min(largest, float(high[j]) - float(low[j]))
+        error = stderr and stderr.get(name)
+        pairs.append((name, _coordinate(x, scale) + (f" ± {error:.2g}" if _is_number(error) else "")))
+    fitting = _WIDTH // (max(len(name) for name, _ in pairs) + max(18, *(len(text) + 4 for _, text in pairs)))
     rows = math.ceil(len(pairs) / max(min(math.ceil(len(pairs) / _ONE_COLUMN), fitting, 3), 1))
     columns = [pairs[start : start + rows] for start in range(0, len(pairs), rows)]
     lines = zip_longest(*columns, fillvalue=("", ""))
-    print_table(["name", "value"] * len(columns), ([cell for pair in line for cell in pair] for line in lines))
-    if len(best) > len(pairs):
-        say(f"... and {len(best) - len(pairs):,} more, in coefficients.csv")
+    heading = ["name", "value ± standard error" if stderr and len(columns) == 1 else "value"]
+    print_table(heading * len(columns), ([cell for pair in line for cell in pair] for line in lines))
+    if len(cells) > len(pairs):
+        say(f"... and {len(cells) - len(pairs):,} more, in {file or 'coefficients.csv'}")
 
 
-def _coordinate(value: float, scale: float) -> str:
+def _coordinate(value: Any, scale: float) -> str:
     """Six digits of the value or of its scale, so that like coordinates line up and 1e-9 in [0, 4] reads as 0."""
+    if not isinstance(value, float):
+        return str(value)
     size = max(abs(value), scale)
-    if isinstance(value, int) or not 1e-3 <= size < 1e9:
-        return str(value) if isinstance(value, int) else f"{value:.6g}"
-    return f"{value:z.{max(5 - math.floor(math.log10(size)), 0)}f}"
+    return f"{value:z.{max(5 - math.floor(math.log10(size)), 0)}f}" if 1e-3 <= size < 1e9 else f"{value:.6g}"
 
 
 def _show_metrics(metrics: Mapping[str, Mapping[str, float]], labels: Mapping[str, str]) -> None:

@@ -42,12 +42,12 @@ def _read(text: str, size: int | None) -> Variable:
     if found := _WHOLE.fullmatch(text):
         return Integer(int(found[1]), int(found[2]), log=_is_log(found[3]), size=size)
     if found := _RANGE.fullmatch(text):
-        low, high = _value(found[1]), _value(found[2])
+        low, high = as_value(found[1]), as_value(found[2])
         if not isinstance(low, str) and not isinstance(high, str):
             return Real(low, high, log=_is_log(found[3]), size=size)
     if ":" in text:
         raise InputError(f"write {GRAMMAR}")
-    return Choice([_value(item) for item in list_items(text)], size=size)
+    return Choice([as_value(item) for item in list_items(text)], size=size)
 
 
 def list_items(text: str) -> list[str]:
@@ -70,7 +70,7 @@ def _is_log(word: str | None) -> bool | None:
     return None if word is None else word.lower() == "log"
 
 
-def _value(item: str) -> Any:
+def as_value(item: str) -> Any:
     for kind in int, float:
         with suppress(ValueError):
             return kind(item)

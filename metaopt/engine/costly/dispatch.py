@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import perf_counter
@@ -83,8 +83,9 @@ class Dispatch:
             interrupts.check()  # a batch system's signal ends the workers too, and no point is to blame
             records, seconds = Records(calls.failed(0).tables, error), perf_counter() - began
         else:
-            where = point_in_words(self.run.problem, self.run.driver.generation.points[ids[0]])
-            error.add_note(f"A call was under way at the point {where}.")
+            if isinstance(error, BrokenExecutor):  # which does not say whose call broke it
+                points = self.run.driver.generation.points[[ids[0], *(each[0] for each, _ in self.under_way.values())]]
+                error.add_note(f"with calls at {', '.join(point_in_words(self.run.problem, x) for x in points[:8])}")
             raise error
         if len(ids) > 1 and (error or (calls.vectorized and records.error and not records.size)):
             if error is None and self.run.problem.on_error == "raise":

@@ -38,7 +38,7 @@ class Intake:
         """Raise the first error if every call has failed, and enough have."""
         run = self.run
         if self.first_error and sum(run.failures.values()) == run.nfev and (run.done or run.nfev >= HOPELESS):
-            self.first_error.add_note(f"All {run.nfev:,} evaluations failed, and this was the first error.")
+            self.first_error.add_note(f"the first error of a run in which all {run.nfev:,} evaluations failed")
             raise self.first_error
 
     def _fail(self, id: int, error: BaseException, seconds: float) -> None:

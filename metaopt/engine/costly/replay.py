@@ -6,11 +6,29 @@ points from elsewhere, and starts from the best.
 """
 
 from collections import defaultdict, deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from metaopt.core.arrays import Floats
 from metaopt.core.seeds import derive_seed
 from metaopt.engine.costly.log import Log, Past
 from metaopt.engine.run import Run
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run has come, in terms that no release changes."""
+
+    best: Floats  # its best point or its front, as rows; NaN if nothing valid was found
+    history: Floats
+    evals: int
+    logged: int  # how many rows its log had
+    elapsed: float
+
+
+def no_past(run: Run) -> Past:
+    return Past(np.zeros((0, run.problem.dim)), [], [], None, 0)
 
 
 def resumed(blank: Run, log: Log) -> Run:
@@ -20,6 +38,20 @@ def resumed(blank: Run, log: Log) -> Run:
     if not replay(run, past, adopted):
         run, adopted = adopting(blank, past, len(past.points)), len(past.points)
     log.begin(run.settings.seed, adopted)
+    return run
+
+
+def restarting(blank: Run, past: Past, progress: Progress) -> Run:
+    """A new run with the rest of the budget, where the log lacks some evaluations. The best is evaluated again."""
+    best = progress.best[~np.isnan(progress.best).any(axis=1)]
+    left = blank.settings.max_evals - len(past.points) - len(best)
+    unlogged = max(min(progress.evals - min(progress.logged, len(past.points)), left), 0)
+    blank.settings = replace(blank.settings, x0=best)
+    run = adopting(blank, past, len(past.points), unlogged)
+    run.elapsed, kept = progress.elapsed, run.driver.best
+    if not len(past.points):
+        history = progress.history[progress.history[:, 0] <= unlogged][-len(kept.history) :]
+        kept.history[: len(history)], kept.now["entries"] = history * (1.0, run.problem.signs[0]), len(history)
     return run
 
 

@@ -1,0 +1,108 @@
+"""A run's state as JSON and arrays.
+
+Reading unpickles nothing and imports no module that the file names. A class is looked up among those already loaded,
+must be a NamedTuple or a dataclass, and is filled in without running its code.
+"""
+
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.algorithm import scalars
+from metaopt.errors import InputError
+
+
+class UnknownClass(LookupError):
+    """A stored class is not loaded, or has other fields now."""
+
+
+def _field_names(kind: Any) -> list[str] | None:
+    if isinstance(kind, type) and issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return list(kind._fields)
+    return [each.name for each in fields(kind)] if isinstance(kind, type) and is_dataclass(kind) else None
+
+
+class Packer:
+    """Values become JSON. All but the simplest are entries in `objects`, so that what is shared stays shared."""
+
+    def __init__(self) -> None:
+        self.objects: list[dict[str, Any]] = []
+        self.arrays: dict[str, Any] = {}
+        self._seen: dict[int, tuple[int, Any]] = {}  # holds on to the value, or its id could be used again
+
+    def pack(self, value: Any) -> Any:
+        if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
+            return value
+        if id(value) not in self._seen:
+            self.objects.append(self._describe(value))
+            self._seen[id(value)] = len(self.objects) - 1, value
+        return {"object": self._seen[id(value)][0]}
+
+    def _describe(self, value: Any) -> dict[str, Any]:
+        kind, base = type(value), getattr(value, "base", None)
+        if kind is type(base) is np.ndarray and base.flags.forc and value.dtype.kind in "biuf" and value.size:
+            place = {"offset": value.ctypes.data - base.ctypes.data, "shape": value.shape, "strides": value.strides}
+            return {"kind": "view", "of": self.pack(base), "dtype": value.dtype.str, "place": place}
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            name = f"a{len(self.arrays)}"
+            self.arrays[name] = value
+            return {"kind": "array" if isinstance(value, np.ndarray) else "scalar", "name": name}
+        if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
+            return {"kind": "generator", "state": value.bit_generator.state}
+        if kind is float:
+            return {"kind": "float", "text": repr(value)}
+        if kind in (list, tuple, dict):
+            return {"kind": kind.__name__, "items": [self.pack(x) for x in (value.items() if kind is dict else value)]}
+        if (names := _field_names(kind)) is None or "." in kind.__qualname__:
+            rule = "arrays, numbers, text, and NamedTuples and dataclasses from the top level of a module"
+            raise InputError(f"a checkpoint holds {rule}, not a {kind.__qualname__}")
+        items = {name: self.pack(getattr(value, name)) for name in names}
+        return {"kind": "record", "module": kind.__module__, "name": kind.__name__, "items": items}
+
+
+class Unpacker:
+    def __init__(self, objects: list[dict[str, Any]], arrays: Mapping[str, Any]) -> None:
+        self.arrays = arrays
+        self.made: list[Any] = []
+        for entry in objects:  # each after all that it holds
+            self.made.append(self._make(entry))
+
+    def unpack(self, value: Any) -> Any:
+        return self.made[value["object"]] if isinstance(value, dict) else value
+
+    def _make(self, entry: dict[str, Any]) -> Any:
+        match entry["kind"]:
+            case "array":
+                return self.arrays[entry["name"]]
+            case "view" if np.dtype(entry["dtype"]).kind in "biuf":  # NumPy checks that it lies within its base
+                return np.ndarray(dtype=entry["dtype"], buffer=self.unpack(entry["of"]), **entry["place"])
+            case "scalar":
+                value = self.arrays[entry["name"]][()]
+                return (
+                    scalars(**dict(zip(value.dtype.names, value.item(), strict=True))) if value.dtype.names else value
+                )
+            case "generator":
+                generator = np.random.default_rng()
+                generator.bit_generator.state = entry["state"]
+                return generator
+            case "float":
+                return float(entry["text"])
+            case "record":
+                return self._record(entry)
+        return {"list": list, "tuple": tuple, "dict": dict}[entry["kind"]](map(self.unpack, entry["items"]))
+
+    def _record(self, entry: dict[str, Any]) -> Any:
+        kind: Any = getattr(sys.modules.get(entry["module"]), "__dict__", {}).get(entry["name"])
+        if _field_names(kind) != list(entry["items"]):
+            raise UnknownClass(entry["name"])
+        values = {name: self.unpack(value) for name, value in entry["items"].items()}
+        if issubclass(kind, tuple):
+            return tuple.__new__(kind, values.values())
+        made = object.__new__(kind)
+        for name, value in values.items():
+            object.__setattr__(made, name, value)
+        return made
