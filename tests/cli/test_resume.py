@@ -226,7 +226,8 @@ def test_a_finished_run_is_extended_and_a_slow_one_repeats_no_point(cli, monkeyp
     second = cli.solve("--resume job --evals 70")
     calls = Path("calls").read_text().splitlines()
     assert second["evals"] == len(calls) == 70 and second["best_value"] <= first["best_value"]
-    assert Path("job/evals.csv").exists() == bool(pause) and len(set(calls)) >= 70 - (not pause)
+    assert Path("job/evals.csv").exists() == bool(pause)
+    assert set(calls[:40]).isdisjoint(calls[40:]) == bool(pause)  # without a log, the best is evaluated again
     assert cli.solve("--resume job") == second and "--evals 70" in second["command"]
 
 
@@ -254,7 +255,16 @@ def test_a_second_ctrl_c_ends_a_compiled_call_that_hangs_and_keeps_the_best(cli)
         "import numba\n@numba.njit\ndef cost(x):\n    y = x[0]\n    if y < 1e-3:\n        print('hung')\n"
         "    while y < 1e-3:\n        y *= 0.5\n    return y\n",
     )
-    command = [sys.executable, "-u", *"-m metaopt solve hangs.py --bounds=0:1 --dim 1 --algo de --seed 1".split()]
+    command = [
+        sys.executable,
+        "-u",
+        "-m",
+        "metaopt",
+        "solve",
+        "hangs.py:cost:bounds=0:1,dim=1",
+        "--algo=de",
+        "--seed=1",
+    ]
     with subprocess.Popen([*command, "--out", "job"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
