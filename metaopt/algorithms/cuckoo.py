@@ -41,15 +41,20 @@ def mantegna_sigma(beta: float) -> float:
 
 
 @kernel
+def levy_step(numerator: float, denominator: float, beta: float) -> float:
+    """Mantegna's step over its sigma, from two standard normal draws."""
+    return numerator * power_bounded(max(abs(denominator), 1e-30), -1.0 / beta)
+
+
+@kernel
 def _levy_flights(s: CuckooState, rng: Rng) -> None:
-    cells, scale, exponent = flat(s.trial), s.now.scale, -1.0 / s.now.levy
+    cells, scale, beta = flat(s.trial), s.now.scale, s.now.levy
     for start in range(0, len(cells), _STEPS_AT_ONCE):
         steps = cells[start : start + _STEPS_AT_ONCE]
         z = normals(rng, 3 * len(steps))
         denominator, jitter = z[len(steps) :], z[2 * len(steps) :]
         for k in range(len(steps)):
-            levy_step = z[k] * power_bounded(max(abs(denominator[k]), 1e-30), exponent)
-            steps[k] = scale * levy_step * jitter[k]
+            steps[k] = scale * levy_step(z[k], denominator[k], beta) * jitter[k]
     best = s.nests[s.now.best]
     for i in range(len(s.nests)):
         x, y = s.nests[i], s.trial[i]

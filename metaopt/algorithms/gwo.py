@@ -31,8 +31,8 @@ class GreyWolfState(NamedTuple):
 
 
 @kernel
-def _encircle(leader: float, wolf: float, origin: float, a: float, r1: float, r2: float) -> float:
-    """The step from a leader, along one coordinate."""
+def encircle(leader: float, wolf: float, origin: float, a: float, r1: float, r2: float) -> float:
+    """The step from a leader along one coordinate, from two uniform draws. The whale optimiser takes it too."""
     coefficient_a = a * (2.0 * r1 - 1.0)  # equation 3.3
     coefficient_c = 2.0 * r2  # equation 3.4
     distance = abs(coefficient_c * (leader - origin) - (wolf - origin))  # equation 3.5
@@ -48,9 +48,9 @@ def ask(s: GreyWolfState, rng: Rng, progress: float) -> int:
         u1, u2, u3, u4, u5 = u[dim:], u[2 * dim :], u[3 * dim :], u[4 * dim :], u[5 * dim :]
         for j in range(dim):
             steps = (
-                _encircle(alpha[j], x[j], origin[j], a, u[j], u1[j])
-                + _encircle(beta[j], x[j], origin[j], a, u2[j], u3[j])
-                + _encircle(delta[j], x[j], origin[j], a, u4[j], u5[j])
+                encircle(alpha[j], x[j], origin[j], a, u[j], u1[j])
+                + encircle(beta[j], x[j], origin[j], a, u2[j], u3[j])
+                + encircle(delta[j], x[j], origin[j], a, u4[j], u5[j])
             )
             x[j] = alpha[j] + (beta[j] - alpha[j] + (delta[j] - alpha[j]) + steps) / 3.0  # equation 3.7
     return pop
