@@ -6,6 +6,7 @@ code that it was compiled from. Trouble with an entry means compiling again, and
 """
 
 import hashlib
+import inspect
 import itertools
 import logging
 import os
@@ -26,7 +27,7 @@ from numba.core.serialize import dumps
 from metaopt.compiler.fingerprint import Walk
 from metaopt.files.atomic import replacing
 
-_VERSIONS_KEPT = 8  # of one function for one signature: closures, and the last edits
+_VERSIONS_KEPT = 32  # of one function for one signature: closures, sizes, and the last edits
 _log = logging.getLogger("metaopt.compile")
 
 
@@ -41,10 +42,11 @@ if hasattr(os, "register_at_fork"):
 
 
 class DiskCache(NullCache):
-    """The cache of one function under one set of options. `result` is the class of what it holds."""
+    """The cache of one function, with all else that its code is `made_from`. `result` is the class of what it holds."""
 
-    def __init__(self, function: Any, options: dict[str, Any], result: Any) -> None:
-        self._function, self._options, self._result = function, options, result
+    def __init__(self, function: Any, made_from: Any, result: Any) -> None:
+        self._function, self._made_from, self._result = function, made_from, result
+        self._home = inspect.unwrap(getattr(function, "func", function))  # of a partial, or a numba function
         self._compiled_from: set[str] = set()  # the fingerprints under which it was compiled in this process
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -58,7 +60,7 @@ class DiskCache(NullCache):
                 return self._result._rebuild(context, *pickle.loads(stored[32:]))
         except Exception as error:
             _warn_once(_reason(error))
-        _log.info("compiling %s", self._function.__qualname__)
+        _log.info("compiling %s", self._home.__qualname__)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -75,20 +77,20 @@ class DiskCache(NullCache):
             _warn_once(_reason(error))
 
     def _walk(self) -> Walk:
-        return Walk([self._function, self._options])
+        return Walk([self._function, self._made_from])
 
     def _path(self, signature: Any, context: Any, digest: str) -> Path | None:
         """None for a function that was typed at a prompt, and so has no folder."""
         try:
-            folder = CompileResultCacheImpl(self._function).locator.get_cache_path()
+            folder = CompileResultCacheImpl(self._home).locator.get_cache_path()
         except RuntimeError:
-            if os.path.exists(self._function.__code__.co_filename):
+            if os.path.exists(self._home.__code__.co_filename):
                 raise OSError("no folder for it is writable; name one in NUMBA_CACHE_DIR") from None
             return None
         machine = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, sys.version, numba.__version__
-        kind = _layout(signature), self._result.__name__, self._function.__module__, machine, np.__version__
+        kind = _layout(signature), self._result.__name__, self._home.__module__, machine, np.__version__
         variant = hashlib.sha256(repr(kind).encode()).hexdigest()[:16]
-        name = f"{Path(self._function.__code__.co_filename).stem}.{self._function.__name__.strip('<>')}"
+        name = f"{Path(self._home.__code__.co_filename).stem}.{self._home.__name__.strip('<>')}"
         return Path(folder, f"{name}-{variant}-{digest[:32]}.nbc")
 
 

@@ -43,6 +43,7 @@ class Pinned:
         if key not in _layouts:
             _layouts[key] = _Layout(numba.typeof(value))
         self._layout = _layouts[key]
+        self.kind = self._layout.kind
         self._memory = self._layout.memory()
         self._address = ctypes.addressof(self._memory)
         self._layout.store(value, self._address)

@@ -20,9 +20,13 @@ FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
 _ALWAYS = {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
+def jit_is_disabled() -> bool:
+    return bool(numba.config.DISABLE_JIT)
+
+
 def decorator(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
-        if numba.config.DISABLE_JIT and not is_ours(function.__module__):  # the switch is for debugging one's own code
+        if jit_is_disabled() and not is_ours(function.__module__):  # the switch is for debugging one's own code
             return function
         return Dispatcher(function, targetoptions=_ALWAYS | options)
 

@@ -1,4 +1,4 @@
-"""numba's dispatcher, made to compile a function that only compiled code calls no further than to LLVM's IR.
+"""numba's dispatcher, with our cache, and with less work for a function that only compiled code calls.
 
 numba gives every function a wrapper for Python, and emits its machine code. A callee of ours is always inlined, so
 both would be wasted. It is still optimised alone first: left to its caller, its loops run a tenth slower.
@@ -11,33 +11,58 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from numba import config, types
-from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher
 
 from metaopt.compiler.cache import DiskCache
+from metaopt.compiler.failures import explained
+from metaopt.compiler.fingerprint import is_ours
+from metaopt.compiler.libraries import LazyLibrary, Library, libraries_of
+
+_ITSELF: Any = object()
 
 
 class Dispatcher(CPUDispatcher):
-    """A function with our cache. Python calls its machine code, and compiled code inlines its `callee`."""
+    """A function whose machine code Python calls. Compiled code inlines its `callee` instead.
 
-    def __init__(self, py_func: Any, locals: Any = None, targetoptions: Any = None) -> None:
-        super().__init__(py_func, locals or {}, targetoptions, _Pipeline)
-        self._cache = DiskCache(py_func, self.targetoptions, CompileResult)
+    Args:
+        cached_as: A function, and all else that the code is made from, if the cache is not to go by `py_func` itself.
+            None means no cache.
+        library: How its code is optimised.
+    """
+
+    def __init__(
+        self,
+        py_func: Any,
+        locals: Any = None,
+        targetoptions: Any = None,
+        cached_as: tuple[Any, Any] | None = _ITSELF,
+        library: type[Library] = Library,
+    ) -> None:
+        super().__init__(py_func, locals or {}, targetoptions, type("Pipeline", (_Pipeline,), {"library": library}))
+        self._parts = library.parts or LazyLibrary
+        if cached_as is not None:
+            function, made_from = (py_func, ()) if cached_as is _ITSELF else cached_as
+            self._cache = DiskCache(function, (self.targetoptions, made_from), CompileResult)
 
     @cached_property
     def callee(self) -> Any:
-        return _Callee(self.py_func, self.targetoptions)
+        callee = Callee(self.py_func, self.targetoptions)
+        callee._cache = DiskCache(self.py_func, callee.targetoptions, _CalleeResult)
+        return callee
 
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.callee)
 
     def compile(self, signature: Any) -> Any:
-        with _jit_enabled():
-            return super().compile(signature)
+        with _jit_enabled(), libraries_of(self._parts):
+            if is_ours(self.py_func.__module__):
+                return super().compile(signature)
+            with explained():
+                return super().compile(signature)
 
     def add_overload(self, compiled: Any) -> None:
         super().add_overload(compiled)
@@ -57,10 +82,12 @@ def _jit_enabled() -> Iterator[None]:
             config.DISABLE_JIT = before
 
 
-class _Callee(CPUDispatcher):
+class Callee(CPUDispatcher):
+    """A function that is compiled no further than to LLVM's code, for a `Dispatcher` to call."""
+
     def __init__(self, py_func: Any, options: dict[str, Any]) -> None:
-        super().__init__(py_func, {}, options | {"no_cpython_wrapper": True}, _CalleePipeline)
-        self._cache = DiskCache(py_func, self.targetoptions, _CalleeResult)
+        unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        super().__init__(py_func, {}, options | unwrapped, _CalleePipeline)
 
     def add_overload(self, compiled: Any) -> None:
         self.overloads[tuple(compiled.signature.args)] = compiled
@@ -76,24 +103,8 @@ class _Callee(CPUDispatcher):
         return super().get_call_template(args, kws)
 
 
-class _Library(JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
-        """As numba's, which also builds its passes for each mere declaration."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
-
-
-class _CalleeLibrary(_Library):
-    def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-
 class _Pipeline(Compiler):
-    library = _Library
+    library: type[Library]
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
@@ -101,14 +112,12 @@ class _Pipeline(Compiler):
         return super().compile_extra(function)
 
 
-class _CalleePipeline(_Pipeline):
-    library = _CalleeLibrary
-
+class _CalleePipeline(Compiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.flags.no_compile = True
         compiled = super().compile_extra(function)
         compiled.library.finalize()
-        return _CalleeResult(*compiled)._replace(entry_point=object())  # numba finds the IR by this key
+        return _CalleeResult(*compiled)._replace(entry_point=object())  # numba finds the code by this key
 
 
 class _CalleeResult(CompileResult):
@@ -119,7 +128,7 @@ class _CalleeResult(CompileResult):
 
     @classmethod
     def _rebuild(cls, context: Any, bitcode: bytes, fndesc: Any, signature: Any, environments: Any) -> Any:
-        library = _CalleeLibrary(context.codegen(), fndesc.qualname)
+        library = LazyLibrary(context.codegen(), fndesc.qualname)
         library._shared_module, library._finalized = llvm.parse_bitcode(bitcode), True
         known = {"library": library, "fndesc": fndesc, "signature": signature, "referenced_envs": environments}
         return cls(**dict.fromkeys(cls._fields) | known | {"entry_point": object(), "target_context": context})

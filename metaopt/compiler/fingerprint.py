@@ -110,7 +110,7 @@ class Walk:
         if package in self._followed:
             return False
         file = getattr(sys.modules.get(package), "__file__", None) or getattr(sys.modules.get(module), "__file__", None)
-        return package != "__main__" and (_is_installed(file) if file else package in sys.stdlib_module_names)
+        return package != "__main__" and (is_installed(file) if file else package in sys.stdlib_module_names)
 
     def _module(self, module: ModuleType) -> Iterable[Any]:
         """Its members count where a function names them."""
@@ -120,7 +120,7 @@ class Walk:
         return ()
 
     def _function(self, function: FunctionType) -> Iterator[Any]:
-        code, names = function.__code__, _names(function.__code__)
+        code, names = function.__code__, names_in(function.__code__)
         self.files[code.co_filename] = _home(function)
         yield from (*_instructions(code, function.__doc__), function.__defaults__, function.__kwdefaults__)
         found = [*_captured(function), *_members(function.__globals__, names)]
@@ -132,7 +132,7 @@ class Walk:
         yield from found
         yield [self._overloads[name] for name in names if name in self._overloads]
         for module in _imported_inside(code):
-            is_followed = is_ours(module) or not _is_installed(_file_of(_package(module)) or "")
+            is_followed = is_ours(module) or not is_installed(_file_of(_package(module)) or "")
             if is_followed and (file := _file_of(module)):  # by its text, since it may not have run yet
                 self.files[file] = module
                 yield Path(file).read_bytes()
@@ -203,8 +203,9 @@ def _nested(code: CodeType) -> list[CodeType]:
 
 
 @cache
-def _names(code: CodeType) -> list[str]:
-    return sorted({name for each in _nested(code) for name in each.co_names})
+def names_in(code: CodeType) -> tuple[str, ...]:
+    """The globals and attributes that code mentions, in its inner functions too."""
+    return tuple(sorted({name for each in _nested(code) for name in each.co_names}))
 
 
 @cache
@@ -222,7 +223,7 @@ def _file_of(module: str) -> str | None:
     return spec.origin if spec and _is_file(spec.origin or "") else None
 
 
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file or file.startswith(_STANDARD_LIBRARY)
 
 

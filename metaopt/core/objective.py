@@ -1,23 +1,19 @@
-"""Objectives that the compiled loop calls: a plugin's kernel, or a user's numba function."""
+"""Objectives that the compiled loop calls: a plugin's kernel over a batch of points."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError
 
-from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature, as_dispatcher
-from metaopt.compiler.counter import read_counter
+from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature
 from metaopt.compiler.intrinsics import address_of, call, flat
-from metaopt.core import ticker
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
-from metaopt.errors import InputError
 
 _TABLE, _ROW = numba.float64[:, ::1], numba.float64[::1]
 
-# evaluate(points, records) fills the first cells of each record, and returns for how many points it did.
+# evaluate(points, records) fills its cells of the first records, and returns how many. At 0, Python must step in.
 EVALUATE = Signature(_TABLE, _TABLE, counts=True)
 
 
@@ -44,18 +40,23 @@ class CompiledObjective:
 
     def __call__(self, points: Floats) -> Floats:
         """The values of an `(n, d)` batch; a row for each point, if there are several."""
-        records, done = np.empty((len(points), self.width)), 0
-        while done < len(points):
-            done += self.evaluate(points[done:], records[done:])
-        return records[:, 0] if self.width == 1 else records
+        values = self.table(points)
+        while len(values) < len(points):  # the first rows may have failed before the width was known
+            more = self.table(points[len(values) :])
+            values = np.vstack([np.broadcast_to(each, (len(each), self.width or 1)) for each in (values, more)])
+        return values[:, 0] if values.shape[1] == 1 else values
 
-    def evaluate(self, points: Floats, records: Floats) -> int:
-        """Fill the records of the first points, and return how many."""
-        self.kernel(points, self.data, records.reshape(-1))
-        return len(points)
+    def table(self, points: Floats) -> Floats:
+        """A row of values for each of the first points, at least one. An error is that of the very first point."""
+        values = np.empty((len(points), self.width))
+        self.kernel(points, self.data, values.reshape(-1))
+        return values
 
-    def bound(self) -> tuple[Handle, Any]:
-        """`evaluate` as a closure for the compiled loop, or NOTHING; and what must be kept alive with it."""
+    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, Any]:
+        """An `EVALUATE` closure for the compiled loop, or NOTHING; and what must be kept alive with it.
+
+        It writes to the cells of a record from `first` on, and may be for another thread than the run's.
+        """
         address = address_of(self.kernel, (_TABLE, _ROW, _ROW), numba.none)
         pinned = Pinned((address, self.data, self.width))
         return pinned.bind(_call_kernel, EVALUATE) if address else NOTHING, pinned
@@ -70,75 +71,3 @@ def _call_kernel(objective: tuple[int, Floats, int], points: Floats, records: Fl
         for k in range(width - 1, -1, -1):
             cells[i * stride + k] = cells[i * width + k]
     return len(points)
-
-
-class NumbaFunction(CompiledObjective):
-    """A user's numba function of one point or of a batch, with its further arguments."""
-
-    def __init__(self, adapter: Any, args: tuple[Any, ...]) -> None:
-        super().__init__(adapter, pure=False)
-        self.args = args
-
-    def evaluate(self, points: Floats, records: Floats) -> int:
-        return self.kernel((ticker.counter, self.args), points, records)  # type: ignore[arg-type,return-value]
-
-    def bound(self) -> tuple[Handle, Any]:
-        pinned = Pinned((ticker.counter, self.args))
-        return pinned.bind(self.kernel, EVALUATE), pinned
-
-
-def as_compiled(fun: Any, vectorized: bool, dtype: type, args: tuple[Any, ...]) -> CompiledObjective | None:
-    """The objective in the form that the compiled loop calls, where there is one. It takes arrays of `dtype`."""
-    if isinstance(fun, CompiledObjective):
-        return fun
-    fun = as_dispatcher(fun)
-    if fun is None or not all(type(each) in (np.ndarray, float, int, bool) or np.isreal(each) is True for each in args):
-        return None
-    adapters = vars(fun).setdefault("_metaopt_adapters", {})
-    try:
-        key = vectorized, dtype, numba.typeof((ticker.counter, args))
-    except (ValueError, NumbaError):
-        return None
-    compiled_for, adapter = adapters.get(key, ([None], None))
-    if not all(any(old is current for current in fun.overloads.values()) for old in compiled_for):  # recompiled
-        adapter = _compile_adapter(fun, *key)
-        adapters[key] = list(fun.overloads.values()), adapter
-    return adapter and NumbaFunction(adapter, args)
-
-
-def _compile_adapter(fun: Any, vectorized: bool, dtype: type, bound_type: Any) -> Any:
-    """The function gets copies that it may keep or change. Between its calls the ticker is watched."""
-    cell = np.dtype(dtype)
-
-    def each(bound: Any, points: Floats, records: Floats) -> int:
-        counter, args = bound
-        seen, own = read_counter(counter), np.empty(points.shape, cell)
-        _copy(own, points)
-        for i in range(len(points)):
-            records[i, 0] = fun(own[i], *args)
-            if read_counter(counter) != seen:
-                return i + 1
-        return len(points)
-
-    def whole(bound: Any, points: Floats, records: Floats) -> int:
-        own = np.empty(points.shape, cell)
-        _copy(own, points)
-        values = fun(own, *bound[1])
-        if len(values) != len(points):
-            raise InputError("the objective must give one number for each point")
-        for i in range(len(points)):
-            records[i, 0] = values[i]
-        return len(points)
-
-    try:
-        compile_now = numba.njit([(bound_type, _TABLE, _TABLE)], nogil=True, no_cfunc_wrapper=True)
-        return compile_now(whole if vectorized else each)
-    except NumbaError:  # called from Python instead, it works or fails in its own words
-        return None
-
-
-@kernel
-def _copy(target: Any, source: Floats) -> None:
-    cells, values = flat(target), flat(source)
-    for k in range(len(values)):
-        cells[k] = values[k]

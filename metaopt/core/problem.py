@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
+from metaopt.core.compiled_function import Usage, as_compiled
 from metaopt.core.findings import Findings
 from metaopt.core.limits import MAX_OBJECTIVES
-from metaopt.core.objective import CompiledObjective, as_compiled
+from metaopt.core.objective import CompiledObjective
 from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.result import Result
 from metaopt.core.spaces.bounds import read_space
@@ -46,6 +47,7 @@ class Problem:
     names: Sequence[str] | None = None  # of the coordinates
     args: tuple[Any, ...] = ()
     vectorized: bool = False
+    compile: bool = False
     maximize: bool = False
     objectives: Any = 1
     residuals: bool = False  # `fun` returns residuals, and the value is the sum of their squares
@@ -102,9 +104,8 @@ class Problem:
 
     def compiled(self) -> CompiledObjective | None:
         """The objective in the form that the compiled loop calls, if there is one."""
-        if not isinstance(self.fun, CompiledObjective) and self.returns != Returns():
-            return None
-        return as_compiled(self.fun, self.vectorized, self.space.form.dtype, self.args)
+        usage = Usage(self.space.form, self.dim, self.returns, self.args, self.vectorized)
+        return as_compiled(self.fun, usage, self.compile)
 
     def __call__(self, x: Any) -> Any:
         """The value of one point, or the values of several."""

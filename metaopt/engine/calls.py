@@ -81,8 +81,7 @@ class Calls:
 
     def _batch(self, rows: Floats) -> Floats:
         if self.compiled:
-            table = np.empty((len(rows), self.fun.width))
-            return table[: self.fun.evaluate(rows, table)]
+            return self.fun.table(rows)
         return self.returns.rows(self.fun(self.form.batch(rows), *self.args), len(rows))
 
     def _with_constraints(self, rows: Floats) -> Records:

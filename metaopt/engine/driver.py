@@ -10,7 +10,7 @@ from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
-from metaopt.core.limits import MAX_EVALS
+from metaopt.core.limits import MAX_EVALS, MAX_POP
 from metaopt.core.problem import Problem
 from metaopt.core.random import make_rng
 from metaopt.core.spaces.encoding import chunk_rows, decoder, from_unit
@@ -59,6 +59,7 @@ class Driver:
         self.sifting = False  # whether repeats are skipped
         self.slice: tuple[Handle, int, int] = NOTHING, 0, 0  # the arguments that let the loop evaluate by itself
         self._pins: list[Pinned] = []
+        self._chunk = chunk_rows(space)
         function, encoding = decoder(space)
         self._decode = self._bind(function, encoding, loop.TABLES)
         self._project = self._fill_linear = NOTHING
@@ -104,6 +105,11 @@ class Driver:
         if self.memory is None:
             self.memory = memory.make_memory(1024, self.layout.width)
             self.now["unseen"] = int(self.space.size) if self.space.size <= memory.MOST_POINTS else -1
+
+    def evaluate_whole_generations(self) -> None:
+        """For threads, in place of chunks that fit in one core's cache."""
+        self._chunk = MAX_POP
+        self.rebind()
 
     def open_sample(self, trial: Floats, exact: Floats = _NO_ROWS, fresh: bool = False) -> int:
         """Evaluate rows of the unit cube, the first of which are the points `exact`. If `fresh`, even known ones."""
@@ -232,7 +238,7 @@ class Driver:
         parts = self.now, self.generation, self.layout.scoring, self.best, self.rng, trial, outputs, ticker.counter
         projects = NOTHING if len(outputs) else self._project
         closures = ask, tell, self._decode, projects, self._fill_linear, sift, recall, rate, gather
-        self._pins.append(Pinned(loop.Loop(*parts, chunk_rows(self.space), *closures)))
+        self._pins.append(Pinned(loop.Loop(*parts, self._chunk, *closures)))
         self._advance = self._pins[-1].caller(loop.advance, loop.ADVANCE)
 
     def _bind_algorithm(self) -> tuple[Handle, Handle]:

@@ -12,7 +12,7 @@ from metaopt.core import ticker
 from metaopt.core.result import Result
 from metaopt.engine import interrupts
 from metaopt.engine.calls import Calls
-from metaopt.engine.compiled import CompiledCalls
+from metaopt.engine.compiled import CompiledCalls, compiled_constraints
 from metaopt.engine.costly.attempt import Attempt
 from metaopt.engine.costly.dispatch import Dispatch
 from metaopt.engine.costly.intake import Intake
@@ -34,7 +34,8 @@ _SLOW_ROWS = 10  # in a slice; so few are worth timing one by one
 def calls_of(run: Run) -> Calls:
     problem = run.problem
     compiled = problem.compiled()
-    about = problem.space.form, problem.returns, run.constraints, problem.args
+    constraints = compiled_constraints(problem, run.constraints) if compiled else run.constraints
+    about = problem.space.form, problem.returns, constraints, problem.args
     return Calls(compiled or problem.fun, *about, problem.vectorized and not compiled, compiled is not None)
 
 

@@ -175,6 +175,7 @@ def advance(loop: Loop, rows: int, told: int, evaluate: Handle, until: int, tick
                 if not now.decoded:
                     invoke(loop.decode, loop.trial[first : first + count], points)
                 points = points[: invoke(evaluate, points, generation.records[first : first + count])]
+                until = until if len(points) else 0  # the function leaves this point to Python
             _take(loop, points)
             told = 0
         if now.asked:

@@ -41,6 +41,7 @@ def minimize(
     seed: Any = None,
     args: tuple[Any, ...] = (),
     vectorized: bool = False,
+    compile: bool = False,
     x0: Any = None,
     integrality: ArrayLike | None = None,
     constraints: Any = (),
@@ -72,6 +73,8 @@ def minimize(
         seed: The same seed gives the same run. Without one, the result says which was drawn.
         args: Further arguments of `fun`.
         vectorized: `fun` takes a batch of points, such as an `(n, d)` array, and returns `n` values.
+        compile: Compile a plain `fun`, with its helpers and the constraints. It runs many times faster, and its
+            rounding changes.
         x0: A point, or several, evaluated first and exactly as given.
         integrality: True for each coordinate that takes whole numbers only.
         constraints: SciPy's constraint objects, whose functions take one point. Feasible beats infeasible.

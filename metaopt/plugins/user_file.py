@@ -38,6 +38,7 @@ class UserFile(Recipe):
     n_constraints: int = param(0, "the function returns (value, g), where g is this many numbers, at most 0", low=0)
     residuals: bool = param(False, "the function returns residuals, whose sum of squares is minimised")
     args: str | None = param(None, "further arguments of the function: numbers or text, as 3,0.5,data.csv")
+    compile: bool = param(False, "compile the function, which then runs many times faster")
 
     def check(self) -> None:
         self._objectives()
@@ -64,9 +65,9 @@ class UserFile(Recipe):
         absolute = path.absolute()  # before the file runs, since it may change the working directory
         found = _find(path, name)
         if isinstance(found, Problem):
-            if given := [name for name in self.changed if name != "source"]:
+            if given := [name for name in self.changed if name not in ("source", "compile")]:
                 raise InputError(f"{self.source} is a Problem, so set its {' and '.join(given)} in the file")
-            problem = found
+            problem = replace(found, compile=True) if self.compile else found
         elif self.var is not None:
             problem = Problem(found, self._variables(), **self._options())
         elif self.bounds is None:
@@ -78,7 +79,8 @@ class UserFile(Recipe):
         return replace(problem, fun=problem.fun if compiled else _Objective(absolute, name, problem.fun))
 
     def _options(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in ("vectorized", "maximize", "n_constraints", "residuals")}
+        as_given = "vectorized", "compile", "maximize", "n_constraints", "residuals"
+        options = {name: getattr(self, name) for name in as_given}
         return options | {"objectives": self._objectives(), "args": tuple(map(as_value, _items(self.args or "")))}
 
     def _variables(self) -> dict[str, Variable]:

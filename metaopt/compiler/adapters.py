@@ -1,0 +1,206 @@
+"""The kernel through which the compiled loop calls a user's function: from rows of numbers, to cells of records.
+
+Its source is written for the function, since numba needs to know the type of each variable and argument.
+"""
+
+import inspect
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.compiler import rows
+from metaopt.compiler.dispatchers import Callee, Dispatcher
+from metaopt.compiler.fingerprint import fingerprint
+from metaopt.compiler.recompiling import OPTIONS, Translator, fields_class
+from metaopt.compiler.vectorising import ONE_POINT, VectorisedLibrary
+from metaopt.errors import InputError
+
+_ENTRY = {"nogil": True, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+
+
+class Part(NamedTuple):
+    """A variable, as it is read from a row."""
+
+    name: str
+    start: int
+    size: int | None  # None for one value, and not an array
+    dtype: type
+    options: tuple[Any, ...] = ()  # if the row holds an index into these
+
+
+class Call(NamedTuple):
+    """How a function is called. Its point is the value of the only part, or a "dict" or a "list" of the parts."""
+
+    parts: tuple[Part, ...]
+    container: str | None
+    vectorized: bool
+    pair: bool  # it returns `(value, g)`
+
+
+# `bound` holds the ticker's counter, the first cell that is written, the counts of values and of constraint values,
+# and the function's further arguments. A point at which the function raises is left for Python, to raise it there.
+_EACH = """
+def evaluate(bound, points, records):
+    counter, first, count, limits, args = bound
+    seen, own = read_counter(counter), copy(points, dtype)
+    for i in range(len(points)):
+        try:
+            row, record = own[i], records[i]
+            value = fun({point}, {args})
+            {store}
+        except Exception:
+            return i
+        if read_counter(counter) != seen:
+            return i + 1
+    return len(points)
+"""
+_WHOLE = """
+def evaluate(bound, points, records):
+    counter, first, count, limits, args = bound
+    try:
+        row = copy(points, dtype)
+        values = fun({point}, {args})
+        if {misfit}:
+            return 0
+        for i in range(len(points)):
+            record, value = records[i], {value}
+            {store}
+    except Exception:
+        return 0
+    return len(points)
+"""
+# A short function is evaluated for a block of points at a time, one in each lane. The last block is padded, so that
+# a point's value is rounded alike wherever it falls in a batch.
+_RECOMPILED = """
+def {one_point}(args, row, record):
+    first, count, limits = 0, {count}, {limits}
+    value = fun({point}, {args})
+    {store}
+
+def evaluate(bound, points, records):
+    counter, first, args = bound[0], bound[1], bound[4]
+    if across_points():
+        block, results = np.empty(({dim}, LANES)), np.empty(({count} + {limits}, LANES))
+        for start in range(0, len(points), LANES):
+            to_lanes(points, start, {dim}, block)
+            for lane in range(LANES):
+                {one_point}(args, block[:, lane], results[:, lane])
+            from_lanes(results, records, start, first)
+        return len(points)
+    seen = read_counter(counter)
+    for i in range(len(points)):
+        try:
+            {one_point}(args, strided(points[i]), strided(records[i, first:]))
+        except Exception:
+            return i
+        if read_counter(counter) != seen:
+            return i + 1
+    return len(points)
+"""
+
+
+def adapter(fun: Any, call: Call, args: Sequence[Any]) -> Any:
+    """For a numba function, whose own machine code is kept. It serves every size of a point that is one array."""
+    is_row = _is_row(call)
+    point = "row" if is_row else _point(call, _columns if call.vectorized else _cells)
+    values = ["values[0]", "values[1]"] if call.pair else ["values"]
+    source = (_WHOLE if call.vectorized else _EACH).format(
+        point=point,
+        args=", ".join(f"args[{k}]" for k in range(len(args))),
+        store=_store(call),
+        misfit=" or ".join(f"len({each}) != len(points)" for each in values),
+        value=f"({', '.join(f'{each}[i]' for each in values)})",
+    )
+    namespace = _namespace(
+        source, call, Translator(fun), fun=fun, dtype=np.dtype(call.parts[0].dtype if is_row else float)
+    )
+    return Dispatcher(namespace["evaluate"], targetoptions=_ENTRY | {"nopython": True}, cached_as=None)
+
+
+def what_it_serves(call: Call) -> Any:
+    """Equal for the calls that one `adapter` serves."""
+    return (call.parts[0].dtype, *call[1:]) if _is_row(call) else fingerprint(call)
+
+
+def _is_row(call: Call) -> bool:
+    return call.container is None and call.parts[0].size is not None and not call.parts[0].options
+
+
+def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int]) -> Any:
+    """For `compile=True`. It serves one shape of point and of each array in `args`. Other `args` become constants."""
+    arguments = [_argument(each, k, sum(map(is_passed, args[:k]))) for k, each in enumerate(args)]
+    source = _RECOMPILED.format(
+        one_point=ONE_POINT,
+        point=_point(call, _batch_of_one if call.vectorized else _cells),
+        args=", ".join(arguments),
+        store=_store(call),
+        dim=call.parts[-1].start + (call.parts[-1].size or 1),
+        count=counts[0],
+        limits=counts[1],
+    )
+    if not isinstance(inspect.unwrap(getattr(fun, "func", fun)), FunctionType):
+        raise InputError(f"compile needs a function, not a {type(fun).__name__}: pass the data that it holds in `args`")
+    translate, constants = Translator(fun), constants_among(args)
+    fixed = {f"constant{k}": translate(each) for k, each in constants.items()}
+    namespace = _namespace(source, call, translate, fun=translate(fun), **fixed)
+    namespace[ONE_POINT] = Callee(namespace[ONE_POINT], OPTIONS)
+    made_from = source, call, constants, [getattr(rows, name) for name in rows.__all__], Translator, VectorisedLibrary
+    options = OPTIONS | _ENTRY | {"boundscheck": False}
+    return Dispatcher(namespace["evaluate"], None, options, cached_as=(fun, made_from), library=VectorisedLibrary)
+
+
+def is_passed(argument: Any) -> bool:
+    """Whether compiled code takes an argument as it is."""
+    return isinstance(argument, int | float | np.number | np.bool_) or (
+        type(argument) is np.ndarray and argument.dtype.kind in "fiubc"
+    )
+
+
+def constants_among(args: Sequence[Any]) -> dict[int, Any]:
+    return {k: each for k, each in enumerate(args) if not is_passed(each)}
+
+
+def _argument(value: Any, place: int, among_passed: int) -> str:
+    if not is_passed(value):
+        return f"constant{place}"
+    if np.ndim(value) and value.flags.c_contiguous:
+        return f"shaped(args[{among_passed}], {', '.join(map(str, value.shape))})"
+    return f"args[{among_passed}]"
+
+
+def _store(call: Call) -> str:
+    if call.pair:
+        return "value, g = value; put(record, first, count, value); put(record, first + count, limits, g)"
+    return "put(record, first, count, value)"
+
+
+def _cells(part: Part, dtype: str) -> str:
+    return f"{dtype}(at(row, {part.start}))" if part.size is None else f"cut(row, {part.start}, {part.size}, {dtype})"
+
+
+def _columns(part: Part, dtype: str) -> str:
+    return f"row[:, {part.start}{'' if part.size is None else f':{part.start + part.size}'}].astype({dtype})"
+
+
+def _batch_of_one(part: Part, dtype: str) -> str:
+    return (
+        f"cut(row, {part.start}, {part.size or 1}, {dtype}){'' if part.size is None else f'.reshape(1, {part.size})'}"
+    )
+
+
+def _point(call: Call, read: Any) -> str:
+    names = {float: "np.float64", int: "np.int64", bool: "np.bool_"}
+    values = [
+        f"options{k}[{read(part, 'np.int64')}]" if part.options else read(part, names[part.dtype])
+        for k, part in enumerate(call.parts)
+    ]
+    return {None: "{}", "dict": "Fields({})", "list": "({},)"}[call.container].format(", ".join(values))
+
+
+def _namespace(source: str, call: Call, translate: Translator, **names: Any) -> dict[str, Any]:
+    options = {f"options{k}": translate(list(part.options)) for k, part in enumerate(call.parts) if part.options}
+    namespace = vars(rows) | options | names | {"Fields": fields_class(tuple(part.name for part in call.parts))}
+    exec(compile(source, "<adapter>", "exec"), namespace)
+    return namespace

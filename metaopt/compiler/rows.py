@@ -1,0 +1,147 @@
+"""What the source of an adapter calls, to read a point from a row and to write what a function returned."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import literal_unroll, types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload, register_jitable
+
+from metaopt.compiler.counter import read_counter
+from metaopt.compiler.intrinsics import flat
+from metaopt.compiler.vectorising import ACROSS_POINTS, LANES
+
+__all__ = [
+    "LANES",
+    "across_points",
+    "at",
+    "copy",
+    "cut",
+    "from_lanes",
+    "put",
+    "read_counter",
+    "shaped",
+    "strided",
+    "to_lanes",
+]
+
+_UNCHECKED = {"boundscheck": False, "no_cfunc_wrapper": True}
+
+
+@register_jitable(**_UNCHECKED)
+def at(row: Any, index: int) -> float:
+    return row[index]
+
+
+@register_jitable(**_UNCHECKED)
+def cut(row: Any, start: int, size: int, dtype: Any) -> Any:
+    """A copy, which the function may change."""
+    cells = np.empty(size, dtype)
+    for k in range(size):
+        cells[k] = row[start + k]
+    return cells
+
+
+@register_jitable(**_UNCHECKED)
+def copy(points: Any, dtype: Any) -> Any:
+    own = np.empty(points.shape, dtype)
+    cells, values = flat(own), flat(points)
+    for k in range(len(values)):
+        cells[k] = values[k]
+    return own
+
+
+def put(record: Any, first: int, count: int, value: Any) -> None:
+    """Write a number, an array, a tuple or a list to `count` cells, or raise if it has another size."""
+    raise TypeError("put is called from compiled code")
+
+
+@overload(put, jit_options=_UNCHECKED)
+def _compiled_put(record, first, count, value):  # type: ignore[no-untyped-def]
+    def one(record, first, count, value):  # type: ignore[no-untyped-def]
+        if count != 1:
+            raise ValueError
+        record[first] = value
+
+    def several(record, first, count, value):  # type: ignore[no-untyped-def]
+        if len(value) != count:
+            raise ValueError
+        for k in range(count):
+            record[first + k] = value[k]
+
+    def mixed(record, first, count, value):  # type: ignore[no-untyped-def]
+        if len(value) != count:
+            raise ValueError
+        for each in literal_unroll(value):
+            record[first] = each
+            first += 1
+
+    if isinstance(value, types.Array) and value.ndim != 1:
+        return lambda record, first, count, value: put(record, first, count, value.ravel())
+    if isinstance(value, types.Array | types.List | types.BaseTuple):
+        return several if hasattr(value, "dtype") else mixed
+    return one
+
+
+@register_jitable(**_UNCHECKED)
+def to_lanes(points: Any, start: int, dim: int, block: Any) -> None:
+    """Turn the next rows into columns. The last row fills any lanes that are left."""
+    for lane in range(LANES):
+        row = points[start + lane if start + lane < len(points) else len(points) - 1]
+        for j in range(dim):
+            block[j, lane] = row[j]
+
+
+@register_jitable(**_UNCHECKED)
+def from_lanes(results: Any, records: Any, start: int, first: int) -> None:
+    for lane in range(LANES):
+        if start + lane < len(records):
+            for k in range(len(results)):
+                records[start + lane, first + k] = results[k, lane]
+
+
+@intrinsic
+def strided(typing: Any, row: Any) -> Any:
+    """A row as the type that a column has too, so that one function takes both."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        made = context.make_array(row)(context, builder, args[0])
+        return _contiguous(context, made, row, cgutils.unpack_tuple(builder, made.shape), [1])
+
+    return row.copy(layout="A")(row), generate
+
+
+@intrinsic(prefer_literal=True)
+def shaped(typing: Any, array: Any, *shape: Any) -> Any:
+    """A contiguous array whose shape the optimiser knows, so that it can drop checks of indices."""
+    if not all(isinstance(each, types.IntegerLiteral) for each in shape):
+        return None
+    lengths = [each.literal_value for each in shape]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        made = context.make_array(array)(context, builder, args[0])
+        constants = [context.get_constant(types.intp, each) for each in lengths]
+        return _contiguous(context, made, array, constants, [math.prod(lengths[k + 1 :]) for k in range(len(lengths))])
+
+    return array(array, types.StarArgTuple(shape)), generate
+
+
+def _contiguous(context: Any, array: Any, kind: Any, shape: list[Any], steps: list[int]) -> Any:
+    """With constant strides, and no count of references, which threads would otherwise share."""
+    size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    strides = [context.get_constant(types.intp, size * each) for each in steps]
+    context.populate_array(array, data=array.data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+    return array._getvalue()
+
+
+@intrinsic
+def across_points(typing: Any) -> Any:
+    """A placeholder, which `vectorising` sets once it has seen the function."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(1), [])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, ACROSS_POINTS), [])
+
+    return types.boolean(), generate

@@ -1,0 +1,196 @@
+"""libm's elementary functions as LLVM code for vectors of any width, so that a loop that calls them is vectorised.
+
+Each is a polynomial for ordinary arguments, within a few units in the last place. A vector that holds any other
+argument (huge, subnormal, infinite or NaN) takes that lane from libm. Coefficients are Chebyshev fits, lowest first.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from metaopt.compiler.expressions import Value, choose, fused, polynomial
+
+# (e^r - 1 - r) / r^2 in r, for |r| <= ln(2) / 2
+_EXP = (
+    *(0.5000000000000001, 0.16666666666666669, 0.04166666666662413, 0.008333333333330062, 0.0013888888917213717),
+    *(1.9841269863053618e-4, 2.4801521295954376e-05, 2.7557268459997064e-06, 2.7620088445409746e-07),
+    2.510038549551032e-08,
+)
+# (sin r - r) / r^3 in r^2, for |r| <= pi / 2
+_SINE = (
+    *(-0.16666666666666666, 0.008333333333333316, -0.00019841269841254974, 2.7557319219162993e-06),
+    *(-2.5052107616965613e-08, 1.6058977310482129e-10, -7.643970233520291e-13, 2.7314439779805667e-15),
+)
+# (log((1 + s) / (1 - s)) - 2 s) / s^3 in s^2, for |s| <= 0.172
+_LOG = (
+    *(0.6666666666666666, 0.4000000000000088, 0.2857142857080323, 0.2222222239180047, 0.18181795630884753),
+    *(0.15386240205813478, 0.13268759668560612, 0.13086767009948175),
+)
+_PI = 3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33  # its sum is pi to 160 bits
+_LN_2 = 0.6931471803691238, 1.9082149292705877e-10  # the first ends in zeros, so that its multiples are exact
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then stands in the low bits
+_LEAST_NORMAL, _LARGEST_EXPONENT, _UNDERFLOW, _LARGEST_ANGLE = 2.0**-1022, 708.0, -746.0, 2.0**30
+_ONE_BITS, _ROOT_HALF_BITS, _TWO_52_BITS = 0x3FF0000000000000, 0x3FE6A09E667F3BCD, 0x4330000000000000
+
+Lanes = tuple[Value, Value]  # the values, and in which lanes they hold
+
+
+def _exp_parts(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
+    """p and 2^k, such that e^(x + tail) = (1 + p) 2^k."""
+    shifted = x.madd(1 / math.log(2), _ROUNDER)
+    k = shifted - _ROUNDER
+    r = k.madd(-_LN_2[1], k.madd(-_LN_2[0], x))
+    r = r if tail is None else r + tail
+    return polynomial(_EXP, r).madd(r * r, r), ((shifted.bits() << 52) + _ONE_BITS).number()
+
+
+def _exp(x: Value, tail: Value | None = None) -> Lanes:
+    p, scale = _exp_parts(x, tail)
+    vanishes = x < _UNDERFLOW
+    return choose(vanishes, x.constant(0.0), p.madd(scale, scale)), vanishes | (abs(x) < _LARGEST_EXPONENT)
+
+
+def _expm1(x: Value) -> Lanes:
+    p, scale = _exp_parts(x)
+    return p.madd(scale, scale - 1.0), abs(x) < _LARGEST_EXPONENT
+
+
+def _tanh(x: Value) -> Lanes:
+    grown, _ = _expm1(choose(abs(x) < 20.0, abs(x), x.constant(20.0)) * 2.0)
+    return (grown / (grown + 2.0)).call("copysign", x), x.equals(x)
+
+
+def _log_parts(x: Value) -> tuple[Value, Value, Value]:
+    """e, m and whether x is ordinary, such that x = 2^e m, with m from sqrt(1/2) to sqrt(2)."""
+    biased = (x.bits() + (_ONE_BITS - _ROOT_HALF_BITS)) >> 52
+    mantissa = (x.bits() - (biased << 52) + _ONE_BITS).number()
+    return (biased | _TWO_52_BITS).number() - (2.0**52 + 1023), mantissa, (x > _LEAST_NORMAL) & (x < math.inf)
+
+
+def _log_near_one(m: Value) -> Value:
+    s = (m - 1.0) / (m + 1.0)
+    return polynomial(_LOG, s * s).madd(s * s * s, s + s)
+
+
+def _log(x: Value) -> Lanes:
+    e, m, ordinary = _log_parts(x)
+    return e.madd(math.log(2), _log_near_one(m)), ordinary
+
+
+def _log2(x: Value) -> Lanes:
+    e, m, ordinary = _log_parts(x)
+    return _log_near_one(m).madd(1 / math.log(2), e), ordinary
+
+
+def _log1p(x: Value) -> Lanes:
+    rounded = x + 1.0
+    value, ordinary = _log(rounded)
+    return value + (x - (rounded - 1.0)) / rounded, ordinary
+
+
+def _pow(x: Value, y: Value) -> Lanes:
+    """e^(y log |x|). The exponential magnifies the logarithm's error, so that is kept as a sum of two numbers."""
+    e, m, ordinary = _log_parts(abs(x))
+    f, inverse = m - 1.0, x.constant(1.0) / (m + 1.0)
+    s = f * inverse
+    s_tail = fused(-s, f, f - (s + s)) * inverse
+    small = polynomial(_LOG, s * s).madd(s * s * s, e.madd(_LN_2[1], (s * s).madd(2.0, 2.0) * s_tail))
+    large = e * _LN_2[0] + (s + s)
+    small = small + ((e * _LN_2[0] - large) + (s + s))
+    log = large + small
+    value, in_range = _exp(y * log, y.madd((large - log) + small, fused(y, log, -(y * log))))
+    shifted = y + _ROUNDER
+    sign = (shifted.bits() << 63) & x.bits()  # of a negative number to an odd power
+    is_real = (x > 0.0) | (shifted - _ROUNDER).equals(y)
+    vanishes = x.equals(0.0) & (y > 0.0)
+    value = choose(vanishes, x.constant(0.0), (value.bits() ^ sign).number())
+    return value, vanishes | (ordinary & in_range & is_real & (abs(y) < 64.0))
+
+
+def _sine_past(x: Value, half_turns: Value, odd: Value) -> Lanes:
+    """sin(x - half_turns pi), negated if the lowest bit of `odd` is set."""
+    r = x
+    for part in _PI:
+        r = fused(half_turns, x.constant(-part), r)
+    sine = polynomial(_SINE, r * r, horner=2).madd(r * r * r, r)
+    sine = choose(sine < 1.0, sine, x.constant(1.0))
+    sine = choose(sine > -1.0, sine, x.constant(-1.0))
+    return (sine.bits() ^ (odd.bits() << 63)).number(), abs(x) < _LARGEST_ANGLE
+
+
+def _sin(x: Value) -> Lanes:
+    shifted = x.madd(1 / math.pi, _ROUNDER)
+    return _sine_past(x, shifted - _ROUNDER, shifted)
+
+
+def _cos(x: Value) -> Lanes:
+    shifted = x.madd(1 / math.pi, 0.5) + _ROUNDER
+    return _sine_past(x, (shifted - _ROUNDER) - 0.5, shifted)
+
+
+FUNCTIONS: dict[str, Callable[..., Lanes]] = {
+    "exp": _exp,
+    "exp2": lambda x: _pow(x.constant(2.0), x),
+    "exp10": lambda x: _pow(x.constant(10.0), x),
+    "expm1": _expm1,
+    "log": _log,
+    "log2": _log2,
+    "log1p": _log1p,
+    "pow": _pow,
+    "sin": _sin,
+    "cos": _cos,
+    "tanh": _tanh,
+}
+# For one number at a time, libm's tables beat these polynomials.
+_VECTORS_ONLY = {"exp2", "exp10", "pow"}
+
+
+def arity(name: str) -> int:
+    return 2 if name == "pow" else 1
+
+
+def define(module: ir.Module, symbol: str, name: str, width: int, masked: bool) -> None:
+    """Add one of `FUNCTIONS` for `width` numbers to a module. A `masked` one also takes the lanes that matter."""
+    number, truth = (kind if width == 1 else ir.VectorType(kind, width) for kind in (ir.DoubleType(), ir.IntType(1)))
+    function = ir.Function(module, ir.FunctionType(number, [number] * arity(name) + [truth] * masked), symbol)
+    function.attributes.add("alwaysinline")
+    function.linkage = "linkonce_odr"
+    builder = ir.IRBuilder(function.append_basic_block())
+    arguments = [Value(builder, each).frozen() for each in function.args[: arity(name)]]
+    if width == 1 and name in _VECTORS_ONLY:
+        builder.ret(_from_libm(name, arguments).ir)
+        return
+    value, ordinary = FUNCTIONS[name](*arguments)
+    unusual = ~ordinary & Value(builder, function.args[-1]) if masked else ~ordinary
+    with builder.if_then(unusual.any(), likely=False):
+        builder.ret(choose(unusual, _from_libm(name, arguments), value).ir)
+    builder.ret(value.ir)
+
+
+def _from_libm(name: str, arguments: Sequence[Value]) -> Value:
+    """Out of line, since a call for each lane is long, and seldom made."""
+    if name in ("exp2", "exp10"):  # which not every libm has
+        name, arguments = "pow", [arguments[0].constant(float(name[3:])), *arguments]
+    first = arguments[0]
+    module, kind, double = first.builder.module, first.ir.type, ir.DoubleType()
+    scalar = _declared(module, name, double, len(arguments))
+    if first.width == 1:
+        return Value(first.builder, first.builder.call(scalar, [each.ir for each in arguments]))
+    function = _declared(module, f"metaopt.libm.{name}.{first.width}", kind, len(arguments))
+    if not function.blocks:
+        function.linkage = "internal"
+        function.attributes |= {"noinline", "cold"}
+        builder, result = ir.IRBuilder(function.append_basic_block()), kind(None)
+        for lane in map(ir.IntType(32), range(first.width)):
+            found = builder.call(scalar, [builder.extract_element(each, lane) for each in function.args])
+            result = builder.insert_element(result, found, lane)
+        builder.ret(result)
+    return Value(first.builder, first.builder.call(function, [each.ir for each in arguments]))
+
+
+def _declared(module: ir.Module, symbol: str, kind: Any, count: int) -> Any:
+    function = module.globals.get(symbol) or ir.Function(module, ir.FunctionType(kind, [kind] * count), symbol)
+    function.attributes |= {"readnone", "nounwind"}
+    return function

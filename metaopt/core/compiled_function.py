@@ -1,0 +1,208 @@
+"""A user's function that the compiled loop calls: one that numba has compiled, or a plain one with `compile=True`."""
+
+import time
+from collections import OrderedDict
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from metaopt.compiler import adapters
+from metaopt.compiler.closures import NOTHING, Handle, Pinned, as_dispatcher
+from metaopt.compiler.decorators import jit_is_disabled
+from metaopt.compiler.failures import explained
+from metaopt.compiler.fingerprint import fingerprint
+from metaopt.compiler.recompiling import as_fields
+from metaopt.core import ticker
+from metaopt.core.arrays import Floats
+from metaopt.core.objective import EVALUATE, CompiledObjective
+from metaopt.core.spaces.forms import Form, Listed, Named
+from metaopt.core.values import Returns
+from metaopt.errors import InputError
+
+_CHECKED_POINTS, _CHECKED_SECONDS = 4, 0.5  # compared with the plain function; fewer, if they take longer than this
+_TOLERANCE = {"rtol": 1e-5, "atol": 1e-9, "equal_nan": True}
+_MOST_REMEMBERED = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Usage:
+    """How a function is called, and what it returns."""
+
+    form: Form
+    dim: int
+    returns: Returns
+    args: tuple[Any, ...] = ()
+    vectorized: bool = False
+
+    @cached_property
+    def call(self) -> adapters.Call:
+        parts = tuple(
+            adapters.Part(name, cells.start, variable.size, variable.dtype, getattr(variable, "options", ()))
+            for name, variable, cells in getattr(self.form, "slots", ())
+        )
+        container = "dict" if isinstance(self.form, Named) else "list" if isinstance(self.form, Listed) else None
+        row = (adapters.Part("x", 0, self.dim, float),)
+        return adapters.Call(parts or row, container, self.vectorized, bool(self.returns.n_constraints))
+
+
+def as_compiled(fun: Any, usage: Usage, compile: bool) -> CompiledObjective | None:
+    """A function in the form that the compiled loop calls, where there is one."""
+    if isinstance(fun, CompiledObjective):
+        return fun
+    if compile and not jit_is_disabled():
+        return Recompiled(fun, usage)
+    if (dispatcher := as_dispatcher(fun)) is None:
+        return None
+    compiled = NumbaFunction(dispatcher, usage)
+    return None if compiled.kernel is None else compiled
+
+
+class NumbaFunction(CompiledObjective):
+    """A numba function. Where it raises, and until its `width` is known, Python calls it instead of the adapter."""
+
+    kernel: Any
+
+    def __init__(self, fun: Any, usage: Usage) -> None:
+        returns = usage.returns
+        super().__init__(None, pure=False, width=returns.values and returns.values + returns.n_constraints)  # type: ignore[arg-type]
+        self.fun, self.usage = fun, usage
+        self._find_kernel()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.fun, self.usage)
+
+    def _find_kernel(self) -> None:
+        """It is compiled once, for as long as the function itself is not compiled anew."""
+        args, known = self.usage.args, vars(self.fun).setdefault("_metaopt_adapters", {})
+        if not all(map(adapters.is_passed, args)):
+            return
+        key = adapters.what_it_serves(self.usage.call), Pinned(args).kind if args else ()
+        compiled_for, self.kernel = known.get(key, ([None], None))
+        if not all(any(old is current for current in self.fun.overloads.values()) for old in compiled_for):
+            self.kernel = adapters.adapter(self.fun, self.usage.call, args)
+            try:
+                with explained():
+                    self._pinned(0, args).bind(self.kernel, EVALUATE)
+            except InputError:  # called from Python instead, it works or fails in its own words
+                self.kernel = None
+            known[key] = list(self.fun.overloads.values()), self.kernel
+
+    def table(self, points: Floats) -> Floats:
+        if not len(points):
+            return np.empty((0, self.width or 1))
+        if self.width and len(table := self._from_kernel(points)):
+            return table
+        table = self._from_python(points if self.usage.vectorized else points[:1], self.usage.args)
+        if not self.width and (table.shape[1] > 1 or not np.isnan(table).all()):  # a failure shows no width
+            self.width = table.shape[1]
+        return table
+
+    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, Any]:
+        if not self.width:
+            return NOTHING, None
+        pinned = self._pinned(first, deepcopy(self.usage.args) if own_thread else self.usage.args)  # may be scratch
+        return pinned.bind(self.kernel, EVALUATE), pinned
+
+    def _pinned(self, first: int, args: tuple[Any, ...]) -> Pinned:
+        limits = self.usage.returns.n_constraints
+        return Pinned((ticker.counter, first, self.width - limits, limits, tuple(filter(adapters.is_passed, args))))
+
+    def _from_kernel(self, points: Floats, args: tuple[Any, ...] | None = None) -> Floats:
+        pinned = self._pinned(0, args) if args is not None else self._own
+        table = np.empty((len(points), self.width))
+        return table[: pinned.caller(self.kernel, EVALUATE)((np.ascontiguousarray(points), table))]
+
+    @cached_property
+    def _own(self) -> Pinned:
+        return self._pinned(0, self.usage.args)
+
+    def _from_python(self, rows: Floats, args: tuple[Any, ...]) -> Floats:
+        form, returns, rows = self.usage.form, self.usage.returns, rows.copy()
+        point = self._for_python(form.batch(rows) if self.usage.vectorized else form.decode(rows[0]))
+        return returns.rows(self.fun(point, *args), len(rows) if self.usage.vectorized else None)
+
+    def _for_python(self, point: Any) -> Any:
+        if as_dispatcher(self.fun) is None:
+            return point
+        return as_fields(point) if isinstance(point, dict) else tuple(point) if isinstance(point, list) else point
+
+
+@dataclass
+class _Code:
+    """What this process knows of a function with its present globals."""
+
+    kernel: Any = None
+    width: int = 0
+    unchecked: int = _CHECKED_POINTS
+    pure: bool = True
+
+
+_codes: OrderedDict[Any, _Code] = OrderedDict()
+
+
+class Recompiled(NumbaFunction):
+    """A function under `compile=True`. It is compiled at its first point, and checked at its first few."""
+
+    def _find_kernel(self) -> None:
+        usage = self.usage
+        passed = tuple(filter(adapters.is_passed, usage.args))
+        shapes = [np.shape(each) for each in passed], Pinned(passed).kind if passed else ()
+        key = fingerprint(self.fun, tuple(map(tuple, usage.call.parts)), adapters.constants_among(usage.args))
+        key += repr((shapes, usage.call[1:], usage.returns))
+        self._code = _codes[key] = _codes.pop(key, _Code())
+        if len(_codes) > _MOST_REMEMBERED:
+            _codes.popitem(last=False)
+        self._adopt()
+
+    def _adopt(self) -> None:
+        self.kernel, self.width, self.pure = self._code.kernel, self._code.width or self.width, self._code.pure
+
+    def table(self, points: Floats) -> Floats:
+        if self._code.unchecked > 0 and len(points):
+            points = points[:1]
+            if (failure := self._check(points)) is not None:
+                return failure
+        self._adopt()
+        return super().table(points)
+
+    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, Any]:
+        self._adopt()
+        return (NOTHING, None) if self._code.unchecked > 0 else super().bound(first, own_thread)
+
+    def _check(self, row: Floats) -> Floats | None:
+        """Compare the two functions on copies of the arguments. Returns the plain one's NaN if it shows no width."""
+        code, args, began = self._code, deepcopy(self.usage.args), time.perf_counter()
+        plain = self._from_python(row, args)
+        is_slow = time.perf_counter() - began > _CHECKED_SECONDS
+        if code.kernel is None:
+            if not self.width and plain.shape[1] == 1 and np.isnan(plain).all():
+                return plain
+            self._compile(plain.shape[1])
+        repeats = np.array_equal(plain, self._from_python(row, deepcopy(self.usage.args)), equal_nan=True)
+        code.pure &= repeats and fingerprint(args) == fingerprint(deepcopy(self.usage.args))
+        self._adopt()
+        found = self._from_kernel(row, deepcopy(self.usage.args))
+        if repeats and not (found.shape == plain.shape and np.allclose(found, plain, **_TOLERANCE)):  # type: ignore[arg-type]
+            gives = f"gives {_in_words(found)}" if len(found) else "fails"
+            raise InputError(
+                f"compiled, {getattr(self.fun, '__name__', 'the function')} {gives} where the plain function gives "
+                f"{_in_words(plain)}. It may overflow a 64-bit integer, treat a global list as a list, or magnify "
+                "rounding errors: change that, or leave out compile"
+            )
+        code.unchecked = 0 if is_slow else code.unchecked - 1
+        return None
+
+    def _compile(self, width: int) -> None:
+        usage, limits = self.usage, self.usage.returns.n_constraints
+        self.width = width
+        with explained():
+            kernel = adapters.recompiled(self.fun, usage.call, usage.args, (width - limits, limits))
+            self._own.bind(kernel, EVALUATE)
+        self._code.kernel, self._code.width = kernel, width
+
+
+def _in_words(table: Floats) -> str:
+    return np.array2string(table.squeeze(), threshold=6, separator=", ", precision=10)
