@@ -44,6 +44,8 @@ def bench(
 ) -> DataFrame:
     """Run each algorithm on each problem, and return a row for each run.
 
+    With several objectives, a row has the run's `front` and its `hypervolume` in place of `best_value`.
+
     Args:
         algos: Specs or `Algorithm` objects, one or several. By default those of the installed suite.
         problems: Specs or `Problem` objects, likewise. A spec such as `"bbob:function=1..24"` expands.

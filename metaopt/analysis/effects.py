@@ -13,7 +13,7 @@ from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.ranks import ALPHA
 from metaopt.experiments.runs import Varied
 
-BEATEN, NEEDED = "% of runs beaten", "evaluations needed"
+BEATEN = "% of runs beaten"
 MAX_LEVELS = 12  # past this, numbers are put in bins
 
 
@@ -73,6 +73,7 @@ class Effects:
         factors = [
             Factor.of(item, values, self._is_crossed(item)) for item, values in given.items() if values.nunique() > 1
         ]
+        self.level_ranks: dict[Factor, pd.Series] = {}  # each level's term in the model; lower is better
         tests: dict[Factor, tuple[float, float]] = {}
         for of_case in {factor.varied.of_case for factor in factors}:
             tests |= self._analyse([factor for factor in factors if factor.varied.of_case == of_case])
@@ -97,26 +98,29 @@ class Effects:
 
     def _analyse(self, factors: list[Factor]) -> dict[Factor, tuple[float, float]]:
         """Each factor's share of the variance (Kelley's ε²) and p-value, from the F-test of leaving its term out."""
-        ranks, owners = self.response(factors[0]).values.rank(), self._owners(factors[0].varied)
+        response, owners = self.response(factors[0]), self._owners(factors[0].varied)
+        ranks = response.values.rank(ascending=not response.higher_is_better)
         firsts = owners.drop_duplicates()
         means, counts = (ranks.groupby(owners).agg(how)[firsts].to_numpy() for how in ("mean", "size"))
         terms = {factor: self._term(factor, firsts.index) for factor in factors}
         plugins, weights = pd.get_dummies(firsts.map(stem)).to_numpy(float), np.sqrt(counts)
 
-        def misfit(without: Factor | None) -> tuple[float, int]:
-            """The sum of squares that the other terms leave between the settings, and its degrees of freedom."""
+        def misfit(without: Factor | None) -> tuple[float, int, np.ndarray]:
+            """The sum of squares that the other terms leave between settings, its degrees of freedom, and their fit."""
             columns = np.hstack([plugins, *(term for factor, term in terms.items() if factor is not without)])
             fitted, _, rank, _ = np.linalg.lstsq(columns * weights[:, None], means * weights, rcond=None)
-            return float(counts @ (means - columns @ fitted) ** 2), len(means) - int(rank)
+            return float(counts @ (means - columns @ fitted) ** 2), len(means) - int(rank), fitted
 
-        total, (left, freedom) = ranks.var(ddof=0) * len(ranks), misfit(None)
+        total, (left, freedom, fitted) = ranks.var(ddof=0) * len(ranks), misfit(None)
         error, error_freedom = left, freedom
         if not any(factor.binned for factor in factors):  # only sampled settings vary by chance from one to the next
             error += ((ranks - ranks.groupby(owners).transform("mean")) ** 2).sum()
             error_freedom += len(ranks) - len(means)
         variance, tests = max(error / max(error_freedom, 1), 1e-9), dict.fromkeys(factors, (0.0, 1.0))
-        for factor in factors:
-            squares, degrees = np.subtract(misfit(factor), (left, freedom))
+        slopes = np.split(fitted, np.cumsum([each.shape[1] for each in (plugins, *terms.values())]))[1:]
+        for factor, slope in zip(factors, slopes, strict=False):
+            self.level_ranks[factor] = pd.Series(terms[factor] @ slope, firsts.index).groupby(factor.levels).mean()
+            squares, degrees = np.subtract(misfit(factor)[:2], (left, freedom))
             if total and degrees and error_freedom:
                 p = special.fdtrc(degrees, error_freedom, max(squares, 0) / degrees / variance)
                 tests[factor] = max(0.0, (squares - degrees * variance) / total), p
@@ -135,7 +139,7 @@ class Effects:
         if len(self.ranked.cases) > 1 and not any(factor.varied.of_case for factor in factors):
             return Response(100 * runs["beaten"], BEATEN, higher_is_better=True)
         if (runs["needed"] < np.inf).mean() > 0.5:
-            return Response(runs["needed"].fillna(np.inf), NEEDED)
+            return Response(runs["needed"].fillna(np.inf), "evaluations needed")
         if runs["optimum"].notna().all():
             return Response(runs["gap"].clip(lower=runs["floor"]), "gap to the optimum")
         return Response(runs["sign"] * runs["tied"], self.ranked.design.score.noun, bool((runs["sign"] < 0).all()))

@@ -10,7 +10,7 @@ from metaopt.errors import InputError
 from metaopt.experiments.runs import HELD_OUT, OK, RunTable
 
 SOLVED = 1e-8  # a gap to the optimum that counts as none, as in the BBOB and CEC suites
-SOLVED_SHARE = 1e-6  # the same as a share of the best value found, where no optimum is known
+SOLVED_SHARE = 1e-4  # the same as a share of the best value found, where no optimum is known
 
 
 def score_runs(results: RunTable, like: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -47,6 +47,8 @@ def score_runs(results: RunTable, like: pd.DataFrame | None = None) -> pd.DataFr
     if results.histories is not None:
         first[:] = [history[0, 1] if len(history) else np.nan for history in results.histories()]
     runs["recorded"] = ~np.isnan(first)
+    if results.objectives:  # a hypervolume may have any scale, and no history shows it
+        first = score.to_numpy()
     runs["traced"] = runs.groupby("competitor")["recorded"].transform("any")
     runs = runs.join(_tolerances(runs, first, like), on="case")
     runs["solved"] = runs["cost"] <= _target(runs)
@@ -112,7 +114,7 @@ def _merit(frame: pd.DataFrame) -> pd.Series:
 
 
 def _merge_in_each_case(frame: pd.DataFrame, column: str) -> np.ndarray:
-    costs, floor = frame[column].to_numpy(copy=True), frame["floor"].to_numpy()
+    costs, floor = frame[column].to_numpy(copy=True), SOLVED * frame["unit"].to_numpy()
     origin = (frame["sign"] * frame["optimum"]).fillna(0.0).to_numpy()
     for members in frame.groupby("case", sort=False).indices.values():
         costs[members] = merge_ties(costs[members], floor[members[0]], origin[members[0]])
@@ -141,7 +143,7 @@ def summarise(runs: pd.DataFrame, average: str) -> pd.DataFrame:
     """
     keys = [runs["case"], runs["competitor"]]
     groups = runs.groupby(keys, sort=False)
-    cells = groups[["sign", "optimum", "floor", "goal"]].first()
+    cells = groups[["sign", "optimum", "unit", "floor", "goal"]].first()
     cells["runs"], cells["failed"] = groups.size(), groups["failed"].sum()
     for name, share in {"best": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "worst": 1.0}.items():
         cells[name] = groups["cost"].quantile(share).fillna(np.inf)

@@ -161,13 +161,18 @@ def begin_logged(
 def begin(problem: Problem, algo: str | Algorithm, **options: Any) -> Run:
     """A run of a problem, in the problem's own direction, ready for `evaluator.finish`."""
     run = Run(problem, registry.algorithm(algo), read_settings(problem, **options))
-    if (kind := run.driver.layout.outputs.kind) not in run.algorithm.solves:
-        names = entry_points.registered(entry_points.ALGORITHMS)
-        fitting = ", ".join(name for name in names if kind in registry.load(entry_points.ALGORITHMS, name).solves)
-        raise InputError(f"{run.algorithm.spec} cannot minimise {_KINDS[kind]}: use one of {fitting}")
+    check_fit(run.algorithm, run.driver.layout.outputs.kind)
     for hint in problem.space.hints:
         warnings.warn(hint, InputWarning, stacklevel=4)
     return run
+
+
+def check_fit(algorithm: Algorithm, kind: str) -> None:
+    """Refuse an algorithm that cannot minimise this `Outputs.kind`, and name those that can."""
+    if kind not in algorithm.solves:
+        names = entry_points.registered(entry_points.ALGORITHMS)
+        fitting = ", ".join(name for name in names if kind in registry.load(entry_points.ALGORITHMS, name).solves)
+        raise InputError(f"{algorithm.spec} cannot minimise {_KINDS[kind]}: use one of {fitting}")
 
 
 def findings(

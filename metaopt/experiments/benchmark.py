@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import chdir
+from dataclasses import asdict
+from itertools import product
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -15,11 +17,13 @@ from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import choose_seed
 from metaopt.engine.settings import default_budget
-from metaopt.errors import InputWarning
+from metaopt.engine.solve import check_fit
+from metaopt.errors import InputError, InputWarning
 from metaopt.experiments.configurations import Configuration, read_configurations
 from metaopt.experiments.optimization import Optimization, guess_seconds
 from metaopt.experiments.plan import MAX_RUNS, Key, Plan
 from metaopt.experiments.portable import PortableObject, PortableProblem, PortableRecipe
+from metaopt.experiments.runs import FRONTS, Design, Objectives
 from metaopt.plugins import recipe_files
 
 # From a configuration, and whether it is a problem, to its parameters by column.
@@ -72,7 +76,7 @@ def cross(
     largest_pop = max(getattr(algo.made, "pop", 0) or 0 for algo in algos)
     tasks: list[Optimization] = []
     files: dict[Any, Any] = {}
-    most_refits = 0
+    most_refits, kinds = 0, set()
     for each in problems:
         portable = _portable(each, terms, files)
         with chdir("."):  # and back, if the user's file goes elsewhere
@@ -83,21 +87,39 @@ def cross(
         if each.is_users:
             terms[f"definition of {each.key}"], states[each.key] = _fingerprints(problem)
         terms[f"budget for {each.key}"] = evals = budget.evals or problem.max_evals or default_budget(problem.dim)
-        optimum = np.nan if problem.optimum is None else problem.optimum
-        facts = {"dim": problem.dim, "maximize": bool(problem.maximize), "optimum": optimum}
-        case = Key(each.key, each.label, facts, settings(each, True), each.key * each.is_users)
+        case = Key(each.key, each.label, _facts(problem), settings(each, True), each.key if each.is_users else "")
         identity, seconds = each.identity, guess_seconds(problem, evals)
         most_refits = max(most_refits, problem.refits)
+        kinds.add("objectives" if len(problem.signs) > 1 else "residuals" if problem.residuals else "value")
         tasks += [
             Optimization(case, key, portable, identity, algo.made, evals, budget.seconds, seconds)
             for key, algo in zip(competitors, algos, strict=True)
         ]
+    design = _design(algos, kinds)
     timeout = budget.seconds and 2 * (1 + most_refits) * budget.seconds + _GRACE_SECONDS
-    return Plan(tasks=tasks, terms=terms, states=states, timeout=timeout, **fields)
+    terms["score"] = design.score.noun
+    return Plan(tasks=tasks, terms=terms, states=states, timeout=timeout, design=design, **fields)
+
+
+def _facts(problem: Problem) -> dict[str, Any]:
+    if len(problem.signs) == 1:
+        optimum = np.nan if problem.optimum is None else problem.optimum
+        return {"dim": problem.dim, "maximize": bool(problem.maximize), "optimum": optimum}
+    reference = None if problem.reference is None else np.asarray(problem.reference, float).tolist()
+    return {"dim": problem.dim, "maximize": True, "objectives": asdict(Objectives(problem.senses, reference))}
+
+
+def _design(algos: Sequence[Configuration], kinds: set[str]) -> Design:
+    """How runs are scored on problems with these kinds of outputs, which each algorithm must be able to minimise."""
+    if "objectives" in kinds and len(kinds) > 1:
+        raise InputError("problems with one objective and with several have no score in common: compare them apart")
+    for algo, kind in product(algos, kinds):
+        check_fit(algo.made, kind)
+    return FRONTS if "objectives" in kinds else Design()
 
 
 def competitor(algo: Configuration, settings: Settings) -> Key:
-    return Key(algo.key, algo.label, settings=settings(algo, False), code=algo.code * algo.is_users)
+    return Key(algo.key, algo.label, settings=settings(algo, False), code=algo.code if algo.is_users else "")
 
 
 def _portable(problem: Configuration, terms: dict[str, Any], files: dict[Any, Any]) -> PortableProblem:

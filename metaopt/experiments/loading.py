@@ -10,10 +10,10 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.experiments.plan import MAIN
-from metaopt.experiments.runs import FAILED, OK, Design, Role, RunTable, Varied
+from metaopt.experiments.runs import FAILED, FRONTS, OK, Design, Objectives, Role, RunTable, Varied
 from metaopt.experiments.store import Store, unpack_history
 
-_CHUNK = 5000  # rows held as Python objects at a time
+_CHUNK = 1000  # rows held as Python objects at a time
 
 
 def load_runs(store: Store, stage: str) -> RunTable | None:
@@ -31,6 +31,7 @@ def load_runs(store: Store, stage: str) -> RunTable | None:
         design=design,
         histories=partial(_histories, store, source) if _has_histories(store) else None,
         varied=varied,
+        objectives=_objectives(store),
         inert=about.get("inert", ()),
         labels=about["labels"],
         notes=about["notes"],
@@ -43,6 +44,8 @@ def _runs(store: Store, source: str) -> pd.DataFrame | None:
     chunks = []
     while rows := cursor.fetchmany(_CHUNK):
         figures = pd.DataFrame(json.loads("[" + ",".join(row[-1] for row in rows) + "]"))
+        if "front" in figures:
+            figures["front"] = figures["front"].map(np.array, na_action="ignore")
         chunks.append(pd.concat([pd.DataFrame([row[:-1] for row in rows], columns=names), figures], axis=1))
     return pd.concat(chunks, ignore_index=True) if chunks else None
 
@@ -57,7 +60,7 @@ def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: Sequence[Var
         runs = pd.concat([runs, keys.loc[ids].set_axis(runs.index)], axis=1)
     runs["status"] = np.where(runs["error"] == "", OK, FAILED)
     first = [design.case.name, design.competitor.name, design.run.name, "seed"]
-    if "evals" in runs or design == Design():
+    if "evals" in runs or design in (Design(), FRONTS):
         first.append("evals")
     first += [design.score.name, "status", *(each.column for each in varied)]
     rows = runs.reindex(columns=[*first, *(name for name in runs if name not in (*first, "error")), "error"])
@@ -68,12 +71,18 @@ def _rows(store: Store, runs: pd.DataFrame, design: Design, varied: Sequence[Var
 
 def _keys(store: Store, role: str, ids: set[int], name: str, varied: list[str]) -> pd.DataFrame:
     def describe(label: str, facts: str, settings: str) -> dict[str, Any]:
-        values = json.loads(settings)
-        return {name: label, **json.loads(facts), **{column: values[column] for column in varied if column in values}}
+        values, known = json.loads(settings), json.loads(facts)
+        known.pop("objectives", None)
+        return {name: label, **known, **{column: values[column] for column in varied if column in values}}
 
     found = store.database.execute("SELECT id, label, facts, settings FROM subjects WHERE role = ?", (role,))
     described = {number: describe(*rest) for number, *rest in found if number in ids}
     return pd.DataFrame(described.values(), index=list(described))
+
+
+def _objectives(store: Store) -> dict[str, Objectives]:
+    found = store.database.execute("SELECT label, facts FROM subjects WHERE role = 'case'")
+    return {label: Objectives(**given) for label, facts in found if (given := json.loads(facts).get("objectives"))}
 
 
 def _has_histories(store: Store) -> bool:

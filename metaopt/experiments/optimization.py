@@ -71,6 +71,8 @@ class Optimization(Task):
             return Outcome(figures, error=result.failure)
         found = solve.findings(problem, result, workers=1, algo=self.algorithm)
         held_out = {HELD_OUT + name: value for name, value in found.metrics.get("held_out", {}).items()}
+        if result.objectives:
+            return Outcome({**figures, "front": result.fun.tolist(), **held_out}, labels=found.labels)
         return Outcome({"best_value": result.fun, **figures, **held_out}, result.history, labels=found.labels)
 
 

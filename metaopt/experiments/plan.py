@@ -40,7 +40,7 @@ class Key:
 class Outcome:
     """One run's row. A run with an `error` has failed; if it has no figures either, resuming tries it again."""
 
-    figures: Mapping[str, Any] = field(default_factory=dict)  # column -> number, truth value or text
+    figures: Mapping[str, Any] = field(default_factory=dict)  # column -> number, truth value, text or a front's rows
     history: Floats | None = None  # rows of (evaluations, best so far)
     error: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics

@@ -42,6 +42,22 @@ class Design:
     parts: str = ""
 
 
+FRONTS = Design(score=Role("hypervolume", "hypervolume"))  # of problems with several objectives
+
+
+@dataclass(frozen=True)
+class Objectives:
+    """Those of a problem that has several."""
+
+    senses: Mapping[str, str]  # "min" or "max", by name
+    reference: Sequence[float] | None = None  # from which hypervolumes are measured
+    derived: bool = False  # the problem states no reference point, so it was taken from the runs
+
+    @property
+    def signs(self) -> list[float]:
+        return [-1.0 if sense == "max" else 1.0 for sense in self.senses.values()]
+
+
 @dataclass(frozen=True)
 class Varied:
     """A parameter that a sweep varied."""
@@ -63,6 +79,7 @@ class RunTable:
     - `maximize`: true where a higher score is better. Scores stay in the user's sign.
     - `optimum`: the case's best possible score, NaN where unknown.
     - `timed_out`: true where a time limit ended the run before its budget did.
+    - `front`: with several objectives, an array with their values at each point of the run's Pareto front.
     - `source`: the file that another library's run came from.
     - `evals`, `dim`, `cpu_seconds`, `held_out_<metric>`, and a column for each of `varied`.
 
@@ -75,6 +92,7 @@ class RunTable:
     design: Design = field(default_factory=Design)
     histories: Callable[[], Iterable[Floats]] | None = None
     varied: Sequence[Varied] = ()
+    objectives: Mapping[str, Objectives] = field(default_factory=dict)  # of each case that has several
     inert: Sequence[str] = ()  # the columns of varied parameters that were found to change nothing
     labels: Mapping[str, str] = field(default_factory=dict)  # plain words for held-out metrics: {"mae": "MAE"}
     notes: Sequence[str] = ()  # caveats that the reader must see, shown under the conclusion

@@ -41,7 +41,9 @@ COMMIT;
 """
 _ENTER = """
 INSERT INTO subjects VALUES (NULL, ?, ?, ?, ?, ?)
-ON CONFLICT (role, key) DO UPDATE SET settings = excluded.settings WHERE excluded.settings NOT IN ('{}', settings)
+ON CONFLICT (role, key) DO UPDATE
+SET facts = excluded.facts, settings = coalesce(nullif(excluded.settings, '{}'), settings)
+WHERE excluded.facts != facts OR excluded.settings NOT IN ('{}', settings)
 """
 _FINISHED = (
     "FROM runs WHERE stage = ? AND case_id = ? AND competitor_id = ? AND run BETWEEN ? AND ? AND figures != '{}'"

@@ -27,7 +27,7 @@ _SAMPLER = Parameter("sampler", str, False, "sobol", choices=axes.SAMPLERS)
 _CONFIRM = Parameter("confirm", int, True, None, low=0, high=MAX_RUNS)
 _ROLES = ("algo", "problem")
 _TAKEN = {*_ROLES, "run", "seed", "evals", "best_value", "status", "error", "cpu_seconds", "dim", "maximize", "optimum"}
-_TAKEN |= {"timed_out", "feasible", "source"}
+_TAKEN |= {"timed_out", "feasible", "source", "front", "hypervolume", "reference"}
 
 Axes = dict[str, axes.Axis]
 ColumnOf = Callable[[str, bool], str]  # from a parameter's name, and whether it is a problem's

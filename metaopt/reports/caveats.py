@@ -30,6 +30,13 @@ def caveats(ranked: Ranking) -> list[str]:
             f"{listed(inert)} had no effect: runs with the same seed and other values were identical. "
             f"So {'its' if len(inert) == 1 else 'their'} values in the settings mean nothing."
         )
+    if derived := [case for case, each in ranked.results.objectives.items() if each.derived]:
+        notes.append(
+            f"The reference point for {listed(derived)} was taken from these runs, so more runs may change the "
+            "hypervolumes. To fix it, give the problem a reference."
+        )
+    if ranked.results.objectives and (empty := int((runs["cost"] == 0).sum())):
+        notes.append(f"{empty:,} of {counted(len(runs), run)} got no point past the reference point, and tie at 0.")
     if timed_out := int(runs["timed_out"].sum()):
         notes.append(
             f"The time limit ended {timed_out:,} of {counted(len(runs), run)} before their budget was spent, "

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
+import pandas as pd
 
 from metaopt.analysis.effects import Effects
 from metaopt.analysis.ranking import Ranking
@@ -45,9 +47,11 @@ def write_report(results: Results, folder: Path | str, *, plots: bool = True) ->
 def _write(results: Results, folder: Path, plots: bool) -> Summary:
     stats, confirmed = Significance(results, control=results.control), None
     (folder / "tables").mkdir(parents=True, exist_ok=True)
-    dump_csv(folder / "results.csv", results.rows)
+    dump_csv(folder / "results.csv", results.rows.drop(columns="front", errors="ignore"))
+    if "front" in results.rows:
+        dump_csv(folder / "fronts.csv", _points(results))
     if results.confirmation is not None and len(results.confirmation):
-        dump_csv(folder / "confirmation.csv", results.confirmation)
+        dump_csv(folder / "confirmation.csv", results.confirmation.drop(columns="front", errors="ignore"))
         confirmed = Significance(
             replace(results, rows=results.confirmation, histories=results.confirmation_histories), like=stats
         )
@@ -60,6 +64,17 @@ def _write(results: Results, folder: Path, plots: bool) -> Summary:
     summary = Summary(stats.ranking, conclude(stats, confirmed, effects), caveats(stats), folder / "report.html")
     summary.page.write_bytes(_page(stats, summary, sections, pictures).encode(errors="replace"))
     return summary
+
+
+def _points(results: Results) -> pd.DataFrame:
+    """A row for each point of each run's front, with a column for each objective."""
+    rows = results.rows.dropna(subset="front").reset_index(drop=True)
+    keys = rows[["problem", "algo", "run"]].loc[rows.index.repeat(rows["front"].map(len))].reset_index(drop=True)
+    values = [
+        pd.DataFrame(np.vstack(list(fronts)), columns=list(results.objectives[case].senses))
+        for case, fronts in rows.groupby("problem", sort=False)["front"]
+    ]
+    return pd.concat([keys, pd.concat(values, ignore_index=True)], axis=1)
 
 
 def _page(stats: Significance, summary: Summary, sections: Sequence[Section], pictures: dict[str, str]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from pandas import DataFrame
 
+from metaopt.analysis.fronts import with_hypervolumes
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.experiments.loading import load_runs
@@ -31,8 +32,10 @@ class Results(RunTable):
         """All that a store holds. The `histories` can be read while it is open."""
         if (table := load_runs(store, MAIN)) is None:
             raise InputError(f"{store.folder} holds no finished run yet")
+        table = with_hypervolumes(table)
         about = {name: store.about[name] for name in ("title", "command", "versions", "control") if name in store.about}
         if fresh := load_runs(store, CONFIRMATION):
+            fresh = with_hypervolumes(fresh, like=table.objectives)
             about |= {"confirmation": fresh.rows, "confirmation_histories": fresh.histories}
         return cls(**vars(table), **about)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from metaopt.analysis.curves import Curves
 from metaopt.analysis.effects import Effects
 from metaopt.analysis.significance import Significance
+from metaopt.reports.figures.attainment import attainment_curves
 from metaopt.reports.figures.boxes import boxes
 from metaopt.reports.figures.drawing import Figure, drawn_names
 from metaopt.reports.figures.progress import convergence, targets
@@ -13,7 +14,14 @@ from metaopt.reports.figures.sweep import effect_lines, heat_maps
 from metaopt.reports.tables.cases import confirmation_table, medians_table, needed_table, shown_cases
 from metaopt.reports.tables.control import control_table
 from metaopt.reports.tables.markup import TextTable
-from metaopt.reports.tables.overall import effects_table, failures_table, key_table, pairs_table, ranking_table
+from metaopt.reports.tables.overall import (
+    effects_table,
+    failures_table,
+    key_table,
+    pairs_table,
+    ranking_table,
+    reference_table,
+)
 
 _FEW_CASES = 6  # up to which every leader gets a box
 _OPEN_TABLES, _OPEN_ROWS = 4, 32  # a section with more starts folded
@@ -39,6 +47,7 @@ def lay_out(stats: Significance, confirmed: Significance | None, effects: Effect
     ranking = Section("ranking", "Ranking", [ranking_table(stats)] if rivals else [])
     medians = Section("medians", f"{stats.average.capitalize()}s and spread", [medians_table(stats, cases)])
     progress = Section("convergence", "Convergence")
+    fronts = Section("fronts", "Fronts", [reference_table(stats)] if stats.results.objectives else [])
     if plots and not stats.runs["failed"].all():
         names = drawn_names(stats)
         if effects.factors:
@@ -46,6 +55,8 @@ def lay_out(stats: Significance, confirmed: Significance | None, effects: Effect
         if rivals:
             ranking.figures.append(rank_diagram(stats))
         medians.figures += filter(None, [boxes(stats, stats.leaders if len(stats.cases) <= _FEW_CASES else names)])
+        if fronts.tables:
+            fronts.figures.append(attainment_curves(stats, names))
         if stats.results.histories is not None and (curves := Curves(stats, names)).members:
             progress.figures += filter(None, [convergence(stats, curves, names), targets(stats, curves, names)])
     key = key_table(confirmed or stats, [*stats.leaders, *(confirmed.leaders if confirmed else ())])
@@ -59,6 +70,7 @@ def lay_out(stats: Significance, confirmed: Significance | None, effects: Effect
         medians,
         Section("needed", "Evaluations needed", [needed] if needed else []),
         progress,
+        fronts,
         Section("held-out", "Held-out metrics", [table for case in cases if (table := case.held_out())]),
         Section("pairs", "Tests", [pairs_table(stats)] if rivals else []),
         Section("details", f"Each {stats.design.case.noun}", [case.details() for case in cases]),

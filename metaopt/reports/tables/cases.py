@@ -91,7 +91,7 @@ class Case:
         caption = (
             f"{capital(self.stats.average)}s over the {design.run.noun}s, measured on rows that the fit did not see."
         )
-        if design.score == Design().score:
+        if not design.paired:
             caption += " The ranking does not use them."
         if cells["failed"].any():
             columns |= run_counts(design, cells)

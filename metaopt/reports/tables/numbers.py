@@ -18,7 +18,7 @@ def write_numbers(stats: Significance, folder: Path) -> None:
     cells[_SCORES] = cells[_SCORES].mul(cells["sign"], axis=0)
     flipped = cells["sign"] < 0
     cells.loc[flipped, ["q1", "q3"]] = cells.loc[flipped, ["q3", "q1"]].to_numpy()
-    inner = ["sign", "floor", "goal", "tied", "merit", "beaten", "solved", "budget"]
+    inner = ["sign", "unit", "floor", "goal", "tied", "merit", "beaten", "solved", "budget"]
     inner += [] if stats.results.histories else ["success_rate", "needed"]
     cells = cells.drop(columns=inner).replace([np.inf, -np.inf], np.nan).dropna(axis=1, how="all")
     tables = {

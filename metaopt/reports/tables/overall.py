@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from metaopt.analysis.effects import NEEDED, Effects, Response
+from metaopt.analysis.effects import Effects
+from metaopt.analysis.fronts import MOST_EXACT
 from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.significance import BETTER, FASTER, SLOWER, UNCLEAR, Significance
-from metaopt.experiments.runs import OK, Design
+from metaopt.experiments.runs import OK, Design, Objectives
 from metaopt.reports.tables.markup import Best, TextTable
-from metaopt.reports.words import capital, counted, digits_to_distinguish, effect_size, listed, number, p_is, p_value
+from metaopt.reports.words import capital, counted, effect_size, listed, number, p_is, p_value
 
 _VERDICTS = {BETTER: Best(BETTER), FASTER: Best(FASTER), UNCLEAR: "not told apart"}
 _MAX_ERRORS = 20
@@ -104,25 +105,21 @@ def _p_values(stats: Significance, tests: pd.DataFrame, several: bool) -> tuple[
 def effects_table(effects: Effects) -> TextTable:
     rows = []
     for factor in effects.factors:
-        response = effects.response(factor)
-        medians = response.quantile([factor.levels]).sort_values(ascending=not response.higher_is_better)
-        ends = medians.iloc[[0, -1]].tolist()
-        values = [listed([factor.names[int(level)] for level in medians.index[medians == end]]) for end in ends]
-        figures = [_figure(end, response, digits_to_distinguish(ends, least=3)) for end in ends]
-        if factor not in effects.shown or ends[0] == ends[1]:
-            values, figures = ["any" if factor in effects.shown else "no effect shown", "–"], ["–", "–"]
-        rows.append([factor.varied.column, response.name, *values, *figures, f"{effects.shares[factor]:.0%}"])
-    header = ["Parameter", "Measure", "Best at", "Worst at", "Best median", "Worst median", "Explains"]
+        ends = ["no effect shown", "–"]
+        if factor in effects.shown:
+            ranks = effects.level_ranks[factor]
+            ends = [
+                listed([factor.names[int(k)] for k in ranks.index[np.isclose(ranks, end)]])
+                for end in (ranks.min(), ranks.max())
+            ]
+        rows.append([factor.varied.column, effects.response(factor).name, *ends, f"{effects.shares[factor]:.0%}"])
     caption = (
-        "Medians over all runs at each value, whatever the other parameters. "
-        "The last column is the share of the variance in the runs' ranks that the parameter explains. "
-        "An effect is shown if an F-test finds it at the 5% level, after Holm's correction."
+        "Explains is the share of the variance in the runs' ranks that is due to the parameter. An effect is shown if "
+        "an F-test finds it at the 5% level after Holm's correction. The best and worst values allow for the effects "
+        "of the other parameters."
     )
+    header = ["Parameter", "Measure", "Best at", "Worst at", "Explains"]
     return TextTable("Effects of the parameters", caption, header, rows, text_columns=4)
-
-
-def _figure(value: float, response: Response, digits: int) -> str:
-    return "unsolved" if value == np.inf and response.name == NEEDED else number(value, digits)
 
 
 def key_table(ranked: Ranking, shown: Iterable[str]) -> TextTable | None:
@@ -130,6 +127,22 @@ def key_table(ranked: Ranking, shown: Iterable[str]) -> TextTable | None:
     rows = [[name, ranked.specs[name]] for name in dict.fromkeys(shown) if ranked.specs[name] != name]
     caption = "The short labels, in the order of the ranking; tables/ranking.csv has every one."
     return TextTable("Key", caption, ["Label", "Spec"], rows, text_columns=2) if rows else None
+
+
+def reference_table(ranked: Ranking) -> TextTable:
+    rows = [
+        [case, ", ".join(f"{name} ({sense})" for name, sense in each.senses.items()), _point(each)]
+        for case, each in ranked.results.objectives.items()
+        if each.reference
+    ]
+    caption = "The hypervolume is the volume between a run's front and this point. Higher is better."
+    if any(len(each.senses) > MOST_EXACT for each in ranked.results.objectives.values()):
+        caption += f" Of more than {MOST_EXACT} objectives it is a quasi-Monte Carlo estimate."
+    return TextTable("Reference points", caption, ["Problem", "Objectives", "Reference point"], rows, text_columns=3)
+
+
+def _point(objectives: Objectives) -> str:
+    return ", ".join(f"{value:.6g}" for value in objectives.reference or ()) + " (from the runs)" * objectives.derived
 
 
 def failures_table(ranked: Ranking) -> TextTable:
