@@ -140,7 +140,7 @@ class AntColony(Algorithm):
 
     def start(self, task: Task, points: Floats, costs: Floats) -> AntColonyState:
         size, rotates = len(points), self._rotates(task)
-        pop = self.pop or max(size // MEMBERS_PER_ANT, 2)
+        pop = self.pop or task.whole_batches(max(size // MEMBERS_PER_ANT, 2))
         check_cells(pop, task.dim)
         weights = np.exp(-0.5 * (np.arange(size) / (self.locality * size)) ** 2)  # equation 7
         weights = weights[weights > 1e-17]

@@ -61,7 +61,7 @@ class DifferentialEvolution(Algorithm):
     tell = tell
 
     def sample_size(self, task: Task) -> int:
-        return self.pop or max(task.affordable(10 * task.dim, evals_each=200), 30)
+        return self.pop or task.whole_batches(max(task.affordable(10 * task.dim, evals_each=200), 30))
 
     def start(self, task: Task, points: Floats, costs: Floats) -> DifferentialEvolutionState:
         now = scalars(weight=self.weight, crossover=self.crossover, from_best=self.base == "best", best=0)

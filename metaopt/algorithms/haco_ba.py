@@ -201,12 +201,10 @@ class HacoBa(Algorithm):
         warn_if_idle(self, self.flocking == 1, "with flocking=1", "locality")
 
     def sample_size(self, task: Task) -> int:
-        return max(self._archive_size(task), self.pop or MIN_POP)
+        return max(self._archive_size(task), self.pop or task.whole_batches(self._bats(task)))
 
     def start(self, task: Task, points: Floats, costs: Floats) -> HacoBaState:
-        size = self._archive_size(task)
-        # Over restarts, the swarm grows as the square root of the archive.
-        pop = self.pop or max(math.isqrt(size * min(size, self._first_archive(task))) // ARCHIVE_PER_BAT, MIN_POP)
+        size, pop = self._archive_size(task), self.pop or task.whole_batches(self._bats(task))
         bats = points[:pop].copy()
         rates = {
             "entry_success": self.entry_rate,
@@ -230,6 +228,11 @@ class HacoBa(Algorithm):
                 stalled=0,
             ),
         )
+
+    def _bats(self, task: Task) -> int:
+        """Over restarts, the swarm grows as the square root of the archive."""
+        size = self._archive_size(task)
+        return max(math.isqrt(size * min(size, self._first_archive(task))) // ARCHIVE_PER_BAT, MIN_POP)
 
     def _first_archive(self, task: Task) -> int:
         if self.archive_per_dim:

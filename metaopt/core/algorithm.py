@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ from metaopt.core.outputs import Outputs
 from metaopt.core.parameters import Plugin, param
 from metaopt.core.random import Rng, fill_uniform
 from metaopt.core.spaces.space import Space
+from metaopt.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Task:
         draws = np.empty(count)
         fill_uniform(self.rng, draws)
         return draws
+
+    def whole_batches(self, size: int) -> int:
+        """A default population's size, rounded up so that no worker is idle in its last batch."""
+        return -(-size // self.batch) * self.batch
 
     def affordable(self, size: int, evals_each: int) -> int:
         """A default population's size, cut to what this stage's budget can evolve and to 80 MB an array."""
@@ -102,7 +108,15 @@ class Algorithm(Plugin):
 
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
         """What runs next. Only an algorithm that schedules others needs to override this."""
-        return Stage(self)
+        return Stage(self if task.batch == 1 else self._filling(task))
+
+    def _filling(self, task: Task) -> Algorithm:
+        """With a `pop` that is left at a fixed default rounded up, if over an eighth of the workers would be idle."""
+        pop = self.settings.get("pop")
+        if isinstance(pop, int) and "pop" not in self.changed and pop < 7 / 8 * task.whole_batches(pop):
+            with suppress(InputError):  # past a limit or rule of its own
+                return replace(self, pop=task.whole_batches(pop))  # type: ignore[type-var]
+        return self
 
     def candidates(self, stage: Stage) -> list[Floats]:
         """Under noise: points of the unit cube that may be better than the luckiest draw, such as a mean."""
