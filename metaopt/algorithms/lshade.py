@@ -58,7 +58,8 @@ class LShade(Algorithm):
     tell = tell
 
     def sample_size(self, task: Task) -> int:
-        return self.pop or max(task.affordable(18 * task.dim, evals_each=100), 20)
+        return self.pop or task.whole_batches(max(task.affordable(18 * task.dim, evals_each=100), 20))
 
     def start(self, task: Task, points: Floats, costs: Floats) -> AdaptiveState:
-        return de.make_adaptive(points, costs, np.full((self.memory, 2), 0.5), self.archive, greed=self.greed)
+        memory = np.full((self.memory, 2), 0.5)
+        return de.make_adaptive(points, costs, memory, self.archive, task.batch, greed=self.greed)

@@ -74,33 +74,27 @@ class _Evaluator:
         self.began, self.tick = clock(), ticker.count
 
     def to_end(self, workers: Any) -> None:
-        run, calls = self.run, self.calls
-        if isinstance(workers, Integral):
-            workers = count_workers(workers)
-        if not run.done and (pool := self._pool(workers)):
-            with closing(pool):
+        run, calls, problem = self.run, self.calls, self.run.problem
+        workers = count_workers(workers) if isinstance(workers, Integral) else workers
+        alone, local = workers in (None, 1), workers is None or isinstance(workers, int)
+        fragile = problem.timeout is not None or problem.on_error == "skip"  # its calls need a process of their own
+        if local and not fragile and CompiledCalls.can_make(calls) and (alone or allows_threads()):
+            with closing(CompiledCalls(run, calls, workers)) as compiled:
+                self._compiled(compiled, alone)
+        if not run.done and (fragile or not alone):
+            with closing(self._pool(workers)) as pool:
                 Dispatch(self.intake, pool).to_end(self._look)
             self.intake.refuse_hopeless()
-        if CompiledCalls.can_make(calls):
-            with closing(CompiledCalls(run, calls, workers if isinstance(workers, int) else None)) as compiled:
-                self._compiled(compiled)
         if calls.vectorized and not run.nfev and not run.done:
-            self._here(calls.unlike_dim(run.waiting, run.problem.dim))
+            self._here(calls.unlike_dim(run.waiting, problem.dim))
         while not run.done:
             self._here(self.rows if calls.compiled else None)
 
-    def _pool(self, workers: Any) -> Pool | None:
-        """None if the calls are made in this process, as they are unless something needs another."""
-        problem, log = self.run.problem, self.intake.log
-        skips, local = problem.on_error == "skip", workers is None or isinstance(workers, int)
-        if local and not skips and problem.timeout is None:
-            by_threads = CompiledCalls.can_make(self.calls) and log is None
-            if workers in (None, 1) or (by_threads and allows_threads()):
-                return None
-        attempt = Attempt(self.calls, self.run.settings.seed)
+    def _pool(self, workers: Any) -> Pool:
+        problem, attempt = self.run.problem, Attempt(self.calls, self.run.settings.seed)
         if workers in (None, 1) and problem.timeout is None and not can_travel(attempt):
             return Pool(attempt)  # its errors can still be skipped
-        return open_pool(attempt, workers, problem.timeout, contained=skips)
+        return open_pool(attempt, workers, problem.timeout, contained=problem.on_error == "skip")
 
     def _here(self, most: int | None) -> None:
         run, calls, intake = self.run, self.calls, self.intake
@@ -113,9 +107,10 @@ class _Evaluator:
         run.take_back()
         self._count(count)
 
-    def _compiled(self, compiled: CompiledCalls) -> None:
+    def _compiled(self, compiled: CompiledCalls, alone: bool) -> None:
+        """To the end, unless several workers have to report each evaluation to the log."""
         run, log = self.run, self.intake.log
-        while not run.done:
+        while not run.done and (alone or not self.intake.singly):
             before = run.nfev
             for_log = log is not None and (log.awake or self.rows < _SLOW_ROWS)  # which sees only what `_here` does
             if not for_log and compiled.advance(self.rows - self.spent):

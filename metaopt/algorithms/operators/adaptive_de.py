@@ -32,7 +32,9 @@ class AdaptiveState(NamedTuple):
     now: Any
 
 
-def make_adaptive(points: Floats, costs: Floats, memory: Floats, archive: float, **numbers: float) -> AdaptiveState:
+def make_adaptive(
+    points: Floats, costs: Floats, memory: Floats, archive: float, batch: int = 1, **numbers: float
+) -> AdaptiveState:
     """The first state. The archive holds `archive` times the population, and `numbers` become fields of `now`."""
     (pop, dim), capacity = points.shape, int(archive * len(points))
     check_cells(capacity, dim)
@@ -44,15 +46,19 @@ def make_adaptive(points: Floats, costs: Floats, memory: Floats, archive: float,
         replaced=np.zeros((capacity, dim)),
         drawn=np.zeros((pop, 3)),
         memory=memory,
-        now=scalars(archive=archive, **numbers, pop=pop, capacity=capacity, stored=0, slot=0),
+        now=scalars(archive=archive, batch=batch, **numbers, pop=pop, capacity=capacity, stored=0, slot=0),
     )
 
 
 @kernel
 def shrink(s: AdaptiveState, progress: float) -> None:
-    """Linear population size reduction: drop the worst members, and leave the others ranked in `order`."""
+    """Linear population size reduction: drop the worst members, and leave the others ranked in `order`.
+
+    The population shrinks by whole batches, so that no worker is idle.
+    """
     now = s.now
-    pop = min(int(len(s.members) + (LAST_POP - len(s.members)) * progress + 0.5), now.pop)
+    pop = int(len(s.members) + (LAST_POP - len(s.members)) * progress + 0.5)
+    pop = min(pop + -pop % now.batch, now.pop)
     argsort(s.cost[: now.pop], s.order)
     dropped = pop
     for rank in range(pop):
