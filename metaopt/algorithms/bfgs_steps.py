@@ -3,17 +3,19 @@
 import math
 from typing import Any, NamedTuple
 
-from metaopt.algorithms.operators.line_search import best_step, next_steps, parabola
+import numpy as np
+
+from metaopt.algorithms.operators.line_search import best_step, next_steps, parabola, write_round
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.population import clip, copy_row, dot
-from metaopt.core.random import Rng
+from metaopt.core.random import Rng, fill_uniform
 
-CENTRAL, FORWARD, LINE, STOPPED = range(4)
-MAX_DIFFERENCE_STEP = 1e-4
+BEGIN, CENTRAL, FORWARD, LINE, STOPPED, SAMPLE = range(6)
 _GRADIENT, _CURVATURE, _OLD_GRADIENT, _DIRECTION, _FREE = range(5)
-_EPSILON = 2e-16
+_DOUBLE = 2e-16, 1e-14, 1e-6, 1e-4  # rounding; least and most step of a forward difference; most of a central one
+_SINGLE = 1e-7, 1e-6, 1e-3, 3e-3  # the same, while every cost has been a float32
 _LEAST_PROGRESS = 3e-3  # of the way to the incumbent, gained by a step
 _MOST_SHORT_STEPS = 10.0  # steps far shorter than predicted, after which the model is reset
 
@@ -31,12 +33,25 @@ class BfgsState(NamedTuple):
 
 
 @kernel
+def _begin_descent(s: BfgsState) -> None:
+    """Forget the last descent."""
+    now = s.now
+    for k in range(len(s.axes)):
+        s.local[_CURVATURE, k] = 1.0
+    now.single = np.float32(now.cost) == now.cost
+    now.recent_length, now.recent_gain, now.short_steps = 1.0, 0.0, 0.0
+    now.probed = now.stored = now.lines = now.failures = now.reset_at = now.nonsmooth = 0
+    now.phase = CENTRAL if len(s.axes) and now.cost < INFEASIBLE else STOPPED
+
+
+@kernel
 def _difference_step(s: BfgsState, k: int, second: bool) -> float:
     """A finite-difference step, which balances rounding against curvature and stays in the cube."""
     now, x = s.now, s.point[s.axes[k]]
-    size = min(max(2.0 * math.sqrt(_EPSILON * abs(now.cost) / s.local[_CURVATURE, k]), 1e-14), 1e-6)
+    epsilon, least, most, most_central = _SINGLE if now.single else _DOUBLE
+    size = min(max(2.0 * math.sqrt(epsilon * abs(now.cost) / s.local[_CURVATURE, k]), least), most)
     if now.phase == CENTRAL:
-        size = min(max(0.01 * now.recent_length, 10.0 * size), MAX_DIFFERENCE_STEP)
+        size = min(max(0.01 * now.recent_length, 10.0 * size), most_central)
     inward = size if x < 0.5 else -size
     return inward if not second else -inward if size <= x <= 1.0 - size else 2.0 * inward
 
@@ -48,36 +63,48 @@ def _move(s: BfgsState, step: float, point: Floats) -> None:
 
 
 @kernel
+def _rows_of(s: BfgsState, k: int) -> int:
+    """Two for a central difference. Forward ones become central as far as that fills their last batch."""
+    return 2 if s.now.phase == CENTRAL or k < s.now.spare else 1
+
+
+@kernel
 def ask(s: BfgsState, rng: Rng, progress: float) -> int:
     now = s.now
+    if now.phase == BEGIN:
+        _begin_descent(s)
     if now.phase == STOPPED or (progress > 0.5 and now.nonsmooth):
-        return 0
-    each = 2 if now.phase == CENTRAL else 1
-    rows = 2 if now.phase == LINE else min(len(s.trial), each * (len(s.axes) - now.probed))
-    for i in range(rows):
-        copy_row(s.trial[i], s.point)
-        if now.phase == LINE:
+        now.phase, now.incumbent = SAMPLE if now.sample else STOPPED, min(now.incumbent, now.cost)
+        fill_uniform(rng, s.trial[: now.sample])
+        return now.sample
+    if now.phase == LINE:
+        for i in range(now.line_rows):
+            copy_row(s.trial[i], s.point)
             _move(s, s.tried[0, now.steps + i], s.trial[i])
-        else:
-            k = now.probed + i // each
-            s.trial[i, s.axes[k]] += _difference_step(s, k, i % each == 1)
+        return now.line_rows
+    rows, k = 0, now.probed
+    while k < len(s.axes) and rows + _rows_of(s, k) <= len(s.trial):
+        for side in range(_rows_of(s, k)):
+            copy_row(s.trial[rows + side], s.point)
+            s.trial[rows + side, s.axes[k]] += _difference_step(s, k, side == 1)
+        rows, k = rows + _rows_of(s, k), k + 1
     return rows
 
 
 @kernel
 def _take_differences(s: BfgsState, costs: Floats) -> None:
-    now = s.now
-    each = 2 if now.phase == CENTRAL else 1
-    for i in range(0, len(costs), each):
-        k, j, other = now.probed, s.axes[now.probed], i + each - 1
+    now, i = s.now, 0
+    while i < len(costs):
+        k, j, other = now.probed, s.axes[now.probed], i + _rows_of(s, now.probed) - 1
         h, delta = s.trial[i, j] - s.point[j], costs[i] - now.cost
         slope = delta / h
         if max(costs[i], costs[other]) >= INFEASIBLE:  # a wall
             slope = 0.0
-        elif each == 2:
+        elif other > i:
             slope, curvature = parabola(h, delta, s.trial[other, j] - s.point[j], costs[other] - now.cost)
-            s.local[_CURVATURE, k] = max(abs(curvature), abs(slope), 1e-200)
-        s.local[_GRADIENT, k], now.probed = slope, k + 1
+            if now.phase == CENTRAL:
+                s.local[_CURVATURE, k] = max(abs(curvature), abs(slope), 1e-200)
+        s.local[_GRADIENT, k], now.probed, i = slope, k + 1, other + 1
 
 
 @kernel
@@ -119,7 +146,8 @@ def _search_direction(s: BfgsState) -> None:
         longest = max(longest, abs(length))
     now.slope, now.steps, now.phase = dot(gradient, direction), 1, LINE if 0.0 < longest < math.inf else STOPPED
     first = min(1.0, 0.5 / longest)
-    s.tried[1, 0], s.tried[0, 1], s.tried[0, 2] = now.cost, first, 2.5 * first
+    s.tried[1, 0] = now.cost
+    write_round(s.tried[0, 1 : 1 + now.line_rows], first, 2.5 * first)
 
 
 @kernel
@@ -134,7 +162,7 @@ def _end_line(s: BfgsState) -> None:
     now.cost, now.stored, now.probed, now.lines = s.tried[1, best], now.stored + 1, 0, now.lines + 1
     now.recent_gain, now.recent_length = max(gain, 0.7 * now.recent_gain), max(length, 0.3 * now.recent_length)
     now.short_steps = max(now.short_steps + (1.0 if s.tried[0, best] < 0.1 else -0.5), 0.0)
-    if gain <= 10.0 * _EPSILON * abs(now.cost):
+    if gain <= 10.0 * (_SINGLE if now.single else _DOUBLE)[0] * abs(now.cost):
         now.failures, now.stored = now.failures + 1, 0
         if now.lines == 1:  # failing at once may mean that the box, and so the difference step, is far too wide
             now.recent_length = 0.0
@@ -142,23 +170,35 @@ def _end_line(s: BfgsState) -> None:
     if reset:
         now.nonsmooth = now.lines - now.reset_at < 2 * _MOST_SHORT_STEPS  # the last reset did not help
         now.short_steps, now.stored, now.reset_at = 0.0, 0, now.lines
-    noisy = now.lines == 1 and length < now.least_move
+    noisy = now.sampled and now.lines == 1 and length < 5e-4  # from a random point, only noise makes so short a step
     stop = noisy or now.failures > 1 or now.recent_gain < _LEAST_PROGRESS * (now.cost - now.incumbent)
     now.phase = STOPPED if stop else CENTRAL if now.failures or reset else FORWARD
 
 
 @kernel
-def tell(s: BfgsState, costs: Floats) -> None:
+def _search_line(s: BfgsState, costs: Floats) -> None:
     now = s.now
-    if now.phase != LINE:
+    copy_row(s.tried[1, now.steps : now.steps + len(costs)], costs)
+    now.steps += len(costs)
+    first, second = next_steps(s.tried, now.steps, now.slope)
+    if first > 0.0:
+        write_round(s.tried[0, now.steps : now.steps + len(costs)], first, second)
+    else:
+        _end_line(s)
+
+
+@kernel
+def tell(s: BfgsState, costs: Floats) -> None:
+    now, best = s.now, 0
+    for i in range(len(costs)):
+        now.single &= np.float32(costs[i]) == costs[i] or costs[i] >= INFEASIBLE
+        best = i if costs[i] < costs[best] else best
+    if now.phase == SAMPLE:
+        copy_row(s.point, s.trial[best])
+        now.cost, now.sampled, now.phase = costs[best], True, BEGIN
+    elif now.phase == LINE:
+        _search_line(s, costs)
+    else:
         _take_differences(s, costs)
         if now.probed == len(s.axes):
             _search_direction(s)
-        return
-    s.tried[1, now.steps], s.tried[1, now.steps + 1] = costs[0], costs[1]
-    now.steps += 2
-    first, second = next_steps(s.tried, now.steps, now.slope)
-    if first > 0.0:
-        s.tried[0, now.steps], s.tried[0, now.steps + 1] = first, second
-    else:
-        _end_line(s)

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.algorithms.cmaes_steps import MARGIN, MIN_MEAN, MIN_STD, CmaesState, ask, tell
+from metaopt.algorithms.cmaes_steps import MARGIN, MIN_MEAN, MIN_STD, CmaesState, ask, fold, tell
 from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.limits import MAX_CELLS, check_cells
@@ -99,7 +99,7 @@ class Cmaes(Algorithm):
     def sample_size(self, task: Task) -> int:
         if self.diagonal is False and task.dim**2 > MAX_CELLS:
             raise InputError(f"cmaes: a full matrix is past the limit of {math.isqrt(MAX_CELLS):,} coordinates")
-        return self.pop or default_pop(task.dim) * (2 if self.mirrored else 1)
+        return self.pop or task.whole_batches(default_pop(task.dim) * (2 if self.mirrored else 1))
 
     def start(self, task: Task, points: Floats, costs: Floats) -> CmaesState:
         weights = _strategy(task.dim, len(points), False, 1.0)[0].clip(0)
@@ -139,6 +139,12 @@ class Cmaes(Algorithm):
             now=now,
         )
 
+    def candidates(self, stage: Stage) -> list[Floats]:
+        search = getattr(stage.state, "search", stage.state)
+        point = search.trial[0].copy()
+        point[search.axes] = [fold(x, margin) for x, margin in zip(search.mean, search.limits[MARGIN], strict=True)]
+        return [point]
+
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
         """Restart with a doubled population or a small one, whichever kind has spent less."""
         if last is None:
@@ -153,4 +159,6 @@ class Cmaes(Algorithm):
         if notes["kind"] == "small":
             pop = int(first * (pop / first) ** draws[-1] ** 2)
             step, evals = step * 0.01 ** draws[-2], notes["large"] // 2
-        return Stage(self, self.begin(task, 0.1 + 0.8 * draws[:-2], step, self.pop or pop), evals, notes)
+        return Stage(
+            self, self.begin(task, 0.1 + 0.8 * draws[:-2], step, self.pop or task.whole_batches(pop)), evals, notes
+        )

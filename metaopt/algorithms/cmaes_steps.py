@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.algorithms.operators.cholesky import factorise
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import argsort, dot
@@ -15,7 +16,7 @@ from metaopt.core.random import Rng, fill_normal
 
 MARGIN, MIN_STD, MIN_MEAN = range(3)
 _MAX_STD = 1 / 3
-_TOL_X = 1e-15  # of the unit cube, and of a pivot against its variance
+_TOL_X = 1e-15  # of the unit cube
 _TOL_FUN = 1e-12  # relative, so that the objective's units do not matter
 _LEAST_PROGRESS = 0.01  # of the way to the incumbent, gained in a window of generations
 
@@ -42,7 +43,7 @@ class CmaesState(NamedTuple):
 
 
 @kernel
-def _fold(x: float, margin: float) -> float:
+def fold(x: float, margin: float) -> float:
     """Mirror at a margin outside the unit interval, and bend that margin in: a bound becomes a smooth minimum."""
     period = 2.0 + 4.0 * margin
     x = abs(x + margin - period * np.rint((x + margin) / period)) - margin
@@ -69,7 +70,7 @@ def ask(s: CmaesState, rng: Rng, progress: float) -> int:
                 y[i] += factor * z[i]  # eq. 39
         mean, step, margin = s.mean[j], s.now.sigma * s.scaling[j], s.limits[MARGIN, j]
         for i in range(pop):
-            x[i] = _fold(mean + step * y[i], margin)  # eq. 40
+            x[i] = fold(mean + step * y[i], margin)  # eq. 40
         for i in range(pop):
             s.trial[i, axis] = x[i]
     return pop
@@ -120,17 +121,9 @@ def _adapt(s: CmaesState) -> None:
 
 
 @kernel
-def _factorise(s: CmaesState) -> bool:
-    """Cholesky's method. False if rounding has used up a pivot."""
-    for j in range(len(s.cholesky)):
-        row, last = s.cholesky[j], min(j, s.cholesky.shape[1] - 1)
-        for k in range(last):
-            row[k] = (s.covariance[j, k] - dot(row[:k], s.cholesky[k])) / s.cholesky[k, k]
-        pivot = s.covariance[j, last] - dot(row[:last], row)
-        if not pivot > _TOL_X * s.covariance[j, last]:
-            return False
-        row[last] = math.sqrt(pivot)
-    return True
+def standard_deviation(s: CmaesState, j: int) -> float:
+    """Of the points along coordinate `j`."""
+    return s.now.sigma * s.scaling[j] * math.sqrt(s.covariance[j, min(j, s.cholesky.shape[1] - 1)])
 
 
 @kernel
@@ -138,7 +131,7 @@ def _limit_deviations(s: CmaesState) -> float:
     """Keep each coordinate's deviation within the box, and an integer's wide enough to move. Returns the widest."""
     widest = 0.0
     for j in range(len(s.mean)):
-        deviation = s.now.sigma * s.scaling[j] * math.sqrt(s.covariance[j, min(j, s.cholesky.shape[1] - 1)])
+        deviation = standard_deviation(s, j)
         s.scaling[j] *= min(max(deviation, s.limits[MIN_STD, j]), _MAX_STD) / deviation
         s.mean[j] = min(max(s.mean[j], s.limits[MIN_MEAN, j]), 1.0 - s.limits[MIN_MEAN, j])
         widest = max(widest, deviation)
@@ -146,7 +139,7 @@ def _limit_deviations(s: CmaesState) -> float:
 
 
 @kernel
-def _has_stalled(s: CmaesState, costs: Floats) -> bool:
+def has_stalled(s: CmaesState, costs: Floats) -> bool:
     """The termination criteria of appendix B.3, and one of ours: too slow to reach the incumbent."""
     now = s.now
     best, median, worst = costs[s.order[0]], costs[s.order[len(costs) // 2]], costs[s.order[-1]]
@@ -168,9 +161,9 @@ def learn(s: CmaesState, costs: Floats) -> bool:
     _weigh(s)
     _adapt(s)
     s.now.generation += 1
-    return (s.now.generation % s.now.lag != 0 or _factorise(s)) and _limit_deviations(s) > _TOL_X
+    return (s.now.generation % s.now.lag != 0 or factorise(s.covariance, s.cholesky)) and _limit_deviations(s) > _TOL_X
 
 
 @kernel
 def tell(s: CmaesState, costs: Floats) -> None:
-    s.now.stopped = not learn(s, costs) or _has_stalled(s, costs)
+    s.now.stopped = not learn(s, costs) or has_stalled(s, costs)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.line_search import parabola
+from metaopt.algorithms.operators.line_search import parabola, snap
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
@@ -33,6 +33,7 @@ _STEP_EVERY = 4  # rounds, even where a parabola promises more
 class CoordinateState(NamedTuple):
     trial: Floats
     point: Floats
+    best: Floats  # the lowest point so far, where the next sweep begins
     steps: Floats  # of each coordinate; see Space.steps
     positions: Floats  # tried on each line, in ascending order
     deltas: Floats  # their costs, less that of the point
@@ -43,19 +44,13 @@ class CoordinateState(NamedTuple):
 
 
 @kernel
-def _snap(position: float, step: float) -> float:
-    """The middle of an integer's share of the line."""
-    return (min(np.floor(position / step), np.rint(1.0 / step) - 1.0) + 0.5) * step if step else position
-
-
-@kernel
 def _next_position(positions: Floats, deltas: Floats, step: float, parabolas: bool) -> float:
     """Where a line is tried next; negative if nowhere is left."""
     apart = max(0.5 * step, 1e-12)
-    if positions[0] > _snap(0.0, step) + apart:
-        return _snap(0.0, step)
-    if positions[-1] < _snap(1.0, step) - apart:
-        return _snap(1.0, step)
+    if positions[0] > snap(0.0, step) + apart:
+        return snap(0.0, step)
+    if positions[-1] < snap(1.0, step) - apart:
+        return snap(1.0, step)
     lowest = highest = 0.0
     for delta in deltas:
         lowest, highest = min(lowest, delta), max(highest, delta)
@@ -64,7 +59,7 @@ def _next_position(positions: Floats, deltas: Floats, step: float, parabolas: bo
         if deltas[k] < min(deltas[k - 1], deltas[k + 1]):
             left, right = positions[k - 1] - positions[k], positions[k + 1] - positions[k]
             slope, curvature = parabola(left, deltas[k - 1] - deltas[k], right, deltas[k + 1] - deltas[k])
-            position, delta = _snap(positions[k] - slope / curvature, step), deltas[k] - 0.5 * slope * slope / curvature
+            position, delta = snap(positions[k] - slope / curvature, step), deltas[k] - 0.5 * slope * slope / curvature
             if delta < promise and abs(position - positions[k]) > apart:
                 chosen, promise = position, delta
     goal, easiest = lowest - _DEPTH * (highest - lowest), math.inf
@@ -72,13 +67,25 @@ def _next_position(positions: Floats, deltas: Floats, step: float, parabolas: bo
         gap = positions[k] - positions[k - 1]
         difficulty = (math.sqrt(deltas[k - 1] - goal) + math.sqrt(deltas[k] - goal)) / gap
         if difficulty < easiest and gap > 3.0 * apart:
-            chosen, easiest = _snap(positions[k] - 0.5 * gap, step), difficulty
+            chosen, easiest = snap(positions[k] - 0.5 * gap, step), difficulty
     return chosen
+
+
+@kernel
+def _begin_sweep(s: CoordinateState) -> None:
+    now = s.now
+    for j in range(len(s.point)):
+        s.point[j] = s.positions[j, 0] = snap(s.best[j], s.steps[j])
+        s.deltas[j, 0], s.joined[1, j], s.counts[j] = 0.0, 0.0, 1
+    now.cost, now.line, now.rounds, now.stagnant, now.stopped = now.best_cost, 0, 0, 0, 0
 
 
 @kernel
 def ask(s: CoordinateState, rng: Rng, progress: float) -> int:
     now, dim, rows = s.now, len(s.point), 0
+    if now.stopped and now.sweeps:
+        now.sweeps -= 1
+        _begin_sweep(s)
     while not now.stopped and now.line <= dim and rows < len(s.trial):
         j, now.line = now.line, now.line + 1
         copy_row(s.trial[rows], s.point if j < dim else s.joined[0])
@@ -90,7 +97,7 @@ def ask(s: CoordinateState, rng: Rng, progress: float) -> int:
                     s.positions[j, :count], s.deltas[j, :count], step, now.rounds % _STEP_EVERY != 0
                 )
             else:
-                position = s.joined[0, j] = _snap(uniform(rng), step)
+                position = s.joined[0, j] = snap(uniform(rng), step)
             s.trial[rows, j] = position
             rows += position >= 0.0 and position != s.point[j]
         else:
@@ -129,6 +136,9 @@ def _end_round(s: CoordinateState, joint_delta: float) -> None:
 def tell(s: CoordinateState, costs: Floats) -> None:
     for i in range(len(costs)):
         j = s.lines[i]
+        if costs[i] < s.now.best_cost:
+            s.now.best_cost = costs[i]
+            copy_row(s.best, s.trial[i])
         if j < len(s.point):
             _insert(s, j, s.trial[i, j], costs[i] - s.now.cost)
         else:
@@ -150,24 +160,29 @@ class CoordinateSearch(Algorithm):
         return 1
 
     def start(self, task: Task, points: Floats, costs: Floats) -> CoordinateState:
-        return self.begin(task, task.best_point, task.best_cost)
+        return self.begin(task, task.best_point, task.best_cost, sweeps=task.budget)
 
-    def begin(self, task: Task, point: Floats, cost: float) -> CoordinateState:
-        """A sweep through a point of the unit cube whose cost is known."""
-        dim, steps = task.dim, task.space.steps
-        point = np.array([_snap(position, step) for position, step in zip(point, steps, strict=True)])
+    def begin(self, task: Task, point: Floats, cost: float, sweeps: int = 1) -> CoordinateState:
+        """Sweeps that begin at a point of the unit cube whose cost is known."""
+        dim = task.dim
         positions = np.zeros((dim, max(min(self.rounds, 10_000_000 // dim), 4) + 1))
-        positions[:, 0] = point
         rows = max(min(dim + 1, _MOST_ROWS, 2_000_000 // dim), 1)
         coupling = 1e100 if self.coupling is None else self.coupling
         return CoordinateState(
             trial=np.empty((rows, dim)),
-            point=point,
-            steps=steps,
+            point=np.empty(dim),
+            best=point.copy(),
+            steps=task.space.steps.copy(),
             positions=positions,
             deltas=np.zeros_like(positions),
             counts=np.ones(dim, np.int64),
             joined=np.zeros((2, dim)),
             lines=np.zeros(rows, np.int64),
-            now=scalars(cost=float(cost), coupling=coupling, line=0, rounds=0, stagnant=0, stopped=0),
+            now=scalars(
+                **dict.fromkeys(("cost", "best_cost"), float(cost)),
+                **dict.fromkeys(("line", "rounds", "stagnant"), 0),
+                coupling=coupling,
+                sweeps=sweeps,
+                stopped=1,
+            ),
         )

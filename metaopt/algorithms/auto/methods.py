@@ -11,14 +11,27 @@ from metaopt.algorithms.coordinate import CoordinateSearch
 from metaopt.algorithms.haco_ba import HacoBa
 from metaopt.algorithms.lshade import LShade
 from metaopt.algorithms.sqp import Sqp
+from metaopt.algorithms.trust_region import TrustRegion
 from metaopt.core.algorithm import Stage, Task
 from metaopt.core.arrays import Floats
 
-_BFGS, _SQP = Bfgs(), Sqp()
+_BFGS, _SQP = Bfgs(restarts=False), Sqp()
+_TRUST_REGION = TrustRegion()
 _LOCAL_CMAES, _FIRST_CMAES, _WIDE_CMAES = Cmaes(mirrored=False), Cmaes(learning=1.6), Cmaes()
 _SWEEP, _SEPARABILITY_TEST = CoordinateSearch(), CoordinateSearch(coupling=1e-3)
 _FOR_POLISH = 0.04  # of the budget, which L-SHADE leaves
 _MOST_CELLS = 2_000_000  # of a population
+
+
+def trust_region(task: Task, portfolio: Portfolio) -> Stage:
+    """The trust region from the centre, for as long as it is ahead of BFGS, or to the end if that has no room."""
+    evals = task.whole_batches(12 * task.dim * (2 if task.batch > 2 else 1))
+    return Stage(_TRUST_REGION, evals=evals if task.budget > 1.5 * evals else task.budget)
+
+
+def first_descent(task: Task, portfolio: Portfolio) -> Stage:
+    """BFGS from where the trust region ended, if that has run."""
+    return (polish if portfolio["trust region"].runs else bfgs)(task, portfolio)
 
 
 def bfgs(task: Task, portfolio: Portfolio) -> Stage:
@@ -51,6 +64,7 @@ def ipop(task: Task, portfolio: Portfolio) -> Stage:
     """CMA-ES over the whole box, with a larger population each time if the budget lets that converge."""
     least, runs = default_pop(task.dim), portfolio["ipop"].runs
     pop = max(task.affordable(int(2.8 * least * 2.3 ** min(runs, 20)), int(50 * math.sqrt(task.dim))), least)
+    pop = task.whole_batches(pop)
     if not task.spent:
         return Stage(Cmaes(pop=pop))
     mean = task.best_point if task.budget < 100 * task.dim else _around_centre(task, 0.1)
@@ -61,7 +75,8 @@ def ipop(task: Task, portfolio: Portfolio) -> Stage:
 def cmaes_restart(task: Task, portfolio: Portfolio) -> Stage:
     """A narrow CMA-ES from somewhere else."""
     step = 0.1 ** (1 + task.uniform(1)[0])
-    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, _around_centre(task, 0.4), step, default_pop(task.dim)))
+    pop = task.whole_batches(default_pop(task.dim))
+    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, _around_centre(task, 0.4), step, pop))
 
 
 def refinement(task: Task, portfolio: Portfolio) -> Stage:
@@ -81,7 +96,7 @@ def integer_step(task: Task, portfolio: Portfolio) -> Stage:
 def haco_ba(task: Task, portfolio: Portfolio) -> Stage:
     """HACO-BA, with twice the archive each time if the budget lets that converge."""
     size = max(task.affordable(3 * task.dim << min(portfolio["haco-ba"].runs, 6), evals_each=150), 20)
-    return Stage(HacoBa(archive_per_dim=max(size / task.dim, 1)))
+    return Stage(HacoBa(pop=task.whole_batches(size // 3), archive_per_dim=max(size / task.dim, 1)))
 
 
 def lshade(task: Task, portfolio: Portfolio) -> Stage:
@@ -99,13 +114,13 @@ def _evolve(task: Task, wanted: int) -> Stage:
     left = int(task.budget * (1 - _FOR_POLISH))
     evals = wanted if 1.5 * wanted < left else left
     pop = min(evals // 60, 40 * task.dim, 200 + 10 * task.dim, _MOST_CELLS // task.dim)
-    return Stage(LShade(pop=max(pop, 20)), evals=evals)
+    return Stage(LShade(pop=task.whole_batches(max(pop, 20))), evals=evals)
 
 
 def _fit_reals(task: Task, mean: Floats, step: float) -> Stage:
     reals = np.flatnonzero(task.space.steps == 0)
     pop = default_pop(len(reals)) * (2 if task.constrained else 1)  # a small one stalls along a constraint's edge
-    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, mean, step, pop, reals))
+    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, mean, step, task.whole_batches(pop), reals))
 
 
 def _around_centre(task: Task, reach: float) -> Floats:

@@ -3,11 +3,21 @@
 from metaopt.algorithms.auto import methods, rule
 from metaopt.algorithms.auto.rule import Method, Portfolio
 from metaopt.algorithms.bfgs import went_smoothly
+from metaopt.algorithms.uh_cmaes import UhCmaes
 from metaopt.core.algorithm import Algorithm, Stage, Task
 
 
 def _always(task: Task, portfolio: Portfolio) -> bool:
     return True
+
+
+def _short(task: Task, portfolio: Portfolio) -> bool:
+    return (
+        not portfolio["trust region"].runs
+        and task.spent + task.budget <= 100 * task.dim
+        and task.dim <= 40
+        and not task.constrained
+    )
 
 
 def _descent_fits(task: Task, portfolio: Portfolio) -> bool:
@@ -81,7 +91,8 @@ METHODS = {
     method.name: method
     for method in (
         Method("sqp", methods.sqp, _constrained),
-        Method("bfgs", methods.bfgs, _descent_fits),
+        Method("trust region", methods.trust_region, _short),
+        Method("bfgs", methods.first_descent, _descent_fits),
         Method("separability test", methods.separability_test, _untested, delay=3),
         Method("early lshade", methods.early_lshade, _evolution_opens, share=3),
         Method("ipop", methods.ipop, _always, delay=5),
@@ -103,4 +114,6 @@ class Auto(Algorithm):
     detects_noise = True
 
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
+        if task.noisy and not task.constrained and task.max_evals > 20 * task.dim:
+            return Stage(UhCmaes())
         return rule.next_stage(METHODS, task, last)

@@ -1,12 +1,23 @@
-"""A line search by parabolas, two steps at a time. `tried` holds steps in its first row and costs in its second."""
+"""A line search by parabolas, two or more steps at a time.
+
+`tried` holds steps in its first row and costs in its second. It has room for step 0 and `MOST_ROUNDS` rounds.
+"""
 
 import math
+
+import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 
-MOST_STEPS = 17  # with step 0
+MOST_ROUNDS = 8
 _ENOUGH = 0.05  # a further gain, as a share of the gain so far, that is not worth two evaluations
+
+
+@kernel
+def snap(position: float, step: float) -> float:
+    """The middle of an integer's share of the unit interval. A real coordinate, whose step is 0, stays."""
+    return (min(np.floor(position / step), np.rint(1.0 / step) - 1.0) + 0.5) * step if step else position
 
 
 @kernel
@@ -25,10 +36,18 @@ def best_step(tried: Floats, count: int) -> int:
 
 
 @kernel
+def write_round(steps: Floats, first: float, second: float) -> None:
+    """The steps of a round: these two and, where a batch has room, others from a sixteenth to 8 times the first."""
+    steps[0], steps[1] = first, second
+    for k in range(2, len(steps)):
+        steps[k] = first * 2.0 ** (7.0 * (k - 1.5) / (len(steps) - 2) - 4.0)
+
+
+@kernel
 def next_steps(tried: Floats, count: int, slope: float) -> tuple[float, float]:
     """Two more steps to try along a line that starts down at `slope`; zeros if the best so far will do."""
     best = best_step(tried, count)
-    if count >= (MOST_STEPS if best else MOST_STEPS // 2):
+    if count >= (tried.shape[1] if best else tried.shape[1] // 2):
         return 0.0, 0.0
     step, cost = tried[0, best], tried[1, best]
     left, right, delta_left, delta_right = -math.inf, math.inf, 0.0, 0.0

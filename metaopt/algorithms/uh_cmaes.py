@@ -1,0 +1,115 @@
+"""CMA-ES for a noisy objective: a large population, uncertainty handling, and an average of its means as the answer.
+
+Hansen, Niederberger, Guzzella and Koumoutsakos (2009), "A method for handling uncertainty in evolutionary optimization
+with an application to feedback control of combustion": a few points are evaluated twice, and the step size grows while
+the noise changes their ranks too much. Steps then stay long enough for the costs to differ by more than the noise.
+
+Departures:
+- The handling begins only when the search stagnates, and never early. Noise that fades near the optimum needs none.
+- The noise level is the mean change of rank, as a share of the population, and only the step size answers to it.
+- From then on the means are averaged (Polyak and Juditsky 1992), and a coordinate that is near a bound is put on it.
+- The population is the largest that the budget lets converge. Mirrored pairs shorten the step size's path even where
+  ranks are random, which would shrink the steps under noise, so the path's expected length allows for them.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms import cmaes_steps
+from metaopt.algorithms.cmaes import Cmaes, default_pop
+from metaopt.algorithms.cmaes_steps import MARGIN, CmaesState, fold, has_stalled, learn, standard_deviation
+from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
+from metaopt.core.arrays import Floats
+from metaopt.core.jit import kernel
+from metaopt.core.parameters import param
+from metaopt.core.population import copy_row
+from metaopt.core.random import Rng
+
+_CMAES = Cmaes(learning=1.5)
+_EARLIEST = 0.4  # of the budget
+_STAGNATION = 10  # generations without a better best or median cost
+_SMOOTHING = 0.2  # of the noise level
+_AVERAGING = 2.5  # the weight of generation k in the average grows as k to this power, less one
+
+
+class UhCmaesState(NamedTuple):
+    trial: Floats
+    search: CmaesState
+    average: Floats  # of the means, before the fold into the cube
+    now: Any
+
+
+@kernel
+def ask(s: UhCmaesState, rng: Rng, progress: float) -> int:
+    now, search = s.now, s.search
+    rows = cmaes_steps.ask(search, rng, progress)
+    now.handling |= progress > _EARLIEST and search.now.stagnant >= _STAGNATION
+    for i in range(rows):
+        source = i - now.repeats if now.handling and now.repeats <= i < 2 * now.repeats else i
+        copy_row(s.trial[i], search.trial[source])
+        for j in range(len(s.average) if source != i else 0):
+            search.z[j, i], search.y[j, i] = search.z[j, source], search.y[j, source]
+    return rows
+
+
+@kernel
+def _rank_change(costs: Floats, repeats: int) -> float:
+    """The share of the costs that lie between the two values of a repeated point; 1/3 if all is noise."""
+    between = 0
+    for i in range(repeats):
+        low, high = min(costs[i], costs[i + repeats]), max(costs[i], costs[i + repeats])
+        for cost in costs:
+            between += low < cost <= high
+    return between / (repeats * len(costs))
+
+
+@kernel
+def tell(s: UhCmaesState, costs: Floats) -> None:
+    now, search = s.now, s.search
+    if now.handling:
+        now.noise += _SMOOTHING * (_rank_change(costs, now.repeats) - now.noise)
+        search.now.sigma *= math.exp(max(now.noise - now.tolerance, 0.0))
+        now.averaged = now.averaged + 1.0 if now.noise > 0.75 * now.tolerance else 0.8 * now.averaged
+    sound, stalled = learn(search, costs), has_stalled(search, costs)
+    search.now.stopped = not sound or (stalled and search.now.flat_fitness > 2)
+    for j in range(len(s.average)):
+        s.average[j] += (search.mean[j] - s.average[j]) / (1.0 + now.averaged / _AVERAGING)
+
+
+class UhCmaes(Algorithm):
+    """CMA-ES with uncertainty handling (Hansen and others 2009) and an averaged mean. For noisy objectives."""
+
+    pop: int | None = population(None, "points in a generation; by default as many as the budget can evolve", low=4)
+    step: float = param(0.15, "initial step size as a share of the box, sigma", low=1e-12, high=1, tune=(0.05, 0.3))
+    tolerance: float = param(
+        0.2, "change of rank, as a share of the population, above which the steps grow", low=0, high=1, tune=(0.1, 0.3)
+    )
+
+    detects_noise = True
+
+    ask = ask
+    tell = tell
+
+    def sample_size(self, task: Task) -> int:
+        affordable = task.affordable(200 * task.dim, int(60 * math.sqrt(task.dim)))
+        return self.pop or task.whole_batches(max(affordable, default_pop(task.dim) + 4))
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> UhCmaesState:
+        pop, mean = self.sample_size(task), points[0] if task.has_x0 else points[: len(points) // 2 + 1].mean(axis=0)
+        search = _CMAES.begin(task, mean, self.step, pop)
+        search.now["chi_n"] *= math.sqrt(1 - search.now["mu_eff"] / pop)
+        search.now["d_sigma"] *= 1.5
+        now = scalars(
+            tolerance=self.tolerance, noise=self.tolerance, averaged=0.0, repeats=max(pop // 12, 1), handling=0
+        )
+        return UhCmaesState(np.empty_like(search.trial), search, search.mean.copy(), now)
+
+    def candidates(self, stage: Stage) -> list[Floats]:
+        search, point = stage.state.search, stage.state.average.copy()
+        for j, margin in enumerate(search.limits[MARGIN]):
+            x = fold(point[j], margin)
+            near_bound = stage.state.now["handling"] and min(x, 1 - x) < 0.5 * standard_deviation(search, j)
+            point[j] = round(x) if near_bound else x
+        return [point]
