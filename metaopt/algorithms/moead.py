@@ -140,7 +140,7 @@ class Moead(Algorithm):
             trial=np.empty_like(points),
             outputs=np.zeros((pop, task.outputs.width)),
             members=points[order],
-            values=task.sample_outputs[order, :objectives],
+            values=task.sample_objectives[order],
             cost=costs[order],
             weights=_LEAST_SHARE / np.maximum(directions, _LEAST_SHARE),
             neighbours=task.rng.permuted(neighbours, axis=1),

@@ -55,7 +55,10 @@ class Nsga2(GeneticAlgorithm):
     tell = tell
 
     def start(self, task: Task, points: Floats, costs: Floats) -> Nsga2State:
-        outputs, contest = np.zeros((self.pop, task.outputs.width)), make_contest(task, points, costs, self.pop)
+        outputs, contest = (
+            np.zeros((self.pop, task.outputs.width)),
+            make_contest(points, task.sample_objectives, costs, self.pop),
+        )
         crowding = np.zeros((3, 2 * self.pop))
         state = Nsga2State(np.empty_like(points), outputs, contest, self.breeder(task, self.pop), crowding)
         tell(state, costs[:0])  # rank the first parents

@@ -171,7 +171,7 @@ class Nsga3(GeneticAlgorithm):
         return Nsga3State(
             trial=np.empty_like(points),
             outputs=np.zeros((self.pop, task.outputs.width)),
-            contest=make_contest(task, points, costs, self.pop),
+            contest=make_contest(points, task.sample_objectives, costs, self.pop),
             breeder=self.breeder(task, self.pop),
             directions=np.ascontiguousarray(directions.T / np.linalg.norm(directions, axis=1)),
             ideal=np.full(objectives, np.inf),

@@ -73,7 +73,7 @@ class SmsEmoa(GeneticAlgorithm):
         return SmsEmoaState(
             trial=np.empty((children, task.dim)),
             outputs=np.zeros((children, task.outputs.width)),
-            contest=make_contest(task, points, costs, children),
+            contest=make_contest(points, task.sample_objectives, costs, children),
             breeder=self.breeder(task, children, tournament=False),
             volumes=make_volumes(self.pop + children, task.outputs.objectives, reference=2.0),
         )

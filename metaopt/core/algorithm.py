@@ -39,9 +39,13 @@ class Task:
     noisy: bool = False
     batch: int = 1  # how many points can be evaluated at a time
     front: Any = (
-        None  # with several objectives, `front(most)` gives that many Pareto points in the unit cube, with values
+        None  # with several objectives, `front(most)` gives that many Pareto points in the unit cube, and outputs
     )
     sample_outputs: Floats = field(default_factory=lambda: np.zeros((0, 1)))  # in `start`, those of its points
+
+    @property
+    def sample_objectives(self) -> Floats:
+        return self.sample_outputs[:, : self.outputs.objectives]
 
     @property
     def constrained(self) -> bool:
@@ -74,7 +78,7 @@ class Stage:
     state: Any = None  # to go on from; if None, the driver draws a sample and calls `start`
     evals: int | None = None
     notes: dict[str, Any] = field(default_factory=dict)  # a scheduler's memory: numbers, text, arrays, states, stages
-    weights: Floats | None = None  # with several objectives, a feasible point's cost is this weighted sum of them
+    weights: Floats | None = None  # with several objectives, this weighted sum is the cost, and takes their place
 
 
 class Algorithm(Plugin):

@@ -50,7 +50,7 @@ class Driver:
         self.now["max_evals"] = max_evals
         self.rng = make_rng(seed, DRAWS_PER_COORDINATE * space.searched.dim)
         self.best = scoring.make_incumbent(space.searched.dim, space.dim, self.layout.width, max_evals)
-        self.front = front.make_front(space.dim, problem.signs) if len(problem.signs) > 1 else None
+        self.front = front.make_front(space.dim, self.layout.width, problem.signs) if len(problem.signs) > 1 else None
         self.generation = self._make_generation(0)
         self.memory: memory.Memory | None = None
         self.algorithm: Algorithm | None = None  # with its state; or else there is a sample
@@ -171,6 +171,7 @@ class Driver:
             self.generation = self.generation._replace(records=new.widened(self.generation.records, old))
             self.best = self.best._replace(record=new.widened(self.best.record, old))
             self.memory = self.memory and self.memory._replace(records=new.widened(self.memory.records, old))
+            self.front = self.front and self.front._replace(records=new.widened(self.front.records, old))
             self._scale_linear()
             self.rebind()
         return old
@@ -191,10 +192,10 @@ class Driver:
         """Let a point's value be this weighted sum of its objectives, and the best of the front the incumbent."""
         self.weights, best = weights, self.best
         if self.front is not None and self.front.counts[0]:
-            points, values = front.members(self.front)
-            row = (values @ weights).argmin()
-            best.now["cost"] = best.now["value"] = values[row] @ weights
-            best.point[:], best.record[: len(weights)] = points[row], self.front.signs * values[row]
+            points, records = front.members(self.front)
+            costs = scoring.rated(self.layout.scoring, records)[0]
+            best.now["cost"] = best.now["value"] = costs.min()
+            best.point[:], best.record[:] = points[costs.argmin()], records[costs.argmin()]
             best.trial[:] = self.space.to_unit(best.point)[self.space.free]
 
     def adopt(self, points: Floats, records: Floats) -> None:

@@ -28,32 +28,39 @@ class Front(NamedTuple):
     values: Floats  # a row for each objective, and a column for each point
     rows: Ints  # of `points`: first those of the columns, and then the free ones
     points: Floats
+    records: Floats
     signs: Floats
     newcomer: Floats
     matches: Ints  # scratch
 
 
-def make_front(dim: int, signs: Floats, capacity: int = 0) -> Front:
-    arrays = np.empty((len(signs), capacity)), np.arange(capacity), np.empty((capacity, dim))
+def make_front(dim: int, width: int, signs: Floats, capacity: int = 0) -> Front:
+    arrays = (
+        np.empty((len(signs), capacity)),
+        np.arange(capacity),
+        np.empty((capacity, dim)),
+        np.empty((capacity, width)),
+    )
     return Front(np.zeros(2, np.int64), *arrays, signs, np.empty(len(signs)), np.empty(_BLOCK, np.int64))
 
 
 def members(front: Front, most: int | None = None) -> tuple[Floats, Floats]:
-    """The points and their values, with a row for each, thinned to `most`."""
+    """The points and their records, by their first objective, and thinned to `most`."""
     values = front.values[:, : front.counts[0]].T
-    chosen = evenly(values, most or len(values))
-    return front.points[front.rows[chosen]], values[chosen]
+    rows = front.rows[evenly(values, most or len(values))]
+    return front.points[rows], front.records[rows]
 
 
 def with_room(front: Front, room: int) -> Front:
     """The same front, or a copy in which that many more points fit. One that is past its limit is thinned."""
-    size, dim = int(front.counts[0]), front.points.shape[1]
+    size, dim, width = int(front.counts[0]), front.points.shape[1], front.records.shape[1]
     if size + room <= len(front.rows):
         return front
-    limit = max(min(_MOST_KEPT // (4 if len(front.signs) > 3 else 1), _MOST_CELLS // dim), 2 * MOST_RETURNED)
-    points, values = members(front, min(_THINNED_TO, limit // 2) if size >= limit else None)
-    larger = make_front(dim, front.signs, min(max(4 * len(points), 1024), limit) + room)
-    larger.points[: len(points)], larger.values[:, : len(points)] = points, values.T
+    limit = max(min(_MOST_KEPT // (4 if len(front.signs) > 3 else 1), _MOST_CELLS // (dim + width)), 2 * MOST_RETURNED)
+    points, records = members(front, min(_THINNED_TO, limit // 2) if size >= limit else None)
+    larger = make_front(dim, width, front.signs, min(max(4 * len(points), 1024), limit) + room)
+    larger.points[: len(points)], larger.records[: len(points)] = points, records
+    larger.values[:, : len(points)] = (front.signs * records[:, : len(front.signs)]).T
     larger.counts[:] = len(points), front.counts[1]
     return larger
 
@@ -145,7 +152,7 @@ def _shift(front: Front, start: int, stop: int, by: int) -> None:
 
 
 @kernel
-def _insert(front: Front, place: int, point: Floats) -> None:
+def _insert(front: Front, place: int, point: Floats, record: Floats) -> None:
     """The newcomer takes the row of the first point that it dominates, or else a free one."""
     size = front.counts[0]
     gap = _next_dominated(front, place, size)
@@ -153,6 +160,7 @@ def _insert(front: Front, place: int, point: Floats) -> None:
     _shift(front, place, gap, 1)
     front.rows[place] = row
     copy_row(front.points[row], point)
+    copy_row(front.records[row], record)
     for k in range(len(front.signs)):
         front.values[k, place] = front.newcomer[k]
     kept = gap = _next_dominated(front, gap + 1, size)
@@ -182,6 +190,6 @@ def gather(front: Front, points: Floats, records: Floats, costs: Floats, evals: 
         if costs[i] < INFEASIBLE and not _is_dominated(front, place):
             while place and firsts[place - 1] == newcomer[0]:
                 place -= 1
-            _insert(front, place, points[i])
+            _insert(front, place, points[i], records[i])
             front.counts[1] = evals + i + 1
     return front.counts[1]

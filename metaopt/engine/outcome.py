@@ -73,10 +73,10 @@ def describe(
 
 def with_front(result: Result, problem: Problem, best: Incumbent, front: Front) -> Result:
     """The result for several objectives. Without a feasible point, the least infeasible one stands for the front."""
-    points, values = members(front, MOST_RETURNED)
-    values *= front.signs
+    points, records = members(front, MOST_RETURNED)
     if not len(points) and not np.isnan(result.row).any():
-        points, values = result.row[None], best.record[None, : len(front.signs)].copy()
+        points, records = result.row[None], best.record[None]
+    values = records[:, : len(front.signs)].copy()
     x, history = problem.space.form.several(points.copy()), np.zeros((0, 2))
     return replace(result, x=x, fun=values, row=points, history=history, objectives=problem.senses, fun_stderr=None)
 

@@ -87,11 +87,13 @@ def _cost(value: float, violation: float) -> float:
 @kernel
 def rate(s: Scoring, records: Floats, costs: Floats, outputs: Floats) -> None:
     """Write each record's cost and, as far as `outputs` has rows, its outputs."""
+    summed = len(s.weights) > 0 and s.weights[0] != 0.0  # a weighted sum stands in each objective's place
     for i in range(len(records)):
         value, violation = measure(s, records[i])
         costs[i] = _cost(value, violation)
         for k in range(len(s.columns) if i < len(outputs) else 0):
-            outputs[i, k] = _output(s, records[i], k) if k >= s.values or math.isfinite(value) else math.nan
+            output = value if summed and k < s.values else _output(s, records[i], k)
+            outputs[i, k] = output if k >= s.values or math.isfinite(value) else math.nan
 
 
 def rated(s: Scoring, records: Floats) -> tuple[Floats, Floats]:

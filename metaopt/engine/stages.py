@@ -165,11 +165,12 @@ class Stages:
             **more,
         )
 
-    def _front(self, most: int) -> tuple[Floats, Floats]:
+    def _front(self, most: int | None) -> tuple[Floats, Floats]:
         archive, space = self.driver.front, self.driver.space
         assert archive is not None
-        points, values = front.members(archive, most)
-        return np.ascontiguousarray(space.to_unit(points)[:, space.free]), values
+        points, records = front.members(archive, most)
+        unweighted = self.driver.layout.scoring._replace(weights=np.zeros(len(archive.signs)))
+        return np.ascontiguousarray(space.to_unit(points)[:, space.free]), rated(unweighted, records)[1]
 
     def _next_stage(self) -> int:
         driver, first, left = self.driver, self.stage is None, self.left

@@ -1,7 +1,5 @@
 """The steps of the multi-objective algorithms, against moocore and pymoo."""
 
-from types import SimpleNamespace
-
 import moocore
 import numpy as np
 import pytest
@@ -16,9 +14,8 @@ from metaopt.engine.solve import begin
 
 
 def contest_of(values, parents, costs=None):
-    task = SimpleNamespace(outputs=SimpleNamespace(objectives=values.shape[1]), sample_outputs=values[:parents])
     costs = np.zeros(len(values)) if costs is None else costs
-    contest = dominance.make_contest(task, np.zeros((parents, 1)), costs[:parents], len(values) - parents)
+    contest = dominance.make_contest(np.zeros((parents, 1)), values[:parents], costs[:parents], len(values) - parents)
     dominance.enter(contest, values[parents:], costs[parents:])
     return contest
 
@@ -94,3 +91,33 @@ def test_a_point_ends_on_each_direction_of_dtlz2(algo, reach):
 def test_the_last_population_covers_zdt1(algo, share):
     """The whole front has a hypervolume of 0.21 + 2/3, and Beume et al. reach 0.8721 with 100 points."""
     assert moocore.hypervolume(population(algo, "zdt", 20_000), ref=1.1) > share * (0.21 + 2 / 3)
+
+
+def volume(problem, algo, evals, seed):
+    problem = metaopt.problem(problem)
+    return moocore.hypervolume(
+        metaopt.minimize(problem, algo=algo, max_evals=evals, seed=seed).fun, ref=problem.reference
+    )
+
+
+@pytest.mark.parametrize(("problem", "evals", "least"), [("zdt", 1000, 0.86), ("dtlz:function=3", 12_000, 0.7)])
+def test_auto_solves_a_smooth_front_and_a_separable_one_long_before_nsga2(problem, evals, least):
+    assert (
+        np.median([volume(problem, "auto", evals, seed) for seed in range(3)])
+        > least
+        > volume(problem, "nsga2", evals, 0)
+    )
+
+
+def test_auto_finds_both_ends_of_a_constrained_design():
+    """The cheapest beam is the known optimum of the single objective."""
+    front = metaopt.minimize("welded-beam:objectives=2", seed=1).fun
+    assert front[0, 0] == pytest.approx(1.724852, rel=1e-3) and front[-1, 1] < 0.0032
+
+
+def test_auto_follows_an_equality():
+    sphere = {"type": "eq", "fun": lambda x: x @ x - 1}
+    front = metaopt.minimize(
+        lambda x: x[:2], [(-2, 2)] * 3, objectives=2, constraints=sphere, max_evals=4000, seed=1
+    ).fun
+    assert moocore.hypervolume(front, ref=0) > 0.97 * np.pi / 4

@@ -24,7 +24,7 @@ def trade(x):
 def test_the_archive_holds_moocores_non_dominated_points(objectives, levels, seed):
     values = np.random.default_rng(seed).integers(0, levels, (600, objectives)).astype(float)
     values[:300, -1] = levels * objectives - values[:300, :-1].sum(axis=1)  # a front that later points eat into
-    archive = front.make_front(objectives, np.ones(objectives), 600)
+    archive = front.make_front(objectives, objectives, np.ones(objectives), 600)
     front.gather(archive, values, values, np.zeros(600), 0)
     points, kept = front.members(archive)
     assert np.array_equal(points, kept)

@@ -1,6 +1,6 @@
 """The default algorithm: a portfolio of the others. `rule.py` shares out the budget among the `METHODS` below."""
 
-from metaopt.algorithms.auto import methods, rule
+from metaopt.algorithms.auto import methods, pareto, rule
 from metaopt.algorithms.auto.rule import Method, Portfolio
 from metaopt.algorithms.bfgs import went_smoothly
 from metaopt.algorithms.uh_cmaes import UhCmaes
@@ -111,9 +111,15 @@ METHODS = {
 class Auto(Algorithm):
     """A portfolio of local and global methods, which gives most of the budget to those that are gaining."""
 
+    solves = "value", "residuals", "objectives"
     detects_noise = True
 
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
+        if task.outputs.objectives > 1:
+            return pareto.next_stage(task, last, self._for_one_cost)
+        return self._for_one_cost(task, last)
+
+    def _for_one_cost(self, task: Task, last: Stage | None) -> Stage:
         if task.noisy and not task.constrained and task.max_evals > 20 * task.dim:
             return Stage(UhCmaes())
         return rule.next_stage(METHODS, task, last)

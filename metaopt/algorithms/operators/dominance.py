@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.algorithm import Task
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -28,11 +27,11 @@ class Contest(NamedTuple):
     scratch: Ints
 
 
-def make_contest(task: Task, points: Floats, costs: Floats, children: int) -> Contest:
-    """From the sample that `start` gets."""
+def make_contest(points: Floats, objectives: Floats, costs: Floats, children: int) -> Contest:
+    """From the first parents, with a row of objectives and a cost for each."""
     size = len(points) + children
-    values, cost = np.zeros((task.outputs.objectives, size)), np.zeros(size)
-    values[:, : len(points)], cost[: len(points)] = task.sample_outputs[:, : len(values)].T, costs
+    values, cost = np.zeros((objectives.shape[1], size)), np.zeros(size)
+    values[:, : len(points)], cost[: len(points)] = objectives.T, costs
     rank, order = np.zeros((2, size), np.int64)
     return Contest(
         points, np.arange(len(points)), values, cost, rank, order, np.zeros(size), np.zeros((3, size), np.int64)

@@ -9,6 +9,7 @@ import math
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.objective import CompiledObjective
+from metaopt.core.parameters import param
 from metaopt.core.problem import Problem, Recipe
 
 _PLATE = 0.0625  # steel comes in multiples of this thickness
@@ -58,9 +59,12 @@ def _beam(point: Floats, g: Floats) -> tuple[float, float]:
 
 @kernel
 def welded_beam(points: Floats, data: Floats, out: Floats) -> None:
+    objectives = int(data[0])
     for i in range(len(points)):
-        row = out[8 * i :]
-        row[0], _ = _beam(points[i], row[1:])
+        row = out[(objectives + 7) * i :]
+        cost, deflection = _beam(points[i], row[objectives:])
+        row[objectives - 1] = deflection
+        row[0] = cost
 
 
 class PressureVessel(Recipe):
@@ -93,11 +97,16 @@ class Spring(Recipe):
 class WeldedBeam(Recipe):
     """The cheapest welded cantilever, within limits on its stresses, buckling load and deflection."""
 
+    objectives: int = param(1, "1 for the cost alone, 2 for the cost against the deflection", low=1, high=2)
+
     def build(self) -> Problem:
+        alone = self.objectives == 1
         return Problem(
-            CompiledObjective(welded_beam, width=8),
+            CompiledObjective(welded_beam, [self.objectives], width=self.objectives + 7),
             [(0.1, 2), (0.1, 10), (0.1, 10), (0.1, 2)],
             names=["weld", "length", "height", "width"],
             n_constraints=7,
-            optimum=1.724852309,
+            objectives=1 if alone else {"cost": "min", "deflection": "min"},
+            optimum=1.724852309 if alone else None,
+            reference=None if alone else (5.5, 0.016),  # just past the ends of the front
         )

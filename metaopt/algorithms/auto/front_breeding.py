@@ -1,0 +1,172 @@
+"""How `auto` fills in a Pareto front: SMS-EMOA's survival, with a choice of moves that learns which of them pay.
+
+A child's gain is its additive epsilon indicator (Zitzler et al. 2003): how far it lies beyond all the parents. Each
+kind of move is drawn in proportion to its recent gains, and the Gaussian step's size follows the steps that gained.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.operators.breeding import Breeder, breed, make_breeder
+from metaopt.algorithms.operators.dominance import Contest, enter, make_contest
+from metaopt.algorithms.operators.hypervolume import Volumes, make_volumes
+from metaopt.algorithms.smsemoa import reduce
+from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.population import copy_row, roulette
+from metaopt.core.random import Rng, below, normal, normals, uniform, uniforms
+
+# GENETIC is the space's own crossover and mutation. The others change a copy of one parent.
+GENETIC, ONE_COORDINATE, FEW_DIFFERENCES, ALONG_FRONT, GAUSSIAN = range(5)
+_MOVES = 5
+_GAINS, _TRIES, _LOG_STEP, _WHEEL = range(4)  # rows of what is learned of each move
+
+_LEAST_SHARE, _GENETIC_SHARE = 0.05, 0.1  # beside 1 for the gains; crossover pays late, by joining separate finds
+_MEMORY = 0.997  # of the gains, for each child
+_LOOKED_AT = 3  # parents, of which the nearest is a neighbour
+_CROSSOVER_RATE = 0.3
+_FIRST_STEP = 0.05
+_REFERENCE, _FARTHEST = 1.2, 1.5  # in ranges of the parents: the hypervolume's corner, and where gains stop counting
+
+
+class FrontBreedingState(NamedTuple):
+    trial: Floats
+    outputs: Floats
+    contest: Contest
+    breeder: Breeder
+    volumes: Volumes
+    learned: Floats
+    moves: Ints  # of each child
+    log_steps: Floats
+    lowest: Floats  # of each objective among the parents, and the inverse of its range
+    scale: Floats
+    margins: Floats  # scratch
+
+
+@kernel
+def _neighbour(s: FrontBreedingState, rng: Rng, own: int) -> int:
+    """The nearest on the front, of a few parents."""
+    values, nearest, least = s.contest.values, own, np.inf
+    for u in uniforms(rng, _LOOKED_AT):
+        other, distance = int(u * len(s.contest.parents)), 0.0
+        for k in range(len(values)):
+            distance += abs(values[k, other] - values[k, own]) * s.scale[k]
+        nearest, least = (other, distance) if 0.0 < distance < least else (nearest, least)
+    return nearest
+
+
+@kernel
+def _move(s: FrontBreedingState, rng: Rng, move: int, step: float, child: Floats) -> None:
+    parents, dim = s.contest.parents, len(child)
+    own = s.contest.mates[min(below(rng, len(parents)), below(rng, len(parents)))]
+    copy_row(child, parents[own])
+    if move == ONE_COORDINATE:
+        child[below(rng, dim)] += normal(rng) * 0.001 ** (uniform(rng) ** 2)
+    elif move == FEW_DIFFERENCES:
+        plus, minus = parents[below(rng, len(parents))], parents[below(rng, len(parents))]
+        forced, u = below(rng, dim), uniforms(rng, dim + 1)
+        weight = 1.0 if u[dim] < 0.5 else u[dim] - 0.25
+        for j in range(dim):
+            child[j] += weight * (plus[j] - minus[j]) * (u[j] < _CROSSOVER_RATE or j == forced)
+    else:  # around the centre of three neighbours: in their plane, or in any direction
+        first, second = parents[_neighbour(s, rng, own)], parents[_neighbour(s, rng, own)]
+        spread, step = (0.5, 0.0) if move == ALONG_FRONT else (0.0, step)
+        z = normals(rng, dim + 2)
+        a, b = 1 / 3 + spread * z[dim], 1 / 3 + spread * z[dim + 1]
+        for j in range(dim):
+            child[j] += a * (first[j] - child[j]) + b * (second[j] - child[j]) + step * z[j]
+
+
+@kernel
+def ask(s: FrontBreedingState, rng: Rng, progress: float) -> int:
+    breed(s.breeder, rng, s.contest.parents, s.contest.mates, s.trial)
+    learned, total, wheel = s.learned, 1e-300, 0.0
+    for move in range(_MOVES):
+        total += learned[_GAINS, move] / learned[_TRIES, move]
+    for move in range(_MOVES):
+        wheel += (
+            _LEAST_SHARE + learned[_GAINS, move] / learned[_TRIES, move] / total + _GENETIC_SHARE * (move == GENETIC)
+        )
+        learned[_WHEEL, move] = wheel
+    for i in range(len(s.trial)):
+        s.moves[i] = move = roulette(learned[_WHEEL], uniform(rng))
+        s.log_steps[i] = learned[_LOG_STEP, move] + normal(rng)
+        if move != GENETIC:
+            _move(s, rng, move, math.exp(s.log_steps[i]), s.trial[i])
+    return len(s.trial)
+
+
+@kernel
+def _gain(s: FrontBreedingState, child: int) -> float:
+    c, margins = s.contest, s.margins
+    for i in range(len(margins)):
+        margins[i] = -np.inf if c.cost[i] < INFEASIBLE else 1.0
+    for k in range(len(c.values)):
+        own = c.values[k, child]
+        if (own - s.lowest[k]) * s.scale[k] > _FARTHEST:
+            return 0.0
+        for i in range(len(margins)):
+            margins[i] = max(margins[i], (c.values[k, i] - own) * s.scale[k])
+    gain = 1.0
+    for i in range(len(margins)):
+        gain = min(gain, margins[i])
+    return max(gain, 0.0)
+
+
+@kernel
+def tell(s: FrontBreedingState, costs: Floats) -> None:
+    c, learned = s.contest, s.learned
+    count, size = enter(c, s.outputs, costs), len(c.parents)
+    for k in range(len(c.values)):
+        lowest, highest = np.inf, -np.inf
+        for i in range(size):
+            if c.cost[i] < INFEASIBLE:
+                lowest, highest = min(lowest, c.values[k, i]), max(highest, c.values[k, i])
+        s.lowest[k], s.scale[k] = lowest, 1.0 / (highest - lowest) if highest > lowest else s.scale[k]
+    for i in range(len(costs)):
+        move = s.moves[i]
+        gain = math.sqrt(_gain(s, size + i)) if costs[i] < INFEASIBLE else 0.0
+        for each in range(_MOVES):
+            learned[_GAINS, each] *= _MEMORY
+            learned[_TRIES, each] *= _MEMORY
+        learned[_GAINS, move] += gain
+        learned[_TRIES, move] += 1.0
+        shift = 0.5 * gain / learned[_GAINS, move] * (s.log_steps[i] - learned[_LOG_STEP, move]) if gain else -0.01
+        learned[_LOG_STEP, move] = min(max(learned[_LOG_STEP, move] + shift, -12.0), -1.0)
+    reduce(c, s.volumes, count, s.trial)
+
+
+class FrontBreeding(Algorithm):
+    """Breeds from the points that are on the front, and from random ones where those are too few."""
+
+    pop: int = population(100, "parents", low=2)
+
+    solves = ("objectives",)
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> FrontBreedingState:
+        learned = np.array([[1e-3], [1.0], [math.log(_FIRST_STEP)], [0.0]]).repeat(_MOVES, axis=1)
+        return self.begin(task, points, task.sample_objectives, costs, learned)
+
+    def begin(self, task: Task, points: Floats, values: Floats, costs: Floats, learned: Floats) -> FrontBreedingState:
+        """From parents with their objectives and costs, and what is known of the moves."""
+        children, objectives = max(3 * len(points) // 10, 4), task.outputs.objectives
+        children += -children % task.batch
+        return FrontBreedingState(
+            trial=np.empty((children, task.dim)),
+            outputs=np.zeros((children, task.outputs.width)),
+            contest=make_contest(points, values, costs, children),
+            breeder=make_breeder(task, children),
+            volumes=make_volumes(len(points) + children, objectives, _REFERENCE),
+            learned=learned,
+            moves=np.zeros(children, np.int64),
+            log_steps=np.zeros(children),
+            lowest=np.zeros(objectives),
+            scale=np.ones(objectives),
+            margins=np.zeros(len(points)),
+        )

@@ -1,0 +1,126 @@
+"""`auto` for several objectives. It solves a few weighted sums, and then breeds from the front that they have found.
+
+1. A short spell of breeding shows the range of each objective, by which the sums are scaled.
+2. A few steps of BFGS and a sweep along the axes try whether the even sum is smooth or separable.
+3. Weighted sums, the even one and the extremes first, go to `auto` for one objective, as far as the budget allows.
+4. Breeding fills in the front, its concave parts too, with a population that grows as the run goes on.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from metaopt.algorithms.auto.front_breeding import FrontBreeding
+from metaopt.algorithms.bfgs import Bfgs
+from metaopt.algorithms.coordinate import CoordinateSearch
+from metaopt.algorithms.operators.directions import simplex_directions
+from metaopt.core.algorithm import Stage, Task
+from metaopt.core.arrays import Floats
+from metaopt.core.outputs import INFEASIBLE
+
+Scheduler = Callable[[Task, Stage | None], Stage]
+
+_FIRST_POP, _MOST_POP = 20, 200
+_MOST_SUMS = 20  # unless there are equalities, on which only the sums find points
+_LEAST_WEIGHT = 0.05  # of the other objectives together, so that an extreme point is not dominated
+_BFGS, _SWEEP = Bfgs(), CoordinateSearch()
+
+
+@dataclass
+class ParetoSearch:
+    """All that is remembered between stages."""
+
+    steps: list[tuple[str, Floats, int]]  # still to come: a method, its weights before scaling, and its evaluations
+    breeding: Any = None  # the state in which breeding last ended
+    weights: Floats | None = None  # of the sum under way, with the evaluations at which it began and ends
+    began: int = 0
+    until: int = 0
+    inner: Stage | None = None  # the last stage of that sum
+
+
+def next_stage(task: Task, last: Stage | None, minimise: Scheduler) -> Stage:
+    """`minimise` schedules the search of one weighted sum."""
+    if last is None:
+        evals = max(min(task.budget // 10, 30 * task.dim), 1)
+        pop = max(min(_FIRST_POP, task.budget // 4), task.batch, 2)
+        return Stage(FrontBreeding(pop=pop), None, evals, {"search": ParetoSearch(_plan(task))})
+    search: ParetoSearch = last.notes["search"]
+    if isinstance(last.algorithm, FrontBreeding):
+        search.breeding = last.state
+    if task.spent < search.until:
+        assert search.inner is not None
+        stage = search.inner = minimise(_subproblem(task, search), replace(search.inner, state=last.state))
+    elif search.steps:
+        stage = _begin_sum(task, search, minimise)
+    else:
+        return replace(_breed(task, search.breeding), notes={"search": search})
+    evals = min(stage.evals or task.budget, (search.until or task.max_evals) - task.spent)
+    return Stage(stage.algorithm, stage.state, evals, {"search": search}, search.weights)
+
+
+def _plan(task: Task) -> list[tuple[str, Floats, int]]:
+    objectives, dim, budget, space = task.outputs.objectives, task.dim, task.budget, task.space
+    even, steps = np.full(objectives, 1 / objectives), []
+    if task.noisy:
+        return []
+    if not (task.constrained or space.steps.any() or len(space.permutations)) and budget >= 20 * dim:
+        steps += [("bfgs", even, 5 * dim), ("sweep", even, min(budget // 10, 200 * dim))]
+    on_equalities = task.outputs.equality.any() and not space.discrete
+    spare = int(budget * (0.9 if on_equalities else 0.5))
+    count = min(
+        spare // (dim * (30 if task.constrained and not space.discrete else 120)), _MOST_SUMS * (1 + 24 * on_equalities)
+    )
+    others = simplex_directions(objectives, count - 1)
+    others = others[np.argsort(-others.max(axis=1), kind="stable")]
+    weights = [even, *((1 - _LEAST_WEIGHT) * others + _LEAST_WEIGHT * even)][:count]
+    return steps + [("auto", each, spare // len(weights)) for each in weights]
+
+
+def _begin_sum(task: Task, search: ParetoSearch, minimise: Scheduler) -> Stage:
+    method, shares, evals = search.steps.pop(0)
+    values = task.front(_MOST_POP)[1][:, : len(shares)]
+    if method != "auto" or len(values) <= len(shares):  # the front is too young to show the ranges
+        contest = search.breeding.contest
+        values = np.vstack([values, contest.values.T[: len(contest.parents)]])
+    halves = values[np.isfinite(values).all(axis=1)] / 2
+    ranges = np.ptp(halves, axis=0) if len(halves) else np.zeros(len(shares))
+    search.weights = shares / np.where(ranges > 1e-300, ranges, np.abs(halves).max(axis=0, initial=1e-100))
+    search.began, search.until = task.spent, task.spent + evals
+    sub = _subproblem(task, search)
+    if method == "auto":
+        search.inner = minimise(sub, None)
+        return search.inner
+    local: Any = _BFGS if method == "bfgs" else _SWEEP
+    search.until = 0  # it has one stage
+    return Stage(local, local.begin(sub, sub.best_point, sub.best_cost), evals)
+
+
+def _subproblem(task: Task, search: ParetoSearch) -> Task:
+    """The task as it would be if the weighted sum were the whole run."""
+    until, weights = min(search.until, task.max_evals), search.weights
+    sub = replace(task, max_evals=until - search.began, spent=task.spent - search.began, budget=until - task.spent)
+    points, outputs = task.front(None)
+    if not len(points) or weights is None:
+        return sub
+    costs = outputs[:, : len(weights)] @ weights
+    best = costs.argmin()
+    outputs[best, : len(weights)] = costs[best]
+    return replace(sub, best_point=points[best], best_cost=float(costs[best]), best_outputs=outputs[best])
+
+
+def _breed(task: Task, last: Any) -> Stage:
+    """From the front and, where that is too small, the last population. The next such stage has more parents."""
+    objectives, contest = task.outputs.objectives, last.contest
+    pop = min(max(int(math.sqrt(task.spent * (objectives - 1))), _FIRST_POP), _MOST_POP)
+    points, outputs = task.front(pop)
+    values = outputs[:, :objectives]
+    is_new = ~(contest.values.T[contest.mates, None] == values).all(axis=2).any(axis=1)
+    rows = np.concatenate([contest.mates[is_new], contest.mates])[: pop - len(points)]
+    costs = np.concatenate([np.zeros(len(points)), contest.cost[rows] * (contest.cost[rows] >= INFEASIBLE)])
+    points, values = np.vstack([points, contest.parents[rows]]), np.vstack([values, contest.values.T[rows]])
+    breeding = FrontBreeding(pop=len(points))
+    state = breeding.begin(task, points, values, costs, last.learned.copy())
+    return Stage(breeding, state, max(task.spent // 2, 100), weights=np.zeros(objectives))
