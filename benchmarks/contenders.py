@@ -40,6 +40,7 @@ def pygmo(load, algo, native=False):
     # Its C++ functions: Rastrigin unshifted, and Rosenbrock as the nearest to a sphere.
     problem = {30: pygmo.rastrigin, 1000: pygmo.rosenbrock}[len(load.lower)](len(load.lower)) if native else Wrapped()
     name, options = {
+        "abc": ("bee_colony", {"limit": POP * len(load.lower)}),
         "aco": ("gaco", {"ker": POP}),
         "cmaes": ("cmaes", {"ftol": 0, "xtol": 0, "force_bounds": True}),
         "de": ("de", {"ftol": 0, "xtol": 0}),
@@ -125,7 +126,13 @@ def niapy(load, algo):
     class Wrapped(Problem):
         _evaluate = staticmethod(load.scalar)
 
-    kind = {"bat": basic.BatAlgorithm, "cuckoo": basic.CuckooSearch, "firefly": basic.FireflyAlgorithm}[algo]
+    kind = {
+        "abc": basic.ArtificialBeeColonyAlgorithm,
+        "bat": basic.BatAlgorithm,
+        "cuckoo": basic.CuckooSearch,
+        "firefly": basic.FireflyAlgorithm,
+        "hho": basic.HarrisHawksOptimization,
+    }[algo]
 
     def run(budget, seed):
         task = Task(Wrapped(len(load.lower), load.lower, load.upper), max_evals=min(budget, SLOW_BUDGET))
@@ -139,14 +146,19 @@ def mealpy(load, algo):
     import mealpy
 
     kind = {
+        "abc": mealpy.ABC.OriginalABC,
         "aco": partial(mealpy.ACOR.OriginalACOR, sample_count=POP),
         "bat": mealpy.BA.OriginalBA,
         "cuckoo": mealpy.CSA.OriginalCSA,
         "de": mealpy.DE.OriginalDE,
         "ga": mealpy.GA.BaseGA,
         "gwo": mealpy.GWO.OriginalGWO,
+        "hho": mealpy.HHO.OriginalHHO,
+        "jade": mealpy.DE.JADE,
+        "jso": mealpy.SHADE.L_SHADE,  # its nearest
         "lshade": mealpy.SHADE.L_SHADE,
         "pso": mealpy.PSO.OriginalPSO,
+        "woa": mealpy.WOA.OriginalWOA,
     }[algo]
     problem = {"obj_func": load.scalar, "bounds": mealpy.FloatVar(load.lower, load.upper), "log_to": None}
 

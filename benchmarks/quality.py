@@ -4,7 +4,7 @@
 
 Each cell is a set of runs with that budget, in evaluations for each coordinate. With --cut, the smaller budgets are
 read from the runs with the largest. With 5 instances, differences under 0.02 are noise. The peers `pycma` (BIPOP),
-`minionpy-jso` and `minionpy-lshade` run where they are installed, with their defaults.
+`minionpy-jade`, `minionpy-jso` and `minionpy-lshade` run where they are installed, with their defaults.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def minionpy(algo, fun, dim, budget, rng):
         minionpy.Minimizer(fun, [(-5, 5)] * dim, algo=algo, maxevals=budget, seed=int(rng.integers(2**31))).optimize()
 
 
-PEERS = {"pycma": pycma} | {f"minionpy-{algo}": partial(minionpy, algo) for algo in ("jso", "lshade")}
+PEERS = {"pycma": pycma} | {f"minionpy-{algo}": partial(minionpy, algo) for algo in ("jade", "jso", "lshade")}
 
 
 class Finished(Exception):

@@ -16,6 +16,7 @@ from pathlib import Path
 
 WORKLOADS = ["cocomo", "rastrigin", "sphere"]
 ALGORITHMS = ["aco", "bat", "haco-ba", "ga", "pso", "gwo", "cuckoo", "de", "lshade", "cmaes", "firefly"]
+ALGORITHMS += ["abc", "woa", "hho", "jade", "jso"]
 SAME_OBJECTIVE = "metaopt, peers' objective"
 
 # Library: its algorithms, and the workloads that it is timed on. SciPy, pymoo and pycma are slower than these.
@@ -24,12 +25,12 @@ FIELD = {
     SAME_OBJECTIVE: (ALGORITHMS, WORKLOADS),
     "evosax": (["pso", "ga", "de", "cmaes"], WORKLOADS),
     "evosax, 30 runs at once": (["pso", "ga", "de", "cmaes"], ["cocomo"]),
-    "pygmo": (["aco", "ga", "pso", "gwo", "de", "cmaes"], WORKLOADS),
-    "pygmo, C++ objective": (["aco", "ga", "pso", "gwo", "de", "cmaes"], ["rastrigin", "sphere"]),
+    "pygmo": (["abc", "aco", "ga", "pso", "gwo", "de", "cmaes"], WORKLOADS),
+    "pygmo, C++ objective": (["abc", "aco", "ga", "pso", "gwo", "de", "cmaes"], ["rastrigin", "sphere"]),
     "fcmaes": (["de", "cmaes"], WORKLOADS),
-    "minionpy": (["de", "lshade"], WORKLOADS),
-    "niapy": (["bat", "cuckoo", "firefly"], WORKLOADS),
-    "mealpy": (["aco", "bat", "ga", "pso", "gwo", "cuckoo", "de", "lshade"], WORKLOADS),
+    "minionpy": (["abc", "de", "jade", "jso", "lshade"], WORKLOADS),
+    "niapy": (["abc", "bat", "cuckoo", "firefly", "hho"], WORKLOADS),
+    "mealpy": ([algo for algo in ALGORITHMS if algo not in ("haco-ba", "cmaes", "firefly")], WORKLOADS),
 }
 TOO_SLOW = {("cmaes", "sphere"), ("mealpy", "aco", "sphere")}  # a matrix of a million cells; minutes a run
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")} | {

@@ -39,6 +39,18 @@ def midpoint_repair(start: float, end: float) -> float:
 
 
 @kernel
+def keep_best(best: Floats, best_cost: float, points: Floats, costs: Floats) -> float:
+    """Copy the best of the first `len(costs)` points to `best` if it beats `best_cost`. Returns the lower cost."""
+    found = -1
+    for i in range(len(costs)):
+        if costs[i] < best_cost:
+            found, best_cost = i, costs[i]
+    if found >= 0:
+        copy_row(best, points[found])
+    return best_cost
+
+
+@kernel
 def roulette(wheel: Floats, u: float) -> int:
     """Roulette-wheel selection: the index at which a uniform draw falls among cumulative weights."""
     threshold, first, left = u * wheel[-1], 0, len(wheel)

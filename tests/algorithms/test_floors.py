@@ -92,6 +92,22 @@ FLOORS = {
         "archive": "lshade:archive=0",
         "pbest": "lshade:greed=1",
     },
+    ("jade", ROSENBROCK, 20_000, 1e-13): {
+        "adaptation": "jade:adaptation=0",
+        "archive": "jade:archive=0",
+        "pbest": "jade:greed=1",
+    },
+    ("jso", ROSENBROCK, 30_000, 1e-10): {
+        "schedules": undone("jso", no_schedule),
+        "memory": undone("jso", lambda s: np.copyto(s.memory[:-1], (0.3, 0.8))),
+        "archive": "jso:archive=0",
+        "pbest": "jso:greed=1",
+    },
+    ("abc", SPHERE, 2000, 15): {"onlookers": undone("abc", holding(phase=0, bees=20))},
+    ("abc:pop=3", "rastrigin:dim=3", 5000, 0.5): {"scouts": "abc:pop=3,limit=1e9"},
+    ("woa", "sphere:dim=5", 5000, 20): {"encircling": "woa:exploration=0", "spiral": "woa:spiral=10"},
+    ("woa", "sphere:dim=5,shift=false", 2000, 1e-7): {"falling a": undone("woa", no_schedule)},
+    ("hho", SPHERE, 10_000, 50): {"flights": undone("hho", holding(misses=0)), "falling E": undone("hho", no_schedule)},
     ("firefly", SPHERE, 5000, 1): {
         "noise": "firefly:noise=0",
         "fading": "firefly:fade=1",

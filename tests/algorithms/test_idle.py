@@ -12,6 +12,7 @@ from metaopt.plugins import registry
 from metaopt.testing.recording import record
 
 NAMES = ["aco", "bat", "cuckoo", "de", "firefly", "ga", "gwo", "haco-ba", "lshade", "pso", "strawberry"]
+NAMES += ["hho", "jade", "jso", "woa"]
 
 
 def ends(parameter):

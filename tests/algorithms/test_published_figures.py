@@ -32,3 +32,17 @@ def test_de_converges_at_the_pace_of_scipys():
     ]
     ours = median_of("fun", problem, "de:pop=50", max_evals=5000)
     assert np.log10(ours) == pytest.approx(np.log10(np.median(theirs)), abs=0.7)
+
+
+@pytest.mark.parametrize("algo", ["woa", "hho"])
+def test_whales_and_hawks_reach_their_papers_zero_on_rastrigin_at_the_origin_and_only_there(algo):
+    assert median_of("fun", "rastrigin:dim=30,shift=false", algo, max_evals=15_000) < 1e-12
+    assert median_of("fun", "rastrigin:dim=30", algo, max_evals=15_000) > 50
+
+
+def test_jso_converges_at_the_pace_of_minionpys():
+    minionpy, problem = pytest.importorskip("minionpy"), metaopt.problem("sphere:dim=10")
+    whole = {"algo": "jSO", "maxevals": 8000, "options": {"x_tol": -1.0}}
+    runs = (minionpy.Minimizer(lambda x: problem(x).tolist(), [(-100, 100)] * 10, seed=s, **whole) for s in range(7))
+    theirs = np.median([run.optimize().fun for run in runs])
+    assert np.log10(median_of("fun", problem, "jso", max_evals=8000)) == pytest.approx(np.log10(theirs), abs=1)

@@ -203,3 +203,138 @@ def test_cuckoos_fly_by_mantegnas_steps_then_move_three_quarters_of_their_coordi
     s.now.phase = 1
     kind.ask(s, rng, 0.0)
     assert (s.trial != s.nests).mean() == pytest.approx(0.75, abs=0.02)
+
+
+def pbest_trials(s, pop, elite, pull=1.0):
+    """Current-to-pbest/1/bin with the F and CR that `ask` drew. For each trial, the leaders that can explain it."""
+    members, found = s.members[:pop], []
+    pool, leaders = np.vstack([members, s.replaced[: s.now.stored]]), s.cost[:pop].argsort()[:elite]
+    for i, (x, y, weight) in enumerate(zip(members, s.trial, s.drawn[:, 0], strict=False)):
+        v = x + pull * weight * (members[leaders, None, None] - x) + weight * (members[:, None] - pool)
+        v = np.where(v < 0, x / 2, np.where(v > 1, (x + 1) / 2, v))
+        fits = np.argwhere((abs(v - y) < 1e-13)[..., y != x].all(axis=-1))
+        found.append([(leaders[k], b) for k, a, b in fits if len({i, a, b}) == 3])
+    return found
+
+
+def test_jade_mutates_toward_one_of_the_best_and_moves_its_means_by_equations_9_and_11():
+    kind, s, rng = after(3, "jade:pop=20,greed=0.2")
+    means, parents, before = s.memory[0].copy(), s.members.copy(), s.cost.copy()
+    kind.ask(s, rng, 0.9)
+    explained = pbest_trials(s, 20, elite=4)
+    assert all(explained) and any(all(b >= 20 for _, b in each) for each in explained)
+    weights, rates = s.drawn[:3, :2].T
+    kind.tell(s, before - np.array([3.0, 1, 2, 0, *[-1] * 16]))
+    assert s.memory[0] == pytest.approx(0.9 * means + 0.1 * np.array([weights @ weights / weights.sum(), rates.mean()]))
+    assert np.array_equal(s.members, np.vstack([s.trial[:3], parents[3:]]))
+
+
+def test_jade_draws_f_from_a_cauchy_and_cr_from_a_normal_distribution():
+    kind, s, rng = after(0, "jade:pop=4000")
+    kind.ask(s, rng, 0.0)
+    cauchy = stats.cauchy(0.5, 0.1).rvs(8000, random_state=0)
+    assert stats.ks_2samp(s.drawn[:, 0], cauchy[cauchy > 0].clip(max=1)).pvalue > 0.001
+    assert stats.kstest(s.drawn[:, 1], "norm", (0.5, 0.1)).pvalue > 0.001
+
+
+@pytest.mark.parametrize(
+    ("spent", "pop", "elite", "pull", "least_rate", "most_weight"),
+    [(0.1, 58, 14, 0.7, 0.7, 0.7), (0.3, 46, 10, 0.8, 0.6, 0.7), (0.55, 31, 6, 1.2, 0, 0.7), (0.65, 25, 4, 1.2, 0, 1)],
+)
+def test_jso_follows_its_schedules(spent, pop, elite, pull, least_rate, most_weight):
+    kind, s, rng = after(2, "jso:pop=64")
+    s.memory[:2] = 0.95, -1.0
+    assert kind.ask(s, rng, spent) == pop
+    assert (s.drawn[:pop, 0].max(), s.drawn[:pop, 1].min()) == (most_weight, least_rate)
+    explained = pbest_trials(s, pop, elite, pull)
+    assert all(explained) and not all(pbest_trials(s, pop, elite - 2, pull))
+    assert spent > 0.5 or all(any(leader != i for leader, _ in each) for i, each in enumerate(explained))
+
+
+def test_jso_moves_a_slot_halfway_to_the_lehmer_means_and_never_the_last():
+    kind, s, rng = after(0, "jso:pop=20,memory=2")
+    kind.ask(s, rng, 0.0)
+    gains, drawn = np.array([3.0, 1, 2, *[-1] * 17]), s.drawn[:3, :2].copy()
+    expected = [(np.array([0.3, 0.8]) + gains[:3] @ drawn**2 / (gains[:3] @ drawn)) / 2, [0.9, 0.9]]
+    for _ in range(2):
+        kind.tell(s, s.cost - gains)
+        assert s.memory == pytest.approx(np.array(expected))
+
+
+def test_a_whale_spirals_encircles_or_searches_in_the_problems_coordinates():
+    kind, s, rng = after(2, "woa:pop=40", [(-1, 3)] * DIM)
+    twin, whales, best, a, moves = copy.deepcopy(rng), 4 * s.trial - 1, 4 * s.best - 1, 2 * (1 - 0.1), set()
+    for x in whales:
+        r1, r2, r3, p = uniforms(twin, 4)
+        big_a, big_c, turns = 2 * a * r1 - a, 2 * r2, (-1.1 - 1) * r3 + 1
+        moves.add(move := "spiral" if p >= 0.5 else "encircle" if abs(big_a) < 1 else "search")
+        if move == "spiral":
+            x[:] = abs(best - x) * np.exp(turns) * np.cos(2 * np.pi * turns) + best
+        else:
+            leader = best if move == "encircle" else whales[(40 * uniforms(twin, DIM)).astype(int), range(DIM)]
+            x[:] = leader - big_a * abs(big_c * leader - x)
+    kind.ask(s, rng, 0.1)
+    assert len(moves) == 3
+    assert 4 * s.trial - 1 == pytest.approx(whales)
+
+
+def test_a_hawk_takes_one_of_six_moves_in_the_problems_coordinates():
+    kind, s, rng = after(0, "hho:pop=80", [(-1, 3)] * DIM)
+    hawks, rabbit, expected, taken = 4 * s.hawks - 1, 4 * s.rabbit - 1, [], set()
+    for x, (e, coin, r1, r2, pick) in zip(hawks, coming(rng, 80, 5), strict=True):
+        energy, jump, other, mean = 2 * (2 * e - 1) * (1 - 0.2), 2 * (1 - r1), hawks[int(80 * pick)], hawks.mean(axis=0)
+        case = int(min(2 * abs(energy), 2)), coin >= 0.5
+        moves = {
+            (2, True): other - r1 * abs(other - 2 * r2 * x),
+            (2, False): rabbit - mean - r1 * (-1 + r2 * 4),
+            (1, True): rabbit - x - energy * abs(jump * rabbit - x),
+            (0, True): rabbit - energy * abs(rabbit - x),
+            (1, False): rabbit - energy * abs(jump * rabbit - x),
+            (0, False): rabbit - energy * abs(jump * rabbit - mean),
+        }
+        expected.append(moves[case])
+        taken.add(case)
+    kind.ask(s, rng, 0.2)
+    assert len(taken) == 6
+    assert 4 * s.trial - 1 == pytest.approx(np.array(expected))
+
+
+def test_a_hawk_whose_dive_fails_stays_and_tries_a_levy_flight():
+    kind, s, rng = after(0, "hho:pop=3000", [(-1, 3)] * DIM)
+    kind.ask(s, rng, 0.6)
+    hawks, moved, dives, before = s.hawks.copy(), s.trial.copy(), s.dives.copy(), s.cost.copy()
+    kind.tell(s, before + 1)
+    assert np.array_equal(s.hawks, np.where(dives[:, None], hawks, moved))
+    rows = kind.ask(s, rng, 0.6)
+    assert rows == dives.sum()
+    draw = np.random.default_rng(0)
+    flights = draw.random(9000) * 0.6966 * draw.normal(size=9000) / abs(draw.normal(size=9000)) ** (1 / 1.5)
+    assert stats.ks_2samp(4 * (s.trial[:rows] - moved[dives]).ravel(), flights).pvalue > 0.001
+    better = np.arange(rows) % 2 == 0
+    kind.tell(s, before[dives] + 1 - 2 * better)
+    assert np.array_equal(s.hawks[dives], np.where(better[:, None], s.trial[:rows], hawks[dives]))
+    assert kind.ask(s, rng, 0.6) == 3000
+
+
+def test_a_cycle_of_bees_is_employed_ones_then_as_many_onlookers_then_a_scout():
+    pop = 3000
+    kind, s, rng = after(0, f"abc:pop={pop},limit=3")
+    s.cost[:] = np.tile([-1.0, 0.0, 3.0], pop // 3)  # fitness 2, 1 and 1/4
+    assert kind.ask(s, rng, 0.0) == pop
+    expected, bees, (_, j, k, u) = s.sources.copy(), np.arange(pop), s.draws.T
+    j, k = (j * DIM).astype(int), (k * (pop - 1)).astype(int)
+    expected[bees, j] += (2 * u - 1) * (s.sources[bees, j] - s.sources[k + (k >= bees), j])
+    assert s.trial == pytest.approx(expected)
+
+    passes = []
+    kind.tell(s, s.cost.copy())  # a tie is a failure
+    while sum(map(len, passes)) < pop:
+        passes.append(s.visited[: kind.ask(s, rng, 0.0)].copy())
+        kind.tell(s, s.cost[passes[-1]])
+    assert sum(map(len, passes)) == pop
+    assert np.bincount(passes[0] % 3) / (pop / 3) == pytest.approx(0.1 + 0.9 * np.array([2, 1, 0.25]) / 2, abs=0.04)
+
+    assert kind.ask(s, rng, 0.0) == 1 and s.failures[0] == 3
+    kind.tell(s, np.array([1e9]))
+    assert (s.cost[0], s.failures[0], s.sources[0].tolist()) == (1e9, 0, s.trial[0].tolist())
+    assert kind.ask(s, rng, 0.0) == pop
