@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -150,6 +150,8 @@ def _read_objectives(given: Any, maximize: bool) -> dict[str, str]:
 
 class Recipe(Plugin):
     """A registered problem: its parameters, and how to build it from them."""
+
+    suite: ClassVar[Mapping[str, str]] = {}  # the lists that an experiment takes for parameters that are not given
 
     def build(self) -> Problem:
         raise NotImplementedError

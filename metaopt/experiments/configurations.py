@@ -153,14 +153,15 @@ def _or_default(given: Any, role: str) -> list[Any]:
 
 
 def _expand(given: Any, kind: Any, create: Any) -> _Expansion:
-    """A spec with lists or ranges, as in `bbob:function=1..24`, is every combination."""
+    """A spec with lists or ranges, as in `bbob:function=1..24`, is every combination. So is a suite's name."""
     if isinstance(given, kind):
         return _Expansion(1, [_from_object(given)])
     if not isinstance(given, str):
         wanted = "an Algorithm" if kind is Algorithm else "a Problem, such as metaopt.Problem(fun, bounds)"
         raise InputError(f"expected a spec or {wanted}, not {given!r:.80}")
     name, written = parse_spec(given)
-    declared = Configuration(create(name), name, {}).parameters
+    plain = create(name)
+    declared, written = Configuration(plain, name, {}).parameters, {**getattr(plain, "suite", {}), **written}
     listable = {key for key, each in declared.items() if each.type is not str or each.choices}
     options = [
         _listed_values(key, text) if key in listable else _listed_files(create, name, key, text)

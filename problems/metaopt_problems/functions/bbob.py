@@ -9,6 +9,7 @@ of function 13 gains an axis for each 40 coordinates.
 
 import math
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Bbob(Recipe):
     function: int = param(1, "which of the 24", low=1, high=24)
     dim: int = param(10, "number of coordinates", low=2, high=MAX_DIM, tune=(2, 40), log=True)
     instance: int = param(1, "which shift, rotation and best value", low=1, high=200_000)
+
+    suite: ClassVar = {"function": "1..24"}
 
     def check(self) -> None:
         if self.dim > MAX_ROTATED_DIM and self.function not in _UNROTATED:
