@@ -71,15 +71,13 @@ def _named(name: str) -> list[dict[str, Any]]:
 
 def _in_file(name: str) -> list[dict[str, Any]]:
     """The algorithms that a file defines or, failing those, the options with which its function is solved."""
-    from metaopt.plugins.algorithm_file import algorithm_class, algorithms_in
+    from metaopt.plugins.algorithm_file import algorithm_class, algorithms_in, names_an_algorithm
     from metaopt.plugins.user_file import UserFile
 
-    path, wanted = split_source(name)
-    module = load_module(path) if path.is_file() else None
-    defined = algorithms_in(module) if module else []
-    if not defined or (wanted in vars(module) and wanted not in defined):
+    if not names_an_algorithm(name):
         return [describe("problems", name, UserFile)]
-    sources = [name] if wanted else [f"{name.removesuffix(':')}:{each}" for each in defined]
+    path, wanted = split_source(name)
+    sources = [name] if wanted else [f"{name.removesuffix(':')}:{each}" for each in algorithms_in(load_module(path))]
     return [describe("algorithms", source, algorithm_class(source)) for source in sources]
 
 

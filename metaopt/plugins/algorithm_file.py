@@ -23,6 +23,14 @@ def algorithms_in(module: ModuleType) -> list[str]:
     ]
 
 
+def names_an_algorithm(source: str) -> bool:
+    """Whether `file.py:name` is meant as an algorithm, and not as a problem. This runs the file."""
+    path, name = split_source(source)
+    module = load_module(path) if path.is_file() else None
+    defined = algorithms_in(module) if module else []
+    return bool(defined) and (name in defined or name not in vars(module))
+
+
 def algorithm_class(source: str) -> type[Algorithm]:
     """The class that `mine.py:Mine` names, or the only algorithm in `mine.py`."""
     path, name = split_source(source)

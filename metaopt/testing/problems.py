@@ -30,7 +30,8 @@ def _points(problem: Problem) -> Floats:
     return from_unit(problem.space, shares)
 
 
-def _values(given: Given) -> Floats:
+def sampled_values(given: Given) -> Floats:
+    """The outputs of the problem, built anew, at a few points."""
     problem = _recipe(given).build()
     return problem.outputs(_points(problem))
 
@@ -44,7 +45,7 @@ def is_described(given: Given) -> None:
 
 
 def has_finite_values(given: Given) -> None:
-    require(np.isfinite(_values(given)).any(), "no point of the box gave a finite value")
+    require(np.isfinite(sampled_values(given)).any(), "no point of the box gave a finite value")
 
 
 def values_each_point_alone(given: Given) -> None:
@@ -67,7 +68,7 @@ def leaves_the_points_unchanged(given: Given) -> None:
 
 
 def is_the_same_in_another_process(given: Given) -> None:
-    same = np.array_equal(_values(given), in_another_process(_values, given), equal_nan=True)
+    same = np.array_equal(sampled_values(given), in_another_process(sampled_values, given), equal_nan=True)
     require(same, "built again from the same parameters, it gave other values")
 
 

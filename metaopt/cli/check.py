@@ -1,0 +1,79 @@
+"""`metaopt check`: an algorithm or a problem against the contract in `metaopt.testing`."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from metaopt.cli.output import json_option, print_json, say
+from metaopt.cli.words import read_words
+from metaopt.core.entry_points import ALGORITHMS, PROBLEMS, registered
+from metaopt.core.spec import names_a_file, parse_spec
+from metaopt.errors import InputError, InputWarning, unknown
+from metaopt.plugins import registry
+from metaopt.plugins.user_code import explain, split_source
+
+Check = Callable[[Any], object]
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="SPEC [--PARAMETER VALUE]...")
+@json_option
+def check(words: tuple[str, ...], as_json: bool) -> None:
+    """Test an algorithm or a problem of your own against the contract that the built-in ones keep.
+
+    SPEC is a class or a function in a file, or an installed plugin. Each check gets a line, and the exit status is 1 if
+    any fails. A problem is evaluated a few hundred times.
+
+    \b
+    metaopt check mine.py:Mine
+    metaopt check model.py:cost --bounds=-5:5 --dim 10
+    """
+    spec, settings = read_words(words)
+    if spec is None:
+        raise click.UsageError("name what to check, as in `metaopt check mine.py:Mine`")
+    plugin, trial, checks = _contract(spec, settings)
+    name = parse_spec(spec)[0]
+    if fault := _fault(trial, plugin, name):  # it would fail every check alike
+        raise InputError(fault)
+    faults = {}
+    for each in checks:
+        faults[each.__name__] = fault = _fault(each, plugin, name)
+        if not as_json:
+            title = each.__name__.replace("_", " ")
+            say(f"FAILED  {title}: {fault}" if fault else f"ok      {title}")
+    failed = sum(map(bool, faults.values()))
+    if as_json:
+        listed = [{"name": title, "passed": not fault, "fault": fault or None} for title, fault in faults.items()]
+        print_json({"spec": plugin.spec, "passed": not failed, "checks": listed})
+    else:
+        say(f"\n{plugin.spec} " + (f"fails {failed} of the" if failed else "passes all") + f" {len(faults)} checks.")
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+def _contract(spec: str, settings: dict[str, str]) -> tuple[Any, Check, Sequence[Check]]:
+    """The plugin that a spec names, the plainest use of it, and its checks."""
+    from metaopt import testing
+    from metaopt.plugins.algorithm_file import names_an_algorithm
+    from metaopt.testing import problems, recording
+
+    name = parse_spec(spec)[0]
+    if names_an_algorithm(name) if names_a_file(name) else name in registered(ALGORITHMS):
+        return registry.algorithm(spec, **settings), recording.record, testing.ALGORITHM_CHECKS
+    if names_a_file(name) or name in registered(PROBLEMS):
+        return registry.recipe(spec, **settings), problems.sampled_values, testing.PROBLEM_CHECKS
+    raise unknown("algorithm or problem", name, [*registered(ALGORITHMS), *registered(PROBLEMS)])
+
+
+def _fault(check: Check, plugin: Any, name: str) -> str:
+    """What is wrong, or nothing. An exception in the user's file is named by its line."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # the checks' odd inputs are meant
+            warnings.simplefilter("ignore", RuntimeWarning)
+            check(plugin)
+    except Exception as error:
+        says_why = isinstance(error, AssertionError | InputError) and str(error)
+        return says_why or str(explain(error, split_source(name)[0].absolute()))
+    return ""
