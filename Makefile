@@ -12,6 +12,7 @@ test: .venv/test/ready
 lint: .venv/test/ready
 	.venv/test/bin/ruff check .
 	.venv/test/bin/ruff format --check .
+	.venv/test/bin/lint-imports
 	.venv/test/bin/mypy
 
 .venv/test/ready: EXTRAS = [test]

@@ -89,8 +89,8 @@ class Algorithm(Plugin):
     cube in place and evaluates them. `tell(state, costs)` then gets one finite cost for each row: lower is better.
 
     A state that has the field `outputs`, with a row of `task.outputs.width` cells for each row of `trial`, also gets
-    the objectives or residuals and the constraint values there, before each `tell`. Its points are then evaluated as
-    proposed, and not moved onto the linear constraints.
+    the objectives or residuals and the constraint values there, before each `tell`. Unless it solves several
+    objectives, its points are then evaluated as proposed, and not moved onto the linear constraints.
 
     If both are compiled, the whole loop is. Otherwise they are called as plain Python.
     """

@@ -33,6 +33,8 @@ class Result:
     row: Floats = field(repr=False)  # x as a row of numbers, with a choice's index
     failure: str = field(default="", repr=False)  # why it is no success
     failures: dict[str, int] = field(default_factory=dict, repr=False)  # by kind: "error", "crash" or "timeout"
+    generations: int = field(default=0, repr=False)  # that were completed, samples included
+    worst_violation: float = field(default=0.0, repr=False)  # of any one constraint
     fun_stderr: float | None = None  # with noise, `fun` is a mean of fresh evaluations, and this its standard error
     # Of a least-squares fit, if the run could spare two evaluations for each parameter at its end:
     stderr: Any = None  # shaped like x; inf where the data leave a parameter free, and NaN on a bound

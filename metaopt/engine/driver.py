@@ -14,10 +14,11 @@ from metaopt.core.limits import MAX_EVALS, MAX_POP
 from metaopt.core.problem import Problem
 from metaopt.core.random import make_rng
 from metaopt.core.spaces.encoding import chunk_rows, decoder, from_unit
-from metaopt.engine import front, loop, memory, scoring
+from metaopt.engine import loop
 from metaopt.engine.constraints.limits import Constraint
 from metaopt.engine.constraints.linear import fill_linear, project, read_linear
-from metaopt.engine.layout import TYPICAL_POINTS, RecordLayout
+from metaopt.engine.records import front, memory, scoring
+from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout
 from metaopt.errors import InputError
 
 DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
@@ -237,7 +238,8 @@ class Driver:
         if self.sifting or len(outputs):
             rate = self._bind(scoring.rate, self.layout.scoring, loop.RATE)
         parts = self.now, self.generation, self.layout.scoring, self.best, self.rng, trial, outputs, ticker.counter
-        projects = NOTHING if len(outputs) else self._project
+        follows_slopes = len(outputs) and self.algorithm and "objectives" not in self.algorithm.solves
+        projects = NOTHING if follows_slopes else self._project
         closures = ask, tell, self._decode, projects, self._fill_linear, sift, recall, rate, gather
         self._pins.append(Pinned(loop.Loop(*parts, self._chunk, *closures)))
         self._advance = self._pins[-1].caller(loop.advance, loop.ADVANCE)

@@ -14,7 +14,7 @@ from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, make_rng
-from metaopt.engine.scoring import Incumbent, Scoring, keep
+from metaopt.engine.records.scoring import Incumbent, Scoring, keep
 
 # Why `advance` returned, unless it is to say how many points wait for their records.
 STAGE_OVER, NEEDS_PYTHON, NEEDS_ROOM, BUDGET, TARGET, PATIENCE, EXHAUSTED = range(0, -7, -1)
@@ -28,6 +28,7 @@ COUNTERS = scalars(
     patience=0,
     unseen=-1,  # points of the space that are not in memory; negative if they are not counted
     room=0,  # for more points, in the memory and in the front
+    generations=0,
     stage_start=0,
     stage_evals=0,
     repeats=0,
@@ -127,6 +128,7 @@ def _take(loop: Loop, points: Floats) -> None:
 def _close(loop: Loop) -> int:
     """Complete a generation's costs and outputs, or return why the search ends with it."""
     now, best, generation = loop.now, loop.best.now, loop.generation
+    now.generations += 1
     if best.cost < INFEASIBLE and best.value <= now.target:
         return TARGET
     now.room -= now.queued

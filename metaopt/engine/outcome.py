@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core.algorithm import Algorithm
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result, Status
-from metaopt.engine.front import MOST_RETURNED, Front, members
-from metaopt.engine.noise import Judgement
-from metaopt.engine.scoring import Incumbent
-from metaopt.engine.settings import Settings
-from metaopt.engine.uncertainty import Uncertainty
+from metaopt.engine.closing.noise import Judgement
+from metaopt.engine.records.front import MOST_RETURNED, Front, members
+from metaopt.engine.records.scoring import Incumbent, worst_violation
+from metaopt.engine.stages import Stages
 from metaopt.errors import InputWarning
 
 _REASONS = {
@@ -30,21 +28,11 @@ _REASONS = {
 _PLURALS = {"error": "errors", "crash": "crashes", "timeout": "timeouts"}
 
 
-def describe(
-    problem: Problem,
-    algorithm: Algorithm,
-    settings: Settings,
-    status: Status,
-    nfev: int,
-    best: Incumbent,
-    judgement: Judgement | None,
-    noisy: bool,
-    uncertainty: Uncertainty | None,
-) -> Result:
+def describe(problem: Problem, stages: Stages, status: Status, nfev: int, best: Incumbent) -> Result:
+    settings, noisy, driver = stages.settings, stages.noisy, stages.driver
+    judgement, uncertainty = stages.closing.judgement, stages.closing.uncertainty
     sign, now = float(problem.signs[0]), best.now
-    answer = judgement or Judgement(
-        best.point, float(now["cost"]), float(now["value"]), float(now["violation"]), math.nan
-    )
+    answer = judgement or Judgement(best.point, best.record, *now.item()[:3], math.nan)
     history = best.history[: now["entries"]]
     if len(history) and history[-1, 0] < nfev:
         history = np.concatenate([history, [[nfev, history[-1, 1]]]])
@@ -60,12 +48,14 @@ def describe(
         status=status,
         message="; ".join(filter(None, [_REASONS[status].format_map(vars(settings)), failure or luck, *remarks])),
         seed=settings.seed,
-        algo=algorithm.spec,
+        algo=stages.algorithm.spec,
         feasible=answer.cost < INFEASIBLE,
         violation=answer.violation,
         history=history * (1.0, sign),
         row=row,
         failure=failure,
+        generations=int(driver.now["generations"]),
+        worst_violation=answer.violation and worst_violation(driver.layout.scoring, answer.record),
         fun_stderr=answer.stderr if noisy else None,
         **(uncertainty.fields(problem.space) if uncertainty else {}),
     )

@@ -14,10 +14,11 @@ from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result, Status
-from metaopt.engine import loop, noise, outcome
+from metaopt.engine import loop, outcome
+from metaopt.engine.closing import noise
 from metaopt.engine.constraints.limits import read_constraints
 from metaopt.engine.driver import Driver
-from metaopt.engine.layout import TYPICAL_POINTS
+from metaopt.engine.records.layout import TYPICAL_POINTS
 from metaopt.engine.settings import Settings
 from metaopt.engine.stages import Stages
 
@@ -70,7 +71,7 @@ class Run:
 
     @property
     def _parts(self) -> tuple[Any, ...]:
-        return self, self.stages, self.driver
+        return self, self.stages, self.stages.closing, self.driver
 
     def restore(self, snapshot: list[dict[str, Any]]) -> None:
         """Bring a new run, made with the same settings, to a snapshot."""
@@ -110,8 +111,7 @@ class Run:
         driver, best, front = self.driver, self.driver.best, self.driver.front
         if ids := sorted(self.early):
             best, front = driver.kept_with(driver.generation.points[ids], driver.generation.records[ids])
-        about = self.problem, self.algorithm, self.settings, self.status, self.nfev
-        result = outcome.describe(*about, best, self.stages.judgement, bool(self.stages.noisy), self.stages.uncertainty)
+        result = outcome.describe(self.problem, self.stages, self.status, self.nfev, best)
         result = result if front is None else outcome.with_front(result, self.problem, best, front)
         return outcome.with_failures(result, self.failures, self.first_failure) if self.failures else result
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.core.parameters import Parameter
 from metaopt.core.result import Result
 from metaopt.engine.solve import minimize
 from metaopt.errors import InputError, unknown
 
-_OPTIONS = ("algo", "max_evals", "seed", "vectorized", "integrality", "target", "max_time", "workers")
-_UNUSED = ("jac", "hess", "hessp", "tol", "disp")  # SciPy passes these to every method
+_OPTIONS = {*inspect.signature(minimize).parameters, "maxfev", "maxiter"} - {"fun", "bounds", "x0", "objectives"}
+_UNUSED = "jac", "hess", "hessp", "tol", "disp"  # SciPy passes these to every method
+_MAXITER = Parameter("maxiter", int, True, None, low=0)
+_STOPPED_BY_CALLBACK = 99  # SciPy's status
 
 
 def scipy_method(
@@ -25,27 +28,49 @@ def scipy_method(
 ) -> Any:
     """Use as `scipy.optimize.minimize(fun, x0, method=metaopt.scipy_method, bounds=..., options={"algo": "cmaes"})`.
 
-    The options are keywords of `metaopt.minimize`; SciPy's `maxfev` stands for `max_evals`.
+    The options are keywords of `metaopt.minimize`. SciPy's `maxfev` stands for `max_evals`, and its `maxiter` limits
+    the generations after the first sample. An `x0` outside the bounds is moved onto them, as SciPy's methods do.
     """
-    from scipy.optimize import Bounds, OptimizeResult
+    from scipy.optimize import OptimizeResult
 
     if bounds is None:
         raise InputError("metaopt searches a box: give scipy.optimize.minimize finite bounds")
-    if isinstance(bounds, Bounds) and np.size(bounds.lb) == 1:
-        bounds = [(np.ravel(bounds.lb)[0], np.ravel(bounds.ub)[0])] * len(x0)
-    options = {"max_evals" if name == "maxfev" else name: options[name] for name in options if name not in _UNUSED}
-    for name in options.keys() - set(_OPTIONS):
+    options = {name: value for name, value in options.items() if name not in _UNUSED}
+    for name in options.keys() - _OPTIONS:
         raise unknown("option", name, _OPTIONS)
+    options.setdefault("max_evals", options.pop("maxfev", None))
+    maxiter, stopped = _MAXITER.convert(options.pop("maxiter", None)), []
+    pairs = _pairs(bounds, len(x0))
 
     def convert(result: Result) -> Any:
-        return OptimizeResult(vars(result), status=int(not result.success), maxcv=result.violation)
+        about = {"status": int(not result.success), "maxcv": result.worst_violation, "nit": result.generations - 1}
+        if stopped:
+            about |= {"status": _STOPPED_BY_CALLBACK, "success": False}
+        elif result.status == "callback":
+            about |= {"message": "; ".join(filter(None, [f"reached maxiter, {maxiter:,}", result.failure]))}
+        return OptimizeResult(vars(result) | about)
 
-    watch = None
-    if callback is not None:  # SciPy tells its two forms apart by the parameter's name
-        takes_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    def watch(result: Result) -> bool:
+        try:
+            if callback is not None and takes_result:
+                callback(intermediate_result=convert(result))
+            elif callback is not None:
+                callback(result.x)
+        except StopIteration:
+            stopped.append(True)
+        return bool(stopped) or (maxiter is not None and result.generations > maxiter)
 
-        def watch(result: Result) -> None:
-            callback(intermediate_result=convert(result)) if takes_result else callback(result.x)
+    # SciPy tells the two forms of callback apart by the parameter's name.
+    takes_result = callback is not None and set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    options["callback"] = None if callback is None and maxiter is None else watch
+    start = np.clip(x0, pairs[:, 0], pairs[:, 1])
+    return convert(minimize(fun, pairs, x0=start, args=args, constraints=constraints, **options))
 
-    objective = (lambda x: fun(x, *args)) if args else fun
-    return convert(minimize(objective, bounds, x0=x0, constraints=constraints, callback=watch, **options))
+
+def _pairs(bounds: Any, dim: int) -> np.ndarray:
+    """One pair serves for all the coordinates."""
+    try:
+        pairs = np.column_stack([bounds.lb, bounds.ub]) if hasattr(bounds, "lb") else np.array(list(bounds), float)
+        return np.broadcast_to(pairs, (dim, 2))
+    except (TypeError, ValueError):
+        raise InputError(f"the bounds must be one (low, high) pair, or one for each of x0's {dim} values") from None

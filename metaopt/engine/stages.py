@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.algorithm import Algorithm, Stage, Task
-from metaopt.core.arrays import Floats, Ints
+from metaopt.core.arrays import Floats
 from metaopt.core.limits import check_cells
 from metaopt.core.outputs import INVALID
 from metaopt.core.random import fill_uniform
 from metaopt.core.result import Status
-from metaopt.core.spaces.encoding import from_unit
-from metaopt.engine import front, loop, memory, noise, uncertainty
+from metaopt.engine import loop
+from metaopt.engine.closing import noise
+from metaopt.engine.closing.closing import Closing
 from metaopt.engine.constraints import equalities
 from metaopt.engine.driver import Driver
-from metaopt.engine.layout import TYPICAL_POINTS
-from metaopt.engine.scoring import rated
+from metaopt.engine.records import front, memory
+from metaopt.engine.records.known import MOST_KNOWN, Known, best_known
+from metaopt.engine.records.layout import TYPICAL_POINTS
+from metaopt.engine.records.scoring import rated
 from metaopt.engine.settings import Settings
 from metaopt.errors import InputError
 from metaopt.plugins import registry
@@ -24,8 +27,6 @@ from metaopt.plugins import registry
 _MOST_IDLE_STAGES = 1000
 _IDLE_BEFORE_UNSEEN = 3  # stages in a row with no new point, after which the engine supplies some
 _UNSEEN_AT_ONCE = 32
-_STRIDE = 2_147_483_647  # a prime, so that counting through a space visits all its points, and far apart
-_MOST_KNOWN = 2000  # points from elsewhere that wait for the next stage; the best are kept
 _SEARCH_SHARE = 0.95  # of a time limit; the rest is for the evaluations that are kept back
 _STATUS: dict[int, Status] = {
     loop.BUDGET: "budget",
@@ -40,7 +41,7 @@ class Stages:
 
     SAVED = (
         *("stage", "begun", "count", "previous", "wanted", "known", "purpose", "idle", "idle_since", "counted"),
-        *("has_x0", "noisy", "repeated", "contenders", "judgement", "ending", "finished", "finisher", "uncertainty"),
+        *("has_x0", "noisy", "repeated", "ending", "finished", "finisher"),
     )
 
     def __init__(self, algorithm: Algorithm, driver: Driver, settings: Settings) -> None:
@@ -50,17 +51,16 @@ class Stages:
         self.count = 0
         self.previous: Any = None
         self.wanted = 0  # how many points the stage starts from
-        self.known: list[tuple[Floats, Floats]] = []  # rows of the unit cube with their records, for it to start from
+        self.known: Known = []
         self.purpose = ""  # of the sample under way
         self.idle = self.idle_since = self.counted = 0
         self.has_x0 = bool(len(settings.x0))
         self.noisy: bool | None = None
-        self.repeated = self.contenders = np.zeros(0)  # what the sample under way is compared with, or made of
-        self.judgement: noise.Judgement | None = None
+        self.repeated = np.zeros(0)  # the first record of the point that checks for noise
+        self.closing = Closing(driver, settings.max_evals)
         self.ending: Status = "running"
         self.finished = False
         self.finisher = "waits" if equalities.needs_finisher(algorithm, driver) else ""  # and later "runs"
-        self.uncertainty: uncertainty.Uncertainty | None = None
         if driver.space.discrete:
             driver.use_memory()
         self.set_noisy(settings.noisy)
@@ -75,11 +75,7 @@ class Stages:
 
     @property
     def kept_back(self) -> int:
-        """Evaluations that follow the search: to judge a noisy answer, or for the standard errors of a fit."""
-        if self.noisy:  # a whole front is not judged
-            return noise.reserve(self.settings.max_evals) if self.driver.front is None else 0
-        is_fit = self.driver.layout.outputs.residuals
-        return uncertainty.reserve(self.driver.space, self.settings.max_evals) if is_fit else 0
+        return self.closing.reserve(bool(self.noisy))
 
     def keep_time(self, share: float, waiting: int) -> None:
         """With this share of the time limit spent, end the present search if something has to follow it."""
@@ -102,9 +98,7 @@ class Stages:
         space = self.driver.space
         self.known.append((space.to_unit(points)[:, space.free], records))
         self.has_x0 = True
-        trial, records, costs, outputs = self._known()
-        best = self._best_of(costs, outputs, _MOST_KNOWN)
-        self.known = [(trial[best], records[best])]
+        self.known = [best_known(self.known, self.driver.layout.scoring, MOST_KNOWN)[:2]]
 
     def go_on(self, code: int) -> int:
         """From what the driver returned to how many points wait; 0 when the run is over."""
@@ -114,10 +108,9 @@ class Stages:
 
     def _after(self, code: int) -> int:
         driver, purpose, self.purpose = self.driver, self.purpose, ""
-        if purpose in ("choose", "judge"):
-            return self._after_judging(purpose)
-        if purpose == "differences":
-            return self._after_differences()
+        if self.closing.step:
+            following = self.closing.go_on()
+            return self._finish() if following is None else following
         if code not in (loop.STAGE_OVER, loop.EXHAUSTED):
             return self._conclude(_STATUS[code])
         if purpose == "start":
@@ -202,26 +195,14 @@ class Stages:
         self.purpose = "start"
         return driver.open_sample(trial, x0)
 
-    def _known(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Rows of the unit cube, records, costs and outputs."""
-        layout = self.driver.layout
-        known = self.known or [(np.zeros((0, self.driver.space.searched.dim)), np.zeros((0, layout.width)))]
-        trial, records = known[0] if len(known) == 1 else map(np.concatenate, zip(*known, strict=True))
-        return trial, records, *rated(layout.scoring, records)
-
-    def _best_of(self, costs: Floats, outputs: Floats, count: int) -> Ints:
-        if self.driver.front is None or len(costs) <= count:
-            return costs.argsort(kind="stable")[:count]
-        return np.lexsort([front.ranks(outputs[:, : len(self.driver.front.signs)]), costs])[:count]
-
     def _begin(self) -> int:
         stage, driver = self.stage, self.driver
         assert stage is not None
         if stage.state is None:
-            trial, _, costs, outputs = self._known()
-            best = self._best_of(costs, outputs, self.wanted)
-            task = self._task(int(driver.now["stage_evals"]), sample_outputs=outputs[best])
-            stage.state, self.known = stage.algorithm.start(task, trial[best], costs[best]), []
+            nothing = np.zeros((0, driver.space.searched.dim)), np.zeros((0, driver.layout.width))
+            trial, _, costs, outputs = best_known(self.known or [nothing], driver.layout.scoring, self.wanted)
+            task = self._task(int(driver.now["stage_evals"]), sample_outputs=outputs)
+            stage.state, self.known = stage.algorithm.start(task, trial, costs), []
         self.begun, self.previous = True, None
         driver.open_stage(stage.algorithm, stage.state)
         stage.state = driver.state
@@ -243,37 +224,24 @@ class Stages:
             trial = np.empty((_UNSEEN_AT_ONCE, space.searched.dim))
             fill_uniform(driver.rng, trial)
             return driver.open_sample(trial)
-        chosen = np.zeros(0, int)
-        while not len(chosen) and self.counted < space.size:
-            numbers = np.arange(self.counted, min(self.counted + 32 * _UNSEEN_AT_ONCE, int(space.size)))
-            points, unknown = space.numbered(numbers * _STRIDE % int(space.size)), np.empty(len(numbers), bool)
-            memory.mark_unknown(driver.memory, points, unknown)  # type: ignore[arg-type]
-            chosen = np.flatnonzero(unknown)[:_UNSEEN_AT_ONCE]
-            self.counted += int(chosen[-1]) + 1 if len(chosen) else len(numbers)
-        if not len(chosen):
+        assert driver.memory is not None
+        points, self.counted = memory.next_unseen(driver.memory, space, self.counted, _UNSEEN_AT_ONCE)
+        if not len(points):
             return self._conclude("exhausted")
-        self.idle_since += len(chosen)
-        return driver.open_sample(space.to_unit(points[chosen])[:, space.free], points[chosen])
+        self.idle_since += len(points)
+        return driver.open_sample(space.to_unit(points)[:, space.free], points)
 
     def _conclude(self, status: Status) -> int:
         """End the search. Under noise its answer is then chosen and judged, and a fit gets its standard errors."""
-        driver, best = self.driver, self.driver.best
+        best = self.driver.best
         if self.finisher == "waits" and status != "target":
             return self._hand_over()
         self.ending = status if self.ending == "running" else self.ending
         spare = min(self.settings.max_evals - self.evals, self.kept_back)
         if spare < max(2, 0 if self.noisy else self.kept_back) or best.now["cost"] >= INVALID:
             return self._spend_reserve() if self.ending == "budget" and spare > 0 else self._finish()
-        driver.now["max_evals"], driver.now["target"], driver.now["patience"] = self.evals + spare, -math.inf, 0
-        if not self.noisy:
-            self.purpose, self.repeated = "differences", np.concatenate([best.point, best.record])
-            return driver.open_sample(uncertainty.probes(driver.space, best.trial, best.point), fresh=True)
-        others = self.algorithm.candidates(self.stage) if self.begun and self.stage else []
-        self.contenders = np.array([best.trial, *others][: max(spare // 4, 1)])
-        if len(self.contenders) == 1:
-            return self._open_judging(best.trial, best.point)
-        self.purpose, each = "choose", spare // 2 // len(self.contenders)
-        return driver.open_sample(self.contenders.repeat(each, axis=0), np.tile(best.point, (each, 1)), fresh=True)
+        stage = self.stage if self.noisy and self.begun else None
+        return self.closing.begin(spare, bool(self.noisy), self.algorithm.candidates(stage) if stage else [])
 
     def _hand_over(self) -> int:
         """Give the rest of the search to the finisher, with a patience of its own."""
@@ -284,35 +252,10 @@ class Stages:
             now["patience"] += self.evals - self.driver.best.now["at"]
         return self._next_stage() if self.left > 0 else self._conclude("budget")
 
-    def _after_differences(self) -> int:
-        driver, rows = self.driver, len(self.driver.sample)
-        point, record = np.split(self.repeated, [driver.space.dim])
-        if driver.now["queued"] == rows:
-            outputs = rated(driver.layout.scoring, np.vstack([record, driver.generation.records[:rows]]))[1]
-            points = np.vstack([point, from_unit(driver.space, driver.sample)])
-            self.uncertainty = uncertainty.estimate(driver.space, driver.layout.outputs, points, outputs)
-        return self._finish()
-
     def _spend_reserve(self) -> int:
         """There is nothing to judge, so the search has the whole budget after all."""
         self.driver.now["max_evals"], self.ending = self.settings.max_evals, "running"
         return self._next_stage()
-
-    def _open_judging(self, trial: Floats, point: Floats) -> int:
-        self.purpose = "judge"
-        return self.driver.open_sample(np.tile(trial, (self.left, 1)), np.tile(point, (self.left, 1)), fresh=True)
-
-    def _after_judging(self, purpose: str) -> int:
-        driver = self.driver
-        rows, groups = int(driver.now["queued"]), len(self.contenders) if purpose == "choose" else 1
-        points, records = driver.generation.points, driver.generation.records
-        judged = {
-            part[0]: noise.judge(driver.layout.scoring, points[part[0]].copy(), records[part])
-            for part in np.array_split(np.arange(rows), min(groups, rows))
-        }
-        row = min(judged, key=lambda row: judged[row].cost)
-        self.judgement = judged[row] if judged[row].cost < math.inf else self.judgement
-        return self._open_judging(driver.sample[row], judged[row].point) if self.left > 0 else self._finish()
 
     def _finish(self) -> int:
         self.finished = True

@@ -180,3 +180,22 @@ def test_an_objective_that_workers_cannot_import_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "only_here", module)
     with pytest.raises(metaopt.InputError, match="cannot load the objective: No module named 'only_here'"):
         run(module.cost, workers=2)
+
+
+def by_scipy(**options):
+    options = {"bounds": [(-5, 5)], "options": {"algo": "de:pop=10", "maxfev": 200, "seed": 1}} | options
+    return scipy.optimize.minimize(bowl, [9.0, 0, 0], method=metaopt.scipy_method, **options)
+
+
+def test_scipys_maxiter_nit_broadcast_bounds_and_x0_outside_them():
+    found = by_scipy(options={"algo": "de:pop=10", "maxiter": 4, "seed": 1})
+    assert (found.nit, found.nfev, found.success, found.message) == (4, 50, True, "reached maxiter, 4")
+
+
+def test_scipys_maxcv_is_the_largest_violation():
+    assert by_scipy(constraints=Bounds([6, 8, -5], 9)).maxcv == pytest.approx(3)
+
+
+def test_a_callbacks_stop_has_scipys_status():
+    found = by_scipy(callback=lambda x: raise_stop())
+    assert (found.status, found.success, found.nit) == (99, False, 0)

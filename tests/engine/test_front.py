@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint
 
 import metaopt
 from metaopt import InputError
-from metaopt.engine import front
+from metaopt.engine.records import front
 
 BOX = [(0, 1)] * 3
 RUN = {"algo": "nsga2:pop=20", "max_evals": 400, "seed": 1}
@@ -95,3 +96,11 @@ def test_patience_counts_from_the_last_new_point_of_the_front():
 def test_what_does_not_fit_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         metaopt.minimize(trade, BOX, **RUN | {"objectives": 2} | options)
+
+
+@pytest.mark.parametrize("algo", ["nsga2", "auto"])
+def test_shares_that_sum_to_one_give_markowitzs_frontier(algo):
+    variances, returns = np.array([1.0, 2, 4]), np.array([1.0, 2, 3])
+    options = {"objectives": ["min", "max"], "constraints": LinearConstraint(np.ones(3), 1, 1), "max_evals": 3000}
+    result = metaopt.minimize(lambda w: (variances @ w**2, returns @ w), BOX, algo, seed=1, **options)
+    assert result.fun[[0, -1]].ravel() == pytest.approx([4 / 7, 11 / 7, 4, 3], rel=0.03)

@@ -143,7 +143,7 @@ def test_a_large_discrete_space_gets_the_whole_budget_in_new_points():
 
 
 def test_memory_starts_again_at_its_cap(monkeypatch):
-    monkeypatch.setattr("metaopt.engine.memory.MOST_POINTS", 2000)
+    monkeypatch.setattr("metaopt.engine.records.memory.MOST_POINTS", 2000)
     optimizer = metaopt.Optimizer(Binary(40), "ga", max_evals=9000, seed=1)
     while not optimizer.done:
         optimizer.tell(optimizer.ask().sum(axis=1))

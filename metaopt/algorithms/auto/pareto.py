@@ -68,7 +68,7 @@ def _plan(task: Task) -> list[tuple[str, Floats, int]]:
         return []
     if not (task.constrained or space.steps.any() or len(space.permutations)) and budget >= 20 * dim:
         steps += [("bfgs", even, 5 * dim), ("sweep", even, min(budget // 10, 200 * dim))]
-    on_equalities = task.outputs.equality.any() and not space.discrete
+    on_equalities = (task.outputs.equality & ~task.outputs.linear).any() and not space.discrete
     spare = int(budget * (0.9 if on_equalities else 0.5))
     count = min(
         spare // (dim * (30 if task.constrained and not space.discrete else 120)), _MOST_SUMS * (1 + 24 * on_equalities)

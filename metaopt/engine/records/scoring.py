@@ -103,6 +103,13 @@ def rated(s: Scoring, records: Floats) -> tuple[Floats, Floats]:
     return costs, outputs
 
 
+def worst_violation(s: Scoring, record: Floats) -> float:
+    """The largest of the distances that `measure` sums."""
+    outputs = rated(s, record[None])[1][0]
+    excess = np.where(s.equality, np.abs(outputs) - s.tolerance, outputs)[s.values :]
+    return float(np.nan_to_num(excess, nan=np.inf, posinf=np.inf).max(initial=0.0))
+
+
 @kernel
 def _are_ordinary(sign: float, values: Floats, costs: Floats, lowest: float) -> bool:
     """The usual case, vectorised: single values, which are their own costs, and of which none is a new best."""

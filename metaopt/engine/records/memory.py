@@ -12,9 +12,11 @@ from metaopt.compiler.intrinsics import to_bits
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row
+from metaopt.core.spaces.space import Space
 
 MOST_POINTS = 2**22
 _MOST_CELLS = 2**25  # of their records
+_STRIDE = 2_147_483_647  # a prime, so that counting through a space visits all its points, and far apart
 
 
 class Memory(NamedTuple):
@@ -42,6 +44,19 @@ def with_room(memory: Memory, rows: int) -> Memory:
         larger.records[:count] = memory.records[:count]
         _enter_all(larger, memory.keys[:count])
     return larger
+
+
+def next_unseen(memory: Memory, space: Space, counted: int, most: int) -> tuple[Floats, int]:
+    """Count on through a small space to up to `most` new points. Return them, and how far the count has come."""
+    size = int(space.size)
+    while counted < size:
+        numbers = np.arange(counted, min(counted + 32 * most, size))
+        points, unknown = space.numbered(numbers * _STRIDE % size), np.empty(len(numbers), bool)
+        _mark_unknown(memory, points, unknown)
+        if len(chosen := np.flatnonzero(unknown)[:most]):
+            return points[chosen], counted + int(chosen[-1]) + 1
+        counted += len(numbers)
+    return np.zeros((0, space.dim)), counted
 
 
 @kernel
@@ -89,7 +104,7 @@ def remember(memory: Memory, points: Floats, records: Floats) -> None:
 
 
 @kernel
-def mark_unknown(memory: Memory, points: Floats, unknown: Bools) -> None:
+def _mark_unknown(memory: Memory, points: Floats, unknown: Bools) -> None:
     for i in range(len(points)):
         unknown[i] = memory.slots[_slot(memory, _hash(points[i]))] == 0
 

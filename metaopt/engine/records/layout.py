@@ -8,7 +8,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.outputs import Outputs
 from metaopt.core.problem import Problem
 from metaopt.engine.constraints.limits import Constraint, tolerance
-from metaopt.engine.scoring import Scoring
+from metaopt.engine.records.scoring import Scoring
 from metaopt.errors import InputError
 
 TYPICAL_POINTS = 9  # from which an equality's scale is judged

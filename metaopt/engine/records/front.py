@@ -65,13 +65,6 @@ def with_room(front: Front, room: int) -> Front:
     return larger
 
 
-def ranks(values: Floats) -> Ints:
-    """The number of each row's front, in non-dominated sorting."""
-    from moocore import pareto_rank
-
-    return pareto_rank(np.nan_to_num(values, nan=np.finfo(float).max))
-
-
 def evenly(values: Floats, count: int) -> Ints:
     """Up to `count` rows in their own order: each objective's best and worst, then always the farthest from those."""
     if len(values) <= count:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.engine.scoring import Scoring, measure, rated
+from metaopt.engine.records.scoring import Scoring, measure, rated
 
 LEAST_BUDGET = 10  # for which the check is worth its evaluation
 _ROUNDING = 1e-10  # a sum that threads add up in another order is not noisy
@@ -29,9 +29,10 @@ def reserve(max_evals: int) -> int:
 
 @dataclass(frozen=True)
 class Judgement:
-    """A point, with its cost, value and violation at the mean of fresh records."""
+    """A point, with its cost, value and violation at the mean of its fresh records."""
 
     point: Floats
+    record: Floats
     cost: float
     value: float
     violation: float
@@ -42,9 +43,9 @@ def judge(scoring: Scoring, point: Floats, records: Floats) -> Judgement:
     values = np.array([measure(scoring, record)[0] for record in records])
     valid = np.isfinite(values) & ~np.isnan(records).any(axis=1)
     if not valid.any():
-        return Judgement(point, math.inf, math.nan, 0.0, math.nan)
+        return Judgement(point, records[0], math.inf, math.nan, 0.0, math.nan)
     mean, values = records[valid].mean(axis=0), values[valid]
     stderr = float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
     return Judgement(
-        point, float(rated(scoring, mean[None])[0][0]), float(values.mean()), measure(scoring, mean)[1], stderr
+        point, mean, float(rated(scoring, mean[None])[0][0]), float(values.mean()), measure(scoring, mean)[1], stderr
     )

@@ -1,0 +1,70 @@
+"""The evaluations that are kept back from the search, and what is done with them at its end."""
+
+import math
+
+import numpy as np
+
+from metaopt.core.arrays import Floats
+from metaopt.core.spaces.encoding import from_unit
+from metaopt.engine.closing import noise, uncertainty
+from metaopt.engine.driver import Driver
+from metaopt.engine.records.scoring import rated
+
+
+class Closing:
+    """`begin` and `go_on` open a sample, and return what the driver does."""
+
+    SAVED = "step", "contenders", "fitted", "judgement", "uncertainty"
+
+    def __init__(self, driver: Driver, max_evals: int) -> None:
+        self.driver, self.max_evals = driver, max_evals
+        self.step = ""  # "choose", "judge" or "differences", once it has begun
+        self.contenders = 1  # among which the sample under way chooses
+        self.fitted = np.zeros(0), np.zeros(0)  # the point and the record around which differences are taken
+        self.judgement: noise.Judgement | None = None
+        self.uncertainty: uncertainty.Uncertainty | None = None
+
+    def reserve(self, noisy: bool) -> int:
+        """How many evaluations it needs. A whole front is not judged."""
+        driver = self.driver
+        if noisy:
+            return noise.reserve(self.max_evals) if driver.front is None else 0
+        return uncertainty.reserve(driver.space, self.max_evals) if driver.layout.outputs.residuals else 0
+
+    def begin(self, evals: int, noisy: bool, candidates: list[Floats]) -> int:
+        """Spend `evals` on the incumbent. Under noise, the algorithm's `candidates` may take its place."""
+        driver, best, now = self.driver, self.driver.best, self.driver.now
+        now["max_evals"], now["target"], now["patience"] = now["evals"] + evals, -math.inf, 0
+        if not noisy:
+            self.step, self.fitted = "differences", (best.point.copy(), best.record.copy())
+            return driver.open_sample(uncertainty.probes(driver.space, best.trial, best.point), fresh=True)
+        contenders = np.array([best.trial, *candidates][: max(evals // 4, 1)])
+        if len(contenders) == 1:
+            return self._judge(best.trial, best.point, evals)
+        self.step, self.contenders, each = "choose", len(contenders), evals // 2 // len(contenders)
+        return driver.open_sample(contenders.repeat(each, axis=0), np.tile(best.point, (each, 1)), fresh=True)
+
+    def go_on(self) -> int | None:
+        """After a sample. None if it was the last."""
+        driver, now = self.driver, self.driver.now
+        points, records = driver.generation.points[: now["queued"]], driver.generation.records[: now["queued"]]
+        if self.step == "differences":
+            if len(records) == len(driver.sample):
+                outputs = rated(driver.layout.scoring, np.vstack([self.fitted[1], records]))[1]
+                points = np.vstack([self.fitted[0], from_unit(driver.space, driver.sample)])
+                self.uncertainty = uncertainty.estimate(driver.space, driver.layout.outputs, points, outputs)
+            return None
+        judged = {
+            rows[0]: noise.judge(driver.layout.scoring, points[rows[0]].copy(), records[rows])
+            for rows in np.array_split(np.arange(len(records)), max(min(self.contenders, len(records)), 1))
+            if len(rows)
+        }
+        row = min(judged, key=lambda row: judged[row].cost, default=None)
+        if row is None or judged[row].cost == math.inf:
+            return None
+        self.judgement, left = judged[row], int(now["max_evals"] - now["evals"])
+        return self._judge(driver.sample[row], judged[row].point, left) if left > 0 else None
+
+    def _judge(self, trial: Floats, point: Floats, evals: int) -> int:
+        self.step, self.contenders = "judge", 1
+        return self.driver.open_sample(np.tile(trial, (evals, 1)), np.tile(point, (evals, 1)), fresh=True)
