@@ -1,5 +1,7 @@
 """Three constrained engineering designs, as Coello (2000) states them, in inches, pounds and dollars.
 
+With two objectives the welded beam is Deb's, whose weld twists more and whose bar buckles sooner.
+
 Each kernel writes a point's objective and then its constraints, which hold where they are at most 0. A limit on a
 stress or a size is written as a ratio less 1, so that the violations can be compared.
 """
@@ -39,32 +41,36 @@ def spring(points: Floats, data: Floats, out: Floats) -> None:
 
 
 @kernel
-def _beam(point: Floats, g: Floats) -> tuple[float, float]:
-    """Write the seven constraints, and return the cost and the deflection of the free end."""
+def _beam(point: Floats, g: Floats, polar_factor: float, modulus: float) -> tuple[float, float]:
+    """Write four constraints, and return the cost and the deflection. The two factors differ between the sources."""
     weld, length, height, width = point[0], point[1], point[2], point[3]
     area, radius = math.sqrt(2.0) * weld * length, 0.5 * math.sqrt(length**2 + (weld + height) ** 2)
-    direct, bar = _LOAD / area, 0.04811 * height * width * (_SPAN + length)
-    twisting = _LOAD * (_SPAN + length / 2.0) * radius / (2.0 * area * (length**2 / 12.0 + (weld + height) ** 2 / 4.0))
-    deflection = 4.0 * _LOAD * _SPAN**3 / (_YOUNG * height**3 * width)
-    buckling = 4.013 * _YOUNG * height * width**3 / (6.0 * _SPAN**2)
+    polar_moment = polar_factor * area * (length**2 / 12.0 + (weld + height) ** 2 / 4.0)
+    direct, twisting = _LOAD / area, _LOAD * (_SPAN + length / 2.0) * radius / polar_moment
+    buckling = 4.013 * modulus * height * width**3 / (6.0 * _SPAN**2)
     g[0] = math.sqrt(direct**2 + direct * twisting * length / radius + twisting**2) / 13_600.0 - 1.0  # shear
     g[1] = 6.0 * _LOAD * _SPAN / (width * height**2) / 30_000.0 - 1.0  # bending
     g[2] = weld / width - 1.0
-    g[3] = (0.10471 * weld**2 + bar) / 5.0 - 1.0
-    g[4] = 1.0 - weld / 0.125
-    g[5] = deflection / 0.25 - 1.0
-    g[6] = 1.0 - buckling * (1.0 - height / (4.0 * _SPAN) * math.sqrt(_YOUNG / _RIGIDITY)) / _LOAD
-    return 1.10471 * weld**2 * length + bar, deflection
+    g[3] = 1.0 - buckling * (1.0 - height / (4.0 * _SPAN) * math.sqrt(_YOUNG / _RIGIDITY)) / _LOAD
+    cost = 1.10471 * weld**2 * length + 0.04811 * height * width * (_SPAN + length)
+    return cost, 4.0 * _LOAD * _SPAN**3 / (_YOUNG * height**3 * width)
 
 
 @kernel
 def welded_beam(points: Floats, data: Floats, out: Floats) -> None:
-    objectives = int(data[0])
     for i in range(len(points)):
-        row = out[(objectives + 7) * i :]
-        cost, deflection = _beam(points[i], row[objectives:])
-        row[objectives - 1] = deflection
-        row[0] = cost
+        weld, length, height, width, row = points[i, 0], points[i, 1], points[i, 2], points[i, 3], out[8 * i :]
+        row[0], deflection = _beam(points[i], row[1:], 2.0, _YOUNG)
+        row[5] = (0.10471 * weld**2 + 0.04811 * height * width * (_SPAN + length)) / 5.0 - 1.0
+        row[6] = 1.0 - weld / 0.125
+        row[7] = deflection / 0.25 - 1.0
+
+
+@kernel
+def welded_beam_front(points: Floats, data: Floats, out: Floats) -> None:
+    for i in range(len(points)):
+        row = out[6 * i :]
+        row[0], row[1] = _beam(points[i], row[2:], 1.0, math.sqrt(_YOUNG * _RIGIDITY))
 
 
 class PressureVessel(Recipe):
@@ -95,18 +101,20 @@ class Spring(Recipe):
 
 
 class WeldedBeam(Recipe):
-    """The cheapest welded cantilever, within limits on its stresses, buckling load and deflection."""
+    """The cheapest welded cantilever that bears its load, or the trade-off between its cost and its deflection."""
 
-    objectives: int = param(1, "1 for the cost alone, 2 for the cost against the deflection", low=1, high=2)
+    objectives: int = param(1, "1 for the cost, or 2 for cost and deflection in Deb's form", low=1, high=2)
 
     def build(self) -> Problem:
-        alone = self.objectives == 1
+        names = ["weld", "length", "height", "width"]
+        if self.objectives == 1:
+            fun, bounds = CompiledObjective(welded_beam, width=8), [(0.1, 2), (0.1, 10), (0.1, 10), (0.1, 2)]
+            return Problem(fun, bounds, names=names, n_constraints=7, optimum=1.724852309)
         return Problem(
-            CompiledObjective(welded_beam, [self.objectives], width=self.objectives + 7),
-            [(0.1, 2), (0.1, 10), (0.1, 10), (0.1, 2)],
-            names=["weld", "length", "height", "width"],
-            n_constraints=7,
-            objectives=1 if alone else {"cost": "min", "deflection": "min"},
-            optimum=1.724852309 if alone else None,
-            reference=None if alone else (5.5, 0.016),  # just past the ends of the front
+            CompiledObjective(welded_beam_front, width=6),
+            [(0.125, 5), (0.1, 10), (0.1, 10), (0.125, 5)],
+            names=names,
+            objectives={"cost": "min", "deflection": "min"},
+            n_constraints=4,
+            reference=(40.0, 0.0175),  # a tenth past the ends of the front
         )
