@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog, nnls
 
@@ -17,7 +17,6 @@ def program(rng, dim, rows, price=np.inf):
     return qp
 
 
-@settings(deadline=None)
 @given(st.integers(0, 10**6), st.integers(1, 8), st.integers(1, 12))
 def test_a_solution_meets_the_kkt_conditions(seed, dim, rows):
     rng = np.random.default_rng(seed)

@@ -68,7 +68,7 @@ def test_a_named_fit_is_scipys_and_counts_every_call(algo):
     assert len(calls) == result.nfev == 300 and result.fun == pytest.approx(np.sum(misfit(best) ** 2))
 
 
-@settings(deadline=None, max_examples=20)
+@settings(max_examples=20)
 @given(st.integers(0, 10**6), st.integers(1, 5), st.integers(-8, 8))
 def test_a_linear_fit_has_the_textbooks_errors_in_any_units(seed, count, power):
     rng, unit = np.random.default_rng(seed), 10.0**power

@@ -37,7 +37,8 @@ class Closing:
         now["max_evals"], now["target"], now["patience"] = now["evals"] + evals, -math.inf, 0
         if not noisy:
             self.step, self.fitted = "differences", (best.point.copy(), best.record.copy())
-            return driver.open_sample(uncertainty.probes(driver.space, best.trial, best.point), fresh=True)
+            probes = uncertainty.probes(driver.space, best.trial, best.point)
+            return driver.open_sample(probes, from_unit(driver.space, probes), fresh=True)  # exact, so not projected
         contenders = np.array([best.trial, *candidates][: max(evals // 4, 1)])
         if len(contenders) == 1:
             return self._judge(best.trial, best.point, evals)
