@@ -14,7 +14,7 @@ import numpy as np
 from metaopt.algorithms.operators.linearization import MOST_AXES, ask
 from metaopt.core.algorithm import Algorithm, Stage, Task
 from metaopt.core.arrays import Floats
-from metaopt.core.outputs import INFEASIBLE, INVALID
+from metaopt.core.outputs import INVALID
 
 
 class RestartedDescent(Algorithm):
@@ -35,19 +35,19 @@ class RestartedDescent(Algorithm):
         return self.begin(task, points[0], task.sample_outputs[0])
 
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
-        if task.best_cost >= INVALID:
-            return self.from_sample(task)
-        if last is None or task.dim > MOST_AXES:
-            return self.from_incumbent(task)
-        return self.from_sample(task) if task.stage % 2 else self.from_neighbour(task)
+        return (
+            self.from_incumbent(task) if last is None and task.best_cost < INVALID else self.restart(task, task.stage)
+        )
 
-    def from_sample(self, task: Task) -> Stage:
-        """A descent from the best point of a new sample."""
-        return Stage(self, evals=_most_evals(task))
+    def restart(self, task: Task, count: int) -> Stage:
+        """The descent that follows `count` others."""
+        if task.dim > MOST_AXES and task.best_cost < INVALID:
+            return self.from_incumbent(task)
+        return self.from_neighbour(task) if count and count % 2 == 0 and task.best_cost < INVALID else Stage(self)
 
     def from_incumbent(self, task: Task) -> Stage:
         """A descent from the best point so far."""
-        return Stage(self, self.begin(task, task.best_point, task.best_outputs), _most_evals(task))
+        return Stage(self, self.begin(task, task.best_point, task.best_outputs))
 
     def from_neighbour(self, task: Task) -> Stage:
         """A descent from the best point, after one coordinate is changed, or with half the chance two, and so on."""
@@ -59,14 +59,4 @@ class RestartedDescent(Algorithm):
         moves = np.copysign(steps * counts, shares - 0.5)
         stepped = np.where(np.abs(point + moves - 0.5) < 0.5, point + moves, point - moves).clip(0, 1)
         point[changed] = np.where(task.space.integer, stepped, shares)[changed]
-        return Stage(self, self.begin(task, point), _most_evals(task))
-
-
-def incumbent_value(task: Task) -> float:
-    """What a descent has to beat; infinite while no point is feasible."""
-    return task.best_cost if task.best_cost < INFEASIBLE else math.inf
-
-
-def _most_evals(task: Task) -> int:
-    """Ends a descent that crawls along a kink."""
-    return (100 + 10 * task.dim) * (task.dim + 3)
+        return Stage(self, self.begin(task, point))

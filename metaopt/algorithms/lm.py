@@ -15,7 +15,7 @@ Departures, and choices that the paper leaves open:
 
 import math
 
-from metaopt.algorithms.descent import RestartedDescent, incumbent_value
+from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.lm_steps import LmState, tell
 from metaopt.algorithms.operators.linearization import make_batch, make_linearization
 from metaopt.algorithms.sqp import Sqp
@@ -45,7 +45,7 @@ class LevenbergMarquardt(RestartedDescent):
             best_outputs=model.values.copy(),
             shifted=model.values.copy(),
             now=scalars(
-                incumbent=incumbent_value(task),
+                incumbent=task.best_cost,
                 radius=self.radius,
                 gain=math.inf,  # of the last step, in the logarithm of the value
                 value=0.0,  # at the model's point

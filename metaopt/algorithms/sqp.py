@@ -18,7 +18,7 @@ import math
 
 import numpy as np
 
-from metaopt.algorithms.descent import RestartedDescent, incumbent_value
+from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.operators.linearization import make_batch, make_linearization
 from metaopt.algorithms.sqp_steps import SqpState, tell
 from metaopt.core.algorithm import Task, scalars
@@ -45,7 +45,7 @@ class Sqp(RestartedDescent):
             weights=np.zeros(count),
             excess=np.zeros(count + 2 * dim),
             now=scalars(
-                incumbent=incumbent_value(task),
+                incumbent=task.best_cost,
                 gain=math.inf,  # of the last line, in merit
                 reach=1.0,  # about how long the last steps were
                 merit=0.0,  # at the start of this line

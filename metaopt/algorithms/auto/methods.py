@@ -10,12 +10,11 @@ from metaopt.algorithms.cmaes import Cmaes, default_pop
 from metaopt.algorithms.coordinate import CoordinateSearch
 from metaopt.algorithms.haco_ba import HacoBa
 from metaopt.algorithms.lshade import LShade
-from metaopt.algorithms.sqp import Sqp
 from metaopt.algorithms.trust_region import TrustRegion
 from metaopt.core.algorithm import Stage, Task
 from metaopt.core.arrays import Floats
 
-_BFGS, _SQP = Bfgs(restarts=False), Sqp()
+_BFGS = Bfgs(restarts=False)
 _TRUST_REGION = TrustRegion()
 _LOCAL_CMAES, _FIRST_CMAES, _WIDE_CMAES = Cmaes(mirrored=False), Cmaes(learning=1.6), Cmaes()
 _SWEEP, _SEPARABILITY_TEST = CoordinateSearch(), CoordinateSearch(coupling=1e-3)
@@ -37,11 +36,6 @@ def first_descent(task: Task, portfolio: Portfolio) -> Stage:
 def bfgs(task: Task, portfolio: Portfolio) -> Stage:
     """BFGS from the best of a new sample."""
     return Stage(_BFGS)
-
-
-def sqp(task: Task, portfolio: Portfolio) -> Stage:
-    """SQP from the best of a new sample, or from near the incumbent."""
-    return _SQP.from_neighbour(task) if portfolio["sqp"].runs % 2 else _SQP.from_sample(task)
 
 
 def polish(task: Task, portfolio: Portfolio) -> Stage:
@@ -101,19 +95,19 @@ def haco_ba(task: Task, portfolio: Portfolio) -> Stage:
 
 def lshade(task: Task, portfolio: Portfolio) -> Stage:
     """L-SHADE, for longer each time."""
-    return _evolve(task, max(1200 * task.dim, 2 * portfolio["lshade"].spent))
+    return evolve(task, max(1200 * task.dim, 2 * portfolio["lshade"].spent))
 
 
 def early_lshade(task: Task, portfolio: Portfolio) -> Stage:
     """The same, with a shorter first run."""
-    return _evolve(task, max(700 * task.dim, 2 * portfolio["early lshade"].spent))
+    return evolve(task, max(700 * task.dim, 2 * portfolio["early lshade"].spent))
 
 
-def _evolve(task: Task, wanted: int) -> Stage:
+def evolve(task: Task, wanted: int, evals_each: int = 60, for_polish: float = _FOR_POLISH) -> Stage:
     """L-SHADE plans for its budget, so it cannot be paused."""
-    left = int(task.budget * (1 - _FOR_POLISH))
+    left = int(task.budget * (1 - for_polish))
     evals = wanted if 1.5 * wanted < left else left
-    pop = min(evals // 60, 40 * task.dim, 200 + 10 * task.dim, _MOST_CELLS // task.dim)
+    pop = min(evals // evals_each, 40 * task.dim, 200 + 10 * task.dim, _MOST_CELLS // task.dim)
     return Stage(LShade(pop=task.whole_batches(max(pop, 20))), evals=evals)
 
 

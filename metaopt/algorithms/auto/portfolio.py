@@ -1,6 +1,6 @@
 """The default algorithm: a portfolio of the others. `rule.py` shares out the budget among the `METHODS` below."""
 
-from metaopt.algorithms.auto import methods, pareto, rule
+from metaopt.algorithms.auto import constrained, methods, pareto, rule
 from metaopt.algorithms.auto.rule import Method, Portfolio
 from metaopt.algorithms.bfgs import went_smoothly
 from metaopt.algorithms.uh_cmaes import UhCmaes
@@ -12,17 +12,12 @@ def _always(task: Task, portfolio: Portfolio) -> bool:
 
 
 def _short(task: Task, portfolio: Portfolio) -> bool:
-    return (
-        not portfolio["trust region"].runs
-        and task.spent + task.budget <= 100 * task.dim
-        and task.dim <= 40
-        and not task.constrained
-    )
+    return not portfolio["trust region"].runs and task.spent + task.budget <= 100 * task.dim and task.dim <= 40
 
 
 def _descent_fits(task: Task, portfolio: Portfolio) -> bool:
     room_for_a_step = task.budget >= min(8 * task.dim, 2 * task.dim + 40)
-    return room_for_a_step and not portfolio["bfgs"].runs and not task.constrained
+    return room_for_a_step and not portfolio["bfgs"].runs
 
 
 def _untested(task: Task, portfolio: Portfolio) -> bool:
@@ -48,7 +43,7 @@ def _unpolished(task: Task, portfolio: Portfolio) -> bool:
     unbeaten = portfolio.leader in ("bfgs", "bfgs restart") and portfolio["ipop"].runs
     separable = portfolio.leader == "separability test" and portfolio["separability test"].spent > task.dim + 1
     wanted = unbeaten or separable or portfolio.leader in _COARSE
-    return bool(wanted) and not portfolio["polish"].fruitless and not task.constrained
+    return bool(wanted) and not portfolio["polish"].fruitless
 
 
 def _unrefined(task: Task, portfolio: Portfolio) -> bool:
@@ -57,7 +52,7 @@ def _unrefined(task: Task, portfolio: Portfolio) -> bool:
 
 
 def _unswept(task: Task, portfolio: Portfolio) -> bool:
-    return not portfolio["sweep"].fruitless and not task.constrained and task.budget > 100 * task.dim
+    return not portfolio["sweep"].fruitless and task.budget > 100 * task.dim
 
 
 def _swarm_fits(task: Task, portfolio: Portfolio) -> bool:
@@ -73,11 +68,7 @@ def _mixed(task: Task, portfolio: Portfolio) -> bool:
 
 
 def _evolution_opens(task: Task, portfolio: Portfolio) -> bool:
-    return (task.constrained or _mixed(task, portfolio)) and task.budget > 100 * task.dim
-
-
-def _constrained(task: Task, portfolio: Portfolio) -> bool:
-    return task.constrained and not task.space.steps.all()
+    return _mixed(task, portfolio) and task.budget > 100 * task.dim
 
 
 def _neighbours_left(task: Task, portfolio: Portfolio) -> bool:
@@ -90,7 +81,6 @@ _COARSE = "sweep", "haco-ba", "lshade", "early lshade"
 METHODS = {
     method.name: method
     for method in (
-        Method("sqp", methods.sqp, _constrained),
         Method("trust region", methods.trust_region, _short),
         Method("bfgs", methods.first_descent, _descent_fits),
         Method("separability test", methods.separability_test, _untested, delay=3),
@@ -112,7 +102,7 @@ class Auto(Algorithm):
     """A portfolio of local and global methods, which gives most of the budget to those that are gaining."""
 
     solves = "value", "residuals", "objectives"
-    detects_noise = True
+    detects_noise = meets_equalities = True
 
     def next_stage(self, task: Task, last: Stage | None) -> Stage:
         if task.outputs.objectives > 1:
@@ -122,4 +112,4 @@ class Auto(Algorithm):
     def _for_one_cost(self, task: Task, last: Stage | None) -> Stage:
         if task.noisy and not task.constrained and task.max_evals > 20 * task.dim:
             return Stage(UhCmaes())
-        return rule.next_stage(METHODS, task, last)
+        return rule.next_stage(constrained.METHODS if constrained.takes(task) else METHODS, task, last)

@@ -54,7 +54,9 @@ def make_linearization(task: Task, point: Floats, outputs: Floats | None) -> Lin
         equality=layout.equality.copy(),
         tolerance=layout.tolerance.copy(),
         program=make_program(len(axes), count),
-        now=scalars(phase=phase, residuals=layout.residuals, first=layout.width - count, probed=0, level=0, blind=0),
+        now=scalars(
+            phase=phase, residuals=layout.residuals, first=layout.width - count, probed=0, level=0, blind=0, rounds=0
+        ),
     )
 
 
@@ -95,7 +97,8 @@ def _can_descend(model: Linearization) -> bool:
     for i in range(len(model.norms)):
         outside |= violation(model, i, model.values[model.now.first + i]) > 0.0
     model.now.blind = objective(model, model.values) == math.inf
-    return len(model.axes) > 0 and is_usable(model, model.values, outside)
+    crawling = model.now.rounds > 100 + 10 * len(model.axes)  # as along a kink
+    return len(model.axes) > 0 and not crawling and is_usable(model, model.values, outside)
 
 
 @kernel
@@ -146,6 +149,7 @@ def learn(model: Linearization, trial: Floats, outputs: Floats) -> bool:
         if not b_holds:
             qp.offsets[(upper if b > 0.0 else lower) + k] = 0.0
         now.probed = (k + 1) % len(model.axes)
+    now.rounds += now.probed == 0
     return now.probed == 0
 
 
