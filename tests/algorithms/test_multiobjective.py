@@ -110,9 +110,9 @@ def test_auto_solves_a_smooth_front_and_a_separable_one_long_before_nsga2(proble
 
 
 def test_auto_finds_both_ends_of_a_constrained_design():
-    """The cheapest beam is the known optimum of the single objective."""
+    """Deb's cheapest beam costs 2.381, and the stiffest has the greatest height and width."""
     front = metaopt.minimize("welded-beam:objectives=2", seed=1).fun
-    assert front[0, 0] == pytest.approx(1.724852, rel=1e-3) and front[-1, 1] < 0.0032
+    assert front[0, 0] == pytest.approx(2.381, rel=0.05) and front[-1, 1] == pytest.approx(2.1952 / 5000, rel=0.05)
 
 
 def test_auto_follows_an_equality():
