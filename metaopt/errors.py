@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The command line prints the message without a traceback."""

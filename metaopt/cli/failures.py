@@ -7,9 +7,7 @@ from contextlib import contextmanager
 import click
 
 from metaopt.cli import output
-from metaopt.errors import InputError, was_interrupted
-
-INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+from metaopt.errors import INTERRUPTED, InputError, was_interrupted
 
 
 @contextmanager

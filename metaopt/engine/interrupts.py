@@ -17,9 +17,9 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from metaopt.core import ticker
+from metaopt.errors import INTERRUPTED
 from metaopt.files.messages import inform
 
-INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 _GRACE_TICKS = 10
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from metaopt.cli.failures import INTERRUPTED
 from metaopt.cli.output import json_option, print_json
 from metaopt.cli.words import read_words
+from metaopt.errors import INTERRUPTED
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

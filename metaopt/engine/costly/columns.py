@@ -19,13 +19,13 @@ _OURS = re.compile(rf"value|status|seconds|{'|'.join(LAST)}|(residual|g|constrai
 
 
 class Columns:
-    """The variables, `value`, `status`, `seconds`, the other outputs, and `LAST`.
+    """The variables, `value`, `status`, `seconds`, the other outputs, `LAST`, and any `notes` that the user added.
 
     `counts` is the width of each of a record's tables, or 0 until a call has shown it.
     """
 
-    def __init__(self, problem: Problem, counts: Sequence[int]) -> None:
-        self.problem, self.counts = problem, list(counts)
+    def __init__(self, problem: Problem, counts: Sequence[int], notes: Sequence[str] = ()) -> None:
+        self.problem, self.counts, self.notes = problem, list(counts), notes
         space, own = problem.space, problem.n_constraints
         values = _numbered("residual", counts[0] - own) if problem.residuals else ["value"]
         if len(problem.senses) > 1:
@@ -35,7 +35,7 @@ class Columns:
         self.tables += [_numbered(f"constraint{k}", count) for k, count in enumerate(counts[1:])]
         value = ["value"] if problem.returns.values <= 1 else []
         outputs = (name for table in self.tables for name in table if name != "value")
-        self.header = [*self.variables, *value, "status", "seconds", *outputs, *LAST]
+        self.header = [*self.variables, *value, "status", "seconds", *outputs, *LAST, *notes]
         self.options = {j: [cell(label) for label in choice.labels] for j, choice in space.choices.items()}
         about = [space.names, (space.lower + 0.0).tolist(), (space.upper + 0.0).tolist(), space.kind.tolist()]
         about += [[sorted(labels) for labels in self.options.values()]]
@@ -47,7 +47,8 @@ class Columns:
         residuals = stems.count("residual")
         first = self.counts[0] or (residuals and residuals + self.problem.n_constraints)
         others = [count or stems.count(f"constraint{k}") for k, count in enumerate(self.counts[1:])]
-        return Columns(self.problem, [first, *others])
+        notes = header[header.index("space") + 1 :] if "space" in header else ()
+        return Columns(self.problem, [first, *others], notes)
 
     def write(self, point: Floats, record: Sequence[Floats]) -> dict[str, Any]:
         """The cells of the variables and the outputs, and whether they are valid as the status."""
@@ -69,8 +70,13 @@ class Columns:
     def read(self, row: dict[str, str]) -> tuple[list[float], list[list[float]]]:
         """The inverse of `write`. It raises ValueError for a cell that cannot be read."""
         texts = enumerate(row[name] for name in self.variables)
-        point = [self.options[j].index(text) if j in self.options else float(text) for j, text in texts]
+        point = [self._option(j, text) if j in self.options else float(text) for j, text in texts]
         return point, [[float(row[name] or "nan") for name in names] for names in self.tables]
+
+    def _option(self, j: int, text: str) -> int:
+        if text not in self.options[j]:
+            raise ValueError(f"{text!r} is no option of {self.variables[j]}")
+        return self.options[j].index(text)
 
 
 def cell(text: str) -> str:

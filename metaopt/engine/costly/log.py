@@ -72,7 +72,7 @@ class Log:
         """Add evaluations that took `seconds` each. A failed call has its kind and cause."""
         counts = [old or table.shape[1] for old, table in zip(self.columns.counts, tables, strict=True)]
         if counts != self.columns.counts:
-            self._widen(Columns(self.columns.problem, counts))
+            self._widen(Columns(self.columns.problem, counts, self.columns.notes))
         about = {"seconds": seconds and float(f"{seconds:.6g}"), **self.stamp}
         about |= {"status": kind, "error": cell(cause)} if kind else {}
         self.unsynced += _SYNC_SECONDS if seconds is None else seconds * len(points)
@@ -134,7 +134,7 @@ class Log:
     def _read(self, content: bytes) -> Past:
         whole, newline, tail = content.rpartition(b"\n")
         try:
-            header, *rows = [row for row in _parse(whole) if any(row)] or [self.columns.header]
+            header, *rows = [row for row in _parse(whole) if any(map(str.strip, row))] or [self.columns.header]
             last = next(_parse(tail.rstrip(b"\0"), "replace"), [])
         except (UnicodeDecodeError, csv.Error):
             raise self._refusal("is no CSV file in UTF-8") from None
@@ -150,7 +150,8 @@ class Log:
     def _past(self, rows: list[list[str]]) -> Past:
         """A row that somebody added by hand may leave the last columns empty."""
         columns, failures, seed, resumed_at = self.columns, [], None, 0
-        if not all(columns.space.startswith(cells[-1]) for cells in rows if len(cells) == len(columns.header)):
+        at = columns.header.index("space")
+        if not all(columns.space.startswith(cells[at]) for cells in rows if len(cells) == len(columns.header)):
             raise self._refusal("was written for another space: its bounds, kinds of variable or options differ")
         points, *tables = (np.empty((len(rows), width)) for width in (len(columns.variables), *columns.counts))
         for k, cells in enumerate(rows):
@@ -161,7 +162,7 @@ class Log:
                 points[k], record = columns.read(row)
                 for table, values in zip(tables, record, strict=True):
                     table[k] = values
-                seed, resumed_at = (int(row["seed"]), int(row["resumed_at"])) if row["seed"] else (seed, k + 1)
+                seed, resumed_at = (_whole(row["seed"]), _whole(row["resumed_at"])) if row["seed"] else (seed, k + 1)
             except ValueError as error:
                 raise self._refusal(f"is damaged in row {k + 2}: {error}") from None
             if row["status"] in ("error", "crash", "timeout"):
@@ -176,6 +177,11 @@ class Log:
 
 def _parse(content: bytes, errors: str = "strict") -> Iterator[list[str]]:
     return csv.reader(io.StringIO(content.decode("utf-8-sig", errors), newline=None))
+
+
+def _whole(text: str) -> int:
+    """pandas writes 1.0 once a column has an empty cell."""
+    return int(text.removesuffix(".0"))
 
 
 def _some(names: Sequence[str]) -> str:
