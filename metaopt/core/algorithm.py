@@ -119,7 +119,7 @@ class Algorithm(Plugin):
         pop = self.settings.get("pop")
         if isinstance(pop, int) and "pop" not in self.changed and pop < 7 / 8 * task.whole_batches(pop):
             with suppress(InputError):  # past a limit or rule of its own
-                return replace(self, pop=task.whole_batches(pop))  # type: ignore[type-var]
+                return replace(self, pop=task.whole_batches(pop))  # type: ignore[call-arg]
         return self
 
     def candidates(self, stage: Stage) -> list[Floats]:

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-import metaopt
 from metaopt.compiler.fingerprint import fingerprint
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
@@ -23,7 +22,7 @@ from metaopt.engine.plain_data import Packer, UnknownClass, Unpacker
 from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.files.atomic import replacing
-from metaopt.files.storage import check_format
+from metaopt.files.storage import check_format, our_version
 from metaopt.plugins import registry
 
 FORMAT = 2
@@ -80,7 +79,7 @@ def _terms(run: Run) -> list[Any]:
 
 @cache
 def _code(algorithm: Algorithm) -> str:
-    return fingerprint(algorithm, metaopt.__version__)
+    return fingerprint(algorithm, our_version())
 
 
 def _snapshot(header: dict[str, Any], arrays: dict[str, Any]) -> Any:

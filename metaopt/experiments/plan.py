@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from metaopt.core.seeds import derive_seed
 from metaopt.errors import InputError, was_interrupted
 from metaopt.experiments.runs import Design, Varied
+from metaopt.files.storage import our_version
 
 if TYPE_CHECKING:
     from metaopt.core.arrays import Floats
@@ -130,9 +131,7 @@ class Plan:
 
     @property
     def all_terms(self) -> dict[str, Any]:
-        from metaopt import __version__
-
-        shared = {"kind of experiment": self.design.competitor.noun + "s", "version of metaopt": __version__}
+        shared = {"kind of experiment": self.design.competitor.noun + "s", "version of metaopt": our_version()}
         return json.loads(json.dumps({**shared, "seed": self.seed, **self.terms}, default=str))
 
     @property

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,14 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: {error}") from None
     check_format(path, document.get("format") if isinstance(document, dict) else None, newest_format)
     return document
+
+
+@cache
+def our_version() -> str:
+    """Of the installed release."""
+    from importlib.metadata import version
+
+    return version("metaopt-numba")
 
 
 def check_format(path: Path, found: object, newest: int) -> None:

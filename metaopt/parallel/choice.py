@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
-from metaopt.parallel.pool import Pool, Threads, cores, count_workers
+from metaopt.parallel.pool import BorrowedThreads, Pool, cores, count_workers
 
 
 def open_pool(
@@ -23,7 +23,7 @@ def open_pool(
 
         return Cluster(function, workers, timeout)
     if isinstance(workers, ThreadPoolExecutor) and timeout is None:
-        return Threads(function, places(workers), workers)
+        return BorrowedThreads(function, workers, places(workers))
     if isinstance(workers, Executor):
         from metaopt.parallel.executors import Borrowed
 

@@ -55,7 +55,7 @@ class Cluster(Borrowed):
                 self.calls = 0
                 super().close()
                 with suppress(OSError):
-                    self.client.run(dismiss, self.job.key, on_error="ignore")
+                    self.client.run(dismiss, self.terms.key, on_error="ignore")
 
 
 def count_threads(scheduler: Any) -> int:

@@ -4,10 +4,10 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, Future
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
-import metaopt
+from metaopt.files.storage import our_version
 from metaopt.parallel.packing import NotPortable, answer, load, pack, read_answer
 from metaopt.parallel.pool import Crashed, Pool
 from metaopt.parallel.serving import call_packed
@@ -16,7 +16,7 @@ from metaopt.parallel.worker import Worker
 _held: dict[int, tuple[bytes, Any]] = {}  # where the calls run: each thread's last job, and its function or `Worker`
 
 
-class Job(NamedTuple):
+class Terms(NamedTuple):
     key: bytes
     version: str
     timeout: float | None
@@ -34,12 +34,9 @@ class Borrowed(Pool):
     ) -> None:
         super().__init__(function)
         self.executor, self.workers, self.packed = executor, workers, pack(function)
-        self.job = Job(os.urandom(16), _version(), timeout, contained or timeout is not None)
+        self.terms = Terms(os.urandom(16), our_version(), timeout, contained or timeout is not None)
         self.sent: set[Future[bytes | None]] = set()
         self.calls = 0
-
-    def slots(self) -> int:
-        return self.workers
 
     def submit(self, *arguments: Any) -> Future[Any]:
         future: Future[Any] = Future()
@@ -50,10 +47,10 @@ class Borrowed(Pool):
     def close(self) -> None:
         for sent in list(self.sent):
             sent.cancel()
-        dismiss(self.job.key)
+        dismiss(self.terms.key)
 
     def _send(self, future: Future[Any], function: bytes | None, arguments: bytes) -> None:
-        sent = self.executor.submit(call_function, self.job, function, arguments)
+        sent = self.executor.submit(call_function, self.terms, function, arguments)
         self.sent.add(sent)
         sent.add_done_callback(partial(self._receive, future, arguments))
 
@@ -73,19 +70,19 @@ class Borrowed(Pool):
             future.set_exception(error)
 
 
-def call_function(job: Job, function: bytes | None, arguments: bytes) -> bytes | None:
+def call_function(terms: Terms, function: bytes | None, arguments: bytes) -> bytes | None:
     """On the executor's worker: the answer to a call, or None if the function is needed first."""
-    if job.version != _version():
-        raise NotPortable(f"a worker has metaopt {_version()}, and this is {job.version}: install the same on all")
+    if terms.version != our_version():
+        raise NotPortable(f"a worker has metaopt {our_version()}, and this is {terms.version}: install the same on all")
     thread = threading.get_ident()
     key, held = _held.get(thread, (b"", None))
-    if key != job.key:
+    if key != terms.key:
         if function is None:
             return None
         _release(thread)
-        held = Worker(function, job.timeout) if job.contained else load(function)
-        _held[thread] = job.key, held
-    return held.call(arguments) if job.contained else answer(partial(call_packed, held, arguments))
+        held = Worker(function, terms.timeout) if terms.contained else load(function)
+        _held[thread] = terms.key, held
+    return held.call(arguments) if terms.contained else answer(partial(call_packed, held, arguments))
 
 
 def dismiss(key: bytes) -> None:
@@ -98,8 +95,3 @@ def _release(thread: int) -> None:
     _, held = _held.pop(thread, (b"", None))
     if isinstance(held, Worker):
         held.close()
-
-
-@cache
-def _version() -> str:
-    return metaopt.__version__

@@ -38,7 +38,7 @@ class Pool:
         """Hear a guess at the work to come."""
 
     def slots(self) -> int:
-        return 1
+        return self.workers
 
     def submit(self, *arguments: Any) -> Future[Any]:
         """The future of `function(*arguments)`. It fails with the function's own error, `Crashed` or `TimedOut`."""
@@ -54,25 +54,17 @@ class Pool:
         """Stop whatever still runs. Closing twice is harmless."""
 
 
-class Threads(Pool):
-    """For a function that releases the interpreter's lock. A caller's executor is used as it is, and left open."""
+class BorrowedThreads(Pool):
+    """A caller's threads, which share the function itself, and are left open."""
 
     here = False
 
-    def __init__(self, function: Callable[..., Any], workers: int, executor: ThreadPoolExecutor | None = None) -> None:
+    def __init__(self, function: Callable[..., Any], executor: ThreadPoolExecutor, workers: int) -> None:
         super().__init__(function)
-        self.workers, self.borrowed = workers, executor is not None
-        self.threads = executor or ThreadPoolExecutor(workers)
-
-    def slots(self) -> int:
-        return self.workers
+        self.executor, self.workers = executor, workers
 
     def submit(self, *arguments: Any) -> Future[Any]:
-        return self.threads.submit(self.function, *arguments)
-
-    def close(self) -> None:
-        if not self.borrowed:
-            self.threads.shutdown(wait=False, cancel_futures=True)
+        return self.executor.submit(self.function, *arguments)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:

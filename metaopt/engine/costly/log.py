@@ -23,7 +23,7 @@ _SYNC_SECONDS = 0.1  # of evaluations that a power cut may lose
 
 
 @dataclass(frozen=True)
-class Past:
+class Logged:
     """The evaluations in a log, in the order in which they ended."""
 
     points: Floats
@@ -131,7 +131,7 @@ class Log:
             scratch.write_bytes(self._as_lines(rows, header=True))
             self.close()
 
-    def _read(self, content: bytes) -> Past:
+    def _read(self, content: bytes) -> Logged:
         whole, newline, tail = content.rpartition(b"\n")
         try:
             header, *rows = [row for row in _parse(whole) if any(map(str.strip, row))] or [self.columns.header]
@@ -147,7 +147,7 @@ class Log:
             rows, self.mend = [*rows, last], (len(content.rstrip(b"\0\r")), b"\r\n")
         return self._past(rows)
 
-    def _past(self, rows: list[list[str]]) -> Past:
+    def _past(self, rows: list[list[str]]) -> Logged:
         """A row that somebody added by hand may leave the last columns empty."""
         columns, failures, seed, resumed_at = self.columns, [], None, 0
         at = columns.header.index("space")
@@ -169,7 +169,7 @@ class Log:
                 failures.append((k, row["status"], row["error"]))
         if rows:
             columns.problem.space.checked(points, f"the log {self.path}")
-        return Past(points, tables, failures, seed, min(max(resumed_at, 0), len(rows)))
+        return Logged(points, tables, failures, seed, min(max(resumed_at, 0), len(rows)))
 
     def _refusal(self, why: str) -> InputError:
         return InputError(f"the log {self.path} {why}. It is left as it was")

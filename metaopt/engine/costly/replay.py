@@ -12,7 +12,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.seeds import derive_seed
-from metaopt.engine.costly.log import Log, Past
+from metaopt.engine.costly.log import Log, Logged
 from metaopt.engine.run import Run
 
 
@@ -27,8 +27,8 @@ class Progress:
     elapsed: float
 
 
-def no_past(run: Run) -> Past:
-    return Past(np.zeros((0, run.problem.dim)), [], [], None, 0)
+def no_past(run: Run) -> Logged:
+    return Logged(np.zeros((0, run.problem.dim)), [], [], None, 0)
 
 
 def resumed(blank: Run, log: Log) -> Run:
@@ -41,7 +41,7 @@ def resumed(blank: Run, log: Log) -> Run:
     return run
 
 
-def restarting(blank: Run, past: Past, progress: Progress) -> Run:
+def restarting(blank: Run, past: Logged, progress: Progress) -> Run:
     """A new run with the rest of the budget, where the log lacks some evaluations. The best is evaluated again."""
     best = progress.best[~np.isnan(progress.best).any(axis=1)]
     left = blank.settings.max_evals - len(past.points) - len(best)
@@ -55,7 +55,7 @@ def restarting(blank: Run, past: Past, progress: Progress) -> Run:
     return run
 
 
-def adopting(blank: Run, past: Past, count: int, spent: int = 0) -> Run:
+def adopting(blank: Run, past: Logged, count: int, spent: int = 0) -> Run:
     """A new run that starts from the first `count` rows, and has `spent` more evaluations that are not among them."""
     run = Run(blank.problem, blank.algorithm, blank.settings)
     if count or spent:  # with the same draws it would propose the first points again
@@ -69,7 +69,7 @@ def adopting(blank: Run, past: Past, count: int, spent: int = 0) -> Run:
     return run
 
 
-def replay(run: Run, past: Past, first: int) -> bool:
+def replay(run: Run, past: Logged, first: int) -> bool:
     """Answer the run's points from the rows from `first` on. False if it does not ask for them all, and is spoilt."""
     places: dict[bytes, deque[int]] = defaultdict(deque)
     for k in range(first, len(past.points)):
@@ -90,7 +90,7 @@ def replay(run: Run, past: Past, first: int) -> bool:
     return not left
 
 
-def _count_failures(run: Run, past: Past, rows: range) -> None:
+def _count_failures(run: Run, past: Logged, rows: range) -> None:
     for row, kind, cause in past.failures:
         if row in rows:
             run.count_failure(kind, cause)
