@@ -156,7 +156,7 @@ class Significance(Ranking):
             return table.assign(verdict=_verdicts(table["p_holm"] < ALPHA, share, equal, raced))
         won, lost = table["significant_wins"] > 0, table["significant_losses"] > 0
         verdicts = _verdicts(table["p_these"] < ALPHA, won, equal, ~by_value)
-        return table.assign(verdict=np.where(won & lost, MIXED, verdicts))
+        return table.assign(verdict=np.where(won & lost & (table["p_these"] < ALPHA), MIXED, verdicts))
 
     def _across(self, costs: pd.DataFrame, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each pair of the table, the test across cases: p, p corrected, and the effect."""

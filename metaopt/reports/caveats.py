@@ -49,4 +49,6 @@ def caveats(ranked: Ranking) -> list[str]:
             f"{capital(run)}s of {listed(list(beyond['competitor'].unique()))} beat the stated optimum of "
             f"{listed(list(beyond['case'].unique()))}: either it is not the optimum, or they solved another {case}."
         )
+    if ranked.specs[leader := ranked.leaders[0]] != leader:
+        notes.append(f"{leader} is {ranked.specs[leader]}.")
     return notes

@@ -35,9 +35,7 @@ def conclude(stats: Significance, confirmed: Significance | None = None, effects
     if not np.isfinite(stats.medians).any(axis=None):
         return f"Too many {design.run.noun}s of each {design.competitor.noun} failed, so they cannot be ranked."
     leader = order.index[0]
-    sentences = [_budgets(stats), _solved(stats), _leaders(stats)]
-    if stats.specs[leader] != leader:
-        sentences.append(f"{leader} is {stats.specs[leader]}.")
+    sentences = [_budgets(stats), _leaders(stats), _solved(stats)]
     if failed := order.loc[leader, "failed"]:
         sentences.append(f"But {leader} failed in {failed:,} of {counted(order.loc[leader, 'runs'], design.run.noun)}.")
     if confirmed is not None and leader in confirmed.order.index:

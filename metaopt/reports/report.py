@@ -20,7 +20,7 @@ from metaopt.reports.caveats import caveats
 from metaopt.reports.conclusion import conclude
 from metaopt.reports.results import Results
 from metaopt.reports.sections import Section, lay_out
-from metaopt.reports.tables.markup import Best, to_latex, to_markdown
+from metaopt.reports.tables.markup import Best, column_blocks, to_latex, to_markdown
 from metaopt.reports.tables.numbers import write_numbers
 from metaopt.reports.words import counted
 
@@ -82,6 +82,7 @@ def _page(stats: Significance, summary: Summary, sections: Sequence[Section], pi
         loader=jinja2.PackageLoader("metaopt.reports"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.tests["best"] = lambda cell: isinstance(cell, Best)
+    environment.filters["column_blocks"] = column_blocks
     filled = [section for section in sections if section.tables or section.figures]
     return environment.get_template("report.html").render(
         results=stats.results, summary=summary, size=_size(stats), sections=filled, pictures=pictures

@@ -52,14 +52,14 @@ def lay_out(stats: Significance, confirmed: Significance | None, effects: Effect
         names = drawn_names(stats)
         if effects.factors:
             sweep.figures += filter(None, [effect_lines(effects), heat_maps(effects)])
-        if rivals:
+        if rivals and (len(stats.medians) > 1 or len(names) == len(stats.order)):
             ranking.figures.append(rank_diagram(stats))
         medians.figures += filter(None, [boxes(stats, stats.leaders if len(stats.cases) <= _FEW_CASES else names)])
         if fronts.tables:
             fronts.figures.append(attainment_curves(stats, names))
         if stats.results.histories is not None and (curves := Curves(stats, names)).members:
             progress.figures += filter(None, [convergence(stats, curves, names), targets(stats, curves, names)])
-    key = key_table(confirmed or stats, [*stats.leaders, *(confirmed.leaders if confirmed else ())])
+    key = key_table(confirmed or stats, {*stats.leaders, *(confirmed.leaders if confirmed else ())})
     needed = needed_table(stats, cases)
     return [
         Section("control", "Against the control", [control_table(stats)] if stats.control and rivals else []),

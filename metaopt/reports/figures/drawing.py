@@ -58,7 +58,7 @@ def selection(ranked: Ranking, names: Sequence[str], cases: Sequence[str]) -> st
     """The end of a caption, if a figure does not show everything."""
     design, parts = ranked.design, []
     if len(names) < len(ranked.order):
-        parts.append(f"{len(names)} leading {design.competitor.noun}s of {len(ranked.order):,}")
+        parts.append(f"{len(names)} of the {counted(len(ranked.order), design.competitor.noun)}")
     if len(cases) < len(ranked.cases):
         parts.append(f"{len(cases)} of the {counted(len(ranked.cases), design.case.noun)}")
     return f" Shown: {' and '.join(parts)}." if parts else ""

@@ -25,10 +25,13 @@ def effect_lines(effects: Effects) -> Figure:
     def draw(figure: Any) -> None:
         for axes, factor, line in zip(drawing.panels(figure, len(lines), shape), factors, lines, strict=True):
             _draw_effect(axes, effects.response(factor), factor, line[line.isin(names)], names)
+            axes.set_title(f"explains {effects.shares[factor]:.0%}" if factor in effects.shown else "no effect shown")
         if len(names) > 1:
             drawing.add_legend(figure, names, names)
 
     caption = "The median run at each value, and the middle half of the runs, over all values of the other parameters."
+    if any(factor.binned for factor in factors):
+        caption += " Sampled values of those do not average out, so a line may zigzag by chance."
     height = shape[0] * 3.2 + (drawing.legend_shape(names)[1] if len(names) > 1 else 0)
     return Figure("effects", "Effects", caption, draw, (min(drawing.WIDTH, 2 + 5 * shape[1]), height))
 
@@ -59,7 +62,8 @@ def _draw_effect(axes: Any, response: Response, factor: Factor, line: pd.Series,
 
 def heat_maps(effects: Effects) -> Figure | None:
     met = [(a, b) for a, b in combinations(effects.factors, 2) if a.levels.index.isin(b.levels.index).any()]
-    pairs = sorted(met, key=lambda pair: -sum(effects.shares[factor] for factor in pair))[:_MAX_MAPS]
+    met.sort(key=lambda pair: -sum(effects.shares[factor] for factor in pair))
+    pairs = [pair for pair in met if set(pair) <= set(effects.shown)][:_MAX_MAPS] or met[:1]
     if not pairs:
         return None
     shape = drawing.grid_shape(len(pairs), most_columns=2)
@@ -70,7 +74,7 @@ def heat_maps(effects: Effects) -> Figure | None:
 
     caption = "The median run for each pair of values. Yellow is better, and white was not tried or failed."
     if len(pairs) < len(met):
-        caption += f" Shown: the {len(pairs)} pairs of {len(met)} with the largest effects."
+        caption += f" Shown: {len(pairs)} of the {len(met)} pairs, by the size of their effects."
     return Figure("heat-maps", "Heat maps", caption, draw, (min(drawing.WIDTH, 2 + 5 * shape[1]), shape[0] * 4.0))
 
 

@@ -27,7 +27,7 @@ class TextTable:
 
 
 _LATEX_ROWS = 36  # of one float, which cannot break across pages
-_LATEX_LETTERS = 125  # of one row, past which it would shrink too far to read
+_PAGE_LETTERS = 112  # of one row
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]|$~#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(
@@ -66,23 +66,30 @@ def to_markdown(table: TextTable) -> str:
 def to_latex(table: TextTable) -> str:
     """Floats that need the booktabs and graphicx packages. A long or wide table continues in further floats."""
     floats: list[str] = []
-    for columns in _column_blocks(table):
-        header, *rows = ([row[k] for k in columns] for row in (table.header, *table.rows))
-        for start in range(0, len(rows), _LATEX_ROWS):
-            footer = [[row[k] for k in columns] for row in table.footer if start + _LATEX_ROWS >= len(rows)]
-            part = replace(table, header=header, rows=rows[start : start + _LATEX_ROWS], footer=footer)
+    for block in column_blocks(table):
+        for start in range(0, len(block.rows), _LATEX_ROWS):
+            footer = block.footer if start + _LATEX_ROWS >= len(block.rows) else ()
+            part = replace(block, rows=block.rows[start : start + _LATEX_ROWS], footer=footer)
             floats.append(_float(replace(part, caption="Continued.") if floats else part))
     # LaTeX holds only so many floats that it has not yet placed.
     return "\n".join(text + "\\clearpage\n" * (count % 8 == 0) for count, text in enumerate(floats, 1))
 
 
-def _column_blocks(table: TextTable) -> list[list[int]]:
+def column_blocks(table: TextTable) -> list[TextTable]:
     """The columns of figures in even blocks that fit a page, each after the columns of names."""
     widths = [2 + max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
     names, figures = range(table.text_columns), range(table.text_columns, len(widths))
-    room = max(_LATEX_LETTERS - sum(widths[: len(names)]), _LATEX_LETTERS // 2)
-    size = math.ceil(len(figures) / max(math.ceil(sum(widths[len(names) :]) / room), 1))
-    return [[*names, *figures[start : start + size]] for start in range(0, len(figures), size or 1)] or [list(names)]
+    room = max(_PAGE_LETTERS - sum(widths[: len(names)]), _PAGE_LETTERS // 2)
+    count = math.ceil(len(figures) / max(room // max(widths[len(names) :], default=1), 1))
+    size = math.ceil(len(figures) / count) if sum(widths) > _PAGE_LETTERS and figures else len(widths)
+
+    def cut(rows: Sequence[Sequence[str]], start: int) -> list[list[str]]:
+        return [[row[k] for k in (*names, *figures[start : start + size])] for row in rows]
+
+    return [
+        replace(table, header=cut([table.header], k)[0], rows=cut(table.rows, k), footer=cut(table.footer, k))
+        for k in range(0, len(figures) or 1, size)
+    ]
 
 
 def _float(table: TextTable) -> str:

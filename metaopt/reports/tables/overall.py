@@ -122,18 +122,18 @@ def effects_table(effects: Effects) -> TextTable:
     return TextTable("Effects of the parameters", caption, header, rows, text_columns=4)
 
 
-def key_table(ranked: Ranking, shown: Iterable[str]) -> TextTable | None:
+def key_table(ranked: Ranking, shown: set[str]) -> TextTable | None:
     """What the short labels stand for."""
-    rows = [[name, ranked.specs[name]] for name in dict.fromkeys(shown) if ranked.specs[name] != name]
-    caption = "The short labels, in the order of the ranking; tables/ranking.csv has every one."
+    rows = [[name, spec] for name, spec in ranked.specs.items() if name in shown and spec != name]
+    caption = "The short labels on this page; tables/ranking.csv has every one."
     return TextTable("Key", caption, ["Label", "Spec"], rows, text_columns=2) if rows else None
 
 
 def reference_table(ranked: Ranking) -> TextTable:
     rows = [
         [case, ", ".join(f"{name} ({sense})" for name, sense in each.senses.items()), _point(each)]
-        for case, each in ranked.results.objectives.items()
-        if each.reference
+        for case in ranked.cases
+        if (each := ranked.results.objectives[case]).reference
     ]
     caption = "The hypervolume is the volume between a run's front and this point. Higher is better."
     if any(len(each.senses) > MOST_EXACT for each in ranked.results.objectives.values()):
