@@ -95,6 +95,8 @@ class _Addition:
             if len(blank := named.index[named[column] == ""]):
                 raise InputError(f"line {blank[0]} names no {column}: each line should be one run")
             named[column] = named[column].str.replace(r"^'(?=[-+=@])", "", regex=True)  # our own guard on formulas
+        alike = named["algo"].str.normalize("NFKC").str.casefold()
+        named["algo"] = named["algo"].groupby(alike.to_numpy()).transform("first")
         return named.rename_axis("line").reset_index()
 
     def _fits(self, name: str, **sizes: str) -> list[str]:

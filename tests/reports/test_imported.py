@@ -28,6 +28,7 @@ def added(ours, tmp_path):
     "content",
     [
         CLEAN,
+        CLEAN.replace("theirs,2", "THEIRS,2"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace(",", ";").replace(".", ",").replace("1000", "1.000"),
