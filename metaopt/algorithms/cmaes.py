@@ -9,7 +9,8 @@ Departures, and choices that the papers leave open:
 - A Cholesky factor stands for the symmetric root (Krause, Arbonès and Igel 2016), so no eigenvectors are needed.
 - The first mean is the weighted best half of a uniform sample, or the best point if `x0` is given.
 - The search is unbounded, and its points are folded into the box, so no bound distorts what is learned.
-- An integer's deviation has a floor, so that it can always reach a neighbouring value.
+- An integer's deviation has a floor, so that it can always reach a neighbouring value. It is mirrored at the
+  middle of its first and last value, so that the mean cannot drift out of their neighbours' reach.
 - Tolerances are relative, and a run that falls too slowly to beat an earlier one ends early.
 - A given `pop` holds for every restart, and the default grows no further than the budget can evolve.
 """
@@ -20,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.algorithms.cmaes_steps import MARGIN, MIN_MEAN, MIN_STD, CmaesState, ask, fold, tell
+from metaopt.algorithms.cmaes_steps import MARGIN, MIN_STD, CmaesState, ask, fold, tell
 from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.limits import MAX_CELLS, check_cells
@@ -68,19 +69,14 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
 
 
 def _limits(steps: Floats) -> Floats:
-    limits = np.empty((3, len(steps)))
-    limits[MARGIN], limits[MIN_STD], limits[MIN_MEAN] = _MARGIN, 0.0, -np.inf
-    whole = steps > 0
-    if whole.any():
-        half_step = steps[whole] / 2
-        limits[MARGIN, whole] = 1e-9  # a plain mirror
-        limits[MIN_STD, whole] = half_step / math.sqrt(2 + 1.5 * math.log(len(half_step)))
-        limits[MIN_MEAN, whole] = half_step
+    limits = np.empty((2, len(steps)))
+    limits[MARGIN] = np.where(steps, -0.499 * steps, _MARGIN)
+    limits[MIN_STD] = 0.5 * steps / math.sqrt(2.5 + 1.5 * math.log(np.count_nonzero(steps) or 1))
     return limits
 
 
 def _unfold(point: Floats, margin: Floats) -> Floats:
-    inside = np.minimum(point, 1 - point)
+    margin, inside = margin.clip(0), np.minimum(point, 1 - point)
     return point - np.copysign((np.sqrt(margin) - np.sqrt(np.minimum(inside, margin))) ** 2, 0.5 - point)
 
 

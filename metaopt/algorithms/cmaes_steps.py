@@ -14,7 +14,7 @@ from metaopt.core.jit import kernel
 from metaopt.core.population import argsort, dot
 from metaopt.core.random import Rng, fill_normal
 
-MARGIN, MIN_STD, MIN_MEAN = range(3)
+MARGIN, MIN_STD = range(2)
 _MAX_STD = 1 / 3
 _TOL_X = 1e-15  # of the unit cube
 _TOL_FUN = 1e-12  # relative, so that the objective's units do not matter
@@ -26,7 +26,7 @@ class CmaesState(NamedTuple):
     axes: Ints  # the coordinates that are searched; the others keep their values in `trial`
     mean: Floats  # before the fold into the cube
     scaling: Floats  # of each coordinate, to keep its deviation within limits
-    limits: Floats  # rows MARGIN, MIN_STD and MIN_MEAN
+    limits: Floats  # rows MARGIN and MIN_STD
     covariance: Floats  # the lower triangle; a single column if it is diagonal
     cholesky: Floats  # its Cholesky factor
     p_sigma: Floats  # the evolution path of the step size
@@ -44,7 +44,10 @@ class CmaesState(NamedTuple):
 
 @kernel
 def fold(x: float, margin: float) -> float:
-    """Mirror at a margin outside the unit interval, and bend that margin in: a bound becomes a smooth minimum."""
+    """Mirror at a margin outside the unit interval, and bend that margin in: a bound becomes a smooth minimum.
+
+    A negative margin is a plain mirror inside the interval.
+    """
     period = 2.0 + 4.0 * margin
     x = abs(x + margin - period * np.rint((x + margin) / period)) - margin
     below, above = max(margin - x, 0.0), max(x - 1.0 + margin, 0.0)
@@ -133,7 +136,6 @@ def _limit_deviations(s: CmaesState) -> float:
     for j in range(len(s.mean)):
         deviation = standard_deviation(s, j)
         s.scaling[j] *= min(max(deviation, s.limits[MIN_STD, j]), _MAX_STD) / deviation
-        s.mean[j] = min(max(s.mean[j], s.limits[MIN_MEAN, j]), 1.0 - s.limits[MIN_MEAN, j])
         widest = max(widest, deviation)
     return widest
 

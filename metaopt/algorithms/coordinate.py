@@ -19,6 +19,7 @@ from metaopt.algorithms.operators.line_search import parabola, snap
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, uniform
@@ -53,7 +54,7 @@ def _next_position(positions: Floats, deltas: Floats, step: float, parabolas: bo
         return snap(1.0, step)
     lowest = highest = 0.0
     for delta in deltas:
-        lowest, highest = min(lowest, delta), max(highest, delta)
+        lowest, highest = min(lowest, delta), max(highest, delta if delta < INFEASIBLE else 0.0)
     chosen, promise = -1.0, lowest - _WORTHWHILE * (highest - lowest)
     for k in range(1, len(positions) - 1 if parabolas else 0):
         if deltas[k] < min(deltas[k - 1], deltas[k + 1]):
@@ -120,12 +121,14 @@ def _end_round(s: CoordinateState, joint_delta: float) -> None:
     now, expected, size = s.now, 0.0, 0.0
     for delta in s.joined[1]:
         expected, size = expected + delta, size + abs(delta)
-    coupled = abs(joint_delta - expected) > now.coupling * size + 1e-12 * abs(now.cost)
+    mismatch = abs(joint_delta - expected) if size < INFEASIBLE else size  # a failed point proves nothing
+    coupled = mismatch > now.coupling * size + 1e-12 * abs(now.cost)
     now.line, now.rounds, now.stagnant = 0, now.rounds + 1, now.stagnant + 1
     for j in range(len(s.point)):
         best, highest = 0, 0.0
         for k in range(s.counts[j]):
-            best, highest = k if s.deltas[j, k] < s.deltas[j, best] else best, max(highest, s.deltas[j, k])
+            delta = s.deltas[j, k]
+            best, highest = k if delta < s.deltas[j, best] else best, max(highest, delta if delta < INFEASIBLE else 0.0)
         if s.joined[1, j] - s.deltas[j, best] > _DEPTH * highest:
             now.stagnant = 0
         s.joined[0, j], s.joined[1, j] = s.positions[j, best], s.deltas[j, best]

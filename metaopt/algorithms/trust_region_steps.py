@@ -113,7 +113,10 @@ def _ask_model(s: TrustRegionState, rng: Rng) -> int:
 
 @jit
 def ask(s: TrustRegionState, rng: Rng, progress: float) -> int:
-    rows = _ask_compass(s) if s.now.compass < 2 * len(s.centre) else _ask_model(s, rng)
+    if s.now.compass < 2 * len(s.centre):
+        rows = _ask_compass(s)
+    else:
+        rows = _ask_model(s, rng) if s.cost[s.now.best] < INVALID else 0
     for i in range(rows):
         for j in range(len(s.centre)):
             s.trial[i, j] = snap(clip(s.trial[i, j]), s.steps[j])

@@ -13,6 +13,7 @@ from metaopt.algorithms.lshade import LShade
 from metaopt.algorithms.trust_region import TrustRegion
 from metaopt.core.algorithm import Stage, Task
 from metaopt.core.arrays import Floats
+from metaopt.core.outputs import INVALID
 
 _BFGS = Bfgs(restarts=False)
 _TRUST_REGION = TrustRegion()
@@ -30,7 +31,7 @@ def trust_region(task: Task, portfolio: Portfolio) -> Stage:
 
 def first_descent(task: Task, portfolio: Portfolio) -> Stage:
     """BFGS from where the trust region ended, if that has run."""
-    return (polish if portfolio["trust region"].runs else bfgs)(task, portfolio)
+    return (polish if portfolio["trust region"].runs and task.best_cost < INVALID else bfgs)(task, portfolio)
 
 
 def bfgs(task: Task, portfolio: Portfolio) -> Stage:

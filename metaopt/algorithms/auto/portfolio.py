@@ -5,6 +5,7 @@ from metaopt.algorithms.auto.rule import Method, Portfolio
 from metaopt.algorithms.bfgs import went_smoothly
 from metaopt.algorithms.uh_cmaes import UhCmaes
 from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.core.outputs import INVALID
 
 
 def _always(task: Task, portfolio: Portfolio) -> bool:
@@ -17,7 +18,7 @@ def _short(task: Task, portfolio: Portfolio) -> bool:
 
 def _descent_fits(task: Task, portfolio: Portfolio) -> bool:
     room_for_a_step = task.budget >= min(8 * task.dim, 2 * task.dim + 40)
-    return room_for_a_step and not portfolio["bfgs"].runs
+    return room_for_a_step and (not portfolio["bfgs"].runs or task.best_cost >= INVALID)
 
 
 def _untested(task: Task, portfolio: Portfolio) -> bool:
