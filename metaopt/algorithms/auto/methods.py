@@ -1,4 +1,4 @@
-"""How `auto` sets up a run of each of its methods. `portfolio.py` says when each applies."""
+"""How `auto` sets up a run of each of its methods. The tables say when each applies."""
 
 import math
 

@@ -8,7 +8,7 @@ having seven times its share.
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -49,6 +49,10 @@ class Portfolio:
         return self.accounts[name]
 
 
+def _always(task: Task, portfolio: Portfolio) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Method:
     """A way to use one of the registered algorithms.
@@ -57,19 +61,32 @@ class Method:
         name: Its key among the accounts.
         begin: Sets up a new run. A stage without `evals` is run in slices, between which other methods get their
             turns. A stage with `evals` is run whole.
-        applies: Whether a new run is of use now.
+        applies: Whether a new run is of use now; by default it always is.
         share: Its claim on the budget, beside those of the other methods.
         delay: It waits until a method with a share of 1 would have been charged this much for each coordinate.
             Methods without a delay open the search, in their order.
+        needs: How many evaluations for each coordinate must be left for a new run.
+        once: Whether it runs only once in the whole run, or once for each new incumbent.
         local: Whether it only refines the incumbent. Such a method never becomes the leader.
     """
 
     name: str
     begin: Callable[[Task, Portfolio], Stage]
-    applies: Callable[[Task, Portfolio], object]
+    applies: Callable[[Task, Portfolio], object] = _always
     share: float = 1.0
     delay: float = 0.0
+    needs: float = 0.0
+    once: Literal["run", "incumbent"] | None = None
     local: bool = False
+
+    def is_ready(self, task: Task, portfolio: Portfolio) -> bool:
+        """Whether it has a run to resume, or may begin one."""
+        account = portfolio[self.name]
+        if account.paused:
+            return True
+        done = account.runs if self.once == "run" else self.once and account.fruitless
+        fits = task.budget >= self.needs * task.dim
+        return fits and not done and bool(self.applies(task, portfolio))
 
 
 def next_stage(methods: dict[str, Method], task: Task, last: Stage | None) -> Stage:
@@ -110,8 +127,4 @@ def _due(methods: Iterable[Method], task: Task, portfolio: Portfolio) -> Method:
         bonus = LEADER_BONUS if method.name == portfolio.leader else 1.0
         return (method.delay * task.dim + portfolio[method.name].charged / method.share) / bonus
 
-    return next(
-        method
-        for method in sorted(methods, key=debt)
-        if portfolio[method.name].paused or method.applies(task, portfolio)
-    )
+    return next(method for method in sorted(methods, key=debt) if method.is_ready(task, portfolio))

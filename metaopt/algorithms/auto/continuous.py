@@ -1,0 +1,72 @@
+"""`auto`'s methods for one value of real variables, with or without integers among them."""
+
+from metaopt.algorithms.auto import methods
+from metaopt.algorithms.auto.rule import Method, Portfolio
+from metaopt.algorithms.bfgs import went_smoothly
+from metaopt.core.algorithm import Task
+from metaopt.core.outputs import INVALID
+
+_COARSE = "sweep", "haco-ba", "lshade", "early lshade"  # whose best points lack their last digits
+
+
+def _short(task: Task, portfolio: Portfolio) -> bool:
+    return task.spent + task.budget <= 100 * task.dim and task.dim <= 40
+
+
+def _undescended(task: Task, portfolio: Portfolio) -> bool:
+    room_for_a_step = task.budget >= min(8 * task.dim, 2 * task.dim + 40)
+    return room_for_a_step and (not portfolio["bfgs"].runs or task.best_cost >= INVALID)
+
+
+def _valid(task: Task, portfolio: Portfolio) -> bool:
+    return task.best_cost < INVALID
+
+
+def _mixed(task: Task, portfolio: Portfolio) -> bool:
+    return bool(task.space.steps.any())
+
+
+def _smooth(task: Task, portfolio: Portfolio) -> bool:
+    descent = portfolio["bfgs restart"].state or portfolio["bfgs"].state
+    return descent is not None and went_smoothly(descent) and not _mixed(task, portfolio)
+
+
+def _rough(task: Task, portfolio: Portfolio) -> bool:
+    return not _smooth(task, portfolio)
+
+
+def _unpolished(task: Task, portfolio: Portfolio) -> bool:
+    """Besides the coarse searches, a descent that nothing has beaten may have stopped short."""
+    unbeaten = portfolio.leader in ("bfgs", "bfgs restart") and portfolio["ipop"].runs > 0
+    separable = portfolio.leader == "separability test" and portfolio["separability test"].spent > task.dim + 1
+    return unbeaten or separable or portfolio.leader in _COARSE
+
+
+def _unrefined(task: Task, portfolio: Portfolio) -> bool:
+    wanted = portfolio.leader in _COARSE or (task.has_x0 and not portfolio["refinement"].runs)
+    return wanted and not task.space.steps.all()
+
+
+def _neighbours_left(task: Task, portfolio: Portfolio) -> bool:
+    untried = portfolio["integer step"].fruitless < 2 * task.space.integer.sum()
+    return bool(untried and task.spent and not task.space.steps.all())
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("trust region", methods.trust_region, _short, once="run"),
+        Method("bfgs", methods.first_descent, _undescended),
+        Method("early lshade", methods.early_lshade, _mixed, share=3, needs=100),
+        Method("integer step", methods.integer_step, _neighbours_left, share=0.5, delay=2),
+        Method("separability test", methods.separability_test, _valid, delay=3, needs=8, once="run"),
+        Method("polish", methods.polish, _unpolished, share=0.4, delay=4, once="incumbent", local=True),
+        Method("ipop", methods.ipop, delay=5),
+        Method("refinement", methods.refinement, _unrefined, share=0.35, delay=30, once="incumbent", local=True),
+        Method("haco-ba", methods.haco_ba, share=0.35, delay=50, needs=150),
+        Method("bfgs restart", methods.bfgs, _smooth, share=0.4, delay=75, needs=300),
+        Method("sweep", methods.sweep, _valid, share=0.07, delay=150, needs=100, once="incumbent"),
+        Method("cmaes restart", methods.cmaes_restart, _rough, share=0.1, delay=450),
+        Method("lshade", methods.lshade, share=0.25, delay=1600, needs=300),
+    )
+}
