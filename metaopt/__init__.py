@@ -55,7 +55,7 @@ __all__ = list(_HOMES)
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("importlib.metadata").version("metaopt-numba")
+        return import_module("metaopt.files.storage").our_version()
     if name not in _HOMES:
         raise AttributeError(f"module 'metaopt' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"metaopt.{_HOMES[name]}"), name)

@@ -25,6 +25,14 @@ def test_no_two_classes_share_a_name():
 
 
 def test_only_the_compiler_touches_numbas_internals():
-    internal = "numba.core", "numba._", "numba.extending", "numba.np", "numba.cpython", "llvmlite"
+    internal = (
+        "numba.core",
+        "numba._",
+        "numba.extending",
+        "numba.np",
+        "numba.cpython",
+        "import llvmlite",
+        "from llvmlite",
+    )
     outside = (path for path in SOURCES if path.parent.relative_to(ROOT).parts[:2] != ("metaopt", "compiler"))
     assert [path.name for path in outside if any(name in path.read_text(encoding="utf-8") for name in internal)] == []

@@ -27,10 +27,14 @@ class Returns:
         """From a call on `count` points, or for None on one: a row for each."""
         if not self.n_constraints:
             return self._values(returned, count)
+        if count is None and isinstance(returned, float) and np.isnan(returned):  # a failed point
+            return np.array([[returned]])
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise InputError(f"with n_constraints the objective must return a pair (value, g), not {returned!r:.200}")
         limits = as_table(returned[1], count, self.n_constraints, "constraint values")
-        return np.hstack([self._values(returned[0], count), limits])
+        values = self._values(returned[0], count)
+        is_failure = not self.values and values.shape[1] == 1 and np.isnan(values).all()  # of any number of residuals
+        return values if is_failure else np.hstack([values, limits])
 
     def _values(self, returned: Any, count: int | None) -> Floats:
         if self.values != 1:

@@ -60,6 +60,7 @@ class Driver:
         self.sifting = False  # whether repeats are skipped
         self.slice: tuple[Handle, int, int] = NOTHING, 0, 0  # the arguments that let the loop evaluate by itself
         self._pins: list[Pinned] = []
+        self._widened = False  # after a stage had begun
         self._chunk = chunk_rows(space)
         function, encoding = decoder(space)
         self._decode = self._bind(function, encoding, loop.TABLES)
@@ -169,6 +170,7 @@ class Driver:
         old = self.layout
         self.layout = new = old.learned(counts)
         if new is not old:
+            self._widened |= self.algorithm is not None
             self.generation = self.generation._replace(records=new.widened(self.generation.records, old))
             self.best = self.best._replace(record=new.widened(self.best.record, old))
             self.memory = self.memory and self.memory._replace(records=new.widened(self.memory.records, old))
@@ -218,7 +220,7 @@ class Driver:
         outputs = getattr(self.state, "outputs", _NO_ROWS)
         self._in_python = self.algorithm is not None and ask is NOTHING
         if len(outputs) and outputs.shape != (len(trial), self.layout.outputs.width):
-            if self.now["asked"] == 0:
+            if self.now["asked"] == 0 and not self._widened:
                 raise InputError(
                     f"the outputs of {type(self.algorithm).__name__} need a row of task.outputs.width cells"
                 )

@@ -184,8 +184,10 @@ class Stages:
         if first:  # a call must show how many values the functions give, and several the scale of an equality
             layout = driver.layout
             unscaled = (layout.outputs.equality & ~layout.outputs.linear).any() and self.evals < TYPICAL_POINTS
-            least = len(x0) + TYPICAL_POINTS if unscaled else max(len(x0), 0 in layout.counts)
+            least = len(x0) + TYPICAL_POINTS if unscaled else max(len(x0), int(0 in layout.counts and not self.evals))
             rows = max(rows - sum(len(trial) for trial, _ in self.known), least)
+            if rows and 0 in layout.counts and hasattr(stage.state, "outputs"):  # it was made for too few of them
+                self.stage, self.begun = None, True
         if not rows:
             return self._begin()
         trial = np.empty((rows if driver.memory else min(rows, left), task.dim))

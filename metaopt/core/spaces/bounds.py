@@ -8,7 +8,7 @@ import numpy as np
 
 from metaopt.core.arrays import Bools, Floats
 from metaopt.core.limits import MAX_DIM
-from metaopt.core.spaces.forms import Form, Listed, Named, Single
+from metaopt.core.spaces.forms import Alone, Form, Listed, Named
 from metaopt.core.spaces.space import ASINH, LOG, Space
 from metaopt.core.spaces.variables import CHOICE, INTEGER, KEY, REAL, Real, Variable
 from metaopt.errors import InputError
@@ -44,7 +44,7 @@ def read_space(bounds: Any, integrality: Any = None, names: Sequence[str] | None
 
 def _read_variables(bounds: Any) -> tuple[Mapping[str, Variable], Form] | None:
     if isinstance(bounds, Variable):
-        return {"x": bounds}, Single(bounds)
+        return {"x": bounds}, Alone(bounds)
     if isinstance(bounds, Mapping) and bounds:
         for name in bounds:
             if not isinstance(name, str) or not name:

@@ -16,7 +16,7 @@ _CHUNK_CELLS = 1024  # of the points decoded and evaluated at a time, so that th
 _PAST_THE_ENDS = 1e-15  # on a curved scale, so that rounding does not keep a bound from being reached
 
 
-class Encoding(NamedTuple):
+class SpaceEncoding(NamedTuple):
     """A space's searched coordinates, as arrays. It has scratch space, so each run needs its own."""
 
     edges: Floats  # low and high, each repeated for a chunk of rows
@@ -52,7 +52,7 @@ def decoder(space: Space) -> tuple[Any, Any]:
     logs, asinhs, binned = (
         np.flatnonzero(m) for m in (searched.scale == LOG, searched.scale == ASINH, searched.binned)
     )
-    return decode, Encoding(
+    return decode, SpaceEncoding(
         edges=edges,
         ends=np.array([searched.lower, searched.upper]),
         logs=logs,
@@ -124,7 +124,7 @@ def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
 
 
 @kernel
-def decode(e: Encoding, trial: Floats, points: Floats) -> None:
+def decode(e: SpaceEncoding, trial: Floats, points: Floats) -> None:
     """`decode_box`, followed by scales, whole numbers, choices, permutations and fixed values."""
     chunk, lower, upper = len(e.work), e.ends[0], e.ends[1]
     for start in range(0, len(trial), chunk):

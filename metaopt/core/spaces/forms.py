@@ -106,7 +106,7 @@ class _Typed(Form):
         return isinstance(given, list | tuple | np.ndarray | Mapping)
 
 
-class Single(_Typed):
+class Alone(_Typed):
     """The value of the only variable."""
 
     def __init__(self, variable: Variable) -> None:
