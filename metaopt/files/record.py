@@ -34,6 +34,7 @@ _WRITTEN_BY_0_1 = {
     "run.json": {
         r"(run|result)\.json": rb'"format": 1',
         r"(coefficients|convergence)\.csv": rb"\A(name,value,low,high|evals,best_value)",
+        r"convergence\.png": rb"Matplotlib",
     },
 }
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from importlib import invalidate_caches
+from operator import attrgetter
 from os.path import expanduser
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -114,6 +115,27 @@ def _make_way(path: Path, sources: tuple[tuple[str, bytes], ...]) -> None:
     for name in outdated:
         del _brought[name]
     _brought.update({name: origin for name, origin in needed.items() if name not in sys.modules})
+
+
+class FileFunction:
+    """A function in a user's file, which names the line on which it fails.
+
+    It travels as the file's text, which a worker runs for itself, so nothing in the file need pickle.
+    """
+
+    def __init__(self, path: Path, attributes: tuple[str, ...], sources: Sources | None = None) -> None:
+        self.path = path if sources is None else located(path, sources)[0]
+        self.sources = sources or tuple(local_sources(path).items())
+        self.attributes, self.fun = attributes, attrgetter(".".join(attributes))(load_module(self.path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileFunction, (self.path, self.attributes, self.sources)
+
+    def __call__(self, x: Any, *args: Any) -> Any:
+        try:
+            return self.fun(x, *args)
+        except (Exception, SystemExit) as error:
+            raise explain(error, self.path) from error
 
 
 @contextmanager

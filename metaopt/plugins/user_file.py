@@ -5,7 +5,7 @@ A function may be plain, vectorised or compiled with numba. A `Problem` has its 
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +18,7 @@ from metaopt.core.spaces.grammar import GRAMMAR, as_value, read_named
 from metaopt.core.spaces.variables import Variable
 from metaopt.core.spec import format_spec
 from metaopt.errors import InputError, unknown
-from metaopt.plugins.user_code import Sources, explain, load_module, local_sources, located, split_source
+from metaopt.plugins.user_code import FileFunction, load_module, split_source
 
 _NEXT_VARIABLE = re.compile(r",(?=[^,=]*=)")
 
@@ -58,12 +58,12 @@ class UserFile(Recipe):
 
     def is_complete(self) -> bool:
         """Whether the object is a `Problem`, which takes no parameters. This runs the file."""
-        return isinstance(_find(*split_source(self.source)), Problem)
+        return isinstance(_find(*split_source(self.source))[1], Problem)
 
     def build(self) -> Problem:
         path, name = split_source(self.source)
         absolute = path.absolute()  # before the file runs, since it may change the working directory
-        found = _find(path, name)
+        name, found = _find(path, name)
         if isinstance(found, Problem):
             if given := [name for name in self.changed if name not in ("source", "compile")]:
                 raise InputError(f"{self.source} is a Problem, so set its {' and '.join(given)} in the file")
@@ -75,8 +75,9 @@ class UserFile(Recipe):
         else:
             pairs, options = self._pairs(), self._options()
             problem = Problem(found, pairs, names=self._names(), integrality=self._integrality(pairs), **options)
+        names = (name, "fun") if isinstance(found, Problem) else (name,)
         compiled = problem.compiled() is not None
-        return replace(problem, fun=problem.fun if compiled else _Objective(absolute, name, problem.fun))
+        return replace(problem, fun=problem.fun if compiled else FileFunction(absolute, names))
 
     def _options(self) -> dict[str, Any]:
         as_given = "vectorized", "compile", "maximize", "n_constraints", "residuals"
@@ -136,8 +137,8 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
-def _find(path: Path, name: str) -> Any:
-    """The named object of a file, or without a name its only problem or function."""
+def _find(path: Path, name: str) -> tuple[str, Any]:
+    """The named object of a file, or without a name its only problem or function, after its name."""
     module = load_module(path)
     offered = _offered(module)
     if not name:
@@ -151,7 +152,7 @@ def _find(path: Path, name: str) -> Any:
     found = vars(module)[name]
     if not callable(found) or isinstance(found, type):
         raise InputError(f"{path}:{name} must be a function or a Problem, not {type(found).__name__} {found!r:.60}")
-    return found
+    return name, found
 
 
 def _offered(module: ModuleType) -> dict[str, Any]:
@@ -161,26 +162,3 @@ def _offered(module: ModuleType) -> dict[str, Any]:
         if callable(value) and not isinstance(value, type) and not name.startswith("_")
         if isinstance(value, Problem) or getattr(value, "__module__", None) == module.__name__
     }
-
-
-class _Objective:
-    """Names the line on which the function fails. It travels as its file's text, which a worker runs for itself."""
-
-    def __init__(self, path: Path, name: str, fun: Callable[..., Any]) -> None:
-        self.path, self.name, self.fun = path, name, fun
-        self.sources = tuple(local_sources(path).items())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self.path, self.name, self.sources)
-
-    def __call__(self, x: Any, *args: Any) -> Any:
-        try:
-            return self.fun(x, *args)
-        except (Exception, SystemExit) as error:
-            raise explain(error, self.path) from error
-
-
-def _revive(path: Path, name: str, sources: Sources) -> _Objective:
-    path = located(path, sources)[0]
-    found = _find(path, name)
-    return _Objective(path, name, found.fun if isinstance(found, Problem) else found)

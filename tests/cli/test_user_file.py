@@ -106,3 +106,8 @@ def test_json_is_alone_on_standard_output_whoever_prints(cli):
     assert all(word in done.stderr for word in ("loading", "library", "leaving"))
     cli.write("model.py", COST)
     assert json.loads(done.stdout)["best"] == cli.solve(words)["best"]
+
+
+def test_a_worker_imports_no_numba_for_a_plain_function(cli):
+    cli.write("light.py", "import sys\ndef cost(p): return float('numba' in sys.modules)")
+    assert cli.solve("light.py --var a=0:1 --var b=x,y --algo random --evals 2 --timeout 60")["best_value"] == 0

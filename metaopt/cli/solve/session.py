@@ -84,7 +84,8 @@ class Session:
                 result = finish(self.run, self.settings["workers"], watch, self.log)
             except (Crashed, TimedOut) as error:
                 skips = isinstance(error, TimedOut) or self.run.problem.on_error == "skip"
-                raise InputError(f"{error}{'' if skips else '; --on-error skip goes on after a crash'}") from error
+                said = ", ".join([str(error), *getattr(error, "__notes__", ())])
+                raise InputError(f"{said}{'' if skips else '; --on-error skip goes on after a crash'}") from error
         self.seconds = self.run.elapsed
         return result
 
