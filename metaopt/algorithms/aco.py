@@ -4,6 +4,8 @@ Socha and Dorigo (2008), "Ant colony optimization for continuous domains". Each 
 archive and samples around it, along each axis as widely as the archive lies from the guide. With `rotate`, each
 axis points to an archive member, far ones preferred, and is orthogonal to the axes before it.
 
+On a space of permutations, `aco` is the MAX-MIN ant system of Stützle and Hoos (2000): see ant_system.py.
+
 Departures from the paper:
 - One set of axes serves a tenth as many ants as the archive has members. The paper builds new ones for each ant.
 - While the guide stays, the widths are measured anew only after a twentieth as many.
@@ -17,9 +19,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.aco_axes import Axes, build_axes, make_axes, project
+from metaopt.algorithms.ant_system import MaxMinAntSystem
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
@@ -109,9 +112,11 @@ def tell(s: AntColonyState, costs: Floats) -> None:
 
 
 class AntColony(Algorithm):
-    """Ant colony optimisation for continuous domains, ACO_R (Socha and Dorigo 2008)."""
+    """Ant colony optimisation: ACO_R (Socha and Dorigo 2008), or on permutations the MAX-MIN ant system."""
 
-    pop: int | None = population(None, "ants in a generation, m; by default a twentieth of the archive", low=1)
+    pop: int | None = population(
+        None, "ants in a generation, m; by default a twentieth of the archive, or 5 on permutations", low=1
+    )
     archive: int | None = param(
         None, "points kept, k; by default 8 for each coordinate", low=2, high=MAX_POP, tune=(20, 200), log=True
     )
@@ -125,11 +130,26 @@ class AntColony(Algorithm):
         None, f"sample along the archive's own axes; by default up to {ROTATES_UP_TO} coordinates"
     )
 
+    evaporation: float = param(0.2, "on permutations, the share of pheromone lost in a generation", low=1e-6, high=1)
+    trails: str = param(
+        "adjacency", "on permutations, what pheromone joins an item to", choices=("adjacency", "position")
+    )
+
     ask = ask
     tell = tell
 
     def check(self) -> None:
         warn_if_idle(self, self.spread == 0, "with spread=0", "rotate")
+
+    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+        orders = np.diff(task.space.permutations).sum() == task.dim
+        warn_if_idle(self, orders and not last, "on permutations", "archive", "locality", "spread", "rotate")
+        warn_if_idle(self, not orders and not last, "unless all variables are permutations", "evaporation", "trails")
+        if orders:
+            return Stage(
+                MaxMinAntSystem(pop=self.pop or task.whole_batches(5), evaporation=self.evaporation, trails=self.trails)
+            )
+        return super().next_stage(task, last)
 
     def sample_size(self, task: Task) -> int:
         if self.rotate and self.archive and self.archive <= task.dim:

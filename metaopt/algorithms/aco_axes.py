@@ -28,8 +28,9 @@ class Axes(NamedTuple):
 
 def make_axes(dim: int, members: int) -> Axes:
     padded = -(-dim // _UNROLL) * _UNROLL
-    shapes = dim, (dim, padded), (dim, dim), (dim, members), (padded, members), members
-    return Axes(*map(np.zeros, shapes))
+    shapes = (dim, padded), (dim, dim), (dim, members), (padded, members)
+    directions, transposed, coordinates, offsets = (np.zeros(shape) for shape in shapes)
+    return Axes(np.zeros(dim), directions, transposed, coordinates, offsets, np.zeros(members))
 
 
 @kernel

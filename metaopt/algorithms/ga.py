@@ -1,8 +1,11 @@
-"""A real-coded genetic algorithm.
+"""A genetic algorithm, with the classic operators for each kind of variable.
 
 Binary tournaments, simulated binary crossover (Deb and Agrawal 1995), polynomial mutation (Deb and Goyal 1996), and
 survival of the best among parents and children. As in Deb's code, half the coordinates are crossed, and half of
 those swap children.
+
+Bits and choices get uniform crossover, and mutate by a flip or to any other option. Permutations get order crossover
+(Davis 1985), and mutate by the reversal of a stretch. A whole number mutates by at least 1.
 
 Departure: children are clipped to the box, where Deb's code truncates the two distributions.
 """
@@ -11,12 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.idle import warn_if_idle
-from metaopt.algorithms.operators.breeding import Breeder, breed, make_breeder
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.algorithms.operators.breeding import Breeder, breed
+from metaopt.algorithms.operators.genetic import GeneticAlgorithm
+from metaopt.core.algorithm import Task, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
-from metaopt.core.parameters import param
 from metaopt.core.population import Archive, make_archive, merge
 from metaopt.core.random import Rng
 
@@ -38,31 +40,14 @@ def tell(s: GeneticState, costs: Floats) -> None:
     merge(s.parents, s.trial, costs)
 
 
-class Genetic(Algorithm):
-    """Real-coded genetic algorithm with simulated binary crossover and polynomial mutation."""
+class Genetic(GeneticAlgorithm):
+    """Genetic algorithm: SBX and polynomial mutation on numbers, bit flips, and order crossover on permutations."""
 
     pop: int = population(50, "parents, and children in a generation", low=2)
-    crossover: float = param(0.9, "chance that a pair is crossed", low=0, high=1, tune=(0.5, 1))
-    crossover_index: float = param(
-        15.0, "higher keeps children nearer their parents, eta_c", low=0, high=1000, tune=(1, 30), log=True
-    )
-    mutation: float | None = param(
-        None, "chance that a coordinate mutates; by default 1 / dimension", low=0, high=1, tune=(0.01, 0.5), log=True
-    )
-    mutation_index: float = param(
-        20.0, "higher makes mutations smaller, eta_m", low=0, high=1000, tune=(5, 100), log=True
-    )
 
     ask = ask
     tell = tell
 
-    def check(self) -> None:
-        warn_if_idle(self, self.crossover == 0, "with crossover=0", "crossover_index")
-        warn_if_idle(self, self.mutation == 0, "with mutation=0", "mutation_index")
-
     def start(self, task: Task, points: Floats, costs: Floats) -> GeneticState:
         trial = np.empty((self.pop + self.pop % 2, task.dim))
-        breeder = make_breeder(
-            task, len(trial), self.crossover, self.crossover_index, self.mutation, self.mutation_index
-        )
-        return GeneticState(trial, make_archive(points, costs, self.pop), breeder)
+        return GeneticState(trial, make_archive(points, costs, self.pop), self.breeder(task, len(trial)))

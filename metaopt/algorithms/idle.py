@@ -3,10 +3,11 @@
 import warnings
 
 from metaopt.core.algorithm import Algorithm
+from metaopt.errors import InputWarning
 
 
 def warn_if_idle(algorithm: Algorithm, idle: bool, reason: str, *names: str) -> None:
     """If `idle`, warn of each of the named parameters that the user has set. `reason` follows "has no effect"."""
     for name in names if idle else ():
         if name in algorithm.changed:
-            warnings.warn(f"{algorithm.spec}: {name} has no effect {reason}", stacklevel=2)
+            warnings.warn(f"{algorithm.spec}: {name} has no effect {reason}", InputWarning, stacklevel=2)

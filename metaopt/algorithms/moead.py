@@ -18,6 +18,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from metaopt.algorithms.operators.directions import simplex_directions
+from metaopt.algorithms.operators.genes import Genes, make_genes
 from metaopt.algorithms.operators.mutation import mutate
 from metaopt.algorithms.operators.selection import other_than
 from metaopt.core.algorithm import Algorithm, Task, population, scalars
@@ -44,6 +45,7 @@ class MoeadState(NamedTuple):
     scale: Floats
     point: Floats  # normalised
     fitness: Floats  # of each member, on its own subproblem
+    genes: Genes
     now: Any
 
 
@@ -63,7 +65,7 @@ def ask(s: MoeadState, rng: Rng, progress: float) -> int:
         u = uniforms(rng, dim if now.crossover < 1.0 else 0)
         for j in range(len(u)):
             y[j] = y[j] if u[j] < now.crossover else x[j]
-    mutate(rng, s.trial, now.mutation, now.mutation_index)
+    mutate(s.genes, rng, s.trial, now.mutation, now.mutation_index)
     return pop
 
 
@@ -149,6 +151,7 @@ class Moead(Algorithm):
             scale=np.ones(objectives),
             point=np.zeros(objectives),
             fitness=np.zeros(pop),
+            genes=make_genes(task.space),
             now=scalars(
                 locality=self.locality,
                 replacements=self.replacements,

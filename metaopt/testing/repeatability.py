@@ -69,17 +69,17 @@ def resumes_from_a_pickle(algo: Algo) -> None:
 
 def resumes_from_a_checkpoint(algo: Algo) -> None:
     """As `metaopt solve --resume` does. A checkpoint holds no code, so the state must be plain data."""
+    _require_unbroken(algo, lambda optimizer: through_a_checkpoint(optimizer, _begin(algo)))
 
-    def stored(optimizer: Optimizer) -> Optimizer:
-        fault = refusal(checkpoint.save, path, optimizer.run, {})
-        require(not fault, fault)
-        fresh = _begin(algo)
-        checkpoint.restore(path, fresh.run, {})
-        return fresh
 
+def through_a_checkpoint(optimizer: Optimizer, fresh: Optimizer) -> Optimizer:
+    """`fresh`, which was begun in the same way, brought to the step of `optimizer`."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "checkpoint.npz")
-        _require_unbroken(algo, stored)
+        fault = refusal(checkpoint.save, path, optimizer.run, {})
+        require(not fault, fault)
+        checkpoint.restore(path, fresh.run, {})
+    return fresh
 
 
 def _begin(algo: Algo) -> Optimizer:

@@ -6,13 +6,14 @@ import warnings
 import numpy as np
 import pytest
 
+import metaopt
 from metaopt.core.parameters import parameters
 from metaopt.errors import InputError
 from metaopt.plugins import registry
 from metaopt.testing.recording import record
 
 NAMES = ["aco", "bat", "cuckoo", "de", "firefly", "ga", "gwo", "haco-ba", "lshade", "pso", "strawberry"]
-NAMES += ["hho", "jade", "jso", "woa"]
+NAMES += ["hho", "jade", "jso", "sa", "woa"]
 
 
 def ends(parameter):
@@ -27,7 +28,7 @@ def is_ignored(name, other, parameter):
             warnings.simplefilter("always")
             try:
                 algo = registry.algorithm(name, **other, **{parameter.name: value})
-                found.append(record(algo, max_evals=2000).points)
+                found.append(record(algo, lambda x: np.sum(x * x + 9 * np.sin(7 * x), axis=1), max_evals=2000).points)
             except InputError:
                 return False
         if caught:
@@ -38,6 +39,7 @@ def is_ignored(name, other, parameter):
 @pytest.mark.parametrize("name", NAMES)
 def test_each_parameter_acts_beside_any_other_in_its_tuning_range(name):
     declared = parameters(type(registry.algorithm(name))).values()
+    declared = [each for each in declared if "on permutations" not in each.help]
     ignored = [
         (f"{first.name}={value}", second.name)
         for first, second in itertools.permutations(declared, 2)
@@ -45,6 +47,13 @@ def test_each_parameter_acts_beside_any_other_in_its_tuning_range(name):
         if is_ignored(name, {first.name: value}, second)
     ]
     assert ignored == []
+
+
+def test_a_parameter_for_another_kind_of_space_is_warned_of():
+    with pytest.warns(UserWarning, match="archive has no effect on permutations"):
+        metaopt.minimize("tsp:dim=5", algo="aco:archive=30", max_evals=20)
+    with pytest.warns(UserWarning, match="trails has no effect unless"):
+        metaopt.minimize("sphere", algo="aco:trails=position", max_evals=20)
 
 
 def test_the_warning_names_both_parameters():

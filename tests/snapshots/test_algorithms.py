@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import metaopt
 from metaopt.core import entry_points
 from metaopt.engine.solve import solve
 from metaopt.testing.recording import posed
@@ -34,3 +35,10 @@ def visited(algo, options):
 @pytest.mark.parametrize("algo", entry_points.registered(entry_points.ALGORITHMS))
 def test_a_seeded_run_visits_the_same_points(algo, snapshot):
     snapshot(algo, {name: visited(algo, options) for name, options in RUNS.items()})
+
+
+@pytest.mark.parametrize("algo", ["aco", "auto", "ga", "sa"])
+def test_a_seeded_run_on_permutations_and_bits_finds_the_same_values(algo, snapshot):
+    runs = {"tsp:dim=30": metaopt.minimize, "knapsack:dim=60": metaopt.maximize}
+    found = {spec: [run(spec, algo=algo, max_evals=400, seed=7).fun] for spec, run in runs.items()}
+    snapshot(f"{algo}-discrete", found)

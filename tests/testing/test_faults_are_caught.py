@@ -14,8 +14,6 @@ from metaopt.testing import problems, repeatability, search
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # another process cannot import this file
 
-MEMORY = []
-
 
 @dataclass
 class State:
@@ -36,7 +34,9 @@ class Climber(Algorithm):
         return 10 if self.fault == "resizes" else self.pop
 
     def start(self, task, points, costs):
-        extra = {"memory outside": MEMORY, "code inside": print, "generator": np.random.default_rng(1)}.get(self.fault)
+        extra = {"memory outside": id(points), "code inside": print, "generator": np.random.default_rng(1)}.get(
+            self.fault
+        )
         return State(points, points[0].copy(), costs[0], self.fault, extra)
 
     @staticmethod
@@ -46,7 +46,7 @@ class Climber(Algorithm):
             "nan": lambda: np.nan,
             "global generator": lambda: 1e-9 * np.random.random(),
             "process": lambda: 1e-12 * os.getpid(),
-            "memory outside": lambda: 1e-9 * (s.extra is not MEMORY),
+            "memory outside": lambda: 1e-9 * (s.extra != id(s.trial)),
             "generator": lambda: 1e-9 * s.extra.random(),
         }
         fill_normal(rng, s.trial)

@@ -1,6 +1,6 @@
 """The default algorithm. It picks the table of methods that suits the problem, and `rule.py` shares out the budget."""
 
-from metaopt.algorithms.auto import constrained, pareto, rule
+from metaopt.algorithms.auto import constrained, discrete, pareto, rule
 from metaopt.algorithms.auto.continuous import METHODS
 from metaopt.algorithms.uh_cmaes import UhCmaes
 from metaopt.core.algorithm import Algorithm, Stage, Task
@@ -18,6 +18,9 @@ class Auto(Algorithm):
         return self._for_one_cost(task, last)
 
     def _for_one_cost(self, task: Task, last: Stage | None) -> Stage:
+        table = constrained.METHODS if constrained.takes(task) else METHODS
+        if discrete.takes(task):
+            return rule.next_stage(discrete.with_discrete_methods(table), task, last)
         if task.noisy and not task.constrained and task.max_evals > 20 * task.dim:
             return Stage(UhCmaes())
-        return rule.next_stage(constrained.METHODS if constrained.takes(task) else METHODS, task, last)
+        return rule.next_stage(table, task, last)

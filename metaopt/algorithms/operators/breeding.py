@@ -1,27 +1,38 @@
 """One step that breeds children on any space: selection of parents, crossover and mutation.
 
-breeder = make_breeder(task, children=len(trial))        # in `start`; keep it in the state
-breed(breeder, rng, parents, ranked_rows, s.trial)       # in `ask`
+Numbers get simulated binary crossover and polynomial mutation, bits and choices uniform crossover and random
+resetting, and permutations order crossover and inversion.
+
+    breeder = make_breeder(task, children=len(trial))        # in `start`; keep it in the state
+    breed(breeder, rng, parents, ranked_rows, s.trial)       # in `ask`
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.crossover import draw_spread_factors, simulated_binary_crossover
+from metaopt.algorithms.operators.crossover import (
+    draw_spread_factors,
+    order_crossover,
+    simulated_binary_crossover,
+    uniform_crossover,
+)
+from metaopt.algorithms.operators.genes import Genes, make_genes, read_order
 from metaopt.algorithms.operators.mutation import mutate
 from metaopt.algorithms.operators.selection import binary_tournament
 from metaopt.core.algorithm import Task, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row
-from metaopt.core.random import Rng, uniforms
+from metaopt.core.random import Rng, below, uniforms
 
 
 class Breeder(NamedTuple):
     """The settings and the scratch space of `breed`."""
 
-    spread: Floats  # beta for each pair and coordinate
+    genes: Genes
+    spread: Floats  # beta for each pair and coordinate; it has no columns where no coordinate is ordered
+    orders: Ints  # of the two parents
     now: Any
 
 
@@ -51,22 +62,51 @@ def make_breeder(
         mutation_index=float(mutation_index),
         tournament=tournament,
     )
-    return Breeder(np.empty(((children + 1) // 2, task.dim)), now)
+    genes = make_genes(task.space)
+    spread = np.empty(((children + 1) // 2, task.dim * (len(genes.plain) > len(genes.unordered))))
+    return Breeder(genes, spread, np.zeros((2, task.dim), np.int64), now)
+
+
+@kernel
+def _same(mother: Floats, father: Floats) -> bool:
+    """Most pairs in a converged population are, and crossing their permutations would be wasted time."""
+    differences = 0
+    for j in range(len(mother)):
+        differences += mother[j] != father[j]
+    return not differences
+
+
+@kernel
+def _cross_discrete(breeder: Breeder, rng: Rng, mother: Floats, father: Floats, first: Floats, second: Floats) -> None:
+    genes = breeder.genes
+    uniform_crossover(mother, father, genes.unordered, uniforms(rng, len(genes.unordered)), first, second)
+    for k in range(len(genes.permutations)):
+        keys = slice(genes.permutations[k, 0], genes.permutations[k, 1])
+        read_order(mother[keys], breeder.orders[0, keys])
+        read_order(father[keys], breeder.orders[1, keys])
+        a, b = below(rng, len(mother[keys])), below(rng, len(mother[keys]))
+        order_crossover(father[keys], breeder.orders[0, keys], min(a, b), max(a, b) + 1, second[keys])
+        order_crossover(mother[keys], breeder.orders[1, keys], min(a, b), max(a, b) + 1, first[keys])
 
 
 @kernel
 def breed(breeder: Breeder, rng: Rng, parents: Floats, pool: Ints, children: Floats) -> None:
-    """Fill all rows of `children`. `pool` lists the rows of `parents` that may mate, best first."""
-    now, spread = breeder.now, breeder.spread[: (len(children) + 1) // 2]
+    """Fill all rows of `children`. `pool` lists the rows of `parents` that may mate, best first.
+
+    The keys of a parent's permutation may be moved to the middles of their bins, which keeps its order.
+    """
+    now, genes, spread = breeder.now, breeder.genes, breeder.spread[: (len(children) + 1) // 2]
     draw_spread_factors(rng, now.crossover_index, spread)
     for pair in range(len(spread)):
         u = uniforms(rng, 5)
         mother = parents[pool[binary_tournament(u[0], u[1] if now.tournament else 1.0, len(pool))]]
         father = parents[pool[binary_tournament(u[2], u[3] if now.tournament else 1.0, len(pool))]]
         first, second = children[2 * pair], children[min(2 * pair + 1, len(children) - 1)]  # an odd child has no twin
-        if u[4] < now.crossover:
+        if u[4] < now.crossover and not (len(genes.permutations) and _same(mother, father)):
             simulated_binary_crossover(mother, father, spread[pair], first, second)
+            if len(genes.unordered) or len(genes.permutations):
+                _cross_discrete(breeder, rng, mother, father, first, second)
         else:
             copy_row(second, father)
             copy_row(first, mother)
-    mutate(rng, children, now.mutation, now.mutation_index)
+    mutate(genes, rng, children, now.mutation, now.mutation_index)

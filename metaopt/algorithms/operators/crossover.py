@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from metaopt.algorithms.operators.genes import key_of
 from metaopt.compiler.intrinsics import flat
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import power_bounded
 from metaopt.core.jit import kernel
 from metaopt.core.population import midpoint_repair
@@ -43,6 +44,30 @@ def draw_spread_factors(rng: Rng, index: float, out: Floats) -> None:
 @kernel
 def simulated_binary_crossover(mother: Floats, father: Floats, beta: Floats, first: Floats, second: Floats) -> None:
     """Write the children (mother + father) / 2 ± beta (mother - father) / 2 to `first` and `second`."""
-    for j in range(len(first)):
+    for j in range(len(beta)):
         outward = 0.5 * (beta[j] - 1.0) * (mother[j] - father[j])
         second[j], first[j] = father[j] - outward, mother[j] + outward
+
+
+@kernel
+def uniform_crossover(mother: Floats, father: Floats, where: Ints, u: Floats, first: Floats, second: Floats) -> None:
+    """At each of the coordinates `where`, one child gets the mother's value and the other the father's, by a coin."""
+    for k in range(len(where)):
+        j = np.uint64(where[k])
+        second[j], first[j] = (father[j], mother[j]) if u[k] < 0.5 else (mother[j], father[j])
+
+
+@kernel
+def order_crossover(mother: Floats, father_order: Ints, start: int, stop: int, child: Floats) -> None:
+    """Davis's order crossover, on keys.
+
+    The mother's items at the positions from `start` to `stop` stay there, and the others fill the remaining positions,
+    from the left, in the father's order.
+    """
+    count, placed = len(child), 0
+    low, high = start / count, stop / count
+    for position in range(count):
+        item = np.uint64(father_order[position])
+        stays = (low < mother[item]) & (mother[item] < high)
+        child[item] = mother[item] if stays else key_of(placed + (stop - start) * (placed >= start), count)
+        placed += not stays

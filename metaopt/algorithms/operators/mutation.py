@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from metaopt.algorithms.operators.genes import KEYED, UNORDERED, Genes, key_of, level_of
 from metaopt.compiler.intrinsics import flat
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import log2_positive, power_bounded
 from metaopt.core.jit import kernel
-from metaopt.core.random import Rng, uniforms
+from metaopt.core.population import clip
+from metaopt.core.random import Rng, uniform, uniforms
 
 _MUTATIONS_AT_ONCE = 32
 
@@ -20,12 +22,44 @@ def polynomial_step(u: float, index: float) -> float:
 
 
 @kernel
-def mutate(rng: Rng, points: Floats, rate: float, index: float) -> None:
-    """Polynomial mutation of each coordinate with probability `rate`."""
+def other_level(share: float, levels: float, u: float) -> float:
+    """Random resetting: any value of a choice but its present one, all with the same chance. A bit flips."""
+    level = int(u * (levels - 1.0))
+    return key_of(level + (level >= level_of(clip(share), levels)), levels)
+
+
+@kernel
+def invert(keys: Floats, u: float, v: float) -> None:
+    """Inversion: reverse the stretch of a permutation between two positions, which two uniform draws pick."""
+    count = len(keys)
+    a, b = int(u * count), int(v * (count - 1))
+    low, high = (a / count, (b + 2) / count) if b >= a else (b / count, (a + 1) / count)
+    for item in range(count):
+        keys[item] = low + high - keys[item] if (low < keys[item]) & (keys[item] < high) else keys[item]
+
+
+@kernel
+def _mutated(genes: Genes, rng: Rng, j: int, share: float, step: float) -> float:
+    levels = genes.levels[j]
+    if genes.kind[j] == UNORDERED:
+        return other_level(share, levels, uniform(rng))
+    if genes.kind[j] == KEYED:
+        return share
+    return share + (math.copysign(max(abs(step), 1.0 / levels), step) if levels else step)
+
+
+@kernel
+def mutate(genes: Genes, rng: Rng, points: Floats, rate: float, index: float) -> None:
+    """Mutate each coordinate with probability `rate`.
+
+    A number takes a polynomial step, of at least 1 if it is whole, and a bit or a choice takes another value.
+    A permutation of n items is inverted with probability n `rate` / 2.
+    """
     # The gaps between mutated genes are geometric, which spares a draw for every gene.
     gap_scale = math.log(2.0) / math.log1p(-max(rate, 1e-100)) if rate < 1.0 else 0.0
-    genes, at = flat(points), -1.0
-    while rate > 0.0 and at < len(genes):
+    cells, at = flat(points), -1.0
+    only_reals = len(genes.reals) == points.shape[1]
+    while rate > 0.0 and at < len(cells):
         u = uniforms(rng, 2 * _MUTATIONS_AT_ONCE)
         gaps, steps = u[:_MUTATIONS_AT_ONCE], u[_MUTATIONS_AT_ONCE:]
         for k in range(len(gaps)):
@@ -33,5 +67,12 @@ def mutate(rng: Rng, points: Floats, rate: float, index: float) -> None:
             steps[k] = polynomial_step(steps[k], index)
         for k in range(len(gaps)):
             at += gaps[k]
-            if at < len(genes):
-                genes[int(at)] += steps[k]
+            if at < len(cells):
+                cell = int(at)
+                j = 0 if only_reals else cell % points.shape[1]
+                cells[cell] = cells[cell] + steps[k] if only_reals else _mutated(genes, rng, j, cells[cell], steps[k])
+    for k in range(len(genes.permutations)):
+        start, stop = genes.permutations[k, 0], genes.permutations[k, 1]
+        for i in range(len(points)):
+            if uniform(rng) < 0.5 * rate * (stop - start):
+                invert(points[i, start:stop], uniform(rng), uniform(rng))

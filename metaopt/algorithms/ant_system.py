@@ -1,0 +1,128 @@
+"""The MAX-MIN ant system, which `aco` runs on a space of permutations.
+
+Stützle and Hoos (2000), "MAX-MIN Ant System". Each ant builds an order item by item, choosing among the items that
+are left in proportion to their pheromone. After a generation all trails evaporate, only the best order lays new
+pheromone, and the trails are kept between two limits. They start at the upper one.
+
+    tau = max((1 - evaporation) tau + evaporation [the best order uses the trail], tau_min)
+    tau_min = (1 - p) / ((n / 2 - 1) p), where p^n = 0.5 is the chance that a converged colony builds that order
+
+A trail joins two adjacent items, as in the paper's round trips, or an item and a position, as in its assignments.
+
+Departures from the paper:
+- The objective is a black box, so no distances guide the ants, and no local search follows them.
+- The deposit is 1 / f in the paper. Here it is fixed, which makes tau_max 1 and works for values of any sign and unit.
+- The paper has p^n = 0.05, which without distances makes too many random steps, and evaporation of 0.02 or, with
+  local search, 0.2.
+- The order that lays pheromone is the best since the last restart.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.operators.genes import key_of, read_order
+from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.limits import check_cells
+from metaopt.core.population import copy_row, dot
+from metaopt.core.random import Rng, uniforms
+
+P_BEST = 0.5
+PATIENCE = 5  # evaluations without a gain before a restart, for each trail, or ten times that for each ant
+
+
+class AntSystemState(NamedTuple):
+    trial: Floats
+    pheromone: Floats  # a row for each coordinate: from that item, or at that position, to each item
+    best: Floats
+    permutations: Ints
+    order: Ints  # scratch
+    left: Floats  # scratch: 1 for each item that the ant has yet to place
+    now: Any
+
+
+@kernel
+def _build(s: AntSystemState, pheromone: Floats, u: Floats, keys: Floats) -> None:
+    count, left = len(keys), s.left[: len(keys)]
+    for item in range(count):
+        left[item] = 1.0
+    item = 0
+    for position in range(count):
+        trails = pheromone[item if s.now.by_adjacency else position]
+        if position or not s.now.by_adjacency:
+            rest = u[position] * dot(left, trails)
+            for other in range(count):
+                rest -= left[other] * trails[other]
+                item = other if left[other] else item
+                if rest < 0.0:
+                    break
+        else:
+            item = int(u[0] * count)
+        keys[item], left[item] = key_of(position, count), 0.0
+
+
+@kernel
+def ask(s: AntSystemState, rng: Rng, progress: float) -> int:
+    if s.now.idle > s.now.patience:
+        return 0
+    for i in range(len(s.trial)):
+        for k in range(len(s.permutations)):
+            start, stop = s.permutations[k, 0], s.permutations[k, 1]
+            _build(s, s.pheromone[start:stop], uniforms(rng, stop - start), s.trial[i, start:stop])
+    return len(s.trial)
+
+
+@kernel
+def _lay_pheromone(s: AntSystemState, pheromone: Floats, keys: Floats) -> None:
+    count, order, evaporation = len(keys), s.order[: len(keys)], s.now.evaporation
+    read_order(keys, order)
+    p = P_BEST ** (1.0 / count)
+    tau_min = min((1.0 - p) / (max(count / 2 - 1.0, 1.0) * p), 0.5)
+    for a in range(count):
+        for b in range(count):
+            pheromone[a, b] = max((1.0 - evaporation) * pheromone[a, b], tau_min)
+    for position in range(count):
+        a, b = order[position - 1] if s.now.by_adjacency else position, order[position]
+        pheromone[a, b] = min(pheromone[a, b] + evaporation, 1.0)
+        if s.now.by_adjacency:
+            pheromone[b, a] = pheromone[a, b]
+
+
+@kernel
+def tell(s: AntSystemState, costs: Floats) -> None:
+    now = s.now
+    now.idle += len(costs)
+    for i in range(len(costs)):
+        if costs[i] <= now.best_cost:
+            now.idle, now.best_cost = now.idle if costs[i] == now.best_cost else 0, costs[i]
+            copy_row(s.best, s.trial[i])
+    for k in range(len(s.permutations)):
+        start, stop = s.permutations[k, 0], s.permutations[k, 1]
+        _lay_pheromone(s, s.pheromone[start:stop], s.best[start:stop])
+
+
+class MaxMinAntSystem(Algorithm):
+    """The MAX-MIN ant system (Stützle and Hoos 2000). `aco` declares its parameters."""
+
+    pop: int = 5
+    evaporation: float = 0.2
+    trails: str = "adjacency"
+
+    ask = ask
+    tell = tell
+
+    def start(self, task: Task, points: Floats, costs: Floats) -> AntSystemState:
+        permutations = np.array(task.space.permutations, order="C")
+        longest = int(np.diff(permutations).max())
+        check_cells(task.dim, longest)
+        now = scalars(
+            evaporation=self.evaporation,
+            by_adjacency=self.trails == "adjacency",
+            best_cost=float(costs[0]),
+            idle=0,
+            patience=PATIENCE * max(task.dim * longest, 10 * len(points)),
+        )
+        scratch = np.zeros(longest, np.int64), np.zeros(longest)
+        return AntSystemState(points, np.ones((task.dim, longest)), points[0].copy(), permutations, *scratch, now)

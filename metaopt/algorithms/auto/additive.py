@@ -1,0 +1,146 @@
+"""An additive model of what a move does to the objective and to each constraint, learned from the moves made.
+
+Each option of a choice, each value of a bit, and each pair of items that are adjacent in a permutation has a weight,
+and each ordered coordinate a slope. A move trades a few of these features for others, so predicting its effect and
+learning from it take a few steps, however large the space is. The weights follow a Kalman filter that keeps only
+the diagonal of their covariance. The model is exact for a knapsack or a round trip. Where it is not, its errors show
+that, and its predictions are trusted less.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.operators.genes import ORDERED, Genes, level_of
+from metaopt.algorithms.operators.moves import KINDS, MOST_PARTS, REVERSE, Neighbourhood
+from metaopt.core.algorithm import scalars
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+
+MOST_WEIGHTS = 2**22  # past that, features share weights
+NOISE = 0.02  # the variance of an observation, where that of a weight that was never seen is 1
+DRIFT = 0.01  # the variance that a weight keeps, since it depends on the rest of the point
+FORGETTING = 0.02  # of the errors
+
+
+class AdditiveModel(NamedTuple):
+    weights: Floats  # feature x output
+    variance: Floats  # of each feature's weights, in units of `error`
+    error: Floats  # kind of move x output: the mean squared error of a prediction, over its variance
+    change: Floats  # the same for a prediction of no change
+    seen: Floats  # moves of each kind
+    offset: Ints  # of the features of each plain coordinate, or of the permutation that begins there
+    features: Ints  # those of the move in hand,
+    amounts: Floats  # and how much of each it adds
+    now: Any
+
+
+def make_model(genes: Genes, outputs: int) -> AdditiveModel:
+    counts = np.where(genes.kind == ORDERED, 1, np.where(genes.levels == 2, 1, genes.levels)).astype(np.int64)
+    for start, stop in genes.permutations:
+        counts[start] = (stop - start) * (stop - start + 1) // 2
+    size, most = min(int(counts.sum()), max(MOST_WEIGHTS // outputs, 1)), 2 * MOST_PARTS
+    return AdditiveModel(
+        weights=np.zeros((size, outputs)),
+        variance=np.ones(size),
+        error=np.zeros((len(KINDS), outputs)),
+        change=np.zeros((len(KINDS), outputs)),
+        seen=np.zeros(len(KINDS)),
+        offset=counts.cumsum() - counts,
+        features=np.zeros(most, np.int64),
+        amounts=np.zeros(most),
+        now=scalars(count=0, variance=0.0, kind=0),
+    )
+
+
+@kernel
+def _add(model: AdditiveModel, feature: int, amount: float) -> None:
+    now, size = model.now, len(model.variance)
+    feature = feature if feature < size else feature % size
+    model.features[now.count], model.amounts[now.count] = feature, amount
+    now.count += 1
+    now.variance += amount * amount * model.variance[feature]
+
+
+@kernel
+def _add_pair(model: AdditiveModel, offset: int, a: int, b: int, amount: float) -> None:
+    _add(model, offset + max(a, b) * (max(a, b) + 1) // 2 + min(a, b), amount)
+
+
+@kernel
+def _describe_reordering(model: AdditiveModel, around: Neighbourhood, move: Any) -> None:
+    start, stop = around.genes.permutations[move.permutation, 0], around.genes.permutations[move.permutation, 1]
+    order, offset = around.order[start:stop], model.offset[start]
+    whole = move.stop - move.start == len(order)  # the last item counts as adjacent to the first
+    before = order[move.last[move.parts - 1] if whole else move.start - 1]
+    for part in range(move.parts):
+        cut = min(move.first[part], move.last[part])
+        _add_pair(model, offset, order[cut - 1], order[cut], -1.0)
+        _add_pair(model, offset, before, order[move.first[part]], 1.0)
+        before = order[move.last[part]]
+    if not whole:
+        after = order[move.stop if move.stop < len(order) else 0]
+        _add_pair(model, offset, order[move.stop - 1], after, -1.0)
+        _add_pair(model, offset, before, after, 1.0)
+
+
+@kernel
+def describe(model: AdditiveModel, around: Neighbourhood, move: Any) -> None:
+    """Take a move in hand: list the features that it adds and removes."""
+    model.now.count, model.now.variance, model.now.kind = 0, NOISE, move.kind
+    if move.kind >= REVERSE:
+        _describe_reordering(model, around, move)
+        return
+    for part in range(move.parts):
+        j = move.first[part]
+        levels, old, new = around.genes.levels[j], around.point[j], move.value[part]
+        if not levels:
+            _add(model, model.offset[j], new - old)
+        elif levels == 2.0 or around.genes.kind[j] == ORDERED:
+            _add(model, model.offset[j], level_of(new, levels) - level_of(old, levels))
+        else:
+            _add(model, model.offset[j] + level_of(old, levels), -1.0)
+            _add(model, model.offset[j] + level_of(new, levels), 1.0)
+
+
+@kernel
+def predict(model: AdditiveModel, output: int) -> float:
+    """The change in an output that the move in hand is expected to make."""
+    change = 0.0
+    for k in range(model.now.count):
+        change += model.amounts[k] * model.weights[model.features[k], output]
+    return change
+
+
+@kernel
+def deviation(model: AdditiveModel, output: int) -> float:
+    """The standard deviation of that prediction."""
+    return math.sqrt(model.error[model.now.kind, output] * model.now.variance)
+
+
+@kernel
+def skill(model: AdditiveModel, output: int) -> float:
+    """For this kind of move, how many times smaller the model's squared errors are than the squared changes."""
+    return model.change[model.now.kind, output] / (model.error[model.now.kind, output] + 1e-300)
+
+
+@kernel
+def learn(model: AdditiveModel, before: Floats, after: Floats) -> None:
+    """Learn from the outputs on both sides of the move in hand. One that is not finite teaches nothing."""
+    now, variance = model.now, model.variance
+    model.seen[now.kind] += 1.0
+    for output in range(len(before)):
+        change = after[output] - before[output]
+        surprise = change - predict(model, output)
+        if abs(surprise) < 1e100:
+            share = max(1.0 / model.seen[now.kind], FORGETTING)
+            errors, changes = model.error[now.kind], model.change[now.kind]
+            errors[output] += share * (surprise * surprise / now.variance - errors[output])
+            changes[output] += share * (change * change / now.variance - changes[output])
+            for k in range(now.count):
+                gain = model.amounts[k] * variance[model.features[k]] / now.variance
+                model.weights[model.features[k], output] += gain * surprise
+    for k in range(now.count):
+        prior = variance[model.features[k]]
+        variance[model.features[k]] = max(prior * (1.0 - model.amounts[k] ** 2 * prior / now.variance), DRIFT)

@@ -1,0 +1,128 @@
+"""The steps of simulated annealing: choosing a kind of move, the Metropolis rule, and the temperature."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.algorithms.operators.moves import (
+    MOVE,
+    Neighbourhood,
+    make_neighbourhood,
+    recentre,
+    review_move,
+    usable_kinds,
+)
+from metaopt.core.algorithm import Task, scalars
+from metaopt.core.arrays import Floats
+from metaopt.core.elementary import exp, log
+from metaopt.core.jit import kernel
+from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.population import roulette
+from metaopt.core.random import Rng, uniform
+
+COOLING = 0.2  # the logarithm of the temperature falls by this for each uphill move that is accepted
+FIRST_TEMPERATURE = 0.05  # over the rise of the first uphill move
+BOOST_UP, BOOST_DOWN = 1.01, 0.99  # which balance where half of the trials are repeats
+MEMORY = 30.0  # successes after which the record of the kinds of move has faded to 1 / e
+PRIOR_SUCCESSES = 0.4  # that each kind is credited with, at the rate of all the kinds together
+LEAST_SHARE = 0.15  # of the moves, which are spread over the kinds whatever their success
+
+
+class Chain(NamedTuple):
+    """A Markov chain: its point, its temperature, and the record of each kind of move."""
+
+    around: Neighbourhood
+    moves: Any  # the one behind each trial
+    prior: Floats  # each kind's share at first
+    tries: Floats
+    successes: Floats
+    wheel: Floats
+    now: Any
+
+
+def make_chain(task: Task, point: Floats, cost: float, rows: int, first: float, last: float) -> Chain:
+    """A chain at `point` for `rows` moves at a time. It accepts a share of uphill ones from `first` to `last`."""
+    around = make_neighbourhood(task.space, point)
+    prior = usable_kinds(around.genes)
+    prior /= prior.sum()
+    schedule = {"first_rate": first, "log_fall": math.log(last / first), "rate": first, "boost": 1.0}
+    clock = {"began": 0.0, "reached": 0.0, "progress": -1.0, "moves": 0}
+    now = scalars(cost=float(cost), temperature=0.0, threshold=0.0, **schedule, **clock)
+    return Chain(around, np.zeros(rows, MOVE), prior, np.zeros(len(prior)), np.zeros(len(prior)), prior.cumsum(), now)
+
+
+def reheat(chain: Chain) -> None:
+    """Go on in a new stage, warmer, from where the schedule was."""
+    chain.now.began = chain.now.reached
+    chain.now.temperature = min(1.5 * chain.now.temperature, 1e100)
+
+
+@kernel
+def follow_schedule(chain: Chain, progress: float) -> None:
+    """The share of uphill moves to accept falls geometrically. It is raised while most trials are repeats."""
+    now = chain.now
+    repeated = progress == now.progress  # they cost no budget
+    now.boost = min(now.boost * BOOST_UP, 1e9) if repeated else max(now.boost * BOOST_DOWN, 1.0)
+    now.progress, now.reached = progress, now.began + (1.0 - now.began) * progress
+    now.rate = min(now.boost * now.first_rate * exp(now.reached * now.log_fall), 0.9)
+
+
+@kernel
+def draw_kind(chain: Chain, rng: Rng) -> int:
+    return roulette(chain.wheel, uniform(rng))
+
+
+@kernel
+def draw_threshold(chain: Chain, rng: Rng) -> float:
+    """Metropolis's rule: a rise is accepted with probability exp(-rise / T), so if it is under -T ln U."""
+    return -chain.now.temperature * log(1.0 - uniform(rng))
+
+
+@kernel
+def steer_temperature(chain: Chain, rise: float) -> None:
+    """After an uphill move: cool if its chance was above the scheduled share, and otherwise warm up."""
+    now = chain.now
+    if 0.0 < rise < INFEASIBLE and now.cost < INFEASIBLE:
+        temperature = now.temperature if now.temperature > 0.0 else FIRST_TEMPERATURE * rise
+        now.temperature = temperature * (1.0 + COOLING * (now.rate - exp(-rise / temperature)))
+
+
+@kernel
+def _credit(chain: Chain, kind: int, improved: bool) -> None:
+    """Probability matching: each kind of move is drawn in proportion to its recent rate of success."""
+    tries, successes, wheel = chain.tries, chain.successes, chain.wheel
+    tries[kind] += 1.0
+    successes[kind] += improved
+    chain.now.moves += 1
+    if not improved and chain.now.moves % 16:  # one failure changes little
+        return
+    all_tries = all_successes = total = below = 0.0
+    for k in range(len(tries)):
+        tries[k] *= 1.0 - improved / MEMORY
+        successes[k] *= 1.0 - improved / MEMORY
+        all_tries, all_successes = all_tries + tries[k], all_successes + successes[k]
+    prior_tries = PRIOR_SUCCESSES * (all_tries + 1.0) / (all_successes + 1.0)
+    for k in range(len(tries)):
+        wheel[k] = chain.prior[k] * (successes[k] + PRIOR_SUCCESSES) / (tries[k] + prior_tries)
+        total += wheel[k]
+    for k in range(len(tries)):
+        below += (1.0 - LEAST_SHARE) * wheel[k] / total + LEAST_SHARE * chain.prior[k]
+        wheel[k] = below
+
+
+@kernel
+def step(chain: Chain, trial: Floats, costs: Floats) -> int:
+    """Learn from the trials, and go to the best of them if it passes `now.threshold`. Returns its row, or -1."""
+    now, best = chain.now, 0
+    for i in range(len(costs)):
+        rise = costs[i] - now.cost
+        _credit(chain, chain.moves[i].kind, rise < 0.0)
+        review_move(chain.around, chain.moves[i], rise)
+        steer_temperature(chain, rise)
+        best = i if costs[i] < costs[best] else best
+    if costs[best] - now.cost > now.threshold:
+        return -1
+    now.cost = costs[best]
+    recentre(chain.around, trial[best])
+    return best

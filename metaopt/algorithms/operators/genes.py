@@ -1,0 +1,70 @@
+"""What operators need to know of a space: the kind of each coordinate, and where its permutations are.
+
+A choice or a whole number takes one bin of the unit interval for each of its values. A permutation takes a key for
+each item, and its order is that of the keys. Operators write the key (position + 1/2) / n, which needs no sorting.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
+from metaopt.core.population import argsort
+from metaopt.core.spaces.space import Space
+
+ORDERED, UNORDERED, KEYED = range(3)  # reals and integers; bits and choices; items of a permutation
+
+
+class Genes(NamedTuple):
+    kind: Ints
+    levels: Floats  # how many values a coordinate takes; 0 for a real, a key, or a logarithmic scale, whose bins differ
+    unordered: Ints  # the coordinates of that kind
+    reals: Ints
+    plain: Ints  # all that are not keys
+    permutations: Ints  # rows of start and stop
+
+
+def make_genes(space: Space) -> Genes:
+    levels = np.where(space.binned & (space.scale == 0), space.upper - space.lower + 1, 0.0)
+    kind = np.where(space.choice | (levels == 2), UNORDERED, ORDERED).astype(np.int64)
+    for start, stop in space.permutations:
+        kind[start:stop] = KEYED
+    permutations = np.array(space.permutations, np.int64, order="C")
+    masks = kind == UNORDERED, (kind == ORDERED) & (levels == 0), kind != KEYED
+    unordered, reals, plain = map(np.flatnonzero, masks)
+    return Genes(kind, levels, unordered, reals, plain, permutations)
+
+
+def centred(genes: Genes, points: Floats) -> Floats:
+    """The same points, with whole numbers and choices in the middles of their bins."""
+    levels = np.maximum(genes.levels, 1.0)
+    return np.where(genes.levels > 0, (np.minimum(np.floor(points * levels), levels - 1) + 0.5) / levels, points)
+
+
+@kernel
+def level_of(share: float, levels: float) -> int:
+    """The bin in which a share of the unit interval lies."""
+    return int(min(share * levels, levels - 1.0))
+
+
+@kernel
+def key_of(position: int, count: float) -> float:
+    """The middle of a bin: an item's key at a position, or the share that stands for a level."""
+    return (position + 0.5) / count
+
+
+@kernel
+def read_order(keys: Floats, order: Ints) -> None:
+    """Write the items to `order`, first to last, and make their keys the middles of their bins."""
+    count, placed = len(keys), True
+    for item in range(count):
+        order[item] = -1
+    for item in range(count):
+        order[np.uint64(level_of(keys[item], count))] = item
+    for position in range(count):
+        placed &= order[position] >= 0
+    if not placed:
+        argsort(keys, order)
+        for position in range(count):
+            keys[order[position]] = key_of(position, count)
