@@ -44,7 +44,7 @@ class Call(NamedTuple):
 _EACH = """
 def evaluate(bound, points, records):
     counter, first, count, limits, args = bound
-    seen, own = read_counter(counter), copy(points, dtype)
+    seen, own = load(counter, 0), copy(points, dtype)
     for i in range(len(points)):
         try:
             row, record = own[i], records[i]
@@ -52,7 +52,7 @@ def evaluate(bound, points, records):
             {store}
         except Exception:
             return i
-        if read_counter(counter) != seen:
+        if load(counter, 0) != seen:
             return i + 1
     return len(points)
 """
@@ -89,13 +89,13 @@ def evaluate(bound, points, records):
                 {one_point}(args, block[:, lane], results[:, lane])
             from_lanes(results, records, start, first)
         return len(points)
-    seen = read_counter(counter)
+    seen = load(counter, 0)
     for i in range(len(points)):
         try:
             {one_point}(args, strided(points[i]), strided(records[i, first:]))
         except Exception:
             return i
-        if read_counter(counter) != seen:
+        if load(counter, 0) != seen:
             return i + 1
     return len(points)
 """

@@ -31,7 +31,7 @@ def exchange(typing: Any, cells: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, cells: Any, index: Any) -> Any:
-    """Read a cell, and so see all that was written before it."""
+    """Read a cell anew, even inside a loop, and so see all that was written before it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(cells)(context, builder, args[0]).data

@@ -6,18 +6,19 @@ taking a tuple of arrays apart at each call from Python, which costs more than a
 
 import ctypes
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba._dispatcher import compute_fingerprint
+from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.core.datamodel.models import PrimitiveModel
-from numba.extending import NativeValue, intrinsic, is_jitted, overload, register_model, unbox
+from numba.extending import NativeValue, intrinsic, is_jitted, register_model, unbox
 
 from metaopt.compiler.decorators import decorator
-from metaopt.compiler.intrinsics import address_of, call
+from metaopt.compiler.intrinsics import address_of, call, call_address
 
 _kernel = decorator(_nrt=False)
 
@@ -50,13 +51,12 @@ class Pinned:
 
     def bind(self, function: Any, signature: Signature) -> Handle:
         """The closure for `invoke`, valid while this lives. NOTHING for a plain function, or a misfit."""
-        _, trampoline, address = self._layout.compiled(function, signature)
+        trampoline, address = self._layout.compiled(function, signature, for_python=False)
         return (trampoline, address, self._address) if address else NOTHING
 
     def caller(self, function: Any, signature: Signature) -> Any:
         """The closure for Python, valid while this lives. It takes its arguments as one tuple."""
-        entry, _, address = self._layout.compiled(function, signature)
-        return partial(entry, address, self._address)
+        return partial(*self._layout.compiled(function, signature, for_python=True), self._address)
 
 
 class _Layout:
@@ -65,32 +65,35 @@ class _Layout:
         self.kind = kind
         self.store = _store.compile((kind, types.int64))  # type: ignore[attr-defined]
         self.memory = ctypes.c_byte * context.get_abi_sizeof(context.get_value_type(kind))
-        self.known: dict[tuple[Any, Signature], tuple[Any, int, int]] = {}
+        self.known: dict[tuple[Any, Signature, bool], tuple[Any, int]] = {}
 
-    def compiled(self, function: Any, signature: Signature) -> tuple[Any, int, int]:
-        """The trampoline's entry from Python, its address, and the function's address."""
-        found = self.known.get((function, signature))
+    def compiled(self, function: Any, signature: Signature, for_python: bool) -> tuple[Any, int]:
+        """The trampoline's entry from Python or its address, and the function's address."""
+        found = self.known.get((function, signature, for_python))
         if found is None:
-            address = address_of(function, (self.kind, *signature.arguments), signature.returns)
-            if not address:
-                return None, 0, 0
-            kinds = types.int64, _Pointer(self.kind), types.BaseTuple.from_types(signature.arguments)
-            found = _trampoline.compile(kinds), address_of(_trampoline, kinds, types.int64), address  # type: ignore[attr-defined]
-            self.known[function, signature] = found
+            arguments, trampoline = signature.arguments, cast(Any, _trampoline)
+            unwrapped = getattr(function, "unwrapped", function)
+            if not (address := address_of(unwrapped, (self.kind, *arguments), signature.returns)):
+                return None, 0
+            kinds = types.int64, _Pointer(self.kind), types.BaseTuple.from_types(arguments)
+            entry = trampoline.compile(kinds) if for_python else address_of(trampoline.unwrapped, kinds, types.int64)
+            found = self.known[function, signature, for_python] = entry, address
         return found
 
 
 _layouts: dict[Any, _Layout] = {}
 
 
-def invoke(handle: Handle, *args: Any) -> Any:
-    """Call a closure from compiled code."""
-    raise TypeError("a closure is called from compiled code; Python uses `Pinned.caller`")
+@intrinsic
+def invoke(typing: Any, handle: Any, *args: Any) -> Any:
+    """Call a closure from compiled code. Python uses `Pinned.caller`."""
+    packed = types.BaseTuple.from_types(args)
 
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        trampoline, *bound = cgutils.unpack_tuple(builder, values[0])
+        return call_address(context, builder, trampoline, (types.int64, types.int64, packed), [*bound, values[1]])
 
-@overload(invoke, jit_options={"_nrt": False, "forceinline": True})
-def _compiled_invoke(handle, *args):  # type: ignore[no-untyped-def]
-    return lambda handle, *args: call(handle[0], handle[1], handle[2], args)
+    return types.int64(HANDLE, types.StarArgTuple.from_types(args)), generate
 
 
 class _Pointer(types.Dummy):

@@ -4,6 +4,7 @@ numba gives every function a wrapper for Python, and emits its machine code. A c
 both would be wasted. It is still optimised alone first: left to its caller, its loops run a tenth slower.
 """
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -19,7 +20,7 @@ from numba.core.registry import CPUDispatcher
 from metaopt.compiler.cache import DiskCache
 from metaopt.compiler.failures import explained
 from metaopt.compiler.fingerprint import is_ours
-from metaopt.compiler.libraries import LazyLibrary, Library, libraries_of
+from metaopt.compiler.libraries import EntryLibrary, LazyLibrary, Library, libraries_of
 
 _ITSELF: Any = object()
 
@@ -39,7 +40,7 @@ class Dispatcher(CPUDispatcher):
         locals: Any = None,
         targetoptions: Any = None,
         cached_as: tuple[Any, Any] | None = _ITSELF,
-        library: type[Library] = Library,
+        library: type[Library] = EntryLibrary,
     ) -> None:
         super().__init__(py_func, locals or {}, targetoptions, type("Pipeline", (_Pipeline,), {"library": library}))
         self._parts = library.parts or LazyLibrary
@@ -53,12 +54,19 @@ class Dispatcher(CPUDispatcher):
         callee._cache = DiskCache(self.py_func, callee.targetoptions, _CalleeResult)
         return callee
 
+    @cached_property
+    def unwrapped(self) -> "Dispatcher":
+        """For calls by address alone. A wrapper that takes a large state apart is slow to compile."""
+        if self.targetoptions.get("no_cpython_wrapper"):
+            return self
+        return Dispatcher(self.py_func, None, self.targetoptions | {"no_cpython_wrapper": True})
+
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.callee)
 
     def compile(self, signature: Any) -> Any:
-        with _jit_enabled(), libraries_of(self._parts):
+        with _jit_enabled(), _no_collections(), libraries_of(self._parts):
             if is_ours(self.py_func.__module__):
                 return super().compile(signature)
             with explained():
@@ -80,6 +88,18 @@ def _jit_enabled() -> Iterator[None]:
             yield
         finally:
             config.DISABLE_JIT = before
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """Compiling makes millions of objects, and looking for garbage among them takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Callee(CPUDispatcher):

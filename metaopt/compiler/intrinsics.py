@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.extending import _Intrinsic
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
 
 class _Operation(_Intrinsic):
@@ -102,33 +102,27 @@ def move_cells(typing: Any, row: Any, target: Any, source: Any, count: Any) -> A
     return types.none(row, types.intp, types.intp, types.intp), generate
 
 
-def call(function: Any, *args: Any) -> Any:
-    """Call a function. In compiled code `function` is the `address_of` one that was compiled for these arguments.
+@intrinsic
+def call(typing: Any, address: Any, *args: Any) -> Any:
+    """Call the `address_of` a function that was compiled for these arguments.
 
     So a loop is compiled once for all the functions that it may call. numba's `FunctionType` does the same, at
     0.1 ms for each entry from Python.
     """
-    return function(*args)
 
-
-@overload(call, jit_options={"_nrt": False, "forceinline": True})
-def _compiled_call(function, *args):  # type: ignore[no-untyped-def]
-    return lambda function, *args: _call_address(function, args)
-
-
-@intrinsic
-def _call_address(typing: Any, address: Any, args: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention, kinds = context.call_conv, tuple(args)
-        callee = builder.inttoptr(values[0], convention.get_function_type(types.int64, kinds).as_pointer())
-        status, result = convention.call_function(
-            builder, callee, types.int64, kinds, cgutils.unpack_tuple(builder, values[1])
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+        return call_address(context, builder, values[0], args, cgutils.unpack_tuple(builder, values[1], len(args)))
 
-    return types.int64(address, args), generate
+    return types.int64(address, types.StarArgTuple.from_types(args)), generate
+
+
+def call_address(context: Any, builder: Any, address: Any, kinds: tuple[Any, ...], values: list[Any]) -> Any:
+    convention = context.call_conv
+    callee = builder.inttoptr(address, convention.get_function_type(types.int64, kinds).as_pointer())
+    status, result = convention.call_function(builder, callee, types.int64, kinds, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
 
 
 def address_of(function: Any, argument_types: tuple[Any, ...], returns: Any) -> int:

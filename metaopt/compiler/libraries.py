@@ -12,15 +12,23 @@ from numba.core.registry import cpu_target
 
 
 class Library(JITCodeLibrary):
+    """It is optimised once, as a whole. numba first optimises each function alone, to no gain."""
+
     parts: "type[Library] | None" = None  # the kind of library for what it calls, if that is not a `LazyLibrary`
 
     def _optimize_functions(self, module: Any) -> None:
-        """As numba's, which also builds its passes for each mere declaration."""
         module.data_layout = self._codegen._data_layout
+
+
+class EntryLibrary(Library):
+    """Of a function that Python calls. numba would copy all its code into its wrapper, and optimise it twice."""
+
+    def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
+            if function.blocks and function.linkage in ("", "external"):
+                function.attributes.discard("alwaysinline")
+                function.attributes |= {"noinline", "optnone"} if "cpython" in function.name else {"noinline"}
+        super().add_ir_module(module)
 
 
 class LazyLibrary(Library):
@@ -73,9 +81,6 @@ class _Postponing:
 
 class RawLibrary(LazyLibrary):
     """Left for its caller to optimise, unless it needs machine code of its own."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass

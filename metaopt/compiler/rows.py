@@ -9,7 +9,7 @@ from numba import literal_unroll, types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
-from metaopt.compiler.counter import read_counter
+from metaopt.compiler.atomics import load
 from metaopt.compiler.intrinsics import flat
 from metaopt.compiler.vectorising import ACROSS_POINTS, LANES
 
@@ -20,8 +20,8 @@ __all__ = [
     "copy",
     "cut",
     "from_lanes",
+    "load",
     "put",
-    "read_counter",
     "shaped",
     "strided",
     "to_lanes",

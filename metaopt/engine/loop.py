@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numba
 
+from metaopt.compiler.atomics import load
 from metaopt.compiler.closures import HANDLE, Handle, Signature, invoke
-from metaopt.compiler.counter import read_counter
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
@@ -167,7 +167,7 @@ def advance(loop: Loop, rows: int, told: int, evaluate: Handle, until: int, tick
             points = generation.points[first : first + told]
             if not told:
                 count = min(waiting, loop.chunk, until - now.evals)
-                if count <= 0 or read_counter(loop.ticker) != tick:
+                if count <= 0 or load(loop.ticker, 0) != tick:
                     if not now.decoded:
                         invoke(loop.decode, loop.trial[first : now.queued], generation.points[first : now.queued])
                     now.decoded = 1
