@@ -95,6 +95,122 @@ def pendulum_loops(x):
     return cost
 
 
+def griewank(x):
+    return 1 + np.sum(x**2) / 4000 - np.prod(np.cos(x / np.sqrt(np.arange(1, len(x) + 1))))
+
+
+def griewank_loops(x):
+    total, product = 0.0, 1.0
+    for j in range(len(x)):
+        total += x[j] ** 2 / 4000
+        product *= math.cos(x[j] / math.sqrt(j + 1))
+    return 1 + total - product
+
+
+def michalewicz(x):
+    return -np.sum(np.sin(x) * np.sin(np.arange(1, len(x) + 1) * x**2 / np.pi) ** 20)
+
+
+def michalewicz_loops(x):
+    total = 0.0
+    for j, value in enumerate(x):
+        total -= math.sin(value) * math.sin((j + 1) * value**2 / math.pi) ** 20
+    return total
+
+
+def schwefel(x):
+    return 418.9829 * len(x) - np.sum(x * np.sin(np.sqrt(np.abs(x))))
+
+
+def schwefel_loops(x):
+    total = 418.9829 * len(x)
+    for value in x:
+        total -= value * math.sin(math.sqrt(abs(value)))
+    return total
+
+
+def styblinski(x):
+    return 0.5 * np.sum(x**4 - 16 * x**2 + 5 * x)
+
+
+def styblinski_loops(x):
+    total = 0.0
+    for value in x:
+        total += 0.5 * (value**4 - 16 * value**2 + 5 * value)
+    return total
+
+
+TIMES = np.linspace(0, 10, 200)
+SIGNAL = 2 * np.exp(-0.3 * TIMES) * np.cos(3 * TIMES + 1) + draw.normal(0, 0.05, 200)
+
+
+def oscillator(p):
+    amplitude, decay, frequency, phase = p
+    return np.sum((amplitude * np.exp(-decay * TIMES) * np.cos(frequency * TIMES + phase) - SIGNAL) ** 2)
+
+
+def oscillator_loops(p):
+    total = 0.0
+    for i in range(len(TIMES)):
+        total += (p[0] * math.exp(-p[1] * TIMES[i]) * math.cos(p[2] * TIMES[i] + p[3]) - SIGNAL[i]) ** 2
+    return total
+
+
+INPUTS = draw.normal(size=(60, 3))
+TARGETS = np.sin(INPUTS.sum(axis=1))
+
+
+def network(w):
+    hidden = np.tanh(INPUTS @ w[:15].reshape(3, 5) + w[15:20])
+    return np.mean((hidden @ w[20:25] - TARGETS) ** 2)
+
+
+def network_loops(w):
+    total = 0.0
+    for i in range(len(TARGETS)):
+        output = 0.0
+        for unit in range(5):
+            signal = w[15 + unit]
+            for j in range(3):
+                signal += INPUTS[i, j] * w[5 * j + unit]
+            output += w[20 + unit] * math.tanh(signal)
+        total += (output - TARGETS[i]) ** 2
+    return total / len(TARGETS)
+
+
+def morse(x):
+    atoms, energy = x.reshape(-1, 3), 0.0
+    for i in range(1, len(atoms)):
+        pull = np.exp(3 * (1 - np.sqrt(np.sum((atoms[:i] - atoms[i]) ** 2, axis=1))))
+        energy += np.sum(pull * (pull - 2))
+    return energy
+
+
+def morse_loops(x):
+    energy = 0.0
+    for i in range(0, len(x), 3):
+        for j in range(0, i, 3):
+            gap = math.sqrt((x[i] - x[j]) ** 2 + (x[i + 1] - x[j + 1]) ** 2 + (x[i + 2] - x[j + 2]) ** 2)
+            pull = math.exp(3 * (1 - gap))
+            energy += pull * (pull - 2)
+    return energy
+
+
+LIFETIMES = 5 * draw.weibull(1.5, 300)
+
+
+def weibull(p):
+    shape, scale = p
+    return -np.sum(np.log(shape / scale) + (shape - 1) * np.log(LIFETIMES / scale) - (LIFETIMES / scale) ** shape)
+
+
+def weibull_loops(p):
+    total = 0.0
+    for age in LIFETIMES:
+        total -= math.log(p[0] / p[1]) + (p[0] - 1) * math.log(age / p[1]) - (age / p[1]) ** p[0]
+    return total
+
+
 TUNED = {
     "rastrigin": [(-5.12, 5.12)] * 30,
     "cocomo": [(0.1, 10), (0.1, 2)],
@@ -103,4 +219,13 @@ TUNED = {
     "logistic": [(-3, 3)] * 8,
     "pendulum": [(0, 5)] * 2,
 }
-UNSEEN = {}
+UNSEEN = {
+    "griewank": [(-600, 600)] * 20,
+    "michalewicz": [(0, math.pi)] * 10,
+    "schwefel": [(-500, 500)] * 50,
+    "styblinski": [(-5, 5)] * 20,
+    "oscillator": [(0, 5), (0, 2), (0, 10), (0, 2 * math.pi)],
+    "network": [(-3, 3)] * 25,
+    "morse": [(-2, 2)] * 21,
+    "weibull": [(0.2, 5), (0.5, 20)],
+}

@@ -81,18 +81,18 @@ def {one_point}(args, row, record):
 
 def evaluate(bound, points, records):
     counter, first, args = bound[0], bound[1], bound[4]
-    if across_points():
-        block, results = np.empty(({dim}, LANES)), np.empty(({count} + {limits}, LANES))
+    if {dim} <= 40 and later("across_points"):  # longer rows take too long to turn into columns
+        block, results = on_stack({dim}), on_stack({width})
         for start in range(0, len(points), LANES):
             to_lanes(points, start, {dim}, block)
-            for lane in range(LANES):
-                {one_point}(args, block[:, lane], results[:, lane])
+            for lane in range(later("lanes")):
+                {one_point}(args, strided(block[:, lane], LANES), strided(results[:, lane], LANES))
             from_lanes(results, records, start, first)
         return len(points)
     seen = load(counter, 0)
     for i in range(len(points)):
         try:
-            {one_point}(args, strided(points[i]), strided(records[i, first:]))
+            {one_point}(args, strided(points[i], 1), strided(records[i, first:], 1))
         except Exception:
             return i
         if load(counter, 0) != seen:
@@ -137,6 +137,7 @@ def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int
         args=", ".join(arguments),
         store=_store(call),
         dim=call.parts[-1].start + (call.parts[-1].size or 1),
+        width=sum(counts),
         count=counts[0],
         limits=counts[1],
     )

@@ -56,7 +56,8 @@ class Pinned:
 
     def caller(self, function: Any, signature: Signature) -> Any:
         """The closure for Python, valid while this lives. It takes its arguments as one tuple."""
-        return partial(*self._layout.compiled(function, signature, for_python=True), self._address)
+        entry, address = self._layout.compiled(function, signature, for_python=True)
+        return partial(entry, address, self._address)
 
 
 class _Layout:

@@ -11,16 +11,17 @@ from numba.extending import intrinsic, overload, register_jitable
 
 from metaopt.compiler.atomics import load
 from metaopt.compiler.intrinsics import flat
-from metaopt.compiler.vectorising import ACROSS_POINTS, LANES
+from metaopt.compiler.vectorising import LANES
 
 __all__ = [
     "LANES",
-    "across_points",
     "at",
     "copy",
     "cut",
     "from_lanes",
+    "later",
     "load",
+    "on_stack",
     "put",
     "shaped",
     "strided",
@@ -102,15 +103,30 @@ def from_lanes(results: Any, records: Any, start: int, first: int) -> None:
                 records[start + lane, first + k] = results[k, lane]
 
 
-@intrinsic
-def strided(typing: Any, row: Any) -> Any:
-    """A row as the type that a column has too, so that one function takes both."""
+@intrinsic(prefer_literal=True)
+def strided(typing: Any, cells: Any, step: Any) -> Any:
+    """A row or a column, as one type, so that one function takes both. Its cells are `step` apart."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        made = context.make_array(row)(context, builder, args[0])
-        return _contiguous(context, made, row, cgutils.unpack_tuple(builder, made.shape), [1])
+        made = context.make_array(cells)(context, builder, args[0])
+        return _unowned(context, made, cells, cgutils.unpack_tuple(builder, made.shape), [step.literal_value])
 
-    return row.copy(layout="A")(row), generate
+    return cells.copy(layout="A")(cells, step), generate
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(typing: Any, rows: Any) -> Any:
+    """A table with a column for each lane, which the optimiser knows to overlap nothing."""
+    kind = types.float64[:, ::1]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table, shape = context.make_array(kind)(context, builder), (rows.literal_value, LANES)
+        with builder.goto_entry_block():
+            cells = builder.alloca(ir.DoubleType(), math.prod(shape))
+        table.data, cells.align = cells, 64
+        return _unowned(context, table, kind, [context.get_constant(types.intp, each) for each in shape], [LANES, 1])
+
+    return kind(rows), generate
 
 
 @intrinsic(prefer_literal=True)
@@ -123,12 +139,12 @@ def shaped(typing: Any, array: Any, *shape: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         made = context.make_array(array)(context, builder, args[0])
         constants = [context.get_constant(types.intp, each) for each in lengths]
-        return _contiguous(context, made, array, constants, [math.prod(lengths[k + 1 :]) for k in range(len(lengths))])
+        return _unowned(context, made, array, constants, [math.prod(lengths[k + 1 :]) for k in range(len(lengths))])
 
     return array(array, types.StarArgTuple(shape)), generate
 
 
-def _contiguous(context: Any, array: Any, kind: Any, shape: list[Any], steps: list[int]) -> Any:
+def _unowned(context: Any, array: Any, kind: Any, shape: list[Any], steps: list[int]) -> Any:
     """With constant strides, and no count of references, which threads would otherwise share."""
     size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
     strides = [context.get_constant(types.intp, size * each) for each in steps]
@@ -136,12 +152,12 @@ def _contiguous(context: Any, array: Any, kind: Any, shape: list[Any], steps: li
     return array._getvalue()
 
 
-@intrinsic
-def across_points(typing: Any) -> Any:
-    """A placeholder, which `vectorising` sets once it has seen the function."""
+@intrinsic(prefer_literal=True)
+def later(typing: Any, name: Any) -> Any:
+    """A whole number that `vectorising` fills in, once it has seen the function."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(1), [])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, ACROSS_POINTS), [])
+        kind = ir.FunctionType(ir.IntType(64), [])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"later.{name.literal_value}"), [])
 
-    return types.boolean(), generate
+    return types.int64(name), generate

@@ -150,8 +150,9 @@ class Recompiled(NumbaFunction):
         usage = self.usage
         passed = tuple(filter(adapters.is_passed, usage.args))
         shapes = [np.shape(each) for each in passed], Pinned(passed).kind if passed else ()
-        key = fingerprint(self.fun, tuple(map(tuple, usage.call.parts)), adapters.constants_among(usage.args))
-        key += repr((shapes, usage.call[1:], usage.returns))
+        options = [part.options for part in usage.call.parts]
+        parts = [part[:-1] for part in usage.call.parts], usage.call[1:]
+        key = fingerprint(self.fun, options, adapters.constants_among(usage.args)), repr((shapes, parts, usage.returns))
         self._code = _codes[key] = _codes.pop(key, _Code())
         if len(_codes) > _MOST_REMEMBERED:
             _codes.popitem(last=False)

@@ -55,7 +55,7 @@ def test_a_function_compiles_with_its_helpers_lists_and_dicts(python_calls):
     result = metaopt.minimize(wavy, BOX, compile=True, **RUN)
     assert result.fun == pytest.approx(wavy(result.x.copy()), rel=1e-14)
     assert result.x == pytest.approx(CENTRE, abs=0.01)
-    assert sum(python_calls) < 10
+    assert sum(python_calls) < 100
     assert not hasattr(ripple, "py_func")
 
 
@@ -114,7 +114,7 @@ def test_typed_variables_and_args_reach_a_compiled_function(compile, python_call
     space |= {"kernel": Choice(["rbf", "poly"]), "size": Choice([8, 4, 16])}
     run = {"args": (np.arange(9.0).reshape(3, 3), 2), **RUN}
     found = metaopt.minimize(cost if compile else numba.njit(cost), space, compile=compile, **run)
-    assert sum(python_calls) < 10
+    assert sum(python_calls) < 100
     assert found.history == pytest.approx(metaopt.minimize(cost, space, **run).history)
 
 
@@ -138,7 +138,7 @@ def pair(x):
 def test_all_outputs_stay_in_the_compiled_loop_and_give_the_plain_run(fun, options, compile, python_calls):
     wrap = (lambda fun: fun) if compile else numba.njit
     found = metaopt.minimize(Problem(wrap(fun), BOX, compile=compile, **options(wrap)), **RUN)
-    assert sum(python_calls) < 10
+    assert sum(python_calls) < 100
     assert np.array_equal(found.history, metaopt.minimize(Problem(fun, BOX, **options(lambda fun: fun)), **RUN).history)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from metaopt.compiler.intrinsics import flat
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import exp
 from metaopt.core.jit import exact, kernel
-from metaopt.core.population import argsort, clip
+from metaopt.core.population import argsort, clip, copy_row
 from metaopt.core.spaces.space import ASINH, LOG, Space
 from metaopt.core.spaces.variables import REAL
 
@@ -31,6 +32,7 @@ class SpaceEncoding(NamedTuple):
     fixed: Ints  # the other places, and their values
     values: Floats
     work: Floats
+    column: Floats
     order: Ints
 
 
@@ -65,6 +67,7 @@ def decoder(space: Space) -> tuple[Any, Any]:
         fixed=np.flatnonzero(~space.free),
         values=space.lower[~space.free],
         work=np.empty(edges.shape[1:]),
+        column=np.empty(edges.shape[1]),
         order=np.zeros(searched.dim, np.int64),
     )
 
@@ -124,6 +127,15 @@ def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
 
 
 @kernel
+def _exponentiate(cells: Floats, lowest: float, highest: float, scratch: Floats) -> None:
+    """By way of contiguous scratch, on which the exponential is vectorised."""
+    copy_row(scratch[: len(cells)], cells)
+    for i in range(len(cells)):
+        scratch[i] = min(max(exp(scratch[i]), lowest), highest)
+    copy_row(cells, scratch)
+
+
+@kernel
 def decode(e: SpaceEncoding, trial: Floats, points: Floats) -> None:
     """`decode_box`, followed by scales, whole numbers, choices, permutations and fixed values."""
     chunk, lower, upper = len(e.work), e.ends[0], e.ends[1]
@@ -133,8 +145,7 @@ def decode(e: SpaceEncoding, trial: Floats, points: Floats) -> None:
         out = e.work[:rows] if len(e.fixed) else whole[:rows]
         decode_box(e.edges, shares, out)
         for j in e.logs:
-            for i in range(rows):
-                out[i, j] = min(max(math.exp(out[i, j]), lower[j]), upper[j])
+            _exponentiate(out[:, j], lower[j], upper[j], e.column)
         for j in e.asinhs:
             for i in range(rows):
                 out[i, j] = min(max(math.sinh(out[i, j]), lower[j]), upper[j])
