@@ -28,7 +28,11 @@ def packed(state: State) -> State:
     if not isinstance(state, tuple):
         name = type(state).__name__
         raise InputError(f"a compiled ask and tell need a NamedTuple for a state: write `class {name}(NamedTuple):`")
-    groups = sharing_memory(array for array in _arrays(state) if type(_owner(array)) is not _Block)
+    loose = {id(array): array for array in _arrays(state) if type(array.base) is not _Block}
+    if any(array.base is not None for array in loose.values()):
+        groups = sharing_memory(array for array in loose.values() if type(_owner(array)) is not _Block)
+    else:
+        groups = [[array] for array in loose.values()]
     if not groups:
         return state
     spans = [span(group) if len(group) > 1 else (0, group[0].nbytes) for group in groups]

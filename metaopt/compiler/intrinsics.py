@@ -129,9 +129,12 @@ def address_of(function: Any, argument_types: tuple[Any, ...], returns: Any) -> 
     """Compile a function for `call`. The address is 0 if it is plain Python, or does not return that type."""
     if not hasattr(function, "overloads"):
         return 0
-    if argument_types not in function.overloads and function._can_compile:
+    if (compiled := function.overloads.get(argument_types)) is None and function._can_compile:
         function.compile(argument_types)
-    compiled = function.overloads.get(argument_types)
+        compiled = function.overloads.get(argument_types)
     if compiled is None or compiled.objectmode or types.unliteral(compiled.signature.return_type) != returns:
         return 0
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    known = vars(compiled.library)  # asking LLVM takes longer than a short run
+    if "_metaopt_address" not in known:
+        known["_metaopt_address"] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    return known["_metaopt_address"]

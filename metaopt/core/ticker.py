@@ -20,7 +20,7 @@ count = 0  # for Python, which reads it faster
 listeners: list[Callable[[], None]] = []  # called by the thread after each tick
 
 _lock = threading.Lock()
-_runs = 0
+_runs = _begun_at = 0
 _ticking = False
 
 
@@ -32,11 +32,11 @@ def tick() -> None:
 @contextmanager
 def ticking() -> Iterator[None]:
     """The thread ends soon after the last run, and serves many short ones in a row."""
-    global _runs, _ticking
+    global _runs, _ticking, _begun_at
     with _lock:
         if not _ticking:
             threading.Thread(target=_tick_while_needed, name="metaopt-ticker", daemon=True).start()
-        _runs, _ticking = _runs + 1, True
+        _runs, _ticking, _begun_at = _runs + 1, True, count
     try:
         yield
     finally:
@@ -52,7 +52,7 @@ def _tick_while_needed() -> None:
         for listener in listeners:
             listener()
         with _lock:
-            if not _runs:
+            if not _runs and count > _begun_at + 1:
                 _ticking = False
                 return
 

@@ -63,7 +63,7 @@ class Driver:
         self._widened = False  # after a stage had begun
         self._chunk = chunk_rows(space)
         function, encoding = decoder(space)
-        self._decode = self._bind(function, encoding, loop.TABLES)
+        self._decode = self._bind(function, packed((encoding,))[0], loop.TABLES)
         self._project = self._fill_linear = NOTHING
         self._matrix, self.meets_linear = None, False
         if linear := [each for each in constraints if each.fun is None]:
@@ -162,8 +162,11 @@ class Driver:
 
     def write(self, records: Floats, rows: Any, tables: list[Floats]) -> None:
         """Put what the user's functions returned in some rows of `records`."""
-        for k, cells in enumerate(self.layout.cells):
-            records[rows, cells] = tables[k] if tables[k].size else np.nan
+        if tables[0].shape[1] == records.shape[1]:  # the usual case, at half the cost
+            records[rows] = tables[0]
+            return
+        for table, cells in zip(tables, self.layout.cells, strict=True):
+            records[rows, cells] = table if table.size else np.nan
 
     def widen(self, counts: list[int]) -> RecordLayout:
         """Make the records fit the widths that a call has shown, and return the layout that they had."""
