@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+
+_TOGETHER = 16
 
 
 @contextmanager
@@ -25,8 +28,15 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def sync(path: Path) -> None:
-    """Wait until a file's content, or a folder's list of names, is on the disk."""
+def sync(*paths: Path) -> None:
+    """Wait until these files' contents, or these folders' lists of names, are on the disk."""
+    if len(paths) == 1:
+        return _sync(paths[0])
+    with ThreadPoolExecutor(_TOGETHER) as threads:  # a disk serves many at once in little more time than one
+        list(threads.map(_sync, paths))
+
+
+def _sync(path: Path) -> None:
     is_folder = path.is_dir()
     with suppress(OSError) if is_folder else nullcontext():  # Windows and some network disks cannot sync a folder
         descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)

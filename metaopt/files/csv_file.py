@@ -12,15 +12,15 @@ _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def write_csv(path: Path, columns: Any) -> None:
-    """Write a CSV file in a run's folder. One of that name that is not ours is refused: see `record`."""
-    with updating(path.parent) as scratch:
-        dump_csv(scratch / path.name, columns)
+    """Write a DataFrame, or a mapping of names to equally long columns, as `storage.write_bytes` writes a file.
 
-
-def dump_csv(path: Path, columns: Any) -> None:
-    """Write a DataFrame, or a mapping of names to equally long columns. Missing values are left empty."""
+    Missing values are left empty.
+    """
     named = list(columns.items())
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with (
+        updating(path.parent) as scratch,
+        (scratch / path.name).open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(as_text(str(name)) for name, _ in named)
         writer.writerows(zip(*(_cells(values) for _, values in named), strict=True))

@@ -20,6 +20,7 @@ from metaopt.files.atomic import sync
 RECORD = ".metaopt-files"
 KEPT_FROM_0_1 = "written-by-0.1.0"
 
+_SCRATCH = ".metaopt-update-"
 _LINE = re.compile(r"^([0-9a-f]{64})  ((?!/|.*\.\./)\S+)$", re.MULTILINE)
 _SECTIONS = "confirmation|effects|ranking|medians|held-out|pairs|details|failures"
 # Release 0.1.0 kept no record. For the file that marks each kind of its folders: its files, and what each contains.
@@ -44,21 +45,24 @@ def updating(folder: Path, replaces: tuple[str, ...] = ()) -> Iterator[Path]:
     """Yield an empty scratch folder, whose files then move into `folder`: all of them, or none if one is refused.
 
     Our earlier files whose names start with one of `replaces` are deleted unless they were written again.
+    Writes to the scratch folder join this update, so that many files wait for the disk only once.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".metaopt-", dir=folder) as name:
+    if any(part.startswith(_SCRATCH) for part in folder.parts[-2:]):
+        yield folder
+        return
+    with TemporaryDirectory(prefix=_SCRATCH, dir=folder) as name:
         scratch = Path(name)
         yield scratch
         new = {each: _hash(scratch / each) for each in _files_in(scratch, "**/*")}
         record = Record(folder)
         record.refuse_others(each for each in new if _hash(folder / each) != new[each])
         record.add(new)
+        sync(record.path, *(scratch / each for each in new))
         for each in new:
-            sync(scratch / each)
             (folder / each).parent.mkdir(parents=True, exist_ok=True)
             (scratch / each).replace(folder / each)
-    for parent in {folder, *((folder / each).parent for each in new)}:
-        sync(parent)
+    sync(*{folder / parent for each in new for parent in Path(each).parents})
     record.delete(each for each in record.hashes if each.startswith(replaces) and each not in new)
 
 
@@ -92,7 +96,6 @@ class Record:
         if lines:
             with self.path.open("a", encoding="ascii") as file:
                 file.write("\n".join(["", *lines, ""]))  # on a fresh line, in case a power cut tore the last
-            sync(self.path)
 
     def delete(self, names: Iterable[str]) -> None:
         """Delete those of the files that are ours, and the folders that this empties."""
@@ -113,6 +116,7 @@ def _adopt(folder: Path) -> dict[str, str]:
             if not copy.exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(folder / name, copy)
+                sync(copy)
             adopted[name] = _hash(copy)
     return adopted
 

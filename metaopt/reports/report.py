@@ -13,9 +13,9 @@ import pandas as pd
 from metaopt.analysis.effects import Effects
 from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.significance import Significance
-from metaopt.files.csv_file import dump_csv
+from metaopt.files.csv_file import write_csv
 from metaopt.files.record import updating
-from metaopt.files.storage import writing_in
+from metaopt.files.storage import write_bytes, write_text, writing_in
 from metaopt.reports.caveats import caveats
 from metaopt.reports.conclusion import conclude
 from metaopt.reports.results import Results
@@ -46,12 +46,11 @@ def write_report(results: Results, folder: Path | str, *, plots: bool = True) ->
 
 def _write(results: Results, folder: Path, plots: bool) -> Summary:
     stats, confirmed = Significance(results, control=results.control), None
-    (folder / "tables").mkdir(parents=True, exist_ok=True)
-    dump_csv(folder / "results.csv", results.rows.drop(columns="front", errors="ignore"))
+    write_csv(folder / "results.csv", results.rows.drop(columns="front", errors="ignore"))
     if "front" in results.rows:
-        dump_csv(folder / "fronts.csv", _points(results))
+        write_csv(folder / "fronts.csv", _points(results))
     if results.confirmation is not None and len(results.confirmation):
-        dump_csv(folder / "confirmation.csv", results.confirmation.drop(columns="front", errors="ignore"))
+        write_csv(folder / "confirmation.csv", results.confirmation.drop(columns="front", errors="ignore"))
         confirmed = Significance(
             replace(results, rows=results.confirmation, histories=results.confirmation_histories), like=stats
         )
@@ -62,7 +61,7 @@ def _write(results: Results, folder: Path, plots: bool) -> Summary:
     _write_tables(sections, folder / "tables")
     pictures = _write_pictures(sections, folder / "figures")
     summary = Summary(stats.ranking, conclude(stats, confirmed, effects), caveats(stats), folder / "report.html")
-    summary.page.write_bytes(_page(stats, summary, sections, pictures).encode(errors="replace"))
+    write_text(summary.page, _page(stats, summary, sections, pictures))
     return summary
 
 
@@ -106,15 +105,13 @@ def _write_tables(sections: Sequence[Section], folder: Path) -> None:
     for section in sections:
         for suffix, render in ((".md", to_markdown), (".tex", to_latex)):
             if section.tables:
-                text = "\n".join(map(render, section.tables))
-                (folder / f"{section.name}{suffix}").write_bytes(text.encode(errors="replace"))
+                write_text(folder / f"{section.name}{suffix}", "\n".join(map(render, section.tables)))
 
 
 def _write_pictures(sections: Sequence[Section], folder: Path) -> dict[str, str]:
     """Write each figure in each format, and return the SVGs in base 64 for the page."""
     pictures = {figure.name: figure.render() for section in sections for figure in section.figures}
-    folder.mkdir()
     for name, formats in pictures.items():
         for kind, picture in formats.items():
-            (folder / f"{name}.{kind}").write_bytes(picture)
+            write_bytes(folder / f"{name}.{kind}", picture)
     return {name: base64.b64encode(picture["svg"]).decode() for name, picture in pictures.items()}

@@ -19,6 +19,7 @@ from metaopt.core.spaces.space import Space
 from metaopt.errors import InputError
 from metaopt.files.csv_file import write_csv
 from metaopt.files.folder import nearby
+from metaopt.files.record import updating
 from metaopt.files.storage import read_json, to_json, write_text
 from metaopt.reports.plots import save_plot
 from metaopt.reports.solution_front import draw_front, front_columns
@@ -39,17 +40,18 @@ def write_solution(
     folder: Path, problem: Problem, result: Result, found: Findings, about: Mapping[str, Any], plots: bool
 ) -> dict[str, Any]:
     """Write the files, result.json last, and return that document. `about` adds the problem's spec and the like."""
-    if result.objectives:
-        best = _write_front(folder, problem, result, about["problem"], plots)
-    else:
-        best = _write_best(folder, problem, result, about["problem"], found, plots)
-    for name, columns in found.tables.items():
-        write_csv(_place(folder, name, ".csv"), columns)
-    for name, document in found.documents.items():
-        write_text(_place(folder, name, ".json"), to_json(document))
-    if plots:
-        for name, draw in found.plots.items():
-            save_plot(_place(folder, name, ".png"), draw)
+    with updating(folder) as scratch:
+        if result.objectives:
+            best = _write_front(scratch, problem, result, about["problem"], plots)
+        else:
+            best = _write_best(scratch, problem, result, about["problem"], found, plots)
+        for name, columns in found.tables.items():
+            write_csv(_place(scratch, name, ".csv"), columns)
+        for name, document in found.documents.items():
+            write_text(_place(scratch, name, ".json"), to_json(document))
+        if plots:
+            for name, draw in found.plots.items():
+                save_plot(_place(scratch, name, ".png"), draw)
     outcome = {
         "format": FORMAT,
         **about,

@@ -72,7 +72,7 @@ def test_a_file_is_synced_before_it_is_moved_and_its_folder_after(tmp_path, monk
 
     for save in write_text, plainly:
         save(target, "1")
-        assert synced[-2:] == [(target.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+        assert (target.stat().st_ino, False) in synced and synced[-1] == (tmp_path.stat().st_ino, True)
         target.unlink()
         synced.clear()
     plainly(target, "1", durable=False)

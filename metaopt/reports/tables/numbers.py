@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.analysis.significance import Significance
-from metaopt.files.csv_file import dump_csv
+from metaopt.files.csv_file import write_csv
 from metaopt.reports.tables.control import control_numbers
 
 _SCORES = ["best", "q1", "median", "q3", "worst", "mean"]
@@ -33,4 +33,4 @@ def write_numbers(stats: Significance, folder: Path) -> None:
         in_full = {
             column: table[column].map(stats.specs) for column in ("competitor", "first", "second") if column in table
         }
-        dump_csv(folder / f"{name}.csv", table.assign(**in_full).rename(columns=names))
+        write_csv(folder / f"{name}.csv", table.assign(**in_full).rename(columns=names))

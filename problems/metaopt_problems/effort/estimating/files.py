@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.files.csv_file import write_csv
+from metaopt.files.record import updating
 from metaopt.files.storage import to_json, write_text
 from metaopt.reports.plots import save_plot
 from metaopt_problems.effort.estimating.saved import NAME, Saved
@@ -22,19 +23,20 @@ def write_estimates(folder: Path, document: Document, page: str, saved: Saved | 
     figures = [key for key, value in estimates[0].items() if not isinstance(value, list)]
     columns = {key: [each[key] for each in estimates] for key in figures}
     columns |= {key: [document[key]] * len(estimates) for key in ("level", "effort_unit", "size_unit")}
-    write_csv(folder / "estimates.csv", columns | {"outside": ["; ".join(each["outside"]) for each in estimates]})
-    for name in "drivers", "similar":
-        rows = [{"estimate": each["project"], **row} for each in estimates for row in each.get(name, ())]
-        write_csv(folder / f"{name}.csv", {key: [row[key] for row in rows] for key in rows[0]})
-    if saved:
-        write_text(folder / f"{NAME}.json", to_json(saved.document()))
-    for number, each in enumerate(estimates[:_MOST_PLOTS] if plots else (), 1):
-        bars = [reason for reason in each["drivers"] if reason["high"] > reason["low"] or not reason["usual"]]
-        bars = bars[:_MOST_BARS]
-        name = "tornado.png" if len(estimates) == 1 else f"tornado-{number}.png"
-        save_plot(folder / name, partial(_draw_tornado, document, each, bars), (8.5, 1.5 + 0.3 * len(bars)))
-    write_text(folder / PAGE, page)
-    write_text(folder / "estimate.json", to_json(document))
+    with updating(folder) as scratch:
+        write_csv(scratch / "estimates.csv", columns | {"outside": ["; ".join(each["outside"]) for each in estimates]})
+        for name in "drivers", "similar":
+            rows = [{"estimate": each["project"], **row} for each in estimates for row in each.get(name, ())]
+            write_csv(scratch / f"{name}.csv", {key: [row[key] for row in rows] for key in rows[0]})
+        if saved:
+            write_text(scratch / f"{NAME}.json", to_json(saved.document()))
+        for number, each in enumerate(estimates[:_MOST_PLOTS] if plots else (), 1):
+            bars = [reason for reason in each["drivers"] if reason["high"] > reason["low"] or not reason["usual"]]
+            bars = bars[:_MOST_BARS]
+            name = "tornado.png" if len(estimates) == 1 else f"tornado-{number}.png"
+            save_plot(scratch / name, partial(_draw_tornado, document, each, bars), (8.5, 1.5 + 0.3 * len(bars)))
+        write_text(scratch / PAGE, page)
+        write_text(scratch / "estimate.json", to_json(document))
 
 
 def _draw_tornado(document: Document, estimate: Document, bars: list[Document], axes: Any) -> None:
