@@ -19,7 +19,9 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numba
 import numpy as np
+from llvmlite import ir
 
 from metaopt.compiler.wrappers import made_from, overloads
 
@@ -93,6 +95,10 @@ class Walk:
             self._followed.add(_package(getattr(source[0], "__module__", "")))  # compiled code is copied into callers
             self._followed.discard("numba")
             return source
+        if isinstance(
+            value, ir.Type | numba.types.Array | numba.types.Number
+        ):  # their state shows what ran before
+            return [str(value)]
         if isinstance(value, CodeType):
             return _instructions(value)
         if isinstance(value, ModuleType):

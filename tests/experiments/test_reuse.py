@@ -1,8 +1,11 @@
 """Stored rows are reused only while today's code would give them."""
 
+import subprocess
+import sys
 from pathlib import Path
 from unittest.mock import patch
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +13,7 @@ from scipy.optimize import NonlinearConstraint
 
 import metaopt
 from metaopt import InputError
+from metaopt.experiments.benchmark import plan_benchmark
 
 OPENS_A_FILE = "def cost(x):\n    return float(open('floor.txt').read()) + x @ x"
 MINE = """
@@ -104,3 +108,12 @@ def test_runs_that_a_time_limit_ended_are_compared_as_far_as_both_went():
     assert bench(problem(1), **limits, runs=3)["timed_out"].all()
     with pytest.raises(InputError, match="ends differently"):
         bench(problem(-1), **limits)
+
+
+def test_a_process_that_has_compiled_and_run_things_plans_as_a_fresh_one_does():
+    numba.njit(lambda x: x + 1)(1)
+    bench("sphere:dim=2", out=None)
+    given = "auto,haco-ba,de", ["sphere", "bbob:function=1", "cocomo2"]
+    script = f"from metaopt.experiments.benchmark import plan_benchmark; print(plan_benchmark{given}.default_folder)"
+    fresh = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert fresh.strip() == str(plan_benchmark(*given).default_folder)
