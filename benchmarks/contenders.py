@@ -19,7 +19,7 @@ SLOW_BUDGET = 5_000  # for the libraries in plain Python, whose pace does not de
 def metaopt(load, algo, own_problem=True):
     import metaopt
 
-    problem = metaopt.problem(load.spec) if own_problem else metaopt.Problem(load.scalar, load.bounds)
+    problem = metaopt.problem(load.spec) if own_problem else metaopt.Problem(load.plain, load.bounds, compile=True)
     algorithm = metaopt.algorithm("aco:rotate=false" if algo == "aco" else algo, pop=POP)
     return lambda budget, seed: metaopt.minimize(problem, algo=algorithm, max_evals=budget, seed=seed, workers=1).nfev
 
@@ -171,7 +171,7 @@ def mealpy(load, algo):
 
 
 LIBRARIES = {driver.__name__: driver for driver in (metaopt, pygmo, evosax, fcmaes, minionpy, niapy, mealpy)} | {
-    "metaopt, peers' objective": partial(metaopt, own_problem=False),
+    "metaopt, compile=True": partial(metaopt, own_problem=False),
     "pygmo, C++ objective": partial(pygmo, native=True),
     "evosax, 30 runs at once": partial(evosax, together=30),
 }

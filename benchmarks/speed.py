@@ -1,5 +1,7 @@
 """Evaluations per CPU second at population 50 on one core, beside the fastest peer.
 
+Every library gets the same function, in the form that it is fastest with. metaopt gets it plain, with `compile=True`.
+
     python benchmarks/speed.py --mealpy OTHER_VENV/bin/python
 
 This environment needs pygmo, evosax, fcmaes, minionpy and niapy. mealpy pins an old NumPy, so it needs its own,
@@ -17,7 +19,7 @@ from pathlib import Path
 WORKLOADS = ["cocomo", "rastrigin", "sphere"]
 ALGORITHMS = ["aco", "bat", "haco-ba", "ga", "pso", "gwo", "cuckoo", "de", "lshade", "cmaes", "firefly"]
 ALGORITHMS += ["abc", "woa", "hho", "jade", "jso"]
-SAME_OBJECTIVE = "metaopt, peers' objective"
+SAME_OBJECTIVE = "metaopt, compile=True"
 
 # Library: its algorithms, and the workloads that it is timed on. SciPy, pymoo and pycma are slower than these.
 FIELD = {
@@ -65,7 +67,7 @@ def main():
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-    print("| Workload | Algorithm | Million/s | Fastest peer | Ratio | On the peers' objective | Over mealpy |")
+    print("| Workload | Algorithm | Million/s | Fastest peer | Lead | With the built-in problem | Over mealpy |")
     print("|---" * 7 + "|")
     ratios = []
     for workload in args.workload:
@@ -73,12 +75,12 @@ def main():
         for algo, paces in measure(workload, wanted, args.mealpy).items():
             ours, same = paces.pop("metaopt"), paces.pop(SAME_OBJECTIVE)
             peer = max(paces, key=paces.get)
-            ratios.append((ours / paces[peer], same / paces[peer]))
-            over_mealpy = f"{ours / paces['mealpy']:.0f}x" if "mealpy" in paces else ""
-            cells = f"{ours / 1e6:.2f}", f"{paces[peer] / 1e6:.3f} {peer}", *(f"{r:.1f}x" for r in ratios[-1])
+            ratios.append((same / paces[peer], ours / paces[peer]))
+            over_mealpy = f"{same / paces['mealpy']:.0f}x" if "mealpy" in paces else ""
+            cells = f"{same / 1e6:.2f}", f"{paces[peer] / 1e6:.3f} {peer}", *(f"{r:.1f}x" for r in ratios[-1])
             print("|", " | ".join([workload, f"`{algo}`", *cells, over_mealpy]), "|", flush=True)
-    own, same = map(statistics.geometric_mean, zip(*ratios, strict=True))
-    print(f"\nGeometric mean: {own:.1f}x; on the peers' objective, {same:.1f}x.")
+    same, own = map(statistics.geometric_mean, zip(*ratios, strict=True))
+    print(f"\nGeometric mean: {same:.1f}x on the same function; with the built-in problems, {own:.1f}x.")
 
 
 if __name__ == "__main__":

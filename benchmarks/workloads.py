@@ -15,6 +15,7 @@ class Workload(NamedTuple):
     budget: int
     lower: np.ndarray
     upper: np.ndarray
+    plain: Callable  # of one point, as a user writes it
     scalar: Callable  # compiled, of one point
     batch: Callable  # compiled, of an (n, d) array
     arrays: Callable  # of an array module and an (n, d) array, for JAX
@@ -31,7 +32,7 @@ def _workload(spec, budget, bounds, value, arrays):
     def batch(points):
         return np.array([scalar(x) for x in points])
 
-    return Workload(spec, budget, *np.array(bounds, float).T.copy(), scalar, batch, arrays)
+    return Workload(spec, budget, *np.array(bounds, float).T.copy(), value, scalar, batch, arrays)
 
 
 def cocomo():

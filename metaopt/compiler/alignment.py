@@ -15,6 +15,7 @@ from metaopt.errors import InputError
 
 State = TypeVar("State")
 
+_PLAIN = int, float, complex, str, np.generic, np.ndarray, type(None)
 _LINE = 64
 _GAP = 9 * _LINE
 
@@ -81,6 +82,9 @@ def _arrays(state: Any) -> Iterator[Any]:
             yield field
         elif isinstance(field, tuple):
             yield from _arrays(field)
+        elif not isinstance(field, _PLAIN):
+            held = f"{type(state).__name__} holds a {type(field).__name__}"
+            raise InputError(f"a compiled ask and tell need a state of arrays, numbers and NamedTuples, but {held}")
 
 
 def _with(state: Any, moved: dict[int, Any]) -> Any:

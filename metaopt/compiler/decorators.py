@@ -26,6 +26,8 @@ def jit_is_disabled() -> bool:
 
 def decorator(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
+        if isinstance(function, staticmethod):  # the decorators may come in either order
+            return staticmethod(decorate(function.__func__))  # type: ignore[return-value]
         if jit_is_disabled() and not is_ours(function.__module__):  # the switch is for debugging one's own code
             return function
         return Dispatcher(function, targetoptions=_ALWAYS | options)

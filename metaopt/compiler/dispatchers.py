@@ -69,7 +69,7 @@ class Dispatcher(CPUDispatcher):
         with _jit_enabled(), _no_collections(), libraries_of(self._parts):
             if is_ours(self.py_func.__module__):
                 return super().compile(signature)
-            with explained():
+            with explained(self.py_func):
                 return super().compile(signature)
 
     def add_overload(self, compiled: Any) -> None:

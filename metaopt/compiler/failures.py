@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from numba.core import config
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
@@ -16,6 +17,11 @@ from metaopt.errors import InputError
 _OUR_FOLDER = str(Path(__file__).parents[1]) + os.sep
 _PLACE = re.compile(r'File "(.+?)", line (\d+)|(?:Raised from|at) (\S.*?) \((\d+)(?::\d+)?\)')
 _NOISE = re.compile(r"\x1b\[[0-9;]*m|Failed in nopython mode.*\n")
+
+STATE_IS_FIXED = (
+    "a NamedTuple's fields cannot be replaced: write into an array with `state.NAME[:] = ...`, "
+    "and keep a number that changes in `metaopt.core.algorithm.scalars`"
+)
 
 # The first of numba's messages that is found decides.
 _ADVICE = {
@@ -28,6 +34,7 @@ _ADVICE = {
     r"Untyped global name 'self'|name 'self' is not defined": (
         "ask and tell have no `self`: put the parameter in the state in `start`, and read it from there"
     ),
+    r"No definition for lowering \w+\(.*\)\.(\w+) = ": STATE_IS_FIXED.replace("NAME", r"\1"),
     r"name '(\w+)' is not defined": r"the name \1 is not defined",
     r"yield in a closure|Generator|generator\(": "put the generator in square brackets, or write a loop",
     r"global name '(\w+)':.*numpy\.random": r"\1 is a generator, which cannot be shared: draw from np.random itself",
@@ -51,18 +58,19 @@ _ADVICE = {
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(function: Any) -> Iterator[None]:
     """Turn a failure to compile into an `InputError`. NUMBA_FULL_TRACEBACKS=1 keeps numba's own account with it."""
     try:
         yield
-    except (NumbaError, UnsupportedBytecodeError) as error:
-        raise InputError(_explain(error)) from (error if config.FULL_TRACEBACKS else None)
+    except (NumbaError, UnsupportedBytecodeError, NotImplementedError) as error:
+        raise InputError(_explain(error, function)) from (error if config.FULL_TRACEBACKS else None)
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, function: Any) -> str:
     text = _NOISE.sub("", str(error))
     found, advice = next((found, advice) for key, advice in _ADVICE.items() if (found := re.search(key, text)))
-    return f"cannot compile{_place(text)}: {found.expand(advice)[:300]}"
+    place = _place(text) or f" {getattr(function, '__qualname__', 'the function')}"
+    return f"cannot compile{place}: {found.expand(advice)[:300]}"
 
 
 def _place(text: str) -> str:

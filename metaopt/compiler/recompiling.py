@@ -67,7 +67,7 @@ class Translator:
             return tuple(map(self, value))
         if getattr(value, "ndim", 0) == 1 and hasattr(value, "to_numpy"):  # a column of a table
             value = value.to_numpy()
-        return np.ascontiguousarray(value) if type(value) is np.ndarray and value.ndim else value
+        return value.copy() if type(value) is np.ndarray else value  # numba keeps only the address of a large one
 
     def _is_users(self, value: FunctionType | ModuleType) -> bool:
         namespace = vars(value) if isinstance(value, ModuleType) else value.__globals__

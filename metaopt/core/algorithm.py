@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import FrozenInstanceError, dataclass, field, replace
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -102,9 +103,21 @@ class Algorithm(Plugin):
     ask: ClassVar[Callable[[Any, Rng, float], int]]
     tell: ClassVar[Callable[[Any, Floats], None]]
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.__setattr__ = _refuse_attribute  # type: ignore[method-assign,assignment]
+        for name, arguments in ("ask", "state, rng, progress"), ("tell", "state, costs"):
+            if name in vars(cls) and [*inspect.signature(getattr(cls, name)).parameters][:1] == ["self"]:
+                raise InputError(
+                    f"{cls.__name__}.{name} takes no self: write `@staticmethod` above `def {name}({arguments})`, "
+                    "and put the parameters that it needs in the state, in `start`"
+                )
+
     def sample_size(self, task: Task) -> int:
         """How many uniform points the driver evaluates before `start`. Points of `x0` take their places."""
-        return self.pop  # type: ignore[attr-defined]
+        if not hasattr(self, "pop"):
+            raise InputError(f'{type(self).__name__} needs `pop: int = param(30, "points")`, or a `sample_size` method')
+        return self.pop
 
     def start(self, task: Task, points: Floats, costs: Floats) -> Any:
         """The first state, from the sample sorted best first: a NamedTuple of arrays, numbers and `scalars`."""
@@ -129,6 +142,12 @@ class Algorithm(Plugin):
     @property
     def spec(self) -> str:
         return entry_points.spec_of(entry_points.ALGORITHMS, self)
+
+
+def _refuse_attribute(algorithm: Algorithm, name: str, value: Any) -> None:
+    raise FrozenInstanceError(
+        f"an algorithm cannot set self.{name}: declare a parameter with `param`, and keep all that changes in the state"
+    )
 
 
 def population(default: int | None, help: str, low: int) -> Any:

@@ -84,7 +84,7 @@ class NumbaFunction(CompiledObjective):
         if not all(any(old is current for current in self.fun.overloads.values()) for old in compiled_for):
             self.kernel = adapters.adapter(self.fun, self.usage.call, args)
             try:
-                with explained():
+                with explained(self.fun):
                     self._pinned(0, args).bind(self.kernel, EVALUATE)
             except InputError:  # called from Python instead, it works or fails in its own words
                 self.kernel = None
@@ -199,7 +199,7 @@ class Recompiled(NumbaFunction):
     def _compile(self, width: int) -> None:
         usage, limits = self.usage, self.usage.returns.n_constraints
         self.width = width
-        with explained():
+        with explained(self.fun):
             kernel = adapters.recompiled(self.fun, usage.call, usage.args, (width - limits, limits))
             self._own.bind(kernel, EVALUATE)
         self._code.kernel, self._code.width = kernel, width

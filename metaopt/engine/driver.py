@@ -7,6 +7,7 @@ import numpy as np
 
 from metaopt.compiler.alignment import packed
 from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature
+from metaopt.compiler.failures import STATE_IS_FIXED
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
@@ -139,12 +140,17 @@ class Driver:
             if code == loop.NEEDS_ROOM:
                 self.rebind()
                 rows = told = 0
-            elif code != loop.NEEDS_PYTHON:
+                continue
+            if code != loop.NEEDS_PYTHON:
                 return code
-            elif not (rows := self._tell_and_ask()):
+            try:
+                rows, told = self._tell_and_ask(), 0
+            except AttributeError as error:
+                if str(error).startswith("can't set attribute"):
+                    error.args = (STATE_IS_FIXED,)
+                raise
+            if not rows:
                 return loop.STAGE_OVER
-            else:
-                told = 0
 
     def _tell_and_ask(self) -> int:
         """For an algorithm in plain Python."""
@@ -251,6 +257,8 @@ class Driver:
 
     def _bind_algorithm(self) -> tuple[Handle, Handle]:
         kind: Any = type(self.algorithm)
+        if self.algorithm is not None and not (hasattr(kind, "ask") and hasattr(kind, "tell")):
+            raise InputError(f"{kind.__name__} needs both ask(state, rng, progress) and tell(state, costs)")
         if self.algorithm is None or not (hasattr(kind.ask, "py_func") and hasattr(kind.tell, "py_func")):
             return NOTHING, NOTHING
         self.state = packed(self.state)

@@ -142,6 +142,14 @@ def test_all_outputs_stay_in_the_compiled_loop_and_give_the_plain_run(fun, optio
     assert np.array_equal(found.history, metaopt.minimize(Problem(fun, BOX, **options(lambda fun: fun)), **RUN).history)
 
 
+@pytest.mark.parametrize("compile", [False, True])
+def test_several_objectives_stay_in_the_compiled_loop(compile, python_calls):
+    run = RUN | {"algo": "nsga2", "objectives": 2}
+    found = metaopt.minimize(corner if compile else numba.njit(corner), BOX, compile=compile, **run)
+    assert sum(python_calls) < 100
+    assert np.array_equal(found.fun, metaopt.minimize(corner, BOX, **run).fun)
+
+
 def test_a_vectorised_function_and_a_partial_compile():
     batch = partial(lambda points, centre: ((points - centre) ** 2).sum(axis=1), centre=CENTRE)
     assert metaopt.minimize(batch, BOX, vectorized=True, compile=True, **RUN).x == pytest.approx(CENTRE, abs=0.01)
