@@ -32,9 +32,9 @@ def make_contest(points: Floats, objectives: Floats, costs: Floats, children: in
     size = len(points) + children
     values, cost = np.zeros((objectives.shape[1], size)), np.zeros(size)
     values[:, : len(points)], cost[: len(points)] = objectives.T, costs
-    rank, order = np.zeros((2, size), np.int64)
+    rank, order = np.zeros(size, np.int64), np.zeros(size, np.int64)
     return Contest(
-        points, np.arange(len(points)), values, cost, rank, order, np.zeros(size), np.zeros((3, size), np.int64)
+        points, np.arange(len(points)), values, cost, rank, order, np.zeros(size), np.zeros((4, size), np.int64)
     )
 
 
@@ -178,15 +178,15 @@ def survive(c: Contest, count: int, children: Floats) -> None:
     argsort(c.key[:count], ranked)
     for place in range(count):
         stays[ranked[place]] = place < size
-    free = 0
-    for place in range(size):
-        i = ranked[place]
-        if i >= size:
-            while stays[free]:
-                free += 1
-            copy_row(c.parents[free], children[i - size])
-            c.cost[free] = c.cost[i]
-            for k in range(len(c.values)):
-                c.values[k, free] = c.values[k, i]
-            i, free = free, free + 1
-        c.mates[place] = i
+    leaving, entering, left, entered = c.scratch[2], c.scratch[3], 0, 0
+    for i in range(size):  # listed without a branch, which would be mispredicted half of the time
+        leaving[left] = i
+        left += 1 - stays[i]
+        c.mates[i], entering[entered] = ranked[i], i
+        entered += ranked[i] >= size
+    for n in range(entered):
+        free, i = leaving[n], ranked[entering[n]]
+        copy_row(c.parents[free], children[i - size])
+        c.cost[free], c.mates[entering[n]] = c.cost[i], free
+        for k in range(len(c.values)):
+            c.values[k, free] = c.values[k, i]

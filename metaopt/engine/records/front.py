@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.intrinsics import move_cells
+from metaopt.compiler.intrinsics import move_cells, to_bits
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -18,6 +18,7 @@ MOST_RETURNED = 500  # points of a result
 _MOST_KEPT = 20_000  # during a run; a quarter of that for over three objectives
 _MOST_CELLS = 2**22  # of their rows
 _THINNED_TO = 2_000
+_ROW_BITS = np.uint64(2**24 - 1)
 _BLOCK = 64  # points that are compared at a time
 
 
@@ -83,11 +84,10 @@ def _choose_farthest(columns: Floats, chosen: Ints, scratch: Floats) -> None:
     nearest, squares = scratch[0], scratch[1]
     for k in range(len(chosen)):
         if chosen[k] < 0:
-            chosen[k] = 0
-            farthest = nearest[0]
-            for i in range(len(nearest)):
-                if nearest[i] > farthest:
-                    chosen[k], farthest = i, nearest[i]
+            farthest = np.uint64(0)
+            for i in range(len(nearest)):  # a distance's leading bits and its row, as a number whose maximum vectorises
+                farthest = max(farthest, to_bits(nearest[i]) & ~_ROW_BITS | np.uint64(i))
+            chosen[k] = farthest & _ROW_BITS
         for i in range(len(squares)):
             squares[i] = 0.0
         for column in columns:
@@ -156,16 +156,13 @@ def _insert(front: Front, place: int, point: Floats, record: Floats) -> None:
     copy_row(front.records[row], record)
     for k in range(len(front.signs)):
         front.values[k, place] = front.newcomer[k]
-    kept = gap = _next_dominated(front, gap + 1, size)
-    for column in range(gap, size):  # drop the others, and let their rows follow those in use
-        if column == gap:
-            gap = _next_dominated(front, column + 1, size)
-            continue
-        front.rows[kept], front.rows[column] = front.rows[column], front.rows[kept]
-        for k in range(len(front.signs)):
-            front.values[k, kept] = front.values[k, column]
-        kept += 1
-    front.counts[0] = kept
+    gap = _next_dominated(front, gap + 1, size)
+    while gap < size:  # the rows of the others that it dominates become free
+        row = front.rows[gap]
+        _shift(front, gap + 1, size, -1)
+        size -= 1
+        front.rows[size], gap = row, _next_dominated(front, gap, size)
+    front.counts[0] = size
 
 
 @kernel
