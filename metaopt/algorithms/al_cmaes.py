@@ -66,7 +66,7 @@ def _lagrangian(s: LagrangianState, values: Floats) -> float:
     h = values[0]
     for k in range(len(s.gamma)):
         g = values[1 + k] if _is_active(s, k, values[1 + k]) or not s.omega[k] else -s.gamma[k] / s.omega[k]
-        h += g * (s.gamma[k] + 0.5 * s.omega[k] * g)
+        h += math.inf if g > 0.0 and not s.omega[k] else g * (s.gamma[k] + 0.5 * s.omega[k] * g)
     return h
 
 
@@ -108,7 +108,7 @@ def _adapt(s: LagrangianState) -> None:
 
 @kernel
 def _take_values(s: LagrangianState) -> None:
-    """A penalty is first set when its constraint varies."""
+    """A penalty is first set when its constraint varies. Until then, a point that violates it ranks last."""
     first = s.outputs.shape[1] - len(s.gamma)
     for i in range(len(s.values)):
         row = s.outputs[i]
@@ -135,6 +135,8 @@ def tell(s: LagrangianState, costs: Floats) -> None:
     _move_centre(s)
     _adapt(s)
     settled = highest - lowest <= max(_SETTLED * abs(lowest), _HOPELESS * (lowest - now.incumbent))
+    if lowest == math.inf:
+        settled = costs[s.search.order[0]] == costs[s.search.order[-1]]
     now.flat = now.flat + 1 if settled else 0
     s.search.now.stopped = not sound or now.flat > 2 or now.idle > now.patience
 

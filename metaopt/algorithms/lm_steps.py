@@ -72,6 +72,7 @@ def _conclude(s: LmState) -> None:
         pace, now.gain = now.gain, math.log(now.value / now.best)
         hopeless = max(pace, now.gain) < _HOPELESS * (math.log(now.best / now.incumbent) + 1e-7)
         model.now.phase = OVER if hopeless or now.best == 0.0 else DIFFERENCES
+    model.now.retreats += gain <= 0.0 and not model.now.level
     now.rejected = 0 if gain > 0.0 else now.rejected + 1
 
 

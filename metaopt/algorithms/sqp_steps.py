@@ -161,6 +161,7 @@ def _search_line(s: SqpState) -> None:
     if now.best <= now.merit + _ARMIJO * foreseen or -foreseen <= _ROUNDING * abs(now.merit) or now.trials > 10:
         _end_line(s)
     else:  # to the lowest point of a parabola
+        s.model.now.retreats += not s.model.now.level
         _try_share(s, now.share * min(max(0.5 * foreseen / (foreseen + now.merit - now.lowest), 0.1), 0.5))
 
 

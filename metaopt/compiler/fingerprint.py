@@ -95,9 +95,7 @@ class Walk:
             self._followed.add(_package(getattr(source[0], "__module__", "")))  # compiled code is copied into callers
             self._followed.discard("numba")
             return source
-        if isinstance(
-            value, ir.Type | numba.types.Array | numba.types.Number
-        ):  # their state shows what ran before
+        if isinstance(value, ir.Type | numba.types.Array | numba.types.Number):  # their state shows what ran before
             return [str(value)]
         if isinstance(value, CodeType):
             return _instructions(value)

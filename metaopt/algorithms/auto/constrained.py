@@ -49,7 +49,7 @@ def ipop(task: Task, portfolio: Portfolio) -> Stage:
     least, cmaes = default_pop(task.dim), _LAGRANGIAN if task.constrained else _CMAES
     runs = portfolio["ipop"].runs + portfolio["early ipop"].runs
     pop = max(task.affordable(3 * least // 2 << min(runs, 9), evals_each=150), least)
-    mean = task.best_point if task.budget < 100 * task.dim else 0.3 + 0.4 * task.uniform(task.dim)
+    mean = task.best_point if task.budget < 100 * task.dim else methods.around_centre(task, 0.2 if runs else 0.1)
     return Stage(cmaes, cmaes.begin(task, mean, 0.2, task.whole_batches(pop)))
 
 
@@ -62,14 +62,21 @@ def _has_slopes(task: Task) -> bool:
     return not (task.space.steps.all() or task.noisy)
 
 
-def _opens(task: Task, portfolio: Portfolio) -> bool:
-    return _has_slopes(task) and not portfolio["first descent"].runs
+def _kinked(task: Task, portfolio: Portfolio) -> bool:
+    """Whether the first descent met kinks, or a plateau that kept it from a gain or from a feasible point."""
+    if (descent := portfolio["first descent"].state) is None:
+        return True
+    flat, first = ~descent.model.slopes.any(axis=0), descent.model.now["first"]
+    stranded = task.best_cost >= INFEASIBLE and (flat & (descent.model.values > 0))[first:].any()
+    return bool(descent.model.now["kinked"] or flat[:first].all() or stranded)
 
 
 def _smooth(task: Task, portfolio: Portfolio) -> bool:
-    """Whether the first descent ended within its turn, and without a search for differences that work."""
-    first = portfolio["first descent"]
-    return first.state is not None and not first.paused and first.state.model.now["level"] <= 2
+    """Whether it moved all the variables, and few of its steps had to be shortened, as many are among ripples."""
+    if _kinked(task, portfolio) or task.space.steps.any():
+        return False
+    now = portfolio["first descent"].state.model.now
+    return bool(now["retreats"] <= 4 + 0.4 * now["rounds"])
 
 
 def _rough(task: Task, portfolio: Portfolio) -> bool:
@@ -77,8 +84,16 @@ def _rough(task: Task, portfolio: Portfolio) -> bool:
 
 
 def _may_join(task: Task, portfolio: Portfolio) -> bool:
-    """On a rough function, the other global searches wait for a whole run of CMA-ES."""
-    return _smooth(task, portfolio) or portfolio["early ipop"].runs > 1
+    """Among kinks, the other global searches wait for a whole run of CMA-ES."""
+    return portfolio["early ipop"].runs > 1 or not _kinked(task, portfolio)
+
+
+def _opens(task: Task, portfolio: Portfolio) -> bool:
+    return _has_slopes(task) and not portfolio["first descent"].runs
+
+
+def _multistart_fits(task: Task, portfolio: Portfolio) -> bool:
+    return task.spent < 300 * task.dim and _smooth(task, portfolio)
 
 
 def _descent_fits(task: Task, portfolio: Portfolio) -> bool:
@@ -88,13 +103,13 @@ def _descent_fits(task: Task, portfolio: Portfolio) -> bool:
 def _ranking_fits(task: Task, portfolio: Portfolio) -> bool:
     """Ranking alone cannot follow an equality, and seldom finds a feasible point that slopes have missed."""
     hopeless = (task.outputs.equality & ~task.outputs.linear).any() or task.best_cost >= INFEASIBLE
-    return task.budget > 300 * task.dim and not hopeless and _may_join(task, portfolio)
+    return task.budget > 600 * task.dim and not hopeless and _may_join(task, portfolio)
 
 
-def _multistart_fits(task: Task, portfolio: Portfolio) -> bool:
-    """On a smooth function, descents have the first evaluations to themselves: fewer, if L-SHADE has room to follow."""
-    each = 60 if _ranking_fits(task, portfolio) else 250
-    return task.spent < each * task.dim and _smooth(task, portfolio)
+def _lshade_fits(task: Task, portfolio: Portfolio) -> bool:
+    """Its runs cannot be paused, so quicker methods go first, and it would leave no room for the steps of integers."""
+    waited = task.spent > np.clip(task.max_evals // 15, 60 * task.dim, 300 * task.dim)
+    return waited and not task.space.steps.any() and _ranking_fits(task, portfolio)
 
 
 def _unpolished(task: Task, portfolio: Portfolio) -> bool:
@@ -102,23 +117,23 @@ def _unpolished(task: Task, portfolio: Portfolio) -> bool:
 
 
 def _neighbours_left(task: Task, portfolio: Portfolio) -> bool:
-    return portfolio["neighbour"].fruitless < 8 * np.count_nonzero(task.space.steps) and _descent_fits(task, portfolio)
+    return portfolio["neighbour"].fruitless < 60 * np.count_nonzero(task.space.steps) and _descent_fits(task, portfolio)
 
 
 def _unrefined(task: Task, portfolio: Portfolio) -> bool:
-    return not portfolio["refinement"].fruitless and _has_slopes(task) and _rough(task, portfolio)
+    return not portfolio["refinement"].fruitless and _has_slopes(task) and _kinked(task, portfolio)
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method("first descent", descent, _opens, share=0.3, local=True),
-        Method("multistart", descent, _multistart_fits, share=100),
-        Method("polish", polish, _unpolished, share=0.5, delay=1, local=True),
-        Method("neighbour", neighbour, _neighbours_left, share=6, delay=2),
-        Method("early ipop", ipop, _rough, share=1, delay=4),
+        Method("first descent", descent, _opens, share=1000, local=True),
+        Method("lshade", lshade, _lshade_fits, share=0.5, delay=0.5),
+        Method("multistart", descent, _multistart_fits, share=100, delay=4),
+        Method("polish", polish, _unpolished, share=0.5, delay=2, local=True),
+        Method("neighbour", neighbour, _neighbours_left, share=3, delay=3),
+        Method("early ipop", ipop, _rough, delay=4),
         Method("descent", descent, _descent_fits, share=0.5, delay=10),
-        Method("lshade", lshade, _ranking_fits, share=0.5, delay=15),
         Method("ipop", ipop, _smooth, share=0.5, delay=30),
         Method("refinement", methods.refinement, _unrefined, share=0.3, delay=100, local=True),
         Method("haco-ba", methods.haco_ba, _ranking_fits, share=0.2, delay=200),

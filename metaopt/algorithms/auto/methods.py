@@ -62,7 +62,7 @@ def ipop(task: Task, portfolio: Portfolio) -> Stage:
     pop = task.whole_batches(pop)
     if not task.spent:
         return Stage(Cmaes(pop=pop))
-    mean = task.best_point if task.budget < 100 * task.dim else _around_centre(task, 0.1)
+    mean = task.best_point if task.budget < 100 * task.dim else around_centre(task, 0.1)
     cmaes, step = (_WIDE_CMAES, 0.16) if runs else (_FIRST_CMAES, 0.135)
     return Stage(cmaes, cmaes.begin(task, mean, step, pop))
 
@@ -71,7 +71,7 @@ def cmaes_restart(task: Task, portfolio: Portfolio) -> Stage:
     """A narrow CMA-ES from somewhere else."""
     step = 0.1 ** (1 + task.uniform(1)[0])
     pop = task.whole_batches(default_pop(task.dim))
-    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, _around_centre(task, 0.4), step, pop))
+    return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, around_centre(task, 0.4), step, pop))
 
 
 def refinement(task: Task, portfolio: Portfolio) -> Stage:
@@ -118,5 +118,5 @@ def _fit_reals(task: Task, mean: Floats, step: float) -> Stage:
     return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, mean, step, task.whole_batches(pop), reals))
 
 
-def _around_centre(task: Task, reach: float) -> Floats:
+def around_centre(task: Task, reach: float) -> Floats:
     return 0.5 + reach * (2 * task.uniform(task.dim) - 1)

@@ -55,7 +55,15 @@ def make_linearization(task: Task, point: Floats, outputs: Floats | None) -> Lin
         tolerance=layout.tolerance.copy(),
         program=make_program(len(axes), count),
         now=scalars(
-            phase=phase, residuals=layout.residuals, first=layout.width - count, probed=0, level=0, blind=0, rounds=0
+            phase=phase,
+            residuals=layout.residuals,
+            first=layout.width - count,  # of the constraints among the outputs
+            level=0,  # in DIFFERENCE_STEPS
+            probed=0,  # axes, in this round of differences
+            rounds=0,
+            retreats=0,  # steps that had to be shortened
+            kinked=0,
+            blind=0,
         ),
     )
 
@@ -93,11 +101,12 @@ def is_usable(model: Linearization, outputs: Floats, blind: bool) -> bool:
 @kernel
 def _can_descend(model: Linearization) -> bool:
     """The objective may have no value outside the constraints. From there, a descent goes blind until it is inside."""
-    outside = False
+    now, outside = model.now, False
     for i in range(len(model.norms)):
-        outside |= violation(model, i, model.values[model.now.first + i]) > 0.0
-    model.now.blind = objective(model, model.values) == math.inf
-    crawling = model.now.rounds > 100 + 10 * len(model.axes)  # as along a kink
+        outside |= violation(model, i, model.values[now.first + i]) > 0.0
+    now.blind = objective(model, model.values) == math.inf
+    now.kinked = now.retreats > 10 + 0.6 * now.rounds  # steps keep failing, as they do along a kink
+    crawling = now.rounds > (30 + 3 * len(model.axes)) * (1 if now.kinked else 4)
     return len(model.axes) > 0 and not crawling and is_usable(model, model.values, outside)
 
 
