@@ -4,7 +4,7 @@ Zhang and Sanderson (2009), "JADE: adaptive differential evolution with optional
 paper's variant without the archive.
 
 The default population is the paper's 30, 100 and 400 members for 10, 30 and 100 coordinates, and lies between those
-for others. Departure: it shrinks to what the budget can evolve, but not below 15.
+for others. Departure: where the budget allows fewer than 400 generations it shrinks, but not below 12.
 """
 
 import numpy as np
@@ -72,7 +72,7 @@ class Jade(Algorithm):
 
     def sample_size(self, task: Task) -> int:
         papers = round(float(np.interp(task.dim, _PAPERS_DIMS, _PAPERS_POPS)))
-        return self.pop or task.whole_batches(max(task.affordable(papers, evals_each=100), 15))
+        return self.pop or task.whole_batches(max(task.affordable(papers, evals_each=400), 12))
 
     def start(self, task: Task, points: Floats, costs: Floats) -> AdaptiveState:
         means = np.full((1, 2), 0.5)
