@@ -10,7 +10,7 @@ from metaopt.cli.output import json_option, print_json, say
 from metaopt.cli.words import read_words
 from metaopt.core.entry_points import ALGORITHMS, PROBLEMS, registered
 from metaopt.core.spec import names_a_file, parse_spec
-from metaopt.errors import InputError, InputWarning, unknown
+from metaopt.errors import InputError, unknown
 from metaopt.plugins import registry
 from metaopt.plugins.user_code import explain, split_source
 
@@ -61,7 +61,9 @@ def _contract(spec: str, settings: dict[str, str]) -> tuple[Any, Check, Sequence
 
     name = parse_spec(spec)[0]
     if names_an_algorithm(name) if names_a_file(name) else name in registered(ALGORITHMS):
-        return registry.algorithm(spec, **settings), recording.record, testing.ALGORITHM_CHECKS
+        algo = registry.algorithm(spec, **settings)
+        checks = [each for each in testing.ALGORITHM_CHECKS if not hasattr(each, "applies") or each.applies(algo)]
+        return algo, recording.record, checks
     if names_a_file(name) or name in registered(PROBLEMS):
         return registry.recipe(spec, **settings), problems.sampled_values, testing.PROBLEM_CHECKS
     raise unknown("algorithm or problem", name, [*registered(ALGORITHMS), *registered(PROBLEMS)])
@@ -70,8 +72,7 @@ def _contract(spec: str, settings: dict[str, str]) -> tuple[Any, Check, Sequence
 def _fault(check: Check, plugin: Any, name: str) -> str:
     """What is wrong, or nothing. An exception in the user's file is named by its line."""
     try:
-        with warnings.catch_warnings(action="ignore", category=InputWarning):  # the checks' odd inputs are meant
-            warnings.simplefilter("ignore", RuntimeWarning)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # the checks' huge values are meant
             check(plugin)
     except Exception as error:
         says_why = isinstance(error, AssertionError | InputError) and str(error)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,17 @@ def require(holds: Any, fault: str) -> None:
     """`assert`, which `python -O` does not remove."""
     if not holds:
         raise AssertionError(fault)
+
+
+def only_if(applies: Callable[[Algo], Any]) -> Callable[[Callable[[Algo], None]], Callable[[Algo], None]]:
+    """Marks a check that says nothing of other algorithms. It passes them, and `metaopt check` does not list it."""
+
+    def decorate(check: Callable[[Algo], None]) -> Callable[[Algo], None]:
+        guarded: Any = wraps(check)(lambda algo: check(algo) if applies(algo) else None)
+        guarded.applies = applies
+        return guarded
+
+    return decorate
 
 
 def bowl(points: Floats) -> Floats:

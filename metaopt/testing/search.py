@@ -1,6 +1,7 @@
 """What an algorithm does with awkward objectives, boxes, budgets and populations."""
 
 import math
+import warnings
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,20 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
 from metaopt.engine.solve import minimize
+from metaopt.errors import InputWarning
 from metaopt.plugins import registry
-from metaopt.testing.recording import BOX, Algo, Record, bowl, posed, record, refusal, require, require_described
+from metaopt.testing.recording import (
+    BOX,
+    Algo,
+    Record,
+    bowl,
+    only_if,
+    posed,
+    record,
+    refusal,
+    require,
+    require_described,
+)
 
 _LONG = 8000  # evaluations: enough in two dimensions to converge, and to restart
 
@@ -46,7 +59,8 @@ def _require_ahead(algo: Algo, own: Any, floor: Any, share: float) -> None:
 def ranks_invalid_values_last(algo: Algo) -> None:
     """NaN or an infinity in half of the box."""
     for seed, invalid in enumerate((math.nan, math.inf, -math.inf) * 2):
-        run = record(algo, partial(_bowl_or, invalid), seed=seed, max_evals=2000)
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # the hint about -inf
+            run = record(algo, partial(_bowl_or, invalid), seed=seed, max_evals=2000)
         _require_no_nan(run, f"where half of the box gives {invalid}")
 
 
@@ -82,10 +96,9 @@ def copes_with_any_values(algo: Algo) -> None:
     record(algo, lambda x: np.zeros(len(x)), BOX[:2], max_evals=_LONG)
 
 
+@only_if(lambda algo: "residuals" not in posed(algo))
 def maximizes(algo: Algo) -> None:
     """Maximising -f visits the points of minimising f."""
-    if "residuals" in posed(algo):
-        return
     lowest, highest = record(algo), record(algo, lambda x: -bowl(x), sign=-1.0)
     require(np.array_equal(lowest.points, highest.points), "maximising -f and minimising f visit different points")
 
@@ -164,21 +177,20 @@ def prefers_feasible_points(algo: Algo) -> None:
     require(not result.success and not result.feasible, "a result that cannot be feasible does not say so")
 
 
+@only_if(lambda algo: not posed(algo))  # a front has no target, and a fit goes on to find its standard errors
 def stops_at_the_target(algo: Algo) -> None:
-    if posed(algo):  # a front has no target, and a fit goes on to find its standard errors
-        return
     run = record(algo, target=10.0, max_evals=5000)
     first = int(np.argmax(run.values <= 10.0))
     require(first >= len(run.values) - run.batches[-1], "it went on after the generation that reached the target")
 
 
+@only_if(lambda algo: "objectives" in registry.algorithm(algo).solves)
 def finds_a_front(algo: Algo) -> None:
     """For several objectives, in units far apart: the points between the optima of two bowls, from end to end."""
-    if "objectives" in registry.algorithm(algo).solves:
-        result = minimize(_two_bowls, BOX, algo, objectives=2, vectorized=True, max_evals=_LONG, seed=7)
-        distances = np.sqrt(result.fun / [1e-6, 1e6])  # they sum to 4 on the true front
-        require(np.median(distances.sum(axis=1)) < 4.2, "the front is far from the true one")
-        require(np.diff([0, *np.sort(distances[:, 0]), 4]).max() < 0.5, "the front has a gap, or stops short")
+    result = minimize(_two_bowls, BOX, algo, objectives=2, vectorized=True, max_evals=_LONG, seed=7)
+    distances = np.sqrt(result.fun / [1e-6, 1e6])  # they sum to 4 on the true front
+    require(np.median(distances.sum(axis=1)) < 4.2, "the front is far from the true one")
+    require(np.diff([0, *np.sort(distances[:, 0]), 4]).max() < 0.5, "the front has a gap, or stops short")
 
 
 def _two_bowls(points: Floats) -> Floats:

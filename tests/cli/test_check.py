@@ -40,7 +40,7 @@ def cost(x):
 def few_checks(monkeypatch):
     """All of them run on the manual's algorithms."""
     checks = search.is_described, search.keeps_or_refuses_a_tiny_population, repeatability.repeats_with_a_seed
-    monkeypatch.setattr(testing, "ALGORITHM_CHECKS", checks)
+    monkeypatch.setattr(testing, "ALGORITHM_CHECKS", (*checks, search.finds_a_front))  # which does not apply
 
 
 def test_each_check_gets_a_line(cli):
