@@ -25,7 +25,7 @@ random indices. In each generation a bat x flies with probability r, and otherwi
 A stalled archive is replaced by one of twice the size.
 
 Each step is a public kernel, and `ask` and `tell` only call them in turn. So a variant is a subclass whose `ask` or
-`tell` calls one step of its own: docs/algorithms.md has an example.
+`tell` calls one step of its own: docs/plugins.md has an example.
 """
 
 import math
