@@ -21,7 +21,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
-from metaopt.core.random import Rng, uniforms
+from metaopt.core.random import Rng, only_uniforms
 from metaopt.errors import InputError
 
 
@@ -45,7 +45,7 @@ def ask(s: BatState, rng: Rng, progress: float) -> int:
         mean_loudness += s.loudness[i] / pop
     reach = now.walk * mean_loudness
     for i in range(pop):
-        x, v, y, u = s.bats[i], s.velocity[i], s.trial[i], uniforms(rng, dim + 3)
+        x, v, y, u = s.bats[i], s.velocity[i], s.trial[i], only_uniforms(rng, dim + 3)
         frequency = now.min_frequency + (now.max_frequency - now.min_frequency) * u[dim]  # equation 2
         walks, s.chance[i] = u[dim + 1] > s.pulse_rate[i], u[dim + 2]
         for j in range(dim):

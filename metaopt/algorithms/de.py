@@ -18,7 +18,7 @@ from metaopt.core.algorithm import Algorithm, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
-from metaopt.core.random import Rng, uniforms
+from metaopt.core.random import Rng, only_uniforms
 
 
 class DifferentialEvolutionState(NamedTuple):
@@ -32,7 +32,7 @@ class DifferentialEvolutionState(NamedTuple):
 def ask(s: DifferentialEvolutionState, rng: Rng, progress: float) -> int:
     (pop, dim), weight, rate = s.members.shape, s.now.weight, s.now.crossover
     for i in range(pop):
-        u = uniforms(rng, dim + 4)
+        u = only_uniforms(rng, dim + 4)
         b = other_than(u[dim + 1], pop, i, -1, -1)
         c = other_than(u[dim + 2], pop, i, b, -1)
         a = s.now.best if s.now.from_best else other_than(u[dim + 3], pop, i, b, c)

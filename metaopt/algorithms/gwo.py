@@ -19,7 +19,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
-from metaopt.core.random import Rng, uniforms
+from metaopt.core.random import Rng, only_uniforms
 
 
 class GreyWolfState(NamedTuple):
@@ -44,7 +44,7 @@ def ask(s: GreyWolfState, rng: Rng, progress: float) -> int:
     pop, dim = s.trial.shape
     a, alpha, beta, delta, origin = s.exploration * (1.0 - progress), s.leaders[0], s.leaders[1], s.leaders[2], s.origin
     for i in range(pop):
-        x, u = s.trial[i], uniforms(rng, 6 * dim)
+        x, u = s.trial[i], only_uniforms(rng, 6 * dim)
         u1, u2, u3, u4, u5 = u[dim:], u[2 * dim :], u[3 * dim :], u[4 * dim :], u[5 * dim :]
         for j in range(dim):
             steps = (

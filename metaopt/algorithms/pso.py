@@ -23,7 +23,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import clip, copy_row
-from metaopt.core.random import Rng, shuffle, uniforms
+from metaopt.core.random import Rng, only_uniforms, shuffle
 
 MAX_SPEED = 0.5  # in widths of the box
 REBOUND = -0.5  # multiplies the velocity at a bound
@@ -60,7 +60,7 @@ def ask(s: ParticleSwarmState, rng: Rng, progress: float) -> int:
         elif leader < 0:
             leader = _best_between(s.best_cost, 0, pop - 1)
         x, v, personal_best, local_best = s.trial[i], s.velocity[i], s.best[i], s.best[leader]
-        u = uniforms(rng, 2 * dim)
+        u = only_uniforms(rng, 2 * dim)
         u_social = u[dim:]
         for j in range(dim):
             cognitive = s.cognitive * u[j] * (personal_best[j] - x[j])

@@ -42,19 +42,24 @@ class Call(NamedTuple):
 # `bound` holds the ticker's counter, the first cell that is written, the counts of values and of constraint values,
 # and the function's further arguments. A point at which the function raises is left for Python, to raise it there.
 _EACH = """
-def evaluate(bound, points, records):
+def one(args, row, record, first, count, limits):
+    value = fun({point}, {args})
+    {store}
+
+def each(bound, own, records):
     counter, first, count, limits, args = bound
-    seen, own = load(counter, 0), copy(points, dtype)
-    for i in range(len(points)):
+    seen = load(counter, 0)
+    for i in range(len(own)):
         try:
-            row, record = own[i], records[i]
-            value = fun({point}, {args})
-            {store}
+            one(args, own[i], records[i], first, count, limits)
         except Exception:
             return i
         if load(counter, 0) != seen:
             return i + 1
-    return len(points)
+    return len(own)
+
+def evaluate(bound, points, records):
+    return each(bound, copy(points, dtype), records)
 """
 _WHOLE = """
 def evaluate(bound, points, records):
@@ -116,6 +121,9 @@ def adapter(fun: Any, call: Call, args: Sequence[Any]) -> Any:
     namespace = _namespace(
         source, call, Translator(fun), fun=fun, dtype=np.dtype(call.parts[0].dtype if is_row else float)
     )
+    if not call.vectorized:  # the loop counts no references, which takes as long as a cheap function
+        for name, counts in ("one", True), ("each", False):
+            namespace[name] = Callee(namespace[name], {"nopython": True, "forceinline": True, "_nrt": counts})
     return Dispatcher(namespace["evaluate"], targetoptions=_ENTRY | {"nopython": True}, cached_as=None)
 
 

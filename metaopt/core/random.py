@@ -209,6 +209,21 @@ def uniforms(rng: Rng, count: int) -> Floats:
     return owned(rng.uniform_pool[start : start + count])
 
 
+@kernel
+def _take_alone(rng: Rng, count: int) -> int:
+    cursor = rng.cursors[0]
+    if cursor[_NEXT] + count > cursor[_END]:
+        cursor[_NEXT] = cursor[_END] = cursor[_ROWS] = 0
+    return _take_uniform(rng, count)
+
+
+@view
+def only_uniforms(rng: Rng, count: int) -> Floats:
+    """The same draws as `uniforms`, for a kernel that holds no earlier row. Long rows then stay in the cache."""
+    start = _take_alone(rng, count)
+    return owned(rng.uniform_pool[start : start + count])
+
+
 @view
 def normals(rng: Rng, count: int) -> Floats:
     """`count` standard normal draws, as a new array. A `kernel` borrows them, as it does `uniforms`."""
