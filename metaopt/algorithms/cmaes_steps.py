@@ -124,17 +124,11 @@ def _adapt(s: CmaesState) -> None:
 
 
 @kernel
-def standard_deviation(s: CmaesState, j: int) -> float:
-    """Of the points along coordinate `j`."""
-    return s.now.sigma * s.scaling[j] * math.sqrt(s.covariance[j, min(j, s.cholesky.shape[1] - 1)])
-
-
-@kernel
 def _limit_deviations(s: CmaesState) -> float:
     """Keep each coordinate's deviation within the box, and an integer's wide enough to move. Returns the widest."""
     widest = 0.0
     for j in range(len(s.mean)):
-        deviation = standard_deviation(s, j)
+        deviation = s.now.sigma * s.scaling[j] * math.sqrt(s.covariance[j, min(j, s.cholesky.shape[1] - 1)])
         s.scaling[j] *= min(max(deviation, s.limits[MIN_STD, j]), _MAX_STD) / deviation
         widest = max(widest, deviation)
     return widest

@@ -6,8 +6,10 @@ the noise changes their ranks too much. Steps then stay long enough for the cost
 
 Departures:
 - The handling begins only when the search stagnates, and never early. Noise that fades near the optimum needs none.
-- The noise level is the mean change of rank, as a share of the population, and only the step size answers to it.
-- From then on the means are averaged (Polyak and Juditsky 1992), and a coordinate that is near a bound is put on it.
+- The noise level is the mean change of rank, as a share of the population. It alone then sets the size of the
+  distribution, whose shape is learned more slowly. No point is evaluated more than twice.
+- From then on the means are averaged (Polyak and Juditsky 1992). That average is a candidate for the answer, and
+  so is the same point with the coordinates that are near a bound put on it.
 - The population is the largest that the budget lets converge. Mirrored pairs shorten the step size's path even where
   ranks are random, which would shrink the steps under noise, so the path's expected length allows for them.
 """
@@ -19,7 +21,7 @@ import numpy as np
 
 from metaopt.algorithms import cmaes_steps
 from metaopt.algorithms.cmaes import Cmaes, default_pop
-from metaopt.algorithms.cmaes_steps import MARGIN, CmaesState, fold, has_stalled, learn, standard_deviation
+from metaopt.algorithms.cmaes_steps import CmaesState, has_stalled, learn
 from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -27,17 +29,20 @@ from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng
 
-_CMAES = Cmaes(learning=1.5)
+_CMAES = Cmaes(learning=1.2)
+_DAMPING = 2.5  # times the tutorial's, as noisy ranks make the step size jitter
 _EARLIEST = 0.4  # of the budget
-_STAGNATION = 10  # generations without a better best or median cost
+_STAGNATION = 14  # generations without a better best or median cost
 _SMOOTHING = 0.2  # of the noise level
-_AVERAGING = 2.5  # the weight of generation k in the average grows as k to this power, less one
+_RESPONSE = 2.0  # of the logarithm of the distribution's size to that level
+_SLOWING = 0.4  # of the covariance's learning, once ranks are mostly noise
+_AVERAGING = 2.0  # generation k has a weight that grows as k to this power, less one
 
 
 class UhCmaesState(NamedTuple):
     trial: Floats
     search: CmaesState
-    average: Floats  # of the means, before the fold into the cube
+    average: Floats  # of the means
     now: Any
 
 
@@ -66,16 +71,31 @@ def _rank_change(costs: Floats, repeats: int) -> float:
 
 
 @kernel
+def _log_size(search: CmaesState) -> float:
+    """Of the distribution: the geometric mean of its axes."""
+    total, (dim, columns) = 0.0, search.cholesky.shape
+    for j in range(dim):
+        total += math.log(search.cholesky[j, min(j, columns - 1)])
+    return math.log(search.now.sigma) + total / dim
+
+
+@kernel
 def tell(s: UhCmaesState, costs: Floats) -> None:
-    now, search = s.now, s.search
-    if now.handling:
-        now.noise += _SMOOTHING * (_rank_change(costs, now.repeats) - now.noise)
-        search.now.sigma *= math.exp(max(now.noise - now.tolerance, 0.0))
-        now.averaged = now.averaged + 1.0 if now.noise > 0.75 * now.tolerance else 0.8 * now.averaged
+    now, search, size = s.now, s.search, _log_size(s.search)
     sound, stalled = learn(search, costs), has_stalled(search, costs)
+    if now.handling and sound:
+        now.noise += _SMOOTHING * (_rank_change(costs, now.repeats) - now.noise)
+        search.now.sigma *= math.exp(size + _RESPONSE * (now.noise - now.tolerance) - _log_size(search))
+        now.averaged += 1.0
+        if now.averaged == 1.0:
+            search.now.c_mu *= _SLOWING
+            search.now.c_1 *= _SLOWING
     search.now.stopped = not sound or (stalled and search.now.flat_fitness > 2)
     for j in range(len(s.average)):
-        s.average[j] += (search.mean[j] - s.average[j]) / (1.0 + now.averaged / _AVERAGING)
+        mean = 0.0  # in the cube: near a bound the search's own mean is drawn to the mirror
+        for i in range(len(costs)):
+            mean += search.mean_weights[i] * s.trial[i, j]
+        s.average[j] += (mean - s.average[j]) / (1.0 + now.averaged / _AVERAGING)
 
 
 class UhCmaes(Algorithm):
@@ -84,7 +104,7 @@ class UhCmaes(Algorithm):
     pop: int | None = population(None, "points in a generation; by default as many as the budget can evolve", low=4)
     step: float = param(0.15, "initial step size as a share of the box, sigma", low=1e-12, high=1, tune=(0.05, 0.3))
     tolerance: float = param(
-        0.2, "change of rank, as a share of the population, above which the steps grow", low=0, high=1, tune=(0.1, 0.3)
+        0.24, "change of rank, as a share of the population, above which the steps grow", low=0, high=1, tune=(0.1, 0.3)
     )
 
     detects_noise = True
@@ -93,23 +113,21 @@ class UhCmaes(Algorithm):
     tell = tell
 
     def sample_size(self, task: Task) -> int:
-        affordable = task.affordable(200 * task.dim, int(60 * math.sqrt(task.dim)))
+        affordable = task.affordable(200 * task.dim, int(75 * math.sqrt(task.dim)))
         return self.pop or task.whole_batches(max(affordable, default_pop(task.dim) + 4))
 
     def start(self, task: Task, points: Floats, costs: Floats) -> UhCmaesState:
         pop, mean = self.sample_size(task), points[0] if task.has_x0 else points[: len(points) // 2 + 1].mean(axis=0)
         search = _CMAES.begin(task, mean, self.step, pop)
         search.now["chi_n"] *= math.sqrt(1 - search.now["mu_eff"] / pop)
-        search.now["d_sigma"] *= 1.5
+        search.now["d_sigma"] *= _DAMPING
         now = scalars(
             tolerance=self.tolerance, noise=self.tolerance, averaged=0.0, repeats=max(pop // 12, 1), handling=0
         )
-        return UhCmaesState(np.empty_like(search.trial), search, search.mean.copy(), now)
+        return UhCmaesState(np.empty_like(search.trial), search, mean.copy(), now)
 
     def candidates(self, stage: Stage) -> list[Floats]:
-        search, point = stage.state.search, stage.state.average.copy()
-        for j, margin in enumerate(search.limits[MARGIN]):
-            x = fold(point[j], margin)
-            near_bound = stage.state.now["handling"] and min(x, 1 - x) < 0.5 * standard_deviation(search, j)
-            point[j] = round(x) if near_bound else x
-        return [point]
+        average, search = stage.state.average, stage.state.search
+        deviations = search.trial.std(axis=0)
+        near_bound = np.minimum(average, 1 - average) < 2 * deviations
+        return [average, np.where(near_bound, average.round(), average)][: 1 + near_bound.any()]

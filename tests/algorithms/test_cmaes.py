@@ -94,3 +94,14 @@ def test_restarts_vary_the_population_unless_it_is_given(algo, varies):
 def test_a_full_matrix_that_cannot_fit_is_refused():
     with pytest.raises(metaopt.InputError, match="past the limit"):
         run(sphere, 20_000, "cmaes:diagonal=false", max_evals=200)
+
+
+def test_steep_binary_variables_do_not_stall_the_reals():
+    weights = np.logspace(0, 6, 20)
+    binary = weights > 1e3
+    bounds, optimum = [(0, 1) if bit else (-5, 5) for bit in binary], np.where(binary, 0, 1.0)
+    options = {"integrality": binary, "vectorized": True, "max_evals": 8000, "target": 1e-8}
+    runs = [
+        metaopt.minimize(lambda x: (x - optimum) ** 2 @ weights, bounds, "cmaes", seed=s, **options) for s in range(4)
+    ]
+    assert all(run.fun <= 1e-8 for run in runs)

@@ -1,4 +1,4 @@
-"""A floor of quality for each population algorithm, and the proof that it needs each of the algorithm's parts.
+"""A floor of quality for each algorithm, and the proof that it needs each of the algorithm's parts.
 
 A part is disabled by its parameter or, where it has none, by undoing its work in the state before each generation.
 Three parts gain too little on these problems for any floor to need them, so only their worked steps guard them:
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import metaopt
-from metaopt.algorithms import haco_ba
+from metaopt.algorithms import bfgs_steps, haco_ba
 from metaopt.core.jit import kernel
 from metaopt.core.random import normal, uniforms
 from metaopt.plugins import registry
@@ -57,6 +57,15 @@ class OnlyFlights(haco_ba.HacoBa):
         return 0 if s.now.stalled else len(s.bats)
 
 
+def no_negative_weights(s):
+    s.weights.clip(0, out=s.weights)
+    s.now.weight_sum = 1.0
+
+
+def one_descent(s):
+    s.now.phase = bfgs_steps.BEGIN if s.now.phase == bfgs_steps.STOPPED else s.now.phase
+
+
 SPHERE, RASTRIGIN, ROSENBROCK = "sphere:dim=10", "rastrigin:dim=10", "rosenbrock:dim=10"
 
 # The algorithm, the problem, the evaluations and the median error to stay under; then the parts that this needs.
@@ -74,6 +83,28 @@ FLOORS = {
     ("haco-ba", "bbob:function=15,dim=3", 15_000, 0.1): {"restarts": undone("haco-ba", no_restarts)},
     ("aco", "bbob:function=10,dim=10", 10_000, 8): {"rotation": "aco:rotate=false", "rank weights": "aco:locality=100"},
     ("aco", "rastrigin:dim=2", 5000, 0.1): {"restarts": undone("aco", no_restarts)},
+    ("cmaes:mirrored=false", "bbob:function=10,dim=10", 4500, 1e-5): {
+        "rank-one update": undone("cmaes:mirrored=false", holding(c_1=0.0)),
+        "rank-mu update": undone("cmaes:mirrored=false", holding(c_mu=0.0)),
+        "negative weights": undone("cmaes:mirrored=false", no_negative_weights),
+        "step-size control": undone("cmaes:mirrored=false", holding(d_sigma=1e9)),
+    },
+    ("cmaes:pop=6", "bbob:function=21,dim=3", 3000, 1e-5): {"restarts": undone("cmaes:pop=6", holding(stopped=0))},
+    ("bfgs", ROSENBROCK, 1500, 1e-8): {"memory": undone("bfgs", holding(stored=0))},
+    ("bfgs", "bbob:function=2,dim=10", 400, 1e-5): {"scaling": undone("bfgs", lambda s: s.local[1].fill(1))},
+    ("bfgs", "bbob:function=21,dim=3", 3000, 1e-5): {"restarts": undone("bfgs", one_descent)},
+    ("coordinate", RASTRIGIN, 1000, 1e-3): {"global line search": "coordinate:rounds=4"},
+    ("coordinate", "bbob:function=14,dim=5", 3000, 0.02): {
+        "further sweeps": undone("coordinate", lambda s: s.best.fill(0.5))
+    },
+    ("coordinate", SPHERE, 80, 1e-8): {
+        "joint point": undone("coordinate", lambda s: s.joined[0].fill(0.5)),
+    },
+    ("trust-region", "bbob:function=2,dim=5", 200, 40): {
+        "last Hessian": undone("trust-region", lambda s: s.hessian.fill(0)),
+        "scaling": undone("trust-region", lambda s: s.scale.fill(1)),
+        "radius": undone("trust-region", holding(radius=0.2)),
+    },
     ("bat", SPHERE, 5000, 10): {"quieting": "bat:quieting=1", "walk": "bat:walk=0"},
     ("ga", "rastrigin:dim=20", 10_000, 5): {"crossover": "ga:crossover=0", "mutation": "ga:mutation=0"},
     ("pso", RASTRIGIN, 20_000, 8.5): {

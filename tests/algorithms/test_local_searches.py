@@ -41,3 +41,24 @@ def test_coordinate_search_tries_each_value_of_an_integer():
     options = {"integrality": True, "max_evals": 90, "seed": 1}
     result = metaopt.minimize(lambda x: table[range(6), x.astype(int)].sum(), [(0, 11)] * 6, "coordinate", **options)
     assert result.x.tolist() == table.argmin(axis=1).tolist()
+
+
+@pytest.mark.parametrize("fun", [lambda x: np.float32(rosen(x) + 1), lambda x: rosen(x.astype(np.float32)) + 1])
+def test_bfgs_descends_on_float32_values(fun):
+    assert (
+        np.median([metaopt.minimize(fun, [(-5, 5)] * 5, "bfgs", max_evals=1000, seed=s).fun for s in range(5)]) < 1.001
+    )
+
+
+@pytest.mark.parametrize("algo", ["bfgs", "coordinate"])
+def test_restarts_stay_in_one_stage(algo):
+    optimizer = metaopt.Optimizer([(-5, 5)] * 2, algo, max_evals=2000, seed=1)
+    while not optimizer.done:
+        points = optimizer.ask()
+        optimizer.tell(np.sum((points - 1) ** 2, axis=1))
+    assert optimizer.run.stages.count == 0
+
+
+def test_coordinate_search_goes_to_a_parabolas_vertex():
+    result = metaopt.minimize(lambda x: (x - 1) ** 2 @ [1, 9, 99], [(-5, 5)] * 3, "coordinate", max_evals=30, seed=1)
+    assert result.fun < 1e-20

@@ -6,6 +6,7 @@ from metaopt.algorithms.bfgs import went_smoothly
 from metaopt.core.algorithm import Task
 from metaopt.core.outputs import INVALID
 
+_DESCENTS = "bfgs", "bfgs restart", "separability test"
 _COARSE = "sweep", "haco-ba", "lshade", "early lshade"  # whose best points lack their last digits
 
 
@@ -35,6 +36,11 @@ def _rough(task: Task, portfolio: Portfolio) -> bool:
     return not _smooth(task, portfolio)
 
 
+def _many_optima(task: Task, portfolio: Portfolio) -> bool:
+    """Whether another method has beaten the descents, or a whole run of CMA-ES has failed to."""
+    return portfolio.leader not in _DESCENTS or portfolio["ipop"].runs > bool(portfolio["ipop"].paused)
+
+
 def _unpolished(task: Task, portfolio: Portfolio) -> bool:
     """Besides the coarse searches, a descent that nothing has beaten may have stopped short."""
     unbeaten = portfolio.leader in ("bfgs", "bfgs restart") and portfolio["ipop"].runs > 0
@@ -62,10 +68,10 @@ METHODS = {
         Method("separability test", methods.separability_test, _valid, delay=3, needs=8, once="run"),
         Method("polish", methods.polish, _unpolished, share=0.4, delay=4, once="incumbent", local=True),
         Method("ipop", methods.ipop, delay=5),
-        Method("refinement", methods.refinement, _unrefined, share=0.35, delay=30, once="incumbent", local=True),
-        Method("haco-ba", methods.haco_ba, share=0.35, delay=50, needs=150),
-        Method("bfgs restart", methods.bfgs, _smooth, share=0.4, delay=75, needs=300),
-        Method("sweep", methods.sweep, _valid, share=0.07, delay=150, needs=100, once="incumbent"),
+        Method("refinement", methods.refinement, _unrefined, share=0.35, delay=80, once="incumbent", local=True),
+        Method("haco-ba", methods.haco_ba, _many_optima, share=0.6, delay=20, needs=150),
+        Method("bfgs restart", methods.bfgs, _smooth, share=0.8, delay=25, needs=300),
+        Method("sweep", methods.sweep, _valid, share=0.07, delay=50, needs=100, once="incumbent"),
         Method("cmaes restart", methods.cmaes_restart, _rough, share=0.1, delay=450),
         Method("lshade", methods.lshade, share=0.25, delay=1600, needs=300),
     )

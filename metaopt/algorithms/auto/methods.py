@@ -58,7 +58,7 @@ def sweep(task: Task, portfolio: Portfolio) -> Stage:
 def ipop(task: Task, portfolio: Portfolio) -> Stage:
     """CMA-ES over the whole box, with a larger population each time if the budget lets that converge."""
     least, runs = default_pop(task.dim), portfolio["ipop"].runs
-    pop = max(task.affordable(int(2.8 * least * 2.3 ** min(runs, 20)), int(50 * math.sqrt(task.dim))), least)
+    pop = max(task.affordable(int(3 * least * 2.3 ** min(runs, 20)), int(50 * math.sqrt(task.dim))), least)
     pop = task.whole_batches(pop)
     if not task.spent:
         return Stage(Cmaes(pop=pop))
@@ -90,7 +90,7 @@ def integer_step(task: Task, portfolio: Portfolio) -> Stage:
 
 def haco_ba(task: Task, portfolio: Portfolio) -> Stage:
     """HACO-BA, with twice the archive each time if the budget lets that converge."""
-    size = max(task.affordable(3 * task.dim << min(portfolio["haco-ba"].runs, 6), evals_each=150), 20)
+    size = max(task.affordable(4 * task.dim << min(portfolio["haco-ba"].runs, 6), evals_each=150), 20)
     return Stage(HacoBa(pop=task.whole_batches(size // 3), archive_per_dim=max(size / task.dim, 1)))
 
 

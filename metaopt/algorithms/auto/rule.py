@@ -1,8 +1,8 @@
 """The rule by which `auto` shares out its budget. It is weighted fair queueing, in favour of what is gaining.
 
-Each method is charged for its evaluations, but only a fifth for a stage that improves the incumbent. The method that
+Each method is charged for its evaluations, but only 15% of them for a stage that improves the incumbent. The method that
 goes next is the one whose charge is lowest for its share. The leader, whose search found the incumbent, counts as
-having seven times its share.
+having five times its share.
 """
 
 import math
@@ -15,8 +15,8 @@ import numpy as np
 from metaopt.core.algorithm import Stage, Task
 from metaopt.core.arrays import Floats
 
-CHARGE_FOR_GAIN = 0.2
-LEADER_BONUS = 7.0
+CHARGE_FOR_GAIN = 0.15
+LEADER_BONUS = 5.0
 SLICE_PER_DIM, SLICE_OF_SPENT = 55, 0.13  # a run is paused after the larger of these
 _LEAST_GAIN, _LEAST_MOVE = 1e-9, 1e-7  # of the cost and of the box; less of either is the same optimum found again
 
@@ -29,7 +29,8 @@ class Account:
     fruitless: int = 0  # of those, since the incumbent was last improved
     spent: int = 0
     charged: float = 0.0
-    state: Any = None  # in which its last stage ended
+    gained: bool = False  # whether its last stage improved the incumbent
+    state: Any = None  # in which that stage ended
     paused: Stage | None = None  # a run to go on with
 
 
@@ -66,7 +67,7 @@ class Method:
         delay: It waits until a method with a share of 1 would have been charged this much for each coordinate.
             Methods without a delay open the search, in their order.
         needs: How many evaluations for each coordinate must be left for a new run.
-        once: Whether it runs only once in the whole run, or once for each new incumbent.
+        once: Whether it runs only once in the whole run, or once for each new incumbent, its own included.
         local: Whether it only refines the incumbent. Such a method never becomes the leader.
     """
 
@@ -84,7 +85,7 @@ class Method:
         account = portfolio[self.name]
         if account.paused:
             return True
-        done = account.runs if self.once == "run" else self.once and account.fruitless
+        done = account.runs if self.once == "run" else self.once and account.fruitless and not account.gained
         fits = task.budget >= self.needs * task.dim
         return fits and not done and bool(self.applies(task, portfolio))
 
@@ -113,7 +114,7 @@ def _charge(method: Method, task: Task, portfolio: Portfolio, last: Stage) -> No
     account, evals = portfolio[method.name], task.spent - portfolio.spent
     lower = task.best_cost < portfolio.best_cost - _LEAST_GAIN * abs(task.best_cost)
     gained = lower and abs(task.best_point - portfolio.best_point).max() > _LEAST_MOVE
-    account.spent, account.state = account.spent + evals, last.state
+    account.spent, account.gained, account.state = account.spent + evals, bool(gained), last.state
     account.charged += max(evals * (CHARGE_FOR_GAIN if gained else 1.0), task.dim)
     account.paused = replace(last, evals=None, notes={}) if portfolio.sliced and evals >= (last.evals or 0) else None
     if gained and not method.local:

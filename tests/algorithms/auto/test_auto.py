@@ -26,7 +26,7 @@ def ripples(x):
     return bowl(x) + np.sum(10 - 10 * np.cos(2 * np.pi * (x - CENTRE)), axis=1)
 
 
-@pytest.mark.parametrize(("budget", "share"), [(100, 0.30), (1000, 0.69), (5000, 0.80)])
+@pytest.mark.parametrize(("budget", "share"), [(10, 0.18), (100, 0.44), (1000, 0.69), (5000, 0.80)])
 def test_bbob_targets_take_half_the_evaluations_of_the_best_peer(budget, share):
     runs = [QUALITY["shares"]("auto", f, 10, instance, [budget], 1) for f in range(1, 25) for instance in range(1, 6)]
     assert np.mean(runs) >= share
@@ -76,10 +76,18 @@ def test_coupled_integers(integrality):
     assert run(lambda x: np.sum(((x - optimum) @ mix) ** 2, axis=1), integrality=integrality, target=1e-8).fun <= 1e-8
 
 
-def test_batches_are_wide_enough_for_workers():
+def test_batches_of_eight_are_nearly_full():
     sizes = []
-    run(lambda x: sizes.append(len(x)) or ripples(x), max_evals=3000)
-    assert sum(sizes) / sum(-(-size // 4) for size in sizes) > 3
+    metaopt.minimize(
+        lambda x: sizes.append(len(x)) or rosen(x.T), [(-5, 5)] * 10, vectorized=True, max_evals=800, batch=8, seed=1
+    )
+    assert sum(sizes) / sum(-(-size // 8) for size in sizes) > 7
+
+
+def test_a_short_run_finds_the_edge_of_a_small_valid_region():
+    options = {"bounds": [(-5, 5)] * 2, "max_evals": 200}
+    runs = [metaopt.minimize(lambda x: np.nan if x[0] > -3 else x @ x, seed=seed, **options) for seed in range(40)]
+    assert max(run.fun for run in runs) < 10
 
 
 def test_ten_thousand_dimensions_take_little_memory():
