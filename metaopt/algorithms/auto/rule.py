@@ -1,8 +1,8 @@
 """The rule by which `auto` shares out its budget. It is weighted fair queueing, in favour of what is gaining.
 
-Each method is charged for its evaluations, but only 15% of them for a stage that improves the incumbent. The method that
-goes next is the one whose charge is lowest for its share. The leader, whose search found the incumbent, counts as
-having five times its share.
+Each method is charged for its evaluations, but for only 15% of those of a stage that improves the incumbent. The
+method that goes next is the one whose charge is lowest for its share. The leader, whose search found the incumbent,
+counts as having five times its share.
 """
 
 import math
