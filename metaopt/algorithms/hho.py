@@ -38,7 +38,7 @@ class HawksState(NamedTuple):
     mean: Floats
     dives: Bools  # whether each hawk's move is a dive
     missed: Ints  # the hawks whose dives failed: `now.misses` of them
-    flights: Floats
+    flights: Floats  # scratch for a few rows, so that short ones are vectorised too
     origin: Floats  # of the problem's coordinates, seen from the unit cube
     unit: Floats  # one of the problem's units, as a share of the box
     now: Any
@@ -73,17 +73,18 @@ def move(s: HawksState, i: int, u: Floats, most_energy: float) -> None:
 @kernel
 def dive_again(s: HawksState, rng: Rng) -> None:
     """Equations 8, 9 and 13: the dives that failed, each plus a Levy flight, as the first rows of `trial`."""
-    cells, scale, beta = flat(s.flights)[: s.now.misses * len(s.unit)], s.now.scale, s.now.levy
-    for start in range(0, len(cells), _STEPS_AT_ONCE):
-        steps = cells[start : start + _STEPS_AT_ONCE]
+    scale, beta = s.now.scale, s.now.levy
+    for first in range(0, s.now.misses, len(s.flights)):
+        rows = min(len(s.flights), s.now.misses - first)
+        steps = flat(s.flights)[: rows * len(s.unit)]
         u, numerator, denominator = uniforms(rng, len(steps)), normals(rng, len(steps)), normals(rng, len(steps))
         for k in range(len(steps)):
             steps[k] = scale * u[k] * levy_step(numerator[k], denominator[k], beta)
-    for k in range(s.now.misses):
-        flight, dive = s.flights[k], s.trial[s.missed[k]]
-        for j in range(len(flight)):
-            flight[j] = dive[j] + flight[j] * s.unit[j]
-        copy_row(s.trial[k], flight)
+        for k in range(rows):
+            flight, dive = s.flights[k], s.trial[s.missed[first + k]]
+            for j in range(len(flight)):
+                flight[j] = dive[j] + flight[j] * s.unit[j]
+            copy_row(s.trial[first + k], flight)
 
 
 @kernel
@@ -140,7 +141,7 @@ class HarrisHawks(Algorithm):
             mean=np.zeros(task.dim),
             dives=np.zeros(len(points), bool),
             missed=np.zeros(len(points), np.int64),
-            flights=np.zeros_like(points),
+            flights=np.zeros((max(_STEPS_AT_ONCE // task.dim, 1), task.dim)),
             origin=task.space.to_unit(np.zeros(task.dim)),
             unit=0.5 / np.maximum(high / 2 - low / 2, 1e-200),  # the whole width may overflow
             now=scalars(energy=self.energy, scale=scale, levy=self.levy, rabbit_cost=costs[0], misses=0),
