@@ -16,7 +16,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import argsort
-from metaopt.core.random import Rng, uniforms
+from metaopt.core.random import Rng, only_uniforms
 
 _PAPERS_DIMS, _PAPERS_POPS = (10, 30, 100), (30, 100, 400)
 
@@ -27,7 +27,7 @@ def ask(s: AdaptiveState, rng: Rng, progress: float) -> int:
     argsort(s.cost, s.order)
     elite = max(int(s.now.greed * pop + 0.5), 2)
     for i in range(pop):
-        u = uniforms(rng, dim + de.DRAWS)
+        u = only_uniforms(rng, dim + de.DRAWS)
         weight = de.draw_weight(rng, means[WEIGHT])  # equation 10
         rate = de.draw_rate(rng, means[RATE])  # equation 8
         best = s.order[int(u[dim + de.PBEST_DRAW] * elite)]

@@ -22,7 +22,7 @@ from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
-from metaopt.core.random import Rng, below, uniforms
+from metaopt.core.random import Rng, below, only_uniforms
 
 FIRST_MEANS, LAST_SLOT = (0.3, 0.8), (0.9, 0.9)  # F and CR
 
@@ -36,7 +36,7 @@ def ask(s: AdaptiveState, rng: Rng, progress: float) -> int:
     least_rate = 0.7 if progress < 0.25 else 0.6 if progress < 0.5 else 0.0
     most_weight = 0.7 if progress < 0.6 else 1.0
     for i in range(pop):
-        u = uniforms(rng, dim + de.DRAWS)
+        u = only_uniforms(rng, dim + de.DRAWS)
         slot = s.memory[int(u[dim + de.SLOT_DRAW] * len(s.memory))]
         weight = min(de.draw_weight(rng, slot[WEIGHT]), most_weight)
         rate = max(de.draw_rate(rng, slot[RATE]), least_rate)

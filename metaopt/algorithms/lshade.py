@@ -15,7 +15,7 @@ from metaopt.core.algorithm import Algorithm, Task, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
-from metaopt.core.random import Rng, uniforms
+from metaopt.core.random import Rng, only_uniforms
 
 
 @kernel
@@ -24,7 +24,7 @@ def ask(s: AdaptiveState, rng: Rng, progress: float) -> int:
     pop, dim = s.now.pop, s.members.shape[1]
     elite = max(int(s.now.greed * pop + 0.5), 2)
     for i in range(pop):
-        u = uniforms(rng, dim + de.DRAWS)
+        u = only_uniforms(rng, dim + de.DRAWS)
         slot = s.memory[int(u[dim + de.SLOT_DRAW] * len(s.memory))]
         weight = de.draw_weight(rng, slot[WEIGHT])  # equation 2
         rate = de.draw_rate(rng, slot[RATE])  # equation 1

@@ -62,7 +62,7 @@ class Cec2017(Competition):
     """
 
     function: int = param(1, "which of the 30", low=1, high=30)
-    dim: int = param(10, "number of coordinates: 10, 30, 50 or 100; some functions also have 2 and 20", low=2, high=100)
+    dim: int = param(10, "number of coordinates: 10, 30, 50 or 100; some functions also have 2 and 20", low=2)
 
     year = 2017
     suite: ClassVar = {"function": "1,3..30"}
@@ -74,7 +74,7 @@ class Cec2022(Competition):
     """The CEC 2022 functions: unimodal 1, multimodal 2-5, hybrid 6-8, composition 9-12."""
 
     function: int = param(1, "which of the 12", low=1, high=12)
-    dim: int = param(10, "number of coordinates: 10 or 20; all but the hybrid functions also have 2", low=2, high=20)
+    dim: int = param(10, "number of coordinates: 10 or 20; all but the hybrid functions also have 2", low=2)
 
     year = 2022
     suite: ClassVar = {"function": "1..12"}
