@@ -77,7 +77,7 @@ class CompiledCalls:
     def advance(self, allowance: int) -> bool:
         """Make up to `allowance` evaluations. False means that the next points have to go through `Calls` instead."""
         run, before = self.run, self.run.nfev
-        if self._alone is NOTHING and 0 not in run.driver.layout.counts:
+        if self._alone is NOTHING and 0 not in run.layout.counts:
             self._alone = self._bind(own_thread=False)
         if self._alone is NOTHING:
             return False
@@ -102,7 +102,7 @@ class CompiledCalls:
 
     def _through_python(self, closure: Handle, allowance: int) -> float:
         """Returns the seconds that a point took."""
-        run, layout, evaluate = self.run, self.run.driver.layout, Pinned(np.array([closure]))
+        run, layout, evaluate = self.run, self.run.layout, Pinned(np.array([closure]))
         ids, rows = run.ask(allowance)
         call, records = evaluate.caller(_in_a_row, EVALUATE), np.empty((len(rows), layout.width))
         began = thread_time()
@@ -145,7 +145,7 @@ class CompiledCalls:
 
     def _bind(self, own_thread: bool) -> Handle:
         """One closure for all the functions."""
-        cells = self.run.driver.layout.cells
+        cells = self.run.layout.cells
         handles, pins = zip(
             *(f.bound(own.start, own_thread) for f, own in zip(self.functions, cells, strict=True)), strict=True
         )

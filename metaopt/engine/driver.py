@@ -1,6 +1,5 @@
-"""The driver: owns a run's arrays, binds the loop to a sample or to an algorithm's state, and steps it."""
+"""The driver: binds the loop to a sample or to an algorithm's state, and steps it."""
 
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ from metaopt.core.arrays import Floats
 from metaopt.core.limits import MAX_EVALS, MAX_POP
 from metaopt.core.problem import Problem
 from metaopt.core.random import make_rng
-from metaopt.core.spaces.encoding import chunk_rows, decoder, from_unit
+from metaopt.core.spaces.encoding import chunk_rows, decoder
 from metaopt.engine import loop
 from metaopt.engine.constraints.limits import Constraint
 from metaopt.engine.constraints.linear import fill_linear, project, read_linear
 from metaopt.engine.records import front, memory, scoring
-from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout
+from metaopt.engine.records.keeper import Keeper
 from metaopt.errors import InputError
 
 DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
@@ -29,32 +28,18 @@ _NO_ROWS = np.zeros((0, 0))
 class Driver:
     """Its methods that step the loop return what `loop.advance` does."""
 
-    SAVED = (
-        "now",
-        "rng",
-        "best",
-        "front",
-        "weights",
-        "generation",
-        "memory",
-        "algorithm",
-        "state",
-        "sample",
-        "sifting",
-        "counts",
-        "tolerance",
-    )
+    SAVED = "now", "rng", "generation", "algorithm", "state", "sample", "sifting"
 
     def __init__(self, problem: Problem, constraints: list[Constraint], seed: int, max_evals: int) -> None:
         self.space = space = problem.space.shuffled(seed)
-        self.layout = RecordLayout(problem, constraints)
+        linear = [each for each in constraints if each.fun is None]
+        matrix, projection = read_linear(linear, space) if linear else (None, None)
+        self.kept = Keeper(problem, space, constraints, matrix, max_evals)
+        self.meets_linear = projection is not None and projection.thorough
         self.now = loop.COUNTERS.copy()
         self.now["max_evals"] = max_evals
         self.rng = make_rng(seed, DRAWS_PER_COORDINATE * space.searched.dim)
-        self.best = scoring.make_incumbent(space.searched.dim, space.dim, self.layout.width, max_evals)
-        self.front = front.make_front(space.dim, self.layout.width, problem.signs) if len(problem.signs) > 1 else None
         self.generation = self._make_generation(0)
-        self.memory: memory.Memory | None = None
         self.algorithm: Algorithm | None = None  # with its state; or else there is a sample
         self.state: Any = None
         self.sample = _NO_ROWS
@@ -65,39 +50,9 @@ class Driver:
         self._chunk = chunk_rows(space)
         function, encoding = decoder(space)
         self._decode = self._bind(function, packed((encoding,))[0], loop.TABLES)
-        self._project = self._fill_linear = NOTHING
-        self._matrix, self.meets_linear = None, False
-        if linear := [each for each in constraints if each.fun is None]:
-            self._matrix, projection = read_linear(linear, space)
-            self._fill_linear = self._bind(fill_linear, self._matrix, loop.TABLES)
-            self._project = self._bind(project, projection, loop.TABLES) if projection else NOTHING
-            self.meets_linear = projection is not None and projection.thorough
-            self._scale_linear()
+        self._fill_linear = self._bind(fill_linear, matrix, loop.TABLES) if matrix else NOTHING
+        self._project = self._bind(project, projection, loop.TABLES) if projection else NOTHING
         self._lasting = len(self._pins)
-
-    @property
-    def counts(self) -> list[int]:
-        return self.layout.counts
-
-    @counts.setter
-    def counts(self, counts: list[int]) -> None:
-        self.layout = self.layout.learned(counts)
-
-    @property
-    def tolerance(self) -> Floats:
-        return self.layout.scoring.tolerance
-
-    @tolerance.setter
-    def tolerance(self, tolerance: Floats) -> None:
-        self.layout.scoring.tolerance[:] = tolerance
-
-    @property
-    def weights(self) -> Floats:
-        return self.layout.scoring.weights
-
-    @weights.setter
-    def weights(self, weights: Floats) -> None:
-        self.layout.scoring.weights[:] = weights
 
     def reseed(self, seed: int) -> None:
         """Before the first sample: draw from another stream."""
@@ -105,8 +60,8 @@ class Driver:
 
     def use_memory(self) -> None:
         """From the next sample or stage on, answer repeated points from memory."""
-        if self.memory is None:
-            self.memory = memory.make_memory(1024, self.layout.width)
+        if self.kept.memory is None:
+            self.kept.memory = memory.make_memory(1024, self.kept.layout.width)
             self.now["unseen"] = int(self.space.size) if self.space.size <= memory.MOST_POINTS else -1
 
     def evaluate_whole_generations(self) -> None:
@@ -117,7 +72,7 @@ class Driver:
     def open_sample(self, trial: Floats, exact: Floats = _NO_ROWS, fresh: bool = False) -> int:
         """Evaluate rows of the unit cube, the first of which are the points `exact`. If `fresh`, even known ones."""
         self.algorithm, self.state, self.sample = None, None, trial
-        self.sifting = self.memory is not None and not fresh
+        self.sifting = self.kept.memory is not None and not fresh
         self.rebind()
         self.now["exact"] = len(exact)
         if len(exact):
@@ -127,7 +82,7 @@ class Driver:
     def open_stage(self, algorithm: Algorithm, state: Any) -> None:
         """Bind the loop to a state. Compiled code works on a copy, which is then `self.state`."""
         _check_trial(getattr(state, "trial", None), self.space.searched.dim, type(algorithm).__name__)
-        self.algorithm, self.state, self.sample, self.sifting = algorithm, state, _NO_ROWS, self.memory is not None
+        self.algorithm, self.state, self.sample, self.sifting = algorithm, state, _NO_ROWS, self.kept.memory is not None
         self.now["asked"] = self.now["queued"] = self.now["scored"] = self.now["repeats"] = 0
         self.rebind()
 
@@ -166,59 +121,24 @@ class Driver:
         rows = kind.ask(state, self.rng, spent) if spent < 1.0 else 0
         return int(rows) if isinstance(rows, int | np.integer) else -1
 
-    def write(self, records: Floats, rows: Any, tables: list[Floats]) -> None:
-        """Put what the user's functions returned in some rows of `records`."""
-        if tables[0].shape[1] == records.shape[1]:  # the usual case, at half the cost
-            records[rows] = tables[0]
-            return
-        for table, cells in zip(tables, self.layout.cells, strict=True):
-            records[rows, cells] = table if table.size else np.nan
-
-    def widen(self, counts: list[int]) -> RecordLayout:
-        """Make the records fit the widths that a call has shown, and return the layout that they had."""
-        old = self.layout
-        self.layout = new = old.learned(counts)
-        if new is not old:
+    def widen(self, counts: list[int]) -> None:
+        """Make the records fit the widths that a call has shown."""
+        old = self.kept.layout
+        if (new := old.learned(counts)) is not old:
             self._widened |= self.algorithm is not None
             self.generation = self.generation._replace(records=new.widened(self.generation.records, old))
-            self.best = self.best._replace(record=new.widened(self.best.record, old))
-            self.memory = self.memory and self.memory._replace(records=new.widened(self.memory.records, old))
-            self.front = self.front and self.front._replace(records=new.widened(self.front.records, old))
-            self._scale_linear()
+            self.kept.widen(new)
             self.rebind()
-        return old
-
-    def kept_with(self, points: Floats, records: Floats) -> tuple[scoring.Incumbent, front.Front | None]:
-        """Copies of the incumbent and the front, with points that have not gone through the loop."""
-        best, archive, costs = deepcopy(self.best), deepcopy(self.front), np.empty(len(points))
-        if self._matrix is not None:
-            fill_linear(self._matrix, points, records)
-        if (found := scoring.keep(self.layout.scoring, best, points, records, costs, int(self.now["evals"]))) >= 0:
-            best.trial[:] = self.space.to_unit(points[found])[self.space.free]
-        if archive is not None:
-            archive = front.with_room(archive, len(points))
-            front.gather(archive, points, records, costs, int(self.now["evals"]))
-        return best, archive
-
-    def weigh(self, weights: Floats) -> None:
-        """Let a point's value be this weighted sum of its objectives, and the best of the front the incumbent."""
-        self.weights, best = weights, self.best
-        if self.front is not None and self.front.counts[0]:
-            points, records = front.members(self.front)
-            costs = scoring.rated(self.layout.scoring, records)[0]
-            best.now["cost"] = best.now["value"] = costs.min()
-            best.point[:], best.record[:] = points[costs.argmin()], records[costs.argmin()]
-            best.trial[:] = self.space.to_unit(best.point)[self.space.free]
 
     def adopt(self, points: Floats, records: Floats) -> None:
         """Count and keep points that the loop did not ask for."""
-        self.best, self.front = self.kept_with(points, records)
+        self.kept.best, self.kept.front = self.kept.with_points(points, records, int(self.now["evals"]))
         self.now["evals"] += len(points)
-        if self.memory is not None:
+        if self.kept.memory is not None:
             self._make_room(len(points))
-            known = self.memory.size[0]
-            memory.remember(self.memory, points, records)
-            self.now["unseen"] -= self.memory.size[0] - known
+            known = self.kept.memory.size[0]
+            memory.remember(self.kept.memory, points, records)
+            self.now["unseen"] -= self.kept.memory.size[0] - known
         self.rebind()
 
     def rebind(self) -> None:
@@ -228,7 +148,7 @@ class Driver:
         trial = self.sample if self.algorithm is None else self.state.trial
         outputs = getattr(self.state, "outputs", _NO_ROWS)
         self._in_python = self.algorithm is not None and ask is NOTHING
-        if len(outputs) and outputs.shape != (len(trial), self.layout.outputs.width):
+        if len(outputs) and outputs.shape != (len(trial), self.kept.layout.outputs.width):
             if self.now["asked"] == 0 and not self._widened:
                 raise InputError(
                     f"the outputs of {type(self.algorithm).__name__} need a row of task.outputs.width cells"
@@ -240,15 +160,24 @@ class Driver:
         self.now["room"] = MAX_EVALS
         if self.sifting:
             self._make_room(len(trial) * (self.now["scored"] == self.now["queued"]))
-            sift = self._bind(memory.sift, (self.memory, self.generation), loop.COUNTS)
+            sift = self._bind(memory.sift, (self.kept.memory, self.generation), loop.COUNTS)
             recall = self._pins[-1].bind(memory.recall, loop.COUNTED)
-        if self.front is not None:
-            self.front = front.with_room(self.front, 4 * len(trial))
-            self.now["room"] = min(self.now["room"], len(self.front.rows) - self.front.counts[0])
-            gather = self._bind(front.gather, self.front, loop.GATHER)
+        if self.kept.front is not None:
+            self.kept.front = front.with_room(self.kept.front, 4 * len(trial))
+            self.now["room"] = min(self.now["room"], len(self.kept.front.rows) - self.kept.front.counts[0])
+            gather = self._bind(front.gather, self.kept.front, loop.GATHER)
         if self.sifting or len(outputs):
-            rate = self._bind(scoring.rate, self.layout.scoring, loop.RATE)
-        parts = self.now, self.generation, self.layout.scoring, self.best, self.rng, trial, outputs, ticker.counter
+            rate = self._bind(scoring.rate, self.kept.layout.scoring, loop.RATE)
+        parts = (
+            self.now,
+            self.generation,
+            self.kept.layout.scoring,
+            self.kept.best,
+            self.rng,
+            trial,
+            outputs,
+            ticker.counter,
+        )
         follows_slopes = len(outputs) and self.algorithm and "objectives" not in self.algorithm.solves
         projects = NOTHING if follows_slopes else self._project
         closures = ask, tell, self._decode, projects, self._fill_linear, sift, recall, rate, gather
@@ -273,22 +202,15 @@ class Driver:
     def _make_generation(self, rows: int) -> loop.Generation:
         (points,) = packed((np.empty((rows, self.space.dim)),)) if rows else (np.empty((0, self.space.dim)),)
         return loop.Generation(
-            points, np.empty((rows, self.layout.width)), np.empty(rows), *np.empty((2, rows), np.int64)
+            points, np.empty((rows, self.kept.layout.width)), np.empty(rows), *np.empty((2, rows), np.int64)
         )
 
     def _make_room(self, rows: int) -> None:
-        assert self.memory is not None
-        known, self.memory = self.memory.size[0], memory.with_room(self.memory, rows)
-        self.now["room"] = len(self.memory.keys) - self.memory.size[0]
-        if self.memory.size[0] < known:
+        assert self.kept.memory is not None
+        known, self.kept.memory = self.kept.memory.size[0], memory.with_room(self.kept.memory, rows)
+        self.now["room"] = len(self.kept.memory.keys) - self.kept.memory.size[0]
+        if self.kept.memory.size[0] < known:
             self.now["unseen"] = -1
-
-    def _scale_linear(self) -> None:
-        if self._matrix is not None and self.layout.scoring.equality.any():
-            points = from_unit(self.space, np.random.default_rng(0).random((TYPICAL_POINTS, self.space.searched.dim)))
-            records = np.zeros((len(points), self.layout.width))
-            fill_linear(self._matrix, points, records)
-            self.layout.scale_equalities(records, linear=True)
 
 
 def _check_trial(trial: Any, dim: int, algorithm: str) -> None:

@@ -56,7 +56,7 @@ def finish(run: Run, workers: Any = None, watch: Watch | None = None, log: Log |
         if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
             vars(error)["result"] = replace(run.result, message=why_stopped(error))
         raise
-    warn_if_unbounded(run.problem, run.driver.best)
+    warn_if_unbounded(run.problem, run.incumbent)
     return run.result
 
 

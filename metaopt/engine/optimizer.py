@@ -118,8 +118,8 @@ class Optimizer:
             if not self._out:
                 raise InputError("tell needs the values of points from ask: call ask first")
             ids, count = self._out, len(self._out)
-            tables = self._tables(values, count, lambda: run.driver.generation.points[ids])
-            self._write(run.driver.generation.points[ids] if self._log else None, tables)
+            tables = self._tables(values, count, lambda: run.points(ids))
+            self._write(run.points(ids) if self._log else None, tables)
             self._out = []
             run.tell(range(ids[0], ids[0] + count) if ids[-1] - ids[0] < count else ids, tables)
         elif not np.iterable(points) or len(points := list(points) if hasattr(points, "__next__") else points):
@@ -129,7 +129,7 @@ class Optimizer:
             self._write(rows, tables)
             self._tell_points(rows, tables)
         if run.done:
-            warn_if_unbounded(run.problem, run.driver.best)
+            warn_if_unbounded(run.problem, run.incumbent)
 
     def _write(self, rows: Any, tables: list[Floats]) -> None:
         """The file is closed between steps, since nothing says when the caller has finished."""
@@ -153,20 +153,15 @@ class Optimizer:
         return calls_of(run).beside(table, rows()).tables if run.constraints else [table]
 
     def _tell_points(self, rows: Floats, tables: list[Floats]) -> None:
-        run, ids = self.run, {}
-        free = np.ones(run.waiting, bool)
-        free[np.array(run.early, int) - run.scored] = False
-        waiting = run.driver.generation.points[run.scored : run.scored + run.waiting].reshape(-1, run.problem.dim)
-        for k, row in enumerate(rows):
-            for place in np.flatnonzero(free & (waiting == row).all(axis=1))[:1].tolist():
-                free[place], ids[k] = False, run.scored + place
+        run = self.run
+        ids = run.find(rows)
         others = [k for k in range(len(rows)) if k not in ids]
-        self._out = [each for each in self._out if free[each - run.scored]]
+        self._out = [each for each in self._out if each not in ids.values()]
         if ids:
             run.tell(list(ids.values()), [table[list(ids)] for table in tables])
         if others:
             run.adopt(rows[others], [table[others] for table in tables])
-        self._out = [each for each in self._out if each < run.scored + run.waiting and not run.done]
+        self._out = [each for each in self._out if each < run.handed and not run.done]
 
 
 def _told(x: Any) -> None:

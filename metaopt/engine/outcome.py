@@ -55,7 +55,7 @@ def describe(problem: Problem, stages: Stages, status: Status, nfev: int, best: 
         row=row,
         failure=failure,
         generations=int(driver.now["generations"]),
-        worst_violation=answer.violation and worst_violation(driver.layout.scoring, answer.record),
+        worst_violation=answer.violation and worst_violation(driver.kept.layout.scoring, answer.record),
         fun_stderr=answer.stderr if noisy else None,
         **(uncertainty.fields(problem.space) if uncertainty else {}),
     )

@@ -18,7 +18,8 @@ from metaopt.engine import loop, outcome
 from metaopt.engine.closing import noise
 from metaopt.engine.constraints.limits import read_constraints
 from metaopt.engine.driver import Driver
-from metaopt.engine.records.layout import TYPICAL_POINTS
+from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout
+from metaopt.engine.records.scoring import Incumbent
 from metaopt.engine.settings import Settings
 from metaopt.engine.stages import Stages
 
@@ -52,7 +53,7 @@ class Run:
         self.started = False  # the first sample is drawn late, so that points from elsewhere can take its place
         self.waiting = self.scored = self.handed = 0  # the ids from `scored` on wait, and those below `handed` are out
         self.early: list[int] = []  # ids whose records wait for an earlier one
-        outputs = driver.layout.outputs
+        outputs = driver.kept.layout.outputs
         self.scaled = not (outputs.equality & ~outputs.linear).any()  # until then, no point can be ranked
         self.stopped: Status | None = None
         self.failures: dict[str, int] = {}  # calls that gave no record, by kind
@@ -71,7 +72,7 @@ class Run:
 
     @property
     def _parts(self) -> tuple[Any, ...]:
-        return self, self.stages, self.stages.closing, self.driver
+        return self, self.stages, self.stages.closing, self.driver.kept, self.driver
 
     def restore(self, snapshot: list[dict[str, Any]]) -> None:
         """Bring a new run, made with the same settings, to a snapshot."""
@@ -83,6 +84,14 @@ class Run:
         driver.rebind()
         if driver.algorithm is not None and self.stages.begun and self.stages.stage is not None:
             self.stages.stage.state = driver.state
+
+    @property
+    def layout(self) -> RecordLayout:
+        return self.driver.kept.layout
+
+    @property
+    def incumbent(self) -> Incumbent:
+        return self.driver.kept.best
 
     @property
     def done(self) -> bool:
@@ -108,9 +117,11 @@ class Run:
     @property
     def result(self) -> Result:
         """The best so far; at any step."""
-        driver, best, front = self.driver, self.driver.best, self.driver.front
+        driver, best, front = self.driver, self.driver.kept.best, self.driver.kept.front
         if ids := sorted(self.early):
-            best, front = driver.kept_with(driver.generation.points[ids], driver.generation.records[ids])
+            best, front = driver.kept.with_points(
+                driver.generation.points[ids], driver.generation.records[ids], self.stages.evals
+            )
         result = outcome.describe(self.problem, self.stages, self.status, self.nfev, best)
         result = result if front is None else outcome.with_front(result, self.problem, best, front)
         return outcome.with_failures(result, self.failures, self.first_failure) if self.failures else result
@@ -133,6 +144,20 @@ class Run:
         self.handed = stop = stop if most is None else min(stop, first + most)
         return range(first, stop), self.driver.generation.points[first:stop].copy()
 
+    def points(self, ids: Any) -> Floats:
+        """The rows of waiting points."""
+        return self.driver.generation.points[ids]
+
+    def find(self, rows: Floats) -> dict[int, int]:
+        """For each of these rows that is a point without a record, by its place among them, that point's id."""
+        ids, free = {}, np.ones(self.waiting, bool)
+        free[np.array(self.early, int) - self.scored] = False
+        waiting = self.points(slice(self.scored, self.scored + self.waiting))
+        for k, row in enumerate(rows):
+            for place in np.flatnonzero(free & (waiting == row).all(axis=1))[:1].tolist():
+                free[place], ids[k] = False, self.scored + place
+        return ids
+
     def take_back(self) -> None:
         """Let `ask` hand out again the points that have no record yet."""
         self.handed = self.scored
@@ -141,15 +166,20 @@ class Run:
         """Take the records of waiting points, as the `tables` of `Records`."""
         self.stepping = True
         driver, count = self.driver, len(ids)
-        if len(tables) > 1 or tables[0].shape[1] != driver.layout.counts[0]:
+        if len(tables) > 1 or tables[0].shape[1] != driver.kept.layout.counts[0]:
             self._fit(tables)
         if type(ids) is range and ids.start == self.scored and self.scaled and not self.early:
-            driver.write(driver.generation.records, slice(ids.start, ids.stop), tables)
+            driver.kept.write(driver.generation.records, slice(ids.start, ids.stop), tables)
         else:
-            driver.write(driver.generation.records, ids, tables)
+            driver.kept.write(driver.generation.records, ids, tables)
             self.early += ids
             count = self._in_order()
         self._take(count)
+
+    def count_as_spent(self, evals: int, seed: int) -> None:
+        """Before the first `ask`: go on after evaluations whose points are lost, with draws that do not repeat them."""
+        self.driver.reseed(seed)
+        self.driver.now["evals"] = evals
 
     def count_failure(self, kind: str, cause: str) -> None:
         self.failures[kind] = self.failures.get(kind, 0) + 1
@@ -164,10 +194,10 @@ class Run:
         self.stepping = True
         driver, stages, points = self.driver, self.stages, points + 0.0  # which turns -0 into 0
         self._fit(tables)
-        records = np.empty((len(points), driver.layout.width))
-        driver.write(records, slice(None), tables)
+        records = np.empty((len(points), driver.kept.layout.width))
+        driver.kept.write(records, slice(None), tables)
         if not self.started:
-            self._learn_from_past(points, records[:, : driver.layout.cells[-1].stop])
+            self._learn_from_past(points, records[:, : driver.kept.layout.cells[-1].stop])
         driver.adopt(points, records)
         stages.offer(points, records)
         self._cut_to_budget()
@@ -187,7 +217,7 @@ class Run:
     @property
     def can_evaluate(self) -> bool:
         """Whether `evaluate` may be used now."""
-        return self.scaled and not self.early and 0 not in self.driver.layout.counts and self.settings.callback is None
+        return self.scaled and not self.early and 0 not in self.layout.counts and self.settings.callback is None
 
     def check_time(self) -> None:
         limit = self.settings.max_time
@@ -199,8 +229,10 @@ class Run:
             self.stages.keep_time(self.elapsed / limit, self.waiting)
 
     def _fit(self, tables: list[Floats]) -> None:
-        if (counts := [table.shape[1] for table in tables]) != self.driver.layout.counts:
-            old, new = self.driver.widen(counts), self.driver.layout
+        if (counts := [table.shape[1] for table in tables]) != self.layout.counts:
+            old = self.driver.kept.layout
+            self.driver.widen(counts)
+            new = self.driver.kept.layout
             self.stages.known = [(trial, new.widened(records, old)) for trial, records in self.stages.known]
 
     def _in_order(self) -> int:
@@ -209,7 +241,7 @@ class Run:
             if len(self.early) < self.waiting:
                 return 0
             first = min(len(self.settings.x0), self.waiting - 1)  # x0 may well lie on the equalities
-            self.driver.layout.scale_equalities(self.driver.generation.records[first : self.waiting], linear=False)
+            self.layout.scale_equalities(self.driver.generation.records[first : self.waiting], linear=False)
             self.scaled = True
         early, count = set(self.early), 0
         while self.scored + count in early:
@@ -242,7 +274,7 @@ class Run:
         if not self.stages.noisy:
             self.driver.use_memory()
         if not self.scaled and len(points) >= TYPICAL_POINTS:
-            self.driver.layout.scale_equalities(records[:TYPICAL_POINTS], linear=False)
+            self.layout.scale_equalities(records[:TYPICAL_POINTS], linear=False)
             self.scaled = True
 
     def _cut_to_budget(self) -> None:
@@ -250,7 +282,7 @@ class Run:
         driver, stages, early = self.driver, self.stages, set(self.early)
         untold = [k for k in range(self.scored, self.scored + self.waiting) if k not in early]
         if not self.started:
-            on_target = driver.best.now["cost"] <= driver.now["target"]
+            on_target = driver.kept.best.now["cost"] <= driver.now["target"]
             if on_target or stages.left <= 0 or driver.now["unseen"] == 0:
                 self.started = True
                 self._go_on(loop.TARGET if on_target else loop.STAGE_OVER)

@@ -152,7 +152,7 @@ def begin_logged(
         if resume:
             raise InputError("resume needs the log to go on from: add log='evals.csv'")
         return run, None
-    opened = Log(log, problem, run.driver.layout.counts, resume)
+    opened = Log(log, problem, run.layout.counts, resume)
     if options.get("seed") is None and opened.past.seed is not None:
         run.settings = replace(run.settings, seed=choose_seed(opened.past.seed))
     return resumed(run, opened), opened
@@ -161,7 +161,7 @@ def begin_logged(
 def begin(problem: Problem, algo: str | Algorithm, **options: Any) -> Run:
     """A run of a problem, in the problem's own direction, ready for `evaluator.finish`."""
     run = Run(problem, registry.algorithm(algo), read_settings(problem, **options))
-    check_fit(run.algorithm, run.driver.layout.outputs.kind)
+    check_fit(run.algorithm, run.layout.outputs.kind)
     for hint in problem.space.hints:
         warnings.warn(hint, InputWarning, stacklevel=4)
     return run

@@ -16,7 +16,7 @@ from metaopt.engine.closing import noise
 from metaopt.engine.closing.closing import Closing
 from metaopt.engine.constraints import equalities
 from metaopt.engine.driver import Driver
-from metaopt.engine.records import front, memory
+from metaopt.engine.records import memory
 from metaopt.engine.records.known import MOST_KNOWN, Known, best_known
 from metaopt.engine.records.layout import TYPICAL_POINTS
 from metaopt.engine.records.scoring import rated
@@ -89,7 +89,7 @@ class Stages:
     def set_noisy(self, noisy: bool | None) -> None:
         self.noisy = noisy
         if noisy:
-            self.driver.memory, self.driver.now["unseen"] = None, -1
+            self.driver.kept.memory, self.driver.now["unseen"] = None, -1
         share = equalities.FIRST_SHARE if self.finisher == "waits" else 1
         self.driver.now["max_evals"] = math.ceil(share * (self.settings.max_evals - self.kept_back))
 
@@ -98,7 +98,7 @@ class Stages:
         space = self.driver.space
         self.known.append((space.to_unit(points)[:, space.free], records))
         self.has_x0 = True
-        self.known = [best_known(self.known, self.driver.layout.scoring, MOST_KNOWN)[:2]]
+        self.known = [best_known(self.known, self.driver.kept.layout.scoring, MOST_KNOWN)[:2]]
 
     def go_on(self, code: int) -> int:
         """From what the driver returned to how many points wait; 0 when the run is over."""
@@ -120,8 +120,8 @@ class Stages:
             if self.noisy:  # the algorithm chooses its first stage again
                 self.stage, self.begun, self.count = None, True, 0
         if self._should_check():
-            self.purpose, self.repeated = "check", driver.best.record.copy()
-            return driver.open_sample(driver.best.trial[None].copy(), driver.best.point[None], fresh=True)
+            self.purpose, self.repeated = "check", driver.kept.best.record.copy()
+            return driver.open_sample(driver.kept.best.trial[None].copy(), driver.kept.best.point[None], fresh=True)
         if driver.now["unseen"] == 0 or self.left <= 0:
             return self._conclude("exhausted" if driver.now["unseen"] == 0 else "budget")
         if not self.begun:
@@ -132,16 +132,16 @@ class Stages:
 
     def _should_check(self) -> bool:
         driver = self.driver
-        if self.noisy is not None or (driver.memory is None and not self.algorithm.detects_noise):
+        if self.noisy is not None or (driver.kept.memory is None and not self.algorithm.detects_noise):
             return False
         spare = self.left > 0 and self.left != driver.now["unseen"]
-        return spare and self.settings.max_evals >= noise.LEAST_BUDGET and driver.best.now["cost"] < INVALID
+        return spare and self.settings.max_evals >= noise.LEAST_BUDGET and driver.kept.best.now["cost"] < INVALID
 
     def _task(self, budget: int, **more: Any) -> Task:
-        driver, best = self.driver, self.driver.best
+        driver, best = self.driver, self.driver.kept.best
         return Task(
             space=driver.space.searched,
-            outputs=driver.layout.outputs,
+            outputs=driver.kept.layout.outputs,
             rng=driver.rng,
             max_evals=int(driver.now["max_evals"]),
             spent=self.evals,
@@ -150,20 +150,13 @@ class Stages:
             previous=self.previous,
             best_point=best.trial.copy(),
             best_cost=float(best.now["cost"]),
-            best_outputs=rated(driver.layout.scoring, best.record[None])[1][0],
+            best_outputs=rated(driver.kept.layout.scoring, best.record[None])[1][0],
             has_x0=self.has_x0,
             noisy=bool(self.noisy),
             batch=self.settings.batch,
-            front=self._front,
+            front=driver.kept.front_for_algorithms,
             **more,
         )
-
-    def _front(self, most: int | None) -> tuple[Floats, Floats]:
-        archive, space = self.driver.front, self.driver.space
-        assert archive is not None
-        points, records = front.members(archive, most)
-        unweighted = self.driver.layout.scoring._replace(weights=np.zeros(len(archive.signs)))
-        return np.ascontiguousarray(space.to_unit(points)[:, space.free]), rated(unweighted, records)[1]
 
     def _next_stage(self) -> int:
         driver, first, left = self.driver, self.stage is None, self.left
@@ -174,7 +167,7 @@ class Stages:
         self.stage = stage = scheduler.next_stage(task, self.stage)
         self.begun, driver.now["stage_start"] = False, self.evals
         if stage.weights is not None:
-            driver.weigh(stage.weights)
+            driver.kept.weigh(stage.weights)
         driver.now["stage_evals"] = budget = left if stage.evals is None else max(min(int(stage.evals), left), 1)
         if stage.state is None:
             self.wanted = stage.algorithm.sample_size(task if budget == left else self._task(budget))
@@ -182,7 +175,7 @@ class Stages:
         check_cells(rows, driver.space.dim)
         x0 = self.settings.x0[: left if not len(driver.generation.points) else 0]
         if first:  # a call must show how many values the functions give, and several the scale of an equality
-            layout = driver.layout
+            layout = driver.kept.layout
             unscaled = (layout.outputs.equality & ~layout.outputs.linear).any() and self.evals < TYPICAL_POINTS
             least = len(x0) + TYPICAL_POINTS if unscaled else max(len(x0), int(0 in layout.counts and not self.evals))
             rows = max(rows - sum(len(trial) for trial, _ in self.known), least)
@@ -190,7 +183,7 @@ class Stages:
                 self.stage, self.begun = None, True
         if not rows:
             return self._begin()
-        trial = np.empty((rows if driver.memory else min(rows, left), task.dim))
+        trial = np.empty((rows if driver.kept.memory else min(rows, left), task.dim))
         fill_uniform(driver.rng, trial)
         if len(x0):
             trial[: len(x0)] = driver.space.to_unit(x0)[:, driver.space.free]
@@ -201,8 +194,8 @@ class Stages:
         stage, driver = self.stage, self.driver
         assert stage is not None
         if stage.state is None:
-            nothing = np.zeros((0, driver.space.searched.dim)), np.zeros((0, driver.layout.width))
-            trial, _, costs, outputs = best_known(self.known or [nothing], driver.layout.scoring, self.wanted)
+            nothing = np.zeros((0, driver.space.searched.dim)), np.zeros((0, driver.kept.layout.width))
+            trial, _, costs, outputs = best_known(self.known or [nothing], driver.kept.layout.scoring, self.wanted)
             task = self._task(int(driver.now["stage_evals"]), sample_outputs=outputs)
             stage.state, self.known = stage.algorithm.start(task, trial, costs), []
         self.begun, self.previous = True, None
@@ -214,9 +207,9 @@ class Stages:
         """Count the stages in a row that evaluated nothing."""
         self.idle = self.idle + 1 if self.evals == self.idle_since else 0
         self.idle_since = self.evals
-        if self.driver.memory is None and self.idle > _MOST_IDLE_STAGES:
+        if self.driver.kept.memory is None and self.idle > _MOST_IDLE_STAGES:
             raise InputError(f"the algorithm {self.algorithm.spec} keeps restarting without proposing a point")
-        return self.driver.memory is not None and self.idle >= _IDLE_BEFORE_UNSEEN
+        return self.driver.kept.memory is not None and self.idle >= _IDLE_BEFORE_UNSEEN
 
     def _open_unseen(self) -> int:
         """New points for an algorithm that finds none: counted off in a small space, and random in a large one."""
@@ -226,8 +219,8 @@ class Stages:
             trial = np.empty((_UNSEEN_AT_ONCE, space.searched.dim))
             fill_uniform(driver.rng, trial)
             return driver.open_sample(trial)
-        assert driver.memory is not None
-        points, self.counted = memory.next_unseen(driver.memory, space, self.counted, _UNSEEN_AT_ONCE)
+        assert driver.kept.memory is not None
+        points, self.counted = memory.next_unseen(driver.kept.memory, space, self.counted, _UNSEEN_AT_ONCE)
         if not len(points):
             return self._conclude("exhausted")
         self.idle_since += len(points)
@@ -235,7 +228,7 @@ class Stages:
 
     def _conclude(self, status: Status) -> int:
         """End the search. Under noise its answer is then chosen and judged, and a fit gets its standard errors."""
-        best = self.driver.best
+        best = self.driver.kept.best
         if self.finisher == "waits" and status != "target":
             return self._hand_over()
         self.ending = status if self.ending == "running" else self.ending
@@ -251,7 +244,7 @@ class Stages:
         self.finisher, self.stage, self.begun, self.count = "runs", None, True, 0
         now["max_evals"] = self.settings.max_evals - self.kept_back
         if now["patience"]:
-            now["patience"] += self.evals - self.driver.best.now["at"]
+            now["patience"] += self.evals - self.driver.kept.best.now["at"]
         return self._next_stage() if self.left > 0 else self._conclude("budget")
 
     def _spend_reserve(self) -> int:

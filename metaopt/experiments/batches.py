@@ -8,7 +8,7 @@ import numpy as np
 
 from metaopt.compiler.decorators import clock
 from metaopt.errors import InputError
-from metaopt.experiments.plan import Outcome, Plan, Run
+from metaopt.experiments.plan import Outcome, Plan, PlannedRun
 from metaopt.parallel.choice import open_pool
 from metaopt.parallel.pool import Pool
 
@@ -18,7 +18,7 @@ class Delivery(NamedTuple):
     pace: float  # seconds that a run took, compilation aside
 
 
-def perform(batch: Sequence[Run], seconds: float) -> Delivery:
+def perform(batch: Sequence[PlannedRun], seconds: float) -> Delivery:
     """Stopping on time keeps finished runs from waiting behind ones that turn out to be slow."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # runs may seed the global generators
     began = clock()

@@ -7,34 +7,36 @@ from contextlib import closing
 
 from metaopt.errors import InputError
 from metaopt.experiments.batches import Delivery
-from metaopt.experiments.plan import Outcome, Run
+from metaopt.experiments.plan import Outcome, PlannedRun
 from metaopt.experiments.stragglers import Stragglers, may_hang
 from metaopt.parallel.pool import Crashed, Pool, TimedOut
 
-Finished = list[tuple[Run, Outcome]]
+Finished = list[tuple[PlannedRun, Outcome]]
 
 _MOST_IN_BATCH = 2000
 _CRASHED = Outcome(error="the worker process died, twice: a crash in compiled code, an exit, or too little memory")
 _HUNG = Outcome(error="it ran far past the time limit and was ended: a call of the objective may hang")
 
 
-def make_runs(pool: Pool, runs: Sequence[Run]) -> list[Outcome]:
+def make_runs(pool: Pool, runs: Sequence[PlannedRun]) -> list[Outcome]:
     """The outcomes of a few runs that are not to be stored."""
     finished: Finished = []
     pool.expect(sum(run.task.likely_seconds() for run in runs))
-    Dispatcher(pool, runs, len(runs), finished.extend).finish()
+    BatchDispatcher(pool, runs, len(runs), finished.extend).finish()
     outcomes = dict(finished)
     return [outcomes[run] for run in runs]
 
 
-class Dispatcher:
+class BatchDispatcher:
     """Makes `count` runs, and passes them to `save` as they come back."""
 
-    def __init__(self, pool: Pool, runs: Iterable[Run], count: int, save: Callable[[Finished], None]) -> None:
+    def __init__(self, pool: Pool, runs: Iterable[PlannedRun], count: int, save: Callable[[Finished], None]) -> None:
         self.pool, self.waiting, self.left, self.save = pool, iter(runs), count, save
-        self.returned: deque[Run] = deque()  # from batches that ran out of time
-        self.suspects: deque[Run] = deque()  # from batches whose worker died or hung; each is run alone
-        self.under_way: dict[Future[Delivery], tuple[list[Run], bool]] = {}  # the batch, and whether it is a suspect
+        self.returned: deque[PlannedRun] = deque()  # from batches that ran out of time
+        self.suspects: deque[PlannedRun] = deque()  # from batches whose worker died or hung; each is run alone
+        self.under_way: dict[
+            Future[Delivery], tuple[list[PlannedRun], bool]
+        ] = {}  # the batch, and whether it is a suspect
         self.batch_size = 1
         self.stragglers = Stragglers()
 
@@ -70,9 +72,9 @@ class Dispatcher:
         begun = (batch for k, (future, (batch, _)) in enumerate(self.under_way.items()) if future.running() or not k)
         self.stragglers.watch(begun)
 
-    def _next_batch(self, slots: int) -> list[Run]:
+    def _next_batch(self, slots: int) -> list[PlannedRun]:
         share = self.left // (2 * slots - 1)  # smaller near the end, so that all workers end together
-        batch: list[Run] = []
+        batch: list[PlannedRun] = []
         while len(batch) < max(min(self.batch_size, share), 1):
             if (run := self.returned.popleft() if self.returned else next(self.waiting, None)) is None:
                 break

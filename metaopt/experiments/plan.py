@@ -84,7 +84,7 @@ class Task:
         raise NotImplementedError
 
 
-class Run(NamedTuple):
+class PlannedRun(NamedTuple):
     task: Task
     number: int
     seed: int

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from metaopt.errors import InputError
 from metaopt.experiments.dispatch import make_runs
-from metaopt.experiments.plan import Outcome, Plan, Run, Task
+from metaopt.experiments.plan import Outcome, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
 from metaopt.parallel.pool import Pool
@@ -54,9 +54,9 @@ def check_reuse(plan: Plan, store: Store, pool: Pool) -> None:
         raise UnlikeResults(store, f"from before a change to {min(changed)} or to the data that it reads")
 
 
-def _samples(plan: Plan, store: Store, wanted: set[str]) -> dict[str, tuple[Run, Outcome]]:
+def _samples(plan: Plan, store: Store, wanted: set[str]) -> dict[str, tuple[PlannedRun, Outcome]]:
     """A stored run of each piece of code, where there is one that can be made again."""
-    samples: dict[str, tuple[Run, Outcome]] = {}
+    samples: dict[str, tuple[PlannedRun, Outcome]] = {}
     for task in _candidates(plan, store) if wanted else ():
         codes = {task.case.code, task.competitor.code} & wanted - samples.keys()
         if codes and (found := store.first_run(task)):

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from metaopt.core.seeds import derive_seed
-from metaopt.experiments.dispatch import Dispatcher, Finished, make_runs
-from metaopt.experiments.plan import MAIN, Plan, Run, Task
+from metaopt.experiments.dispatch import BatchDispatcher, Finished, make_runs
+from metaopt.experiments.plan import MAIN, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
 from metaopt.parallel.pool import Pool
@@ -28,7 +28,7 @@ def run_stage(plan: Plan, store: Store, pool: Pool, progress: bool = True) -> No
 
     if wanted:
         pool.expect(sum(task.likely_seconds() * count for task, count in unfinished))
-        dispatcher = Dispatcher(pool, _missing_runs(plan, store, unfinished), wanted, save)
+        dispatcher = BatchDispatcher(pool, _missing_runs(plan, store, unfinished), wanted, save)
         with messages.progress("Running" if plan.stage == MAIN else "Confirming", wanted, shown=progress) as show:
             dispatcher.finish()
     if plan.probes and (wanted or "inert" not in store.about):
@@ -38,7 +38,7 @@ def run_stage(plan: Plan, store: Store, pool: Pool, progress: bool = True) -> No
             store.note(inert=inert)
 
 
-def _missing_runs(plan: Plan, store: Store, unfinished: Sequence[tuple[Task, int]]) -> Iterator[Run]:
+def _missing_runs(plan: Plan, store: Store, unfinished: Sequence[tuple[Task, int]]) -> Iterator[PlannedRun]:
     """Run 1 of every task, then runs 2 to 4, 5 to 16 and so on.
 
     So workers compile different kernels at first and share them through the disk cache, mistakes show early, and
@@ -49,7 +49,7 @@ def _missing_runs(plan: Plan, store: Store, unfinished: Sequence[tuple[Task, int
         numbers = range(first, min(last, plan.runs) + 1)
         for task, missing in unfinished:
             finished = store.finished(plan.stage, task, numbers) if missing < plan.runs else ()
-            yield from (Run(task, n, task.seed(plan.seed, plan.stage, n)) for n in numbers if n not in finished)
+            yield from (PlannedRun(task, n, task.seed(plan.seed, plan.stage, n)) for n in numbers if n not in finished)
         first, last = last + 1, min(4 * last, last + 10_000)
 
 
@@ -57,7 +57,7 @@ def _is_inert(plan: Plan, column: str, pool: Pool) -> bool:
     """Whether runs with one seed are identical, whatever the parameter's value. One pair usually shows otherwise."""
     identical = 0
     for number, pair in enumerate(islice(plan.probes[column](), _MOST_PROBES)):
-        one, other = make_runs(pool, [Run(task, 1, derive_seed(plan.seed, "probe", number)) for task in pair])
+        one, other = make_runs(pool, [PlannedRun(task, 1, derive_seed(plan.seed, "probe", number)) for task in pair])
         if not one.repeats(other):
             return False
         identical += not one.error

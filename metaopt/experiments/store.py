@@ -16,7 +16,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
-from metaopt.experiments.plan import CONFIRMATION, MAIN, Key, Outcome, Plan, Run, Task
+from metaopt.experiments.plan import CONFIRMATION, MAIN, Key, Outcome, Plan, PlannedRun, Task
 from metaopt.files.lock import locked
 from metaopt.files.record import Record
 from metaopt.files.storage import check_format
@@ -99,11 +99,11 @@ class Store:
         found = self.database.execute(f"SELECT run {_FINISHED}", (stage, *self._place(task), numbers[0], numbers[-1]))
         return {number for (number,) in found}
 
-    def first_run(self, task: Task) -> tuple[Run, Outcome] | None:
+    def first_run(self, task: Task) -> tuple[PlannedRun, Outcome] | None:
         """A stored run of the task that ended well."""
         query = f"SELECT run, seed, figures, history {_ENDED_WELL} AND competitors.key = ? ORDER BY run"
         for number, seed, figures, history in self.database.execute(query, (task.case.id, task.competitor.id)):
-            return Run(task, number, seed), Outcome(json.loads(figures), unpack_history(history))
+            return PlannedRun(task, number, seed), Outcome(json.loads(figures), unpack_history(history))
         return None
 
     def competitors_on(self, case: Key) -> list[Key]:
@@ -114,7 +114,7 @@ class Store:
         """The label of each, by its id."""
         return dict(self.database.execute("SELECT key, label FROM subjects WHERE role = 'competitor'"))
 
-    def add(self, stage: str, finished: Sequence[tuple[Run, Outcome]]) -> None:
+    def add(self, stage: str, finished: Sequence[tuple[PlannedRun, Outcome]]) -> None:
         """Save runs: all of them or, after a kill, none."""
         rows = [(stage, *self._place(run.task), run.number, run.seed, *_pack(outcome)) for run, outcome in finished]
         labels = {name: words for _, outcome in finished for name, words in outcome.labels.items()}

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 
-from metaopt.experiments.plan import Run
+from metaopt.experiments.plan import PlannedRun
 from metaopt.files import messages
 
 _TIMES_ITS_LIKE = 20
@@ -14,7 +14,7 @@ _FIRST_SECONDS = 30.0  # for a competitor's first run, which may have to compile
 _LOOK_SECONDS = 0.5
 
 
-def may_hang(run: Run) -> bool:
+def may_hang(run: PlannedRun) -> bool:
     return math.isinf(run.task.likely_seconds())
 
 
@@ -22,19 +22,19 @@ class Stragglers:
     """Looks on from a thread, since the runs may be made in the main one. Each case is named once."""
 
     def __init__(self) -> None:
-        self.under_way: dict[int, tuple[list[Run], float]] = {}  # each batch, and since when
+        self.under_way: dict[int, tuple[list[PlannedRun], float]] = {}  # each batch, and since when
         self.paces: dict[str, dict[str, float]] = {}  # by case and competitor: the seconds that its latest runs took
         self.compiled: set[str] = set()  # the competitors that have finished a run
         self.named: set[str] = set()
         self.closed = threading.Event()
         threading.Thread(target=self._look_on, daemon=True).start()
 
-    def watch(self, batches: Iterable[list[Run]]) -> None:
+    def watch(self, batches: Iterable[list[PlannedRun]]) -> None:
         """Hear which batches are under way now."""
         now = time.monotonic()
         self.under_way = {id(each): self.under_way.get(id(each), (each, now)) for each in batches if may_hang(each[0])}
 
-    def learn(self, finished: Sequence[Run], pace: float) -> None:
+    def learn(self, finished: Sequence[PlannedRun], pace: float) -> None:
         for task in {run.task for run in finished}:
             self.compiled.add(task.competitor.id)
             self.paces.setdefault(task.case.id, {})[task.competitor.id] = pace
@@ -47,7 +47,7 @@ class Stragglers:
             for batch, began in self.under_way.values():
                 self._judge(batch, time.monotonic() - began)
 
-    def _judge(self, batch: list[Run], seconds: float) -> None:
+    def _judge(self, batch: list[PlannedRun], seconds: float) -> None:
         case, competitors = batch[0].task.case, {run.task.competitor.id: run.task.competitor.label for run in batch}
         if case.id in self.named or seconds < (
             _LEAST_SECONDS if competitors.keys() <= self.compiled else _FIRST_SECONDS

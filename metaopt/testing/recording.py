@@ -52,7 +52,7 @@ def as_posed(algo: Algo, values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordedRun:
     result: Result
     points: Floats
     values: Floats
@@ -61,7 +61,7 @@ class Record:
 
 def record(
     algo: Algo, fun: Callable[[Floats], Floats] = bowl, bounds: Any = BOX, sign: float = 1.0, **options: Any
-) -> Record:
+) -> RecordedRun:
     """Run on a batch objective, and hold the run to all that must be true of every run."""
     seen: list[Floats] = []
     given: list[Floats] = []
@@ -79,7 +79,7 @@ def record(
         result = replace(result, x=result.row[:1], fun=best, history=np.array([[result.nfev, best]]))
     with np.errstate(over="ignore"):
         values = np.concatenate(given) ** (2 if "residuals" in posed(algo) else 1)
-    run = Record(result, np.concatenate(seen), values, [len(points) for points in seen])
+    run = RecordedRun(result, np.concatenate(seen), values, [len(points) for points in seen])
     low, high = np.transpose(bounds)
     where = f"with {options} in {bounds}"
     require(np.all((low <= run.points) & (run.points <= high)), f"a point lay outside the bounds, {where}")
@@ -90,7 +90,7 @@ def record(
     return run
 
 
-def _require_best(run: Record, sign: float, where: str) -> None:
+def _require_best(run: RecordedRun, sign: float, where: str) -> None:
     result, finite = run.result, np.isfinite(run.values)
     require(result.success == finite.any(), f"success was {result.success} with {finite.sum()} finite values, {where}")
     if finite.any():

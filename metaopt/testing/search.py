@@ -15,7 +15,7 @@ from metaopt.plugins import registry
 from metaopt.testing.recording import (
     BOX,
     Algo,
-    Record,
+    RecordedRun,
     bowl,
     only_if,
     posed,
@@ -45,7 +45,7 @@ def works_in_300_dimensions(algo: Algo) -> None:
     _require_ahead(algo, run.result.fun, _shifted("random", 300, seed=0).result.fun, 1.0)
 
 
-def _shifted(algo: Algo, dim: int, seed: int) -> Record:
+def _shifted(algo: Algo, dim: int, seed: int) -> RecordedRun:
     optimum = np.random.default_rng(0).uniform(-80, 80, dim)
     return record(algo, lambda x: bowl(x - optimum), [(-100, 100)] * dim, max_evals=5000, seed=seed)
 
@@ -68,7 +68,7 @@ def _bowl_or(invalid: float, points: Floats) -> Floats:
     return np.where(points[:, 0] < 0, invalid, bowl(points))
 
 
-def _require_no_nan(run: Record, where: str) -> None:
+def _require_no_nan(run: RecordedRun, where: str) -> None:
     """The driver moves a NaN to a bound, so that is where one shows."""
     late = run.points[len(run.points) // 2 :]
     stuck = (np.abs(late) == 5.0).mean(axis=0).max()

@@ -147,7 +147,7 @@ def test_memory_starts_again_at_its_cap(monkeypatch):
     optimizer = metaopt.Optimizer(Binary(40), "ga", max_evals=9000, seed=1)
     while not optimizer.done:
         optimizer.tell(optimizer.ask().sum(axis=1))
-    assert (len(optimizer.run.driver.memory.keys), optimizer.nfev, optimizer.result.fun) == (2000, 9000, 0)
+    assert (len(optimizer.run.driver.kept.memory.keys), optimizer.nfev, optimizer.result.fun) == (2000, 9000, 0)
 
 
 def test_the_numbered_points_of_a_space_are_all_its_points():

@@ -75,7 +75,7 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
         stored.refuse_edits(problem, settings)
         run, _ = replace(job, algo=algo).begin(problem)
         if settings["log"]:
-            log: Log | None = stack.enter_context(closing(Log(settings["log"], problem, run.driver.counts, True)))
+            log: Log | None = stack.enter_context(closing(Log(settings["log"], problem, run.layout.counts, True)))
         else:
             log = _slow_log(folder, run, stack)
         run = _go_on(folder, run, log, stored.identity(settings), outcome)

@@ -28,12 +28,12 @@ class Closing:
         """How many evaluations it needs. A whole front is not judged."""
         driver = self.driver
         if noisy:
-            return noise.reserve(self.max_evals) if driver.front is None else 0
-        return uncertainty.reserve(driver.space, self.max_evals) if driver.layout.outputs.residuals else 0
+            return noise.reserve(self.max_evals) if driver.kept.front is None else 0
+        return uncertainty.reserve(driver.space, self.max_evals) if driver.kept.layout.outputs.residuals else 0
 
     def begin(self, evals: int, noisy: bool, candidates: list[Floats]) -> int:
         """Spend `evals` on the incumbent. Under noise, the algorithm's `candidates` may take its place."""
-        driver, best, now = self.driver, self.driver.best, self.driver.now
+        driver, best, now = self.driver, self.driver.kept.best, self.driver.now
         now["max_evals"], now["target"], now["patience"] = now["evals"] + evals, -math.inf, 0
         if not noisy:
             self.step, self.fitted = "differences", (best.point.copy(), best.record.copy())
@@ -51,12 +51,12 @@ class Closing:
         points, records = driver.generation.points[: now["queued"]], driver.generation.records[: now["queued"]]
         if self.step == "differences":
             if len(records) == len(driver.sample):
-                outputs = rated(driver.layout.scoring, np.vstack([self.fitted[1], records]))[1]
+                outputs = rated(driver.kept.layout.scoring, np.vstack([self.fitted[1], records]))[1]
                 points = np.vstack([self.fitted[0], from_unit(driver.space, driver.sample)])
-                self.uncertainty = uncertainty.estimate(driver.space, driver.layout.outputs, points, outputs)
+                self.uncertainty = uncertainty.estimate(driver.space, driver.kept.layout.outputs, points, outputs)
             return None
         judged = {
-            rows[0]: noise.judge(driver.layout.scoring, points[rows[0]].copy(), records[rows])
+            rows[0]: noise.judge(driver.kept.layout.scoring, points[rows[0]].copy(), records[rows])
             for rows in np.array_split(np.arange(len(records)), max(min(self.contenders, len(records)), 1))
             if len(rows)
         }

@@ -13,6 +13,6 @@ FIRST_SHARE = 0.5
 
 def needs_finisher(algorithm: Algorithm, driver: Driver) -> bool:
     """Whether there is an equality, or a band as thin as one, that neither the algorithm nor the projection meets."""
-    if algorithm.meets_equalities or driver.space.discrete or driver.layout.outputs.kind == "objectives":
+    if algorithm.meets_equalities or driver.space.discrete or driver.kept.layout.outputs.kind == "objectives":
         return False
-    return any(each.thin and not (each.fun is None and driver.meets_linear) for each in driver.layout.constraints)
+    return any(each.thin and not (each.fun is None and driver.meets_linear) for each in driver.kept.layout.constraints)

@@ -50,7 +50,7 @@ class Dispatch:
             if not len(ids):
                 return
             before = run.stages.evals - run.scored
-            future = self.pool.submit(run.driver.generation.points[list(ids)], [before + each for each in ids])
+            future = self.pool.submit(run.points(list(ids)), [before + each for each in ids])
             self.under_way[future] = ids, perf_counter()
             future.add_done_callback(self.finished.put)
 
@@ -84,7 +84,7 @@ class Dispatch:
             records, seconds = Records(calls.failed(0).tables, error), perf_counter() - began
         else:
             if isinstance(error, BrokenExecutor):  # which does not say whose call broke it
-                points = self.run.driver.generation.points[[ids[0], *(each[0] for each, _ in self.under_way.values())]]
+                points = self.run.points([ids[0], *(each[0] for each, _ in self.under_way.values())])
                 error.add_note(f"with calls at {', '.join(point_in_words(self.run.problem, x) for x in points[:8])}")
             raise error
         if len(ids) > 1 and (error or (calls.vectorized and records.error and not records.size)):

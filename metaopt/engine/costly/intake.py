@@ -46,7 +46,7 @@ class Intake:
         run = self.run
         if was_interrupted(error):
             raise error
-        error.add_note(f"at the point {point_in_words(run.problem, run.driver.generation.points[id])}")
+        error.add_note(f"at the point {point_in_words(run.problem, run.points(id))}")
         kind = "timeout" if isinstance(error, TimedOut) else "crash" if isinstance(error, Crashed) else "error"
         ends_run = kind != "timeout" and run.problem.on_error == "raise"
         if kind != "error" or not ends_run:
@@ -65,7 +65,7 @@ class Intake:
         try:
             if self.log is not None:
                 run.stepping = True  # so that Ctrl-C does not come between the log and the run
-                self.log.write(run.driver.generation.points[ids], tables, seconds, kind, cause)
+                self.log.write(run.points(ids), tables, seconds, kind, cause)
         finally:
             run.tell(ids, tables)
 

@@ -48,7 +48,7 @@ def restarting(blank: Run, past: Logged, progress: Progress) -> Run:
     unlogged = max(min(progress.evals - min(progress.logged, len(past.points)), left), 0)
     blank.settings = replace(blank.settings, x0=best)
     run = adopting(blank, past, len(past.points), unlogged)
-    run.elapsed, kept = progress.elapsed, run.driver.best
+    run.elapsed, kept = progress.elapsed, run.incumbent
     if not len(past.points):
         history = progress.history[progress.history[:, 0] <= unlogged][-len(kept.history) :]
         kept.history[: len(history)], kept.now["entries"] = history * (1.0, run.problem.signs[0]), len(history)
@@ -59,8 +59,7 @@ def adopting(blank: Run, past: Logged, count: int, spent: int = 0) -> Run:
     """A new run that starts from the first `count` rows, and has `spent` more evaluations that are not among them."""
     run = Run(blank.problem, blank.algorithm, blank.settings)
     if count or spent:  # with the same draws it would propose the first points again
-        run.driver.reseed(derive_seed(run.settings.seed, "resumed", count + spent))
-        run.driver.now["evals"] = spent
+        run.count_as_spent(spent, derive_seed(run.settings.seed, "resumed", count + spent))
     if count:
         _count_failures(run, past, range(count))
         run.adopt(past.points[:count], [table[:count] for table in past.tables])

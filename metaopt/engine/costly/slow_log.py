@@ -14,7 +14,7 @@ _QUICK_IN_A_ROW = 100  # evaluations, after which it sleeps again
 
 class SlowLog(Log):
     def __init__(self, path: Path, run: Run, resume: bool) -> None:
-        super().__init__(path, run.problem, run.driver.layout.counts, resume)
+        super().__init__(path, run.problem, run.layout.counts, resume)
         self.awake = self.broken = False
         self.slow = self.quick = 0
 
