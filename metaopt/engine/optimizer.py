@@ -1,6 +1,6 @@
 """Ask and tell: a run whose points the caller evaluates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import closing
 from os import PathLike
 from typing import Any
@@ -113,7 +113,7 @@ class Optimizer:
                 points that were handed out and not yet told, in that order.
         """
         run = self.run
-        values = list(values) if hasattr(values, "__next__") else values
+        values, points = (list(each) if hasattr(each, "__next__") else each for each in (values, points))
         if points is None:
             if not self._out:
                 raise InputError("tell needs the values of points from ask: call ask first")
@@ -122,7 +122,7 @@ class Optimizer:
             self._write(run.points(ids) if self._log else None, tables)
             self._out = []
             run.tell(range(ids[0], ids[0] + count) if ids[-1] - ids[0] < count else ids, tables)
-        elif not np.iterable(points) or len(points := list(points) if hasattr(points, "__next__") else points):
+        elif not isinstance(points, Sized) or len(points):
             rows = run.problem.space.encode(points, "points")
             is_one = run.problem.space.form.is_one(points) and not self._is_batch(values)
             tables = self._tables([values] if is_one else values, len(rows), lambda: rows)

@@ -32,7 +32,8 @@ def describe(problem: Problem, stages: Stages, status: Status, nfev: int, best: 
     settings, noisy, driver = stages.settings, stages.noisy, stages.driver
     judgement, uncertainty = stages.closing.judgement, stages.closing.uncertainty
     sign, now = float(problem.signs[0]), best.now
-    answer = judgement or Judgement(best.point, best.record, *now.item()[:3], math.nan)
+    cost, value, violation = now.item()[:3]
+    answer = judgement or Judgement(best.point, best.record, cost, value, violation, math.nan)
     history = best.history[: now["entries"]]
     if len(history) and history[-1, 0] < nfev:
         history = np.concatenate([history, [[nfev, history[-1, 1]]]])

@@ -39,11 +39,16 @@ def scipy_method(
     for name in options.keys() - _OPTIONS:
         raise unknown("option", name, _OPTIONS)
     options.setdefault("max_evals", options.pop("maxfev", None))
-    maxiter, stopped = _MAXITER.convert(options.pop("maxiter", None)), []
+    maxiter = _MAXITER.convert(options.pop("maxiter", None))
+    stopped: list[bool] = []
     pairs = _pairs(bounds, len(x0))
 
     def convert(result: Result) -> Any:
-        about = {"status": int(not result.success), "maxcv": result.worst_violation, "nit": result.generations - 1}
+        about: dict[str, Any] = {
+            "status": int(not result.success),
+            "maxcv": result.worst_violation,
+            "nit": result.generations - 1,
+        }
         if stopped:
             about |= {"status": _STOPPED_BY_CALLBACK, "success": False}
         elif result.status == "callback":

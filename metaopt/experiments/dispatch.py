@@ -34,9 +34,7 @@ class BatchDispatcher:
         self.pool, self.waiting, self.left, self.save = pool, iter(runs), count, save
         self.returned: deque[PlannedRun] = deque()  # from batches that ran out of time
         self.suspects: deque[PlannedRun] = deque()  # from batches whose worker died or hung; each is run alone
-        self.under_way: dict[
-            Future[Delivery], tuple[list[PlannedRun], bool]
-        ] = {}  # the batch, and whether it is a suspect
+        self.under_way: dict[Future[Delivery], tuple[list[PlannedRun], bool]] = {}  # each batch, and if it is a suspect
         self.batch_size = 1
         self.stragglers = Stragglers()
 
