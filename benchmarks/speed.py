@@ -67,16 +67,18 @@ def main():
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-    print("| Workload | Algorithm | Million/s | Fastest peer | Lead | With the built-in problem | Over mealpy |")
+    print("| Workload | Algorithm | Million/s | Fastest peer | Lead | With the built-in problem | Both over mealpy |")
     print("|---" * 7 + "|")
     ratios = []
     for workload in args.workload:
         wanted = {*args.algo, *(("aco", "bat") if "haco-ba" in args.algo else ())}
         for algo, paces in measure(workload, wanted, args.mealpy).items():
             ours, same = paces.pop("metaopt"), paces.pop(SAME_OBJECTIVE)
+            if not paces:  # its only peer is mealpy
+                continue
             peer = max(paces, key=paces.get)
             ratios.append((same / paces[peer], ours / paces[peer]))
-            over_mealpy = f"{same / paces['mealpy']:.0f}x" if "mealpy" in paces else ""
+            over_mealpy = ", ".join(f"{pace / paces['mealpy']:.0f}x" for pace in (same, ours) if "mealpy" in paces)
             cells = f"{same / 1e6:.2f}", f"{paces[peer] / 1e6:.3f} {peer}", *(f"{r:.1f}x" for r in ratios[-1])
             print("|", " | ".join([workload, f"`{algo}`", *cells, over_mealpy]), "|", flush=True)
     same, own = map(statistics.geometric_mean, zip(*ratios, strict=True))

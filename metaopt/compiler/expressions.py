@@ -100,13 +100,12 @@ def fused(a: Value, b: Value, c: Value) -> Value:
     return a.call("fma", b, c)
 
 
-def polynomial(coefficients: Sequence[float], x: Value, horner: int = 0) -> Value:
-    """By Estrin's scheme, whose steps do not wait for each other. Horner's rounds less, and takes the first terms."""
-    terms, power = [x.constant(each) for each in coefficients[horner:]], x
-    while len(terms) > 1:
-        pairs = [terms[k : k + 2] for k in range(0, len(terms), 2)]
-        terms, power = [pair[1].madd(power, pair[0]) if len(pair) == 2 else pair[0] for pair in pairs], power * power
-    total = terms[0]
-    for each in reversed(coefficients[:horner]):
+def polynomial(coefficients: Sequence[float], x: Value, singly: int = 0) -> Value:
+    """Horner's rule over pairs of terms, which halves its chain of steps. The first `singly` terms round less alone."""
+    rest = coefficients[singly:]
+    total, *pairs = (x.madd(odd, even) for even, odd in reversed([*zip(rest[::2], rest[1::2], strict=True)]))
+    for pair in pairs:
+        total = total.madd(x * x, pair)
+    for each in reversed(coefficients[:singly]):
         total = total.madd(x, each)
     return total

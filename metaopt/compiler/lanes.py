@@ -1,4 +1,4 @@
-"""Runs of float32 values that stay in the processor's vector registers, for a plugin's inner loops.
+"""The numba type behind `core.lanes`: float32 values that stay in the processor's vector registers.
 
 numba vectorises a loop, but cannot hold a vector from one pass of a loop to the next. `Lanes` are that vector: they
 add, subtract, multiply and divide like numbers, and LLVM maps them onto whatever registers the machine has.
@@ -7,20 +7,14 @@ add, subtract, multiply and divide like numbers, and LLVM maps them onto whateve
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
 
-from metaopt.compiler.decorators import FAST_MATH, decorator
-
-Singles = NDArray[np.float32]
 REGISTER = 16 if "+avx512f" in get_host_cpu_features() else 8  # the values that one vector register holds
 
-_CACHE_LINE = 64
 _INDEX = ir.IntType(32)
 
 
@@ -96,13 +90,3 @@ def store(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
         builder.store(args[2], builder.bitcast(pointer, args[2].type.as_pointer()), align=4)
 
     return (types.none(array, types.intp, lanes), generate) if _holds_singles(array) else None
-
-
-@decorator(fastmath=FAST_MATH, _nrt=True)
-def aligned_zeros(size: int) -> Singles:
-    """Zeros that begin on a cache line, so that no load of lanes straddles two."""
-    room = np.empty(size + _CACHE_LINE // 4, np.float32)
-    for k in range(len(room)):
-        room[k] = 0.0
-    skip = -np.int64(room.ctypes.data) % _CACHE_LINE // 4
-    return room[skip : skip + size]

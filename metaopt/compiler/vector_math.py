@@ -48,8 +48,7 @@ def _exp_parts(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
 
 def _exp(x: Value, tail: Value | None = None) -> Lanes:
     p, scale = _exp_parts(x, tail)
-    vanishes = x < _UNDERFLOW
-    return choose(vanishes, x.constant(0.0), p.madd(scale, scale)), vanishes | (abs(x) < _LARGEST_EXPONENT)
+    return p.madd(scale, scale), abs(x) < _LARGEST_EXPONENT
 
 
 def _expm1(x: Value) -> Lanes:
@@ -104,7 +103,7 @@ def _pow(x: Value, y: Value) -> Lanes:
     shifted = y + _ROUNDER
     sign = (shifted.bits() << 63) & x.bits()  # of a negative number to an odd power
     is_real = (x > 0.0) | (shifted - _ROUNDER).equals(y)
-    vanishes = x.equals(0.0) & (y > 0.0)
+    vanishes = x.equals(0.0) & (y > 0.0)  # common at a bound
     value = choose(vanishes, x.constant(0.0), (value.bits() ^ sign).number())
     return value, vanishes | (ordinary & in_range & is_real & (abs(y) < 64.0))
 
@@ -114,7 +113,7 @@ def _sine_past(x: Value, half_turns: Value, odd: Value) -> Lanes:
     r = x
     for part in _PI:
         r = fused(half_turns, x.constant(-part), r)
-    sine = polynomial(_SINE, r * r, horner=2).madd(r * r * r, r)
+    sine = polynomial(_SINE, r * r, singly=2).madd(r * r * r, r)
     sine = choose(sine < 1.0, sine, x.constant(1.0))
     sine = choose(sine > -1.0, sine, x.constant(-1.0))
     return (sine.bits() ^ (odd.bits() << 63)).number(), abs(x) < _LARGEST_ANGLE
@@ -165,6 +164,10 @@ def define(module: ir.Module, symbol: str, name: str, width: int, masked: bool) 
     value, ordinary = FUNCTIONS[name](*arguments)
     unusual = ~ordinary & Value(builder, function.args[-1]) if masked else ~ordinary
     with builder.if_then(unusual.any(), likely=False):
+        if name == "exp":  # the tail of a Gaussian is too common to be left to libm
+            vanishes = arguments[0] < _UNDERFLOW
+            with builder.if_then(builder.not_((unusual & ~vanishes).any())):
+                builder.ret(choose(vanishes, value.constant(0.0), value).ir)
         builder.ret(choose(unusual, _from_libm(name, arguments), value).ir)
     builder.ret(value.ir)
 

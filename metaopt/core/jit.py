@@ -1,9 +1,9 @@
 """The decorators that plugins are compiled with, and the operations that their kernels may need beside numba's."""
 
-from metaopt.compiler.decorators import FAST_MATH, decorator
+from metaopt.compiler.decorators import FAST_MATH, clock, decorator
 from metaopt.compiler.intrinsics import flat, from_bits, multiply_add, to_bits
 
-__all__ = ["exact", "flat", "from_bits", "jit", "kernel", "multiply_add", "to_bits", "view"]
+__all__ = ["clock", "exact", "flat", "from_bits", "jit", "kernel", "multiply_add", "to_bits", "view"]
 
 jit = decorator(fastmath=FAST_MATH, _nrt=True)
 """Compile a function, and keep its machine code on disk."""

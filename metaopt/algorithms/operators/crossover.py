@@ -3,10 +3,9 @@
 import numpy as np
 
 from metaopt.algorithms.operators.genes import key_of
-from metaopt.compiler.intrinsics import flat
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import power_bounded
-from metaopt.core.jit import kernel
+from metaopt.core.jit import flat, kernel
 from metaopt.core.population import midpoint_repair
 from metaopt.core.random import Rng, fill_uniform
 

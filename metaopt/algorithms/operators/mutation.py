@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from metaopt.algorithms.operators.genes import KEYED, UNORDERED, Genes, key_of, level_of
-from metaopt.compiler.intrinsics import flat
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import log2_positive, power_bounded
-from metaopt.core.jit import kernel
+from metaopt.core.jit import flat, kernel
 from metaopt.core.population import clip
 from metaopt.core.random import Rng, uniform, uniforms
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.lanes import Singles, aligned_zeros
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
+from metaopt.core.lanes import Singles, aligned_zeros
 from metaopt_problems.effort.models.gp.trees import BLOCK, LARGEST, Nodes, in_blocks, reach, run
 
 _ROUNDING = 1e-5  # of a tree's reach: a smaller spread may be nothing but float32's rounding

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metaopt.compiler.lanes import Singles, aligned_zeros, of_width, store
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
+from metaopt.core.lanes import Singles, aligned_zeros, of_width, store
 from metaopt.core.random import Rng, below, uniform
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, CONSTANT, INPUT = range(6)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from metaopt.compiler.lanes import Singles
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
+from metaopt.core.lanes import Singles
 from metaopt_problems.effort.models.network.layers import CHUNK, Net, backward, forward
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.lanes import REGISTER, Singles, aligned_zeros, of_width, store
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import cos_turns, exp, sin_turns
 from metaopt.core.jit import jit, kernel
+from metaopt.core.lanes import REGISTER, Singles, aligned_zeros, of_width, store
 
 CHUNK = 32
 RELU, MORLET = range(2)

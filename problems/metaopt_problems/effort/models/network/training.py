@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from metaopt.compiler.lanes import Singles, aligned_zeros
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.lanes import Singles, aligned_zeros
 from metaopt.core.random import make_rng, shuffle
 from metaopt_problems.effort.models.network import layers
 from metaopt_problems.effort.models.network.adam import descend

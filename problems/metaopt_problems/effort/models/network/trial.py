@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from pandas import DataFrame
 
-from metaopt.compiler.decorators import clock
 from metaopt.core.arrays import Floats
+from metaopt.core.jit import clock
 from metaopt_problems.effort.models.network.settings import NetworkSettings
 from metaopt_problems.effort.models.network.stopping import Start, choose_epochs
 from metaopt_problems.effort.models.preprocessing.encoding import learn_encoding

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.neural_network import MLPRegressor
 
-from metaopt.compiler.lanes import aligned_zeros
+from metaopt.core.lanes import aligned_zeros
 from metaopt_problems.effort.models.network.adam import find_gradient
 from metaopt_problems.effort.models.network.shape import Shape
 from metaopt_problems.effort.models.network.training import Network
