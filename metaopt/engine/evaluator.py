@@ -105,6 +105,7 @@ class _Evaluator:
             interrupts.check()  # a bare `except:` may have swallowed Ctrl-C, and made these values up
         count = intake.take(ids, records, clock() - began if began else 0.0)
         run.take_back()
+        run.check_time()
         self._count(count)
 
     def _compiled(self, compiled: CompiledCalls, alone: bool) -> None:

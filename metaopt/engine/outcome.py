@@ -40,6 +40,8 @@ def describe(problem: Problem, stages: Stages, status: Status, nfev: int, best: 
     valid, failure = answer.cost < INVALID, _failure(answer) if nfev else ""
     row = answer.point.copy() if valid else np.full(problem.dim, np.nan)
     luck = "the objective is noisy, and the value is its luckiest draw" if noisy and valid and not judgement else ""
+    if status == "target" and judgement and judgement.value > sign * (settings.target or 0):
+        luck = "the objective is noisy, and only a lucky draw was that good"
     remarks = uncertainty.remarks(problem.space) if uncertainty else []
     return Result(
         x=problem.space.form.decode(row.copy()) if valid else problem.space.form.missing(row),

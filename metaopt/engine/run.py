@@ -225,8 +225,10 @@ class Run:
             return
         if self.elapsed >= limit:
             self.stopped = "time"
-        else:
-            self.stages.keep_time(self.elapsed / limit, self.waiting)
+            self.stages.closing.weigh()
+        elif self.scaled and self.stages.keep_time(self.elapsed / limit, self.handed - self.scored):
+            self.stepping = True
+            self._cut_to_budget()
 
     def _fit(self, tables: list[Floats]) -> None:
         if (counts := [table.shape[1] for table in tables]) != self.layout.counts:
@@ -278,7 +280,7 @@ class Run:
             self.scaled = True
 
     def _cut_to_budget(self) -> None:
-        """After points from elsewhere: drop the waiting points that the budget no longer covers."""
+        """Drop the waiting points that the budget no longer covers, as after points from elsewhere."""
         driver, stages, early = self.driver, self.stages, set(self.early)
         untold = [k for k in range(self.scored, self.scored + self.waiting) if k not in early]
         if not self.started:

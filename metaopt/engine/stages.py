@@ -27,7 +27,7 @@ from metaopt.plugins import registry
 _MOST_IDLE_STAGES = 1000
 _IDLE_BEFORE_UNSEEN = 3  # stages in a row with no new point, after which the engine supplies some
 _UNSEEN_AT_ONCE = 32
-_SEARCH_SHARE = 0.95  # of a time limit; the rest is for the evaluations that are kept back
+_LEAST_SEARCH_SHARE, _SEARCH_SHARE = 0.75, 0.95  # of a time limit; the rest is for the evaluations that are kept back
 _STATUS: dict[int, Status] = {
     loop.BUDGET: "budget",
     loop.TARGET: "target",
@@ -75,16 +75,20 @@ class Stages:
 
     @property
     def kept_back(self) -> int:
-        return self.closing.reserve(bool(self.noisy))
+        return self.closing.reserve(bool(self.noisy), self.closing.max_evals)
 
-    def keep_time(self, share: float, waiting: int) -> None:
-        """With this share of the time limit spent, end the present search if something has to follow it."""
+    def keep_time(self, share: float, out: int) -> bool:
+        """With this share of the time limit spent, end the search after the points that are `out`, if more follows."""
         if self.finisher == "waits":
             ends = share >= equalities.FIRST_SHARE
-        elif ends := share >= _SEARCH_SHARE and self.ending == "running" and self.kept_back > 0:
-            self.ending = "time"
+        elif ends := share >= _LEAST_SEARCH_SHARE and self.kept_back > 0 and not self.closing.step:
+            fitting = min(int(self.evals / share), self.settings.max_evals)  # the budget that the time limit allows
+            needed = self.closing.reserve(bool(self.noisy), fitting)
+            if ends := needed > 0 and (share >= _SEARCH_SHARE or self.evals + needed >= self.evals / share):
+                self.ending, self.closing.max_evals = "time", fitting
         if ends:
-            self.driver.now["max_evals"] = self.evals + waiting
+            self.driver.now["max_evals"] = self.evals + out
+        return ends
 
     def set_noisy(self, noisy: bool | None) -> None:
         self.noisy = noisy

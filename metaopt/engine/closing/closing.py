@@ -24,12 +24,12 @@ class Closing:
         self.judgement: noise.Judgement | None = None
         self.uncertainty: uncertainty.Uncertainty | None = None
 
-    def reserve(self, noisy: bool) -> int:
-        """How many evaluations it needs. A whole front is not judged."""
+    def reserve(self, noisy: bool, max_evals: int) -> int:
+        """How many of a budget's evaluations it needs. A whole front is not judged."""
         driver = self.driver
         if noisy:
-            return noise.reserve(self.max_evals) if driver.kept.front is None else 0
-        return uncertainty.reserve(driver.space, self.max_evals) if driver.kept.layout.outputs.residuals else 0
+            return noise.reserve(max_evals) if driver.kept.front is None else 0
+        return uncertainty.reserve(driver.space, max_evals) if driver.kept.layout.outputs.residuals else 0
 
     def begin(self, evals: int, noisy: bool, candidates: list[Floats]) -> int:
         """Spend `evals` on the incumbent. Under noise, the algorithm's `candidates` may take its place."""
@@ -55,16 +55,24 @@ class Closing:
                 points = np.vstack([self.fitted[0], from_unit(driver.space, driver.sample)])
                 self.uncertainty = uncertainty.estimate(driver.space, driver.kept.layout.outputs, points, outputs)
             return None
+        row, left = self.weigh(), int(now["max_evals"] - now["evals"])
+        return self._judge(driver.sample[row], points[row].copy(), left) if row is not None and left > 0 else None
+
+    def weigh(self) -> int | None:
+        """Keep the judgement of the best contender, from as much of the sample as is in, and return its first row."""
+        if self.step not in ("choose", "judge"):
+            return None
+        driver, each = self.driver, len(self.driver.sample) // self.contenders
+        points, records = driver.generation.points, driver.generation.records[: driver.now["scored"]]
         judged = {
-            rows[0]: noise.judge(driver.kept.layout.scoring, points[rows[0]].copy(), records[rows])
-            for rows in np.array_split(np.arange(len(records)), max(min(self.contenders, len(records)), 1))
-            if len(rows)
+            row: noise.judge(driver.kept.layout.scoring, points[row].copy(), records[row : row + each])
+            for row in range(0, len(records) - 1, each)
         }
         row = min(judged, key=lambda row: judged[row].cost, default=None)
         if row is None or judged[row].cost == math.inf:
             return None
-        self.judgement, left = judged[row], int(now["max_evals"] - now["evals"])
-        return self._judge(driver.sample[row], judged[row].point, left) if left > 0 else None
+        self.judgement = judged[row]
+        return row
 
     def _judge(self, trial: Floats, point: Floats, evals: int) -> int:
         self.step, self.contenders = "judge", 1
