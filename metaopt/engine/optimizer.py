@@ -13,12 +13,15 @@ from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Parameter
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
+from metaopt.core.spaces.space import Space
+from metaopt.core.spaces.variables import REAL
 from metaopt.engine.evaluator import calls_of
 from metaopt.engine.outcome import warn_if_unbounded
 from metaopt.engine.solve import begin_logged
 from metaopt.errors import InputError
 
 _COUNT = Parameter("the number of points to ask for", int, False, 1, low=0)
+_ROUNDING = 0.01  # of a variable's range
 
 
 class Optimizer:
@@ -108,9 +111,10 @@ class Optimizer:
 
         Args:
             values: What the objective returned for each point.
-            points: Which points they are: any that were asked, in any order, or others. Others count toward the budget,
-                and the best of them join the algorithm's first population, or its next restart. By default, all the
-                points that were handed out and not yet told, in that order.
+            points: Which points they are: any that were asked, in any order, or others. One within 1% of each range
+                from a point that is out, as after rounding, takes its place. Others count toward the budget, and the
+                best of them join the algorithm's first population, or its next restart. By default, all the points that
+                were handed out and not yet told, in that order.
         """
         run = self.run
         values, points = (list(each) if hasattr(each, "__next__") else each for each in (values, points))
@@ -155,6 +159,10 @@ class Optimizer:
     def _tell_points(self, rows: Floats, tables: list[Floats]) -> None:
         run = self.run
         ids = run.find(rows)
+        for k in (k for k in range(len(rows)) if k not in ids):
+            out = sorted(set(self._out) - set(ids.values()))
+            if (near := _rounded_from(run.problem.space, run.driver.generation.points[out], rows[k])) is not None:
+                ids[k], run.driver.generation.points[out[near]] = out[near], rows[k]
         others = [k for k in range(len(rows)) if k not in ids]
         self._out = [each for each in self._out if each not in ids.values()]
         if ids:
@@ -162,6 +170,14 @@ class Optimizer:
         if others:
             run.adopt(rows[others], [table[others] for table in tables])
         self._out = [each for each in self._out if each < run.handed and not run.done]
+
+
+def _rounded_from(space: Space, asked: Floats, told: Floats) -> int | None:
+    """The nearest of the points that were asked, if it differs from the told one by no more than rounding would."""
+    if not len(asked):
+        return None
+    gaps = np.where(space.kind == REAL, np.abs(space.to_unit(asked) - space.to_unit(told)), asked != told).max(axis=1)
+    return int(gaps.argmin()) if gaps.min() <= _ROUNDING else None
 
 
 def _told(x: Any) -> None:

@@ -223,3 +223,35 @@ def test_a_bare_except_cannot_swallow_ctrl_c(vectorized):
 def test_several_values_get_a_message_that_names_the_keywords():
     with pytest.raises(InputError, match="objectives=, n_constraints="):
         metaopt.minimize(lambda x: (1.0, 2.0), BOX)
+
+
+@pytest.mark.parametrize(("algo", "slowing"), [("auto", 1), ("de:pop=80", 1), ("de:pop=80", 8)])
+def test_a_noisy_run_is_judged_within_its_time_limit(monkeypatch, tmp_path, algo, slowing):
+    seconds, rng = [0], np.random.default_rng(0)
+    monkeypatch.setattr("metaopt.engine.run.clock", lambda: seconds[0])
+
+    def takes_a_second(x):
+        seconds[0] += slowing if seconds[0] > 182 else 1
+        return bowl(x) + rng.normal()
+
+    log = tmp_path / "evals.csv"  # so that the clock is read after each call
+    result = metaopt.minimize(takes_a_second, BOX, algo, noisy=True, max_time=200, seed=1, log=log)
+    assert result.status == "time" and "luck" not in result.message and 180 < seconds[0] <= 200 + slowing
+    assert abs(result.fun - bowl(result.x)) < 2 and result.fun_stderr > 0
+
+
+def test_a_target_that_only_a_lucky_draw_reached_is_not_claimed():
+    rng = np.random.default_rng(0)
+    result = metaopt.minimize(lambda x: rng.normal(), BOX, "de", noisy=True, target=-2, max_evals=2000, seed=1)
+    assert result.fun > -1 and "only a lucky draw" in result.message
+
+
+@pytest.mark.parametrize("algo", ["auto", "cmaes"])
+def test_points_that_are_told_as_they_were_rounded_keep_the_search_going(algo):
+    optimizer = metaopt.Optimizer(BOX, algo, max_evals=300, batch=4, seed=1)
+    while not optimizer.done:
+        points = optimizer.ask(4).round(2)
+        assert len(points)
+        optimizer.tell([bowl(x) for x in points], points=points)
+    result = optimizer.result
+    assert result.fun == bowl(result.x) < 0.1 and (result.x == result.x.round(2)).all()
