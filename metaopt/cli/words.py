@@ -1,8 +1,11 @@
 """The words of a command line that click leaves: one name, and parameters of the problem."""
 
+import re
 from collections.abc import Sequence
 
 from metaopt.errors import InputError
+
+_NAMED = re.compile("[^,=]+=")
 
 
 def read_words(words: Sequence[str], repeats: bool = False) -> tuple[str | None, dict[str, str]]:
@@ -29,5 +32,7 @@ def read_words(words: Sequence[str], repeats: bool = False) -> tuple[str | None,
             raise InputError(f"--{key} needs a value")
         if key in parameters and not repeats:
             raise InputError(f"--{key} is given twice; a list is written with commas, as --{key} a,b")
+        if _NAMED.match(parameters.get(key, "")) and not _NAMED.match(value):  # it would join the list before it
+            raise InputError(f"cannot read --{key} {value}: it must begin with NAME=, and a name has no comma")
         parameters[key] = f"{parameters[key]},{value.strip()}" if key in parameters else value.strip()
     return name, parameters

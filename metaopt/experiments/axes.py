@@ -66,7 +66,7 @@ def _read_text(text: str, name: str) -> Any:
     if re.search(r"\.\d+\.\.|\.\.-?\d*\.\d", text):
         raise InputError(f"cannot read {name}={text}: write a range as LOW:HIGH or LOW:HIGH:log, and a grid as 1,2,4")
     variable = read_variable(text, name)
-    return list_items(text) if isinstance(variable, Integer) and variable.log is None else variable  # 2..5 is a grid
+    return variable if ":" in text else list_items(text)  # 2..5 is a grid, and the parameter reads its own values
 
 
 def split_list(text: str, name: str) -> list[str]:

@@ -20,7 +20,7 @@ from metaopt.core.spec import format_spec
 from metaopt.errors import InputError, unknown
 from metaopt.plugins.user_code import FileFunction, load_module, split_source
 
-_NEXT_VARIABLE = re.compile(r",(?=[^,=]*=)")
+_NEXT_VARIABLE = re.compile(r",(?=[^,=]+=)")
 
 
 class UserFile(Recipe):

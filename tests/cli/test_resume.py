@@ -277,3 +277,12 @@ def test_a_second_ctrl_c_ends_a_compiled_call_that_hangs_and_keeps_the_best(cli)
             process.kill()
     kept = json.loads(Path("job/result.json").read_text())
     assert not kept["finished"] and kept["best_value"] == kept["best"]["x0"] < 0.1
+
+
+def test_a_run_is_extended_from_within_bounds_that_a_later_release_has_narrowed(cli):
+    outcome = cli.solve("sphere --dim 2 --algo de --evals 100 --out job")
+    Path("job/result.json").write_text(json.dumps(outcome | {"best": {"x0": 1e9, "x1": 0.0}}))
+    Path("job/.metaopt-files").unlink()
+    settings = json.loads(Path("job/run.json").read_text())
+    Path("job/run.json").write_text(json.dumps(settings | {"format": 1}))
+    assert cli.solve("--resume job --evals 200")["evals"] == 200

@@ -111,3 +111,16 @@ def test_json_is_alone_on_standard_output_whoever_prints(cli):
 def test_a_worker_imports_no_numba_for_a_plain_function(cli):
     cli.write("light.py", "import sys\ndef cost(p): return float('numba' in sys.modules)")
     assert cli.solve("light.py --var a=0:1 --var b=x,y --algo random --evals 2 --timeout 60")["best_value"] == 0
+
+
+def test_options_reach_the_function_as_they_were_meant(cli):
+    cli.write("model.py", "def cost(p):\n    return float(p != dict(a=False, b=None, c='007', d='=1+1', e=True))")
+    options = "--var a=true,false --var b=None,none --var c=7,007 --var d=x,=1+1 --var e=binary"
+    assert cli.solve(f"model.py {options} --algo random")["best_value"] == 0
+    assert cli.solve(f"model.py {options} --algo random --x0 false,None,007,x,1 --evals 1")["best"]["a"] is False
+
+
+@pytest.mark.parametrize("slip", ["width,height=1:2", "depth"])
+def test_a_variable_without_a_clear_name_does_not_join_the_choice_before_it(cli, slip):
+    cli.write("model.py", "def cost(p):\n    return 0")
+    assert "must begin with NAME=" in cli.refusal(f"solve model.py --var kernel=rbf,poly --var {slip}")

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.optimize import LinearConstraint
 
 import metaopt
 from metaopt import Binary, Choice, InputError, InputWarning, Integer, Permutation, Real
@@ -236,3 +237,17 @@ def test_any_word_is_read_or_refused_plainly(word):
     except InputError:
         return
     assert name and variable.ends[0] <= variable.ends[1]
+
+
+def test_a_linear_constraint_does_not_take_the_place_of_an_option_for_its_value():
+    space = {"share": (0, 1), "size": Choice([10, 1, 3])}
+    with pytest.raises(InputError, match=r"\(size\), a Choice"):
+        metaopt.Optimizer(space, constraints=LinearConstraint([1, 1], ub=3.5))
+    half = LinearConstraint([1, 0], ub=0.5)
+    assert metaopt.maximize(lambda p: p["share"], space, "de", constraints=half, max_evals=99).fun <= 0.5
+
+
+def test_files_can_tell_coordinates_and_options_apart_in_any_process():
+    assert Choice([set("bca"), frozenset({10, 9})]).labels == ("{a, b, c}", "{10, 9}")
+    with pytest.raises(InputError, match=r"both called a\[1\]"):
+        read_space({"a": Real(0, 1, size=2), "a[1]": (0, 1)})

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.core.spaces.grammar import as_value
 from metaopt.core.spaces.space import Space
 from metaopt.errors import InputError, unknown
 
@@ -26,8 +27,8 @@ def format_x0(point: Sequence[float] | str) -> str:
     return point if isinstance(point, str) else ",".join(map(repr, point))
 
 
-def as_row(space: Space, point: Sequence[Any] | Mapping[str, Any] | str, what: str) -> Floats:
-    """From values in order, or by name as in `rate=0.1,kernel=rbf,order=2,0,1`."""
+def as_row(space: Space, point: Sequence[Any] | Mapping[str, Any] | str, what: str, clip: bool = False) -> Floats:
+    """From values in order, or by name as in `rate=0.1,kernel=rbf,order=2,0,1`. `clip` moves them into the bounds."""
     if isinstance(point, str):
         before, *named = _NAME.split(point)
         pairs = zip(named[::2], map(_words, named[1::2]), strict=True)
@@ -41,7 +42,7 @@ def as_row(space: Space, point: Sequence[Any] | Mapping[str, Any] | str, what: s
     except (ValueError, TypeError) as error:
         rule = "a number or an option for each coordinate, as 1,-2.5,rbf or rate=0.1,kernel=rbf"
         raise InputError(f"{what} takes {rule}: {error}") from None
-    return space.checked(np.array([row]), what)[0]
+    return space.checked(np.clip([row], space.lower, space.upper) if clip else np.array([row]), what)[0]
 
 
 def _words(text: str) -> list[str]:
@@ -68,5 +69,5 @@ def _number(space: Space, j: int, value: Any) -> float:
     if str(value) in choice.labels:
         return choice.labels.index(str(value))
     with suppress(ValueError, TypeError):
-        return float(replace(choice, size=None).encode(float(value))[0])
+        return float(replace(choice, size=None).encode(as_value(str(value)))[0])
     raise ValueError(f"{space.names[j]} is one of {', '.join(choice.labels):.200}, not {value!r}")

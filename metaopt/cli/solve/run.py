@@ -116,7 +116,8 @@ def _go_on(folder: Path, run: Run, log: Log | None, identity: Mapping[str, Any],
 
 def _progress(folder: Path, outcome: Mapping[str, Any], problem: Problem, logged: int) -> replay.Progress:
     points = [each["x"] for each in outcome.get("front", ())] or [outcome["best"]] * (outcome["best_value"] is not None)
-    best = [as_row(problem.space, point, str(folder / solution.RESULT)) for point in points]
+    # A later release may have narrowed a built-in problem's bounds.
+    best = [as_row(problem.space, point, str(folder / solution.RESULT), clip=True) for point in points]
     history = solution.read_history(folder)
     return replay.Progress(np.reshape(best, (-1, problem.dim)), history, outcome["evals"], logged, outcome["seconds"])
 

@@ -1,5 +1,6 @@
 """Reading the `bounds` argument: pairs, SciPy's `Bounds`, or variables alone, in a list or by name."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -80,6 +81,8 @@ def _of_variables(variables: Mapping[str, Variable], form: Form) -> tuple[Space,
     if isinstance(form, Named | Listed):
         suffixes = ([""] if v.size is None else [f"[{k}]" for k in range(v.size)] for v in variables.values())
         names = tuple(name + suffix for name, each in zip(variables, suffixes, strict=True) for suffix in each)
+        if len(set(names)) < len(names):
+            raise InputError(f"a variable and an array's element are both called {Counter(names).most_common(1)[0][0]}")
     return Space(lower, upper, kind.copy(), LOG * log, permutations, form, names), scale_open > 0
 
 

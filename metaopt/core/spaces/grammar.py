@@ -15,6 +15,7 @@ _WHOLE = re.compile(rf"([-+]?\d{{1,18}})\s*\.\.\s*([-+]?\d{{1,18}})\s*{_SCALE}",
 _RANGE = re.compile(rf"([^:,]+):([^:,]+){_SCALE}", re.IGNORECASE)
 _SIZED = re.compile(r"(binary|permutation)\s*:\s*(\d{1,18})", re.IGNORECASE)
 _NAME = re.compile(r"(.+?)\s*(?:\[(\d{1,18})\])?", re.DOTALL)
+_CONSTANTS = {"True": True, "true": True, "False": False, "false": False, "None": None}  # "none" is often a name
 
 
 def read_named(word: str) -> tuple[str, Variable]:
@@ -39,10 +40,12 @@ def _read(text: str, size: int | None) -> Variable:
         if size is not None:
             raise InputError("it has two sizes")
         return (Binary if found[1].lower() == "binary" else Permutation)(int(found[2]))
+    if text.lower() == "binary":
+        return Binary(size)
     if found := _WHOLE.fullmatch(text):
         return Integer(int(found[1]), int(found[2]), log=_is_log(found[3]), size=size)
     if found := _RANGE.fullmatch(text):
-        low, high = as_value(found[1]), as_value(found[2])
+        low, high = _as_number(found[1]), _as_number(found[2])
         if not isinstance(low, str) and not isinstance(high, str):
             return Real(low, high, log=_is_log(found[3]), size=size)
     if ":" in text:
@@ -71,6 +74,11 @@ def _is_log(word: str | None) -> bool | None:
 
 
 def as_value(item: str) -> Any:
+    """A number, a truth value or None where the item spells one. A code such as 007 stays text."""
+    return item if re.match(r"0\d", item) else _CONSTANTS.get(item, _as_number(item))
+
+
+def _as_number(item: str) -> Any:
     for kind in int, float:
         with suppress(ValueError):
             return kind(item)

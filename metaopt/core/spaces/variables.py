@@ -1,7 +1,7 @@
 """The kinds of variable. Each takes one or more coordinates of a row of numbers, and reads its value from them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from numbers import Integral
@@ -178,5 +178,7 @@ def _label(option: Any) -> str:
         return option
     if isinstance(getattr(option, "__name__", None), str):
         return option.__name__
+    if isinstance(option, Set):  # whose order changes from one process to the next
+        return f"{{{', '.join(sorted(map(_label, option)))}}}"
     text = " ".join((repr(dict(option)) if isinstance(option, Mapping) else str(option)).split())
     return type(option).__name__ if " at 0x" in text else text

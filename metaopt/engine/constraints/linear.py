@@ -13,6 +13,7 @@ from metaopt.core.population import clip, dot
 from metaopt.core.spaces.space import LINEAR, Space
 from metaopt.core.spaces.variables import REAL
 from metaopt.engine.constraints.limits import Constraint
+from metaopt.errors import InputError
 
 _MOST_WORK = 1_000_000  # for a point: sweeps x the cells of the matrix
 _MOST_SWEEPS, _PLAIN_SWEEPS = 100, 3
@@ -52,6 +53,8 @@ def read_linear(constraints: list[Constraint], space: Space) -> tuple[Matrix, Pr
     stacked = sparse.vstack([each.matrix for each in constraints], format="csr")
     stacked.sum_duplicates()  # which also sorts each row
     matrix = _compressed(stacked)
+    for j in stacked.indices[space.choice[stacked.indices] & (stacked.data != 0)][:1]:
+        raise InputError(f"a LinearConstraint cannot weigh {space.label(j)}, a Choice: use a NonlinearConstraint")
     if stacked.shape[0] * space.dim > _MOST_WORK:
         return matrix, None
     with np.errstate(all="ignore"):
