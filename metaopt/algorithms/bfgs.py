@@ -22,6 +22,7 @@ from metaopt.algorithms.operators.line_search import MOST_ROUNDS
 from metaopt.core.algorithm import Algorithm, Task, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import param
+from metaopt.core.spaces.variables import REAL
 
 _MOST_CELLS = 2_000_000  # of an array
 _COUNTERS = scalars(
@@ -55,7 +56,8 @@ class Bfgs(Algorithm):
 
     def begin(self, task: Task, point: Floats, cost: float, sampled: bool = False) -> BfgsState:
         """One descent from a point of the unit cube whose cost is known. `sampled` says that the point is random."""
-        axes, fitting = np.flatnonzero(task.space.steps == 0).astype(np.int64), _MOST_CELLS // task.dim
+        reals = (task.space.kind == REAL) & (task.space.steps == 0)  # the keys of a permutation have no slope
+        axes, fitting = np.flatnonzero(reals).astype(np.int64), _MOST_CELLS // task.dim
         memory, line_rows = min(self.memory, fitting), max(task.batch, 2)
         now = _COUNTERS.copy()
         now["phase"], now["cost"], now["sampled"], now["incumbent"] = BEGIN, cost, sampled, task.best_cost

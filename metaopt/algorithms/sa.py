@@ -65,7 +65,7 @@ class Annealing(Algorithm):
         None, "moves tried at a time; by default `batch`", low=1, high=MAX_POP, tune=(1, 10), log=True
     )
     acceptance: float = param(
-        0.01, "share of uphill moves that are accepted at first", low=1e-9, high=0.9, tune=(0.001, 0.3), log=True
+        0.02, "share of uphill moves that are accepted at first", low=1e-9, high=0.9, tune=(0.001, 0.3), log=True
     )
     final_acceptance: float = param(0.0005, "the same at the end", low=1e-9, high=0.9, tune=(1e-5, 0.01), log=True)
 
