@@ -105,9 +105,10 @@ class CompiledCalls:
         run, layout, evaluate = self.run, self.run.layout, Pinned(np.array([closure]))
         ids, rows = run.ask(allowance)
         call, records = evaluate.caller(_in_a_row, EVALUATE), np.empty((len(rows), layout.width))
-        began = thread_time()
+        timer = clock if self.workers else thread_time  # a busy machine is no reason to start threads unasked
+        began = timer()
         done = call((rows, records))
-        seconds = thread_time() - began
+        seconds = timer() - began
         if done:
             run.tell(ids[:done], [records[:done, cells] for cells in layout.cells])
         run.take_back()
