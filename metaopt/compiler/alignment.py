@@ -31,24 +31,25 @@ def packed(state: State) -> State:
         raise InputError(f"a compiled ask and tell need a NamedTuple for a state: write `class {name}(NamedTuple):`")
     loose = {id(array): array for array in _arrays(state) if type(array.base) is not _Block}
     if any(array.base is not None for array in loose.values()):
-        groups = sharing_memory(array for array in loose.values() if type(_owner(array)) is not _Block)
+        groups = _sharing_memory(array for array in loose.values() if type(_owner(array)) is not _Block)
     else:
         groups = [[array] for array in loose.values()]
     if not groups:
         return state
-    spans = [span(group) if len(group) > 1 else (0, group[0].nbytes) for group in groups]
+    spans = [_span(group) if len(group) > 1 else (0, group[0].nbytes) for group in groups]
     block = _Block(sum(high - low for low, high in spans) + (_GAP + _LINE) * (len(groups) + 1), np.uint8)
     offset, moved = -block.ctypes.data % _LINE + _GAP, {}
     for group, (low, high) in zip(groups, spans, strict=True):
+        shared = np.ndarray(high - low, np.uint8, block, offset) if len(group) > 1 else None  # their base, when stored
         for array in group:
-            place = (offset + array.ctypes.data - low, array.strides) if len(group) > 1 else (offset,)
-            moved[id(array)] = home = np.ndarray(array.shape, array.dtype, block, *place)
+            place = (block, offset) if shared is None else (shared, array.ctypes.data - low, array.strides)
+            moved[id(array)] = home = np.ndarray(array.shape, array.dtype, *place)
             home[...] = array
         offset += -((low - high) // _LINE) * _LINE + _GAP
     return _with(state, moved)
 
 
-def sharing_memory(arrays: Iterable[Any]) -> list[list[Any]]:
+def _sharing_memory(arrays: Iterable[Any]) -> list[list[Any]]:
     """The distinct arrays in groups, such that an array overlaps only those of its own group."""
     families: dict[int, dict[int, Any]] = {}
     for array in arrays:
@@ -58,13 +59,13 @@ def sharing_memory(arrays: Iterable[Any]) -> list[list[Any]]:
         first, *others = sorted(family.values(), key=byte_bounds) if len(family) > 1 else family.values()
         groups.append([first])
         for array in others:
-            if byte_bounds(array)[0] >= span(groups[-1])[1]:
+            if byte_bounds(array)[0] >= _span(groups[-1])[1]:
                 groups.append([])
             groups[-1].append(array)
     return groups
 
 
-def span(arrays: Iterable[Any]) -> tuple[int, int]:
+def _span(arrays: Iterable[Any]) -> tuple[int, int]:
     """The first address that the arrays cover, and the one after their last."""
     lows, highs = zip(*map(byte_bounds, arrays), strict=True)
     return min(lows), max(highs)

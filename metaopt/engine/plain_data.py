@@ -4,6 +4,7 @@ Reading unpickles nothing and imports no module that the file names. A class is 
 must be a NamedTuple or a dataclass, and is filled in without running its code.
 """
 
+import io
 import math
 import sys
 from collections.abc import Mapping
@@ -26,6 +27,33 @@ def _field_names(kind: Any) -> list[str] | None:
     return [each.name for each in fields(kind)] if isinstance(kind, type) and is_dataclass(kind) else None
 
 
+def _place_in_base(value: Any) -> dict[str, Any] | None:
+    """For a view of another array, where in that it lies."""
+    base = getattr(value, "base", None) if type(value) is np.ndarray else None
+    if type(base) is np.ndarray and base.flags.forc and value.dtype.kind in "biuf" and value.size:
+        return {"offset": value.ctypes.data - base.ctypes.data, "shape": value.shape, "strides": value.strides}
+    return None
+
+
+def pickled(made_from: Any, snapshot: Any) -> bytes:
+    """Two pickles in a row. The snapshot's views stay views, which NumPy would copy apart."""
+    import cloudpickle  # objectives, constraints, callbacks and choices are often lambdas
+
+    class KeepingViews(cloudpickle.Pickler):
+        keeps = False
+
+        def reducer_override(self, value: Any) -> Any:
+            if self.keeps and (place := _place_in_base(value)):
+                return np.ndarray, (place["shape"], value.dtype, value.base, place["offset"], place["strides"])
+            return super().reducer_override(value)
+
+    pickler = KeepingViews(stream := io.BytesIO())
+    pickler.dump(made_from)
+    pickler.keeps = True
+    pickler.dump(snapshot)
+    return stream.getvalue()
+
+
 class Packer:
     """Values become JSON. All but the simplest are entries in `objects`, so that what is shared stays shared."""
 
@@ -43,10 +71,9 @@ class Packer:
         return {"object": self._seen[id(value)][0]}
 
     def _describe(self, value: Any) -> dict[str, Any]:
-        kind, base = type(value), getattr(value, "base", None)
-        if kind is type(base) is np.ndarray and base.flags.forc and value.dtype.kind in "biuf" and value.size:
-            place = {"offset": value.ctypes.data - base.ctypes.data, "shape": value.shape, "strides": value.strides}
-            return {"kind": "view", "of": self.pack(base), "dtype": value.dtype.str, "place": place}
+        kind = type(value)
+        if place := _place_in_base(value):
+            return {"kind": "view", "of": self.pack(value.base), "dtype": value.dtype.str, "place": place}
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             name = f"a{len(self.arrays)}"
             self.arrays[name] = value

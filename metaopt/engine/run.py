@@ -1,5 +1,7 @@
 """One run: it hands out points by id, takes their records in any order, and knows when it is over."""
 
+import io
+import pickle
 from collections.abc import Sequence
 from itertools import filterfalse, islice
 from typing import Any
@@ -18,6 +20,7 @@ from metaopt.engine import loop, outcome
 from metaopt.engine.closing import noise
 from metaopt.engine.constraints.limits import read_constraints
 from metaopt.engine.driver import Driver
+from metaopt.engine.plain_data import pickled
 from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout
 from metaopt.engine.records.scoring import Incumbent
 from metaopt.engine.settings import Settings
@@ -62,9 +65,7 @@ class Run:
         self._began = clock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # objectives, constraints, callbacks and choices are often lambdas
-
-        return _unpickle, (cloudpickle.dumps((self.problem, self.algorithm, self.settings, self.snapshot())),)
+        return _unpickle, (pickled((self.problem, self.algorithm, self.settings), self.snapshot()),)
 
     def snapshot(self) -> list[dict[str, Any]]:
         """All that has changed since the run was made, as plain data."""
@@ -306,10 +307,8 @@ class Run:
             return True
 
 
-def _unpickle(pickled: bytes) -> Run:
-    import cloudpickle
-
-    *made_from, snapshot = cloudpickle.loads(pickled)
-    run = Run(*made_from)
-    run.restore(snapshot)
+def _unpickle(stored: bytes) -> Run:
+    load = pickle.Unpickler(io.BytesIO(stored)).load
+    run = Run(*load())
+    run.restore(load())
     return run

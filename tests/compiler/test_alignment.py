@@ -1,13 +1,16 @@
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metaopt import InputError
+from metaopt import Algorithm, InputError
 from metaopt.compiler.alignment import packed
-from metaopt.core.random import make_rng
+from metaopt.core.jit import kernel
+from metaopt.core.random import fill_uniform, make_rng
+from metaopt.testing.repeatability import resumes_from_a_checkpoint, resumes_from_a_pickle
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -40,3 +43,32 @@ def test_a_dataclass_is_refused_with_what_to_write():
 
     with pytest.raises(InputError, match=r"class Swarm\(NamedTuple\)"):
         packed(Swarm(np.zeros((2, 2))))
+
+
+class Halves(NamedTuple):
+    trial: np.ndarray
+    both: np.ndarray
+
+
+class ThroughAView(Algorithm):
+    pop: int = 5
+
+    def start(self, task, points, costs):
+        both = np.vstack([points, points])
+        return Halves(both[len(points) :], both)
+
+    @staticmethod
+    @kernel
+    def ask(s, rng, progress):
+        fill_uniform(rng, s.both)
+        return len(s.trial)
+
+    @staticmethod
+    @kernel
+    def tell(s, costs):
+        pass
+
+
+@pytest.mark.parametrize("check", [resumes_from_a_checkpoint, resumes_from_a_pickle])
+def test_a_compiled_states_views_survive_being_stored(check):
+    check(ThroughAView())
