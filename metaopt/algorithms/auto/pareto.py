@@ -66,8 +66,8 @@ def _plan(task: Task) -> list[tuple[str, Floats, int]]:
     even, steps = np.full(objectives, 1 / objectives), []
     if task.noisy:
         return []
-    if not (task.constrained or space.steps.any() or len(space.permutations)) and budget >= 20 * dim:
-        steps += [("bfgs", even, 5 * dim), ("sweep", even, min(budget // 10, 200 * dim))]
+    if not (space.steps.any() or len(space.permutations)) and budget >= 20 * dim:
+        steps += [("bfgs", even, 5 * dim)] * (not task.constrained) + [("sweep", even, min(budget // 10, 200 * dim))]
     on_equalities = (task.outputs.equality & ~task.outputs.linear).any() and not space.discrete
     spare = int(budget * (0.9 if on_equalities else 0.5))
     count = min(
