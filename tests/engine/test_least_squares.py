@@ -2,6 +2,7 @@
 
 import pickle
 import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,22 +33,23 @@ def fit(residuals=misfit, bounds=BOX, **options):
 
 @pytest.fixture
 def nist(shared):
-    script = runpy.run_path(str(shared / "baselines" / "fitting.py"))
-    fits = [script["Fit"](path) for path in script["FILES"]]
-    return [(f, [Real(*ends, log=bool(log)) for *ends, log in zip(f.low, f.high, f.log, strict=True)]) for f in fits]
+    script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fitting.py"))
+    cases = script["read_all"](shared / "data" / "nist")
+    assert len(cases) == 27
+    return cases
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_standard_errors_are_nists(nist):
-    for case, space in nist:
-        result = fit(case.residuals, space, x0=case.certified, max_evals=60)
+    for case in nist:
+        result = fit(case, case.space, x0=case.certified, max_evals=60)
         assert result.stderr == pytest.approx(case.stderr, rel=0.01), case.name
         assert not result.on_bound and not result.undetermined, case.name
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_most_of_nists_fits_need_no_start(nist):
-    solved = [fit(case.residuals, space, max_evals=1000).fun <= case.least * 1.000001 + 1e-20 for case, space in nist]
+    solved = [fit(case, case.space, max_evals=1000).fun <= case.target for case in nist]
     assert np.mean(solved) >= 0.7
 
 

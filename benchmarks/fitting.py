@@ -1,0 +1,81 @@
+"""The share of runs that reach the certified sum of squares, to six digits, of NIST's 27 nonlinear regressions.
+
+python benchmarks/fitting.py FOLDER auto lm trf --evals 200 1000
+
+FOLDER has the .dat files of NIST's Statistical Reference Datasets. No run gets a start. Each parameter's bounds
+reach a factor of ten past NIST's two starts and its certified value, on a log scale where they are positive. Every call
+of the model counts. `trf` is SciPy's `least_squares` on the same scales, restarted from random points.
+"""
+
+import argparse
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize
+
+import metaopt
+from metaopt.core.spaces.encoding import from_unit
+
+
+class Regression:
+    """One of NIST's files."""
+
+    def __init__(self, path):
+        heading, _, data = path.read_text().rpartition("Data:")
+        names, *rows = data.strip().splitlines()
+        self.name, self.known = path.stem, vars(np) | dict(zip(names.split(), np.loadtxt(rows).T, strict=True))
+        model = " ".join(re.search(r"(?ms)^ *((?:y|log\[y\]) +=.*?)\+ +e\s", heading)[1].split())
+        self.formula = compile(model.replace("[", "(").replace("]", ")").replace("=", "- (") + ")", self.name, "eval")
+        *starts, self.certified, self.stderr = np.loadtxt(re.findall(r"(?m)^ *b\d += (.*)", heading)).T
+        self.target = float(re.search(r"Sum of Squares: +(\S+)", heading)[1]) * (1 + 1e-6) + 1e-20
+        reached = np.array([each * factor for each in (*starts, self.certified) for factor in (0.1, 10)])
+        self.space = [metaopt.Real(each.min(), each.max(), log=bool(each.min() > 0)) for each in reached.T]
+
+    def __call__(self, b):
+        return eval(self.formula, self.known, {f"b{k}": value for k, value in enumerate(b, 1)})
+
+
+def read_all(folder):
+    return [Regression(path) for path in sorted(Path(folder).glob("*.dat"))]
+
+
+def ours(case, algo, evals, seed):
+    return (
+        metaopt.least_squares(case, case.space, algo, max_evals=evals, target=case.target, seed=seed).fun <= case.target
+    )
+
+
+def trf(case, evals, seed):
+    sums, rng, space = [], np.random.default_rng(seed), metaopt.Problem(case, case.space).space
+
+    def residuals(shares):
+        found = np.nan_to_num(case(from_unit(space, shares[None])[0]), nan=1e50).clip(-1e50, 1e50)
+        sums.append(found @ found)
+        return found
+
+    while len(sums) < evals and min(sums, default=np.inf) > case.target:
+        optimize.least_squares(
+            residuals, rng.random(space.dim), bounds=(0, 1), max_nfev=100, ftol=1e-10, xtol=1e-12, gtol=1e-15
+        )
+    return min(sums[:evals]) <= case.target
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder")
+    parser.add_argument("algo", nargs="*", default=["auto"])
+    parser.add_argument("--evals", type=int, nargs="+", default=[200, 1000])
+    parser.add_argument("--seeds", type=int, default=10)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    runs = [(case, seed) for case in read_all(args.folder) for seed in range(1000, 1000 + args.seeds)]
+    print("| Algorithm |", " | ".join(f"{n:,}" for n in args.evals), "|\n" + "|---" * (1 + len(args.evals)) + "|")
+    for algo in args.algo:
+        solved = [[trf(c, n, s) if algo == "trf" else ours(c, algo, n, s) for c, s in runs] for n in args.evals]
+        print(f"| `{algo}` |", " | ".join(f"{np.mean(each):.2f}" for each in solved), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
