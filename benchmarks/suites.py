@@ -8,7 +8,7 @@ mixint            BBOB with eight coordinates on grids of 2, 4, 8 and 16 values,
 noisy             BBOB plus standard normal noise. The answer is scored by its true value.
 noisy-scaled      BBOB whose error is multiplied by log-normal noise with a deviation of 0.3.
 
-The peers are `minionpy-NAME`, such as `minionpy-arrde`, and under noise `pycma-POPULATION`, which answers with its mean.
+The peers are `minionpy-NAME`, such as `minionpy-arrde`. Under noise, `pycma-POPULATION` answers with its mean.
 """
 
 import argparse
@@ -20,6 +20,7 @@ import numpy as np
 from quality import TARGETS, print_row
 
 import metaopt
+from metaopt_problems.functions.bbob import Bbob
 
 DIM = 10
 REFERENCES = {1: 0, 2: -28.4225319, 5: -36.9286, 6: -29.1661, 7: 0.5, 8: 220, 13: 15444, 14: 18000, 15: 32692}
@@ -50,8 +51,8 @@ def real_world(number: int) -> Case:
 
 def mixed_integer(number: int, instance: int) -> Case:
     """Each grid is evenly spaced within (-4, 4), and then moved to pass through the optimum."""
-    problem, count = metaopt.problem("bbob", function=number, dim=DIM, instance=instance), len(LEVELS)
-    spacing, best = 8 / (LEVELS + 1), problem.solution[:count]
+    recipe, count = Bbob(function=number, dim=DIM, instance=instance), len(LEVELS)
+    problem, spacing, best = recipe.build(), 8 / (LEVELS + 1), recipe.solution()[:count]
     first = best - spacing * np.clip(np.rint((best + 4) / spacing) - 1, 0, LEVELS - 1)
 
     def fun(points: np.ndarray) -> np.ndarray:

@@ -69,10 +69,10 @@ METHODS = {
         Method("polish", methods.polish, _unpolished, share=0.4, delay=4, once="incumbent", local=True),
         Method("ipop", methods.ipop, delay=5),
         Method("refinement", methods.refinement, _unrefined, share=0.35, delay=80, once="incumbent", local=True),
-        Method("haco-ba", methods.haco_ba, _many_optima, share=0.6, delay=20, needs=150),
+        Method("haco-ba", methods.haco_ba, _many_optima, share=0.35, delay=20, needs=150),
         Method("bfgs restart", methods.bfgs, _smooth, share=0.8, delay=25, needs=300),
         Method("sweep", methods.sweep, _valid, share=0.07, delay=50, needs=100, once="incumbent"),
-        Method("cmaes restart", methods.cmaes_restart, _rough, share=0.1, delay=450),
-        Method("lshade", methods.lshade, share=0.25, delay=1600, needs=300),
+        Method("cmaes restart", methods.cmaes_restart, _rough, share=0.2, delay=250),
+        Method("lshade", methods.lshade, share=0.25, delay=3000, needs=300),
     )
 }

@@ -58,7 +58,7 @@ def sweep(task: Task, portfolio: Portfolio) -> Stage:
 def ipop(task: Task, portfolio: Portfolio) -> Stage:
     """CMA-ES over the whole box, with a larger population each time if the budget lets that converge."""
     least, runs = default_pop(task.dim), portfolio["ipop"].runs
-    pop = max(task.affordable(int(3 * least * 2.3 ** min(runs, 20)), int(50 * math.sqrt(task.dim))), least)
+    pop = max(task.affordable(int(3 * least * 2.3 ** min(runs, 20)), int(60 * math.sqrt(task.dim))), least)
     pop = task.whole_batches(pop)
     if not task.spent:
         return Stage(Cmaes(pop=pop))
