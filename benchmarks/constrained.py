@@ -7,9 +7,6 @@ competition, an equality holds within 1e-4. g20 is left out, since no feasible p
 costs one evaluation. `slsqp` is SciPy's, from the centre and then from random points, in a box scaled to [-1, 1].
 """
 
-import argparse
-import warnings
-
 import numpy as np
 import pygmo
 from scipy import optimize
@@ -31,7 +28,9 @@ class Case:
         return value[0], np.concatenate([equal - 1e-4, unequal, -equal - 1e-4])
 
 
-def ours(case, algo, evals, seed):
+def solves(case, algo, evals, seed):
+    if algo == "slsqp":
+        return slsqp(case, evals, seed)
     options = {"n_constraints": len(case(case.upper)[1]), "max_evals": evals, "target": case.target, "seed": seed}
     return metaopt.minimize(case, np.column_stack([case.lower, case.upper]), algo, **options).status == "target"
 
@@ -57,19 +56,7 @@ def slsqp(case, evals, seed):
     return False
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("algo", nargs="*", default=["auto"])
-    parser.add_argument("--evals", type=int, nargs="+", default=[2000])
-    parser.add_argument("--seeds", type=int, default=10)
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    runs = [(Case(number), seed) for number in NUMBERS for seed in range(1000, 1000 + args.seeds)]
-    print("| Algorithm |", " | ".join(f"{n:,}" for n in args.evals), "|\n" + "|---" * (1 + len(args.evals)) + "|")
-    for algo in args.algo:
-        solved = [[slsqp(c, n, s) if algo == "slsqp" else ours(c, algo, n, s) for c, s in runs] for n in args.evals]
-        print(f"| `{algo}` |", " | ".join(f"{np.mean(each):.2f}" for each in solved), "|", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    from solved import arguments, print_shares
+
+    print_shares(arguments(__doc__, [2000]), map(Case, NUMBERS), solves)

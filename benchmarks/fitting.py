@@ -7,9 +7,7 @@ reach a factor of ten past NIST's two starts and its certified value, on a log s
 of the model counts. `trf` is SciPy's `least_squares` on the same scales, restarted from random points.
 """
 
-import argparse
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +39,9 @@ def read_all(folder):
     return [Regression(path) for path in sorted(Path(folder).glob("*.dat"))]
 
 
-def ours(case, algo, evals, seed):
+def solves(case, algo, evals, seed):
+    if algo == "trf":
+        return trf(case, evals, seed)
     return (
         metaopt.least_squares(case, case.space, algo, max_evals=evals, target=case.target, seed=seed).fun <= case.target
     )
@@ -62,20 +62,8 @@ def trf(case, evals, seed):
     return min(sums[:evals]) <= case.target
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder")
-    parser.add_argument("algo", nargs="*", default=["auto"])
-    parser.add_argument("--evals", type=int, nargs="+", default=[200, 1000])
-    parser.add_argument("--seeds", type=int, default=10)
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    runs = [(case, seed) for case in read_all(args.folder) for seed in range(1000, 1000 + args.seeds)]
-    print("| Algorithm |", " | ".join(f"{n:,}" for n in args.evals), "|\n" + "|---" * (1 + len(args.evals)) + "|")
-    for algo in args.algo:
-        solved = [[trf(c, n, s) if algo == "trf" else ours(c, algo, n, s) for c, s in runs] for n in args.evals]
-        print(f"| `{algo}` |", " | ".join(f"{np.mean(each):.2f}" for each in solved), "|", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    from solved import arguments, print_shares
+
+    args = arguments(__doc__, [200, 1000], "folder")
+    print_shares(args, read_all(args.folder), solves)

@@ -103,3 +103,20 @@ def test_the_multiplier_converges_to_that_of_the_kkt_conditions():
     while optimizer.nfev < 600:
         optimizer.tell([bowl(x) for x in optimizer.ask()])
     assert optimizer.run.driver.state.gamma == pytest.approx([1], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("fun", "limit", "rough"),
+    [
+        pytest.param(bowl, SPHERE.fun, False, id="smooth"),
+        pytest.param(lambda x: np.floor(4 * np.abs(x - 1)).sum(), SPHERE.fun, True, id="plateaus"),
+        pytest.param(bowl, lambda x: 4 * np.abs(x).max(), True, id="kinks"),
+    ],
+)
+def test_auto_turns_to_cmaes_early_only_where_its_first_descent_struggles(fun, limit, rough):
+    constraint, used = NonlinearConstraint(limit, -np.inf, 2), set()
+    optimizer = metaopt.Optimizer(BOX * 2, constraints=constraint, max_evals=1500, seed=1)
+    while not optimizer.done:
+        optimizer.tell([fun(x) for x in optimizer.ask()])
+        used.add(optimizer.run.stages.stage.algorithm.spec)
+    assert used == ({"sqp", "al-cmaes"} if rough else {"sqp"}) and optimizer.result.feasible

@@ -96,6 +96,15 @@ def test_parameters_that_the_data_leave_free_are_named():
     assert result.stderr["a"] == np.inf and result.stderr["k"] == pytest.approx(fit().stderr[1], rel=1e-4)
 
 
+def test_a_rate_whose_magnitude_the_data_leave_open_is_named():
+    """The decay is so slow that the noise hides it."""
+    result = fit(
+        lambda p: p[0] * np.exp(-p[1] * T) - 2 + 0.003 * T + 0.1 * np.cos(np.arange(30) * 2),
+        [(0, 10), Real(1e-6, 10, log=True)],
+    )
+    assert result.undetermined == ("x1",) and result.x[1] < result.stderr[1] < 1
+
+
 @pytest.mark.parametrize("algo", ["auto", "lm"])
 @pytest.mark.parametrize("lower", [2.8, -np.inf])
 def test_an_active_constraint_is_a_parameter_less(algo, lower):

@@ -117,7 +117,8 @@ def _unpolished(task: Task, portfolio: Portfolio) -> bool:
 
 
 def _neighbours_left(task: Task, portfolio: Portfolio) -> bool:
-    return portfolio["neighbour"].fruitless < 60 * np.count_nonzero(task.space.steps) and _descent_fits(task, portfolio)
+    untried = portfolio["neighbour"].fruitless < 60 * int(np.count_nonzero(task.space.steps))
+    return untried and _descent_fits(task, portfolio)
 
 
 def _unrefined(task: Task, portfolio: Portfolio) -> bool:

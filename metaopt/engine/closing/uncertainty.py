@@ -13,7 +13,7 @@ import numpy as np
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.outputs import Outputs
 from metaopt.core.spaces.encoding import from_unit
-from metaopt.core.spaces.space import Space
+from metaopt.core.spaces.space import LOG, Space
 from metaopt.core.spaces.variables import REAL
 
 MOST_PARAMETERS = 1000
@@ -30,7 +30,7 @@ class Uncertainty:
     stderr: Floats
     correlation: Floats
     on_bound: Ints
-    undetermined: Ints  # those whose standard error is wider than their bounds
+    undetermined: Ints  # those whose standard error is wider than their bounds, or on a log scale than a decade
 
     def fields(self, space: Space) -> dict[str, Any]:
         """As a `Result` holds them."""
@@ -83,7 +83,8 @@ def estimate(space: Space, layout: Outputs, points: Floats, outputs: Floats) -> 
         stderr[columns] = np.select([is_free, held], [np.inf, np.nan], deviation * lengths)
         directions, known = factor / lengths[:, None], ~(is_free | held)
         correlation[np.ix_(columns[known], columns[known])] = (directions[known] @ directions[known].T).clip(-1, 1)
-        undetermined = np.flatnonzero((stderr > 0) & (stderr >= space.upper - space.lower))
+        widest = np.where(space.scale == LOG, math.log(10) * points[0], space.upper - space.lower)
+        undetermined = np.flatnonzero((stderr > 0) & (stderr >= widest))
     return Uncertainty(stderr, correlation, columns[on_bound], undetermined)
 
 
