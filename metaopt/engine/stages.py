@@ -27,6 +27,7 @@ from metaopt.plugins import registry
 _MOST_IDLE_STAGES = 1000
 _IDLE_BEFORE_UNSEEN = 3  # stages in a row with no new point, after which the engine supplies some
 _UNSEEN_AT_ONCE = 32
+_SHORT_RUN = 5_000  # evaluations, which are then likely to be costly enough for a memory of real points to pay
 _LEAST_SEARCH_SHARE, _SEARCH_SHARE = 0.75, 0.95  # of a time limit; the rest is for the evaluations that are kept back
 _STATUS: dict[int, Status] = {
     loop.BUDGET: "budget",
@@ -61,7 +62,7 @@ class Stages:
         self.ending: Status = "running"
         self.finished = False
         self.finisher = "waits" if equalities.needs_finisher(algorithm, driver) else ""  # and later "runs"
-        if driver.space.discrete:
+        if driver.space.discrete or (algorithm.detects_noise and settings.max_evals <= _SHORT_RUN):
             driver.use_memory()
         self.set_noisy(settings.noisy)
 

@@ -255,3 +255,15 @@ def test_points_that_are_told_as_they_were_rounded_keep_the_search_going(algo):
         optimizer.tell([bowl(x) for x in points], points=points)
     result = optimizer.result
     assert result.fun == bowl(result.x) < 0.1 and (result.x == result.x.round(2)).all()
+
+
+@pytest.mark.parametrize("objectives", [1, 2])
+def test_a_short_run_of_auto_repeats_only_the_point_that_checks_for_noise(objectives):
+    calls = []
+
+    def slope(x):  # whose best points lie in the corners, where many steps are clipped to the same point
+        calls.append(tuple(x))
+        return x.sum() if objectives == 1 else (x.sum(), x[0] - x[1])
+
+    metaopt.minimize(slope, BOX, objectives=objectives, max_evals=300, seed=1)
+    assert len(calls) == 300 == len(set(calls)) + 1
