@@ -60,7 +60,7 @@ class Case:
             "constraints": {
                 "inequality": NonlinearConstraint(lambda x: numbers(x)[0], 0.7, np.inf),
                 "equality": NonlinearConstraint(lambda x: numbers(x)[0] ** 2, 1, 1),
-                "linear": LinearConstraint(np.ones(self.space.dim), ub=self.space.upper.sum() - 0.5),
+                "linear": LinearConstraint(~self.space.choice, ub=self.space.upper @ ~self.space.choice - 0.5),
             }.get(self.limit, ()),
         }
         if draw.random() < 0.4:
