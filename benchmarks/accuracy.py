@@ -1,18 +1,21 @@
 """Held-out accuracy of the effort models on nine public tables, and `auto` against its other targets.
 
-    python benchmarks/accuracy.py [means] [intervals] [time] [--model SPEC...] [--repeats R] [--seed S]
+    python benchmarks/accuracy.py [means] [more] [intervals] [time] [--model SPEC...] [--repeats R] [--seed S]
 
-`auto` was developed on these nine tables with the splits of seeds above 100.
-The tables of OTHERS were only watched for harm.
+`auto` was developed on the nine, with the splits of seeds above 100. `more` takes the CSV files in $METAOPT_DATA/more,
+whose first column is the size and whose last is `Effort`; it was developed without those of `totals.UNSEEN`.
 """
 
 import argparse
+import os
 import resource
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
+from totals import UNSEEN
 
 from metaopt_problems import effort
 from metaopt_problems.effort.comparison import compare
@@ -34,6 +37,21 @@ def means(options):
     by_table = found["sa"].unstack().loc[[*NINE, *OTHERS], nine.index]
     print("\nSA on each table")
     print(by_table.T.round(2).to_string())
+
+
+def more(options):
+    """Every column of these tables is known at the start, so all are kept."""
+    tables = {}
+    for path in sorted(Path(os.environ["METAOPT_DATA"], "more").glob("*.csv")):
+        size, *others = pd.read_csv(path, nrows=0).columns.drop(["Effort", "Date"], errors="ignore")
+        tables[path.stem] = effort.load(path, size=size, effort="Effort", keep=others)
+    models = ["auto", "ridge", "forest"]
+    found = compare(list(tables.values()), models, repeats=options.repeats, seed=options.seed, workers=options.workers)
+    sa = found["sa"].unstack().loc[[f"table {k + 1}" for k in range(len(tables))], [*models, "power-law"]]
+    sa = sa.set_axis(tables).assign(lead=lambda each: each["auto"] - each["power-law"])
+    means = {"mean": sa.mean(), "mean of the unseen": sa[sa.index.isin(UNSEEN)].mean()}
+    print("SA. Targets: auto's lead over the power law is never under -0.05, and its mean is the highest")
+    print(pd.concat([sa, pd.DataFrame(means).T]).round(3).to_string())
 
 
 def intervals(options):
@@ -70,7 +88,7 @@ def timing(options):
         print(f"{name:14}{time.process_time() - began:7.2f} CPU s{peak:7.2f} GB at most")
 
 
-PARTS = {"means": means, "intervals": intervals, "time": timing}
+PARTS = {"means": means, "more": more, "intervals": intervals, "time": timing}
 
 
 def main():
