@@ -31,6 +31,7 @@ _TILT_SPREAD = 0.16  # of the slope on COCOMO's effects that is fitted for the t
 _LEAST_NOISE = 0.01
 _SIZE_WEIGHT = 0.5  # large projects hold most of the effort and scatter less, so weight grows with the rank of size
 _LEAN = 0.02  # absolute error is flat around the median, and relative error falls below it: aim this much lower
+_TRUST_SPREAD = 0.3  # the prior, around 1, of how much of the learners' correction holds on left-out rows
 _EVEN_TRUST = 80.0  # how many projects the even blend is worth
 
 
@@ -46,7 +47,7 @@ class AutoModel(Model):
         from metaopt_problems.effort.models.auto.views import Viewer
 
         wide = wide_categories(X)
-        viewer = Viewer.learn(X.drop(columns=wide))
+        viewer = Viewer.learn(X.drop(columns=wide), y)
         view = viewer.view(X)
         frame = Frame.around(view)
         power = 1.0 + _slope(view.size, np.log(y) - _guess(view, 1.0), np.ones(len(y)), _POWER_SPREAD)
@@ -66,7 +67,9 @@ class AutoModel(Model):
         tilted = tilt * (view.rated - frame.centre[1])
         trees, left_out = forest.grow(self.trees, _splittable(view), target - tilted, smooth.weights, seed)
         share = _forest_share(target - smooth.left_out, tilted + left_out - smooth.left_out, smooth.weights)
-        return Blend(viewer, frame, level - _LEAN, power, effects, smooth.process, trees, tilt, share)
+        blended = smooth.left_out + share * (tilted + left_out - smooth.left_out)
+        trust = float(np.clip(1.0 + _slope(blended, target - blended, smooth.weights, _TRUST_SPREAD), 0.0, 1.0))
+        return Blend(viewer, frame, level - _LEAN, power, effects, smooth.process, trees, tilt, share, trust)
 
 
 def _guess(view: View, power: float) -> Floats:
@@ -127,13 +130,14 @@ class Blend(Fitted):
     forest: ExtraTrees
     tilt: float
     forest_share: float
+    trust: float  # the share of their correction that the estimate takes
 
     def predict(self, X: DataFrame) -> Floats:
         view = self.viewer.view(X)
         smooth = self.process.predict(self.frame.lines(view), self.frame.points(view))
         stepped = self.forest.predict(_splittable(view)) + self.tilt * (view.rated - self.frame.centre[1])
         guess = _guess(view, self.power) + self.level + self.effects.predict(X)
-        return np.exp(guess + smooth + self.forest_share * (stepped - smooth))
+        return np.exp(guess + self.trust * (smooth + self.forest_share * (stepped - smooth)))
 
     def describe(self) -> str:
         features = self.viewer.features

@@ -10,7 +10,6 @@ from metaopt.core.arrays import Floats
 from metaopt_problems.effort.models.preprocessing.features import Features
 from metaopt_problems.effort.tables import names
 
-_AGREEMENT = 0.5  # the least correlation of another measure of size with the size
 _LEVEL_WEIGHT = 1.4  # so that a category of two equal levels varies as much, in all, as a standardised number
 _KNOTS = 1000
 _LARGE = 0.95  # past this quantile of size, too few projects can confirm COCOMO's diseconomy of scale
@@ -31,15 +30,18 @@ class Viewer:
     knots: list[tuple[Floats, Floats]]  # of each number: values, and their ranks with a variance of 1
 
     @classmethod
-    def learn(cls, X: pd.DataFrame) -> Self:
+    def learn(cls, X: pd.DataFrame, y: Floats) -> Self:
+        """Another measure of size, or the team's own estimate, joins the average if that then tells effort better."""
         features = Features.learn(X)
-        size, measures = np.log(features.size(X)), {}
+        size, effort, measures = np.log(features.size(X)), np.log(y), {}
+        joined = [size]
         for name in np.array(features.numbers)[1:][~features.is_driver[1:]].tolist():
-            if names.size_rank(name) is not None or names.is_estimate(name):
-                measure = _logs(X[name])
-                known = ~np.isnan(measure)
-                if known.sum() > len(X) / 2 and _correlation(measure[known], size[known]) > _AGREEMENT:
-                    measures[name] = float(np.mean((measure - size)[known]))
+            is_size = names.size_rank(name) is not None or names.is_estimate(name)
+            if is_size and np.isfinite(measure := _logs(X[name])).mean() > 0.5:
+                ratio = float(np.nanmean(measure - size))
+                with_it = [*joined, measure - ratio]
+                if _correlation(np.nanmean(with_it, axis=0), effort) > _correlation(np.nanmean(joined, axis=0), effort):
+                    measures[name], joined = ratio, with_it
         numbers = features.transform(X)[:, : len(features.numbers)]
         large = float(np.exp(np.quantile(size, _LARGE)))
         return cls(features, large, measures, [_knots(column) for column in numbers.T])
