@@ -13,7 +13,7 @@ from metaopt_problems.effort.estimating.wording import Wording, input_name, perc
 from metaopt_problems.effort.validation.backtest import Backtest
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 700, 14, 180  # of a chart's frame, in a picture of 720 by 222
-_MOST_ITEMS, _MOST_INPUTS, _MOST_DOTS = 5, 6, 600
+_MOST_ITEMS, _MOST_INPUTS, _MOST_DOTS = 5, 5, 600
 
 
 def render(forecast: Forecast) -> str:

@@ -52,7 +52,8 @@ class Wording:
 
     def exact(self, value: float) -> str:
         """An effort that the user gave."""
-        return f"{value * self.scale:,.10g}" if self.scale == 1 else f"{round(value * self.scale, 2):,.10g}"
+        shown = value if self.scale == 1 else float(f"{value * self.scale:.4g}")
+        return f"{shown:,.10g}"
 
     @property
     def _size_is_effort(self) -> bool:
@@ -66,7 +67,7 @@ class Wording:
     def size_unit(self) -> str:
         unit, column = self.document["size_unit"], self.document["size_column"]
         if self._size_is_effort:
-            return f"{column} (hours)"
+            return f"hours of {column}"
         return column if unit == "other" else Units(unit).size_in_words
 
     @property

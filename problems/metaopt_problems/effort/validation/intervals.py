@@ -54,9 +54,10 @@ class Residuals:
         return estimate * np.exp(-below), estimate * np.exp(above)
 
     def quantiles(self, estimate: float, count: int, spread: Floats | None = None) -> Floats:
-        """One project's effort at evenly spaced probabilities: itself, and the ends of `count` / 2 intervals."""
+        """One project's effort at `count` evenly spaced probabilities: the ends of its intervals, around itself."""
         below, above = self._reach((np.arange(count // 2) + 0.5) / count, spread)
-        return estimate * np.exp(np.r_[-below, 0.0, above[::-1]])
+        below[-1] = above[-1] = 0.0
+        return estimate * np.exp(np.r_[-below, above[::-1]])
 
     def _reach(self, tail: Floats, spread: Floats | None) -> tuple[Floats, Floats]:
         """How far below and above the estimate, in logs, the effort lies with the chance `tail`."""

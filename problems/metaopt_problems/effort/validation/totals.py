@@ -78,7 +78,8 @@ class TrackRecord:
             draws = np.sort(self._simulate(median, expected, spread, weights, common_variance(backtest)))
         if spread is not None:
             expected = expected * _mean_size_error(spread)
-        low, high, p50, p80, p90 = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2, 0.5, 0.8, 0.9]).tolist()
+        chances = [(1 - level) / 2, (1 + level) / 2, 0.5, 0.8, 0.9]
+        low, high, p50, p80, p90 = np.quantile(draws, chances, method="hazen").tolist()
         return Total(float(expected.sum()), low, high, p50, p80, p90, level, expected, draws, backtest)
 
     def _simulate(

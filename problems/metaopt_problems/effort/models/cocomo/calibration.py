@@ -86,8 +86,8 @@ class Calibration:
         centre = np.column_stack([levels, self.pairs[:, 1]]).ravel()
         on_a = _MODE_STIFFNESS / levels**2 if len(levels) > 1 else np.zeros_like(levels)
         on_pairs = np.column_stack([on_a, np.full(len(levels), _B_STIFFNESS)]).ravel()
-        stiffness = np.r_[on_pairs, np.full(len(self.drivers), _STRENGTH_STIFFNESS)]
-        return Prior(centre, stiffness * self.shrunk * self._weights.mean() / len(self.effort))
+        scale = self.shrunk * self._weights.mean() / len(self.effort)
+        return Prior(centre, scale * on_pairs, scale * _STRENGTH_STIFFNESS)
 
     @property
     def _weights(self) -> Floats:

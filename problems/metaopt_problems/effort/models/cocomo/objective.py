@@ -23,8 +23,8 @@ from metaopt.errors import InputError
 _BLOCK = 128  # rows
 _PASS = 32  # rows in one pass of the vectorised loop; the padding up to it has no weight
 _LINE = 8  # numbers in a cache line
-_WIDEST = 32  # coordinates
-_BLOCKS, _FIRST_STRENGTH, _SHRUNK = range(3)  # the header; then the centre and the stiffness of each coordinate
+_WIDEST = 8  # the A and B of three modes, up to a cache line
+_BLOCKS, _FIRST_STRENGTH, _OF_STRENGTHS = range(3)  # the header; then the centre and the stiffness of each A and B
 _CENTRE, _STIFFNESS, _FIRST_BLOCK = _LINE, _LINE + _WIDEST, _LINE + 2 * _WIDEST
 _PASSES, _GROUP = range(2)  # a block's header; then its columns
 _OFFSET, _SIZE, _WEIGHT, _EFFECTS = (_LINE + column * _BLOCK for column in range(4))
@@ -55,11 +55,12 @@ class Terms(NamedTuple):
 class Prior(NamedTuple):
     """The shrinkage penalty: each A and B adds `stiffness * (x - centre)^2` to the loss.
 
-    A strength adds `stiffness * ((s^2 - 1) / 2 - ln s)`, which is like `(s - 1)^2` near 1 and has no bound toward 0.
+    A strength adds `of_strengths * ((s^2 - 1) / 2 - ln s)`, which is like `(s - 1)^2` near 1 and has no bound toward 0.
     """
 
     centre: Floats
     stiffness: Floats
+    of_strengths: float  # 0 turns the whole penalty off
 
 
 def compile_loss(loss: str, terms: Terms, prior: Prior, bounds: Floats) -> CompiledObjective:
@@ -83,7 +84,7 @@ def _pack(terms: Terms, prior: Prior, slots: int) -> Floats:
     length = _FIRST_BLOCK + len(blocks) * (_EFFECTS + slots * _BLOCK)
     room = np.zeros(length + _LINE)
     data = room[-room.ctypes.data // 8 % _LINE :][:length]  # from the start of a cache line
-    data[:3] = len(blocks), 2 * len(groups), len(prior.stiffness) * prior.stiffness.any()
+    data[:3] = len(blocks), 2 * len(groups), prior.of_strengths
     data[_CENTRE:][: len(prior.centre)], data[_STIFFNESS:][: len(prior.stiffness)] = prior.centre, prior.stiffness
     columns = np.column_stack([terms.offset, terms.size, terms.weight, terms.effects])
     for cells, rows in zip(data[_FIRST_BLOCK:].reshape(len(blocks), -1), blocks, strict=True):
@@ -117,15 +118,17 @@ def _kernel(loss: str, slots: int) -> Callable[[Floats, Floats, Floats], None]:
     balanced, logarithmic, counted = loss == "mbre", loss == "log", loss == "pred25"
 
     def evaluate(points: Floats, data: Floats, out: Floats) -> None:
-        first, shrunk = int(data[_FIRST_STRENGTH]), int(data[_SHRUNK])
+        first, shrunk = int(data[_FIRST_STRENGTH]), data[_OF_STRENGTHS] > 0
         for i in range(len(points)):
             penalty = 0.0
             if shrunk:
                 for j in range(first):
                     penalty += data[_STIFFNESS + j] * (points[i, j] - data[_CENTRE + j]) ** 2
-                for j in range(np.uint64(first), np.uint64(shrunk)):
-                    s = points[i, j]
-                    penalty += data[np.uint64(_STIFFNESS) + j] * (0.5 * (s * s - 1.0) - LN_2 * log2_positive(s))
+                squares, product = 0.0, 1.0  # one logarithm serves all strengths
+                for j in range(np.uint64(first), np.uint64(points.shape[1])):
+                    squares += points[i, j] ** 2 - 1.0
+                    product *= points[i, j]
+                penalty += data[_OF_STRENGTHS] * (0.5 * squares - LN_2 * log2_positive(product))
             out[i] = penalty
         for block in range(int(data[_BLOCKS])):
             cells = data[_FIRST_BLOCK + block * stride :]
