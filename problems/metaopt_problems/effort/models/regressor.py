@@ -19,8 +19,11 @@ from metaopt.plugins import registry
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Fitted
 from metaopt_problems.effort.models.inputs import as_efforts, as_inputs, like_inputs
+from metaopt_problems.effort.models.naive import BASELINES
 from metaopt_problems.effort.validation.intervals import check_level, size_spread
 from metaopt_problems.effort.validation.totals import Total
+
+_ON_SIZE_ALONE = (*BASELINES, "cocomo2", "cocomo81")  # on the made-up columns by which scikit-learn judges a score
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -140,6 +143,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         tags.input_tags.sparse = True
         tags.target_tags.positive_only = True
+        tags.regressor_tags.poor_score = self.name in _ON_SIZE_ALONE
         return tags
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
