@@ -14,6 +14,7 @@ from metaopt_problems.effort.estimating.precedents import Precedents
 from metaopt_problems.effort.estimating.reasons import explain
 from metaopt_problems.effort.models.base import Trained
 from metaopt_problems.effort.tables import NewProjects, Units
+from metaopt_problems.effort.tables.new_projects import UNSIZED
 from metaopt_problems.effort.tables.units import factor
 from metaopt_problems.effort.validation.intervals import size_spread
 from metaopt_problems.effort.validation.totals import Total
@@ -50,7 +51,8 @@ def estimate_all(
     alike = precedents.similar(range(len(first)))
     for each, drivers, similar in zip(estimates, explain(basis, first), alike, strict=False):
         each.update(drivers=drivers, similar=similar)
-    notes = [*prepared.notes, *new.notes]
+    unsized = [note for note in new.notes if note.startswith(UNSIZED)]
+    notes = [*prepared.notes, *(note for note in new.notes if note not in unsized)]
     if len(estimates) > len(first):
         notes.append(f"Drivers and similar projects are given for the first {len(first)} projects.")
     units = basis.past.layout.units
@@ -69,7 +71,13 @@ def estimate_all(
         "own_estimate": own,
         "total": _total(total, new, rate, budget and _in_unit(*budget, units.effort)),
         "estimates": estimates,
-        "warnings": [*unbeaten, *basis.warnings, *_outside(basis, estimates), *_replaced(basis, new.X)],
+        "warnings": [
+            *unbeaten,
+            *(f"The total leaves out rows that have no size. {note}" for note in unsized),
+            *basis.warnings,
+            *_outside(basis, estimates),
+            *_replaced(basis, new.X),
+        ],
         "notes": list(dict.fromkeys(notes)),
     }
     return Forecast(document, total, basis, new.X, precedents)

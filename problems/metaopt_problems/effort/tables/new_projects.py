@@ -15,7 +15,7 @@ from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.loading import missing_notes
 from metaopt_problems.effort.tables.ratings.conventions import find_convention, in_family
 from metaopt_problems.effort.tables.ratings.drivers import Drivers, find_drivers, read_rated
-from metaopt_problems.effort.tables.reading.body import skip
+from metaopt_problems.effort.tables.reading.body import NO_FIGURES, skip
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sources import Source, opened
 from metaopt_problems.effort.tables.reading.three_points import three_points
@@ -27,6 +27,7 @@ from metaopt_problems.effort.tables.table import Table, record
 from metaopt_problems.effort.tables.units import Units, factor
 
 NO_SIZE = "is empty, but every project needs a size: fill it in, or leave the row out"
+UNSIZED = (NO_FIGURES, "Skipped as zero")  # how the notes on rows without a size begin
 NOT_GIVEN = "Not given, and so taken as nominal or typical"
 
 

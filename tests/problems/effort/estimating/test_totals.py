@@ -121,3 +121,13 @@ def test_one_export_is_both_history_and_backlog(run):
     frame.to_csv("export.csv", index=False)
     document = run("estimate export.csv --data export.csv --where Status=Done --new-where Status=Open --model ridge")
     assert len(document["estimates"]) == 20 and "100 projects" in document["model"]
+
+
+@pytest.mark.parametrize("size", ["", "0"])
+def test_an_item_without_a_size_never_leaves_the_total_in_silence(run, size):
+    write_history().drop(columns="Story points").to_csv("history.csv", index=False)
+    options = "estimate backlog.csv --data history.csv --model power-law"
+    Path("backlog.csv").write_text(f"Key,Estimated hours\nA,3\nB,{size}\nC,5\nD,8\n")
+    assert any("leaves out" in each and "row 3" in each for each in run(options)["warnings"])
+    Path("backlog.csv").write_text("Key,Type,Estimated hours\nA,Bug,\nB,Bug,3\n")
+    assert "row 2" in run.refusal(options)

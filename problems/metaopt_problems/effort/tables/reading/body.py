@@ -22,6 +22,7 @@ _FOOTNOTE = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(r"#\d")
+NO_FIGURES = "Skipped as comments or notes, or for want of figures"
 _NO_PROJECTS = "it has a header, but no rows of projects"
 
 
@@ -152,7 +153,7 @@ def _skip_prose(header: Header, sheet: Sheet) -> None:
     if skipped:
         first = next(filter(None, map(cells.clean, sheet.rows[skipped[-1]])), "")
         where = rows_named([sheet.numbers[k] for k in reversed(skipped)])
-        sheet.notes.append(f"Skipped as comments or notes, or for want of figures: {where} ({quoted(first)}).")
+        sheet.notes.append(f"{NO_FIGURES}: {where} ({quoted(first)}).")
     if not kept:
         raise InputError(f"{_NO_PROJECTS}: each figure {UNCOMPUTED}" if sheet.uncomputed else _NO_PROJECTS)
     sheet.rows, sheet.numbers = [sheet.rows[k] for k in kept[::-1]], [sheet.numbers[k] for k in kept[::-1]]

@@ -31,7 +31,7 @@ class _Line:
     @cached_property
     def known(self) -> int:
         """How many cells could name the effort or the size."""
-        return sum(map(names.is_target, self.distinct))
+        return sum(map(_names_figure, self.distinct))
 
     @cached_property
     def distinct(self) -> set[str]:
@@ -41,6 +41,11 @@ class _Line:
     def wordy(self) -> bool:
         """Whether it could hold names, a few of which may be numbers."""
         return not self.numbers or (self.numbers * 3 <= len(self.texts) and self.known >= 2)
+
+
+def _names_figure(name: str) -> bool:
+    """The team's own estimate may be a backlog's only size."""
+    return names.is_target(name) or names.is_own_estimate(name)
 
 
 def _is_quantity(cell: cells.Cell) -> bool:
@@ -119,7 +124,7 @@ def _continues_header(header: _Line, line: _Line) -> bool:
         return False
     if not header.known or not all(above.values()):
         return True
-    return any(names.is_target(above[k]) and _describes_target(text) for k, text in line.texts.items())
+    return any(_names_figure(above[k]) and _describes_target(text) for k, text in line.texts.items())
 
 
 def _describes_target(text: str) -> bool:
