@@ -16,7 +16,8 @@ _FEWEST_PERIODS, _MOST_PERIODS = 5, 200
 _HALF_LIVES = (np.inf, 2000.0, 500.0)  # in rows
 _CLEAR_GAIN = 0.9  # a shorter memory must cut the squared error to this share
 _SHUFFLES = 40
-_USUAL_SPREAD, _GRID = 0.1, 500  # the prior of the shared error, and the points at which it is weighed
+_FREEDOM = 3  # of the shared error's Student's t, since the next period can be unlike any so far
+_USUAL_SPREAD, _GRID = 0.07, 500  # the prior of the shared error, and the points at which it is weighed
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +57,15 @@ class Backtest:
         return cls(starts, length, spent, forecast, half_life, error, float(shuffled))
 
 
-def common_variance(backtest: Backtest | None) -> float:
-    """Of the error, in logs, that all items of a period share: its posterior mean, given the backtest if any.
+def shared_errors(backtest: Backtest | None, count: int, random: np.random.Generator) -> Floats:
+    """Draws of the error, in logs, that all items of a period share. Its scale is itself uncertain.
 
-    Beforehand it is as likely as not that there is none, and otherwise its standard deviation is exponential.
+    Beforehand it is as likely as not that there is none, and otherwise it is exponential. A backtest weighs these.
     """
     spreads = np.r_[np.zeros(_GRID), -_USUAL_SPREAD * np.log((np.arange(_GRID) + 0.5) / _GRID)]
-    if backtest is None:
-        return float(np.mean(spreads**2))
-    variances = backtest.shuffled_error + spreads**2 + 1e-12
-    likelihood = -len(backtest.starts) / 2 * (np.log(variances) + backtest.error / variances)
-    return float(np.average(spreads**2, weights=np.exp(likelihood - likelihood.max())))
+    weights = np.ones(len(spreads))
+    if backtest:
+        variances = backtest.shuffled_error + spreads**2 + 1e-12
+        likelihood = -len(backtest.starts) / 2 * (np.log(variances) + backtest.error / variances)
+        weights = np.exp(likelihood - likelihood.max())
+    return random.choice(spreads, count, p=weights / weights.sum()) * random.standard_t(_FREEDOM, count)

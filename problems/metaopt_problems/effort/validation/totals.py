@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt_problems.effort.validation.backtest import FEWEST_ROWS, Backtest, common_variance
+from metaopt_problems.effort.validation.backtest import FEWEST_ROWS, Backtest, shared_errors
 from metaopt_problems.effort.validation.intervals import Residuals, check_level
 
 DRAWS = 20_000
@@ -21,7 +21,6 @@ _MOST_CELLS, _FEWEST_DRAWS = 4_000_000, 100  # a long backlog repeats fewer draw
 _SLOPE_SPREAD = 0.1  # the prior standard deviation of the ratio's power of the estimate
 _FEWEST_NEIGHBOURS, _NEIGHBOUR_SHARE = 30, 0.2  # the past projects of a like estimate, whose errors an item draws
 _EXTRAPOLATION_SPREAD = 0.5  # the error in logs for each factor of e by which an estimate lies outside the past ones
-_FREEDOM = 4  # of the shared error's Student's t: its variance is itself measured on few periods
 _SIZE_CORRELATION = 0.5  # assumed between the errors of two sizes, since one team judged both
 _SORTED = 0.8  # rows whose rank correlation with effort or estimate is stronger were sorted by that, and not by time
 
@@ -75,7 +74,7 @@ class TrackRecord:
         if len(median) == 1:  # its own interval holds all three errors, as they were measured
             draws = self.residuals.quantiles(median[0], DRAWS, spread)
         else:
-            draws = np.sort(self._simulate(median, expected, spread, weights, common_variance(backtest)))
+            draws = np.sort(self._simulate(median, expected, spread, weights, backtest))
         if spread is not None:
             expected = expected * _mean_size_error(spread)
         chances = [(1 - level) / 2, (1 + level) / 2, 0.5, 0.8, 0.9]
@@ -83,7 +82,7 @@ class TrackRecord:
         return Total(float(expected.sum()), low, high, p50, p80, p90, level, expected, draws, backtest)
 
     def _simulate(
-        self, median: Floats, expected: Floats, spread: Floats | None, weights: Floats, common: float
+        self, median: Floats, expected: Floats, spread: Floats | None, weights: Floats, backtest: Backtest | None
     ) -> Floats:
         """Each item draws the error of a past project with a like estimate, and then all share one more error."""
         random, past = np.random.default_rng(0), self._scaled(self.median)
@@ -99,7 +98,7 @@ class TrackRecord:
         outside = np.abs(np.log(median / median.clip(self.median.min(), self.median.max())))
         of_fit = of_ratio + (_EXTRAPOLATION_SPREAD * np.average(outside, weights=expected)) ** 2
         shared = np.sqrt(of_fit) * random.standard_t(max(len(past) - 1, 2), DRAWS)
-        shared += np.sqrt(common) * random.standard_t(_FREEDOM, DRAWS)
+        shared += shared_errors(backtest, DRAWS, random)
         if spread is not None:
             own *= _size_errors(spread, shape, random)
         return np.resize(own @ (expected / means[first]), DRAWS) * np.exp(shared.clip(-50, 50))
