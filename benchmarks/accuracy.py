@@ -3,7 +3,7 @@
     python benchmarks/accuracy.py [means] [more] [intervals] [time] [--model SPEC...] [--repeats R] [--seed S]
 
 `auto` was developed on the nine, with the splits of seeds above 100. `more` takes the CSV files in $METAOPT_DATA/more,
-whose first column is the size and whose last is `Effort`; it was developed without those of `totals.UNSEEN`.
+whose first column is the size and whose last is `Effort`; no setting was chosen on those of `totals.UNSEEN`.
 """
 
 import argparse
@@ -14,8 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
-from totals import UNSEEN
+from totals import UNSEEN, run_parts
 
 from metaopt_problems import effort
 from metaopt_problems.effort.comparison import compare
@@ -94,18 +93,11 @@ PARTS = {"means": means, "more": more, "intervals": intervals, "time": timing}
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--model", nargs="+", default=["auto", "stack-rf", "stack-rf:scaling=minmax"])
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seed", type=int, default=20)
     parser.add_argument("--workers", type=int)
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"unknown part {unknown.pop()}")
-    with threadpool_limits(1):
-        for part in options.parts or PARTS:
-            PARTS[part](options)
-            print(flush=True)
+    run_parts(parser, PARTS)
 
 
 if __name__ == "__main__":

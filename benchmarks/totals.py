@@ -97,19 +97,20 @@ def timing(options):
 PARTS = {"quarters": quarters, "backlogs": backlogs, "time": timing}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument("--tables", type=Path, default=Path(os.environ.get("METAOPT_DATA", "."), "more"))
-    parser.add_argument("--splits", type=int, default=30, help="random backlogs of each table; 2 is a quick run")
+def run_parts(parser, parts):
+    """Run those that the command line names, on one core."""
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default all")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
+    if unknown := set(options.parts) - set(parts):
         parser.error(f"unknown part {unknown.pop()}")
     with threadpool_limits(1):
-        for part in options.parts or PARTS:
-            PARTS[part](options)
+        for part in options.parts or parts:
+            parts[part](options)
             print(flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tables", type=Path, default=Path(os.environ.get("METAOPT_DATA", "."), "more"))
+    parser.add_argument("--splits", type=int, default=30, help="random backlogs of each table; 2 is a quick run")
+    run_parts(parser, PARTS)

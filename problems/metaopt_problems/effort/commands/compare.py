@@ -39,6 +39,7 @@ def compare(
     metaopt compare --data nasa93 past.xlsx --model auto stack-rf gp
     """
     from metaopt_problems.effort import comparison
+    from metaopt_problems.effort.commands.verdicts import on_deciding_projects, on_own_estimates
     from metaopt_problems.effort.validation.holdout import HOLDOUT_OPTIONS, Holdout
 
     scheme = {name: value for name in HOLDOUT_OPTIONS if (value := options.pop(name))}
@@ -49,7 +50,7 @@ def compare(
             output.inform(f"{name}: {note}")
     finished = experiment.run_plan(comparison.plan_comparison(tables, models, holdout, seed), **options)
     results = comparison.held_out_results(finished.results.rows)
-    verdicts, deciding = comparison.verdicts(results), comparison.deciding_projects(finished.results.rows, tables)
+    verdicts, deciding = on_own_estimates(results), on_deciding_projects(finished.results.rows, tables)
     if not as_json:
         for verdict in verdicts:
             output.say(f"{verdict}\n")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from metaopt_problems.effort.models.auto.effects import RandomEffects
     from metaopt_problems.effort.models.auto.forest import ExtraTrees
-    from metaopt_problems.effort.models.auto.process import GaussianProcess
+    from metaopt_problems.effort.models.auto.process import NystromProcess
     from metaopt_problems.effort.models.auto.views import View, Viewer
 
 _RATING_TRUST = 0.4  # the share of COCOMO's published effects that the guess takes
@@ -126,7 +126,7 @@ class Blend(Fitted):
     level: float
     power: float
     effects: RandomEffects
-    process: GaussianProcess
+    process: NystromProcess
     forest: ExtraTrees
     tilt: float
     forest_share: float

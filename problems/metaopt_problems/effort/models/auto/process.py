@@ -48,7 +48,7 @@ def _kernel(points: Floats, landmarks: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class GaussianProcess:
+class NystromProcess:
     basis: Nystrom
     coefficients: Floats
 
@@ -58,7 +58,7 @@ class GaussianProcess:
 
 @dataclass(frozen=True)
 class ProcessFit:
-    process: GaussianProcess
+    process: NystromProcess
     left_out: Floats  # each training row's answer from the other rows
     weights: Floats  # those given, less for outliers
 
@@ -91,7 +91,7 @@ def fit(
         before, weights = weights, given * (limit / np.maximum(surprise, limit)) ** 2
         if np.array_equal(before, weights):
             break
-    return ProcessFit(GaussianProcess(basis, coefficients), target - residuals, weights)
+    return ProcessFit(NystromProcess(basis, coefficients), target - residuals, weights)
 
 
 class _Variances:

@@ -9,7 +9,7 @@ from metaopt.core.elementary import LOG2_E
 from metaopt.core.problem import Problem
 from metaopt_problems.effort.constants import BY_MODE, DRIVERS, MODES
 from metaopt_problems.effort.models.cocomo.equation import Equation
-from metaopt_problems.effort.models.cocomo.objective import Prior, Terms, compile_loss
+from metaopt_problems.effort.models.cocomo.objective import LossTerms, Prior, compile_loss
 from metaopt_problems.effort.models.cocomo.projects import Projects
 from metaopt_problems.effort.models.cocomo.settings import Calibrating
 
@@ -75,11 +75,11 @@ class Calibration:
         scale = 1.0 if stays else float(a / np.clip(a, *_ROOMY_A))
         return A_RANGE[0] * scale, A_RANGE[1] * scale
 
-    def _terms(self) -> Terms:
+    def _terms(self) -> LossTerms:
         size, effects = np.log2(self.projects.size), self.projects.effects * LOG2_E
         actual = np.log2(self.effort * self.published.months_per_effort)
         offset = self.projects.nominal_exponent * size + effects[:, ~self.free].sum(axis=1) - actual
-        return Terms(offset, size, effects[:, self.free], self._weights / len(size), self.group_of_row)
+        return LossTerms(offset, size, effects[:, self.free], self._weights / len(size), self.group_of_row)
 
     def _prior(self) -> Prior:
         levels = self.guess[: self.pairs.size : 2]

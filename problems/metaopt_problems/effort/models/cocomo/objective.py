@@ -42,7 +42,7 @@ _EXP2 = (
 )  # Chebyshev's fit for |x| <= 1/2
 
 
-class Terms(NamedTuple):
+class LossTerms(NamedTuple):
     """For each project, the parts of z that do not depend on the point."""
 
     offset: Floats
@@ -63,13 +63,13 @@ class Prior(NamedTuple):
     of_strengths: float  # 0 turns the whole penalty off
 
 
-def compile_loss(loss: str, terms: Terms, prior: Prior, bounds: Floats) -> CompiledObjective:
+def compile_loss(loss: str, terms: LossTerms, prior: Prior, bounds: Floats) -> CompiledObjective:
     _check_range(terms, bounds)
     slots = -(-terms.effects.shape[1] // _LINE) * _LINE  # so that few kernels serve all tables
     return CompiledObjective(_kernel(loss, slots), _pack(terms, prior, slots))
 
 
-def _check_range(terms: Terms, bounds: Floats) -> None:
+def _check_range(terms: LossTerms, bounds: Floats) -> None:
     """Once for the whole box, so that the loop needs no check of its own."""
     first = len(bounds) - terms.effects.shape[1]
     level, slope = np.abs(np.log2(bounds[:first:2])).max(), bounds[1:first:2].max()
@@ -78,7 +78,7 @@ def _check_range(terms: Terms, bounds: Floats) -> None:
         raise InputError("the sizes, efforts or multipliers span too many powers of ten to be calibrated")
 
 
-def _pack(terms: Terms, prior: Prior, slots: int) -> Floats:
+def _pack(terms: LossTerms, prior: Prior, slots: int) -> Floats:
     groups = [np.flatnonzero(terms.group == group) for group in range(terms.group.max() + 1)]
     blocks = [rows[start : start + _BLOCK] for rows in groups for start in range(0, len(rows), _BLOCK)]
     length = _FIRST_BLOCK + len(blocks) * (_EFFECTS + slots * _BLOCK)
