@@ -65,9 +65,11 @@ def test_units_do_not_matter(made_up, size_unit, effort_unit):
     assert ours == pytest.approx(effort.model().fit(X, y).predict(X), rel=0.05)
 
 
-def test_another_measure_of_size_joins_the_guess_and_may_be_missing(made_up):
-    X, y = made_up(40)
-    X["function points"] = 3 * X["size"] * np.random.default_rng(0).lognormal(0, 0.2, 40)
+def test_another_measure_of_size_joins_the_guess_if_it_helps_and_may_be_missing(made_up):
+    X, y = made_up(80)
+    size, random = X["size"], np.random.default_rng(1)
+    for name, error in ("size", 0.4), ("function points", 0.4), ("estimated days", 3.0):
+        X[name] = size * random.lognormal(0, error, 80)
     model = effort.model().fit(X, y)
     assert model.describe().endswith("size and function points")
     assert log_error(model, X.assign(**{"function points": np.nan}), y) < 0.4
