@@ -22,6 +22,7 @@ from metaopt.core.objective import EVALUATE
 _ROWS, _BLOCK, _BLOCKS, _POINTS, _DIM, _RECORDS, _WIDTH, _TICK = range(8)
 _UNCLAIMED, _FINISHED, _FIRST_FAILURE = 16, 32, 48  # then each thread's first failure in the batch
 _IDLE_LOOKS = 2000  # for a new batch, before a helper sleeps
+_BUSY_LOOKS = 1_000_000  # for the last block, before the run's thread gives way and so may lose its core
 _SLEEP_SECONDS = 5e-4
 
 Worker = tuple[Ints, Ints, Handle, int]  # the board, the ticker's counter, its `EVALUATE` closure and its number
@@ -100,8 +101,11 @@ def _share(worker: Worker, points: Floats, records: Floats) -> int:
     while _work_on_a_block(worker) and load(counter, 0) == board[_TICK]:
         pass
     claimed = blocks - max(exchange(board, _UNCLAIMED, 0), 0)
+    looks = 0
     while load(board, _FINISHED) < claimed:
-        give_way()
+        looks += 1
+        if looks > _BUSY_LOOKS:
+            give_way()
     done = claimed * board[_BLOCK]
     for k in range(_FIRST_FAILURE, len(board)):
         done = min(done, board[k])

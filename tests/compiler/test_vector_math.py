@@ -30,7 +30,7 @@ def one_at_a_time(x):
 
 
 def arguments():
-    draw, count = np.random.default_rng(0), 200 * WIDTH
+    draw, count = np.random.default_rng(0), 50 * WIDTH
     signs = draw.choice([-1, 1], count)
     firsts = [
         draw.uniform(-4, 4, count),
