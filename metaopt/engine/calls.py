@@ -130,6 +130,14 @@ class Calls:
         return found, None
 
 
+def told_table(returns: Returns, values: Any, count: int) -> Floats:
+    """From a list of what a function gave for each of `count` points, or from what a vectorised one gave for all."""
+    by_point = returns != _ONE_VALUE and isinstance(values, list | tuple) and len(values) == count
+    if by_point and not (returns.n_constraints and isinstance(values[0], np.ndarray)):
+        return _table([returns.row(each) for each in values], "the objective")
+    return returns.rows(values, count)
+
+
 def _table(rows: list[Any], name: str) -> Floats:
     """A point has None if it was not evaluated, and may have a single NaN if it failed."""
     widths = {0 if row is None else len(row) for row in rows}

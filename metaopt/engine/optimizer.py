@@ -15,6 +15,7 @@ from metaopt.core.problem import Problem
 from metaopt.core.result import Result
 from metaopt.core.spaces.space import Space
 from metaopt.core.spaces.variables import REAL
+from metaopt.engine.calls import told_table
 from metaopt.engine.evaluator import calls_of
 from metaopt.engine.outcome import warn_if_unbounded
 from metaopt.engine.solve import begin_logged
@@ -145,15 +146,8 @@ class Optimizer:
         return isinstance(values, list | tuple | np.ndarray) and len(values) == 1
 
     def _tables(self, values: Any, count: int, rows: Callable[[], Floats]) -> list[Floats]:
-        run, returns = self.run, self.run.problem.returns
-        if (
-            returns.n_constraints
-            and len(values) == count
-            and all(isinstance(v, tuple | list) and len(v) == 2 for v in values)
-        ):
-            table = np.array([returns.row(pair) for pair in values])
-        else:
-            table = returns.rows(values, count)
+        run = self.run
+        table = told_table(run.problem.returns, values, count)
         return calls_of(run).beside(table, rows()).tables if run.constraints else [table]
 
     def _tell_points(self, rows: Floats, tables: list[Floats]) -> None:

@@ -267,3 +267,20 @@ def test_a_short_run_of_auto_repeats_only_the_point_that_checks_for_noise(object
 
     metaopt.minimize(slope, BOX, objectives=objectives, max_evals=300, seed=1)
     assert len(calls) == 300 == len(set(calls)) + 1
+
+
+@pytest.mark.parametrize(
+    ("outputs", "value", "fun"),
+    [
+        ({"objectives": 2}, (1, 2), [1, 2]),
+        ({"n_constraints": 2}, (3, [0, -1]), [3]),
+        ({"residuals": True}, [1, 2], [5]),
+    ],
+)
+def test_one_nan_tells_a_failure_whatever_the_outputs(outputs, value, fun, tmp_path):
+    options = {"seed": 1, "batch": 4, "log": tmp_path / "evals.csv", "resume": True, **outputs}
+    optimizer = metaopt.Optimizer(BOX, **options)
+    optimizer.tell(np.nan, points=optimizer.ask(1)[0])
+    optimizer.tell([np.nan, value], points=np.eye(4)[:2])
+    for result in optimizer.result, metaopt.Optimizer(BOX, **options).result:
+        assert result.nfev == 3 and np.ravel(result.fun).tolist() == fun
