@@ -95,6 +95,8 @@ class UserFile(Recipe):
         items = _items(self.objectives or "1")
         if len(items) == 1 and items[0].isdecimal():
             return int(items[0])
+        if {item.lower() for item in items} <= {"min", "max"}:  # directions, and not names
+            return items
         senses = {name.strip(): sense.strip() or "min" for name, _, sense in (each.partition(":") for each in items)}
         if len(senses) < len(items):
             raise InputError(f"the objectives need different names, not {self.objectives}")

@@ -124,3 +124,9 @@ def test_options_reach_the_function_as_they_were_meant(cli):
 def test_a_variable_without_a_clear_name_does_not_join_the_choice_before_it(cli, slip):
     cli.write("model.py", "def cost(p):\n    return 0")
     assert "must begin with NAME=" in cli.refusal(f"solve model.py --var kernel=rbf,poly --var {slip}")
+
+
+def test_objectives_that_are_only_directions_are_not_taken_for_names(cli):
+    cli.write("model.py", "def goals(x):\n    return x[0], x[0]")
+    outcome = cli.solve("model.py --bounds=0:1 --dim 1 --objectives min,max --algo nsga2 --evals 20")
+    assert outcome["objectives"] == {"f1": "min", "f2": "max"} and len(outcome["front"]) == 20
