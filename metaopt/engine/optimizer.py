@@ -13,16 +13,14 @@ from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Parameter
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
-from metaopt.core.spaces.space import Space
-from metaopt.core.spaces.variables import REAL
 from metaopt.engine.calls import told_table
+from metaopt.engine.costly.rounding import stand_in
 from metaopt.engine.evaluator import calls_of
 from metaopt.engine.outcome import warn_if_unbounded
 from metaopt.engine.solve import begin_logged
 from metaopt.errors import InputError
 
 _COUNT = Parameter("the number of points to ask for", int, False, 1, low=0)
-_ROUNDING = 0.01  # of a variable's range
 
 
 class Optimizer:
@@ -154,9 +152,8 @@ class Optimizer:
         run = self.run
         ids = run.find(rows)
         for k in (k for k in range(len(rows)) if k not in ids):
-            out = sorted(set(self._out) - set(ids.values()))
-            if (near := _rounded_from(run.problem.space, run.driver.generation.points[out], rows[k])) is not None:
-                ids[k], run.driver.generation.points[out[near]] = out[near], rows[k]
+            if (near := stand_in(run, rows[k], sorted(set(self._out) - set(ids.values())))) is not None:
+                ids[k] = near
         others = [k for k in range(len(rows)) if k not in ids]
         self._out = [each for each in self._out if each not in ids.values()]
         if ids:
@@ -164,14 +161,6 @@ class Optimizer:
         if others:
             run.adopt(rows[others], [table[others] for table in tables])
         self._out = [each for each in self._out if each < run.handed and not run.done]
-
-
-def _rounded_from(space: Space, asked: Floats, told: Floats) -> int | None:
-    """The nearest of the points that were asked, if it differs from the told one by no more than rounding would."""
-    if not len(asked):
-        return None
-    gaps = np.where(space.kind == REAL, np.abs(space.to_unit(asked) - space.to_unit(told)), asked != told).max(axis=1)
-    return int(gaps.argmin()) if gaps.min() <= _ROUNDING else None
 
 
 def _told(x: Any) -> None:

@@ -31,6 +31,7 @@ class Logged:
     failures: list[tuple[int, str, str]]  # the row, its status and its error
     seed: int | None  # of the run that wrote the last row
     resumed_at: int  # how many rows that run was given as points from elsewhere
+    told: bool = False  # whether all came from `Optimizer.tell`, and so may be rounded
 
 
 class Log:
@@ -169,7 +170,8 @@ class Log:
                 failures.append((k, row["status"], row["error"]))
         if rows:
             columns.problem.space.checked(points, f"the log {self.path}")
-        return Logged(points, tables, failures, seed, min(max(resumed_at, 0), len(rows)))
+        told = not any(cells[columns.header.index("seconds")] for cells in rows)
+        return Logged(points, tables, failures, seed, min(max(resumed_at, 0), len(rows)), told)
 
     def _refusal(self, why: str) -> InputError:
         return InputError(f"the log {self.path} {why}. It is left as it was")

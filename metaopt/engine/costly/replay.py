@@ -13,6 +13,7 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt.core.seeds import derive_seed
 from metaopt.engine.costly.log import Log, Logged
+from metaopt.engine.costly.rounding import stand_in
 from metaopt.engine.run import Run
 
 
@@ -75,11 +76,16 @@ def replay(run: Run, past: Logged, first: int) -> bool:
         places[(past.points[k] + 0.0).tobytes()].append(k)
     settings, elapsed, left = run.settings, run.elapsed, len(past.points) - first
     run.settings = replace(settings, callback=None, max_time=None)
-    run.take_back()
     while left and not run.done:
+        run.take_back()
         ids, rows = run.ask()
-        waiting = zip(ids, (places[row.tobytes()] for row in rows + 0.0), strict=True)
-        if not (known := {each: logged.popleft() for each, logged in waiting if logged}):
+        if past.told:  # in the order of the log, since a rounded point may equal one that was asked much later
+            row = len(past.points) - left
+            known = {each: row for each in [stand_in(run, past.points[row], ids)] if each is not None}
+        else:
+            waiting = zip(ids, (places[row.tobytes()] for row in rows + 0.0), strict=True)
+            known = {each: logged.popleft() for each, logged in waiting if logged}
+        if not known:
             break
         run.tell(list(known), [table[list(known.values())] for table in past.tables])
         left -= len(known)
