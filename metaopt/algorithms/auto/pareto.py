@@ -114,7 +114,7 @@ def _subproblem(task: Task, search: ParetoSearch) -> Task:
 def _breed(task: Task, last: Any) -> Stage:
     """From the front and, where that is too small, the last population. The next such stage has more parents."""
     objectives, contest = task.outputs.objectives, last.contest
-    pop = min(max(int(math.sqrt(task.spent * (objectives - 1))), _FIRST_POP), _MOST_POP)
+    pop = min(max(int(math.sqrt(task.spent * objectives / 4)), _FIRST_POP), _MOST_POP)
     points, outputs = task.front(pop)
     values = outputs[:, :objectives]
     is_new = ~(contest.values.T[contest.mates, None] == values).all(axis=2).any(axis=1)
