@@ -1,7 +1,8 @@
 """`auto` for several objectives. It solves a few weighted sums, and then breeds from the front that they have found.
 
 1. A short spell of breeding shows the range of each objective, by which the sums are scaled.
-2. A few steps of BFGS and a sweep along the axes try whether the even sum is smooth or separable.
+2. A few steps of BFGS and a sweep along the axes try whether the even sum is smooth or separable. While BFGS goes
+   smoothly, it also descends toward both ends of a front of two objectives.
 3. Weighted sums, the even one and the extremes first, go to `auto` for one objective, as far as the budget allows.
 4. Breeding fills in the front, its concave parts too, with a population that grows as the run goes on.
 """
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.algorithms.auto.front_breeding import FrontBreeding
-from metaopt.algorithms.bfgs import Bfgs
+from metaopt.algorithms.bfgs import Bfgs, went_smoothly
 from metaopt.algorithms.coordinate import CoordinateSearch
 from metaopt.algorithms.operators.directions import simplex_directions
 from metaopt.core.algorithm import Stage, Task
@@ -24,7 +25,7 @@ from metaopt.core.outputs import INFEASIBLE
 Scheduler = Callable[[Task, Stage | None], Stage]
 
 _FIRST_POP, _MOST_POP = 20, 200
-_MOST_SUMS = 20  # unless there are equalities, on which only the sums find points
+_MOST_SUMS, _MOST_SUMS_ON_EQUALITIES = 20, 500  # breeding finds no points on a nonlinear equality
 _LEAST_WEIGHT = 0.05  # of the other objectives together, so that an extreme point is not dominated
 _BFGS, _SWEEP = Bfgs(), CoordinateSearch()
 
@@ -50,6 +51,8 @@ def next_stage(task: Task, last: Stage | None, minimise: Scheduler) -> Stage:
     search: ParetoSearch = last.notes["search"]
     if isinstance(last.algorithm, FrontBreeding):
         search.breeding = last.state
+    elif not search.until and isinstance(last.algorithm, Bfgs) and not went_smoothly(last.state):
+        search.steps = [step for step in search.steps if step[0] != "bfgs"]
     if task.spent < search.until:
         assert search.inner is not None
         stage = search.inner = minimise(_subproblem(task, search), replace(search.inner, state=last.state))
@@ -63,20 +66,21 @@ def next_stage(task: Task, last: Stage | None, minimise: Scheduler) -> Stage:
 
 def _plan(task: Task) -> list[tuple[str, Floats, int]]:
     objectives, dim, budget, space = task.outputs.objectives, task.dim, task.budget, task.space
-    even, steps = np.full(objectives, 1 / objectives), []
     if task.noisy:
         return []
-    if not (space.steps.any() or len(space.permutations)) and budget >= 20 * dim:
-        steps += [("bfgs", even, 5 * dim)] * (not task.constrained) + [("sweep", even, min(budget // 10, 200 * dim))]
     on_equalities = (task.outputs.equality & ~task.outputs.linear).any() and not space.discrete
     spare = int(budget * (0.9 if on_equalities else 0.5))
-    count = min(
-        spare // (dim * (30 if task.constrained and not space.discrete else 120)), _MOST_SUMS * (1 + 24 * on_equalities)
-    )
-    others = simplex_directions(objectives, count - 1)
-    others = others[np.argsort(-others.max(axis=1), kind="stable")]
-    weights = [even, *((1 - _LEAST_WEIGHT) * others + _LEAST_WEIGHT * even)][:count]
-    return steps + [("auto", each, spare // len(weights)) for each in weights]
+    least = dim * (30 if task.constrained and not space.discrete else 120)  # that is of use to a sum
+    count = min(spare // least, _MOST_SUMS_ON_EQUALITIES if on_equalities else _MOST_SUMS)
+    even, others = np.full(objectives, 1 / objectives), simplex_directions(objectives, count - 1)
+    others = (1 - _LEAST_WEIGHT) * others[np.argsort(-others.max(axis=1), kind="stable")] + _LEAST_WEIGHT * even
+    sums = [even, *others][:count]
+    opening = []
+    if not (space.steps.any() or len(space.permutations)) and budget >= 20 * dim:
+        ends = others[:2] if objectives == 2 else []  # a surface's corners hold too little of its volume
+        descents = [("bfgs", each, 5 * dim) for each in (even, *ends) if not task.constrained]
+        opening = [*descents[:1], ("sweep", even, 100 * dim if budget >= 500 * dim else budget // 15), *descents[1:]]
+    return opening + [("auto", each, spare // len(sums)) for each in sums]
 
 
 def _begin_sum(task: Task, search: ParetoSearch, minimise: Scheduler) -> Stage:
