@@ -1,5 +1,6 @@
 """One run's Pareto front, as a table and as a picture."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from metaopt.reports.plots import COLOURS
 from metaopt.reports.solution_plot import shortened
 
 _BETTER = {"min": "lower is better", "max": "higher is better"}
+_LETTERS_ACROSS = 75  # that the names of the objectives share
 
 
 def front_columns(problem: Problem, result: Result) -> dict[str, Any]:
@@ -41,7 +43,7 @@ def draw_front(result: Result, spec: str, axes: Any) -> None:
         for k in places:
             for height, row, side in (-0.03, signed[:, k].argmin(), "top"), (1.03, signed[:, k].argmax(), "bottom"):
                 axes.text(k, height, f"{values[row, k]:.3g}", ha="center", va=side, fontsize=8)
-        axes.set_xticks(places, names, rotation=45 * (sum(map(len, names)) > 60))
+        axes.set_xticks(places, [fill(name, _LETTERS_ACROSS // len(names), max_lines=4) for name in names])
         axes.set_yticks([0, 1], ["best", "worst"])
         axes.set(ylim=(-0.12, 1.12), xlim=(-0.25, len(names) - 0.75))
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1))
