@@ -10,8 +10,9 @@ Departures:
   distribution, whose shape is learned more slowly. No point is evaluated more than twice.
 - From then on the means are averaged (Polyak and Juditsky 1992). That average is a candidate for the answer, and
   so is the same point with the coordinates that are near a bound put on it.
-- The population is the largest that the budget lets converge. Mirrored pairs shorten the step size's path even where
-  ranks are random, which would shrink the steps under noise, so the path's expected length allows for them.
+- The population is as large as the budget lets converge, up to ten times the tutorial's.
+- Mirrored pairs shorten the step size's path even where ranks are random, which would shrink the steps under noise.
+  So the path's expected length allows for them.
 """
 
 import math
@@ -50,7 +51,8 @@ class UhCmaesState(NamedTuple):
 def ask(s: UhCmaesState, rng: Rng, progress: float) -> int:
     now, search = s.now, s.search
     rows = cmaes_steps.ask(search, rng, progress)
-    now.handling |= progress > _EARLIEST and search.now.stagnant >= _STAGNATION
+    late = progress > _EARLIEST or search.now.generation > 10 * len(s.average) + 100  # the budget may be a time
+    now.handling |= late and search.now.stagnant >= _STAGNATION
     for i in range(rows):
         source = i - now.repeats if now.handling and now.repeats <= i < 2 * now.repeats else i
         copy_row(s.trial[i], search.trial[source])
@@ -113,7 +115,7 @@ class UhCmaes(Algorithm):
     tell = tell
 
     def sample_size(self, task: Task) -> int:
-        affordable = task.affordable(200 * task.dim, int(75 * math.sqrt(task.dim)))
+        affordable = task.affordable(10 * default_pop(task.dim), int(75 * math.sqrt(task.dim)))
         return self.pop or task.whole_batches(max(affordable, default_pop(task.dim) + 4))
 
     def start(self, task: Task, points: Floats, costs: Floats) -> UhCmaesState:
