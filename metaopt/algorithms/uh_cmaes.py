@@ -131,5 +131,5 @@ class UhCmaes(Algorithm):
     def candidates(self, stage: Stage) -> list[Floats]:
         average, search = stage.state.average, stage.state.search
         deviations = search.trial.std(axis=0)
-        near_bound = np.minimum(average, 1 - average) < 2 * deviations
+        near_bound = np.minimum(average, 1 - average) < np.maximum(2 * deviations, 0.01)
         return [average, np.where(near_bound, average.round(), average)][: 1 + near_bound.any()]
