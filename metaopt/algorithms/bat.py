@@ -6,7 +6,7 @@ walks around the best point as far as the swarm is loud. An accepted move makes 
 Departures from the paper:
 - The velocity is drawn toward the best point, and a bat accepts what beats its own value, both as in Yang's code.
   The printed sign repels.
-- The walk is measured in widths of the box, times `walk`.
+- The walk is measured as a share of each range, times `walk`.
 - The whole swarm moves before the best point is updated.
 """
 
@@ -81,7 +81,9 @@ class Bat(Algorithm):
     pulse_growth: float = param(0.9, "how fast the pulse rate rises, gamma", low=0, high=100, tune=(0.01, 1), log=True)
     min_frequency: float = param(0.0, "lowest frequency, fmin", low=0, high=100)
     max_frequency: float = param(2.0, "highest frequency, fmax", low=0, high=100, tune=(0.1, 2))
-    walk: float = param(0.3, "reach of a walk at loudness 1, in box widths", low=0, high=10, tune=(0.01, 1), log=True)
+    walk: float = param(
+        0.3, "reach of a walk at loudness 1, as a share of each range", low=0, high=10, tune=(0.01, 1), log=True
+    )
 
     ask = ask
     tell = tell

@@ -4,7 +4,7 @@ Storn and Price (1997), "Differential evolution: a simple and efficient heuristi
 continuous spaces". With a, b and c three other members, the mutant is x_a + F (x_b - x_c). Binomial crossover of the
 mutant with the parent gives the trial, which replaces its parent, after the generation, if it is no worse.
 
-Choices that the paper leaves open: a coordinate that leaves the box goes midway between the parent and the bound,
+Choices that the paper leaves open: a coordinate that leaves its range goes midway between the parent and the bound,
 and the default population of 10 for each coordinate shrinks to what the budget can evolve.
 """
 

@@ -8,7 +8,7 @@ and all are evaluated once a generation, which takes pop^2 steps. With r the dis
     x = x + beta (x_j - x) + alpha (U - 1/2)
 
 Departures:
-- Distance is measured in the unit cube, so that attraction does not vanish in a wide box.
+- Distance is measured in the unit cube, so that attraction does not vanish within wide bounds.
 - The noise fades with the evaluations spent, since there is no limit on iterations.
 - Fireflies that tie for brightest, but for the first, take a random step. Otherwise a plateau would stop them all.
 """
@@ -80,7 +80,7 @@ class Firefly(Algorithm):
 
     pop: int = param(20, "fireflies", low=2, high=10_000, tune=(10, 100), log=True)
     noise: float = param(
-        0.5, "first size of the random step in box widths, alpha", low=0, high=10, tune=(0.05, 1), log=True
+        0.5, "first size of the random step as a share of each range, alpha", low=0, high=10, tune=(0.05, 1), log=True
     )
     fade: float = param(
         1e-4 / 0.9, "share of the noise left at the end", low=1e-30, high=1, tune=(1e-8, 0.01), log=True

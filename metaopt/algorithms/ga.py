@@ -7,7 +7,7 @@ those swap children.
 Bits and choices get uniform crossover, and mutate by a flip or to any other option. Permutations get order crossover
 (Davis 1985), and mutate by the reversal of a stretch. A whole number mutates by at least 1.
 
-Departure: children are clipped to the box, where Deb's code truncates the two distributions.
+Departure: children are clipped to the bounds, where Deb's code truncates the two distributions.
 """
 
 from typing import NamedTuple

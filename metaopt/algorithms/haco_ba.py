@@ -15,7 +15,7 @@ random indices. In each generation a bat x flies with probability r, and otherwi
     (4) ant's sample   e = A (S_a - S_b + S_c - S_d) / 2, which is correlated as the archive is
     (5) flight         y = x + f (g - x) + 2 inertia U v + e, with midpoint repair
     (6) local search   y = x, but for one coordinate y_j = x_aj + Z (x_bj - x_cj), from three bats;
-                       y_j = U with probability 0.08, or if it left the box
+                       y_j = U with probability 0.08, or if it left its range
     (7) acceptance     x = y if y is better
     (8) velocity       v = v / 2 + the change in m
     (9) archive        S = the best k of S, the flights, and the local moves that were accepted

@@ -12,7 +12,7 @@ coordinates. We keep the rules: expect high precision only if the optimum lies t
 
 Departures: E falls with the evaluations spent, and every evaluation counts, the dives too. A known cost is not
 evaluated again. The hawks move together, so the mean and a random hawk are those from before the generation. A dive is
-clipped to the box before it is judged.
+clipped to the bounds before it is judged.
 """
 
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ class HawksState(NamedTuple):
     missed: Ints  # the hawks whose dives failed: `now.misses` of them
     flights: Floats  # scratch for a few rows, so that short ones are vectorised too
     origin: Floats  # of the problem's coordinates, seen from the unit cube
-    unit: Floats  # one of the problem's units, as a share of the box
+    unit: Floats  # one of the problem's units, as a share of its range
     now: Any
 
 

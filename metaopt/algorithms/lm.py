@@ -27,7 +27,9 @@ from metaopt.core.parameters import param
 class LevenbergMarquardt(RestartedDescent):
     """Levenberg-Marquardt on finite differences (Moré 1978), restarted. For residuals, as in `least_squares`."""
 
-    radius: float = param(0.1, "first trust region as a share of the box", low=1e-6, high=1, tune=(0.01, 1), log=True)
+    radius: float = param(
+        0.1, "first trust region as a share of each range", low=1e-6, high=1, tune=(0.01, 1), log=True
+    )
 
     solves = ("residuals",)
 

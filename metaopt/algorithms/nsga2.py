@@ -4,7 +4,7 @@ Deb, Pratap, Agarwal and Meyarivan (2002), "A fast and elitist multiobjective ge
 children are sorted into fronts. The best fronts survive, and of the last one the least crowded points. Parents are
 chosen by binary tournament in the same order, which is the paper's crowded comparison.
 
-Departure: children are clipped to the box, as in `ga`.
+Departure: children are clipped to the bounds, as in `ga`.
 """
 
 from typing import NamedTuple

@@ -4,7 +4,7 @@ Deb and Jain (2014), "An evolutionary many-objective optimization algorithm usin
 sorting approach, part I". The best fronts survive. Of the last one, those points do whose directions have the fewest.
 
 Departures:
-- Children are clipped to the box, as in `ga`.
+- Children are clipped to the bounds, as in `ga`.
 - Where the extreme points span no usable plane, the worst values of the first front are the intercepts.
 - Of two infeasible parents the nearer mates, as in part II. Parents are otherwise chosen at random.
 """

@@ -9,7 +9,7 @@ coordinate, all particles move, and then all learn:
 
 Choices that the paper leaves open:
 - A particle follows the best of its `neighbours` on a ring.
-- Its speed is capped at half the box, and starts as half the way to another particle.
+- Its speed is capped at half of each range, and starts as half the way to another particle.
 - At a bound it stops and turns back at half its speed, as in SPSO-2011.
 """
 
@@ -25,7 +25,7 @@ from metaopt.core.parameters import param
 from metaopt.core.population import clip, copy_row
 from metaopt.core.random import Rng, only_uniforms, shuffle
 
-MAX_SPEED = 0.5  # in widths of the box
+MAX_SPEED = 0.5  # as a share of each range
 REBOUND = -0.5  # multiplies the velocity at a bound
 
 

@@ -20,10 +20,10 @@ from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row, dot
 
 _ROUNDING = 2e-16
-_FIRST_STEP = 0.5  # of the box
+_FIRST_STEP = 0.5  # of the range
 _ARMIJO = 0.1  # of the foreseen gain, which a step must bring
 _HOPELESS = 1e-3  # of the way to the incumbent, gained by a step
-_NEAR = 1e-9  # of the box: a violation this small may be rounding
+_NEAR = 1e-9  # of the range: a violation this small may be rounding
 
 
 class SqpState(NamedTuple):

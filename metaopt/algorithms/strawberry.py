@@ -7,7 +7,7 @@ by roulette. The steps keep their lengths, which caps the precision at a fractio
     root = x + d_root (U - 1/2)        runner = x + d_runner (U - 1/2)        fitness = 1 / f if f > 0, else |f|
 
 We could read only the paper's abstract: the rule follows the common description of it, and the defaults are ours.
-Steps are measured in widths of the box. The roulette reads the values themselves, so adding a constant to the
+Steps are measured as a share of each range. The roulette reads the values themselves, so adding a constant to the
 objective changes the run.
 """
 
@@ -61,8 +61,10 @@ class Strawberry(Algorithm):
     """The strawberry plant algorithm (Merrikh-Bayat 2014): roots nearby, runners far away."""
 
     pop: int = population(10, "mother plants; a generation evaluates twice as many points", low=1)
-    root: float = param(0.02, "length of a root in box widths, d_root", low=0, high=2, tune=(0.001, 0.1), log=True)
-    runner: float = param(1.0, "length of a runner in box widths, d_runner", low=0, high=2, tune=(0.1, 2))
+    root: float = param(
+        0.02, "length of a root as a share of each range, d_root", low=0, high=2, tune=(0.001, 0.1), log=True
+    )
+    runner: float = param(1.0, "length of a runner as a share of each range, d_runner", low=0, high=2, tune=(0.1, 2))
 
     ask = ask
     tell = tell

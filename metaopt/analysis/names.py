@@ -19,6 +19,7 @@ def split(name: str) -> tuple[str, dict[str, str]]:
 
 
 def without(name: str, keys: Collection[str]) -> str:
+    """A spec with some of its settings left out."""
     stem, settings = split(name)
     return format_spec(stem, {key: value for key, value in settings.items() if key not in keys})
 

@@ -38,6 +38,8 @@ def rank_rows(values: Floats) -> Floats:
 
 
 class Friedman(NamedTuple):
+    """The result of Friedman's test."""
+
     statistic: float
     p: float
 

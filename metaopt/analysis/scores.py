@@ -162,4 +162,5 @@ def summarise(runs: pd.DataFrame, average: str) -> pd.DataFrame:
 
 
 def held_out_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns of held-out metrics that have any value."""
     return [name for name in frame.columns if name.startswith(HELD_OUT) and frame[name].notna().any()]

@@ -25,6 +25,8 @@ _MOST_RANKED = 15
 
 
 class Finished(NamedTuple):
+    """An experiment's folder, its runs, and what its report concluded."""
+
     folder: Path
     results: Results
     summary: Summary
@@ -52,6 +54,8 @@ def user_path(text: str) -> Path:
 
 
 def with_options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator for several of click's options, which keep their order in the help."""
+
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -81,6 +85,7 @@ runner_options = with_options(
 
 
 def optimization_options(runs: int) -> Callable[[Any], Any]:
+    """The options that `bench` and `sweep` share. `runs` is the default of `--runs`."""
     return with_options(
         click.option("--algo", "algos", multiple=True, metavar="SPEC...", help="Algorithms, such as pso de:pop=30."),
         click.option(

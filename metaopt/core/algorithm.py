@@ -73,7 +73,7 @@ class Task:
 
 @dataclass
 class Stage:
-    """One algorithm's turn. It ends when `ask` returns 0, or with the generation that uses up `evals`."""
+    """One algorithm's part of a run. It ends when `ask` returns 0, or with the generation that uses up `evals`."""
 
     algorithm: Algorithm
     state: Any = None  # to go on from; if None, the driver draws a sample and calls `start`

@@ -1,6 +1,5 @@
 """Checking what a Python function returns. No numba here, so that worker processes start quickly."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +7,6 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
-
-Batch = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)

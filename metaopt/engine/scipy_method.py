@@ -34,7 +34,7 @@ def scipy_method(
     from scipy.optimize import OptimizeResult
 
     if bounds is None:
-        raise InputError("metaopt searches a box: give scipy.optimize.minimize finite bounds")
+        raise InputError("metaopt searches within bounds: give scipy.optimize.minimize finite bounds")
     options = {name: value for name, value in options.items() if name not in _UNUSED}
     for name in options.keys() - _OPTIONS:
         raise unknown("option", name, _OPTIONS)

@@ -213,8 +213,8 @@ def _as_problem(fun: Any, **given: Any) -> Problem:
     changed = replace(fun, **changes, optimum=None) if changes else fun
     if changed.dim != fun.dim:
         raise InputError(f"the problem has {fun.dim} coordinates, but the bounds given have {changed.dim}")
-    if "bounds" in changes and isinstance(fun.fun, CompiledObjective):  # its kernel may rely on its own box
-        fun.space.checked(np.array([changed.lower, changed.upper]), "the new box")
+    if "bounds" in changes and isinstance(fun.fun, CompiledObjective):  # its kernel may rely on its own bounds
+        fun.space.checked(np.array([changed.lower, changed.upper]), "a corner of the new bounds")
     return changed
 
 

@@ -70,6 +70,7 @@ def _read_text(text: str, name: str) -> Any:
 
 
 def split_list(text: str, name: str) -> list[str]:
+    """The items between commas, of which there must be at least one. `name` is for the message."""
     items = [item.strip() for item in text.split(",") if item.strip()]
     if not items:
         raise InputError(f"{name} has no values; write them like {name}=20,40,80")
@@ -95,6 +96,7 @@ def _range(parameter: Parameter, given: Mapping[str, Any]) -> Axis:
 
 
 def count_settings(axes: Iterable[Axis], samples: int) -> int:
+    """How many settings `settings` would give, without making them."""
     sizes = [len(axis.options) if isinstance(axis, Choice) else None for axis in axes]
     return math.prod(size for size in sizes if size is not None) * (samples if None in sizes else 1)
 

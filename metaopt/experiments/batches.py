@@ -14,6 +14,8 @@ from metaopt.parallel.pool import Pool
 
 
 class Delivery(NamedTuple):
+    """What a worker sends back for a batch."""
+
     outcomes: list[Outcome]  # of the batch's first runs; the others were not started
     pace: float  # seconds that a run took, compilation aside
 

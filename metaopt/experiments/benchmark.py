@@ -119,6 +119,7 @@ def _design(algos: Sequence[Configuration], kinds: set[str]) -> Design:
 
 
 def competitor(algo: Configuration, settings: Settings) -> Key:
+    """The key under which an algorithm's runs are stored."""
     return Key(algo.key, algo.label, settings=settings(algo, False), code=algo.code if algo.is_users else "")
 
 

@@ -85,6 +85,8 @@ class ExperimentTask:
 
 
 class PlannedRun(NamedTuple):
+    """One of a task's runs, numbered from 1, with its seed."""
+
     task: ExperimentTask
     number: int
     seed: int
@@ -150,4 +152,5 @@ def check_size(tasks: int, runs: int = 1) -> None:
 
 
 def digest(contents: bytes) -> str:
+    """A short hash, for a plan's terms and the name of its folder."""
     return hashlib.sha256(contents).hexdigest()[:16]

@@ -29,6 +29,7 @@ def read_plan(path: Path) -> dict[str, Any]:
 
 
 def parse_plan(text: str) -> dict[str, Any]:
+    """The keywords of an experiment, from the text of a TOML plan."""
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -40,6 +40,8 @@ def _built(portable: PortableProblem, thread: int) -> tuple[Problem, Any]:
 
 @dataclass(frozen=True)
 class PortableRecipe(PortableProblem):
+    """A recipe with the contents of its files, from which a worker builds the problem."""
+
     recipe: Recipe
     digest: str  # of the contents, if there are any
     contents: dict[str, bytes] = field(compare=False, repr=False)
@@ -88,6 +90,8 @@ class PortableObject(PortableProblem):
 
 @dataclass(frozen=True)
 class PickledProblem(PortableProblem):
+    """A `Problem` that was made in Python, and so has no recipe."""
+
     pickled: bytes
 
     def build(self) -> tuple[Problem, Any]:

@@ -55,6 +55,8 @@ WHERE stage = '{MAIN}' AND error = '' AND cases.role = 'case' AND cases.key = ? 
 
 
 class Store:
+    """The open database of an experiment's folder."""
+
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self.database = folder, database
         check_format(folder / FILE, database.execute("PRAGMA user_version").fetchone()[0], FORMAT)
@@ -152,6 +154,7 @@ def _pack(outcome: Outcome) -> tuple[str, str, bytes, int]:
 
 
 def unpack_history(packed: bytes) -> Floats:
+    """Rows of the evaluations and the best value so far, from their stored bytes."""
     return np.frombuffer(packed, "<f8").reshape(-1, 2)
 
 

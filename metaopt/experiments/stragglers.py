@@ -15,6 +15,7 @@ _LOOK_SECONDS = 0.5
 
 
 def may_hang(run: PlannedRun) -> bool:
+    """Whether nothing is known of a run's time, as with a user's own code."""
     return math.isinf(run.task.likely_seconds())
 
 

@@ -17,11 +17,13 @@ _DATE_FIELDS |= {java: f"%{own}" for java, own in zip("yYMdDHhmsSaEzZX", "YYmddH
 
 
 def is_arff(lines: list[str]) -> bool:
+    """Whether the first line that is no comment is a declaration of ARFF."""
     first = next((line for line in map(str.strip, lines) if line and line[0] != "%"), "")
     return first.lower().startswith(("@relation", "@attribute"))
 
 
 def read_arff(lines: list[str]) -> tuple[Header, Sheet]:
+    """The declared columns and the rows of data."""
     header, sheet = Header([], []), Sheet(separator=",")
     in_data, formats = False, dict[int, str]()
     for number, line in enumerate(map(str.strip, lines), 1):

@@ -27,6 +27,7 @@ def inform(text: str) -> None:
 
 
 def warn(text: str) -> None:
+    """Print a warning on standard error."""
     inform(f"Warning: {text}")
 
 

@@ -20,6 +20,8 @@ Row = Sequence[Any]
 
 @dataclass
 class Sheet:
+    """The rows of a file or a worksheet, before any of them is taken for the header."""
+
     rows: list[Row] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)  # of the rows, as an editor or a spreadsheet shows them
     separator: str | None = None  # of a text file
@@ -30,6 +32,8 @@ class Sheet:
 
 @dataclass
 class Header:
+    """What a file says about each of its columns."""
+
     names: list[str]  # empty where a column has none
     hints: list[str]  # other text about each column, which may give its unit
     declared: dict[int, str] = field(default_factory=dict)  # "number" or "category", where the source has types
@@ -47,6 +51,7 @@ def check_extent(rows: int, columns: int = 1) -> None:
 
 
 def read_lines(content: bytes, notes: list[str]) -> list[str]:
+    """The lines of a text file. An encoding other than Unicode is named in `notes`."""
     text, encoding = decode(content)
     if _MARKUP.match(text[:1000]):
         raise InputError("the file holds JSON, HTML or XML: save it as CSV or xlsx")
@@ -59,6 +64,7 @@ def read_lines(content: bytes, notes: list[str]) -> list[str]:
 
 
 def read_delimited(lines: list[str], separator: str) -> Sheet:
+    """The rows of CSV with a known separator, refused past the limits on a table's size."""
     sheet = Sheet(separator=separator)
     for number, row in read_rows(lines, separator):
         check_extent(len(sheet.rows), len(row))
@@ -68,5 +74,6 @@ def read_delimited(lines: list[str], separator: str) -> Sheet:
 
 
 def quoted(cell: object) -> str:
+    """A cell as a message shows it: in quotes, and cut short."""
     text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
     return repr(text if len(text) <= 40 else text[:37] + "...")

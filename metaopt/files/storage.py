@@ -69,6 +69,7 @@ def our_version() -> str:
 
 
 def check_format(path: Path, found: object, newest: int) -> None:
+    """Refuse a file whose format version is missing, or newer than this release reads."""
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{path} is damaged, or was not written by metaopt: it has no format version")
     if found > newest:

@@ -23,6 +23,7 @@ _LARGEST_AREA = 2.5 * MAX_CELLS  # the reader fills in every cell up to the fart
 
 
 def is_workbook(content: bytes) -> bool:
+    """Whether a file begins as a spreadsheet's does."""
     return content.startswith(_WORKBOOKS)
 
 

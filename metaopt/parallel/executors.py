@@ -17,6 +17,8 @@ _held: dict[int, tuple[bytes, Any]] = {}  # where the calls run: each thread's l
 
 
 class Terms(NamedTuple):
+    """What goes with each call: which job it belongs to, and how it is to be made."""
+
     key: bytes
     version: str
     timeout: float | None

@@ -16,6 +16,7 @@ class NotPortable(InputError):
 
 
 def pack(work: Any) -> bytes:
+    """Pickle it, lambdas and closures too, or raise `NotPortable`."""
     try:
         return cloudpickle.dumps(work)
     except Exception as error:
@@ -23,12 +24,14 @@ def pack(work: Any) -> bytes:
 
 
 def can_travel(work: Any) -> bool:
+    """Whether it can be sent to another process."""
     with suppress(NotPortable):
         return bool(pack(work))
     return False
 
 
 def load(packed: bytes) -> Any:
+    """The inverse of `pack`."""
     try:
         return pickle.loads(packed)
     except Exception as error:
@@ -48,6 +51,7 @@ def answer(call: Callable[[], Any]) -> bytes:
 
 
 def read_answer(packed: bytes) -> Any:
+    """Return what the call behind `answer` returned, or raise what it raised."""
     value, error = pickle.loads(packed)
     if error is not None:
         raise error

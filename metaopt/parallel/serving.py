@@ -32,6 +32,7 @@ def serve(pipe: Any, lifeline: Any, timed: bool) -> None:
 
 
 def call_packed(function: Any, arguments: bytes) -> Any:
+    """Call a function with a packed tuple of arguments."""
     return function(*load(arguments))
 
 

@@ -5,6 +5,7 @@ from metaopt.reports.words import capital, counted, listed
 
 
 def caveats(ranked: Ranking) -> list[str]:
+    """The notes that a reader needs beside the ranking, such as on failed runs."""
     design, cells, runs = ranked.design, ranked.cells, ranked.runs
     run, case, competitor = design.run.noun, design.case.noun, design.competitor.noun
     notes = list(ranked.results.notes)

@@ -34,6 +34,7 @@ _WRAPPED = re.compile(r"^(?:np\.float\d+|array)?[(\[]+\s*(.*?)\s*[)\]]+$")  # as
 
 
 def letters(heading: str) -> str:
+    """A heading's letters alone, in lower case, by which its spellings are matched."""
     return re.sub(r"[^a-z]", "", heading.lower())
 
 

@@ -27,6 +27,8 @@ from metaopt.reports.words import counted
 
 @dataclass(frozen=True)
 class Summary:
+    """What a report found, for a command or a program to show."""
+
     ranking: list[dict[str, Any]]  # best first
     conclusion: str
     notes: list[str]

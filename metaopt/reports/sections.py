@@ -29,6 +29,8 @@ _OPEN_TABLES, _OPEN_ROWS = 4, 32  # a section with more starts folded
 
 @dataclass
 class Section:
+    """A titled part of the report's page."""
+
     name: str  # of its anchor and its table files
     title: str
     tables: list[TextTable] = field(default_factory=list)

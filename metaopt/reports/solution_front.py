@@ -9,7 +9,8 @@ from metaopt.core.problem import Problem
 from metaopt.core.result import Result
 from metaopt.files.messages import printable
 from metaopt.reports.plots import COLOURS
-from metaopt.reports.solution_plot import shortened
+from metaopt.reports.solution_plot import elided
+from metaopt.reports.words import counted
 
 _BETTER = {"min": "lower is better", "max": "higher is better"}
 _LETTERS_ACROSS = 75  # that the names of the objectives share
@@ -47,5 +48,5 @@ def draw_front(result: Result, spec: str, axes: Any) -> None:
         axes.set_yticks([0, 1], ["best", "worst"])
         axes.set(ylim=(-0.12, 1.12), xlim=(-0.25, len(names) - 0.75))
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1))
-    size = f"{len(values):,} point{'s' * (len(values) > 1)} on the front"
-    axes.set_title(f"{shortened(result.algo)} on {shortened(spec)}\n{size} after {result.nfev:,} evaluations")
+    size = f"{counted(len(values), 'point')} on the front"
+    axes.set_title(f"{elided(result.algo)} on {elided(spec)}\n{size} after {result.nfev:,} evaluations")

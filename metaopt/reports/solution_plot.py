@@ -14,6 +14,7 @@ _SKIPPED = 500  # the plot leaves out one evaluation in so many, at the start
 
 
 def draw_convergence(problem: Problem, result: Result, spec: str, label: str, axes: Any) -> None:
+    """The best value against the evaluations, or its gap to a known optimum. `label` names the value."""
     evals, values = _after_the_first_guesses(result.history).T
     if problem.optimum is not None:
         values, label = np.abs(values - problem.optimum), f"{label}, less the known optimum"
@@ -31,7 +32,7 @@ def draw_convergence(problem: Problem, result: Result, spec: str, label: str, ax
         axes.locator_params("x", nbins=6, integer=True)
     if axes.get_yscale() == "log":
         axes.minorticks_off()  # they take longer to draw than all the rest
-    title = f"{shortened(result.algo)} on {shortened(spec)}\nbest {result.fun:.6g} after {result.nfev:,} evaluations"
+    title = f"{elided(result.algo)} on {elided(spec)}\nbest {result.fun:.6g} after {result.nfev:,} evaluations"
     axes.set(xlabel="evaluations", ylabel=label, title=title)
 
 
@@ -44,5 +45,6 @@ def _after_the_first_guesses(history: Floats) -> Floats:
     return np.vstack([[start, history[-len(later) - 1, 1]], later])
 
 
-def shortened(spec: str) -> str:
+def elided(spec: str) -> str:
+    """A spec that fits in a title, with its middle left out if need be."""
     return printable(spec if len(spec) <= 44 else f"{spec[:20]}...{spec[-21:]}")

@@ -27,6 +27,7 @@ def digits_to_distinguish(values: Iterable[float], least: int = 4) -> int:
 
 
 def p_value(p: float) -> str:
+    """A p-value for a table."""
     if p < 1e-4:
         return "< 0.0001"
     digits = 3 if 0.045 < p < 0.055 else 2  # so that the side of 0.05 shows
@@ -34,10 +35,12 @@ def p_value(p: float) -> str:
 
 
 def p_is(p: float) -> str:
+    """A p-value for a sentence, as in `p = 0.012`."""
     return f"p {p_value(p)}" if p < 1e-4 else f"p = {p_value(p)}"
 
 
 def effect_size(effect: float) -> str:
+    """An A12 with the word for its size, as in `0.73 large`."""
     size = round(max(effect, 1 - effect), 2)
     word = next((word for word, least in _MAGNITUDES.items() if size >= least), "negligible")
     return f"{effect:.2f} {word}"
@@ -49,10 +52,12 @@ def shortened(name: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """Text with a space for each line break or control character."""
     return text if text.isprintable() else "".join(sign if sign.isprintable() else " " for sign in text)
 
 
 def counted(count: int, noun: str) -> str:
+    """`1 run` or `2,000 runs`."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
@@ -65,4 +70,5 @@ def listed(items: Iterable[object], joint: str = "and", most: int = 6) -> str:
 
 
 def capital(text: str) -> str:
+    """With the first letter in upper case, and the others as they are."""
     return text[:1].upper() + text[1:]

@@ -24,7 +24,7 @@ def _recipe(given: Given) -> Recipe:
 
 
 def _points(problem: Problem) -> Floats:
-    """Two corners, the centre and some other points of the box."""
+    """Two corners, the centre and some other points of the space."""
     shares = np.random.default_rng(0).random((19, problem.space.searched.dim))
     shares[:3] = [[0.0], [1.0], [0.5]]
     return from_unit(problem.space, shares)
@@ -41,11 +41,13 @@ def _solved(problem: Problem) -> Result:
 
 
 def is_described(given: Given) -> None:
+    """It has a docstring, and each parameter has help and a legal default."""
     require_described(_recipe(given))
 
 
 def has_finite_values(given: Given) -> None:
-    require(np.isfinite(sampled_values(given)).any(), "no point of the box gave a finite value")
+    """At least one of a few points within the bounds has a finite value."""
+    require(np.isfinite(sampled_values(given)).any(), "no point of the space gave a finite value")
 
 
 def values_each_point_alone(given: Given) -> None:
@@ -61,6 +63,7 @@ def values_each_point_alone(given: Given) -> None:
 
 
 def leaves_the_points_unchanged(given: Given) -> None:
+    """The objective does not write to the array that it is given."""
     problem = _recipe(given).build()
     points = _points(problem)
     problem.outputs(points)
@@ -68,11 +71,13 @@ def leaves_the_points_unchanged(given: Given) -> None:
 
 
 def is_the_same_in_another_process(given: Given) -> None:
+    """Built again from its parameters, as on a worker, it gives the same values."""
     same = np.array_equal(sampled_values(given), in_another_process(sampled_values, given), equal_nan=True)
     require(same, "built again from the same parameters, it gave other values")
 
 
 def is_not_beaten_at_its_optimum(given: Given) -> None:
+    """A short search finds nothing better than the declared optimum."""
     problem = _recipe(given).build()
     result = _solved(problem)
     if result.success and problem.optimum is not None:

@@ -38,6 +38,7 @@ def only_if(applies: Callable[[Algo], Any]) -> Callable[[Callable[[Algo], None]]
 
 
 def bowl(points: Floats) -> Floats:
+    """The sphere function of each row, with its optimum where all coordinates are 1."""
     return np.sum((points - 1.0) ** 2, axis=-1)
 
 
@@ -48,11 +49,14 @@ def posed(algo: Algo) -> dict[str, Any]:
 
 
 def as_posed(algo: Algo, values: Floats) -> Floats:
+    """The values in the form that `posed` declares."""
     return np.column_stack([values] * posed(algo).get("objectives", 1))
 
 
 @dataclass(frozen=True)
 class RecordedRun:
+    """A result, beside the points that the objective got and the values that it gave."""
+
     result: Result
     points: Floats
     values: Floats

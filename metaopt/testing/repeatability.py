@@ -30,6 +30,7 @@ def _visited(algo: Algo, seed: int = 7) -> Floats:
 
 
 def repeats_with_a_seed(algo: Algo) -> None:
+    """The same seed visits the same points, whatever the global generators do, and another seed does not."""
     first = _visited(algo)
     np.random.random(), random.random()
     require(not np.array_equal(first, _visited(algo, seed=8)), "another seed gave the same points")
@@ -37,6 +38,7 @@ def repeats_with_a_seed(algo: Algo) -> None:
 
 
 def repeats_in_another_process(algo: Algo) -> None:
+    """A fresh interpreter visits the same points."""
     require(np.array_equal(_visited(algo), in_another_process(_visited, algo)), "the same seed gave other points")
 
 
@@ -55,6 +57,7 @@ def _logging_bowl(points: Floats, log: Floats, out: Floats) -> None:
 
 
 def is_the_same_in_the_compiled_loop(algo: Algo) -> None:
+    """A compiled objective gets the same points as a plain one."""
     logs = np.zeros((2, 1 + _BUDGET * len(_BOX)))
     inside = CompiledObjective(_logging_bowl, logs[0], pure=False, width=posed(algo).get("objectives", 1))
     outside = CompiledObjective(_logging_bowl, logs[1], pure=False)
@@ -64,6 +67,7 @@ def is_the_same_in_the_compiled_loop(algo: Algo) -> None:
 
 
 def resumes_from_a_pickle(algo: Algo) -> None:
+    """An `Optimizer` that is pickled on the way visits the points of an unbroken run."""
     _require_unbroken(algo, lambda optimizer: pickle.loads(pickle.dumps(optimizer)))
 
 

@@ -29,6 +29,7 @@ _LONG = 8000  # evaluations: enough in two dimensions to converge, and to restar
 
 
 def is_described(algo: Algo) -> None:
+    """It has a docstring, and each parameter has help and a legal default."""
     require_described(registry.algorithm(algo))
 
 
@@ -57,11 +58,11 @@ def _require_ahead(algo: Algo, own: Any, floor: Any, share: float) -> None:
 
 
 def ranks_invalid_values_last(algo: Algo) -> None:
-    """NaN or an infinity in half of the box."""
+    """NaN or an infinity in half of the space."""
     for seed, invalid in enumerate((math.nan, math.inf, -math.inf) * 2):
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # the hint about -inf
             run = record(algo, partial(_bowl_or, invalid), seed=seed, max_evals=2000)
-        _require_no_nan(run, f"where half of the box gives {invalid}")
+        _require_no_nan(run, f"where half of the space gives {invalid}")
 
 
 def _bowl_or(invalid: float, points: Floats) -> Floats:
@@ -76,6 +77,7 @@ def _require_no_nan(run: RecordedRun, where: str) -> None:
 
 
 def says_when_nothing_is_valid(algo: Algo) -> None:
+    """If every value is NaN, the run ends and its result says so."""
     result = record(algo, lambda x: np.full(len(x), math.nan), max_evals=3000).result
     require("nothing valid" in result.failure, f"the message is {result.message!r}")
 
@@ -118,6 +120,8 @@ def stays_in_any_box(algo: Algo) -> None:
 
 
 def refuses_bad_bounds(algo: Algo) -> None:
+    """Bounds that are reversed, not finite or no pair are refused before any evaluation."""
+
     def never(x: Floats) -> float:
         raise AssertionError("a point was evaluated within bad bounds")
 
@@ -127,6 +131,7 @@ def refuses_bad_bounds(algo: Algo) -> None:
 
 
 def keeps_or_refuses_a_tiny_population(algo: Algo) -> None:
+    """A small `pop` is either used as given, or refused with the least that would work."""
     chosen = registry.algorithm(algo)
     declared = parameters(type(chosen)).get("pop")
     for size in (1, 2, 3, 4, 5, 7) if declared else ():
@@ -149,6 +154,7 @@ def runs_at_the_ends_of_its_parameters(algo: Algo) -> None:
 
 
 def spends_the_exact_budget(algo: Algo) -> None:
+    """Also where the budget is smaller than a generation, or no multiple of one."""
     for budget in 1, 2, 5, 19, 20, 21, 51, 205, 1001:
         record(algo, max_evals=budget)
 
@@ -163,12 +169,14 @@ def keeps_integers_whole(algo: Algo) -> None:
 
 
 def starts_from_x0(algo: Algo) -> None:
+    """The points of `x0` are evaluated first, exactly as given."""
     for count in 1, 3, 150:
         start = np.random.default_rng(0).uniform(-5, 5, (count, len(BOX)))
         require(np.array_equal(record(algo, x0=start).points[:count], start), f"{count} points of x0 were not first")
 
 
 def prefers_feasible_points(algo: Algo) -> None:
+    """The result is the best feasible point, or says that there is none."""
     constraint: dict[str, Any] = {"type": "ineq", "fun": lambda x: x[0] - 2.0}
     run = record(algo, constraints=constraint)
     best = run.values[run.points[:, 0] >= 2.0].min(initial=math.inf)
@@ -179,6 +187,7 @@ def prefers_feasible_points(algo: Algo) -> None:
 
 @only_if(lambda algo: not posed(algo))  # a front has no target, and a fit goes on to find its standard errors
 def stops_at_the_target(algo: Algo) -> None:
+    """No generation follows the one that reaches the target."""
     run = record(algo, target=10.0, max_evals=5000)
     first = int(np.argmax(run.values <= 10.0))
     require(first >= len(run.values) - run.batches[-1], "it went on after the generation that reached the target")

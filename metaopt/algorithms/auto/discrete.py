@@ -70,7 +70,7 @@ def _breeding_fits(task: Task, portfolio: Portfolio) -> bool:
 
 
 def _annealing(task: Task, portfolio: Portfolio) -> Stage:
-    """One chain serves the whole run. It goes to the incumbent if another method has had a turn."""
+    """One chain serves the whole run. It goes to the incumbent if another method has run in between."""
     evals = 18 * task.dim
     if _combinatorial(task):
         evals = task.budget - (0 if task.space.discrete else task.budget // 10)

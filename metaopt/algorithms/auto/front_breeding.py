@@ -155,8 +155,7 @@ class FrontBreeding(Algorithm):
 
     def begin(self, task: Task, points: Floats, values: Floats, costs: Floats, learned: Floats) -> FrontBreedingState:
         """From parents with their objectives and costs, and what is known of the moves."""
-        children, objectives = max(3 * len(points) // 10, 4), task.outputs.objectives
-        children += -children % task.batch
+        children, objectives = task.whole_batches(max(3 * len(points) // 10, 4)), task.outputs.objectives
         return FrontBreedingState(
             trial=np.empty((children, task.dim)),
             outputs=np.zeros((children, task.outputs.width)),

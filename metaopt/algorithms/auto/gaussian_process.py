@@ -28,6 +28,8 @@ MOST_LATENT = 32  # options of a choice that has latent positions
 
 
 class GaussianProcess(NamedTuple):
+    """The data, the kernel's parameters, and the factors from which predictions are made."""
+
     inputs: Floats  # coordinate x point; a bit or a choice is its level
     targets: Floats  # of the first `now.count` points, with mean 0
     unordered: Bools
@@ -47,6 +49,7 @@ class GaussianProcess(NamedTuple):
 
 
 def make_process(task: Task, genes: Genes, capacity: int) -> GaussianProcess:
+    """A process with no data yet, and with room for `capacity` points."""
     dim, unordered = task.dim, genes.kind == UNORDERED
     latents = np.where(unordered & (genes.levels > 2) & (genes.levels <= MOST_LATENT), genes.levels, 0).astype(np.int64)
     prior = np.zeros((2, dim + 1 + latents.sum()))
@@ -76,6 +79,7 @@ def make_process(task: Task, genes: Genes, capacity: int) -> GaussianProcess:
 
 @kernel
 def input_of(gp: GaussianProcess, j: int, share: float) -> float:
+    """Coordinate j of the unit cube as the process takes it: a bit or a choice by its level."""
     return level_of(share, gp.levels[j]) if gp.unordered[j] else share
 
 

@@ -29,6 +29,7 @@ def parabola(left: float, delta_left: float, right: float, delta_right: float) -
 
 @kernel
 def best_step(tried: Floats, count: int) -> int:
+    """Which of the first `count` steps has the lowest cost."""
     best = 0
     for k in range(1, count):
         best = k if tried[1, k] < tried[1, best] else best

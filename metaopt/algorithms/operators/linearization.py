@@ -14,7 +14,7 @@ from metaopt.core.random import Rng
 from metaopt.core.spaces.variables import REAL
 
 # Steps in the unit cube, tried in turn when a descent is stuck. The first is for forward differences. The others are
-# central: for the last digits, for values with few digits, and for a box that is far too wide.
+# central: for the last digits, for values with few digits, and for bounds that are far too wide.
 DIFFERENCE_STEPS = (2e-8, 4e-6, 1e-3, 1e-10)
 SETTLED = 1e-14  # a relative gain that rounding could have made
 _PRICE = 1e7  # of violating a linearised constraint, in units of the objective's slope
@@ -25,6 +25,8 @@ START, DIFFERENCES, STEP, OVER = range(4)  # what a descent waits for
 
 
 class Linearization(NamedTuple):
+    """A descent's point, the slopes of its outputs there, and the quadratic program for its next step."""
+
     point: Floats
     values: Floats  # the outputs there
     axes: Ints  # the coordinates that move

@@ -21,7 +21,7 @@ from metaopt.core.spaces.space import Space
 # Of a permutation: reverse a stretch (2-opt), insert an item or a short block elsewhere (Or-opt), or swap two items.
 KINDS = ONE, FEW, RUN, EXCHANGE, REVERSE, INSERT, INSERT_BLOCK, SWAP = tuple(range(8))
 MOST_PARTS = 8
-FIRST_STEP = 0.2  # of an ordered coordinate, in widths of the box
+FIRST_STEP = 0.2  # of an ordered coordinate, as a share of its range
 GROWTH, SHRINKAGE = 1.5, 1.5**-0.25  # of a step after a success and a failure: the one-fifth rule
 LONG_STEP_CHANCE = 0.1
 NEARBY_CHANCE = 0.1  # that a reordering spans at most four positions

@@ -13,6 +13,7 @@ from metaopt.reports.figures.drawing import Figure, style
 
 
 def attainment_curves(ranked: Ranking, names: Sequence[str]) -> Figure:
+    """A panel for each problem with several objectives, with the named algorithms' attainment curves."""
     cases = list(ranked.runs.loc[~ranked.runs["failed"], "case"].unique())[: drawing.MAX_PANELS]
     shape = drawing.grid_shape(len(cases))
 

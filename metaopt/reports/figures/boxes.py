@@ -16,6 +16,7 @@ _MAX_DOTS = 100
 
 
 def boxes(ranked: Ranking, names: Sequence[str]) -> Figure | None:
+    """Box plots of the named competitors' runs, with a panel for each case. None if all have failed."""
     runs = ranked.runs[ranked.runs["competitor"].isin(names)]
     cases = list(runs.loc[~runs["failed"], "case"].unique()[: drawing.MAX_PANELS])
     if not cases:

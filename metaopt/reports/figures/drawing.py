@@ -27,6 +27,8 @@ _FONTS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none"}
 
 @dataclass(frozen=True)
 class Figure:
+    """A figure of the report, not yet drawn."""
+
     name: str  # of its files
     title: str
     caption: str
@@ -73,19 +75,23 @@ def label(name: str, width: int = 38) -> str:
 
 
 def most_lines(labels: Sequence[str]) -> int:
+    """The height of the tallest label, in lines."""
     return max(text.count("\n") + 1 for text in labels)
 
 
 def style(index: int) -> dict[str, Any]:
+    """A competitor's colour and dashes, by its place."""
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index // len(COLOURS) % len(DASHES)]}
 
 
 def grid_shape(count: int, most_columns: int = 3) -> tuple[int, int]:
+    """The rows and columns for this many panels."""
     columns = 2 if count == 4 else min(count, most_columns)
     return math.ceil(count / columns), columns
 
 
 def panels(figure: Any, count: int, shape: tuple[int, int]) -> list[Any]:
+    """The axes of the first `count` cells of a grid."""
     grid = figure.add_gridspec(*shape)
     return [figure.add_subplot(grid[index]) for index in range(count)]
 
@@ -114,6 +120,7 @@ def spans_decades(values: Floats) -> bool:
 
 
 def use_logs(axes: Any, which: str, ticks: int = 6) -> None:
+    """Make the "x" or the "y" axis logarithmic, with its decades marked."""
     axes.set(**{f"{which}scale": "log"})
     mark_decades(getattr(axes, f"{which}axis"), ticks)
 

@@ -16,6 +16,7 @@ _SPAN = 300  # curves start at the budget over this: the first guesses would squ
 
 
 def convergence(ranked: Ranking, curves: Curves, names: Sequence[str]) -> Figure:
+    """The named algorithms' convergence curves, with a panel for each problem."""
     cases = list(dict.fromkeys(case for case, _ in curves.members))[: drawing.MAX_PANELS]
     drawn = [name for name in names if any((case, name) in curves.members for case in cases)]
     shape = drawing.grid_shape(len(cases))
@@ -58,6 +59,7 @@ def _draw_case(axes: Any, curves: Curves, case: str, names: Sequence[str], measu
 
 
 def targets(ranked: Ranking, curves: Curves, names: Sequence[str]) -> Figure | None:
+    """The ECDF of the targets reached, over the problems whose optimum is known. None if there are none."""
     known = set(ranked.cells.loc[ranked.cells["optimum"].notna(), "case"])
     cases = [case for case in ranked.medians.index if case in known]
     shares = {

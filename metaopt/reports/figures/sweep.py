@@ -17,6 +17,7 @@ _MAX_MAPS = 6
 
 
 def effect_lines(effects: Effects) -> Figure:
+    """A panel for each parameter of a sweep, with its effect on the runs' ranks."""
     factors = effects.factors[: drawing.MAX_PANELS]
     lines = [_lines(effects.runs, factor) for factor in factors]
     names = list(dict.fromkeys(name for line in lines for name in line.unique()[:_MAX_LINES]))
@@ -61,6 +62,7 @@ def _draw_effect(axes: Any, response: Response, factor: Factor, line: pd.Series,
 
 
 def heat_maps(effects: Effects) -> Figure | None:
+    """The joint effects of the pairs of parameters that matter most. None if no two were varied together."""
     met = [(a, b) for a, b in combinations(effects.factors, 2) if a.levels.index.isin(b.levels.index).any()]
     met.sort(key=lambda pair: -sum(effects.shares[factor] for factor in pair))
     pairs = [pair for pair in met if set(pair) <= set(effects.shown)][:_MAX_MAPS] or met[:1]

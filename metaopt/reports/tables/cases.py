@@ -112,6 +112,7 @@ class Case:
 
 
 def shown_cases(stats: Significance) -> list[Case]:
+    """The cases that the page has room for, each with the leading competitors."""
     cells = stats.cells[stats.cells["case"].isin(stats.cases[:MAX_CASES])]
     unranked = [name for name in cells["competitor"].unique() if name not in stats.order.index]
     names = pd.Index([*stats.leaders, *unranked[:10]])
@@ -134,6 +135,7 @@ def _grid(design: Design, texts: dict[str, dict[str, str]]) -> tuple[list[str], 
 
 
 def needed_table(stats: Significance, cases: list[Case]) -> TextTable | None:
+    """The evaluations that each algorithm needed to solve each problem."""
     raced = [case for case in cases if case.name in stats.solved.index and case.cells["needed"].notna().all()]
     caption = (
         "The median evaluations until a run had solved the problem, and in brackets the share of the runs that did. "
@@ -144,6 +146,7 @@ def needed_table(stats: Significance, cases: list[Case]) -> TextTable | None:
 
 
 def medians_table(stats: Significance, cases: list[Case]) -> TextTable:
+    """Each competitor's average and spread on each case."""
     design = stats.design
     header, rows = _grid(design, {case.name: case.medians() for case in cases})
     caption = f"The interquartile range is in brackets. Bold is the best {stats.average}, or a tie with it."
@@ -161,6 +164,7 @@ def medians_table(stats: Significance, cases: list[Case]) -> TextTable:
 
 
 def confirmation_table(stats: Significance, confirmed: Significance) -> TextTable:
+    """A sweep's finalists on the fresh seeds, beside what they scored in the sweep."""
     rows, raced = [], len(confirmed.solved) > 0
     for case in shown_cases(confirmed):
         swept = stats.cells[stats.cells["case"] == case.name].set_index("competitor")

@@ -24,6 +24,7 @@ def control_numbers(stats: Significance) -> pd.DataFrame:
 
 
 def control_table(stats: Significance) -> TextTable:
+    """The table that papers print: mean and standard deviation, with a sign for the test against the control."""
     design, names, numbers = stats.design, stats.tested, control_numbers(stats)
     facts = stats.cells.groupby("case")[["sign", "optimum"]].first()
     maximised = (facts["sign"] < 0) & facts["optimum"].isna()

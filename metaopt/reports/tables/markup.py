@@ -14,6 +14,8 @@ class Best(str):
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose cells are already text, for any of the markups."""
+
     title: str
     caption: str
     header: Sequence[str]
@@ -54,6 +56,8 @@ _LATEX = str.maketrans(
 
 
 def to_markdown(table: TextTable) -> str:
+    """The table in Markdown, with users' text escaped."""
+
     def escape(text: str) -> str:
         return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text)).translate(_ENTITIES)
 

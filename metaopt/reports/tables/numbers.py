@@ -13,6 +13,7 @@ _SCORES = ["best", "q1", "median", "q3", "worst", "mean"]
 
 
 def write_numbers(stats: Significance, folder: Path) -> None:
+    """Write the summary, the ranking and the tests into `folder`."""
     design, cells = stats.design, stats.cells.copy()
     names = {"case": design.case.name, "competitor": design.competitor.name}
     cells[_SCORES] = cells[_SCORES].mul(cells["sign"], axis=0)

@@ -19,6 +19,7 @@ _ALL_PAIRS = 14  # of more competitors, only the first one's pairs are listed
 
 
 def ranking_table(stats: Significance) -> TextTable:
+    """The leading competitors, best first."""
     design, order = stats.design, stats.order.loc[stats.leaders]
     columns = {
         capital(design.competitor.noun): [Best(name) if rank == 1 else name for name, rank in order["rank"].items()],
@@ -50,6 +51,7 @@ def run_counts(design: Design, rows: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def effect_meaning(stats: Significance) -> str:
+    """What this experiment's effect size measures, in words."""
     design = stats.design
     if not design.paired:
         return f"the chance that a {design.run.noun} of the first beats one of the second (Vargha and Delaney's A12)"
@@ -59,6 +61,7 @@ def effect_meaning(stats: Significance) -> str:
 
 
 def pairs_table(stats: Significance) -> TextTable:
+    """The test and the effect size of each pair of competitors, over all cases."""
     several = len(stats.medians) > 1
     caption = f"The effect is {effect_meaning(stats)}"
     if several:
@@ -103,6 +106,7 @@ def _p_values(stats: Significance, tests: pd.DataFrame, several: bool) -> tuple[
 
 
 def effects_table(effects: Effects) -> TextTable:
+    """How much each of a sweep's parameters matters."""
     rows = []
     for factor in effects.factors:
         ends = ["no effect shown", "–"]
@@ -130,6 +134,7 @@ def key_table(ranked: Ranking, shown: set[str]) -> TextTable | None:
 
 
 def reference_table(ranked: Ranking) -> TextTable:
+    """The reference point of each problem's hypervolume."""
     rows = [
         [case, ", ".join(f"{name} ({sense})" for name, sense in each.senses.items()), _point(each)]
         for case in ranked.cases
@@ -146,6 +151,7 @@ def _point(objectives: Objectives) -> str:
 
 
 def failures_table(ranked: Ranking) -> TextTable:
+    """The failed runs, counted by case, competitor and cause."""
     design, runs = ranked.design, ranked.runs
     given = ranked.results.rows.reset_index(drop=True).reindex(columns=["error", "status"]).astype(object)
     error, status = (given[name].where(~given[name].isin(["", OK]), np.nan) for name in given)

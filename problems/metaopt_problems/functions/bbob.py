@@ -70,7 +70,7 @@ class Bbob(Recipe):
     def _stretch(self, condition: float) -> Floats:
         return self._ramp(math.sqrt(condition))[:, None] * self._q
 
-    def _turned_stretch(self, condition: float) -> Floats:
+    def _rotated_stretch(self, condition: float) -> Floats:
         return np.einsum("ik,kj", self._r, self._stretch(condition))  # not BLAS, whose threads change the rounding
 
     def _instance(self) -> Instance:
@@ -90,7 +90,7 @@ class Bbob(Recipe):
             case 5:  # linear slope
                 return Instance(5.0 * np.sign(at), np.sign(at) * ramp(10))
             case 6:  # attractive sector
-                return Instance(at, at, self._turned_stretch(10))
+                return Instance(at, at, self._rotated_stretch(10))
             case 7:  # step ellipsoid
                 return Instance(at, 0.1 * ramp(100), self._stretch(10), second=self._r, penalty=1.0)
             case 8:  # Rosenbrock
@@ -106,13 +106,15 @@ class Bbob(Recipe):
                 return Instance(at, np.where(first, 1.0, 1e6), self._r, asymmetry=0.5, second=self._r)
             case 13:  # sharp ridge
                 along = np.arange(dim) < dim / 40
-                return Instance(at, np.concatenate([along, ~along]) / along.sum(), self._turned_stretch(10))
+                return Instance(at, np.concatenate([along, ~along]) / along.sum(), self._rotated_stretch(10))
             case 14:  # different powers
                 return Instance(at, first=self._r)
             case 15:  # Rastrigin
-                return Instance(at, ones, self._r, oscillates=True, asymmetry=0.2, second=self._turned_stretch(10))
+                return Instance(at, ones, self._r, oscillates=True, asymmetry=0.2, second=self._rotated_stretch(10))
             case 16:  # Weierstrass
-                return Instance(at, first=self._r, oscillates=True, second=self._turned_stretch(0.01), penalty=10 / dim)
+                return Instance(
+                    at, first=self._r, oscillates=True, second=self._rotated_stretch(0.01), penalty=10 / dim
+                )
             case 17 | 18:  # Schaffer's F7
                 stretch = self._stretch(10 if self.function == 17 else 1000)
                 return Instance(at, first=self._r, asymmetry=0.5, second=stretch, penalty=10.0)
@@ -124,10 +126,10 @@ class Bbob(Recipe):
             case 22:  # Gallagher's 21 peaks
                 return self._peaks(21, 4.9, 1000)
             case 23:  # Katsuura
-                return Instance(at, first=self._turned_stretch(100), penalty=1.0)
+                return Instance(at, first=self._rotated_stretch(100), penalty=1.0)
             case _:  # Lunacek's two funnels
                 side = np.sign(draws.normal(self._seed, dim))
-                return Instance(LUNACEK_OPTIMUM / 2 * side, side, 2 * side * self._turned_stretch(100), penalty=1e4)
+                return Instance(LUNACEK_OPTIMUM / 2 * side, side, 2 * side * self._rotated_stretch(100), penalty=1e4)
 
     def _peaks(self, count: int, reach: float, best_condition: float) -> Instance:
         dim, seed = self.dim, self._seed

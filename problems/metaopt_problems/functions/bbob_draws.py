@@ -26,12 +26,14 @@ def _fill(seed: int, table: Floats, out: Floats) -> None:
 
 
 def uniform(seed: int, count: int) -> Floats:
+    """BBOB's uniform numbers for a seed."""
     draws = np.empty(count)
     _fill(seed, np.empty(_SHUFFLED), draws)
     return draws / _MODULUS
 
 
 def normal(seed: int, count: int) -> Floats:
+    """BBOB's normal numbers for a seed, by Box and Muller's method."""
     radius, turns = uniform(seed, 2 * count).reshape(2, count)
     return np.sqrt(-2.0 * np.log(radius)) * np.cos(2.0 * math.pi * turns)
 
@@ -51,6 +53,7 @@ def _orthonormalise(rows: Floats) -> None:
 
 
 def rotation(seed: int, dim: int) -> Floats:
+    """BBOB's random orthogonal matrix for a seed."""
     columns = normal(seed, dim * dim).reshape(dim, dim)
     _orthonormalise(columns)
     return columns.T

@@ -1,4 +1,4 @@
-"""One kernel for all of BBOB. A point is moved, turned, bent and turned again, and then meets its landscape."""
+"""One kernel for all of BBOB. A point is shifted, rotated, distorted and rotated again, and then evaluated."""
 
 import math
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class Instance:
 
 
 @kernel
-def _turn(matrix: Floats, source: Floats, target: Floats) -> None:
+def _rotate(matrix: Floats, source: Floats, target: Floats) -> None:
     dim = len(source)
     for i in range(dim):
         total = 0.0 if len(matrix) else source[i]
@@ -42,7 +42,7 @@ def _turn(matrix: Floats, source: Floats, target: Floats) -> None:
 
 
 @kernel
-def _bend(z: Floats, oscillates: float, asymmetry: float) -> None:
+def _distort(z: Floats, oscillates: float, asymmetry: float) -> None:
     if oscillates:
         for j in range(len(z)):
             z[j] = shapes.oscillate(z[j])
@@ -54,7 +54,7 @@ def _bend(z: Floats, oscillates: float, asymmetry: float) -> None:
 
 
 @kernel
-def _terrace(z: Floats) -> None:
+def _round_to_steps(z: Floats) -> None:
     for j in range(len(z)):
         z[j] = np.floor(z[j] + 0.5) if abs(z[j]) > 0.5 else np.floor(10.0 * z[j] + 0.5) / 10.0
 
@@ -92,6 +92,7 @@ def _landscape(function: int, z: Floats, x: Floats, shape: Floats) -> float:
 
 @jit
 def evaluate(points: Floats, data: Floats, out: Floats) -> None:
+    """Write each point's value. `data` is that of an `Instance`."""
     dim = points.shape[1]
     function, best_value, oscillates, asymmetry, penalty = int(data[0]), data[1], data[2], data[3], data[4]
     first_at = _HEADER + dim
@@ -103,9 +104,9 @@ def evaluate(points: Floats, data: Floats, out: Floats) -> None:
         for j in range(dim):
             z[j] = x[j] - data[_HEADER + j]
             outside += max(abs(x[j]) - 5.0, 0.0) ** 2
-        _turn(data[first_at:second_at], z, between)
-        _bend(between, oscillates, asymmetry)
+        _rotate(data[first_at:second_at], z, between)
+        _distort(between, oscillates, asymmetry)
         if function == 7:
-            _terrace(between)
-        _turn(data[second_at:shape_at], between, z)
+            _round_to_steps(between)
+        _rotate(data[second_at:shape_at], between, z)
         out[i] = best_value + (_landscape(function, z, x, data[shape_at:]) + penalty * outside)

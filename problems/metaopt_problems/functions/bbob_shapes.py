@@ -1,4 +1,4 @@
-"""BBOB's landscapes, before they are moved, turned and bent. Each is 0 at z = 0, its lowest point."""
+"""BBOB's landscapes, before they are shifted, rotated and distorted. Each is 0 at z = 0, its lowest point."""
 
 import math
 
@@ -15,6 +15,7 @@ _TURNS = 0.5 / math.pi  # in a radian
 
 @kernel
 def power(base: float, exponent: float) -> float:
+    """`base ** exponent`, in a form that can be vectorised."""
     return exp2(exponent * log2(base))
 
 
@@ -28,6 +29,7 @@ def oscillate(z: float) -> float:
 
 @kernel
 def quadratic(z: Floats, weights: Floats) -> float:
+    """A weighted sum of squares: the sphere, the ellipsoids, the discus and the bent cigar."""
     total = 0.0
     for j in range(len(z)):
         total += weights[j] * z[j] * z[j]
@@ -41,6 +43,7 @@ def _ripple(z: float) -> float:
 
 @kernel
 def rastrigin(z: Floats, scales: Floats, skew: float) -> float:
+    """Functions 3, 4 and 15. `skew` stretches the positive side of every other coordinate, for function 4."""
     total = 0.0
     for j in range(len(z)):
         scaled = z[j] * scales[j] * (skew if (j % 2 == 0) & (z[j] > 0.0) else 1.0)
@@ -50,6 +53,7 @@ def rastrigin(z: Floats, scales: Floats, skew: float) -> float:
 
 @kernel
 def slope(z: Floats, slopes: Floats) -> float:
+    """Function 5, the linear slope, which is flat beyond its optimum."""
     total = 0.0
     for j in range(len(z)):
         total += max(-slopes[j] * z[j], 0.0)
@@ -58,6 +62,7 @@ def slope(z: Floats, slopes: Floats) -> float:
 
 @kernel
 def sector(z: Floats, side: Floats) -> float:
+    """Function 6, the attractive sector."""
     total = 0.0
     for j in range(len(z)):
         total += z[j] * z[j] * (1e4 if z[j] * side[j] > 0.0 else 1.0)
@@ -71,6 +76,7 @@ def _valley(z: float, following: float) -> float:
 
 @kernel
 def rosenbrock(z: Floats, scale: float) -> float:
+    """Functions 8 and 9."""
     total = 0.0
     for j in range(len(z) - 1):
         total += _valley(scale * z[j], scale * z[j + 1])
@@ -79,6 +85,7 @@ def rosenbrock(z: Floats, scale: float) -> float:
 
 @kernel
 def griewank_rosenbrock(z: Floats, scale: float) -> float:
+    """Function 19."""
     total = 0.0
     for j in range(len(z) - 1):
         depth = _valley(scale * z[j], scale * z[j + 1])
@@ -88,6 +95,7 @@ def griewank_rosenbrock(z: Floats, scale: float) -> float:
 
 @kernel
 def different_powers(z: Floats) -> float:
+    """Function 14."""
     total = 0.0
     for j in range(len(z)):
         total += power(abs(z[j]), 2.0 + 4.0 * j / (len(z) - 1))
@@ -96,6 +104,7 @@ def different_powers(z: Floats) -> float:
 
 @kernel
 def weierstrass(z: Floats) -> float:
+    """Function 16."""
     total = 0.0
     for j in range(len(z)):
         height, frequency = 2.0, 1.0
@@ -107,6 +116,7 @@ def weierstrass(z: Floats) -> float:
 
 @kernel
 def schaffer(z: Floats) -> float:
+    """Functions 17 and 18, Schaffer's F7."""
     total = 0.0
     for j in range(len(z) - 1):
         squares = z[j] * z[j] + z[j + 1] * z[j + 1]
@@ -116,6 +126,7 @@ def schaffer(z: Floats) -> float:
 
 @kernel
 def schwefel(z: Floats, side: Floats, scales: Floats) -> float:
+    """Function 20."""
     total = outside = before = 0.0
     for j in range(len(z)):
         mirrored = 2.0 * side[j] * z[j]
@@ -139,6 +150,7 @@ def gallagher(z: Floats, peaks: Floats) -> float:
 
 @kernel
 def katsuura(z: Floats) -> float:
+    """Function 23."""
     dim, logarithm = len(z), 0.0
     for j in range(dim):
         total, scale = 0.0, 1.0

@@ -72,8 +72,10 @@ def griewank(points: Floats, data: Floats, out: Floats) -> None:
 
 
 class ClassicFunction(Recipe):
+    """A subclass gives its `kernel`, and bounds from `-half_width` to `half_width`."""
+
     dim: int = param(10, "number of coordinates", low=1, high=MAX_DIM, tune=(2, 100), log=True)
-    shift: bool = param(True, "move the optimum to a point drawn from the inner 80% of the box")
+    shift: bool = param(True, "move the optimum to a point drawn from the inner 80% of each range")
     instance: int = param(1, "which shift", low=1)
 
     kernel: ClassVar[Callable[[Floats, Floats, Floats], None]]

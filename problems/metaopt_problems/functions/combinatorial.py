@@ -25,6 +25,7 @@ _MODULUS, _MULTIPLIER = 2**31 - 1, 16807  # of Taillard's generator
 
 @kernel
 def tour_length(points: Floats, distances: Floats, out: Floats) -> None:
+    """The length of each closed tour. `distances` is the flattened matrix."""
     count = points.shape[1]
     for i in range(len(points)):
         total, last = 0.0, int(points[i, count - 1])

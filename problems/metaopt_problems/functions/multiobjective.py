@@ -43,6 +43,7 @@ def _rippled(x: Floats, centre: float, waves: float, height: float) -> float:
 
 @kernel
 def zdt(points: Floats, data: Floats, out: Floats) -> None:
+    """Write two objectives for each point. `data` holds the function's number."""
     function = data[0]
     for i in range(len(points)):
         x, f1 = points[i], points[i, 0]
@@ -76,6 +77,7 @@ def _dtlz_distance(function: float, x: Floats) -> float:
 
 @kernel
 def dtlz(points: Floats, data: Floats, out: Floats) -> None:
+    """Write m objectives for each point. `data` holds the function's number and m."""
     function, m = data[0], int(data[1])
     for i in range(len(points)):
         x, f = points[i], out[i * m : (i + 1) * m]
