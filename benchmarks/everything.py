@@ -9,7 +9,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +17,7 @@ import numpy as np
 import scipy.optimize
 from made_up import rated
 from sklearn.ensemble import HistGradientBoostingRegressor
+from stopwatch import cpu_seconds
 from threadpoolctl import threadpool_limits
 
 import metaopt
@@ -42,9 +42,7 @@ def seconds(job, repeats=3):
     """Processor time: the least of a few calls, or of one if it is long."""
     times = []
     while len(times) < repeats and sum(times) < 2:
-        began = time.process_time()
-        job()
-        times.append(time.process_time() - began)
+        times.append(cpu_seconds(job))
     return min(times)
 
 

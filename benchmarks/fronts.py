@@ -5,7 +5,6 @@ python benchmarks/fronts.py quality
 """
 
 import argparse
-import time
 from functools import partial
 
 import moocore
@@ -17,6 +16,7 @@ from pymoo.algorithms.moo.sms import SMSEMOA
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem
 from pymoo.util.ref_dirs import get_reference_directions
+from stopwatch import cpu_seconds
 
 import metaopt
 
@@ -35,12 +35,7 @@ def by_pymoo(algo, pop):
 
 
 def seconds(work, repeats):
-    times = []
-    for _ in range(repeats):
-        began = time.process_time()
-        work()
-        times.append(time.process_time() - began)
-    return min(times)
+    return min(cpu_seconds(work) for _ in range(repeats))
 
 
 def speed():

@@ -5,10 +5,10 @@ python benchmarks/overhead.py [SPEC ...]
 
 import math
 import sys
-import time
 
 import numba
 import numpy as np
+from stopwatch import cpu_seconds
 
 import metaopt
 
@@ -56,12 +56,6 @@ def vectorised_alone(points, generations):
         vectorised(points)
 
 
-def seconds(job, *args, **options):
-    began = time.process_time()
-    job(*args, **options)
-    return time.process_time() - began
-
-
 def main():
     specs = sys.argv[1:] or ["pso", "haco-ba"]
     print("| Objective | Alone, µs a point | " + " | ".join(f"`{spec}`" for spec in specs) + " |")
@@ -73,9 +67,9 @@ def main():
     ):
         options = {"bounds": [(-5, 5)] * DIM, "max_evals": evals, "vectorized": fun is vectorised}
         rounds = [
-            [seconds(alone, POINTS, evals // POP)]
+            [cpu_seconds(alone, POINTS, evals // POP)]
             + [
-                seconds(metaopt.minimize, fun, algo=metaopt.algorithm(spec, pop=POP), seed=seed, **options)
+                cpu_seconds(metaopt.minimize, fun, algo=metaopt.algorithm(spec, pop=POP), seed=seed, **options)
                 for spec in specs
             ]
             for seed in range(8)
