@@ -22,7 +22,7 @@ from metaopt.algorithms.aco_axes import Axes, build_axes, make_axes, project
 from metaopt.algorithms.ant_system import MaxMinAntSystem
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
-from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
@@ -141,7 +141,7 @@ class AntColony(Algorithm):
     def check(self) -> None:
         warn_if_idle(self, self.spread == 0, "with spread=0", "rotate")
 
-    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+    def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         orders = np.diff(task.space.permutations).sum() == task.dim
         warn_if_idle(self, orders and not last, "on permutations", "archive", "locality", "spread", "rotate")
         warn_if_idle(self, not orders and not last, "unless all variables are permutations", "evaporation", "trails")
@@ -151,14 +151,14 @@ class AntColony(Algorithm):
             )
         return super().next_stage(task, last)
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         if self.rotate and self.archive and self.archive <= task.dim:
             raise InputError(f"aco: to rotate in {task.dim} coordinates, archive must be at least {task.dim + 1}")
         if self._rotates(task):
             return self.archive or archive_size(task, max(20, 8 * task.dim), 60, least=max(20, 3 * task.dim))
         return self.archive or archive_size(task, 50, 60, least=20)
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> AntColonyState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> AntColonyState:
         size, rotates = len(points), self._rotates(task)
         pop = self.pop or task.whole_batches(max(size // MEMBERS_PER_ANT, 2))
         check_cells(pop, task.dim)
@@ -176,6 +176,6 @@ class AntColony(Algorithm):
             now=scalars(spread=spread, rotates=rotates, median=math.inf, idle=0, stalled=0, **ages),
         )
 
-    def _rotates(self, task: Task) -> bool:
+    def _rotates(self, task: SearchTask) -> bool:
         pays = task.dim <= ROTATES_UP_TO and (self.archive is None or self.archive > 2 * task.dim)
         return pays if self.rotate is None else self.rotate

@@ -21,7 +21,7 @@ import numpy as np
 from metaopt.algorithms import cmaes_steps
 from metaopt.algorithms.cmaes import Cmaes
 from metaopt.algorithms.cmaes_steps import CmaesState
-from metaopt.core.algorithm import Task, scalars
+from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INVALID
@@ -149,7 +149,7 @@ class LagrangianCmaes(Cmaes):
     ask = ask
     tell = tell
 
-    def begin(self, task: Task, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> Any:
+    def begin(self, task: SearchTask, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> Any:
         search, count = super().begin(task, mean, step, pop, axes), len(task.outputs.equality)
         return LagrangianState(
             trial=search.trial.copy(),

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.operators.genes import key_of, read_order
-from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.limits import check_cells
@@ -113,7 +113,7 @@ class MaxMinAntSystem(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> AntSystemState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> AntSystemState:
         permutations = np.array(task.space.permutations, order="C")
         longest = int(np.diff(permutations).max())
         check_cells(task.dim, longest)

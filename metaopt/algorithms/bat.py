@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -96,7 +96,7 @@ class Bat(Algorithm):
         warn_if_idle(self, self.pulse_growth == 0, "with pulse_growth=0", "pulse_rate", *flight)
         warn_if_idle(self, self.loudness == 0, "with loudness=0", *self.settings.keys() - {"pop", "loudness"})
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> BatState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> BatState:
         return BatState(
             trial=np.empty_like(points),
             bats=points,

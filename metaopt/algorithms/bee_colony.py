@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.operators.selection import other_than
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -112,7 +112,7 @@ class BeeColony(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> BeeColonyState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> BeeColonyState:
         pop = len(points)
         return BeeColonyState(
             trial=np.empty_like(points),

@@ -19,7 +19,7 @@ import numpy as np
 
 from metaopt.algorithms.bfgs_steps import BEGIN, BfgsState, ask, tell
 from metaopt.algorithms.operators.line_search import MOST_ROUNDS
-from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import param
 from metaopt.core.spaces.variables import REAL
@@ -46,15 +46,15 @@ class Bfgs(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         return task.whole_batches(min(2 * task.dim, 20))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> BfgsState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> BfgsState:
         state = self.begin(task, points[0], costs[0], sampled=bool(task.stage) or not task.has_x0)
         state.now["sample"] = self.restarts * min(self.sample_size(task), len(state.trial))
         return state
 
-    def begin(self, task: Task, point: Floats, cost: float, sampled: bool = False) -> BfgsState:
+    def begin(self, task: SearchTask, point: Floats, cost: float, sampled: bool = False) -> BfgsState:
         """One descent from a point of the unit cube whose cost is known. `sampled` says that the point is random."""
         reals = (task.space.kind == REAL) & (task.space.steps == 0)  # the keys of a permutation have no slope
         axes, fitting = np.flatnonzero(reals).astype(np.int64), _MOST_CELLS // task.dim

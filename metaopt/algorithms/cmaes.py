@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.algorithms.cmaes_steps import MARGIN, MIN_STD, CmaesState, ask, fold, tell
-from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.limits import MAX_CELLS, check_cells
 from metaopt.core.parameters import param
@@ -92,17 +92,17 @@ class Cmaes(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         if self.diagonal is False and task.dim**2 > MAX_CELLS:
             raise InputError(f"cmaes: a full matrix is past the limit of {math.isqrt(MAX_CELLS):,} coordinates")
         return self.pop or task.whole_batches(default_pop(task.dim) * (2 if self.mirrored else 1))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> CmaesState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> CmaesState:
         weights = _strategy(task.dim, len(points), False, 1.0)[0].clip(0)
         mean = points[0] if task.has_x0 else np.einsum("i,ij", weights, points)
         return self.begin(task, mean, self.step, len(points))
 
-    def begin(self, task: Task, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> CmaesState:
+    def begin(self, task: SearchTask, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> CmaesState:
         """A run of `pop` points a generation, spread by `step` around `mean` in the unit cube, along `axes` or all."""
         axes = np.arange(task.dim, dtype=np.int64) if axes is None else axes
         dim, diagonal = len(axes), self.diagonal
@@ -141,7 +141,7 @@ class Cmaes(Algorithm):
         point[search.axes] = [fold(x, margin) for x, margin in zip(search.mean, search.limits[MARGIN], strict=True)]
         return [point]
 
-    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+    def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         """Restart with a doubled population or a small one, whichever kind has spent less."""
         if last is None:
             return Stage(self, notes={"kind": "small", "began": 0, "small": 0, "large": 0, "doublings": 0})

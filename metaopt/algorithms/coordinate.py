@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.operators.line_search import parabola, snap
-from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -159,13 +159,13 @@ class CoordinateSearch(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         return 1
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> CoordinateState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> CoordinateState:
         return self.begin(task, task.best_point, task.best_cost, sweeps=task.budget)
 
-    def begin(self, task: Task, point: Floats, cost: float, sweeps: int = 1) -> CoordinateState:
+    def begin(self, task: SearchTask, point: Floats, cost: float, sweeps: int = 1) -> CoordinateState:
         """Sweeps that begin at a point of the unit cube whose cost is known."""
         dim = task.dim
         positions = np.zeros((dim, max(min(self.rounds, 10_000_000 // dim), 4) + 1))

@@ -16,7 +16,7 @@ import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.selection import select_one_to_one
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import power_bounded
 from metaopt.core.jit import flat, kernel
@@ -105,7 +105,7 @@ class Cuckoo(Algorithm):
     def check(self) -> None:
         warn_if_idle(self, self.step == 0, "with step=0", "levy")
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> CuckooState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> CuckooState:
         partners = np.tile(np.arange(self.pop, dtype=np.int64), (2, 1))
         scale = self.step * mantegna_sigma(self.levy)
         now = scalars(scale=scale, levy=self.levy, discovery=self.discovery, best=0, phase=0)

@@ -14,7 +14,7 @@ import numpy as np
 
 from metaopt.algorithms.operators.crossover import binomial_crossover, force_crossing
 from metaopt.algorithms.operators.selection import other_than, select_one_to_one
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -60,9 +60,9 @@ class DifferentialEvolution(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         return self.pop or task.whole_batches(max(task.affordable(10 * task.dim, evals_each=200), 30))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> DifferentialEvolutionState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> DifferentialEvolutionState:
         now = scalars(weight=self.weight, crossover=self.crossover, from_best=self.base == "best", best=0)
         return DifferentialEvolutionState(np.empty_like(points), points, costs, now)

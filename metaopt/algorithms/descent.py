@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.algorithms.operators.linearization import MOST_AXES, ask
-from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage
 from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INVALID
 
@@ -24,32 +24,32 @@ class RestartedDescent(Algorithm):
 
     ask = ask
 
-    def begin(self, task: Task, point: Floats, outputs: Floats | None = None) -> Any:
+    def begin(self, task: SearchTask, point: Floats, outputs: Floats | None = None) -> Any:
         """A descent from a point of the unit cube. Its outputs are evaluated first, unless they are given."""
         raise NotImplementedError
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         return min(task.dim + 1, 10)
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> Any:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> Any:
         return self.begin(task, points[0], task.sample_outputs[0])
 
-    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+    def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         return (
             self.from_incumbent(task) if last is None and task.best_cost < INVALID else self.restart(task, task.stage)
         )
 
-    def restart(self, task: Task, count: int) -> Stage:
+    def restart(self, task: SearchTask, count: int) -> Stage:
         """The descent that follows `count` others."""
         if task.dim > MOST_AXES and task.best_cost < INVALID:
             return self.from_incumbent(task)
         return self.from_neighbour(task) if count and count % 2 == 0 and task.best_cost < INVALID else Stage(self)
 
-    def from_incumbent(self, task: Task) -> Stage:
+    def from_incumbent(self, task: SearchTask) -> Stage:
         """A descent from the best point so far."""
         return Stage(self, self.begin(task, task.best_point, task.best_outputs))
 
-    def from_neighbour(self, task: Task) -> Stage:
+    def from_neighbour(self, task: SearchTask) -> Stage:
         """A descent from the best point, after one coordinate is changed, or with half the chance two, and so on."""
         order, shares, reaches = task.uniform(3 * task.dim).reshape(3, -1)
         order[task.space.steps > 0] *= 0.2  # a descent will move the reals anyway

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
-from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp
 from metaopt.core.jit import kernel
@@ -97,6 +97,6 @@ class Firefly(Algorithm):
         warn_if_idle(self, self.noise == 0, "with noise=0", "fade")
         warn_if_idle(self, self.min_attraction == 1, "with min_attraction=1", "absorption")
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> FireflyState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> FireflyState:
         order, attraction = np.zeros(self.pop, np.int64), np.zeros(self.pop)
         return FireflyState(np.empty_like(points), points, costs, order, attraction, scalars(**self.settings))

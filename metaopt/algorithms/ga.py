@@ -16,7 +16,7 @@ import numpy as np
 
 from metaopt.algorithms.operators.breeding import Breeder, breed
 from metaopt.algorithms.operators.genetic import GeneticAlgorithm
-from metaopt.core.algorithm import Task, population
+from metaopt.core.algorithm import SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.population import Archive, make_archive, merge
@@ -48,6 +48,6 @@ class Genetic(GeneticAlgorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> GeneticState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> GeneticState:
         trial = np.empty((self.pop + self.pop % 2, task.dim))
         return GeneticState(trial, make_archive(points, costs, self.pop), self.breeder(task, len(trial)))

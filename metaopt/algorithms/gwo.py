@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -76,6 +76,6 @@ class GreyWolf(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> GreyWolfState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> GreyWolfState:
         origin = task.space.to_unit(np.zeros(task.dim))
         return GreyWolfState(points, points[:3].copy(), costs[:3].copy(), origin, self.exploration)

@@ -35,7 +35,7 @@ import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Bools, Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -200,10 +200,10 @@ class HacoBa(Algorithm):
     def check(self) -> None:
         warn_if_idle(self, self.flocking == 1, "with flocking=1", "locality")
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         return max(self._archive_size(task), self.pop or task.whole_batches(self._bats(task)))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> HacoBaState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> HacoBaState:
         size, pop = self._archive_size(task), self.pop or task.whole_batches(self._bats(task))
         bats = points[:pop].copy()
         rates = {
@@ -229,17 +229,17 @@ class HacoBa(Algorithm):
             ),
         )
 
-    def _bats(self, task: Task) -> int:
+    def _bats(self, task: SearchTask) -> int:
         """Over restarts, the swarm grows as the square root of the archive."""
         size = self._archive_size(task)
         return max(math.isqrt(size * min(size, self._first_archive(task))) // ARCHIVE_PER_BAT, MIN_POP)
 
-    def _first_archive(self, task: Task) -> int:
+    def _first_archive(self, task: SearchTask) -> int:
         if self.archive_per_dim:
             return max(round(self.archive_per_dim * task.dim), 2)
         return ARCHIVE_PER_BAT * self.pop if self.pop else max(MIN_ARCHIVE, ARCHIVE_PER_DIM * task.dim)
 
-    def _archive_size(self, task: Task) -> int:
+    def _archive_size(self, task: SearchTask) -> int:
         """Only a default is cut to what the budget can evolve."""
         first = self._first_archive(task)
         least = first if self.archive_per_dim else self.pop or MIN_ARCHIVE

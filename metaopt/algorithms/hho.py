@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.cuckoo import levy_step, mantegna_sigma
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import flat, kernel
 from metaopt.core.parameters import param
@@ -130,7 +130,7 @@ class HarrisHawks(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> HawksState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> HawksState:
         low, high = task.space.edges
         scale = self.step * mantegna_sigma(self.levy)
         return HawksState(

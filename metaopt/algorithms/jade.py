@@ -11,7 +11,7 @@ import numpy as np
 
 from metaopt.algorithms.operators import adaptive_de as de
 from metaopt.algorithms.operators.adaptive_de import RATE, WEIGHT, AdaptiveState
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -70,10 +70,10 @@ class Jade(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         papers = round(float(np.interp(task.dim, _PAPERS_DIMS, _PAPERS_POPS)))
         return self.pop or task.whole_batches(max(task.affordable(papers, evals_each=400), 12))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> AdaptiveState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> AdaptiveState:
         means = np.full((1, 2), 0.5)
         return de.make_adaptive(points, costs, means, self.archive, greed=self.greed, adaptation=self.adaptation)

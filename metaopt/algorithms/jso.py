@@ -18,7 +18,7 @@ import numpy as np
 
 from metaopt.algorithms.operators import adaptive_de as de
 from metaopt.algorithms.operators.adaptive_de import LAST_POP, RATE, WEIGHT, AdaptiveState
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -71,10 +71,10 @@ class Jso(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         papers = round(25 * math.log(task.dim) * math.sqrt(task.dim))
         return self.pop or task.whole_batches(max(task.affordable(papers, evals_each=5), 20))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> AdaptiveState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> AdaptiveState:
         memory = np.array([FIRST_MEANS] * (self.memory - 1) + [LAST_SLOT])
         return de.make_adaptive(points, costs, memory, self.archive, task.batch, greed=self.greed)

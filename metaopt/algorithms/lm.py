@@ -19,7 +19,7 @@ from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.lm_steps import LmState, tell
 from metaopt.algorithms.operators.linearization import make_batch, make_linearization
 from metaopt.algorithms.sqp import Sqp
-from metaopt.core.algorithm import Stage, Task, scalars
+from metaopt.core.algorithm import SearchTask, Stage, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import param
 
@@ -35,10 +35,10 @@ class LevenbergMarquardt(RestartedDescent):
 
     tell = tell
 
-    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+    def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         return Sqp().next_stage(task, last) if task.constrained else super().next_stage(task, last)
 
-    def begin(self, task: Task, point: Floats, outputs: Floats | None = None) -> LmState:
+    def begin(self, task: SearchTask, point: Floats, outputs: Floats | None = None) -> LmState:
         model = make_linearization(task, point, outputs)
         return LmState(
             *make_batch(model),

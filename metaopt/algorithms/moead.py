@@ -21,7 +21,7 @@ from metaopt.algorithms.operators.directions import simplex_directions
 from metaopt.algorithms.operators.genes import Genes, make_genes
 from metaopt.algorithms.operators.mutation import mutate
 from metaopt.algorithms.operators.selection import other_than
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -131,7 +131,7 @@ class Moead(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> MoeadState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> MoeadState:
         pop, objectives = self.pop, task.outputs.objectives
         lattice = simplex_directions(objectives, pop)[:pop]
         directions = np.vstack([lattice, task.rng.dirichlet(np.ones(objectives), pop - len(lattice))])

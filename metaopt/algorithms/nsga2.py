@@ -14,7 +14,7 @@ import numpy as np
 from metaopt.algorithms.operators.breeding import Breeder, breed
 from metaopt.algorithms.operators.dominance import Contest, crowding_distance, enter, make_contest, sort_fronts, survive
 from metaopt.algorithms.operators.genetic import GeneticAlgorithm
-from metaopt.core.algorithm import Task, population
+from metaopt.core.algorithm import SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.random import Rng
@@ -54,7 +54,7 @@ class Nsga2(GeneticAlgorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> Nsga2State:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> Nsga2State:
         outputs, contest = (
             np.zeros((self.pop, task.outputs.width)),
             make_contest(points, task.sample_objectives, costs, self.pop),

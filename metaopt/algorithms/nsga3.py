@@ -17,7 +17,7 @@ from metaopt.algorithms.operators.breeding import Breeder, breed
 from metaopt.algorithms.operators.directions import simplex_directions
 from metaopt.algorithms.operators.dominance import Contest, enter, make_contest, sort_fronts, split_front, survive
 from metaopt.algorithms.operators.genetic import GeneticAlgorithm
-from metaopt.core.algorithm import Task, population
+from metaopt.core.algorithm import SearchTask, population
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -165,7 +165,7 @@ class Nsga3(GeneticAlgorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> Nsga3State:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> Nsga3State:
         objectives, size = task.outputs.objectives, 2 * self.pop
         directions = simplex_directions(objectives, self.pop)
         return Nsga3State(

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -98,7 +98,7 @@ class ParticleSwarm(Algorithm):
         warn_if_idle(self, self.social == 0, "with social=0", "neighbours")
         warn_if_idle(self, self.constriction == 0, "with constriction=0", "cognitive", "social", "neighbours")
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> ParticleSwarmState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> ParticleSwarmState:
         ring = np.arange(self.pop, dtype=np.int64)
         shuffle(task.rng, ring)  # the sample comes sorted, and neighbours must not be alike
         position = points[ring]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.random import Rng, fill_uniform
@@ -33,5 +33,5 @@ class RandomSearch(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> RandomSearchState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> RandomSearchState:
         return RandomSearchState(np.empty_like(points))

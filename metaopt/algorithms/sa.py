@@ -29,7 +29,7 @@ from metaopt.algorithms.operators.annealing import (
     step,
 )
 from metaopt.algorithms.operators.moves import apply_move, draw_move
-from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP
@@ -72,14 +72,14 @@ class Annealing(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         return self.pop or task.batch
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> AnnealingState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> AnnealingState:
         chain = make_chain(task, points[0], costs[0], len(points), self.acceptance, self.final_acceptance)
         return AnnealingState(np.empty_like(points), chain)
 
-    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+    def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         if last is None or last.state is None:
             return Stage(self)
         reheat(last.state.chain)

@@ -18,7 +18,7 @@ from metaopt.algorithms.operators.breeding import Breeder, breed
 from metaopt.algorithms.operators.dominance import Contest, enter, make_contest, sort_fronts, split_front, survive
 from metaopt.algorithms.operators.genetic import GeneticAlgorithm
 from metaopt.algorithms.operators.hypervolume import Volumes, drop_least_contributors, make_volumes
-from metaopt.core.algorithm import Task, population
+from metaopt.core.algorithm import SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
@@ -67,7 +67,7 @@ class SmsEmoa(GeneticAlgorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> SmsEmoaState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> SmsEmoaState:
         children = self.children or self.pop
         check_cells(children, task.dim)
         return SmsEmoaState(

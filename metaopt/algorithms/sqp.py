@@ -21,7 +21,7 @@ import numpy as np
 from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.operators.linearization import make_batch, make_linearization
 from metaopt.algorithms.sqp_steps import SqpState, tell
-from metaopt.core.algorithm import Task, scalars
+from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Floats
 
 
@@ -30,7 +30,7 @@ class Sqp(RestartedDescent):
 
     tell = tell
 
-    def begin(self, task: Task, point: Floats, outputs: Floats | None = None) -> SqpState:
+    def begin(self, task: SearchTask, point: Floats, outputs: Floats | None = None) -> SqpState:
         model = make_linearization(task, point, outputs)
         dim, count = len(model.axes), len(model.norms)
         return SqpState(

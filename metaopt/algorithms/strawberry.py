@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -69,7 +69,7 @@ class Strawberry(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> StrawberryState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> StrawberryState:
         shoots = 2 * self.pop
         trial, order = np.empty((shoots, task.dim)), np.zeros(shoots, np.int64)
         return StrawberryState(trial, points, order, np.zeros(shoots), np.zeros(self.pop // 2), self.root, self.runner)

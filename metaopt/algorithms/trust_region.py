@@ -14,7 +14,7 @@ Departures:
 import numpy as np
 
 from metaopt.algorithms.trust_region_steps import TrustRegionState, ask, tell
-from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import param
 from metaopt.errors import InputError
@@ -32,12 +32,12 @@ class TrustRegion(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         if task.dim > MAX_DIM:
             raise InputError(f"trust-region: {task.dim:,} coordinates are past the limit of {MAX_DIM}; try bfgs")
         return task.batch
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> TrustRegionState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> TrustRegionState:
         dim, centred = task.dim, self.centre and not task.stage and not task.has_x0
         rows = task.whole_batches(1 + dim**2 // 400)  # a fit takes dim^3 operations, so it must serve more points
         size, given = max(int(self.points_per_dim * dim) + 1, dim + 2) + rows - 1, min(len(points), dim + 2)

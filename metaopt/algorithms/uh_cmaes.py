@@ -23,7 +23,7 @@ import numpy as np
 from metaopt.algorithms import cmaes_steps
 from metaopt.algorithms.cmaes import Cmaes, default_pop
 from metaopt.algorithms.cmaes_steps import CmaesState, has_stalled, learn
-from metaopt.core.algorithm import Algorithm, Stage, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
@@ -114,11 +114,11 @@ class UhCmaes(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         affordable = task.affordable(10 * default_pop(task.dim), int(75 * math.sqrt(task.dim)))
         return self.pop or task.whole_batches(max(affordable, default_pop(task.dim) + 4))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> UhCmaesState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> UhCmaesState:
         pop, mean = self.sample_size(task), points[0] if task.has_x0 else points[: len(points) // 2 + 1].mean(axis=0)
         search = _CMAES.begin(task, mean, self.step, pop)
         search.now["chi_n"] *= math.sqrt(1 - search.now["mu_eff"] / pop)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.gwo import encircle
-from metaopt.core.algorithm import Algorithm, Task, population, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import cos_turns, exp
 from metaopt.core.jit import kernel
@@ -70,6 +70,6 @@ class Whale(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> WhaleState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> WhaleState:
         now = scalars(exploration=self.exploration, spiral=self.spiral, best_cost=costs[0])
         return WhaleState(points, points[0].copy(), task.space.to_unit(np.zeros(task.dim)), now)

@@ -22,7 +22,7 @@ from metaopt.errors import InputError
 
 
 @dataclass(frozen=True)
-class Task:
+class SearchTask:
     """What an algorithm may know when a stage begins."""
 
     space: Space  # without the fixed coordinates
@@ -113,21 +113,21 @@ class Algorithm(Plugin):
                     "and put the parameters that it needs in the state, in `start`"
                 )
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         """How many uniform points the driver evaluates before `start`. Points of `x0` take their places."""
         if not hasattr(self, "pop"):
             raise InputError(f'{type(self).__name__} needs `pop: int = param(30, "points")`, or a `sample_size` method')
         return self.pop
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> Any:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> Any:
         """The first state, from the sample sorted best first: a NamedTuple of arrays, numbers and `scalars`."""
         raise NotImplementedError
 
-    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+    def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         """What runs next. Only an algorithm that schedules others needs to override this."""
         return Stage(self if task.batch == 1 else self._filling(task))
 
-    def _filling(self, task: Task) -> Algorithm:
+    def _filling(self, task: SearchTask) -> Algorithm:
         """With a `pop` that is left at a fixed default rounded up, if over an eighth of the workers would be idle."""
         pop = self.settings.get("pop")
         if isinstance(pop, int) and "pop" not in self.changed and pop < 7 / 8 * task.whole_batches(pop):

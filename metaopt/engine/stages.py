@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import check_cells
 from metaopt.core.outputs import INVALID
@@ -142,9 +142,9 @@ class Stages:
         spare = self.left > 0 and self.left != driver.now["unseen"]
         return spare and self.settings.max_evals >= noise.LEAST_BUDGET and driver.kept.best.now["cost"] < INVALID
 
-    def _task(self, budget: int, **more: Any) -> Task:
+    def _task(self, budget: int, **more: Any) -> SearchTask:
         driver, best = self.driver, self.driver.kept.best
-        return Task(
+        return SearchTask(
             space=driver.space.searched,
             outputs=driver.kept.layout.outputs,
             rng=driver.rng,

@@ -17,7 +17,7 @@ from metaopt.engine import solve
 from metaopt.engine.evaluator import finish
 from metaopt.errors import InputError, InputWarning
 from metaopt.experiments.configurations import without_folder
-from metaopt.experiments.plan import ExperimentTask, Key, Outcome
+from metaopt.experiments.plan import Key, Outcome, Task
 from metaopt.experiments.portable import PortableProblem
 from metaopt.experiments.runs import HELD_OUT
 from metaopt.parallel.generators import seed_globally
@@ -29,7 +29,7 @@ _MOST_GUESSED_SECONDS = 0.1  # a longer run, if the guess is far too low, would 
 
 
 @dataclass(frozen=True, eq=False)
-class Optimization(ExperimentTask):
+class Optimization(Task):
     """An algorithm on a problem."""
 
     portable: PortableProblem
@@ -49,7 +49,7 @@ class Optimization(ExperimentTask):
     def likely_seconds(self) -> float:
         return self.seconds if self._is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf
 
-    def against(self, competitor: Key) -> ExperimentTask | None:
+    def against(self, competitor: Key) -> Task | None:
         with suppress(InputError):
             if not names_a_file(competitor.id):  # no file is run that the command does not name
                 return replace(self, competitor=competitor, algorithm=registry.algorithm(competitor.id))

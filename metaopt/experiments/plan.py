@@ -62,7 +62,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class ExperimentTask:
+class Task:
     """A competitor on a case. Subclasses add all that a run needs: they are pickled to workers that share no disk."""
 
     case: Key
@@ -75,7 +75,7 @@ class ExperimentTask:
         """A guess at one run, by which a small job is spared worker processes. Infinite asks for their protection."""
         return math.inf
 
-    def against(self, competitor: Key) -> ExperimentTask | None:
+    def against(self, competitor: Key) -> Task | None:
         """The same case with a competitor of an earlier command, if that can be made again from its key."""
         return None
 
@@ -87,7 +87,7 @@ class ExperimentTask:
 class PlannedRun(NamedTuple):
     """One of a task's runs, numbered from 1, with its seed."""
 
-    task: ExperimentTask
+    task: Task
     number: int
     seed: int
 
@@ -111,14 +111,14 @@ class Plan:
     """
 
     name: str  # starts the name of the default folder
-    tasks: Sequence[ExperimentTask]
+    tasks: Sequence[Task]
     runs: int
     seed: int
     terms: Mapping[str, Any] = field(default_factory=dict)
     states: Mapping[str, str] = field(default_factory=dict)  # of each `Key.code`: its fingerprint, with its data
     timeout: float | None = None  # seconds after which a run is taken to hang, and its worker is ended
     # For each varied parameter's column, pairs of tasks that differ in it alone. They show whether it has an effect.
-    probes: Mapping[str, Callable[[], Iterable[tuple[ExperimentTask, ExperimentTask]]]] = field(default_factory=dict)
+    probes: Mapping[str, Callable[[], Iterable[tuple[Task, Task]]]] = field(default_factory=dict)
     stage: str = MAIN
     sequel: Callable[[Sequence[str]], Plan | None] | None = None  # a further stage, from the competitors by rank
     title: str = "Benchmark"  # from here on, as in `Results`

@@ -8,14 +8,14 @@ from itertools import cycle
 from metaopt.errors import InputError
 from metaopt.experiments.benchmark import Budget, cross
 from metaopt.experiments.configurations import Configuration
-from metaopt.experiments.plan import ExperimentTask
+from metaopt.experiments.plan import Task
 
 _MOST_TRIED = 50
 
 
 def probe_pairs(
     name: str, of_case: bool, algos: list[Configuration], problems: list[Configuration], budget: Budget
-) -> Iterator[tuple[ExperimentTask, ExperimentTask]]:
+) -> Iterator[tuple[Task, Task]]:
     """Settings of the sweep, drawn at random, each beside itself with another of the parameter's values."""
     owners = [each for each in (problems if of_case else algos) if name in each.varied]
     values = list(dict.fromkeys(getattr(each.made, name) for each in owners))

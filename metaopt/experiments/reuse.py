@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from metaopt.errors import InputError
 from metaopt.experiments.dispatch import make_runs
-from metaopt.experiments.plan import ExperimentTask, Outcome, Plan, PlannedRun
+from metaopt.experiments.plan import Outcome, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
 from metaopt.parallel.pool import Pool
@@ -66,7 +66,7 @@ def _samples(plan: Plan, store: Store, wanted: set[str]) -> dict[str, tuple[Plan
     return samples
 
 
-def _candidates(plan: Plan, store: Store) -> Iterator[ExperimentTask]:
+def _candidates(plan: Plan, store: Store) -> Iterator[Task]:
     """The plan's tasks, and then its cases with the competitors of earlier commands."""
     yield from plan.tasks
     for task in {task.case.id: task for task in plan.tasks if task.case.code}.values():

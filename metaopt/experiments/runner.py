@@ -5,7 +5,7 @@ from itertools import islice
 
 from metaopt.core.seeds import derive_seed
 from metaopt.experiments.dispatch import BatchDispatcher, Finished, make_runs
-from metaopt.experiments.plan import MAIN, ExperimentTask, Plan, PlannedRun
+from metaopt.experiments.plan import MAIN, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
 from metaopt.parallel.pool import Pool
@@ -38,7 +38,7 @@ def run_stage(plan: Plan, store: Store, pool: Pool, progress: bool = True) -> No
             store.note(inert=inert)
 
 
-def _missing_runs(plan: Plan, store: Store, unfinished: Sequence[tuple[ExperimentTask, int]]) -> Iterator[PlannedRun]:
+def _missing_runs(plan: Plan, store: Store, unfinished: Sequence[tuple[Task, int]]) -> Iterator[PlannedRun]:
     """Run 1 of every task, then runs 2 to 4, 5 to 16 and so on.
 
     So workers compile different kernels at first and share them through the disk cache, mistakes show early, and

@@ -16,7 +16,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
-from metaopt.experiments.plan import CONFIRMATION, MAIN, ExperimentTask, Key, Outcome, Plan, PlannedRun
+from metaopt.experiments.plan import CONFIRMATION, MAIN, Key, Outcome, Plan, PlannedRun, Task
 from metaopt.files.lock import locked
 from metaopt.files.record import Record
 from metaopt.files.storage import check_format
@@ -89,19 +89,19 @@ class Store:
         rows = [(name, json.dumps(value)) for name, value in values.items()]
         self.database.executemany("INSERT OR REPLACE INTO about VALUES (?, ?)", rows)
 
-    def select(self, stage: str, tasks: Sequence[ExperimentTask]) -> None:
+    def select(self, stage: str, tasks: Sequence[Task]) -> None:
         """Say which competitors a later stage is now about. The runs of earlier choices are kept, but not shown."""
         with self.database:
             self.note(**{stage: list(dict.fromkeys(self._place(task)[1] for task in tasks))})
 
-    def count_finished(self, stage: str, task: ExperimentTask, runs: int) -> int:
+    def count_finished(self, stage: str, task: Task, runs: int) -> int:
         return self.database.execute(f"SELECT count(*) {_FINISHED}", (stage, *self._place(task), 1, runs)).fetchone()[0]
 
-    def finished(self, stage: str, task: ExperimentTask, numbers: range) -> set[int]:
+    def finished(self, stage: str, task: Task, numbers: range) -> set[int]:
         found = self.database.execute(f"SELECT run {_FINISHED}", (stage, *self._place(task), numbers[0], numbers[-1]))
         return {number for (number,) in found}
 
-    def first_run(self, task: ExperimentTask) -> tuple[PlannedRun, Outcome] | None:
+    def first_run(self, task: Task) -> tuple[PlannedRun, Outcome] | None:
         """A stored run of the task that ended well."""
         query = f"SELECT run, seed, figures, history {_ENDED_WELL} AND competitors.key = ? ORDER BY run"
         for number, seed, figures, history in self.database.execute(query, (task.case.id, task.competitor.id)):
@@ -125,7 +125,7 @@ class Store:
             if not labels.keys() <= self.about["labels"].keys():
                 self.note(labels=self.about["labels"] | labels)
 
-    def _place(self, task: ExperimentTask) -> tuple[int, int]:
+    def _place(self, task: Task) -> tuple[int, int]:
         return self._id("case", task.case), self._id("competitor", task.competitor)
 
     def _id(self, role: str, key: Key) -> int:

@@ -15,7 +15,7 @@ import metaopt
 from metaopt import InputError
 from metaopt.algorithms.pso import ParticleSwarm
 from metaopt.api import tabulate
-from metaopt.experiments.plan import ExperimentTask, Key, Outcome, Plan
+from metaopt.experiments.plan import Key, Outcome, Plan, Task
 from metaopt.experiments.runs import Design, Role
 from metaopt.parallel import processes
 
@@ -161,7 +161,7 @@ def test_the_flagship_problem_brings_its_held_out_metrics():
 
 
 @dataclass(frozen=True, eq=False)
-class Flaky(ExperimentTask):
+class Flaky(Task):
     def perform(self, run, seed):
         if run == 2 and not os.path.exists("mended"):
             raise OSError("the licence server is down")

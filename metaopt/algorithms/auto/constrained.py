@@ -13,38 +13,38 @@ from metaopt.algorithms.cmaes import Cmaes, default_pop
 from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.lm import LevenbergMarquardt
 from metaopt.algorithms.sqp import Sqp
-from metaopt.core.algorithm import Stage, Task
+from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.outputs import INFEASIBLE
 
 _DESCENTS = "first descent", "multistart", "descent", "neighbour"
 _SQP, _LM, _LAGRANGIAN, _CMAES = Sqp(), LevenbergMarquardt(), LagrangianCmaes(), Cmaes()
 
 
-def takes(task: Task) -> bool:
+def takes(task: SearchTask) -> bool:
     """Whether these methods are the ones for a problem."""
     return task.constrained or task.outputs.residuals > 0
 
 
-def _descent(task: Task) -> RestartedDescent:
+def _descent(task: SearchTask) -> RestartedDescent:
     return _SQP if task.constrained else _LM
 
 
-def descent(task: Task, portfolio: Portfolio) -> Stage:
+def descent(task: SearchTask, portfolio: Portfolio) -> Stage:
     """SQP or Levenberg-Marquardt, in turn from the best of a new sample and from near the incumbent."""
     return _descent(task).restart(task, sum(portfolio[name].runs for name in _DESCENTS))
 
 
-def polish(task: Task, portfolio: Portfolio) -> Stage:
+def polish(task: SearchTask, portfolio: Portfolio) -> Stage:
     """The same from the incumbent."""
     return _descent(task).from_incumbent(task)
 
 
-def neighbour(task: Task, portfolio: Portfolio) -> Stage:
+def neighbour(task: SearchTask, portfolio: Portfolio) -> Stage:
     """The same after a change of a few coordinates, mostly integers."""
     return _descent(task).from_neighbour(task)
 
 
-def ipop(task: Task, portfolio: Portfolio) -> Stage:
+def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     """CMA-ES, on an augmented Lagrangian if there are constraints, with twice the population each time."""
     least, cmaes = default_pop(task.dim), _LAGRANGIAN if task.constrained else _CMAES
     runs = portfolio["ipop"].runs + portfolio["early ipop"].runs
@@ -53,16 +53,16 @@ def ipop(task: Task, portfolio: Portfolio) -> Stage:
     return Stage(cmaes, cmaes.begin(task, mean, 0.2, task.whole_batches(pop)))
 
 
-def lshade(task: Task, portfolio: Portfolio) -> Stage:
+def lshade(task: SearchTask, portfolio: Portfolio) -> Stage:
     """L-SHADE, for longer each time. Its population is small, as ranking by feasibility slows it."""
     return methods.evolve(task, max(1200 * task.dim, 2 * portfolio["lshade"].spent), evals_each=170, for_polish=0.06)
 
 
-def _has_slopes(task: Task) -> bool:
+def _has_slopes(task: SearchTask) -> bool:
     return not (task.space.steps.all() or task.noisy)
 
 
-def _kinked(task: Task, portfolio: Portfolio) -> bool:
+def _kinked(task: SearchTask, portfolio: Portfolio) -> bool:
     """Whether the first descent met kinks, or a plateau that kept it from a gain or from a feasible point."""
     if (descent := portfolio["first descent"].state) is None:
         return True
@@ -71,7 +71,7 @@ def _kinked(task: Task, portfolio: Portfolio) -> bool:
     return bool(descent.model.now["kinked"] or flat[:first].all() or stranded)
 
 
-def _smooth(task: Task, portfolio: Portfolio) -> bool:
+def _smooth(task: SearchTask, portfolio: Portfolio) -> bool:
     """Whether it moved all the variables, and few of its steps had to be shortened, as many are among ripples."""
     if _kinked(task, portfolio) or task.space.steps.any():
         return False
@@ -79,49 +79,49 @@ def _smooth(task: Task, portfolio: Portfolio) -> bool:
     return bool(now["retreats"] <= 4 + 0.4 * now["rounds"])
 
 
-def _rough(task: Task, portfolio: Portfolio) -> bool:
+def _rough(task: SearchTask, portfolio: Portfolio) -> bool:
     return not _smooth(task, portfolio)
 
 
-def _may_join(task: Task, portfolio: Portfolio) -> bool:
+def _may_join(task: SearchTask, portfolio: Portfolio) -> bool:
     """Among kinks, the other global searches wait for a whole run of CMA-ES."""
     return portfolio["early ipop"].runs > 1 or not _kinked(task, portfolio)
 
 
-def _opens(task: Task, portfolio: Portfolio) -> bool:
+def _opens(task: SearchTask, portfolio: Portfolio) -> bool:
     return _has_slopes(task) and not portfolio["first descent"].runs
 
 
-def _multistart_fits(task: Task, portfolio: Portfolio) -> bool:
+def _multistart_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     return task.spent < 300 * task.dim and _smooth(task, portfolio)
 
 
-def _descent_fits(task: Task, portfolio: Portfolio) -> bool:
+def _descent_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     return _has_slopes(task) and _may_join(task, portfolio)
 
 
-def _ranking_fits(task: Task, portfolio: Portfolio) -> bool:
+def _ranking_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     """Ranking alone cannot follow an equality, and seldom finds a feasible point that slopes have missed."""
     hopeless = (task.outputs.equality & ~task.outputs.linear).any() or task.best_cost >= INFEASIBLE
     return task.budget > 600 * task.dim and not hopeless and _may_join(task, portfolio)
 
 
-def _lshade_fits(task: Task, portfolio: Portfolio) -> bool:
+def _lshade_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     """Its runs cannot be paused, so quicker methods go first, and it would leave no room for the steps of integers."""
     waited = task.spent > np.clip(task.max_evals // 15, 60 * task.dim, 300 * task.dim)
     return waited and not task.space.steps.any() and _ranking_fits(task, portfolio)
 
 
-def _unpolished(task: Task, portfolio: Portfolio) -> bool:
+def _unpolished(task: SearchTask, portfolio: Portfolio) -> bool:
     return portfolio.leader not in ("", *_DESCENTS) and not portfolio["polish"].fruitless and _has_slopes(task)
 
 
-def _neighbours_left(task: Task, portfolio: Portfolio) -> bool:
+def _neighbours_left(task: SearchTask, portfolio: Portfolio) -> bool:
     untried = portfolio["neighbour"].fruitless < 60 * int(np.count_nonzero(task.space.steps))
     return untried and _descent_fits(task, portfolio)
 
 
-def _unrefined(task: Task, portfolio: Portfolio) -> bool:
+def _unrefined(task: SearchTask, portfolio: Portfolio) -> bool:
     return not portfolio["refinement"].fruitless and _has_slopes(task) and _kinked(task, portfolio)
 
 

@@ -3,57 +3,57 @@
 from metaopt.algorithms.auto import methods
 from metaopt.algorithms.auto.rule import Method, Portfolio
 from metaopt.algorithms.bfgs import went_smoothly
-from metaopt.core.algorithm import Task
+from metaopt.core.algorithm import SearchTask
 from metaopt.core.outputs import INVALID
 
 _DESCENTS = "bfgs", "bfgs restart", "separability test"
 _COARSE = "sweep", "haco-ba", "lshade", "early lshade"  # whose best points lack their last digits
 
 
-def _short(task: Task, portfolio: Portfolio) -> bool:
+def _short(task: SearchTask, portfolio: Portfolio) -> bool:
     return task.spent + task.budget <= 100 * task.dim and task.dim <= 40
 
 
-def _undescended(task: Task, portfolio: Portfolio) -> bool:
+def _undescended(task: SearchTask, portfolio: Portfolio) -> bool:
     room_for_a_step = task.budget >= min(8 * task.dim, 2 * task.dim + 40)
     return room_for_a_step and (not portfolio["bfgs"].runs or task.best_cost >= INVALID)
 
 
-def _valid(task: Task, portfolio: Portfolio) -> bool:
+def _valid(task: SearchTask, portfolio: Portfolio) -> bool:
     return task.best_cost < INVALID
 
 
-def _mixed(task: Task, portfolio: Portfolio) -> bool:
+def _mixed(task: SearchTask, portfolio: Portfolio) -> bool:
     return bool(task.space.steps.any())
 
 
-def _smooth(task: Task, portfolio: Portfolio) -> bool:
+def _smooth(task: SearchTask, portfolio: Portfolio) -> bool:
     descent = portfolio["bfgs restart"].state or portfolio["bfgs"].state
     return descent is not None and went_smoothly(descent) and not _mixed(task, portfolio)
 
 
-def _rough(task: Task, portfolio: Portfolio) -> bool:
+def _rough(task: SearchTask, portfolio: Portfolio) -> bool:
     return not _smooth(task, portfolio)
 
 
-def _many_optima(task: Task, portfolio: Portfolio) -> bool:
+def _many_optima(task: SearchTask, portfolio: Portfolio) -> bool:
     """Whether another method has beaten the descents, or a whole run of CMA-ES has failed to."""
     return portfolio.leader not in _DESCENTS or portfolio["ipop"].runs > bool(portfolio["ipop"].paused)
 
 
-def _unpolished(task: Task, portfolio: Portfolio) -> bool:
+def _unpolished(task: SearchTask, portfolio: Portfolio) -> bool:
     """Besides the coarse searches, a descent that nothing has beaten may have stopped short."""
     unbeaten = portfolio.leader in ("bfgs", "bfgs restart") and portfolio["ipop"].runs > 0
     separable = portfolio.leader == "separability test" and portfolio["separability test"].spent > task.dim + 1
     return unbeaten or separable or portfolio.leader in _COARSE
 
 
-def _unrefined(task: Task, portfolio: Portfolio) -> bool:
+def _unrefined(task: SearchTask, portfolio: Portfolio) -> bool:
     wanted = portfolio.leader in _COARSE or (task.has_x0 and not portfolio["refinement"].runs)
     return wanted and not task.space.steps.all()
 
 
-def _neighbours_left(task: Task, portfolio: Portfolio) -> bool:
+def _neighbours_left(task: SearchTask, portfolio: Portfolio) -> bool:
     untried = portfolio["integer step"].fruitless < 2 * task.space.integer.sum()
     return bool(untried and task.spent and not task.space.steps.all())
 

@@ -15,7 +15,7 @@ from metaopt.algorithms.ga import Genetic
 from metaopt.algorithms.lshade import LShade
 from metaopt.algorithms.operators.annealing import reheat
 from metaopt.algorithms.operators.genes import make_genes
-from metaopt.core.algorithm import Stage, Task
+from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Bools
 from metaopt.core.spaces.space import Space
 
@@ -24,7 +24,7 @@ SHORT_RUN, LONG_RUN = 75, 300  # evaluations for each coordinate
 _ANNEALING = GuidedAnnealing()
 
 
-def takes(task: Task) -> bool:
+def takes(task: SearchTask) -> bool:
     """Whether these methods are the ones for a problem. Reals with constraints or residuals go by their slopes."""
     space = task.space
     return bool(space.discrete or len(space.permutations) or (_unordered(space).any() and not constrained.takes(task)))
@@ -34,42 +34,42 @@ def _unordered(space: Space) -> Bools:
     return space.choice | (space.steps == 0.5)
 
 
-def _combinatorial(task: Task) -> bool:
+def _combinatorial(task: SearchTask) -> bool:
     return bool(len(task.space.permutations) or _unordered(task.space).all())
 
 
-def _surrogate(task: Task, portfolio: Portfolio) -> Stage:
+def _surrogate(task: SearchTask, portfolio: Portfolio) -> Stage:
     return Stage(Surrogate(), evals=SURROGATE_EVALS)
 
 
-def _surrogate_opens(task: Task, portfolio: Portfolio) -> bool:
+def _surrogate_opens(task: SearchTask, portfolio: Portfolio) -> bool:
     """It knows a constraint only by the ranks of the costs, where annealing has a model of each."""
     short = task.max_evals <= min(max(SHORT_RUN * task.dim, 400), 2500)
     fits = short and task.dim <= SURROGATE_DIM and not len(task.space.permutations)
     return fits and not (task.constrained and _combinatorial(task))
 
 
-def _evolution(task: Task, portfolio: Portfolio) -> Stage:
+def _evolution(task: SearchTask, portfolio: Portfolio) -> Stage:
     evals = min(task.budget * 3 // 5, 700 * task.dim)
     return Stage(
         LShade(pop=task.whole_batches(max(task.affordable(min(10 * task.dim, evals // 20), 1), 10))), evals=evals
     )
 
 
-def _evolution_opens(task: Task, portfolio: Portfolio) -> bool:
+def _evolution_opens(task: SearchTask, portfolio: Portfolio) -> bool:
     return not _combinatorial(task)
 
 
-def _breeding(task: Task, portfolio: Portfolio) -> Stage:
+def _breeding(task: SearchTask, portfolio: Portfolio) -> Stage:
     return Stage(Genetic(pop=task.whole_batches(max(task.affordable(500, evals_each=80), 10))), evals=task.budget)
 
 
-def _breeding_fits(task: Task, portfolio: Portfolio) -> bool:
+def _breeding_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     """A lucky value holds a single point fast, where a population averages the noise."""
     return task.noisy and _combinatorial(task)
 
 
-def _annealing(task: Task, portfolio: Portfolio) -> Stage:
+def _annealing(task: SearchTask, portfolio: Portfolio) -> Stage:
     """One chain serves the whole run. It goes to the incumbent if another method has run in between."""
     evals = 18 * task.dim
     if _combinatorial(task):
@@ -84,14 +84,14 @@ def _annealing(task: Task, portfolio: Portfolio) -> Stage:
     return Stage(_ANNEALING, state, evals)
 
 
-def _polish(task: Task, portfolio: Portfolio) -> Stage:
+def _polish(task: SearchTask, portfolio: Portfolio) -> Stage:
     """The more of the coordinates are real, the more of the budget it may take."""
     share = len(make_genes(task.space).reals) / task.dim
     evals = max(int(share**2 * task.budget), min(20 * task.dim, task.max_evals // 15))
     return replace(methods.polish(task, portfolio), evals=evals)
 
 
-def _unpolished(task: Task, portfolio: Portfolio) -> bool:
+def _unpolished(task: SearchTask, portfolio: Portfolio) -> bool:
     return not task.space.discrete and portfolio.running == "annealing" and not task.constrained
 
 
@@ -108,7 +108,7 @@ def with_discrete_methods(continuous: dict[str, Method]) -> dict[str, Method]:
     """Our methods, followed by those of a table for continuous spaces."""
 
     def joining(method: Method) -> Method:
-        def applies(task: Task, portfolio: Portfolio) -> object:
+        def applies(task: SearchTask, portfolio: Portfolio) -> object:
             joins = not _combinatorial(task) and task.max_evals > LONG_RUN * task.dim
             return joins and method.applies(task, portfolio)
 

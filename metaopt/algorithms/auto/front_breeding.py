@@ -13,7 +13,7 @@ from metaopt.algorithms.operators.breeding import Breeder, breed, make_breeder
 from metaopt.algorithms.operators.dominance import Contest, enter, make_contest
 from metaopt.algorithms.operators.hypervolume import Volumes, make_volumes
 from metaopt.algorithms.smsemoa import reduce
-from metaopt.core.algorithm import Algorithm, Task, population
+from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -149,11 +149,13 @@ class FrontBreeding(Algorithm):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> FrontBreedingState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> FrontBreedingState:
         learned = np.array([[1e-3], [1.0], [math.log(_FIRST_STEP)], [0.0]]).repeat(_MOVES, axis=1)
         return self.begin(task, points, task.sample_objectives, costs, learned)
 
-    def begin(self, task: Task, points: Floats, values: Floats, costs: Floats, learned: Floats) -> FrontBreedingState:
+    def begin(
+        self, task: SearchTask, points: Floats, values: Floats, costs: Floats, learned: Floats
+    ) -> FrontBreedingState:
         """From parents with their objectives and costs, and what is known of the moves."""
         children, objectives = task.whole_batches(max(3 * len(points) // 10, 4)), task.outputs.objectives
         return FrontBreedingState(

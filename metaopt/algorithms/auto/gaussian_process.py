@@ -13,7 +13,7 @@ import numpy as np
 
 from metaopt.algorithms.operators import cholesky
 from metaopt.algorithms.operators.genes import UNORDERED, Genes, level_of
-from metaopt.core.algorithm import Task, scalars
+from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.elementary import exp
 from metaopt.core.jit import kernel
@@ -48,7 +48,7 @@ class GaussianProcess(NamedTuple):
     now: Any
 
 
-def make_process(task: Task, genes: Genes, capacity: int) -> GaussianProcess:
+def make_process(task: SearchTask, genes: Genes, capacity: int) -> GaussianProcess:
     """A process with no data yet, and with room for `capacity` points."""
     dim, unordered = task.dim, genes.kind == UNORDERED
     latents = np.where(unordered & (genes.levels > 2) & (genes.levels <= MOST_LATENT), genes.levels, 0).astype(np.int64)

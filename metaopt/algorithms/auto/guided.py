@@ -22,7 +22,7 @@ from metaopt.algorithms.operators.annealing import (
 )
 from metaopt.algorithms.operators.moves import apply_move, draw_move, place
 from metaopt.algorithms.sa import Annealing
-from metaopt.core.algorithm import Task
+from metaopt.core.algorithm import SearchTask
 from metaopt.core.arrays import Bools, Floats
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -110,10 +110,10 @@ class GuidedAnnealing(Annealing):
     ask = ask
     tell = tell
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> GuidedAnnealingState:  # type: ignore[override]
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> GuidedAnnealingState:  # type: ignore[override]
         return self.begin(task, points[0], costs[0], task.sample_outputs[0])
 
-    def begin(self, task: Task, point: Floats, cost: float, outputs: Floats) -> GuidedAnnealingState:
+    def begin(self, task: SearchTask, point: Floats, cost: float, outputs: Floats) -> GuidedAnnealingState:
         """The state at a point that has been evaluated."""
         rows, layout = self.sample_size(task), task.outputs
         chain = make_chain(task, point, cost, rows, self.acceptance, self.final_acceptance)
@@ -130,12 +130,12 @@ class GuidedAnnealing(Annealing):
             has_objective=layout.objectives == 1,
         )
 
-    def move_to(self, s: GuidedAnnealingState, task: Task, point: Floats, cost: float, outputs: Floats) -> None:
+    def move_to(self, s: GuidedAnnealingState, task: SearchTask, point: Floats, cost: float, outputs: Floats) -> None:
         """Begin the schedule again at another point, with all that has been learned."""
         place(s.chain.around, point)
         s.chain.now.cost, s.chain.now.began, s.present[:] = cost, 0.0, _modelled(task, cost, outputs)
 
 
-def _modelled(task: Task, cost: float, outputs: Floats) -> Floats:
+def _modelled(task: SearchTask, cost: float, outputs: Floats) -> Floats:
     value = cost if cost < INFEASIBLE else outputs[0] if task.outputs.objectives == 1 else np.nan
     return np.array([value, *outputs[task.outputs.constraints]])

@@ -11,7 +11,7 @@ from metaopt.algorithms.coordinate import CoordinateSearch
 from metaopt.algorithms.haco_ba import HacoBa
 from metaopt.algorithms.lshade import LShade
 from metaopt.algorithms.trust_region import TrustRegion
-from metaopt.core.algorithm import Stage, Task
+from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INVALID
 
@@ -23,39 +23,39 @@ _FOR_POLISH = 0.04  # of the budget, which L-SHADE leaves
 _MOST_CELLS = 2_000_000  # of a population
 
 
-def trust_region(task: Task, portfolio: Portfolio) -> Stage:
+def trust_region(task: SearchTask, portfolio: Portfolio) -> Stage:
     """The trust region from the centre, for as long as it is ahead of BFGS, or to the end if that has no room."""
     evals = task.whole_batches(12 * task.dim * (2 if task.batch > 2 else 1))
     return Stage(_TRUST_REGION, evals=evals if task.budget > 1.5 * evals else task.budget)
 
 
-def first_descent(task: Task, portfolio: Portfolio) -> Stage:
+def first_descent(task: SearchTask, portfolio: Portfolio) -> Stage:
     """BFGS from where the trust region ended, if that has run."""
     return (polish if portfolio["trust region"].runs and task.best_cost < INVALID else bfgs)(task, portfolio)
 
 
-def bfgs(task: Task, portfolio: Portfolio) -> Stage:
+def bfgs(task: SearchTask, portfolio: Portfolio) -> Stage:
     """BFGS from the best of a new sample."""
     return Stage(_BFGS)
 
 
-def polish(task: Task, portfolio: Portfolio) -> Stage:
+def polish(task: SearchTask, portfolio: Portfolio) -> Stage:
     """BFGS from the incumbent."""
     return Stage(_BFGS, _BFGS.begin(task, task.best_point, task.best_cost))
 
 
-def separability_test(task: Task, portfolio: Portfolio) -> Stage:
+def separability_test(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A sweep along the axes that ends after one round unless the function is a sum over its coordinates."""
     state = _SEPARABILITY_TEST.begin(task, task.best_point, task.best_cost)
     return Stage(_SEPARABILITY_TEST, state, task.budget * 4 // 5)
 
 
-def sweep(task: Task, portfolio: Portfolio) -> Stage:
+def sweep(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A whole sweep, which also helps where the coordinates are loosely coupled."""
     return Stage(_SWEEP, _SWEEP.begin(task, task.best_point, task.best_cost), task.budget)
 
 
-def ipop(task: Task, portfolio: Portfolio) -> Stage:
+def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     """CMA-ES over the whole box, with a larger population each time if the budget lets that converge."""
     least, runs = default_pop(task.dim), portfolio["ipop"].runs
     pop = max(task.affordable(int(3 * least * 2.3 ** min(runs, 20)), int(60 * math.sqrt(task.dim))), least)
@@ -67,19 +67,19 @@ def ipop(task: Task, portfolio: Portfolio) -> Stage:
     return Stage(cmaes, cmaes.begin(task, mean, step, pop))
 
 
-def cmaes_restart(task: Task, portfolio: Portfolio) -> Stage:
+def cmaes_restart(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A narrow CMA-ES from somewhere else."""
     step = 0.1 ** (1 + task.uniform(1)[0])
     pop = task.whole_batches(default_pop(task.dim))
     return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, around_centre(task, 0.4), step, pop))
 
 
-def refinement(task: Task, portfolio: Portfolio) -> Stage:
+def refinement(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A narrow CMA-ES around the incumbent."""
     return _fit_reals(task, task.best_point, 0.005)
 
 
-def integer_step(task: Task, portfolio: Portfolio) -> Stage:
+def integer_step(task: SearchTask, portfolio: Portfolio) -> Stage:
     """Move one integer to the value next to its best, and fit the real coordinates to that."""
     integers, mean, move = np.flatnonzero(task.space.integer), task.best_point.copy(), portfolio["integer step"].runs
     j = integers[move // 2 % len(integers)]
@@ -88,23 +88,23 @@ def integer_step(task: Task, portfolio: Portfolio) -> Stage:
     return _fit_reals(task, mean, 0.03)
 
 
-def haco_ba(task: Task, portfolio: Portfolio) -> Stage:
+def haco_ba(task: SearchTask, portfolio: Portfolio) -> Stage:
     """HACO-BA, with twice the archive each time if the budget lets that converge."""
     size = max(task.affordable(4 * task.dim << min(portfolio["haco-ba"].runs, 6), evals_each=150), 20)
     return Stage(HacoBa(pop=task.whole_batches(size // 3), archive_per_dim=max(size / task.dim, 1)))
 
 
-def lshade(task: Task, portfolio: Portfolio) -> Stage:
+def lshade(task: SearchTask, portfolio: Portfolio) -> Stage:
     """L-SHADE, for longer each time."""
     return evolve(task, max(1200 * task.dim, 2 * portfolio["lshade"].spent))
 
 
-def early_lshade(task: Task, portfolio: Portfolio) -> Stage:
+def early_lshade(task: SearchTask, portfolio: Portfolio) -> Stage:
     """The same, with a shorter first run."""
     return evolve(task, max(700 * task.dim, 2 * portfolio["early lshade"].spent))
 
 
-def evolve(task: Task, wanted: int, evals_each: int = 60, for_polish: float = _FOR_POLISH) -> Stage:
+def evolve(task: SearchTask, wanted: int, evals_each: int = 60, for_polish: float = _FOR_POLISH) -> Stage:
     """L-SHADE plans for its budget, so it cannot be paused."""
     left = int(task.budget * (1 - for_polish))
     evals = wanted if 1.5 * wanted < left else left
@@ -112,11 +112,11 @@ def evolve(task: Task, wanted: int, evals_each: int = 60, for_polish: float = _F
     return Stage(LShade(pop=task.whole_batches(max(pop, 20))), evals=evals)
 
 
-def _fit_reals(task: Task, mean: Floats, step: float) -> Stage:
+def _fit_reals(task: SearchTask, mean: Floats, step: float) -> Stage:
     reals = np.flatnonzero(task.space.steps == 0)
     pop = default_pop(len(reals)) * (2 if task.constrained else 1)  # a small one stalls along a constraint's edge
     return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, mean, step, task.whole_batches(pop), reals))
 
 
-def around_centre(task: Task, reach: float) -> Floats:
+def around_centre(task: SearchTask, reach: float) -> Floats:
     return 0.5 + reach * (2 * task.uniform(task.dim) - 1)

@@ -18,11 +18,11 @@ from metaopt.algorithms.auto.front_breeding import FrontBreeding
 from metaopt.algorithms.bfgs import Bfgs, went_smoothly
 from metaopt.algorithms.coordinate import CoordinateSearch
 from metaopt.algorithms.operators.directions import simplex_directions
-from metaopt.core.algorithm import Stage, Task
+from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INFEASIBLE
 
-Scheduler = Callable[[Task, Stage | None], Stage]
+Scheduler = Callable[[SearchTask, Stage | None], Stage]
 
 _FIRST_POP, _MOST_POP = 20, 200
 _MOST_SUMS, _MOST_SUMS_ON_EQUALITIES = 20, 500  # breeding finds no points on a nonlinear equality
@@ -42,7 +42,7 @@ class ParetoSearch:
     inner: Stage | None = None  # the last stage of that sum
 
 
-def next_stage(task: Task, last: Stage | None, minimise: Scheduler) -> Stage:
+def next_stage(task: SearchTask, last: Stage | None, minimise: Scheduler) -> Stage:
     """`minimise` schedules the search of one weighted sum."""
     if last is None:
         evals = max(min(task.budget // 10, 30 * task.dim), 1)
@@ -64,7 +64,7 @@ def next_stage(task: Task, last: Stage | None, minimise: Scheduler) -> Stage:
     return Stage(stage.algorithm, stage.state, evals, {"search": search}, search.weights)
 
 
-def _plan(task: Task) -> list[tuple[str, Floats, int]]:
+def _plan(task: SearchTask) -> list[tuple[str, Floats, int]]:
     objectives, dim, budget, space = task.outputs.objectives, task.dim, task.budget, task.space
     if task.noisy:
         return []
@@ -83,7 +83,7 @@ def _plan(task: Task) -> list[tuple[str, Floats, int]]:
     return opening + [("auto", each, spare // len(sums)) for each in sums]
 
 
-def _begin_sum(task: Task, search: ParetoSearch, minimise: Scheduler) -> Stage:
+def _begin_sum(task: SearchTask, search: ParetoSearch, minimise: Scheduler) -> Stage:
     method, shares, evals = search.steps.pop(0)
     values = task.front(_MOST_POP)[1][:, : len(shares)]
     if method != "auto" or len(values) <= len(shares):  # the front is too young to show the ranges
@@ -102,7 +102,7 @@ def _begin_sum(task: Task, search: ParetoSearch, minimise: Scheduler) -> Stage:
     return Stage(local, local.begin(sub, sub.best_point, sub.best_cost), evals)
 
 
-def _subproblem(task: Task, search: ParetoSearch) -> Task:
+def _subproblem(task: SearchTask, search: ParetoSearch) -> SearchTask:
     """The task as it would be if the weighted sum were the whole run."""
     until, weights = min(search.until, task.max_evals), search.weights
     sub = replace(task, max_evals=until - search.began, spent=task.spent - search.began, budget=until - task.spent)
@@ -115,7 +115,7 @@ def _subproblem(task: Task, search: ParetoSearch) -> Task:
     return replace(sub, best_point=points[best], best_cost=float(costs[best]), best_outputs=outputs[best])
 
 
-def _breed(task: Task, last: Any) -> Stage:
+def _breed(task: SearchTask, last: Any) -> Stage:
     """From the front and, where that is too small, the last population. The next such stage has more parents."""
     objectives, contest = task.outputs.objectives, last.contest
     pop = min(max(int(math.sqrt(task.spent * objectives / 4)), _FIRST_POP), _MOST_POP)

@@ -3,7 +3,7 @@
 from metaopt.algorithms.auto import constrained, discrete, pareto, rule
 from metaopt.algorithms.auto.continuous import METHODS
 from metaopt.algorithms.uh_cmaes import UhCmaes
-from metaopt.core.algorithm import Algorithm, Stage, Task
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage
 
 
 class Auto(Algorithm):
@@ -12,12 +12,12 @@ class Auto(Algorithm):
     solves = "value", "residuals", "objectives"
     detects_noise = meets_equalities = True
 
-    def next_stage(self, task: Task, last: Stage | None) -> Stage:
+    def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         if task.outputs.objectives > 1:
             return pareto.next_stage(task, last, self._for_one_cost)
         return self._for_one_cost(task, last)
 
-    def _for_one_cost(self, task: Task, last: Stage | None) -> Stage:
+    def _for_one_cost(self, task: SearchTask, last: Stage | None) -> Stage:
         table = constrained.METHODS if constrained.takes(task) else METHODS
         if discrete.takes(task):
             return rule.next_stage(discrete.with_discrete_methods(table), task, last)

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from metaopt.core.algorithm import Stage, Task
+from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Floats
 
 CHARGE_FOR_GAIN = 0.15
@@ -50,7 +50,7 @@ class Portfolio:
         return self.accounts[name]
 
 
-def _always(task: Task, portfolio: Portfolio) -> bool:
+def _always(task: SearchTask, portfolio: Portfolio) -> bool:
     return True
 
 
@@ -72,15 +72,15 @@ class Method:
     """
 
     name: str
-    begin: Callable[[Task, Portfolio], Stage]
-    applies: Callable[[Task, Portfolio], object] = _always
+    begin: Callable[[SearchTask, Portfolio], Stage]
+    applies: Callable[[SearchTask, Portfolio], object] = _always
     share: float = 1.0
     delay: float = 0.0
     needs: float = 0.0
     once: Literal["run", "incumbent"] | None = None
     local: bool = False
 
-    def is_ready(self, task: Task, portfolio: Portfolio) -> bool:
+    def is_ready(self, task: SearchTask, portfolio: Portfolio) -> bool:
         """Whether it has a run to resume, or may begin one."""
         account = portfolio[self.name]
         if account.paused:
@@ -90,7 +90,7 @@ class Method:
         return fits and not done and bool(self.applies(task, portfolio))
 
 
-def next_stage(methods: dict[str, Method], task: Task, last: Stage | None) -> Stage:
+def next_stage(methods: dict[str, Method], task: SearchTask, last: Stage | None) -> Stage:
     """Charge the last stage to its method, and begin or resume a run of the method that is due."""
     if last is None:
         portfolio = Portfolio({name: Account() for name in methods})
@@ -110,7 +110,7 @@ def next_stage(methods: dict[str, Method], task: Task, last: Stage | None) -> St
     return Stage(stage.algorithm, stage.state, evals, {"portfolio": portfolio})
 
 
-def _charge(method: Method, task: Task, portfolio: Portfolio, last: Stage) -> None:
+def _charge(method: Method, task: SearchTask, portfolio: Portfolio, last: Stage) -> None:
     account, evals = portfolio[method.name], task.spent - portfolio.spent
     lower = task.best_cost < portfolio.best_cost - _LEAST_GAIN * abs(task.best_cost)
     gained = lower and abs(task.best_point - portfolio.best_point).max() > _LEAST_MOVE
@@ -123,7 +123,7 @@ def _charge(method: Method, task: Task, portfolio: Portfolio, last: Stage) -> No
             other.fruitless *= other is account
 
 
-def _due(methods: Iterable[Method], task: Task, portfolio: Portfolio) -> Method:
+def _due(methods: Iterable[Method], task: SearchTask, portfolio: Portfolio) -> Method:
     def debt(method: Method) -> float:
         bonus = LEADER_BONUS if method.name == portfolio.leader else 1.0
         return (method.delay * task.dim + portfolio[method.name].charged / method.share) / bonus

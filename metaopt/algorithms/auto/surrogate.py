@@ -31,7 +31,7 @@ from metaopt.algorithms.operators.moves import (
     make_neighbourhood,
     review_move,
 )
-from metaopt.core.algorithm import Algorithm, Task, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -177,10 +177,10 @@ class Surrogate(Algorithm):
     ask = ask
     tell = tell
 
-    def sample_size(self, task: Task) -> int:
+    def sample_size(self, task: SearchTask) -> int:
         return max(FIRST_SAMPLE, min(task.batch, task.budget))
 
-    def start(self, task: Task, points: Floats, costs: Floats) -> SurrogateState:
+    def start(self, task: SearchTask, points: Floats, costs: Floats) -> SurrogateState:
         around = make_neighbourhood(task.space, points[0])
         count, rows = len(points), min(task.batch, task.budget)
         capacity = CAPACITY + rows

@@ -13,7 +13,7 @@ from metaopt.algorithms.operators.moves import (
     review_move,
     usable_kinds,
 )
-from metaopt.core.algorithm import Task, scalars
+from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import exp, log
 from metaopt.core.jit import kernel
@@ -41,7 +41,7 @@ class Chain(NamedTuple):
     now: Any
 
 
-def make_chain(task: Task, point: Floats, cost: float, rows: int, first: float, last: float) -> Chain:
+def make_chain(task: SearchTask, point: Floats, cost: float, rows: int, first: float, last: float) -> Chain:
     """A chain at `point` for `rows` moves at a time. It accepts a share of uphill ones from `first` to `last`."""
     around = make_neighbourhood(task.space, point)
     prior = usable_kinds(around.genes)

@@ -20,7 +20,7 @@ from metaopt.algorithms.operators.crossover import (
 from metaopt.algorithms.operators.genes import Genes, make_genes, read_order
 from metaopt.algorithms.operators.mutation import mutate
 from metaopt.algorithms.operators.selection import binary_tournament
-from metaopt.core.algorithm import Task, scalars
+from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row
@@ -37,7 +37,7 @@ class Breeder(NamedTuple):
 
 
 def make_breeder(
-    task: Task,
+    task: SearchTask,
     children: int,
     crossover: float = 0.9,
     crossover_index: float = 15.0,

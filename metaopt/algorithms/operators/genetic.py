@@ -3,7 +3,7 @@
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.breeding import Breeder, make_breeder
 from metaopt.algorithms.operators.genes import ORDERED, make_genes
-from metaopt.core.algorithm import Algorithm, Task
+from metaopt.core.algorithm import Algorithm, SearchTask
 from metaopt.core.parameters import param
 
 
@@ -25,7 +25,7 @@ class GeneticAlgorithm(Algorithm):
         warn_if_idle(self, self.crossover == 0, "with crossover=0", "crossover_index")
         warn_if_idle(self, self.mutation == 0, "with mutation=0", "mutation_index")
 
-    def breeder(self, task: Task, children: int, tournament: bool = True) -> Breeder:
+    def breeder(self, task: SearchTask, children: int, tournament: bool = True) -> Breeder:
         numbers = (make_genes(task.space).kind == ORDERED).any()
         warn_if_idle(self, not numbers, "on bits, choices and permutations", "crossover_index", "mutation_index")
         rates = self.crossover, self.crossover_index, self.mutation, self.mutation_index

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.operators.quadratic_program import QuadraticProgram, make_program, norm
-from metaopt.core.algorithm import Task, scalars
+from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import clip, copy_row, dot
@@ -39,7 +39,7 @@ class Linearization(NamedTuple):
     now: Any
 
 
-def make_linearization(task: Task, point: Floats, outputs: Floats | None) -> Linearization:
+def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) -> Linearization:
     """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
     layout, axes = task.outputs, np.flatnonzero((task.space.kind == REAL) & (task.space.steps == 0)).astype(np.int64)
     if len(axes) > (most := max(min(MOST_AXES, _MOST_CELLS // layout.width), 1)):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from metaopt.core.algorithm import Task
+from metaopt.core.algorithm import SearchTask
 from metaopt.core.jit import kernel
 from metaopt.core.population import Archive
 
@@ -20,7 +20,7 @@ def has_stalled(archive: Archive, now: Any, evaluations: int) -> bool:
     return cost[-1] - cost[0] <= _SETTLED * abs(cost[0]) or now.idle > _PATIENCE * len(cost)
 
 
-def archive_size(task: Task, first: int, evals_per_member: int, least: int) -> int:
+def archive_size(task: SearchTask, first: int, evals_per_member: int, least: int) -> int:
     """`first`, doubled at each restart, as far as the budget that is left and memory allow."""
     wanted = min(first << min(task.stage, 20), 200 * task.dim)
     return max(task.affordable(wanted, evals_per_member), least)

@@ -16,7 +16,7 @@ from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.seeds import choose_seed
 from metaopt.errors import InputError
-from metaopt.experiments.plan import ExperimentTask, Key, Outcome, Plan, digest
+from metaopt.experiments.plan import Key, Outcome, Plan, Task, digest
 from metaopt.experiments.runs import HELD_OUT, OK, Design, Role
 from metaopt.reports.words import counted
 from metaopt_problems.effort import metrics
@@ -37,7 +37,7 @@ _MOST_PARTS = 10  # more folds than this are merged for the tests
 
 
 @dataclass(frozen=True, eq=False)
-class Validation(ExperimentTask):
+class Validation(Task):
     """One run is one repeat of the folds, and its metrics are those of all its held-out estimates together."""
 
     model: Model
