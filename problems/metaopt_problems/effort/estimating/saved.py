@@ -155,8 +155,8 @@ def _read_past(stored: dict[str, Any]) -> Past:
     if layout.units.size not in SIZE_UNITS or layout.drivers.family not in (None, *DRIVERS):
         raise ValueError("its unit of size or its form of COCOMO is unknown")
     holdout, keys = Holdout(**stored["holdout"]), list(map(int, stored["keys"]))
-    if holdout.by and len(keys) != len(y):
-        raise ValueError(f"every project must have its {holdout.by}")
+    if holdout.validate in ("group", "time") and len(keys) != len(y):
+        raise ValueError(f"every project must have its {holdout.by or 'date'}")
     own = None if stored.get("own_estimate") is None else np.array(stored["own_estimate"], float)
     dates = list(map(str, stored.get("dates", ())))
     if (own is not None and own.shape != y.shape) or len(dates) not in (0, len(y)):

@@ -32,7 +32,9 @@ class Holdout(Plugin):
         "how to hold projects out: random folds, one at a time, by group, or in time order; auto takes folds",
         choices=("folds", "loo", "group", "time"),
     )
-    by: str | None = param(None, "the column of groups or of dates, for validate=group or validate=time")
+    by: str | None = param(
+        None, "the column of groups or of dates, for validate=group or time; auto is the table's dates"
+    )
     folds: int = param(3, "the number of random folds, or of later periods", low=2, high=100)
     repeats: int | None = param(
         None, f"of the random folds; auto is 5, and 1 above {_LARGE:,} projects", low=1, high=100
@@ -42,16 +44,15 @@ class Holdout(Plugin):
     def check(self) -> None:
         if self.by and self.validate not in ("group", "time"):
             raise InputError(f"by={self.by} needs validate=group or validate=time")
-        if self.validate in ("group", "time") and not self.by:
-            kind = "groups" if self.validate == "group" else "dates or years"
-            raise InputError(f"validate={self.validate} needs the column of {kind}: name it with by=COLUMN")
+        if self.validate == "group" and not self.by:
+            raise InputError("validate=group needs the column of groups: name it with by=COLUMN")
 
     def plan(self, table: Table) -> Splits:
         return self.split(len(table.y), self.keys_of(table))
 
     def keys_of(self, table: Table) -> list[int]:
         """Each project's group or place in time, if the validation needs them."""
-        if not self.by:
+        if self.validate not in ("group", "time"):
             return []
         column = self._column(table)
         if self.validate == "time" and column.dtype.kind not in "iufM":
@@ -65,7 +66,7 @@ class Holdout(Plugin):
         if self.validate == "group":
             return Splits(by_group(keys), f"whole groups of {self.by} left out")
         if self.validate == "time":
-            return Splits(in_time_order(keys, self.folds), f"from projects of an earlier {self.by}")
+            return Splits(in_time_order(keys, self.folds), f"from projects of an earlier {self.by or 'date'}")
         repeats = self.repeats or (_REPEATS if rows <= _LARGE else 1)
         words = f"{self.folds} folds" + (f" x {repeats} repeats" if repeats > 1 else "")
         return Splits(repeated_folds(rows, self.folds, repeats, self.shuffle), words)
@@ -74,7 +75,9 @@ class Holdout(Plugin):
         original = next((name for name, edition in IN_COCOMO2_RATINGS.items() if edition == table.name), None)
         if original and self.by not in table.frame and len((fuller := tables.load(original)).y) == len(table.y):
             table = fuller  # the same projects in the same order, with their years and centres
-        column = table.frame[table.column(self.by or "")]
+        column = table.frame[table.column(self.by)] if self.by else table.dates
+        if column is None:
+            raise InputError("validate=time needs the column of dates or years: name it with by=COLUMN")
         if column.hasnans:
             row = column.isna().argmax()
             raise InputError(f"{column.name} is blank for {table.labels[row]}, and validating by it needs every cell")
