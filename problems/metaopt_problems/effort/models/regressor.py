@@ -72,12 +72,18 @@ class Regressor(RegressorMixin, BaseEstimator):
         self._params = self._params | params
         return self
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: ArrayLike, dates: ArrayLike | None = None) -> Self:
+        """Learn the efforts `y` from the inputs `X`. Without their `dates`, the rows are taken to be oldest first."""
         inputs = as_inputs(X, y)
         model = create(self.name, **self._params)
         efforts = as_efforts(y, len(inputs))
         if np.asarray(y).ndim == 2:
             column_or_1d(y, warn=True)
+        if dates is not None:
+            if np.shape(dates) != efforts.shape:
+                raise InputError(f"`dates` must have one date for each of the {len(efforts):,} projects")
+            order = pd.Series(np.asarray(dates)).sort_values(kind="stable", na_position="first").index.to_numpy()
+            inputs, efforts = inputs.iloc[order], efforts[order]
         self.trained_ = model.train(inputs, efforts, choose_seed(self.seed))
         if (least := inputs.iloc[:, 0].min()) <= 0:
             advice = "give sizes unscaled, and NaN where one is unknown"
@@ -116,7 +122,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     ) -> Total:
         """The sum of all rows' efforts: its mean `effort`, its range `low` to `high`, and `chance(budget)`.
 
-        `least` and `most` are each row's size at its extremes. The training rows are taken to be in time order.
+        `least` and `most` are each row's size at its extremes.
         """
         check_level(level)
         inputs, ends = self._inputs(X), None
