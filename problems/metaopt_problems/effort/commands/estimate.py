@@ -47,8 +47,8 @@ def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
 )
 @click.option("--model", metavar="SPEC", help="An effort model.  [default: COCOMO, or auto if TABLE has no ratings]")
 @click.option("--level", default="0.8", metavar="SHARE", help="The interval's level, as 0.9 or 90%.  [default: 0.8]")
-@click.option("--rate", type=float, metavar="COST", help="The cost of a person-month, or of TABLE's unit of effort.")
-@click.option("--budget", metavar="EFFORT", help="Give the chance of meeting it: in the table's unit, or '40 days'.")
+@click.option("--rate", type=float, metavar="COST", help="The cost of a person-month, or of the unit of effort shown.")
+@click.option("--budget", metavar="EFFORT", help="Give the chance of meeting it: in the unit shown, or '40 days'.")
 @click.option("--seed", type=SEED, metavar="S", help="The calibration's seed.  [default: 0]")
 @click.option("--out", type=_PATH, metavar="DIR", help="The folder for the results.  [default: under runs/]")
 @click.option("--no-plots", is_flag=True, help="Draw no tornado plots.")
@@ -175,10 +175,11 @@ def _as_budget(text: str) -> tuple[float, str | None]:
     """The amount, and its unit if one follows it."""
     from metaopt_problems.effort.tables import names
 
-    found = re.fullmatch(r"(\d*\.?\d+(?:e\+?\d+)?) *([^\d.,]*)", text.strip().lower())
-    if not found or not 0 < float(found[1]) < 1e18 or (found[2] and not names.effort_unit(found[2])):
+    found = re.fullmatch(r"([$€£]?) *(\d*\.?\d+(?:e\+?\d+)?) *([^\d.,]*)", text.strip().lower())
+    unit = f"{found[1]}{found[3]}" if found else ""
+    if not found or not 0 < float(found[2]) < 1e18 or (unit and not names.effort_unit(unit)):
         raise InputError(f"--budget must be a positive effort, such as 5000 or '40 days', not {text!r}")
-    return float(found[1]), names.effort_unit(found[2])
+    return float(found[2]), names.effort_unit(unit)
 
 
 def _assignments(settings: Sequence[str]) -> dict[str, str]:

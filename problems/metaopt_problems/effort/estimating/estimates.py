@@ -7,6 +7,7 @@ import pandas as pd
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
+from metaopt.reports.words import listed
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.estimating.job import Prepared
 from metaopt_problems.effort.estimating.own_estimate import judge_own_estimate
@@ -15,14 +16,14 @@ from metaopt_problems.effort.estimating.reasons import explain
 from metaopt_problems.effort.models.base import Trained
 from metaopt_problems.effort.tables import NewProjects, Units
 from metaopt_problems.effort.tables.new_projects import UNSIZED
-from metaopt_problems.effort.tables.units import factor
+from metaopt_problems.effort.tables.units import factor, planned_in
 from metaopt_problems.effort.validation.intervals import size_spread
 from metaopt_problems.effort.validation.totals import Total
 
 FORMAT = 1
 MOST_EXPLAINED = 100  # projects
 
-_MOST_WARNED = 5
+_MOST_WARNED = 3
 
 
 class Forecast(NamedTuple):
@@ -38,8 +39,9 @@ class Forecast(NamedTuple):
 def estimate_all(
     prepared: Prepared, level: float, rate: float | None, budget: tuple[float, str | None] | None = None
 ) -> Forecast:
-    """`budget` is an amount and its unit, or None for the table's."""
-    basis, new = prepared.basis, prepared.new
+    """`rate` is the cost of the unit that people plan in. `budget` is an amount, and its unit if that was given."""
+    basis, new, units = prepared.basis, prepared.new, prepared.basis.past.layout.units
+    rate = rate and rate * factor(units.effort, planned_in(units.effort))
     spread = size_spread(basis.model.predict, new.X, new.spread)
     figures = _figures(basis, new, level, spread, rate)
     total = basis.record.total(figures["effort"], level, spread)
@@ -55,7 +57,6 @@ def estimate_all(
     notes = [*prepared.notes, *(note for note in new.notes if note not in unsized)]
     if len(estimates) > len(first):
         notes.append(f"Drivers and similar projects are given for the first {len(first)} projects.")
-    units = basis.past.layout.units
     own = judge_own_estimate(basis, list(new.X.columns))
     unbeaten = [own["verdict"]] if own and not own["beaten"] else []
     document = {
@@ -69,7 +70,7 @@ def estimate_all(
         "interval": basis.interval,
         "accuracy": basis.record.residuals.accuracy,
         "own_estimate": own,
-        "total": _total(total, new, rate, budget and _in_unit(*budget, units.effort)),
+        "total": _total(total, new, rate, budget and _in_unit(*budget, units.effort, total.effort)),
         "estimates": estimates,
         "warnings": [
             *unbeaten,
@@ -94,8 +95,12 @@ def _total(total: Total, new: NewProjects, rate: float | None, budget: float | N
     return figures
 
 
-def _in_unit(amount: float, given: str | None, wanted: str) -> float:
-    if given not in (None, wanted) and not all(Units("other", str(unit)).months_per_effort for unit in (given, wanted)):
+def _in_unit(amount: float, given: str | None, wanted: str, total: float) -> float:
+    """A bare number is in the table's unit or in the one that is shown. They differ sixtyfold or more, if at all."""
+    given = given or min(
+        wanted, planned_in(wanted), key=lambda unit: abs(np.log(amount * factor(unit, wanted) / total))
+    )
+    if given != wanted and not all(Units("other", unit).months_per_effort for unit in (given, wanted)):
         raise InputError(f"--budget is in {given}, but the unit of the past efforts is {wanted}: give a plain number")
     return amount * factor(given, wanted)
 
@@ -129,8 +134,9 @@ def _outside(basis: Basis, estimates: list[dict[str, Any]]) -> list[str]:
         f"so it may miss by more than the interval says: {'; '.join(each['outside'])}."
         for each in strays[:_MOST_WARNED]
     ]
-    if more := len(strays) - len(warnings):
-        warnings.append(f"{more:,} more lie outside {where}: see estimates.csv.")
+    if len(strays) > _MOST_WARNED:  # a list would bury the total
+        others = listed([each["project"] for each in strays[1:]], most=_MOST_WARNED + 1)
+        return [f"{warnings[0]} So do {others}: see estimates.csv."]
     return warnings
 
 

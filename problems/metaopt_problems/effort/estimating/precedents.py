@@ -44,9 +44,11 @@ class Precedents:
         found: list[list[str]] = [[] for _ in range(len(self.new))]
         for name, rows, values, past in self._ranges():
             for row in np.flatnonzero(rows):
-                value = values[row]
-                found[row].append(f"{name} is {f'{value:,.6g}' if isinstance(value, float) else value} ({past})")
+                found[row].append(f"{name} is {self._spelled(name, values[row])} ({past})")
         return found
+
+    def _spelled(self, name: str, value: Any) -> str:
+        return self.basis.past.layout.spelled(name, value, ",.6g") if isinstance(value, float) else str(value)
 
     def _ranges(self) -> Iterator[tuple[str, Bools, Any, str]]:
         drivers, words = find_drivers(self.past), np.array([RATING_WORDS[rating] for rating in RATINGS], object)
@@ -64,7 +66,8 @@ class Precedents:
                     yield name, beyond, words[places], _span(words[low], words[high])
             elif past.dtype == float:
                 low, high = past.min(), past.max()
-                yield name, ((new < low) | (new > high)).to_numpy(), new.tolist(), _span(f"{low:,.6g}", f"{high:,.6g}")
+                span = _span(self._spelled(name, low), self._spelled(name, high))
+                yield name, ((new < low) | (new > high)).to_numpy(), new.tolist(), span
             else:
                 yield name, (new.notna() & ~new.isin(past.unique())).to_numpy(), new.tolist(), "no past project was"
 

@@ -1,6 +1,7 @@
 """Why a project gets its estimate, found by changing one input at a time. So it works for any model."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,11 @@ class Choices(NamedTuple):
     values: dict[str, Any]
     is_driver: bool = False
     seen: Collection[str] = ()  # a category's levels in the past projects
+    spell: Callable[[float], str] = "{:.6g}".format
+
+    def knows(self, value: Any) -> bool:
+        """Nothing was learned of a missing value, or of a level that no past project had."""
+        return self.is_driver or not (pd.isna(value) or (isinstance(value, str) and value not in self.seen))
 
 
 def explain(basis: Basis, X: pd.DataFrame) -> list[list[dict[str, Any]]]:
@@ -49,6 +55,7 @@ def explain_total(basis: Basis, X: pd.DataFrame, expected: Floats) -> list[dict[
         (usual, value), column = next(iter(choices.values.items())), X[choices.column]
         alike = pd.Series(value, X.index).astype("category" if _is_rated(column) else float)
         adds = expected * (1 - basis.model.predict(X.assign(**{choices.column: alike})) / effort)
+        adds *= [choices.knows(each) for each in column.tolist()]
         words = pd.Series([_in_words(choices, each) for each in column.tolist()])
         by_value = pd.Series(adds).groupby(words).sum()
         if abs(adds.sum()) > _LEAST_SHARE * expected.sum():
@@ -76,13 +83,12 @@ def _in_words(choices: Choices, value: Any) -> Any:
         for rating, multiplier in choices.values.items():
             if multiplier == value:
                 return rating
-    return f"{value:.6g}" if isinstance(value, float) else value
+    return choices.spell(value) if isinstance(value, float) else value
 
 
 def _reason(choices: Choices, value: Any, effort: float, tried: np.ndarray) -> dict[str, Any]:
     labels = list(choices.values)
-    is_known = choices.is_driver or not (pd.isna(value) or (isinstance(value, str) and value not in choices.seen))
-    usual, usual_effort = (labels[0], tried[0]) if is_known else ("", effort)  # nothing was learned of the unknown
+    usual, usual_effort = (labels[0], tried[0]) if choices.knows(value) else ("", effort)
     return {
         "input": choices.column,
         "meaning": choices.meaning,
@@ -114,7 +120,8 @@ def _choices(basis: Basis, X: pd.DataFrame) -> Iterator[Choices]:
                 levels = past.astype(str).value_counts().index
                 yield Choices(column, "", {level: level for level in levels[:_MOST_LEVELS]}, seen=levels)
             else:
-                yield Choices(column, "", {f"{x:.6g}": x for x in past.quantile([0.5, 0.1, 0.9], "nearest").tolist()})
+                spell, usual = partial(basis.past.layout.spelled, column), past.quantile([0.5, 0.1, 0.9], "nearest")
+                yield Choices(column, "", {spell(x): x for x in usual.tolist()}, spell=spell)
 
 
 def _is_rated(column: pd.Series) -> bool:

@@ -15,6 +15,7 @@ from metaopt_problems.effort.tables.ratings.conventions import are_codes
 from metaopt_problems.effort.tables.ratings.drivers import recognise
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sources import opened
+from metaopt_problems.effort.tables.roles.rows import still_to_do
 from metaopt_problems.effort.tables.settings import Reading
 from metaopt_problems.effort.tables.spellings import MODE, driver_of, is_surely_driver
 
@@ -40,7 +41,8 @@ class Request:
                 raise InputError(f"{meaning} is given twice")
         if path is not None:
             with opened(path, reading, notes, past=False) as columns:
-                kept, rows = [each for each in columns if _meaning(each.name) not in meanings], columns[0].rows
+                to_do = still_to_do(columns, reading.where, notes)
+                kept, rows = [each for each in to_do if _meaning(each.name) not in meanings], to_do[0].rows
         fixed = [Column.repeating(name, value, rows) for name, value in values.items()]
         return cls(path, kept + three_points(fixed), values, reading, sizing, notes)
 
@@ -62,7 +64,7 @@ class Request:
                 if not any(_gives_size(each.name, layout) for each in columns):
                     raise InputError(f"the project needs a size: give --kloc, --fp or --set '{layout.size}=N'")
                 project = layout.project({column.name: column.cell(0) for column in columns}, self.reading.ratings)
-                spread = next((column.spread for column in columns if column.spread is not None), None)
+                spread = layout.size_among(columns, None, []).spread
                 return replace(project, notes=(*notes, *project.notes), spread=spread)
         with _about(None):  # an option with a name that the model does not know is refused, unlike a column
             layout.project({layout.size: 1.0, **self.values}, self.reading.ratings)

@@ -13,6 +13,7 @@ from metaopt_problems.effort.estimating.reuse import Reuse
 from metaopt_problems.effort.tables import Layout, Units, names
 from metaopt_problems.effort.tables.new_projects import NO_SIZE
 from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.three_points import spread_of_sum
 
 NEW = "new"
 
@@ -37,25 +38,24 @@ class Sizing:
         usual = self.unit or (NEW in parts and layout.unit_of(parts[NEW])) or layout.units.size
         if parts.keys() <= {NEW} and not self.unit and (usual == "fp") == (layout.units.size == "fp"):
             return None
-        points = np.zeros((len(columns[0].rows), 3))  # the likeliest, the least and the most
+        counted = _PART.findall(" ".join(map(names.words, layout.size_parts)))  # in full, as in the past
+        worths = []
         for part, column in parts.items():
             amounts = column.numbers()
             column.refuse(amounts < 0, "cannot be a size")
             amounts = amounts * self._factor(self.unit or layout.unit_of(column) or usual, layout, columns, notes)
             if part == NEW:
                 column.refuse(np.isnan(amounts), NO_SIZE)
-            else:
+            elif part not in counted:
                 worth = getattr(self.reuse, part)
                 notes.append(f"By the reuse model, {part} code counts as {worth:.1%} of new code.")
-                amounts = np.nan_to_num(amounts) * worth
-            points += amounts[:, None] * (1.0 if column.spread is None else np.insert(column.spread, 0, 1.0, axis=1))
+                amounts = amounts * worth
+            worths.append(np.nan_to_num(amounts))
         if len(parts) > 1 and NEW in parts and not _part(parts[NEW]):
             notes.append(f"{parts[NEW].name} was read as the new code alone.")
         others = [each for each in columns if each not in parts.values() and not layout.is_size(each.name)]
-        size = Column.of(layout.size, points[:, 0], columns[0].rows)
-        if any(each.spread is not None for each in parts.values()):
-            size = replace(size, spread=points[:, 1:] / np.where(points[:, :1] > 0, points[:, :1], 1.0))
-        return [size, *others]
+        size = Column.of(layout.size, np.sum(worths, axis=0), columns[0].rows)
+        return [replace(size, spread=spread_of_sum(list(parts.values()), np.array(worths))), *others]
 
     def _factor(self, unit: str, layout: Layout, columns: list[Column], notes: list[str]) -> Floats | float:
         given, wanted = Units(unit), layout.units

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from metaopt_problems.effort.tables import Units
-from metaopt_problems.effort.tables.units import factor
+from metaopt_problems.effort.tables.units import factor, planned_in
 
 Document = Mapping[str, Any]
 
 _ONE = {"person-months": "person-month", "thousand-hours": "thousand hours", "unknown": "unit of effort"}
-_TOO_FINE = ("seconds", "minutes")  # trackers export these, but people plan in hours
 
 
 def rounded(value: float, sign: str = "") -> str:
@@ -40,11 +39,11 @@ class Wording:
     @property
     def scale(self) -> float:
         unit = self.document["effort_unit"]
-        return factor(unit, "hours") if unit in _TOO_FINE else 1.0
+        return factor(unit, planned_in(unit))
 
     @property
     def unit(self) -> str:
-        unit: str = "hours" if self.scale != 1 else self.document["effort_unit"]
+        unit = planned_in(self.document["effort_unit"])
         return {"unknown": "units of effort", "thousand-hours": "thousand hours"}.get(unit, unit)
 
     def effort(self, value: float, sign: str = "") -> str:
@@ -72,8 +71,8 @@ class Wording:
 
     @property
     def cost_unit(self) -> str:
-        unit = self.document["effort_unit"]
-        return f"at {self.document['rate']:,.10g} per {_ONE.get(unit, unit.removesuffix('s'))}"
+        unit = planned_in(self.document["effort_unit"])
+        return f"at {self.document['rate'] / self.scale:,.10g} per {_ONE.get(unit, unit.removesuffix('s'))}"
 
     @property
     def level(self) -> str:
@@ -86,8 +85,6 @@ class Wording:
         if "budget" not in total:
             return ""
         amount = f"{self.exact(total['budget'])} {self.unit}"
-        if self.scale != 1:
-            amount += f" ({total['budget']:,.10g} {self.document['effort_unit']})"
         return f"The chance of staying within the budget of {amount} is {percent(total['chance'])}."
 
     @property

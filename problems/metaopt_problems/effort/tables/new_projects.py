@@ -21,12 +21,13 @@ from metaopt_problems.effort.tables.reading.sources import Source, opened
 from metaopt_problems.effort.tables.reading.three_points import three_points
 from metaopt_problems.effort.tables.roles import targets, units
 from metaopt_problems.effort.tables.roles.inputs import labels_of, role_of
+from metaopt_problems.effort.tables.roles.rows import still_to_do
 from metaopt_problems.effort.tables.settings import Reading, as_reading
 from metaopt_problems.effort.tables.spellings import MODE, driver_of
 from metaopt_problems.effort.tables.table import Table, record
-from metaopt_problems.effort.tables.units import Units, factor
+from metaopt_problems.effort.tables.units import Units, factor, planned_in
 
-NO_SIZE = "is empty, but every project needs a size: fill it in, or leave the row out"
+NO_SIZE = "is empty, but every project needs a size: fill it in, or leave such rows out with --new-where 'COLUMN>0'"
 UNSIZED = (NO_FIGURES, "Skipped as zero")  # how the notes on rows without a size begin
 NOT_GIVEN = "Not given, and so taken as nominal or typical"
 
@@ -126,6 +127,11 @@ class Layout:
         notes += missing_notes(list(matched.values()))
         return NewProjects(inputs, labels_of(columns, roles), tuple(notes), size.spread, self._own_estimate(columns))
 
+    def spelled(self, name: str, value: float, style: str = ".6g") -> str:
+        """An input's number as people read it, which for the team's estimate is never in seconds."""
+        unit = (self.units.estimate or self.units.effort) if name == self.estimate else ""
+        return f"{value:{style}}" if planned_in(unit) == unit else f"{value * factor(unit, 'hours'):.4g} h"
+
     def is_size(self, name: str) -> bool:
         return names.key(name) == names.key(self.size)
 
@@ -220,4 +226,4 @@ def load_new(source: Source, layout: Layout, **settings: Any) -> NewProjects:
     """Read projects to estimate. `X` has the layout's columns, types and unit of size, with NaN for what is absent."""
     reading, notes = as_reading(settings), list[str]()
     with opened(source, reading, notes, past=False) as columns:
-        return layout.read(columns, reading, notes)
+        return layout.read(still_to_do(columns, reading.where, notes), reading, notes)

@@ -42,6 +42,11 @@ class Units:
         return _SIZES[self.size]
 
 
+def planned_in(unit: str) -> str:
+    """Trackers export seconds or minutes, but people plan in hours."""
+    return "hours" if unit in ("seconds", "minutes") else unit
+
+
 def factor(given: str | None, wanted: str | None) -> float:
     """From one unit of effort to another, and 1 unless both are units of time."""
     return _HOURS[given] / _HOURS[wanted] if given in _HOURS and wanted in _HOURS else 1.0

@@ -74,7 +74,7 @@ ESTIMATE = _any_of(
     r"est estim(?!ator)\w* plan planned budget\w* forecast\w* predict\w* expected quoted? baseline bid soll "
     r"\w*schatz\w* prevue?"
 )
-WHOSE = _any_of("first initial original early own our team rough expert managers? s cocomo ii method model value")
+WHOSE = _any_of("first initial original early own our team rough expert managers? s cocomo ii method model value σ")
 MONEY = _any_of(
     r"costs? kosten couts? cost[eo]s? custos? price spend invoiced? billing billed fees? revenue profit margin "
     r"k?(?:usd|eur|gbp) euros? dollars? pounds chf jpy yen cny inr aud cad sek nok dkk pln brl"
@@ -129,10 +129,14 @@ CODE = _any_of(
     "assignee assigned_to reporter owner code$"
 )
 
+TIMEBOX = _any_of("(?:fix|affects|target)_versions?(?:_per_s)? sprints?_name sprint iteration(?:_path)? milestone")
+
 STATUS = _any_of("status state")
+_GIVEN_UP = "cancell?ed abandoned rejected won_t(?:_do|_fix)?"
+OVER = _any_of(f"done closed resolved completed? finished released shipped delivered duplicate removed {_GIVEN_UP}")
 UNFINISHED = _any_of(
     "to_do open reopened backlog selected planned progress doing ongoing active started review testing in_test "
-    "ready_for blocked hold waiting pending cancell?ed abandoned rejected won_t"
+    f"ready_for blocked hold waiting pending {_GIVEN_UP}"
 )
 
 # The three points of a size.

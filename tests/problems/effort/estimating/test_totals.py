@@ -30,10 +30,11 @@ def test_the_total_of_a_backlog_with_a_known_sum(run, shared):
 
 
 def test_python_gives_the_same_total(run):
-    write_history()
+    write_history().assign(Created=pd.date_range("2024-01-01", periods=120))[::-1].to_csv("history.csv", index=False)
     total = run("estimate backlog.csv --data history.csv --model power-law --level 0.9")["total"]
     table = effort.load("history.csv")
-    ours = effort.model("power-law").fit(table.X, table.y).predict_total(pd.read_csv("backlog.csv"), level=0.9)
+    model = effort.model("power-law").fit(table.X, table.y, dates=table.dates)
+    ours = model.predict_total(pd.read_csv("backlog.csv"), level=0.9)
     assert total == pytest.approx({name: getattr(ours, name) for name in total})
 
 
@@ -74,6 +75,7 @@ def test_three_points_as_columns_and_in_python(run):
 def test_a_budget_may_have_a_unit(run):
     assert run("estimate --kloc 8 --budget 4560h")["total"]["budget"] == pytest.approx(30)
     assert "plain number" in run.refusal("estimate --kloc 8 --budget 4560euros")
+    assert "is in euros" in run.refusal("estimate --kloc 8 --budget €4560")
 
 
 def test_a_better_own_estimate_is_said_first(run):
@@ -113,6 +115,62 @@ def test_seconds_are_shown_as_hours(run):
     write_history(unit="seconds")
     options = "estimate backlog.csv --data history.csv --model power-law"
     assert f"hours {run(options)['total']['effort'] / 3600:.3f}" in " ".join(run.text(f"{options} --no-plots").split())
+
+
+def test_a_budget_and_a_rate_are_in_the_hours_that_are_shown(run):
+    frame = write_history(unit="seconds")
+    frame[["Estimated seconds", "Actual seconds"]] *= 3600
+    frame.to_csv("history.csv", index=False)
+    Path("backlog.csv").write_text("Key,Story points,Estimated seconds\nA,8,97200\nB,1,7200\n")
+    options = "estimate backlog.csv --data history.csv --model ridge --rate 90"
+    document, in_seconds = run(f"{options} --budget 40"), run(f"{options} --budget 144000")
+    total = document["total"]
+    assert total == pytest.approx(in_seconds["total"]) and total["budget"] == pytest.approx(144_000)
+    assert total["cost"] == pytest.approx(90 * total["effort"] / 3600)
+    assert document["estimates"][0]["drivers"][0]["value"] == "27 h"
+    assert "at 90 per hour" in " ".join(run.text(f"{options} --no-plots").split())
+
+
+def test_a_backlog_leaves_out_what_needs_no_more_work(run):
+    write_history()
+    Path("backlog.csv").write_text("Key,Status,Story points\nA,Done,3\nB,Not done,2\nC,Won't Fix,\nD,New,5\n")
+    options = "estimate backlog.csv --data history.csv --model power-law"
+    for more, left in ("", "BD"), ("--new-where Status=Done,New", "AD"), ("--new-where Key=A", "A"):
+        assert "".join(each["project"] for each in run(f"{options} {more}")["estimates"]) == left
+
+
+def test_many_items_outside_the_past_range_are_one_warning(run):
+    write_history().drop(columns="Estimated hours").to_csv("history.csv", index=False)
+    Path("backlog.csv").write_text("Key,Story points\n" + "".join(f"N-{k},13\n" for k in range(30)))
+    (warning,) = run("estimate backlog.csv --data history.csv --model power-law")["warnings"]
+    assert "N-0 lies outside" in warning and "N-1, N-2 and 27 others" in warning
+
+
+def test_the_page_credits_nothing_to_an_unknown_value(run):
+    frame = write_history()
+    frame.assign(Type=np.where(frame["Actual hours"] > 3 * frame["Story points"], "Hard", "Easy")).to_csv("history.csv")
+    Path("backlog.csv").write_text("Key,Story points,Type\nA,3,Hard\nB,3,\nC,5,\n")
+    run("estimate backlog.csv --data history.csv --model ridge --out here")
+    assert "unknown" not in Path("here/report.html").read_text()
+
+
+def test_a_summed_size_counts_its_parts_in_full_with_their_three_points(run):
+    rows = "".join(f"{new},{new % 7},{3 * new + new % 11}\n" for new in range(5, 60, 5))
+    Path("past.csv").write_text(f"New KLOC,Modified KLOC,Effort (PM)\n{rows}")
+    Path("new.csv").write_text("Name,New KLOC,Modified KLOC\nA,10,10\nB,5:10:20,10\nC,15:20:30,0\n")
+    past = "--data past.csv --model cocomo2 --size New_KLOC+Modified_KLOC"
+    sure, unsure, alike = run(f"estimate new.csv {past}")["estimates"]
+    assert sure["size"] == unsure["size"] == 20 and sure["high"] < unsure["high"] == pytest.approx(alike["high"])
+    for options in "--kloc 5:10:20 --modified 10", "--set New_KLOC=5:10:20 --set Modified_KLOC=10":
+        assert run.one(f"{options} {past}")["high"] == pytest.approx(unsure["high"])
+
+
+def test_validation_in_time_order_takes_the_dates_of_the_table(run):
+    assert "by=COLUMN" in run.refusal("estimate --kloc 8 --data kemerer --validate time")
+    write_history().assign(Created=pd.date_range("2024-01-01", periods=120))[::-1].to_csv("history.csv", index=False)
+    options = "estimate backlog.csv --data history.csv --model power-law --validate time"
+    assert run(f"{options} --out here")["total"] == run(f"{options} --by Created")["total"]
+    assert run("estimate backlog.csv --from here")["total"] == pytest.approx(run(options)["total"])
 
 
 def test_one_export_is_both_history_and_backlog(run):

@@ -89,7 +89,7 @@ def test_jira(read, separator, without):
     table = read(export([[row[k] for k in kept] for row in rows], [HEADER[k] for k in kept], separator))
     assert (table.effort, table.units.effort, table.size) == ("Time Spent", "seconds", "Custom field (Story Points)")
     assert table.y.tolist() == [row[HEADER.index("Time Spent")] for row in rows[110:]]
-    assert table.inputs[1:] == ["Issue Type", "Project key", "Priority", "Assignee", "Labels", "Sprint"]
+    assert table.inputs[1:] == ["Issue Type", "Project key", "Priority", "Assignee", "Labels"]
     assert table.own_estimate.tolist() == (7200 * table.X[table.size]).tolist()
     assert (table.labels[0], table.dates.name, table.dates[0]) == ("WEB-790", "Created", pd.Timestamp("2024-03-12"))
     assert any(note.startswith("Left out as unfinished (In Progress and To Do)") for note in table.notes)
@@ -290,3 +290,11 @@ def test_formulas_with_no_stored_value_are_named(read):
         rows[row][2] = "=9*2"
         with pytest.raises(InputError, match="row 2, column 'hours': the cell is a formula with no stored value"):
             read(book_of(rows))
+
+
+def test_releases_sprints_and_sums_over_subtasks_are_no_inputs(read):
+    header = "Fix Version/s,Sprint,Story points,Original Estimate,Σ Original Estimate,Time Spent\n"
+    text = header + "".join(f"2.{k % 2 * 9 + 1},S{k // 4},{k + 1},7200,7200,{3600 + 900 * k}\n" for k in range(12))
+    table = read(text, known=header.split(","))
+    assert list(table.X) == ["Story points", "Original Estimate"]
+    assert len(read(text, where="Fix Version/s=2.10").y) == 6

@@ -1,10 +1,12 @@
 """A new project's size as three points: the least, the likeliest and the most."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from metaopt.core.arrays import Floats
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables import vocabulary as v
 from metaopt_problems.effort.tables.reading.columns import Column
@@ -29,6 +31,17 @@ def three_points(columns: list[Column]) -> list[Column]:
             whole = _with_spread(least, replace(middle[0], name=name), most[0])
             columns = [whole if each is middle[0] else each for each in columns if each not in (least, *most)]
     return columns
+
+
+def spread_of_sum(parts: Sequence[Column], amounts: Floats) -> Floats | None:
+    """The parts' least values add up, and so do their most. `amounts` has a row for each part, in one unit."""
+    if all(part.spread is None for part in parts):
+        return None
+    amounts = np.nan_to_num(amounts)[:, :, None]
+    ends = sum(
+        each * (np.ones(2) if part.spread is None else part.spread) for part, each in zip(parts, amounts, strict=True)
+    )
+    return np.asarray(ends / np.where(amounts.any(axis=0), amounts.sum(axis=0), 1.0))
 
 
 def _stem(column: Column) -> str:

@@ -11,6 +11,7 @@ from metaopt.files.dates import read_dates
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.vocabulary import TIMEBOX
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)")
 _JOINT = re.compile(r"\n|[+,](?=[^+,=<>]+[=<>])")  # before another condition, unlike the signs in C++
@@ -46,4 +47,7 @@ def _equals(column: Column, value: str) -> Bools:
     if (cell := cells.clean(value)) is None:
         return ~column.filled
     same_text = column.where(lambda each: cells.to_text(each).casefold() == str(cell).casefold())
-    return same_text | (column.values == cells.to_number(cell, "point"))
+    is_version = names.says(TIMEBOX, column.name)  # 2.10 is not 2.1
+    return (
+        same_text if is_version and same_text.any() else same_text | (column.values == cells.to_number(cell, "point"))
+    )

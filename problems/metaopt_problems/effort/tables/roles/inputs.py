@@ -19,6 +19,7 @@ INPUT_ROLES = ("size", "driver", "mode", "number", "category")
 REASONS = {
     "identifier": "names or numbers the projects",
     "date": "a date, kept for time order",
+    "timebox": "a sprint or release, which new work does not share with past work",
     "estimate": "belongs to an earlier estimate, which a model should beat and not copy",
     "derived": "a part or another measure of the effort, or computed from it",
     "outcome": "not known until the project ends",
@@ -42,8 +43,12 @@ def role_of(column: Column) -> str:
         return "empty"
     if column.is_date or (names.says(v.DATE, name) and not column.is_numeric) or _is_numbered_date(column):
         return "date"
+    if names.says(v.TIMEBOX, name) and names.only(column.twin_of or name, v.TIMEBOX):
+        return "timebox"
     if names.is_identifier(name) and column.named and not _is_shared(column):
         return "identifier"
+    if name.startswith("Σ"):  # Jira's sum of another column over an issue and its subtasks
+        return "derived"
     if names.is_estimate(name):
         return "estimate"
     if names.is_derived(name) or (names.mentions_effort(name) and (column.is_numeric or names.says(v.EFFORT, name))):

@@ -1,5 +1,7 @@
-"""Which rows are finished projects, and in what order they came."""
+"""Which rows are finished projects, which are still to do, and in what order they came."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,24 @@ from metaopt_problems.effort.tables.roles.targets import amounts
 
 def finished(columns: list[Column], where: str | None, notes: list[str]) -> list[Column]:
     """Without the rows whose status shows that their effort is not yet whole, unless `where` chose by it."""
+    return _by_status(columns, where, partial(names.says, vocabulary.UNFINISHED), "unfinished", "--where", notes)
+
+
+def still_to_do(columns: list[Column], where: str | None, notes: list[str]) -> list[Column]:
+    """Without the rows of a backlog whose status shows that they need no more work, unless `where` chose by it."""
+    return _by_status(columns, where, names.is_over, "needing no more work", "--new-where", notes)
+
+
+def _by_status(
+    columns: list[Column], where: str | None, is_out: Callable[[str], bool], why: str, option: str, notes: list[str]
+) -> list[Column]:
     statuses = [column for column in columns if names.says(vocabulary.STATUS, column.name)]
     for status in statuses if not any(each[0] in statuses for each in conditions(where or "", columns)) else ():
-        unfinished = status.where(lambda cell: names.says(vocabulary.UNFINISHED, str(cell)))
-        if unfinished.any() and not unfinished.all():
-            kinds, rows = listed(status.take(unfinished).texts().categories), status.rows[unfinished].tolist()
-            notes.append(f"Left out as unfinished ({kinds}): {rows_named(rows)}; --where on {status.name} overrides.")
-            return without(columns, unfinished)
+        out = status.where(lambda cell: is_out(str(cell)))
+        if out.any() and not out.all():
+            kinds, rows = listed(status.take(out).texts().categories), rows_named(status.rows[out].tolist())
+            notes.append(f"Left out as {why} ({kinds}): {rows}; {option} on {status.name} overrides.")
+            return without(columns, out)
     return columns
 
 

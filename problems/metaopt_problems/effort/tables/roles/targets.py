@@ -12,6 +12,7 @@ from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.public import Facts
 from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.three_points import spread_of_sum
 from metaopt_problems.effort.tables.roles import units
 from metaopt_problems.effort.tables.settings import Reading
 from metaopt_problems.effort.tables.units import factor
@@ -62,7 +63,8 @@ def named(text: str, columns: Sequence[Column], notes: list[str]) -> Column:
     if (blank.any(axis=0) & ~blank.all(axis=0)).any():
         notes.append(f"In the sum {name}, a blank part counts as 0.")
     total = np.where(blank.all(axis=0), np.nan, np.nansum(values, axis=0))
-    return replace(Column.of(name, total, parts[0].rows, parts[0].hint), parts=[part.name for part in parts])
+    whole = Column.of(name, total, parts[0].rows, parts[0].hint)
+    return replace(whole, parts=[part.name for part in parts], spread=spread_of_sum(parts, values))
 
 
 def choose(what: str, columns: Sequence[Column], notes: list[str], estimate: Column | None = None) -> Column:
