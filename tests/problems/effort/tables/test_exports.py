@@ -298,3 +298,12 @@ def test_releases_sprints_and_sums_over_subtasks_are_no_inputs(read):
     table = read(text, known=header.split(","))
     assert list(table.X) == ["Story points", "Original Estimate"]
     assert len(read(text, where="Fix Version/s=2.10").y) == 6
+
+
+def test_a_condition_on_dates_counts_in_days(read):
+    text = "Created,Story points,Hours\n" + "".join(
+        f"2024-03-0{1 + k // 3} 1{k}:30,{k + 1},{k + 4}\n" for k in range(9)
+    )
+    assert [len(read(text, where=f"Created{sign}2024-03-02").y) for sign in ("=", "!=", "<=")] == [3, 6, 6]
+    with pytest.raises(InputError, match="dates as 2024-12-31"):
+        read(text, where="Created>2024")

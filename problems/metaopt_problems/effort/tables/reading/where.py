@@ -2,6 +2,7 @@
 
 import operator
 import re
+from typing import Any
 
 import numpy as np
 
@@ -36,16 +37,24 @@ def meets(column: Column, sign: str, value: str) -> Bools:
         if not equal.any() and value and not column.is_numeric:  # a typo would go unseen after !=
             raise unknown(column.name, value, column.texts().categories[:50])
         return ~equal if sign == "!=" else equal
-    if column.is_date and column.dates is not None and value and (day := read_dates([value])) is not None:
-        return _ORDERS[sign](column.dates, day[0])
+    if (day := _day(column, value)) is not None:
+        return _ORDERS[sign](column.dates, day)
     if column.is_date or np.isnan(number := cells.to_number(value, "point")):
         raise InputError(f"cannot tell whether {column.name} {sign} {value}: use numbers, or dates as 2024-12-31")
     return _ORDERS[sign](column.numbers(), number)
 
 
+def _day(column: Column, value: str) -> Any:
+    """The value as a day, if the column has dates. A bare year is no day."""
+    days = read_dates([value]) if column.is_date and column.dates is not None and len(value) > 4 else None
+    return None if days is None else days[0]
+
+
 def _equals(column: Column, value: str) -> Bools:
     if (cell := cells.clean(value)) is None:
         return ~column.filled
+    if (day := _day(column, value)) is not None:
+        return column.dates == day
     same_text = column.where(lambda each: cells.to_text(each).casefold() == str(cell).casefold())
     is_version = names.says(TIMEBOX, column.name)  # 2.10 is not 2.1
     return (
