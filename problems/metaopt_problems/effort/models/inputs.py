@@ -121,9 +121,9 @@ def as_inputs(X: Any, y: Any = None) -> pd.DataFrame:
     size = _size_column(frame)
     frame = frame[[size, *frame.columns.drop(size)]]
     inputs = _settled(frame, [np.dtype(float)] + [None] * (frame.shape[1] - 1))
-    units = units_of(inputs)
-    if units.effort == "unknown":
-        units = replace(units, effort=names.effort_unit(str(getattr(y, "name", ""))) or "unknown")
+    units, name = units_of(inputs), str(getattr(y, "name", ""))
+    if name != inputs.attrs.get("effort"):  # it is not the y that was loaded, so the recorded unit may not be its own
+        units = replace(units, effort=names.effort_unit(name) or units.effort)
     record(inputs, units, find_drivers(inputs))  # so that new projects are read as these were
     _check_ratings(inputs)
     return inputs

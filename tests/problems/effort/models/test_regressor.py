@@ -48,6 +48,13 @@ def test_an_unclear_unit_comes_from_the_name_of_y_or_is_refused():
         published.fit(X, days.to_numpy())
 
 
+def test_a_converted_y_is_in_the_unit_of_its_new_name():
+    table, published = effort.load("nasa93-dem"), effort.model("cocomo2:fit=none")
+    months = published.fit(table.X, table.y).predict(table.X)
+    hours = published.fit(table.X, (152 * table.y).rename("effort (hours)")).predict(table.X)
+    assert hours == pytest.approx(152 * months)
+
+
 def test_text_that_looks_like_numbers_is_a_category():
     X = pd.DataFrame({"kloc": np.arange(10.0, 22), "years": ["2", "5"] * 6})
     model = effort.model("ridge").fit(X, X.kloc * ([6, 3] * 6))
