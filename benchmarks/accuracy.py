@@ -32,7 +32,7 @@ def means(options):
     )
     found = found.drop("own-estimate", level="model")  # only one table has it
     nine = found.loc[list(NINE), SHOWN].groupby("model").mean().sort_values("sa", ascending=False)
-    print("Means over the nine tables. Targets: auto has SA > 0.645, MMRE < 0.57, bias 0.9 to 1.1; stack-rf SA > 0.55")
+    print("Means over the nine tables that auto was developed on")
     print(nine.round(3).to_string())
     by_table = found["sa"].unstack().loc[[*NINE, *OTHERS], nine.index]
     print("\nSA on each table")
