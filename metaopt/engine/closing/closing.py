@@ -68,7 +68,7 @@ class Closing:
             row: noise.judge(driver.kept.layout.scoring, points[row].copy(), records[row : row + each])
             for row in range(0, len(records) - 1, each)
         }
-        row = min(judged, key=lambda row: judged[row].cost, default=None)
+        row = min(judged, key=lambda row: judged[row].cost + (row == 0) * noise.doubt(judged[row]), default=None)
         if row is None or judged[row].cost == math.inf:
             return None
         self.judgement = judged[row]

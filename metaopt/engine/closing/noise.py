@@ -49,3 +49,8 @@ def judge(scoring: Scoring, point: Floats, records: Floats) -> Judgement:
     return Judgement(
         point, mean, float(rated(scoring, mean[None])[0][0]), float(values.mean()), measure(scoring, mean)[1], stderr
     )
+
+
+def doubt(luckiest: Judgement) -> float:
+    """By how much the luckiest point must beat an algorithm's candidate, which is the likelier to be the better."""
+    return 3 * luckiest.stderr if luckiest.stderr > 0 else 0.0  # about two standard errors of their difference
