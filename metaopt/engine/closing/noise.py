@@ -23,8 +23,8 @@ def differ(first: Floats, second: Floats) -> bool:
 
 
 def reserve(max_evals: int) -> int:
-    """How many evaluations are kept back: a twentieth, from 10 to 400, and never over a quarter."""
-    return min(max(max_evals // 20, 10), 400, max_evals // 4)
+    """How many evaluations are kept back: a twentieth, from 10 to 100, and never over a quarter."""
+    return min(max(max_evals // 20, 10), 100, max_evals // 4)
 
 
 @dataclass(frozen=True)
