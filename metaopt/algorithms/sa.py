@@ -67,7 +67,7 @@ class Annealing(Algorithm):
     acceptance: float = param(
         0.02, "share of uphill moves that are accepted at first", low=1e-9, high=0.9, tune=(0.001, 0.3), log=True
     )
-    final_acceptance: float = param(0.0005, "the same at the end", low=1e-9, high=0.9, tune=(1e-5, 0.01), log=True)
+    final_acceptance: float = param(0.0005, "the same at the end", low=1e-9, high=0.9, tune=(1e-5, 0.1), log=True)
 
     ask = ask
     tell = tell
