@@ -79,9 +79,8 @@ def _understand(source: Source, columns: list[Column], reading: Reading, known: 
     others = [column for name, column in by_name.items() if roles[name] in INPUT_ROLES and column is not size]
     X = pd.DataFrame({each.name: values[each.name] for each in [size, *others]})
     record(X, unit, drivers)
-    X.attrs["effort"] = effort.name
     y = pd.Series(effort.values, name=effort.name)
-    y.attrs = X.attrs  # in a scikit-learn pipeline only y reaches the model untouched
+    y.attrs = X.attrs | {"effort": effort.name}  # in a scikit-learn pipeline only y reaches the model untouched
     return Table(
         name=name_of(source),
         X=X,
