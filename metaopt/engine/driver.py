@@ -10,7 +10,7 @@ from metaopt.compiler.failures import STATE_IS_FIXED
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
-from metaopt.core.limits import MAX_EVALS, MAX_POP
+from metaopt.core.limits import MAX_POP
 from metaopt.core.problem import Problem
 from metaopt.core.random import make_rng
 from metaopt.core.spaces.encoding import chunk_rows, decoder
@@ -93,7 +93,7 @@ class Driver:
             if code > 0:
                 return code
             if code == loop.NEEDS_ROOM:
-                self.rebind()
+                self._find_room()
                 rows = told = 0
                 continue
             if code != loop.NEEDS_PYTHON:
@@ -107,6 +107,12 @@ class Driver:
             if not rows:
                 return loop.STAGE_OVER
 
+    def _find_room(self) -> None:
+        """The loop counts every point against the room, but most never join a front."""
+        self.now["room"] = self.kept.room
+        if self.now["room"] < len(self.state.trial):
+            self.rebind()
+
     def _tell_and_ask(self) -> int:
         """For an algorithm in plain Python."""
         if self.algorithm is None or not self._in_python:
@@ -116,7 +122,7 @@ class Driver:
             kind.tell(state, self.generation.costs[: now["asked"]])
             now["asked"] = 0
         if now["room"] < len(state.trial):
-            self.rebind()
+            self._find_room()
         spent = loop.progress(now, len(state.trial))
         rows = kind.ask(state, self.rng, spent) if spent < 1.0 else 0
         return int(rows) if isinstance(rows, int | np.integer) else -1
@@ -157,15 +163,14 @@ class Driver:
         if len(trial) > len(self.generation.points):
             self.generation = self._make_generation(len(trial))
         sift = recall = rate = gather = NOTHING
-        self.now["room"] = MAX_EVALS
         if self.sifting:
             self._make_room(len(trial) * (self.now["scored"] == self.now["queued"]))
             sift = self._bind(memory.sift, (self.kept.memory, self.generation), loop.COUNTS)
             recall = self._pins[-1].bind(memory.recall, loop.COUNTED)
         if self.kept.front is not None:
             self.kept.front = front.with_room(self.kept.front, 4 * len(trial))
-            self.now["room"] = min(self.now["room"], len(self.kept.front.rows) - self.kept.front.counts[0])
             gather = self._bind(front.gather, self.kept.front, loop.GATHER)
+        self.now["room"] = self.kept.room
         if self.sifting or len(outputs):
             rate = self._bind(scoring.rate, self.kept.layout.scoring, loop.RATE)
         parts = (
@@ -208,7 +213,6 @@ class Driver:
     def _make_room(self, rows: int) -> None:
         assert self.kept.memory is not None
         known, self.kept.memory = self.kept.memory.size[0], memory.with_room(self.kept.memory, rows)
-        self.now["room"] = len(self.kept.memory.keys) - self.kept.memory.size[0]
         if self.kept.memory.size[0] < known:
             self.now["unseen"] = -1
 

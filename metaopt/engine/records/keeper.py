@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.core.limits import MAX_EVALS
 from metaopt.core.problem import Problem
 from metaopt.core.spaces.encoding import from_unit
 from metaopt.core.spaces.space import Space
@@ -39,6 +40,12 @@ class Keeper:
     def scales(self, scales: tuple[list[int], Floats, Floats]) -> None:
         self.layout = self.layout.learned(scales[0])
         self.layout.scoring.tolerance[:], self.layout.scoring.weights[:] = scales[1:]
+
+    @property
+    def room(self) -> int:
+        """For how many more points the memory and the front surely have space."""
+        in_memory = MAX_EVALS if self.memory is None else len(self.memory.keys) - self.memory.size[0]
+        return in_memory if self.front is None else min(in_memory, len(self.front.rows) - self.front.counts[0])
 
     def write(self, records: Floats, rows: Any, tables: list[Floats]) -> None:
         """Put what the user's functions returned in some rows of `records`."""
