@@ -70,13 +70,19 @@ def argsort(costs: Floats, order: Ints) -> None:
         return
     for i in range(n):
         order[i] = -1
-    for i in range(n):
-        rank = 0
+    for i in range(0, n, 4):  # four at a time share the loads
+        a, b, c, d = costs[i], costs[min(i + 1, n - 1)], costs[min(i + 2, n - 1)], costs[min(i + 3, n - 1)]
+        below_a = below_b = below_c = below_d = 0
         for j in range(n):
-            rank += costs[j] < costs[i]
-        while order[rank] >= 0:
-            rank += 1
-        order[rank] = i
+            below_a += costs[j] < a
+            below_b += costs[j] < b
+            below_c += costs[j] < c
+            below_d += costs[j] < d
+        for k, rank in enumerate((below_a, below_b, below_c, below_d)):
+            if i + k < n:
+                while order[rank] >= 0:
+                    rank += 1
+                order[rank] = i + k
 
 
 @kernel

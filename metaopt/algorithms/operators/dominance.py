@@ -140,16 +140,14 @@ def crowding_distance(c: Contest, feasible: int, distance: Floats, ends: Floats)
 
     `ends` is scratch space, with two rows as long as `distance`.
     """
-    previous, order = c.scratch[0], c.scratch[1]
+    previous, order = c.scratch[0], c.order
     lowest, gap = ends[0], ends[1]
     for i in range(len(distance)):
         distance[i] = 0.0
     for k in range(len(c.values)):
         values = c.values[k]
-        if k == 0 or len(c.values) == 2:  # with two objectives, a front has the same neighbours in both
-            for place in range(feasible):
-                order[place] = c.order[place]
-        else:
+        if k and len(c.values) > 2:  # with two objectives, a front has the same neighbours in both
+            order = c.scratch[1]
             for i in range(len(distance)):
                 c.key[i] = values[i] if c.cost[i] < INFEASIBLE else np.inf
             argsort(c.key[: len(distance)], order)
