@@ -33,9 +33,10 @@ _WRITTEN_BY_0_1 = {
         r"figures/(effects|heat-maps|ranks|boxes|convergence|targets)\.(svg|pdf)": rb"Matplotlib",
     },
     "run.json": {
-        r"(run|result)\.json": rb'"format": 1',
+        r"(run|result|calibration|training)\.json": rb'"format": 1',
         r"(coefficients|convergence)\.csv": rb"\A(name,value,low,high|evals,best_value)",
-        r"convergence\.png": rb"Matplotlib",
+        r"(projects|loss)\.csv": rb"\A(project,size,actual,estimate,mre|epoch,searched_training)",
+        r"(convergence|estimates|loss)\.png": rb"Matplotlib",
     },
 }
 

@@ -184,6 +184,15 @@ def test_a_run_that_release_0_1_left_unfinished_goes_on_from_its_best_point(cli,
     assert history[-1, 0] == 600 and history[-1, 1] < left["best_value"] and (np.diff(history[:, 1]) < 1e-12).all()
 
 
+def test_a_calibration_that_release_0_1_finished_can_be_extended(cli):
+    sample = Path(__file__).with_name("calibrated-0.1.0")
+    shutil.copytree(sample, "run")
+    assert cli.solve("--resume run --evals 400")["evals"] == 400
+    for name in "calibration.json", "projects.csv":
+        assert Path("run/written-by-0.1.0", name).read_bytes() == (sample / name).read_bytes()
+        assert Path("run", name).read_bytes() != (sample / name).read_bytes()
+
+
 def test_a_checkpoint_of_other_code_gives_its_best_point_and_remaining_budget(cli, interrupted, monkeypatch):
     monkeypatch.setattr(checkpoints, "_code", lambda algorithm: "a later release")
     monkeypatch.setenv("CALLS_LEFT", "0")

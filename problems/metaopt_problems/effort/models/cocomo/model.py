@@ -38,7 +38,7 @@ class CocomoModel(Model, Calibrating):
         published = self.published(X)
         if self.fit == "none":
             return _in_unit_of(y, published, X)
-        from metaopt.engine.solve import minimize
+        from metaopt import minimize
         from metaopt_problems.effort.models.cocomo.calibration import Calibration
 
         calibration = Calibration(published, published.projects(X), y, self)

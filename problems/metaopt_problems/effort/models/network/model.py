@@ -81,7 +81,7 @@ class Dnn(NetworkSettings, Model):
         if self.init not in SEARCHES:
             return Network(shape, shape.draw(self.init, seed))
 
-        from metaopt.engine.solve import minimize
+        from metaopt import minimize
         from metaopt_problems.effort.models.network.search import make_search
 
         search = make_search(self.init, shape, x, y, seed)
