@@ -136,6 +136,8 @@ def test_where(read, where, keys):
         ("Status", "takes a condition such as"),
         ("Statsu=Done", "Did you mean status"),
         ("Status!=Dnoe", "Did you mean Done"),
+        ("Status!=Closed,Dnoe", "Did you mean Done"),
+        ("points!=many", "many"),
         ("points>many", "cannot tell whether points > many"),
         ("created>01/02/2024", "dates as 2024-12-31"),
         ("points>9", "no row meets --where points>9"),

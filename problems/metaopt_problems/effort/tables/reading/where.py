@@ -31,17 +31,22 @@ def conditions(text: str, columns: list[Column]) -> list[tuple[Column, str, str]
 
 def meets(column: Column, sign: str, value: str) -> Bools:
     if sign not in _ORDERS:
-        equal = _equals(column, value)
-        if not equal.any():
-            equal = np.any([_equals(column, each) for each in re.split("[|,]", value)], axis=0)
-        if not equal.any() and value and not column.is_numeric:  # a typo would go unseen after !=
-            raise unknown(column.name, value, column.texts().categories[:50])
+        values = [value] if _equals(column, value).any() else re.split("[|,]", value)
+        equal = np.any([_rows_with(column, each.strip()) for each in values], axis=0)
         return ~equal if sign == "!=" else equal
     if (day := _day(column, value)) is not None:
         return _ORDERS[sign](column.dates, day)
     if column.is_date or np.isnan(number := cells.to_number(value, "point")):
         raise InputError(f"cannot tell whether {column.name} {sign} {value}: use numbers, or dates as 2024-12-31")
     return _ORDERS[sign](column.numbers(), number)
+
+
+def _rows_with(column: Column, value: str) -> Bools:
+    """A name that no cell has is refused, since a typo would go unseen in a list or after `!=`."""
+    equal = _equals(column, value)
+    if value and not equal.any() and (not column.is_numeric or np.isnan(cells.to_number(value, "point"))):
+        raise unknown(column.name, value, column.texts().categories[:50])
+    return equal
 
 
 def _day(column: Column, value: str) -> Any:
