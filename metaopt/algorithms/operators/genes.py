@@ -26,7 +26,8 @@ class Genes(NamedTuple):
 
 
 def make_genes(space: Space) -> Genes:
-    levels = np.where(space.binned & (space.scale == 0), space.upper - space.lower + 1, 0.0)
+    counted, levels = space.binned & (space.scale == 0), np.zeros(space.dim)
+    levels[counted] = space.upper[counted] - space.lower[counted] + 1  # a real range can overflow
     kind = np.where(space.choice | (levels == 2), UNORDERED, ORDERED).astype(np.int64)
     for start, stop in space.permutations:
         kind[start:stop] = KEYED
