@@ -22,7 +22,6 @@ from metaopt.algorithms.operators.line_search import MOST_ROUNDS
 from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import param
-from metaopt.core.spaces.variables import REAL
 
 _MOST_CELLS = 2_000_000  # of an array
 _COUNTERS = scalars(
@@ -56,8 +55,7 @@ class Bfgs(Algorithm):
 
     def begin(self, task: SearchTask, point: Floats, cost: float, sampled: bool = False) -> BfgsState:
         """One descent from a point of the unit cube whose cost is known. `sampled` says that the point is random."""
-        reals = (task.space.kind == REAL) & (task.space.steps == 0)  # the keys of a permutation have no slope
-        axes, fitting = np.flatnonzero(reals).astype(np.int64), _MOST_CELLS // task.dim
+        axes, fitting = np.flatnonzero(task.space.continuous).astype(np.int64), _MOST_CELLS // task.dim
         memory, line_rows = min(self.memory, fitting), max(task.batch, 2)
         now = _COUNTERS.copy()
         now["phase"], now["cost"], now["sampled"], now["incumbent"] = BEGIN, cost, sampled, task.best_cost

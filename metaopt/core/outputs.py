@@ -37,6 +37,10 @@ class Outputs:
         return slice(self.objectives + self.residuals, self.width)
 
     @property
+    def has_nonlinear_equality(self) -> bool:
+        return bool((self.equality & ~self.linear).any())
+
+    @property
     def kind(self) -> str:
         """What `Algorithm.solves` lists: "value", "residuals" or "objectives"."""
         return "residuals" if self.residuals else "objectives" if self.objectives > 1 else "value"

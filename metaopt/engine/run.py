@@ -56,8 +56,7 @@ class Run:
         self.started = False  # the first sample is drawn late, so that points from elsewhere can take its place
         self.waiting = self.scored = self.handed = 0  # the ids from `scored` on wait, and those below `handed` are out
         self.early: list[int] = []  # ids whose records wait for an earlier one
-        outputs = driver.kept.layout.outputs
-        self.scaled = not (outputs.equality & ~outputs.linear).any()  # until then, no point can be ranked
+        self.scaled = not self.layout.outputs.has_nonlinear_equality  # until then, no point can be ranked
         self.stopped: Status | None = None
         self.failures: dict[str, int] = {}  # calls that gave no record, by kind
         self.first_failure = ""

@@ -100,8 +100,7 @@ class Stages:
 
     def offer(self, points: Floats, records: Floats) -> None:
         """Let the next stage start from points that were evaluated elsewhere, if they are among the best."""
-        space = self.driver.space
-        self.known.append((space.to_unit(points)[:, space.free], records))
+        self.known.append((self.driver.space.to_trial(points), records))
         self.has_x0 = True
         self.known = [best_known(self.known, self.driver.kept.layout.scoring, MOST_KNOWN)[:2]]
 
@@ -181,7 +180,7 @@ class Stages:
         x0 = self.settings.x0[: left if not len(driver.generation.points) else 0]
         if first:  # a call must show how many values the functions give, and several the scale of an equality
             layout = driver.kept.layout
-            unscaled = (layout.outputs.equality & ~layout.outputs.linear).any() and self.evals < TYPICAL_POINTS
+            unscaled = layout.outputs.has_nonlinear_equality and self.evals < TYPICAL_POINTS
             least = len(x0) + TYPICAL_POINTS if unscaled else max(len(x0), int(0 in layout.counts and not self.evals))
             rows = max(rows - sum(len(trial) for trial, _ in self.known), least)
             if rows and 0 in layout.counts and hasattr(stage.state, "outputs"):  # it was made for too few of them
@@ -191,7 +190,7 @@ class Stages:
         trial = np.empty((rows if driver.kept.memory else min(rows, left), task.dim))
         fill_uniform(driver.rng, trial)
         if len(x0):
-            trial[: len(x0)] = driver.space.to_unit(x0)[:, driver.space.free]
+            trial[: len(x0)] = driver.space.to_trial(x0)
         self.purpose = "start"
         return driver.open_sample(trial, x0)
 
@@ -229,7 +228,7 @@ class Stages:
         if not len(points):
             return self._conclude("exhausted")
         self.idle_since += len(points)
-        return driver.open_sample(space.to_unit(points)[:, space.free], points)
+        return driver.open_sample(space.to_trial(points), points)
 
     def _conclude(self, status: Status) -> int:
         """End the search. Under noise its answer is then chosen and judged, and a fit gets its standard errors."""

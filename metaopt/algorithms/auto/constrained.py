@@ -102,7 +102,7 @@ def _descent_fits(task: SearchTask, portfolio: Portfolio) -> bool:
 
 def _ranking_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     """Ranking alone cannot follow an equality, and seldom finds a feasible point that slopes have missed."""
-    hopeless = (task.outputs.equality & ~task.outputs.linear).any() or task.best_cost >= INFEASIBLE
+    hopeless = task.outputs.has_nonlinear_equality or task.best_cost >= INFEASIBLE
     return task.budget > 600 * task.dim and not hopeless and _may_join(task, portfolio)
 
 

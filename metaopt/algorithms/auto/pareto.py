@@ -68,7 +68,7 @@ def _plan(task: SearchTask) -> list[tuple[str, Floats, int]]:
     objectives, dim, budget, space = task.outputs.objectives, task.dim, task.budget, task.space
     if task.noisy:
         return []
-    on_equalities = (task.outputs.equality & ~task.outputs.linear).any() and not space.discrete
+    on_equalities = task.outputs.has_nonlinear_equality and not space.discrete
     spare = int(budget * (0.9 if on_equalities else 0.5))
     least = dim * (30 if task.constrained and not space.discrete else 120)  # that is of use to a sum
     count = min(spare // least, _MOST_SUMS_ON_EQUALITIES if on_equalities else _MOST_SUMS)

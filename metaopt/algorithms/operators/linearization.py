@@ -11,7 +11,6 @@ from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import clip, copy_row, dot
 from metaopt.core.random import Rng
-from metaopt.core.spaces.variables import REAL
 
 # Steps in the unit cube, tried in turn when a descent is stuck. The first is for forward differences. The others are
 # central: for the last digits, for values with few digits, and for bounds that are far too wide.
@@ -41,7 +40,7 @@ class Linearization(NamedTuple):
 
 def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) -> Linearization:
     """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
-    layout, axes = task.outputs, np.flatnonzero((task.space.kind == REAL) & (task.space.steps == 0)).astype(np.int64)
+    layout, axes = task.outputs, np.flatnonzero(task.space.continuous).astype(np.int64)
     if len(axes) > (most := max(min(MOST_AXES, _MOST_CELLS // layout.width), 1)):
         axes = np.sort(axes[task.uniform(len(axes)).argsort()[:most]])
     count = len(layout.equality)

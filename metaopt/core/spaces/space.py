@@ -60,9 +60,14 @@ class Space:
         return self.integer | self.choice
 
     @cached_property
+    def continuous(self) -> Bools:
+        """The reals that are not fixed. Only along these is there a slope."""
+        return (self.kind == REAL) & (self.lower < self.upper)
+
+    @cached_property
     def discrete(self) -> bool:
         """Whether its points can be counted."""
-        return not ((self.kind == REAL) & (self.lower < self.upper)).any()
+        return not self.continuous.any()
 
     @cached_property
     def edges(self) -> Floats:
@@ -133,6 +138,10 @@ class Space:
         for start, stop in self.permutations:
             shares[..., start:stop] = (points[..., start:stop].argsort(kind="stable") + 0.5) / (stop - start)
         return shares
+
+    def to_trial(self, points: Any) -> Floats:
+        """The same in the cube of the searched coordinates, which is the one that algorithms see."""
+        return self.to_unit(points)[..., self.free]
 
     def _scaled(self, points: Floats) -> Floats:
         if not self.scale.any():

@@ -14,7 +14,6 @@ from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.outputs import Outputs
 from metaopt.core.spaces.encoding import from_unit
 from metaopt.core.spaces.space import LOG, Space
-from metaopt.core.spaces.variables import REAL
 
 MOST_PARAMETERS = 1000
 _STEP = 3e-5  # of a parameter's value, and at most of its range
@@ -46,7 +45,7 @@ class Uncertainty:
 
 def parameters(space: Space) -> Ints:
     """The coordinates that have a standard error."""
-    return np.flatnonzero((space.kind == REAL) & (space.lower < space.upper))
+    return np.flatnonzero(space.continuous)
 
 
 def reserve(space: Space, max_evals: int) -> int:
@@ -68,7 +67,8 @@ def probes(space: Space, trial: Floats, point: Floats) -> Floats:
 
 def estimate(space: Space, layout: Outputs, points: Floats, outputs: Floats) -> Uncertainty:
     """From the best point, followed by its `probes`, and their outputs."""
-    columns, slopes = parameters(space), _slopes(points[:, parameters(space)], outputs)
+    columns = parameters(space)
+    slopes = _slopes(points[:, columns], outputs)
     jacobian, residuals = slopes[: layout.residuals], outputs[0, : layout.residuals]
     active = layout.equality | (outputs[:, layout.constraints] >= 0).any(axis=0)  # nearer than the probes
     normals, shares = slopes[layout.constraints][active], space.to_unit(points[0])[columns]

@@ -69,7 +69,7 @@ class Keeper:
         if self.matrix is not None:
             fill_linear(self.matrix, points, records)
         if (found := scoring.keep(self.layout.scoring, best, points, records, costs, evals)) >= 0:
-            best.trial[:] = self.space.to_unit(points[found])[self.space.free]
+            best.trial[:] = self.space.to_trial(points[found])
         if archive is not None:
             archive = front.with_room(archive, len(points))
             front.gather(archive, points, records, costs, evals)
@@ -83,16 +83,14 @@ class Keeper:
             costs = scoring.rated(self.layout.scoring, records)[0]
             best.now["cost"] = best.now["value"] = costs.min()
             best.point[:], best.record[:] = points[costs.argmin()], records[costs.argmin()]
-            best.trial[:] = self.space.to_unit(best.point)[self.space.free]
+            best.trial[:] = self.space.to_trial(best.point)
 
     def front_for_algorithms(self, most: int | None) -> tuple[Floats, Floats]:
         """Up to `most` Pareto points in the unit cube, and their outputs."""
         assert self.front is not None
         points, records = front.members(self.front, most)
         unweighted = self.layout.scoring._replace(weights=np.zeros(len(self.front.signs)))
-        return np.ascontiguousarray(self.space.to_unit(points)[:, self.space.free]), scoring.rated(unweighted, records)[
-            1
-        ]
+        return np.ascontiguousarray(self.space.to_trial(points)), scoring.rated(unweighted, records)[1]
 
     def _scale_linear(self) -> None:
         if self.matrix is not None and self.layout.scoring.equality.any():
