@@ -26,6 +26,11 @@ def why_stopped(error: BaseException) -> str:
     return "interrupted" if was_interrupted(error) else "stopped by an error"
 
 
+def with_notes(error: BaseException) -> str:
+    """An error's message with its notes, such as the point at which it arose, on one line."""
+    return ", ".join([str(error), *getattr(error, "__notes__", ())])
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a name that is not among the valid ones, with the nearest of them."""
     names = sorted(valid)

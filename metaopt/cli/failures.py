@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 
 from metaopt.cli import output
-from metaopt.errors import INTERRUPTED, InputError, was_interrupted
+from metaopt.errors import INTERRUPTED, InputError, was_interrupted, with_notes
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def one_message() -> Iterator[None]:
 
 def _explain(error: BaseException) -> str | None:
     if isinstance(error, InputError):
-        return ", ".join([str(error), *getattr(error, "__notes__", ())])
+        return with_notes(error)
     if isinstance(error, MemoryError):
         return f"out of memory ({error})" if str(error) else "out of memory"
     if isinstance(error, OSError) and error.errno != errno.EPIPE:  # click ends quietly on a broken pipe

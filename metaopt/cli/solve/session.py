@@ -19,7 +19,7 @@ from metaopt.engine.evaluator import finish
 from metaopt.engine.outcome import best_in_words
 from metaopt.engine.run import Run
 from metaopt.engine.solve import findings
-from metaopt.errors import InputError, was_interrupted, why_stopped
+from metaopt.errors import InputError, was_interrupted, why_stopped, with_notes
 from metaopt.files.folder import nearby
 from metaopt.files.storage import writing_in
 from metaopt.parallel.generators import seed_globally
@@ -84,8 +84,8 @@ class Session:
                 result = finish(self.run, self.settings["workers"], watch, self.log)
             except (Crashed, TimedOut) as error:
                 skips = isinstance(error, TimedOut) or self.run.problem.on_error == "skip"
-                said = ", ".join([str(error), *getattr(error, "__notes__", ())])
-                raise InputError(f"{said}{'' if skips else '; --on-error skip goes on after a crash'}") from error
+                advice = "" if skips else "; --on-error skip goes on after a crash"
+                raise InputError(with_notes(error) + advice) from error
         self.seconds = self.run.elapsed
         return result
 

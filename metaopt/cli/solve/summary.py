@@ -9,6 +9,7 @@ from typing import Any
 
 from metaopt.cli.output import format_cell, print_table, say
 from metaopt.files.folder import nearby
+from metaopt.reports.words import capital, counted
 
 _MOST_COORDINATES = 36
 _ONE_COLUMN = 8  # coordinates that are listed one to a line
@@ -38,7 +39,7 @@ def _ending(outcome: Mapping[str, Any]) -> str:
     message, seconds = outcome["message"], f"{outcome['seconds']:,.2f} s"
     names_count = outcome.get("status") == "budget" and outcome["finished"]
     took = f"It took {seconds}" if names_count else f"It took {outcome['evals']:,} evaluations and {seconds}"
-    return f"{message[0].upper()}{message[1:]}. {took}."
+    return f"{capital(message)}. {took}."
 
 
 def _is_number(value: float | None) -> bool:
@@ -57,7 +58,7 @@ def _headline(outcome: Mapping[str, Any]) -> str:
 
 def _show_front(outcome: Mapping[str, Any]) -> None:
     front, senses = [each["values"] for each in outcome["front"]], outcome["objectives"]
-    size = f"The Pareto front has {len(front):,} point{'s' * (len(front) > 1)}, in front.csv."
+    size = f"The Pareto front has {counted(len(front), 'point')}, in front.csv."
     say(f"\n{size if outcome['feasible'] else 'The least infeasible point stands for the front.'}\n")
     ends = {
         f"{'highest' if sense == 'max' else 'lowest'} {name}": (max if sense == "max" else min)(

@@ -12,6 +12,7 @@ import numpy as np
 
 from metaopt import InputError, Problem, Recipe, param
 from metaopt.core.arrays import Floats
+from metaopt.reports.words import listed
 
 _thread = threading.local()  # minionpy holds the data of one function for each thread
 
@@ -45,8 +46,7 @@ class Competition(Recipe):
     def check(self) -> None:
         dims = [dim for dim in self.budgets if self.function not in self.undefined.get(dim, ())]
         if self.dim not in dims:
-            legal = f"{', '.join(map(str, dims[:-1]))} or {dims[-1]}"
-            raise InputError(f"for function {self.function}, dim must be {legal}, not {self.dim}")
+            raise InputError(f"for function {self.function}, dim must be {listed(dims, 'or')}, not {self.dim}")
 
     def build(self) -> Problem:
         facts = _functions(self.year)(self.function, self.dim)

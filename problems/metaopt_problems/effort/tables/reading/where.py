@@ -31,8 +31,9 @@ def conditions(text: str, columns: list[Column]) -> list[tuple[Column, str, str]
 
 def meets(column: Column, sign: str, value: str) -> Bools:
     if sign not in _ORDERS:
-        values = [value] if _equals(column, value).any() else re.split("[|,]", value)
-        equal = np.any([_rows_with(column, each.strip()) for each in values], axis=0)
+        equal = _equals(column, value)
+        if not equal.any():
+            equal = np.any([_rows_with(column, each.strip()) for each in re.split("[|,]", value)], axis=0)
         return ~equal if sign == "!=" else equal
     if (day := _day(column, value)) is not None:
         return _ORDERS[sign](column.dates, day)
