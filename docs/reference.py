@@ -9,6 +9,7 @@ import click
 
 from metaopt.cli.list import PARAMETER_COLUMNS, describe, parameter_row
 from metaopt.core import entry_points
+from metaopt.package import DISTRIBUTION
 from metaopt.plugins import listing, registry
 from metaopt.plugins.user_file import UserFile
 
@@ -23,7 +24,7 @@ leaves the choice to the plugin. `metaopt list NAME` adds each one's sources and
 
 def built_in(group: str) -> list[str]:
     points = entry_points.registered(group)
-    return [name for name, point in points.items() if listing.distribution(point) == listing.DISTRIBUTION]
+    return [name for name, point in points.items() if listing.distribution(point) == DISTRIBUTION]
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -16,6 +16,7 @@ from metaopt.cli import output
 from metaopt.cli.failures import one_message
 from metaopt.core import entry_points
 from metaopt.errors import InputError, InputWarning
+from metaopt.package import DISTRIBUTION
 from metaopt.plugins import registry
 
 
@@ -102,7 +103,7 @@ def _compile_notice() -> Iterator[None]:
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="metaopt-numba", prog_name="metaopt")
+@click.version_option(package_name=DISTRIBUTION, prog_name="metaopt")
 def main() -> None:
     """Metaheuristic optimisers, compiled with numba.
 

@@ -8,7 +8,7 @@ import numba
 from numba.core.event import Listener, TimingListener, register
 
 from metaopt.compiler.dispatchers import Dispatcher
-from metaopt.compiler.fingerprint import is_ours
+from metaopt.package import is_ours
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -19,8 +19,8 @@ from numba.core.registry import CPUDispatcher
 
 from metaopt.compiler.cache import DiskCache
 from metaopt.compiler.failures import explained
-from metaopt.compiler.fingerprint import is_ours
 from metaopt.compiler.libraries import EntryLibrary, LazyLibrary, Library, libraries_of
+from metaopt.package import is_ours
 
 _ITSELF: Any = object()
 

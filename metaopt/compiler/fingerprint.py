@@ -24,8 +24,8 @@ import numpy as np
 from llvmlite import ir
 
 from metaopt.compiler.wrappers import made_from, overloads
+from metaopt.package import PACKAGES, is_ours
 
-_OURS = "metaopt", "metaopt_problems"
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _ATOMS = type(None), type(...), bool, int, float, complex, str, bytes, range, slice
 _GENERATORS = np.random.Generator, np.random.RandomState, random.Random  # their state says nothing of the code
@@ -47,11 +47,6 @@ def source_files(*values: Any) -> list[Path]:
     return sorted({Path(file) for file, module in homes.items() if not is_ours(module) and _is_file(file)})
 
 
-def is_ours(module: str | None) -> bool:
-    """Whether a module is part of metaopt."""
-    return _package(module) in _OURS
-
-
 class Walk:
     """A visit to every object that some values lead to, in an order that depends on nothing but those objects."""
 
@@ -60,7 +55,7 @@ class Walk:
         self.reached: dict[int, tuple[int, Any]] = {}  # holds on to each object, or its id could be used again
         self.files: dict[str, str] = {}  # with the name of their module
         asked_for = (value for value in waiting if callable(value) or is_dataclass(value))  # even if it is installed
-        self._followed = {*_OURS, *(_package(getattr(value, "__module__", "")) for value in asked_for)}
+        self._followed = {*PACKAGES, *(_package(getattr(value, "__module__", "")) for value in asked_for)}
         self._followed -= {"", "numba", "numpy", "scipy", *sys.stdlib_module_names}
         self._overloads = overloads()
         digest = hashlib.sha256()

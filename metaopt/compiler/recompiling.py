@@ -14,8 +14,9 @@ from numba.extending import is_jitted, overload
 
 from metaopt.compiler.decorators import FAST_MATH
 from metaopt.compiler.dispatchers import Callee
-from metaopt.compiler.fingerprint import is_installed, is_ours, names_in
+from metaopt.compiler.fingerprint import is_installed, names_in
 from metaopt.compiler.wrappers import overloads
+from metaopt.package import is_ours
 
 OPTIONS = {"nopython": True, "error_model": "numpy", "fastmath": FAST_MATH, "boundscheck": True, "_nrt": True}
 

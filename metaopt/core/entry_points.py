@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from metaopt.core.parameters import Plugin
 from metaopt.core.spec import format_spec
+from metaopt.package import is_ours
 
 ALGORITHMS = "metaopt.algorithms"
 PROBLEMS = "metaopt.problems"
@@ -26,12 +27,8 @@ def _installed() -> EntryPoints:
 @cache
 def registered(group: str) -> dict[str, EntryPoint]:
     """A group's entry points by name, none of them imported. Another package cannot replace a built-in."""
-    points = sorted(_installed().select(group=group), key=lambda point: _is_built_in(point.module))
+    points = sorted(_installed().select(group=group), key=lambda point: is_ours(point.module))
     return dict(sorted({point.name.lower(): point for point in points}.items()))
-
-
-def _is_built_in(module: str) -> bool:
-    return module.partition(".")[0] in ("metaopt", "metaopt_problems")
 
 
 def spec_of(group: str, plugin: Plugin) -> str:

@@ -12,7 +12,6 @@ from math import prod
 from os.path import expanduser, isfile
 from typing import Any, NamedTuple
 
-from metaopt.compiler.fingerprint import is_ours
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.parameters import Parameter, configure, parameters
@@ -22,6 +21,7 @@ from metaopt.core.spec import format_spec, format_value, parse_spec
 from metaopt.errors import InputError, unknown
 from metaopt.experiments.axes import split_list
 from metaopt.experiments.plan import check_size
+from metaopt.package import is_ours
 from metaopt.plugins import recipe_files, registry
 from metaopt.plugins.user_file import UserFile
 

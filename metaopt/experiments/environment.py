@@ -4,8 +4,9 @@ import platform
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
-_OURS = "metaopt-numba"
-_PACKAGES = (_OURS, "numpy", "numba", "llvmlite", "scipy", "pandas", "scikit-learn", "matplotlib")
+from metaopt.package import DISTRIBUTION
+
+_PACKAGES = (DISTRIBUTION, "numpy", "numba", "llvmlite", "scipy", "pandas", "scikit-learn", "matplotlib")
 
 
 def environment(*plugins: str) -> dict[str, str]:
@@ -13,5 +14,5 @@ def environment(*plugins: str) -> dict[str, str]:
     found = {"python": platform.python_version()}
     for package in dict.fromkeys(filter(None, _PACKAGES + plugins)):
         with suppress(PackageNotFoundError):
-            found["metaopt" if package == _OURS else package] = version(package)
+            found["metaopt" if package == DISTRIBUTION else package] = version(package)
     return found | {"platform": f"{platform.system()} {platform.machine()}"}

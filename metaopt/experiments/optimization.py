@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from metaopt.compiler.decorators import clock
-from metaopt.compiler.fingerprint import is_ours
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
@@ -20,6 +19,7 @@ from metaopt.experiments.configurations import without_folder
 from metaopt.experiments.plan import Key, Outcome, Task
 from metaopt.experiments.portable import PortableProblem
 from metaopt.experiments.runs import HELD_OUT
+from metaopt.package import is_ours
 from metaopt.parallel.generators import seed_globally
 from metaopt.plugins import registry
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from metaopt.errors import InputError
 from metaopt.files.record import updating
+from metaopt.package import DISTRIBUTION
 
 
 @contextmanager
@@ -65,7 +66,7 @@ def our_version() -> str:
     """Of the installed release."""
     from importlib.metadata import version
 
-    return version("metaopt-numba")
+    return version(DISTRIBUTION)
 
 
 def check_format(path: Path, found: object, newest: int) -> None:

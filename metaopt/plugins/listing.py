@@ -10,7 +10,6 @@ from importlib.util import resolve_name
 from metaopt.core import entry_points
 
 GROUPS = "metaopt.groups"  # a package announces a plugin group of its own here, as `title = entry.point.group`
-DISTRIBUTION = "metaopt-numba"
 
 
 def groups() -> dict[str, str]:
