@@ -18,7 +18,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import metaopt
-from metaopt.engine.solve import findings
+from metaopt.api.solve import findings
 from metaopt_problems import effort
 from metaopt_problems.effort import metrics, models
 from metaopt_problems.effort.models.preprocessing.features import Features

@@ -78,12 +78,12 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
     import psutil
 
     import metaopt
+    from metaopt.evaluation.pools.pool import Pool
+    from metaopt.evaluation.pools.processes import Processes
     from metaopt.experiments.batches import perform
     from metaopt.experiments.benchmark import plan_benchmark
     from metaopt.experiments.runner import run_stage
     from metaopt.experiments.store import writing
-    from metaopt.parallel.pool import Pool
-    from metaopt.parallel.processes import Processes
 
     def clocks():
         workers = sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children())
@@ -171,7 +171,7 @@ def scheduler(options, slots=32):
     import psutil
     from distributed import Client
 
-    from metaopt.api import tabulate
+    from metaopt.benchmarking import tabulate
     from metaopt.experiments.benchmark import plan_benchmark
     from metaopt.experiments.optimization import Optimization
 

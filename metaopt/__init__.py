@@ -4,8 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from metaopt.api import bench as bench
-    from metaopt.api import sweep as sweep
+    from metaopt.api.optimizer import Optimizer as Optimizer
+    from metaopt.api.scipy_method import scipy_method as scipy_method
+    from metaopt.api.solve import least_squares as least_squares
+    from metaopt.api.solve import maximize as maximize
+    from metaopt.api.solve import minimize as minimize
+    from metaopt.benchmarking import bench as bench
+    from metaopt.benchmarking import sweep as sweep
     from metaopt.core.algorithm import Algorithm as Algorithm
     from metaopt.core.parameters import param as param
     from metaopt.core.problem import Problem as Problem
@@ -16,11 +21,6 @@ if TYPE_CHECKING:
     from metaopt.core.spaces.variables import Integer as Integer
     from metaopt.core.spaces.variables import Permutation as Permutation
     from metaopt.core.spaces.variables import Real as Real
-    from metaopt.engine.optimizer import Optimizer as Optimizer
-    from metaopt.engine.scipy_method import scipy_method as scipy_method
-    from metaopt.engine.solve import least_squares as least_squares
-    from metaopt.engine.solve import maximize as maximize
-    from metaopt.engine.solve import minimize as minimize
     from metaopt.errors import InputError as InputError
     from metaopt.errors import InputWarning as InputWarning
     from metaopt.plugins.registry import algorithm as algorithm
@@ -34,21 +34,21 @@ _HOMES = {
     "InputError": "errors",
     "InputWarning": "errors",
     "Integer": "core.spaces.variables",
-    "Optimizer": "engine.optimizer",
+    "Optimizer": "api.optimizer",
     "Permutation": "core.spaces.variables",
     "Problem": "core.problem",
     "Real": "core.spaces.variables",
     "Recipe": "core.problem",
     "Result": "core.result",
     "algorithm": "plugins.registry",
-    "bench": "api",
-    "least_squares": "engine.solve",
-    "maximize": "engine.solve",
-    "minimize": "engine.solve",
+    "bench": "benchmarking",
+    "least_squares": "api.solve",
+    "maximize": "api.solve",
+    "minimize": "api.solve",
     "param": "core.parameters",
     "problem": "plugins.registry",
-    "scipy_method": "engine.scipy_method",
-    "sweep": "api",
+    "scipy_method": "api.scipy_method",
+    "sweep": "benchmarking",
 }
 __all__ = list(_HOMES)
 

@@ -104,7 +104,7 @@ def optimization_options(runs: int) -> Callable[[Any], Any]:
 
 def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Path | None, no_plots: bool) -> Finished:
     """Run or resume a plan with progress on standard error, and write its report."""
-    from metaopt.api import experiment
+    from metaopt.benchmarking import experiment
     from metaopt.experiments.batches import choose_pool
     from metaopt.experiments.reuse import UnlikeResults
 

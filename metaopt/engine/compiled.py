@@ -11,16 +11,16 @@ from metaopt.compiler.closures import NOTHING, Handle, Pinned, invoke
 from metaopt.compiler.decorators import clock
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.compiled_function import NumbaFunction, Usage, as_compiled
+from metaopt.core.constraints import Constraint
 from metaopt.core.jit import kernel
 from metaopt.core.objective import EVALUATE, CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.spaces.forms import Form
 from metaopt.core.values import Returns
-from metaopt.engine.calls import Calls
-from metaopt.engine.constraints.limits import Constraint
 from metaopt.engine.run import Run
-from metaopt.parallel.pool import cores
-from metaopt.parallel.threads import Threads
+from metaopt.evaluation.calls import Calls
+from metaopt.evaluation.pools.pool import cores
+from metaopt.evaluation.pools.threads import Threads
 
 _UNASKED_AFTER_SECONDS = 0.1  # a shorter run starts no threads of its own accord
 _TIMER_SECONDS = 2e-5  # a shorter time is mostly that of the call from Python

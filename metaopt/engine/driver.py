@@ -10,12 +10,12 @@ from metaopt.compiler.failures import STATE_IS_FIXED
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
+from metaopt.core.constraints import Constraint
 from metaopt.core.limits import MAX_POP
 from metaopt.core.problem import Problem
 from metaopt.core.random import make_rng
 from metaopt.core.spaces.encoding import chunk_rows, decoder
 from metaopt.engine import loop
-from metaopt.engine.constraints.limits import Constraint
 from metaopt.engine.constraints.linear import fill_linear, project, read_linear
 from metaopt.engine.records import front, memory, scoring
 from metaopt.engine.records.keeper import Keeper

@@ -8,22 +8,21 @@ from numbers import Integral
 from typing import Any
 
 from metaopt.compiler.decorators import allows_threads, clock, is_compiling
-from metaopt.core import ticker
+from metaopt.core import interrupts, ticker
 from metaopt.core.result import Result
-from metaopt.engine import interrupts
-from metaopt.engine.calls import Calls
 from metaopt.engine.compiled import CompiledCalls, compiled_constraints
-from metaopt.engine.costly.attempt import Attempt
 from metaopt.engine.costly.dispatch import Dispatch
 from metaopt.engine.costly.intake import Intake
-from metaopt.engine.costly.log import Log
 from metaopt.engine.outcome import best_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.errors import why_stopped
+from metaopt.evaluation.attempt import Attempt
+from metaopt.evaluation.calls import Calls
+from metaopt.evaluation.log import Log
+from metaopt.evaluation.pools.choice import open_pool
+from metaopt.evaluation.pools.packing import can_travel
+from metaopt.evaluation.pools.pool import Pool, count_workers, one_blas_thread
 from metaopt.files.messages import inform
-from metaopt.parallel.choice import open_pool
-from metaopt.parallel.packing import can_travel
-from metaopt.parallel.pool import Pool, count_workers, one_blas_thread
 
 Watch = Callable[[Run], None]
 

@@ -14,11 +14,11 @@ from metaopt.compiler.decorators import clock
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
+from metaopt.core.constraints import read_constraints
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result, Status
 from metaopt.engine import loop, outcome
 from metaopt.engine.closing import noise
-from metaopt.engine.constraints.limits import read_constraints
 from metaopt.engine.driver import Driver
 from metaopt.engine.plain_data import pickled
 from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout

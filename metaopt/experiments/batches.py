@@ -8,9 +8,9 @@ import numpy as np
 
 from metaopt.compiler.decorators import clock
 from metaopt.errors import InputError
+from metaopt.evaluation.pools.choice import open_pool
+from metaopt.evaluation.pools.pool import Pool
 from metaopt.experiments.plan import Outcome, Plan, PlannedRun
-from metaopt.parallel.choice import open_pool
-from metaopt.parallel.pool import Pool
 
 
 class Delivery(NamedTuple):
@@ -42,6 +42,6 @@ def choose_pool(plan: Plan, workers: int | None, scheduler: Any = None) -> Pool:
         return open_pool(perform, -1 if workers is None else workers, plan.timeout, contained=True)
     if workers is not None:
         raise InputError("give workers or a scheduler, not both: a cluster brings its own workers")
-    from metaopt.parallel.cluster import Cluster
+    from metaopt.evaluation.pools.cluster import Cluster
 
     return Cluster(perform, scheduler, plan.timeout)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.api.solve import check_fit
 from metaopt.compiler.fingerprint import Walk, fingerprint
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.limits import MAX_EVALS, check_cells
@@ -17,7 +18,6 @@ from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import choose_seed
 from metaopt.engine.settings import default_budget
-from metaopt.engine.solve import check_fit
 from metaopt.errors import InputError, InputWarning
 from metaopt.experiments.configurations import Configuration, read_configurations
 from metaopt.experiments.optimization import Optimization, guess_seconds

@@ -6,10 +6,10 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 
 from metaopt.errors import InputError
+from metaopt.evaluation.pools.pool import Crashed, Pool, TimedOut
 from metaopt.experiments.batches import Delivery
 from metaopt.experiments.plan import Outcome, PlannedRun
 from metaopt.experiments.stragglers import Stragglers, may_hang
-from metaopt.parallel.pool import Crashed, Pool, TimedOut
 
 Finished = list[tuple[PlannedRun, Outcome]]
 

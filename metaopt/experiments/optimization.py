@@ -6,21 +6,21 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from metaopt.api import solve
 from metaopt.compiler.decorators import clock
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import derive_seed
 from metaopt.core.spec import names_a_file
-from metaopt.engine import solve
 from metaopt.engine.evaluator import finish
 from metaopt.errors import InputError, InputWarning
+from metaopt.evaluation.pools.generators import seed_globally
 from metaopt.experiments.configurations import without_folder
 from metaopt.experiments.plan import Key, Outcome, Task
 from metaopt.experiments.portable import PortableProblem
 from metaopt.experiments.runs import HELD_OUT
 from metaopt.package import is_ours
-from metaopt.parallel.generators import seed_globally
 from metaopt.plugins import registry
 
 _SECONDS_A_RUN = 3e-4

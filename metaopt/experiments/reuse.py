@@ -6,11 +6,11 @@ No fingerprint sees a file that an objective opens, so for each piece of the use
 from collections.abc import Iterator
 
 from metaopt.errors import InputError
+from metaopt.evaluation.pools.pool import Pool
 from metaopt.experiments.dispatch import make_runs
 from metaopt.experiments.plan import Outcome, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
-from metaopt.parallel.pool import Pool
 
 
 class UnlikeResults(InputError):

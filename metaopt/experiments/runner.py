@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from metaopt.core.seeds import derive_seed
+from metaopt.evaluation.pools.pool import Pool
 from metaopt.experiments.dispatch import BatchDispatcher, Finished, make_runs
 from metaopt.experiments.plan import MAIN, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
-from metaopt.parallel.pool import Pool
 
 _MOST_PROBES = 8  # pairs of runs for one parameter, which may matter only at some values of another
 

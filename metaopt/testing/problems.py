@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from metaopt.api.solve import begin, findings
 from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.result import Result
 from metaopt.core.spaces.encoding import from_unit
 from metaopt.engine.evaluator import finish
-from metaopt.engine.solve import begin, findings
 from metaopt.plugins import registry
 from metaopt.reports.solution import write_solution
 from metaopt.testing.recording import in_another_process, require, require_described

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.api.solve import solve
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Plugin, parameters
 from metaopt.core.result import Result
-from metaopt.engine.solve import solve
 from metaopt.errors import InputError
 from metaopt.plugins import registry
 

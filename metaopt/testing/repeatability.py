@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from metaopt.api.optimizer import Optimizer
+from metaopt.api.solve import solve
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.objective import CompiledObjective
 from metaopt.engine import checkpoint
-from metaopt.engine.optimizer import Optimizer
-from metaopt.engine.solve import solve
 from metaopt.testing.recording import BOX, Algo, as_posed, in_another_process, posed, record, refusal, require
 
 _BUDGET = 6000  # in three dimensions, enough to reach the later stages and restarts of most methods

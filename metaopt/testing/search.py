@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.api.solve import minimize
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import parameters
-from metaopt.engine.solve import minimize
 from metaopt.errors import InputWarning
 from metaopt.plugins import registry
 from metaopt.testing.recording import (

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.api.optimizer import Optimizer
 from metaopt.core.spaces.variables import Binary, Choice, Integer, Permutation, Real
-from metaopt.engine.optimizer import Optimizer
 from metaopt.testing.recording import Algo, as_posed, posed, require
 from metaopt.testing.repeatability import through_a_checkpoint
 

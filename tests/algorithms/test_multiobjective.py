@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import metaopt
 from metaopt.algorithms.operators import dominance, hypervolume
 from metaopt.algorithms.operators.directions import simplex_directions
+from metaopt.api.solve import begin
 from metaopt.engine.evaluator import finish
-from metaopt.engine.solve import begin
 
 
 def contest_of(values, parents, costs=None):

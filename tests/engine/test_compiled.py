@@ -16,8 +16,8 @@ from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import metaopt
 from metaopt import Binary, Choice, InputError, Integer, Permutation, Problem, Real
-from metaopt.engine.calls import Calls
-from metaopt.parallel.threads import Threads
+from metaopt.evaluation.calls import Calls
+from metaopt.evaluation.pools.threads import Threads
 
 BOX = [(-3, 3)] * 4
 RUN = {"algo": "de", "max_evals": 3000, "seed": 1}

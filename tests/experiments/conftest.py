@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from metaopt.cli.main import main
+from metaopt.evaluation.pools.pool import Pool
 from metaopt.experiments import batches
-from metaopt.parallel.pool import Pool
 
 # A noisy objective that waits while a file called `hold` exists, once a process has made some runs.
 MODEL = """

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import metaopt
-from metaopt.api import tabulate
+from metaopt.benchmarking import tabulate
 from metaopt.experiments.benchmark import plan_benchmark
 
 distributed = pytest.importorskip("distributed")
@@ -55,7 +55,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_rows(model, tmp_path, sta
 
 
 def test_an_unreachable_scheduler_gives_one_message_and_no_folder(cli, monkeypatch):
-    monkeypatch.setattr("metaopt.parallel.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("metaopt.evaluation.pools.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         line = f"bench --algo pso --problem sphere --scheduler 127.0.0.1:{silent.getsockname()[1]}"

@@ -14,10 +14,10 @@ import pytest
 import metaopt
 from metaopt import InputError
 from metaopt.algorithms.pso import ParticleSwarm
-from metaopt.api import tabulate
+from metaopt.benchmarking import tabulate
+from metaopt.evaluation.pools import processes
 from metaopt.experiments.plan import Key, Outcome, Plan, Task
 from metaopt.experiments.runs import Design, Role
-from metaopt.parallel import processes
 
 SMALL = "--algo pso --problem sphere:dim=3 --evals 200"
 
@@ -156,7 +156,7 @@ def test_the_flagship_problem_brings_its_held_out_metrics():
     assert list(rows["algo"]) == ["pso", "Variant:pop=10"] and rows["held_out_sa"].notna().all()
     row = rows.iloc[0]
     result = metaopt.minimize("cocomo2:data=kemerer", algo="pso", max_evals=200, seed=row["seed"])
-    found = metaopt.engine.solve.findings(metaopt.problem("cocomo2:data=kemerer"), result)
+    found = metaopt.api.solve.findings(metaopt.problem("cocomo2:data=kemerer"), result)
     assert row["held_out_mmre"] == found.metrics["held_out"]["mmre"] > 0
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import metaopt
+from metaopt.api.solve import solve
 from metaopt.core import entry_points
-from metaopt.engine.solve import solve
 from metaopt.testing.recording import posed
 
 CENTRE = np.array([1.2, -2.3, 0.4, 3.1, -0.7])

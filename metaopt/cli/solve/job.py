@@ -7,16 +7,16 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from metaopt.api.solve import begin_logged
 from metaopt.cli.solve.points import as_row, format_x0, read_x0
 from metaopt.core import entry_points
 from metaopt.core.limits import MAX_EVALS
 from metaopt.core.parameters import Parameter, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import names_a_file, parse_spec
-from metaopt.engine.costly.log import Log
 from metaopt.engine.run import Run
-from metaopt.engine.solve import begin_logged
 from metaopt.errors import InputError, unknown
+from metaopt.evaluation.log import Log
 from metaopt.plugins import registry
 from metaopt.plugins.user_file import UserFile
 

@@ -16,12 +16,12 @@ from metaopt.cli.solve.session import CHECKPOINT, Session
 from metaopt.core.problem import Problem, Recipe
 from metaopt.engine import checkpoint
 from metaopt.engine.costly import replay
-from metaopt.engine.costly.log import Log
 from metaopt.engine.costly.slow_log import SlowLog
 from metaopt.engine.run import Run
+from metaopt.evaluation.log import Log
+from metaopt.evaluation.pools.choice import places
 from metaopt.files.folder import nearby, new_folder, remove_unused
 from metaopt.files.lock import locked
-from metaopt.parallel.choice import places
 from metaopt.plugins import recipe_files
 from metaopt.plugins.user_file import UserFile
 from metaopt.reports import solution

@@ -7,23 +7,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from metaopt.api.solve import findings
 from metaopt.cli import output
 from metaopt.cli.solve import settings as stored
 from metaopt.compiler.decorators import clock
+from metaopt.core import interrupts
 from metaopt.core.findings import Findings
 from metaopt.core.result import Result
-from metaopt.engine import checkpoint, interrupts
-from metaopt.engine.costly.log import Log
+from metaopt.engine import checkpoint
 from metaopt.engine.costly.progress import showing_progress
 from metaopt.engine.evaluator import finish
 from metaopt.engine.outcome import best_in_words
 from metaopt.engine.run import Run
-from metaopt.engine.solve import findings
 from metaopt.errors import InputError, was_interrupted, why_stopped, with_notes
+from metaopt.evaluation.log import Log
+from metaopt.evaluation.pools.generators import seed_globally
+from metaopt.evaluation.pools.pool import Crashed, TimedOut
 from metaopt.files.folder import nearby
 from metaopt.files.storage import writing_in
-from metaopt.parallel.generators import seed_globally
-from metaopt.parallel.pool import Crashed, TimedOut
 from metaopt.plugins.user_code import blaming
 from metaopt.reports import solution
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.constraints import Constraint
 from metaopt.core.jit import kernel
 from metaopt.core.population import clip, dot
 from metaopt.core.spaces.space import LINEAR, Space
 from metaopt.core.spaces.variables import REAL
-from metaopt.engine.constraints.limits import Constraint
 from metaopt.errors import InputError
 
 _MOST_WORK = 1_000_000  # for a point: sweeps x the cells of the matrix

@@ -8,11 +8,11 @@ from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
 
-from metaopt.engine import interrupts
-from metaopt.engine.calls import Records
+from metaopt.core import interrupts
 from metaopt.engine.costly.intake import Intake
 from metaopt.engine.outcome import point_in_words
-from metaopt.parallel.pool import Crashed, Pool, TimedOut
+from metaopt.evaluation.calls import Records
+from metaopt.evaluation.pools.pool import Crashed, Pool, TimedOut
 
 _CALL_SECONDS = 0.02  # of points that travel together, to hide the hand-over
 _LOOK_SECONDS = 0.05  # between looks at Ctrl-C, the time limit and the progress bar

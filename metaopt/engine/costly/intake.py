@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from metaopt.core.arrays import Floats
-from metaopt.engine.calls import Calls, Records
-from metaopt.engine.costly.log import Log
 from metaopt.engine.outcome import point_in_words
 from metaopt.engine.run import Run
 from metaopt.errors import InputError, was_interrupted
-from metaopt.parallel.pool import Crashed, TimedOut
+from metaopt.evaluation.calls import Calls, Records
+from metaopt.evaluation.log import Log
+from metaopt.evaluation.pools.pool import Crashed, TimedOut
 
 HOPELESS = 20  # failed calls without one success, after which a run ends
 _MOST_LETTERS = 300

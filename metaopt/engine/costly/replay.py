@@ -12,9 +12,9 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.seeds import derive_seed
-from metaopt.engine.costly.log import Log, Logged
 from metaopt.engine.costly.rounding import stand_in
 from metaopt.engine.run import Run
+from metaopt.evaluation.log import Log, Logged
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from metaopt.core.arrays import Floats
-from metaopt.engine.costly.log import Log
 from metaopt.engine.run import Run
 from metaopt.errors import InputError
+from metaopt.evaluation.log import Log
 from metaopt.files.messages import warn
 
 SLOW_SECONDS = 0.005

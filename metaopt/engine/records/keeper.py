@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.core.constraints import Constraint
 from metaopt.core.limits import MAX_EVALS
 from metaopt.core.problem import Problem
 from metaopt.core.spaces.encoding import from_unit
 from metaopt.core.spaces.space import Space
-from metaopt.engine.constraints.limits import Constraint
 from metaopt.engine.constraints.linear import Matrix, fill_linear
 from metaopt.engine.records import front, memory, scoring
 from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout

@@ -5,9 +5,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.core.constraints import Constraint, tolerance
 from metaopt.core.outputs import Outputs
 from metaopt.core.problem import Problem
-from metaopt.engine.constraints.limits import Constraint, tolerance
 from metaopt.engine.records.scoring import Scoring
 from metaopt.errors import InputError
 

@@ -80,7 +80,7 @@ def compare(
     `data` takes names, paths, DataFrames and loaded tables. `options` are the command's others, such as `folds=5` or
     `effort="Hours"`. Only `out` leaves a folder and a report.
     """
-    from metaopt.api import tabulate
+    from metaopt.benchmarking import tabulate
 
     sources = [data] if isinstance(data, str | os.PathLike | pd.DataFrame | Table) else data
     specs = [models] if isinstance(models, str) else models

@@ -11,7 +11,7 @@ from pandas import DataFrame
 
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError, unknown
-from metaopt.parallel.processes import Processes
+from metaopt.evaluation.pools.processes import Processes
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.models.threads import one_thread
 from metaopt_problems.effort.tables import Table, load

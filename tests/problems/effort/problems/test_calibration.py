@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import metaopt
-from metaopt.engine.solve import findings
+from metaopt.api.solve import findings
 from metaopt_problems import effort
 
 

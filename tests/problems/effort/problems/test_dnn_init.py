@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 import metaopt
+from metaopt.api.solve import findings
 from metaopt.cli.main import main
-from metaopt.engine.solve import findings
 from metaopt.errors import InputError
 from metaopt_problems.effort.models.network import objectives
 from metaopt_problems.effort.models.network.search import make_search

@@ -12,20 +12,20 @@ from numpy.typing import ArrayLike
 
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
+from metaopt.core.constraints import as_list
 from metaopt.core.findings import Findings
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
 from metaopt.core.seeds import choose_seed, derive_seed
-from metaopt.engine.constraints.limits import as_list
-from metaopt.engine.costly.log import Log
 from metaopt.engine.costly.progress import showing_progress
 from metaopt.engine.costly.replay import resumed
 from metaopt.engine.evaluator import Watch, finish
 from metaopt.engine.run import Run
 from metaopt.engine.settings import read_settings
 from metaopt.errors import InputError, InputWarning
-from metaopt.parallel.choice import places
+from metaopt.evaluation.log import Log
+from metaopt.evaluation.pools.choice import places
 from metaopt.plugins import registry
 
 _KINDS = {"value": "a single value", "residuals": "residuals", "objectives": "several objectives"}

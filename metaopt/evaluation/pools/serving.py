@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from metaopt.parallel.packing import answer, load
+from metaopt.evaluation.pools.packing import answer, load
 
 PAUSE, GO_ON = b"(", b")"  # messages around work that the timeout leaves out
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem
-from metaopt.engine.costly.columns import Columns, cell
 from metaopt.errors import InputError
+from metaopt.evaluation.columns import Columns, cell
 from metaopt.files.atomic import replacing, sync
 from metaopt.files.storage import writing_in
 

@@ -13,9 +13,9 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from metaopt.parallel.choice import open_pool, places
-from metaopt.parallel.packing import NotPortable
-from metaopt.parallel.pool import Crashed, TimedOut
+from metaopt.evaluation.pools.choice import open_pool, places
+from metaopt.evaluation.pools.packing import NotPortable
+from metaopt.evaluation.pools.pool import Crashed, TimedOut
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses process groups")
 
@@ -121,7 +121,7 @@ def test_a_function_that_cannot_travel_is_refused():
 def test_a_killed_parent_takes_a_worker_that_holds_the_interpreter_and_its_program():
     script = """if True:
         import ctypes, os, subprocess
-        from metaopt.parallel.choice import open_pool
+        from metaopt.evaluation.pools.choice import open_pool
         def hold():
             print(os.getpid(), subprocess.Popen(["sleep", "60"]).pid, flush=True)
             ctypes.PyDLL(None).sleep(60)

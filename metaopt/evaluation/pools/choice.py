@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
-from metaopt.parallel.pool import BorrowedThreads, Pool, cores, count_workers
+from metaopt.evaluation.pools.pool import BorrowedThreads, Pool, cores, count_workers
 
 
 def open_pool(
@@ -19,16 +19,16 @@ def open_pool(
         contained: A crash must not break an executor's processes.
     """
     if _is_dask(workers):
-        from metaopt.parallel.cluster import Cluster
+        from metaopt.evaluation.pools.cluster import Cluster
 
         return Cluster(function, workers, timeout)
     if isinstance(workers, ThreadPoolExecutor) and timeout is None:
         return BorrowedThreads(function, workers, places(workers))
     if isinstance(workers, Executor):
-        from metaopt.parallel.executors import Borrowed
+        from metaopt.evaluation.pools.executors import Borrowed
 
         return Borrowed(function, workers, places(workers), timeout, contained)
-    from metaopt.parallel.processes import Processes
+    from metaopt.evaluation.pools.processes import Processes
 
     return Processes(function, places(workers), timeout, one_thread=workers is not None)
 
@@ -36,7 +36,7 @@ def open_pool(
 def places(workers: Any) -> int:
     """How many calls these workers make at a time."""
     if _is_dask(workers):
-        from metaopt.parallel.cluster import count_threads
+        from metaopt.evaluation.pools.cluster import count_threads
 
         return max(count_threads(workers), 1)
     if isinstance(workers, Executor):  # the standard executors have no public name for it; mpi4py's has

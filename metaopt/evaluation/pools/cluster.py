@@ -7,8 +7,8 @@ from time import monotonic
 from typing import Any
 
 from metaopt.errors import InputError
+from metaopt.evaluation.pools.executors import Borrowed, dismiss
 from metaopt.files.messages import inform
-from metaopt.parallel.executors import Borrowed, dismiss
 
 try:
     import distributed

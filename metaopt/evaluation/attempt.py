@@ -9,9 +9,9 @@ from typing import Any
 from metaopt.core import ticker
 from metaopt.core.arrays import Floats
 from metaopt.core.seeds import derive_seed
-from metaopt.engine.calls import Calls, Records
-from metaopt.parallel.generators import Generators
-from metaopt.parallel.packing import portable
+from metaopt.evaluation.calls import Calls, Records
+from metaopt.evaluation.pools.generators import Generators
+from metaopt.evaluation.pools.packing import portable
 
 
 class Attempt:

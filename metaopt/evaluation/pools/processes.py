@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from metaopt.parallel.packing import pack, read_answer
-from metaopt.parallel.pool import Pool
-from metaopt.parallel.worker import Worker
+from metaopt.evaluation.pools.packing import pack, read_answer
+from metaopt.evaluation.pools.pool import Pool
+from metaopt.evaluation.pools.worker import Worker
 
 _SMALL_JOB_SECONDS = 2.0  # about twice what it takes to start a worker that imports numba
 _FILES_PER_WORKER = 4

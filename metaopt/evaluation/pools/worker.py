@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from metaopt.parallel.packing import NotPortable, read_answer
-from metaopt.parallel.pool import Crashed, TimedOut
-from metaopt.parallel.serving import GO_ON, PAUSE, serve
+from metaopt.evaluation.pools.packing import NotPortable, read_answer
+from metaopt.evaluation.pools.pool import Crashed, TimedOut
+from metaopt.evaluation.pools.serving import GO_ON, PAUSE, serve
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _LOOK_SECONDS = 0.2  # between signs of life: a dead worker's pipe stays open if its children hold it

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.core import ticker
+from metaopt.core import interrupts, ticker
 from metaopt.core.arrays import Floats
+from metaopt.core.constraints import Constraint
 from metaopt.core.spaces.forms import Form
 from metaopt.core.values import Returns, as_number
-from metaopt.engine import interrupts
-from metaopt.engine.constraints.limits import Constraint
 from metaopt.errors import InputError
 
 _ONE_VALUE = Returns()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metaopt.analysis.names import find
+from metaopt.evaluation.pools.pool import Pool
 from metaopt.experiments.batches import choose_pool, perform
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.environment import environment
@@ -20,7 +21,6 @@ from metaopt.experiments.reuse import check_reuse
 from metaopt.experiments.runner import run_stage
 from metaopt.experiments.store import writing
 from metaopt.experiments.sweeping import plan_from
-from metaopt.parallel.pool import Pool
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from metaopt.api.solve import begin_logged
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Parameter
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
-from metaopt.engine.calls import told_table
 from metaopt.engine.costly.rounding import stand_in
 from metaopt.engine.evaluator import calls_of
 from metaopt.engine.outcome import warn_if_unbounded
-from metaopt.engine.solve import begin_logged
 from metaopt.errors import InputError
+from metaopt.evaluation.calls import told_table
 
 _COUNT = Parameter("the number of points to ask for", int, False, 1, low=0)
 

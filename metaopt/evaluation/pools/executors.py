@@ -7,11 +7,11 @@ from concurrent.futures import CancelledError, Executor, Future
 from functools import partial
 from typing import Any, NamedTuple
 
+from metaopt.evaluation.pools.packing import NotPortable, answer, load, pack, read_answer
+from metaopt.evaluation.pools.pool import Crashed, Pool
+from metaopt.evaluation.pools.serving import call_packed
+from metaopt.evaluation.pools.worker import Worker
 from metaopt.files.storage import our_version
-from metaopt.parallel.packing import NotPortable, answer, load, pack, read_answer
-from metaopt.parallel.pool import Crashed, Pool
-from metaopt.parallel.serving import call_packed
-from metaopt.parallel.worker import Worker
 
 _held: dict[int, tuple[bytes, Any]] = {}  # where the calls run: each thread's last job, and its function or `Worker`
 

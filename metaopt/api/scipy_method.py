@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.api.solve import minimize
 from metaopt.core.parameters import Parameter
 from metaopt.core.result import Result
-from metaopt.engine.solve import minimize
 from metaopt.errors import InputError, unknown
 
 _OPTIONS = {*inspect.signature(minimize).parameters, "maxfev", "maxiter"} - {"fun", "bounds", "x0", "objectives"}

@@ -1,0 +1,39 @@
+"""What every backend is: it takes points by id, calls the user's code on them, and gives back what that returned."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from metaopt.core.arrays import Floats
+
+
+class Evaluated(NamedTuple):
+    """Finished evaluations: either some whose calls returned, or a single one whose call failed."""
+
+    ids: Sequence[int]
+    tables: list[Floats]  # one for the objective and one for each nonlinear constraint, with a row for each id
+    seconds: float  # that each of them took
+    error: BaseException | None = None  # why the call failed; its tables then have no columns
+
+
+class Backend:
+    """Evaluates points. Its owner submits up to `free` of them, collects what has finished, and closes it."""
+
+    @property
+    def free(self) -> int:
+        """How many more points it can take now."""
+        raise NotImplementedError
+
+    def submit(self, ids: Sequence[int], points: Floats) -> None:
+        """Queue rows of numbers, or none. The user's function may change them."""
+        raise NotImplementedError
+
+    def collect(self) -> list[Evaluated]:
+        """Work or wait for about a tick, or for one long call, and return what has finished."""
+        raise NotImplementedError
+
+    def drain(self, wait: bool) -> list[Evaluated]:
+        """Begin no further call, and return what has finished. With `wait`, the calls under way finish first."""
+        return []
+
+    def close(self) -> None:
+        """End the threads and processes that it started."""
