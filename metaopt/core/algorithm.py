@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import FrozenInstanceError, dataclass, field, replace
+from dataclasses import FrozenInstanceError, dataclass, field, fields, replace
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import MAX_POP
 from metaopt.core.outputs import Outputs
-from metaopt.core.parameters import Plugin, param
+from metaopt.core.parameters import Plugin, configure, param
 from metaopt.core.random import Rng, fill_uniform
 from metaopt.core.spaces.space import Space
 from metaopt.errors import InputError
@@ -106,6 +106,9 @@ class Algorithm(Plugin):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.__setattr__ = _refuse_attribute  # type: ignore[method-assign,assignment]
+        for each in fields(cls):
+            if each.name in ("turns", "declared", "changing"):
+                raise InputError(f"every algorithm has `{each.name}`, so give {cls.__name__}'s parameter another name")
         for name, arguments in ("ask", "state, rng, progress"), ("tell", "state, costs"):
             if name in vars(cls) and [*inspect.signature(getattr(cls, name)).parameters][:1] == ["self"]:
                 raise InputError(
@@ -142,6 +145,15 @@ class Algorithm(Plugin):
     @property
     def spec(self) -> str:
         return entry_points.spec_of(entry_points.ALGORITHMS, self)
+
+    @property
+    def turns(self) -> tuple[Algorithm, ...]:
+        """The algorithms that a run takes one after the other: the parts of `de+sqp`, and otherwise this one alone."""
+        return (self,)
+
+    def changing(self, settings: Mapping[str, Any]) -> Algorithm:
+        """The same algorithm with other values for some parameters."""
+        return configure(type(self), self.spec, self.changed | dict(settings))
 
 
 def _refuse_attribute(algorithm: Algorithm, name: str, value: Any) -> None:

@@ -105,6 +105,11 @@ class Plugin:
         """Raise `InputError` if the parameters, each legal alone, do not go together."""
 
     @property
+    def declared(self) -> dict[str, Parameter]:
+        """Every parameter's declaration."""
+        return parameters(type(self))
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Every parameter's value."""
         return {name: getattr(self, name) for name in parameters(type(self))}
@@ -112,7 +117,7 @@ class Plugin:
     @property
     def changed(self) -> dict[str, Any]:
         """The values that are not the defaults."""
-        declared = parameters(type(self))
+        declared = self.declared
         return {name: value for name, value in self.settings.items() if value != declared[name].default}
 
 

@@ -7,8 +7,8 @@ from metaopt.errors import InputError
 
 # A comma ends a value only if another setting follows, so that paths and lists may hold commas.
 _NEXT_SETTING = re.compile(r",(?=\s*[A-Za-z_][\w-]*\s*=)")
-_QUOTED = r'"(?:[^"]|"")*"'  # as in CSV, for a value that looks as if another setting followed
-_PART = re.compile(rf"(?:^|,)([^=,]*=\s*{_QUOTED}\s*|.*?)(?={_NEXT_SETTING.pattern}|\Z)", re.DOTALL)
+QUOTED = r'"(?:[^"]|"")*"'  # as in CSV, for a value that looks as if another setting followed
+_PART = re.compile(rf"(?:^|,)([^=,]*=\s*{QUOTED}\s*|.*?)(?={_NEXT_SETTING.pattern}|\Z)", re.DOTALL)
 _SETTING = re.compile(r"\s*([A-Za-z_][\w-]*)\s*=(.*)", re.DOTALL)
 _FILE = re.compile(r"(.+?\.py:[^:]*|.+?\.py)(?::(.*))?", re.DOTALL | re.IGNORECASE)
 
@@ -39,7 +39,7 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
         if key in settings:
             raise InputError(f"{key} is set twice in the spec {spec!r}")
         text = setting[2].strip()
-        settings[key] = text[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, text) else text
+        settings[key] = text[1:-1].replace('""', '"') if re.fullmatch(QUOTED, text) else text
     return name, settings
 
 

@@ -9,6 +9,7 @@ from metaopt.core.entry_points import ALGORITHMS, PROBLEMS, registered
 from metaopt.core.parameters import Plugin, configure
 from metaopt.core.spec import names_a_file, parse_spec
 from metaopt.errors import InputError, unknown
+from metaopt.plugins.turn_specs import split_turns
 
 if TYPE_CHECKING:
     from metaopt.core.algorithm import Algorithm
@@ -39,10 +40,33 @@ def _plain_algorithm(spec: str) -> Algorithm:
     return create(ALGORITHMS, spec)
 
 
-def algorithm(spec: str | Algorithm, **settings: Any) -> Algorithm:
-    """The algorithm that a spec such as `pso:pop=30` or `mine.py:Mine:pop=30` names."""
+def algorithm(spec: str | Algorithm, *later: str | Algorithm, **settings: Any) -> Algorithm:
+    """The algorithm that a spec such as `pso:pop=30` or `mine.py:Mine:pop=30` names.
+
+    Several run in turn, whether they are written as `"de+sqp"` or given one by one, as in `algorithm(Mine(), "sqp")`.
+    """
+    if later:
+        from metaopt.core.turns import InTurn  # numba, which `list` does not wait for
+
+        parts = tuple(turn for each in (spec, *later) for turn in algorithm(each).turns)
+        return algorithm(InTurn(parts=parts), **settings)
     if isinstance(spec, Plugin):
-        return configure(type(spec), spec.spec, spec.changed | settings) if settings else spec
+        return spec.changing(settings) if settings else spec
+    turns = turns_of(spec)
+    return algorithm(*turns, **settings) if len(turns) > 1 else _one_algorithm(spec, settings)
+
+
+def turns_of(spec: str) -> list[str]:
+    """The spec of each algorithm that a spec names."""
+    if not isinstance(spec, str) or "+" not in spec:
+        return [spec]
+    turns = split_turns(spec)
+    if "" in turns:
+        raise InputError(f"a plus in {spec!r} needs an algorithm on each side, as in 'de+sqp'")
+    return turns
+
+
+def _one_algorithm(spec: str, settings: dict[str, Any]) -> Algorithm:
     name, written = parse_spec(spec)
     if names_a_file(name):
         from metaopt.plugins.algorithm_file import algorithm_class
