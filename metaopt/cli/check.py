@@ -12,7 +12,7 @@ from metaopt.core.entry_points import ALGORITHMS, PROBLEMS, registered
 from metaopt.core.spec import names_a_file, parse_spec
 from metaopt.errors import InputError, unknown
 from metaopt.plugins import registry
-from metaopt.plugins.user_code import explain, split_source
+from metaopt.plugins.user_code import explain, place_in, split_source
 
 Check = Callable[[Any], object]
 
@@ -28,18 +28,19 @@ def check(words: tuple[str, ...], as_json: bool) -> None:
 
     \b
     metaopt check mine.py:Mine
+    metaopt check mine.py:Mine+sqp
     metaopt check model.py:cost --bounds=-5:5 --dim 10
     """
     spec, settings = read_words(words)
     if spec is None:
         raise click.UsageError("name what to check, as in `metaopt check mine.py:Mine`")
     plugin, trial, checks = _contract(spec, settings)
-    name = parse_spec(spec)[0]
-    if fault := _fault(trial, plugin, name):  # it would fail every check alike
+    names = [parse_spec(turn)[0] for turn in registry.turns_of(spec)]
+    if fault := _fault(trial, plugin, names):  # it would fail every check alike
         raise InputError(fault)
     faults = {}
     for each in checks:
-        faults[each.__name__] = fault = _fault(each, plugin, name)
+        faults[each.__name__] = fault = _fault(each, plugin, names)
         if not as_json:
             title = each.__name__.replace("_", " ")
             say(f"FAILED  {title}: {fault}" if fault else f"ok      {title}")
@@ -60,7 +61,8 @@ def _contract(spec: str, settings: dict[str, str]) -> tuple[Any, Check, Sequence
     from metaopt.testing import problems, recording
 
     name = parse_spec(spec)[0]
-    if names_an_algorithm(name) if names_a_file(name) else name in registered(ALGORITHMS):
+    in_turn = len(registry.turns_of(spec)) > 1
+    if in_turn or (names_an_algorithm(name) if names_a_file(name) else name in registered(ALGORITHMS)):
         algo = registry.algorithm(spec, **settings)
         checks = [each for each in testing.ALGORITHM_CHECKS if not hasattr(each, "applies") or each.applies(algo)]
         return algo, recording.record, checks
@@ -69,12 +71,14 @@ def _contract(spec: str, settings: dict[str, str]) -> tuple[Any, Check, Sequence
     raise unknown("algorithm or problem", name, [*registered(ALGORITHMS), *registered(PROBLEMS)])
 
 
-def _fault(check: Check, plugin: Any, name: str) -> str:
-    """What is wrong, or nothing. An exception in the user's file is named by its line."""
+def _fault(check: Check, plugin: Any, names: Sequence[str]) -> str:
+    """What is wrong, or nothing. An exception in one of the named files is named by its line."""
     try:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # the checks' huge values are meant
             check(plugin)
     except Exception as error:
         says_why = isinstance(error, AssertionError | InputError) and str(error)
-        return says_why or str(explain(error, split_source(name)[0].absolute()))
+        paths = [split_source(name)[0].absolute() for name in names]
+        blamed = next((path for path in paths if place_in(error, path)), paths[0])
+        return says_why or str(explain(error, blamed))
     return ""

@@ -24,16 +24,17 @@ PARAMETER_COLUMNS = "parameter", "default", "legal values", "tuning range", "mea
 def list_plugins(name: str | None, as_json: bool) -> None:
     """Show the algorithms, problems and other plugins, or one in full.
 
-    NAME is a plugin, as `pso`; a kind of plugin, as `problems`; your own algorithm, as `mine.py:Mine`; or
-    `model.py`, for the options of your own function.
+    NAME is a plugin, as `pso`, or several, as `de+sqp`; a kind of plugin, as `problems`; your own algorithm, as
+    `mine.py:Mine`; or `model.py`, for the options of your own function.
     """
     groups = listing.groups()
-    name = parse_spec(name)[0] if name else None
+    names = [parse_spec(turn)[0] for turn in registry.turns_of(name)] if name else []
+    name = "+".join(names) or None
     if name is None or name in groups:
         entries = {title: _entries(group) for title, group in groups.items() if name in (None, title)}
         print_json(entries) if as_json else _show_listing(entries)
     else:
-        plugins = _named(name)
+        plugins = [plugin for each in dict.fromkeys(names) for plugin in _named(each)]
         print_json({"name": name, "plugins": plugins}) if as_json else _show_plugins(plugins)
 
 

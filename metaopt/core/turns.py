@@ -98,9 +98,14 @@ class InTurn(Algorithm):
         }
 
     def owners(self) -> list[str]:
-        """A word for each part: its name, or the class of `mine.py:Mine`. Namesakes are `de#1` and `de#2`."""
-        names = [parse_spec(part.spec)[0].rpartition(":")[2].lower() for part in self.parts]
+        """A word for each part: its `short_name`. Namesakes are `de#1` and `de#2`."""
+        names = [short_name(part) for part in self.parts]
         return [
             name if names.count(name) == 1 else f"{name}#{names[: turn + 1].count(name)}"
             for turn, name in enumerate(names)
         ]
+
+
+def short_name(algorithm: Algorithm) -> str:
+    """An algorithm's name without its settings, in lower case. Of `mine.py:Mine` it is the class alone."""
+    return parse_spec(algorithm.spec)[0].rpartition(":")[2].lower()

@@ -67,13 +67,14 @@ def cross(
         {"budget": budget.evals} if budget.evals else {}
     )
     states: dict[str, str] = {}
-    for each in {each.name: each for each in (*algos, *problems) if isinstance(each.made, Plugin)}.values():
+    algo_parts = [part for algo in algos for part in algo.parts]
+    for each in {each.name: each for each in (*algo_parts, *problems) if isinstance(each.made, Plugin)}.values():
         code, state = _fingerprints(each.plugin)
         terms[f"source code of {each.code}"] = code if each.is_users else state
         if each.is_users and isinstance(each.made, Algorithm):
             states[each.code] = state
     competitors = [competitor(algo, settings) for algo in algos]
-    largest_pop = max(getattr(algo.made, "pop", 0) or 0 for algo in algos)
+    largest_pop = max(getattr(part.made, "pop", 0) or 0 for part in algo_parts)
     tasks: list[Optimization] = []
     files: dict[Any, Any] = {}
     most_refits, kinds = 0, set()
@@ -87,7 +88,7 @@ def cross(
         if each.is_users:
             terms[f"definition of {each.key}"], states[each.key] = _fingerprints(problem)
         terms[f"budget for {each.key}"] = evals = budget.evals or problem.max_evals or default_budget(problem.dim)
-        case = Key(each.key, each.label, _facts(problem), settings(each, True), each.key if each.is_users else "")
+        case = Key(each.key, each.label, _facts(problem), settings(each, True), (each.key,) if each.is_users else ())
         identity, seconds = each.identity, guess_seconds(problem, evals)
         most_refits = max(most_refits, problem.refits)
         kinds.add("objectives" if len(problem.signs) > 1 else "residuals" if problem.residuals else "value")
@@ -120,7 +121,8 @@ def _design(algos: Sequence[Configuration], kinds: set[str]) -> Design:
 
 def competitor(algo: Configuration, settings: Settings) -> Key:
     """The key under which an algorithm's runs are stored."""
-    return Key(algo.key, algo.label, settings=settings(algo, False), code=algo.code if algo.is_users else "")
+    codes = tuple(part.code for part in algo.parts if part.is_users)
+    return Key(algo.key, algo.label, settings=settings(algo, False), codes=codes)
 
 
 def _portable(problem: Configuration, terms: dict[str, Any], files: dict[Any, Any]) -> PortableProblem:

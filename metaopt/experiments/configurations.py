@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import chdir, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from metaopt.core.parameters import Parameter, configure, parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spaces.grammar import list_items
 from metaopt.core.spec import format_spec, format_value, parse_spec
+from metaopt.core.turns import InTurn, short_name
 from metaopt.errors import InputError, unknown
 from metaopt.experiments.axes import split_list
 from metaopt.experiments.plan import check_size
@@ -46,12 +47,26 @@ class Configuration:
         return self.name if isinstance(self.made, Problem) else self.made.spec
 
     @property
+    def parts(self) -> tuple[Configuration, ...]:
+        """One configuration for each plugin in it: several for `de+sqp`, and otherwise itself."""
+        return (self,)
+
+    @property
     def plugin(self) -> Any:
         return type(self.made)
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return {} if isinstance(self.made, Problem) else parameters(self.plugin)
+        return {} if isinstance(self.made, Problem) else self.made.declared
+
+    @property
+    def owners(self) -> set[str]:
+        """The words that can stand for it before the dot in `pso.pop`."""
+        return {self.name.lower()}
+
+    def parameter_of(self, owner: str, name: str) -> str | None:
+        """The key in `parameters` that `owner.name` means, if there is one. The owner may be empty."""
+        return name if name in self.parameters else None
 
     @property
     def identity(self) -> str:
@@ -83,8 +98,61 @@ class Configuration:
         return replace(self, made=made, written={**self.written, **written}, varied=tuple(values))
 
 
-def without_folder(spec: str) -> str:
-    """Of `folder/mine.py:Mine:pop=9`, all from the file's name on."""
+@dataclass(frozen=True)
+class Turns(Configuration):
+    """Algorithms that run in turn, each as the user wrote it."""
+
+    made: InTurn
+    turns: tuple[Configuration, ...] = ()
+
+    @classmethod
+    def of(cls, turns: Sequence[Configuration], varied: tuple[str, ...] = ()) -> Turns:
+        made = InTurn(parts=tuple(turn.made for turn in turns))
+        places = made.places().items()
+        written = {key: turns[turn].written[name] for key, (turn, name) in places if name in turns[turn].written}
+        return cls(made, "+".join(turn.name for turn in turns), written, varied, tuple(turns))
+
+    @property
+    def label(self) -> str:
+        return "+".join(turn.label for turn in self.turns)
+
+    @property
+    def parts(self) -> tuple[Configuration, ...]:
+        return self.turns
+
+    @property
+    def owners(self) -> set[str]:
+        return {self.name.lower(), *self.made.owners(), *(turn.name.lower() for turn in self.turns)}
+
+    def parameter_of(self, owner: str, name: str) -> str | None:
+        if owner in ("", self.name.lower()):
+            return self.made.key_of(name)
+        for turn in self.turns:
+            if owner == turn.name.lower():
+                return self.made.key_of(f"{short_name(turn.made)}.{name}")
+        return self.made.key_of(f"{owner}.{name}")
+
+    def changing(self, values: Mapping[str, Any]) -> Configuration:
+        changes = zip(self.turns, self.made.by_turn(values), strict=True)
+        return Turns.of([turn.changing(own) for turn, own in changes], tuple(values))
+
+
+def from_label(label: str) -> Configuration:
+    """The algorithm that a `Configuration.label` names."""
+    turns = [Configuration(registry.algorithm(turn), *parse_spec(turn)) for turn in registry.turns_of(label)]
+    return _in_turn(turns)
+
+
+def _in_turn(turns: Sequence[Configuration]) -> Configuration:
+    return turns[0] if len(turns) == 1 else Turns.of(turns)
+
+
+def without_folders(spec: str) -> str:
+    """An algorithm's spec with each `folder/mine.py:Mine:pop=9` cut to what follows the folder."""
+    return "+".join(map(_without_folder, registry.turns_of(spec)))
+
+
+def _without_folder(spec: str) -> str:
     folder = re.match(r".*[/\\](?=[^/\\]*\.py(:|$))", spec, re.IGNORECASE)
     return spec[folder.end() :] if folder else spec
 
@@ -98,7 +166,7 @@ class _Expansion(NamedTuple):
 
 def read_configurations(algos: Any, problems: Any, runs: int) -> tuple[list[Configuration], list[Configuration]]:
     """From one or several of each. None at all means the default suites'. Nothing is made of a plan too large."""
-    of_algos = [_expand(each, Algorithm, registry.algorithm) for each in _or_default(algos, "algos")]
+    of_algos = [_expand_turns(each) for each in _or_default(algos, "algos")]
     of_problems = [_expand(each, Problem | Recipe, registry.recipe) for each in _or_default(problems, "problems")]
     check_size(sum(each.size for each in of_algos) * sum(each.size for each in of_problems), runs)
     return _make(of_algos), _make(of_problems)
@@ -150,6 +218,17 @@ def _or_default(given: Any, role: str) -> list[Any]:
     if not specs:
         raise InputError(f"name the {role} to run: no installed plugin supplies a default")
     return specs
+
+
+def _expand_turns(given: Any) -> _Expansion:
+    """Every combination of what the parts of an algorithm stand for, as in `de:pop=20,40+sqp`."""
+    turns = given.turns if isinstance(given, Algorithm) else registry.turns_of(given)
+    expansions = [_expand(turn, Algorithm, registry.algorithm) for turn in turns]
+
+    def combinations() -> Iterator[Configuration]:
+        yield from map(_in_turn, product(*(each.configurations for each in expansions)))
+
+    return _Expansion(prod(each.size for each in expansions), combinations())
 
 
 def _expand(given: Any, kind: Any, create: Any) -> _Expansion:
@@ -210,6 +289,7 @@ def distinct(configurations: Iterable[Configuration]) -> list[Configuration]:
     """The first of each: `pso` and `pso:pop=40` are one algorithm if 40 is the default."""
     firsts: dict[str, Configuration] = {}
     for configuration in configurations:
-        if firsts.setdefault(configuration.key, configuration).plugin is not configuration.plugin:
+        first = firsts.setdefault(configuration.key, configuration)
+        if [part.plugin for part in first.parts] != [part.plugin for part in configuration.parts]:
             raise InputError(f"two different things are both called {configuration.key}: rename one")
     return list(firsts.values())

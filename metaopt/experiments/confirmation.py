@@ -5,12 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from metaopt.core.spec import parse_spec
 from metaopt.errors import InputError
 from metaopt.experiments.benchmark import Settings, competitor
-from metaopt.experiments.configurations import Configuration, distinct
+from metaopt.experiments.configurations import Configuration, distinct, from_label
 from metaopt.experiments.plan import Plan
-from metaopt.plugins import registry
 
 MOST_CONFIRMED = 3  # settings
 
@@ -39,4 +37,4 @@ def _remade(labels: Sequence[str], swept: Sequence[Configuration]) -> Iterator[C
     by_label = {configuration.label: configuration for configuration in swept}
     for label in labels:
         with suppress(InputError):  # an earlier command's setting can be made again, if its algorithm is registered
-            yield by_label.get(label) or Configuration(registry.algorithm(label), *parse_spec(label))
+            yield by_label.get(label) or from_label(label)

@@ -16,7 +16,7 @@ from metaopt.core.spec import names_a_file
 from metaopt.engine.evaluator import finish
 from metaopt.errors import InputError, InputWarning
 from metaopt.evaluation.pools.generators import seed_globally
-from metaopt.experiments.configurations import without_folder
+from metaopt.experiments.configurations import without_folders
 from metaopt.experiments.plan import Key, Outcome, Task
 from metaopt.experiments.portable import PortableProblem
 from metaopt.experiments.runs import HELD_OUT
@@ -40,11 +40,11 @@ class Optimization(Task):
     seconds: float  # a guess at one run
 
     def seed(self, base: int, stage: str, run: int) -> int:
-        return derive_seed(base, stage, self.identity, without_folder(self.competitor.id), run)
+        return derive_seed(base, stage, self.identity, without_folders(self.competitor.id), run)
 
     @property
     def _is_built_in(self) -> bool:
-        return is_ours(type(self.algorithm).__module__)
+        return all(is_ours(type(turn).__module__) for turn in self.algorithm.turns)
 
     def likely_seconds(self) -> float:
         return self.seconds if self._is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf

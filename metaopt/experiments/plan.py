@@ -34,7 +34,7 @@ class Key:
     label: str
     facts: Mapping[str, Any] = field(default_factory=dict)  # columns that all its rows share, such as `maximize`
     settings: Mapping[str, Any] = field(default_factory=dict)  # its parameters, by the column that a sweep gives each
-    code: str = ""  # names the user's own code behind it, whose stored runs are checked before they are reused
+    codes: tuple[str, ...] = ()  # name the user's own code behind it, whose stored runs are checked before reuse
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Plan:
     runs: int
     seed: int
     terms: Mapping[str, Any] = field(default_factory=dict)
-    states: Mapping[str, str] = field(default_factory=dict)  # of each `Key.code`: its fingerprint, with its data
+    states: Mapping[str, str] = field(default_factory=dict)  # of each of `Key.codes`: its fingerprint, with its data
     timeout: float | None = None  # seconds after which a run is taken to hang, and its worker is ended
     # For each varied parameter's column, pairs of tasks that differ in it alone. They show whether it has an effect.
     probes: Mapping[str, Callable[[], Iterable[tuple[Task, Task]]]] = field(default_factory=dict)

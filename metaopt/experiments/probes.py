@@ -18,12 +18,12 @@ def probe_pairs(
 ) -> Iterator[tuple[Task, Task]]:
     """Settings of the sweep, drawn at random, each beside itself with another of the parameter's values."""
     owners = [each for each in (problems if of_case else algos) if name in each.varied]
-    values = list(dict.fromkeys(getattr(each.made, name) for each in owners))
+    values = list(dict.fromkeys(each.made.settings[name] for each in owners))
     draw, partners = random.Random(0), algos if of_case else problems
     draw.shuffle(values)
     for _, value in zip(range(_MOST_TRIED), cycle(values)):
         owner, partner = draw.choice(owners), [draw.choice(partners)]
-        if getattr(owner.made, name) == value:
+        if owner.made.settings[name] == value:
             continue
         try:
             with warnings.catch_warnings(action="ignore"):  # the plan has given them

@@ -58,7 +58,7 @@ def _samples(plan: Plan, store: Store, wanted: set[str]) -> dict[str, tuple[Plan
     """A stored run of each piece of code, where there is one that can be made again."""
     samples: dict[str, tuple[PlannedRun, Outcome]] = {}
     for task in _candidates(plan, store) if wanted else ():
-        codes = {task.case.code, task.competitor.code} & wanted - samples.keys()
+        codes = {*task.case.codes, *task.competitor.codes} & wanted - samples.keys()
         if codes and (found := store.first_run(task)):
             samples |= dict.fromkeys(codes, found)
         if len(samples) == len(wanted):
@@ -69,5 +69,5 @@ def _samples(plan: Plan, store: Store, wanted: set[str]) -> dict[str, tuple[Plan
 def _candidates(plan: Plan, store: Store) -> Iterator[Task]:
     """The plan's tasks, and then its cases with the competitors of earlier commands."""
     yield from plan.tasks
-    for task in {task.case.id: task for task in plan.tasks if task.case.code}.values():
+    for task in {task.case.id: task for task in plan.tasks if task.case.codes}.values():
         yield from filter(None, map(task.against, store.competitors_on(task.case)))

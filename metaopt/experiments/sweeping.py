@@ -30,6 +30,7 @@ _TAKEN = {*_ROLES, "run", "seed", "evals", "best_value", "status", "error", "cpu
 _TAKEN |= {"timed_out", "feasible", "source", "front", "hypervolume", "reference"}
 
 Axes = dict[str, axes.Axis]
+_Plugin = tuple[str, str]  # a role and a name
 ColumnOf = Callable[[str, bool], str]  # from a parameter's name, and whether it is a problem's
 
 
@@ -125,29 +126,40 @@ def _column(algo_parameters: set[str], name: str, of_case: bool) -> str:
 
 def _assign(vary: Mapping[str, Any], bases: Sequence[list[Configuration]]) -> list[list[Axes]]:
     """For the algorithms and for the problems, each one's axes. `pso.pop` or `problem.dim` says whose is meant."""
-    plugins = {(role, base.name): base.parameters for role, side in zip(_ROLES, bases, strict=True) for base in side}
-    chosen: dict[tuple[str, str], Axes] = {plugin: {} for plugin in plugins}
-    for key, given in vary.items():
-        owner, _, name = str(key).strip().lower().rpartition(".")
-        name = name.replace("-", "_")
-        candidates = [plugin for plugin in plugins if owner in ("", plugin[0], plugin[1].lower())]
-        if not candidates:
-            raise unknown(f"owner of {name}", owner, {word for plugin in plugins for word in plugin})
-        owners = [plugin for plugin in candidates if name in plugins[plugin]]
-        if not owners and name in _ROLES:
-            raise InputError(f"{name} is no parameter to vary: list several after --{name}")
-        if not owners:
-            raise unknown("parameter to vary", name, {each for plugin in candidates for each in plugins[plugin]})
-        if len({role for role, _ in owners}) > 1:
-            raise InputError(f"both an algorithm and a problem have {name}: write algo.{name} or problem.{name}")
-        for plugin in owners:
-            if name in chosen[plugin]:
-                raise InputError(f"{name} of {plugin[1]} is varied twice: list all its values at once")
+    plugins = {(role, base.name): base for role, side in zip(_ROLES, bases, strict=True) for base in side}
+    chosen: dict[_Plugin, Axes] = {plugin: {} for plugin in plugins}
+    for written, given in vary.items():
+        for plugin, key in _meant(str(written), plugins).items():
+            base = plugins[plugin]
+            if key in chosen[plugin]:
+                raise InputError(f"{key} of {base.name} is varied twice: list all its values at once")
             try:
-                chosen[plugin][name] = axes.read_axis(plugins[plugin][name], given)
+                chosen[plugin][key] = axes.read_axis(base.parameters[key], given)
             except InputError as error:
-                raise InputError(f"{plugin[1]}: {error}") from None
+                raise InputError(f"{base.name}: {error}") from None
     return [[chosen[role, base.name] for base in side] for role, side in zip(_ROLES, bases, strict=True)]
+
+
+def _meant(written: str, plugins: Mapping[_Plugin, Configuration]) -> dict[_Plugin, str]:
+    """The plugins whose parameter a key of `vary` names, each with its own key for that parameter."""
+    owner, _, name = written.strip().lower().rpartition(".")
+    name = name.replace("-", "_")
+    candidates = {
+        (role, its_name): base for (role, its_name), base in plugins.items() if owner in ("", role, *base.owners)
+    }
+    if not candidates:
+        raise unknown(f"owner of {name}", owner, set(_ROLES).union(*(base.owners for base in plugins.values())))
+    meant = {}
+    for plugin, base in candidates.items():
+        if key := base.parameter_of("" if owner in _ROLES else owner, name):
+            meant[plugin] = key
+    if not meant and name in _ROLES:
+        raise InputError(f"{name} is no parameter to vary: list several after --{name}")
+    if not meant:
+        raise unknown("parameter to vary", name, {key for base in candidates.values() for key in base.parameters})
+    if len({role for role, _ in meant}) > 1:
+        raise InputError(f"both an algorithm and a problem have {name}: write algo.{name} or problem.{name}")
+    return meant
 
 
 def _declared(algos: list[Configuration], problems: list[Configuration]) -> list[list[Axes]]:

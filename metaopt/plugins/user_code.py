@@ -145,7 +145,7 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        if isinstance(error, InputError | OSError | MemoryError) and not _place(error, path):
+        if isinstance(error, InputError | OSError | MemoryError) and not place_in(error, path):
             raise
         raise explain(error, path) from error
 
@@ -155,12 +155,12 @@ def explain(error: BaseException, path: Path) -> InputError:
     what = error.msg if isinstance(error, SyntaxError) else str(error)
     what = _NUMBA_NOISE.sub("", what) if hasattr(error, "loc") else what
     kind = "" if isinstance(error, InputError) else type(error).__name__
-    explained = InputError(": ".join(filter(None, [_place(error, path) or path.name, kind, what.strip()])))
+    explained = InputError(": ".join(filter(None, [place_in(error, path) or path.name, kind, what.strip()])))
     explained.__notes__ = list(getattr(error, "__notes__", ()))
     return explained
 
 
-def _place(error: BaseException, path: Path) -> str:
+def place_in(error: BaseException, path: Path) -> str:
     """The innermost line of the user's own code on the way to the error, if there is one."""
     lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:

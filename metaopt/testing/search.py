@@ -9,7 +9,6 @@ import numpy as np
 
 from metaopt.api.solve import minimize
 from metaopt.core.arrays import Floats
-from metaopt.core.parameters import parameters
 from metaopt.errors import InputWarning
 from metaopt.plugins import registry
 from metaopt.testing.recording import (
@@ -30,7 +29,8 @@ _LONG = 8000  # evaluations: enough in two dimensions to converge, and to restar
 
 def is_described(algo: Algo) -> None:
     """It has a docstring, and each parameter has help and a legal default."""
-    require_described(registry.algorithm(algo))
+    for turn in registry.algorithm(algo).turns:
+        require_described(turn)
 
 
 def beats_random_search(algo: Algo) -> None:
@@ -52,7 +52,7 @@ def _shifted(algo: Algo, dim: int, seed: int) -> RecordedRun:
 
 
 def _require_ahead(algo: Algo, own: Any, floor: Any, share: float) -> None:
-    if registry.algorithm(algo).spec.partition(":")[0] != "random":
+    if any(turn.spec.partition(":")[0] != "random" for turn in registry.algorithm(algo).turns):
         fault = f"its error on a shifted sphere is {own:.3g}, and that of random search {floor:.3g}"
         require(own < share * floor, fault)
 
@@ -133,7 +133,7 @@ def refuses_bad_bounds(algo: Algo) -> None:
 def keeps_or_refuses_a_tiny_population(algo: Algo) -> None:
     """A small `pop` is either used as given, or refused with the least that would work."""
     chosen = registry.algorithm(algo)
-    declared = parameters(type(chosen)).get("pop")
+    declared = chosen.declared.get("pop")
     for size in (1, 2, 3, 4, 5, 7) if declared else ():
         if message := refusal(registry.algorithm, chosen, pop=size):
             require(any(str(least) in message for least in range(size + 1, 10)), f"no minimum is stated in {message!r}")
@@ -146,7 +146,7 @@ def keeps_or_refuses_a_tiny_population(algo: Algo) -> None:
 def runs_at_the_ends_of_its_parameters(algo: Algo) -> None:
     """One at a time: every choice, and both ends of each legal and tuning range, short of the largest sizes."""
     chosen = registry.algorithm(algo)
-    for each in parameters(type(chosen)).values():
+    for each in chosen.declared.values():
         ends = [end for end in (each.low, each.high, *(each.tune or ())) if end is not None and end <= 1000]
         for value in (True, False) if each.type is bool else each.choices or ends:
             if not refusal(registry.algorithm, chosen, **{each.name: value}):

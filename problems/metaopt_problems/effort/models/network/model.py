@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from metaopt.core import entry_points
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import MAX_EVALS
 from metaopt.core.parameters import param
@@ -60,7 +59,7 @@ class Dnn(NetworkSettings, Model):
     def check(self) -> None:
         super().check()
         if self.algo != Dnn.algo:
-            registry.create(entry_points.ALGORITHMS, self.algo)
+            registry.algorithm(self.algo)
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> FittedNetwork:
         from metaopt_problems.effort.models.network.stopping import choose_epochs
