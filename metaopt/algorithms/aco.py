@@ -18,7 +18,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.aco_axes import Axes, build_axes, make_axes, project
 from metaopt.algorithms.ant_system import MaxMinAntSystem
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
@@ -27,13 +26,115 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
 from metaopt.core.parameters import param
-from metaopt.core.population import Archive, dot, make_archive, merge, newcomer_row, roulette
+from metaopt.core.population import Archive, copy_row, dot, make_archive, merge, newcomer_row, roulette
 from metaopt.core.random import Rng, normals, uniform
 from metaopt.errors import InputError
 
 ROTATES_UP_TO = 30  # dimensions; building the axes takes archive x dimension^2 steps
 AXES_LIFE = 0.1  # in ants for each member of the archive
 MEMBERS_PER_ANT = 20  # of the default colony; a smaller colony measures sigma no more often than that one
+_UNROLL = 4  # coordinates projected in one pass over the archive; the arrays are padded with zeros
+
+
+class Axes(NamedTuple):
+    """The rotated coordinate system. It is costly to build, so it serves many ants, and newcomers are projected."""
+
+    origin: Floats
+    directions: Floats  # one in each row; zero where the archive spans fewer dimensions
+    transposed: Floats  # the same, one in each column
+    coordinates: Floats  # axis x member
+    offsets: Floats  # scratch, coordinate x member: the archive seen from the origin
+    squares: Floats  # scratch: each member's squared distance from the span of the axes so far
+
+
+def make_axes(dim: int, members: int) -> Axes:
+    padded = -(-dim // _UNROLL) * _UNROLL
+    shapes = (dim, padded), (dim, dim), (dim, members), (padded, members)
+    directions, transposed, coordinates, offsets = (np.zeros(shape) for shape in shapes)
+    return Axes(np.zeros(dim), directions, transposed, coordinates, offsets, np.zeros(members))
+
+
+@kernel
+def _pick_far(squares: Floats, u: float) -> int:
+    """A member, by the fourth power of its distance; -1 if all lie on the guide."""
+    total = dot(squares, squares)
+    left = u * total
+    for e in range(len(squares) if total > 1e-200 else 0):
+        left -= squares[e] ** 2
+        if left < 0.0:
+            return e
+    return -1
+
+
+@kernel
+def _orthonormalise(directions: Floats, a: int) -> None:
+    """Gram and Schmidt's step for row a. Rounding spoils it where nearly all cancels, so then it is taken again."""
+    direction = directions[a]
+    square = dot(direction, direction)
+    for _ in range(3):
+        for b in range(a):
+            along = dot(direction, directions[b])
+            for j in range(len(direction)):
+                direction[j] -= along * directions[b, j]
+        before = square
+        square = dot(direction, direction)
+        if square > 1e-8 * before:
+            break
+    scale = 1.0 / math.sqrt(square) if square > 1e-200 else 0.0
+    for j in range(len(direction)):
+        direction[j] *= scale
+
+
+@kernel
+def _project_all(direction: Floats, offsets: Floats, along: Floats) -> None:
+    for e in range(len(along)):
+        along[e] = 0.0
+    for j in range(0, len(offsets), _UNROLL):
+        w = direction[j]
+        x = direction[j + 1]
+        y = direction[j + 2]
+        z = direction[j + 3]
+        for e in range(len(along)):
+            along[e] += w * offsets[j, e] + x * offsets[j + 1, e] + y * offsets[j + 2, e] + z * offsets[j + 3, e]
+
+
+@kernel
+def build_axes(axes: Axes, rng: Rng, members: Floats, guide: Floats) -> None:
+    """New axes around the guide."""
+    offsets = axes.offsets
+    squares = axes.squares
+    dim = len(guide)
+    copy_row(axes.origin, guide)
+    for e in range(len(members)):
+        square = 0.0
+        for j in range(dim):
+            offset = offsets[j, e] = members[e, j] - guide[j]
+            square += offset * offset
+        squares[e] = square
+    for a in range(dim):
+        member = _pick_far(squares, uniform(rng))
+        direction = axes.directions[a]
+        along = axes.coordinates[a]
+        for j in range(dim):
+            direction[j] = offsets[j, member] if member >= 0 else 0.0
+        _orthonormalise(axes.directions, a)
+        _project_all(direction, offsets, along)
+        for j in range(dim):
+            axes.transposed[j, a] = direction[j]
+        for e in range(len(along)):
+            squares[e] = max(squares[e] - along[e] ** 2, 1e-15 * squares[e])  # what is left may be lost in rounding
+
+
+@kernel
+def project(axes: Axes, members: Floats, member: int) -> None:
+    """Enter the coordinates of a member that is new since the axes were built."""
+    point = members[member]
+    origin = axes.origin
+    for a in range(len(axes.directions)):
+        along = 0.0
+        for j in range(len(origin)):
+            along += axes.directions[a, j] * (point[j] - origin[j])
+        axes.coordinates[a, member] = along
 
 
 class AntColonyState(NamedTuple):
@@ -49,12 +150,14 @@ class AntColonyState(NamedTuple):
 @kernel
 def _measure_sigma(s: AntColonyState, guide: int) -> None:
     """Equation 9: `spread` times the mean distance of the other members from the guide, along each axis."""
-    members, sigma = s.archive.points, s.sigma
+    members = s.archive.points
+    sigma = s.sigma
     for j in range(len(sigma)):
         sigma[j] = 0.0
     if s.now.rotates:
         for a in range(len(sigma)):
-            along, distance = s.axes.coordinates[a], 0.0
+            along = s.axes.coordinates[a]
+            distance = 0.0
             for e in range(len(along)):
                 distance += abs(along[e] - along[guide])
             sigma[a] = distance
@@ -69,7 +172,8 @@ def _measure_sigma(s: AntColonyState, guide: int) -> None:
 
 @kernel
 def _sample(s: AntColonyState, rng: Rng, guide: Floats, ant: Floats) -> None:
-    z, sigma = normals(rng, len(guide)), s.sigma
+    z = normals(rng, len(guide))
+    sigma = s.sigma
     if s.now.rotates:
         for a in range(len(z)):
             z[a] *= sigma[a]
@@ -82,23 +186,28 @@ def _sample(s: AntColonyState, rng: Rng, guide: Floats, ant: Floats) -> None:
 
 @kernel
 def ask(s: AntColonyState, rng: Rng, progress: float) -> int:
-    now, members = s.now, s.archive.points
+    now = s.now
+    members = s.archive.points
     if now.stalled:
         return 0
     for _ in range(len(s.trial)):
         s.followers[roulette(s.wheel, uniform(rng))] += 1  # equation 8
     if now.rotates and now.sent >= now.new_axes_at:
         build_axes(s.axes, rng, members, members[s.archive.row[roulette(s.wheel, uniform(rng))]])
-        now.new_axes_at, now.guide = now.sent + int(AXES_LIFE * len(members)), -1
+        now.new_axes_at = now.sent + int(AXES_LIFE * len(members))
+        now.guide = -1
     first = 0
     for rank in range(len(s.followers)):
-        guide, ants = s.archive.row[rank], s.followers[rank]
+        guide = s.archive.row[rank]
+        ants = s.followers[rank]
         if ants and (guide != now.guide or now.sent >= now.new_sigma_at):
             _measure_sigma(s, guide)
-            now.guide, now.new_sigma_at = guide, now.sent + len(members) // MEMBERS_PER_ANT
+            now.guide = guide
+            now.new_sigma_at = now.sent + len(members) // MEMBERS_PER_ANT
         for i in range(first, first + ants):
             _sample(s, rng, members[guide], s.trial[i])
-        first, s.followers[rank] = first + ants, 0
+        first = first + ants
+        s.followers[rank] = 0
     now.sent += len(s.trial)
     return len(s.trial)
 
@@ -159,7 +268,8 @@ class AntColony(Algorithm):
         return self.archive or archive_size(task, 50, 60, least=20)
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> AntColonyState:
-        size, rotates = len(points), self._rotates(task)
+        size = len(points)
+        rotates = self._rotates(task)
         pop = self.pop or task.whole_batches(max(size // MEMBERS_PER_ANT, 2))
         check_cells(pop, task.dim)
         weights = np.exp(-0.5 * (np.arange(size) / (self.locality * size)) ** 2)  # equation 7

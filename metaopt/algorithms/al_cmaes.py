@@ -18,9 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms import cmaes_steps
-from metaopt.algorithms.cmaes import Cmaes
-from metaopt.algorithms.cmaes_steps import CmaesState
+from metaopt.algorithms import cmaes
+from metaopt.algorithms.cmaes import Cmaes, CmaesState
 from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
@@ -50,7 +49,7 @@ class LagrangianState(NamedTuple):
 
 @kernel
 def ask(s: LagrangianState, rng: Rng, progress: float) -> int:
-    rows = cmaes_steps.ask(s.search, rng, progress)
+    rows = cmaes.ask(s.search, rng, progress)
     for i in range(rows):
         copy_row(s.trial[i], s.search.trial[i])
     return rows
@@ -131,7 +130,7 @@ def tell(s: LagrangianState, costs: Floats) -> None:
         lowest, highest = min(lowest, s.h[i]), max(highest, s.h[i])
         if costs[i] < now.best:
             now.best, now.idle = costs[i], 0
-    sound = cmaes_steps.learn(s.search, s.h if lowest < math.inf else costs)
+    sound = cmaes.learn(s.search, s.h if lowest < math.inf else costs)
     _move_centre(s)
     _adapt(s)
     settled = highest - lowest <= max(_SETTLED * abs(lowest), _HOPELESS * (lowest - now.incumbent))

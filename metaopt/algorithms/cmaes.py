@@ -2,6 +2,7 @@
 
 Hansen (2016), "The CMA evolution strategy: a tutorial", with the defaults of its table 1. Restarts: Hansen (2009),
 "Benchmarking a BI-population CMA-ES on the BBOB-2009 function testbed". The diagonal form: Ros and Hansen (2008).
+Equation numbers are those of the tutorial.
 
 Departures, and choices that the papers leave open:
 - Points come in opposite pairs (Brockhoff and others 2010), and the default population counts pairs. That does better
@@ -17,19 +18,190 @@ Departures, and choices that the papers leave open:
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.cmaes_steps import MARGIN, MIN_STD, CmaesState, ask, fold, tell
+from metaopt.algorithms.numerics.cholesky import factorise
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_CELLS, check_cells
 from metaopt.core.parameters import param
+from metaopt.core.population import argsort, dot
+from metaopt.core.random import Rng, fill_normal
 from metaopt.errors import InputError
 
-_MARGIN = 0.01  # of the box at each bound, where the fold bends
+_FOLD_WIDTH = 0.01  # of the box at each bound, where the fold bends
 _MOST_FULL_DIM = 300
+MARGIN, MIN_STD = range(2)
+_MAX_STD = 1 / 3
+_TOL_X = 1e-15  # of the unit cube
+_TOL_FUN = 1e-12  # relative, so that the objective's units do not matter
+_LEAST_PROGRESS = 0.01  # of the way to the incumbent, gained in a window of generations
+
+
+class CmaesState(NamedTuple):
+    """A generation has one column for each point, so that the inner loops are long even in two dimensions."""
+
+    trial: Floats
+    axes: Ints  # the coordinates that are searched; the others keep their values in `trial`
+    mean: Floats  # before the fold into the cube
+    scaling: Floats  # of each coordinate, to keep its deviation within limits
+    limits: Floats  # rows MARGIN and MIN_STD
+    covariance: Floats  # the lower triangle; a single column if it is diagonal
+    cholesky: Floats  # its Cholesky factor
+    p_sigma: Floats  # the evolution path of the step size
+    p_c: Floats  # and that of the covariance
+    z: Floats  # standard normal draws
+    y: Floats  # the same, with the covariance
+    weights: Floats  # by rank
+    mean_weights: Floats  # of each point, in the recombination
+    rank_mu_weights: Floats  # of each point, in the rank-mu update
+    scratch: Floats  # a number for each point
+    order: Ints
+    recent: Floats  # the best cost of each of the last generations
+    now: Any
+
+
+@kernel
+def fold(x: float, margin: float) -> float:
+    """Mirror at a margin outside the unit interval, and bend that margin in: a bound becomes a smooth minimum.
+
+    A negative margin is a plain mirror inside the interval.
+    """
+    period = 2.0 + 4.0 * margin
+    x = abs(x + margin - period * np.rint((x + margin) / period)) - margin
+    below = max(margin - x, 0.0)
+    above = max(x - 1.0 + margin, 0.0)
+    return x + (below * below - above * above) / (4.0 * margin)
+
+
+@kernel
+def ask(s: CmaesState, rng: Rng, progress: float) -> int:
+    if s.now.stopped:
+        return 0
+    pop = len(s.trial)
+    fill_normal(rng, s.z)  # eq. 38
+    diagonal = s.cholesky.shape[1] == 1
+    x = s.scratch
+    for j, axis in enumerate(s.axes):
+        y = s.y[j]
+        z = s.z[j]
+        factor = s.cholesky[j, 0 if diagonal else j]
+        for i in range(s.now.pairs):
+            z[pop - 1 - i] = -z[i]
+        for i in range(pop):
+            y[i] = factor * z[i]
+        for k in range(0 if diagonal else j):
+            z = s.z[k]
+            factor = s.cholesky[j, k]
+            for i in range(pop):
+                y[i] += factor * z[i]  # eq. 39
+        mean = s.mean[j]
+        step = s.now.sigma * s.scaling[j]
+        margin = s.limits[MARGIN, j]
+        for i in range(pop):
+            x[i] = fold(mean + step * y[i], margin)  # eq. 40
+        for i in range(pop):
+            s.trial[i, axis] = x[i]
+    return pop
+
+
+@kernel
+def _weigh(s: CmaesState) -> None:
+    """Give each point the weights of its rank. Equation 46 shrinks a negative one by the length of its step."""
+    dim, pop = s.z.shape
+    squared_norm = s.scratch
+    for i in range(pop):
+        squared_norm[i] = 0.0
+    for j in range(dim):
+        for i in range(pop):
+            squared_norm[i] += s.z[j, i] * s.z[j, i]
+    for rank in range(pop):
+        i = s.order[rank]
+        weight = s.weights[rank]
+        s.mean_weights[i] = max(weight, 0.0)
+        s.rank_mu_weights[i] = s.now.c_mu * (weight if weight > 0.0 else weight * dim / squared_norm[i])
+
+
+@kernel
+def _adapt(s: CmaesState) -> None:
+    """Move the mean, and update the evolution paths, the covariance and the step size."""
+    now = s.now
+    (dim, pop) = s.z.shape
+    p_sigma = s.p_sigma
+    p_c = s.p_c
+    weighted_y = s.scratch
+    normaliser = math.sqrt(now.c_sigma * (2.0 - now.c_sigma) * now.mu_eff)
+    for j in range(dim):
+        p_sigma[j] = (1.0 - now.c_sigma) * p_sigma[j] + normaliser * dot(s.mean_weights, s.z[j])  # eq. 43
+    path_length = math.sqrt(dot(p_sigma, p_sigma)) / now.chi_n
+    now.path_decay *= (1.0 - now.c_sigma) ** 2
+    h_sigma = path_length < (1.4 + 2.0 / (dim + 1)) * math.sqrt(1.0 - now.path_decay)
+    path_variance = now.c_c * (2.0 - now.c_c)
+    normaliser = math.sqrt(path_variance * now.mu_eff) if h_sigma else 0.0
+    decay = 1.0 + (0.0 if h_sigma else now.c_1 * path_variance) - now.c_1 - now.c_mu * now.weight_sum
+    for j in range(dim):
+        y = s.y[j]
+        row = s.covariance[j]
+        y_w = dot(s.mean_weights, y)  # eq. 41
+        s.mean[j] += now.sigma * s.scaling[j] * y_w  # eq. 42
+        p_c[j] = (1.0 - now.c_c) * p_c[j] + normaliser * y_w  # eq. 45
+        for i in range(pop):
+            weighted_y[i] = s.rank_mu_weights[i] * y[i]
+        first = j if len(row) == 1 else 0
+        for k in range(first, j + 1):
+            rank_one = now.c_1 * p_c[j] * p_c[k]
+            rank_mu = dot(weighted_y, s.y[k])
+            row[k - first] = decay * row[k - first] + rank_one + rank_mu  # eq. 47
+    now.sigma *= math.exp(min(now.c_sigma / now.d_sigma * (path_length - 1.0), 1.0))  # eq. 44
+
+
+@kernel
+def _limit_deviations(s: CmaesState) -> float:
+    """Keep each coordinate's deviation within the box, and an integer's wide enough to move. Returns the widest."""
+    widest = 0.0
+    for j in range(len(s.mean)):
+        deviation = s.now.sigma * s.scaling[j] * math.sqrt(s.covariance[j, min(j, s.cholesky.shape[1] - 1)])
+        s.scaling[j] *= min(max(deviation, s.limits[MIN_STD, j]), _MAX_STD) / deviation
+        widest = max(widest, deviation)
+    return widest
+
+
+@kernel
+def has_stalled(s: CmaesState, costs: Floats) -> bool:
+    """The termination criteria of appendix B.3, and one of ours: too slow to reach the incumbent."""
+    now = s.now
+    best = costs[s.order[0]]
+    median = costs[s.order[len(costs) // 2]]
+    worst = costs[s.order[-1]]
+    now.flat_fitness = now.flat_fitness + 1 if worst - best <= _TOL_FUN * abs(best) else 0
+    now.stagnant = 0 if best < now.best or median < now.median else now.stagnant + 1
+    now.best = min(best, now.best)
+    now.median = min(median, now.median)
+    s.recent[now.generation % len(s.recent)] = highest = lowest = best
+    for cost in s.recent:
+        highest = max(highest, cost)
+        lowest = min(lowest, cost)
+    tol_fun = highest - lowest <= _TOL_FUN * abs(best)
+    too_slow = highest - lowest < _LEAST_PROGRESS * (now.best - now.incumbent)
+    return tol_fun or too_slow or now.flat_fitness > 2 or now.stagnant > now.patience
+
+
+@kernel
+def learn(s: CmaesState, costs: Floats) -> bool:
+    """Update the distribution from a generation's costs. False if it has collapsed."""
+    argsort(costs, s.order)
+    _weigh(s)
+    _adapt(s)
+    s.now.generation += 1
+    return (s.now.generation % s.now.lag != 0 or factorise(s.covariance, s.cholesky)) and _limit_deviations(s) > _TOL_X
+
+
+@kernel
+def tell(s: CmaesState, costs: Floats) -> None:
+    s.now.stopped = not learn(s, costs) or has_stalled(s, costs)
 
 
 def default_pop(dim: int) -> int:
@@ -40,7 +212,8 @@ def default_pop(dim: int) -> int:
 def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floats, Any]:
     """The weights and rates of table 1, with the counters of a new run."""
     weights = math.log((pop + 1) / 2) - np.log(np.arange(1, pop + 1))  # eq. 49
-    positive, negative = weights[: pop // 2], weights[pop // 2 :]
+    positive = weights[: pop // 2]
+    negative = weights[pop // 2 :]
     mu_eff, mu_eff_minus = (float(part.sum() ** 2 / (part**2).sum()) for part in (positive, negative))
     speed_up = learning * ((dim + 2) / 3 if diagonal else 1.0)
     c_sigma = (mu_eff + 2) / (dim + mu_eff + 5)  # eq. 55
@@ -70,13 +243,14 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
 
 def _limits(steps: Floats) -> Floats:
     limits = np.empty((2, len(steps)))
-    limits[MARGIN] = np.where(steps, -0.499 * steps, _MARGIN)
+    limits[MARGIN] = np.where(steps, -0.499 * steps, _FOLD_WIDTH)
     limits[MIN_STD] = 0.5 * steps / math.sqrt(2.5 + 1.5 * math.log(np.count_nonzero(steps) or 1))
     return limits
 
 
 def _unfold(point: Floats, margin: Floats) -> Floats:
-    margin, inside = margin.clip(0), np.minimum(point, 1 - point)
+    margin = margin.clip(0)
+    inside = np.minimum(point, 1 - point)
     return point - np.copysign((np.sqrt(margin) - np.sqrt(np.minimum(inside, margin))) ** 2, 0.5 - point)
 
 
@@ -105,13 +279,16 @@ class Cmaes(Algorithm):
     def begin(self, task: SearchTask, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> CmaesState:
         """A run of `pop` points a generation, spread by `step` around `mean` in the unit cube, along `axes` or all."""
         axes = np.arange(task.dim, dtype=np.int64) if axes is None else axes
-        dim, diagonal = len(axes), self.diagonal
+        dim = len(axes)
+        diagonal = self.diagonal
         if diagonal is None:  # learning a full matrix takes several times dim^2 evaluations
             diagonal = dim > _MOST_FULL_DIM or (dim > 20 and task.max_evals < 5 * dim**2)
         check_cells(pop, task.dim)
         weights, fresh = _strategy(dim, pop, diagonal, self.learning)
-        now, limits = fresh.copy(), _limits(task.space.steps[axes])
-        now["sigma"], now["incumbent"] = step, task.best_cost if task.stage else math.inf
+        now = fresh.copy()
+        limits = _limits(task.space.steps[axes])
+        now["sigma"] = step
+        now["incumbent"] = task.best_cost if task.stage else math.inf
         now["pairs"] = pop // 2 if self.mirrored and pop > 3 else 0
         identity = np.ones((dim, 1)) if diagonal else np.eye(dim)
         return CmaesState(
@@ -149,12 +326,15 @@ class Cmaes(Algorithm):
         notes[notes["kind"]] += task.spent - last.notes["began"]
         notes["kind"] = "large" if notes["large"] <= notes["small"] else "small"
         notes["doublings"] += notes["kind"] == "large"
-        draws, first = task.uniform(task.dim + 2), self.sample_size(task)
+        draws = task.uniform(task.dim + 2)
+        first = self.sample_size(task)
         pop = max(task.affordable(first << min(notes["doublings"], 9), evals_each=50), first)
-        step, evals = self.step, None
+        step = self.step
+        evals = None
         if notes["kind"] == "small":
             pop = int(first * (pop / first) ** draws[-1] ** 2)
-            step, evals = step * 0.01 ** draws[-2], notes["large"] // 2
+            step = step * 0.01 ** draws[-2]
+            evals = notes["large"] // 2
         return Stage(
             self, self.begin(task, 0.1 + 0.8 * draws[:-2], step, self.pop or task.whole_batches(pop)), evals, notes
         )

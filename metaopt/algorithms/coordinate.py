@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.line_search import parabola, snap
+from metaopt.algorithms.numerics.line_search import parabola, snap
 from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel

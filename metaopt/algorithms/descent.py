@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.algorithms.operators.linearization import MOST_AXES, ask
+from metaopt.algorithms.numerics.linearization import MOST_AXES, ask
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage
 from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INVALID
@@ -54,7 +54,8 @@ class RestartedDescent(Algorithm):
         order, shares, reaches = task.uniform(3 * task.dim).reshape(3, -1)
         order[task.space.steps > 0] *= 0.2  # a descent will move the reals anyway
         changed = order.argsort()[: 1 - int(math.log2(1 - task.uniform(1)[0]))]
-        point, steps = task.best_point.copy(), task.space.steps
+        point = task.best_point.copy()
+        steps = task.space.steps
         counts = np.floor(np.maximum(steps, 1e-300) ** -(reaches**3))  # an integer mostly goes to a near value
         moves = np.copysign(steps * counts, shares - 0.5)
         stepped = np.where(np.abs(point + moves - 0.5) < 0.5, point + moves, point - moves).clip(0, 1)

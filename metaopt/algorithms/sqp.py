@@ -15,14 +15,208 @@ Departures, and choices that the book leaves open:
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaopt.algorithms.descent import RestartedDescent
-from metaopt.algorithms.operators.linearization import make_batch, make_linearization
-from metaopt.algorithms.sqp_steps import SqpState, tell
+from metaopt.algorithms.numerics import linearization as linear
+from metaopt.algorithms.numerics.linearization import (
+    DIFFERENCE_STEPS,
+    DIFFERENCES,
+    OVER,
+    SETTLED,
+    STEP,
+    Linearization,
+    make_batch,
+    make_linearization,
+    violation,
+)
+from metaopt.algorithms.numerics.quadratic_program import correct, norm, solve
+from metaopt.algorithms.numerics.quasi_newton import damped_bfgs, set_identity
 from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Floats
+from metaopt.core.jit import kernel
+from metaopt.core.population import copy_row, dot
+
+_ROUNDING = 2e-16
+_FIRST_STEP = 0.5  # of the range
+_ARMIJO = 0.1  # of the foreseen gain, which a step must bring
+_HOPELESS = 1e-3  # of the way to the incumbent, gained by a step
+_NEAR = 1e-9  # of the range: a violation this small may be rounding
+
+
+class SqpState(NamedTuple):
+    trial: Floats
+    outputs: Floats
+    model: Linearization
+    best_point: Floats  # of this line, by merit
+    best_outputs: Floats
+    move: Floats  # the last step that was taken, s
+    change: Floats  # of the Lagrangian's gradient over it, y
+    multipliers: Floats  # in the constraints' own units
+    penalties: Floats
+    weights: Floats  # of the violations in this line's merit
+    excess: Floats  # scratch, for a correction
+    now: Any
+
+
+@kernel
+def _lagrangian_slope(model: Linearization, multipliers: Floats, k: int) -> float:
+    return model.program.gradient[k] + dot(multipliers, model.slopes[k, model.now.first :])
+
+
+@kernel
+def _update_hessian(s: SqpState) -> None:
+    now = s.now
+    model = s.model
+    qp = s.model.program
+    if model.now.residuals and not model.now.blind and now.gain > 0.2 * now.merit:  # the hybrid of Fletcher and Xu
+        linear.pose_gauss_newton(model)
+        for k in range(len(s.move)):
+            qp.hessian[k, k] += 1e-3 * norm(qp.gradient) / now.reach
+    elif model.now.blind or not now.lines:
+        set_identity(qp.hessian, norm(qp.gradient) / _FIRST_STEP or 1.0)
+    elif now.moved:
+        for k in range(len(s.move)):
+            s.change[k] += _lagrangian_slope(model, s.multipliers, k)
+        damped_bfgs(qp.hessian, s.move, s.change, model.step)
+
+
+@kernel
+def _merit(s: SqpState, outputs: Floats) -> float:
+    """The l1 penalty function; while the linearised constraints contradict each other, their violation alone."""
+    if not linear.is_usable(s.model, outputs, s.model.now.blind):
+        return math.inf
+    value = 0.0 if s.now.restoring else linear.objective(s.model, outputs)
+    for i in range(len(s.weights)):
+        value += s.weights[i] * violation(s.model, i, outputs[s.model.now.first + i])
+    return value
+
+
+@kernel
+def _begin_line(s: SqpState) -> None:
+    """Set the merit function from the program's multipliers, and its slope along the program's step."""
+    now = s.now
+    model = s.model
+    qp = s.model.program
+    for i in range(len(s.excess)):
+        s.excess[i] = qp.offsets[i] + dot(qp.normals[i], qp.step)
+    correct(qp, s.excess, qp.step)  # what rounding has left
+    now.restoring = model.now.blind
+    for i in range(len(s.weights)):
+        now.restoring |= abs(qp.multipliers[i]) >= qp.highest[i]
+    now.slope = 0.0 if now.restoring else dot(qp.gradient, qp.step)
+    for i in range(len(s.weights)):
+        if not now.restoring:
+            s.multipliers[i] = qp.multipliers[i] / model.norms[i]
+            least = 1.1 * abs(s.multipliers[i])
+            s.penalties[i] = max(least, 0.5 * (s.penalties[i] + least))  # Powell's rule
+        s.weights[i] = 1.0 / model.norms[i] if now.restoring else s.penalties[i]
+        foreseen = violation(model, i, qp.offsets[i] + dot(qp.normals[i], qp.step))
+        now.slope += s.weights[i] * model.norms[i] * (foreseen - violation(model, i, qp.offsets[i]))
+    now.merit = now.best = _merit(s, model.values)
+    model.now.phase = STEP
+    now.trials = 0
+    now.length = norm(qp.step)
+    _try_share(s, min(1.0, 3.0 * now.reach / now.length))
+
+
+@kernel
+def _try_share(s: SqpState, share: float) -> None:
+    now = s.now
+    model = s.model
+    now.share = share
+    now.corrections = 0
+    now.trials = now.trials + 1
+    now.lowest = math.inf
+    for k in range(len(model.step)):
+        model.step[k] = share * model.program.step[k]
+
+
+@kernel
+def _correct(s: SqpState, outputs: Floats) -> bool:
+    """A second-order correction: move the step back onto its active constraints. False if that is of no use."""
+    now = s.now
+    model = s.model
+    qp = s.model.program
+    worst = 0.0
+    for i in qp.active[: qp.now.active]:
+        s.excess[i] = 0.0
+        if i < len(s.weights):
+            s.excess[i] = outputs[model.now.first + i] / model.norms[i] - (1.0 - now.share) * qp.offsets[i]
+            if violation(model, i, s.excess[i]) * model.norms[i] > 1e-3 * model.tolerance[i]:
+                worst = max(worst, abs(s.excess[i]))
+    converging = worst < (0.5 * now.worst if now.corrections else 0.2 * now.share * now.length)
+    if worst == 0.0 or now.corrections >= (5 if worst < _NEAR else 2 if converging else 0):
+        return False
+    margin = max(0.03 * worst, _ROUNDING) * (1 << 2 * now.corrections)  # inequalities have no tolerance: aim inside
+    for i in range(len(s.weights)):
+        s.excess[i] += 0.0 if model.equality[i] else margin
+    correct(qp, s.excess, model.step)
+    now.corrections = now.corrections + 1
+    now.worst = worst
+    return True
+
+
+@kernel
+def _end_line(s: SqpState) -> None:
+    now = s.now
+    model = s.model
+    gain = s.now.merit - s.now.best
+    if gain > 0.0:
+        for k in range(len(s.move)):
+            s.move[k] = s.best_point[model.axes[k]] - model.point[model.axes[k]]
+            s.change[k] = -_lagrangian_slope(model, s.multipliers, k)
+        copy_row(model.point, s.best_point)
+        copy_row(model.values, s.best_outputs)
+        now.reach = max(norm(s.move), 0.5 * now.reach)
+    pace = max(gain, now.gain)
+    least = SETTLED * abs(now.merit)
+    central = model.now.level > 0
+    stuck = gain <= least or (not central and now.share * now.length < DIFFERENCE_STEPS[0])
+    now.gain = math.inf if now.restoring else gain
+    now.moved = not (stuck or now.restoring)
+    now.slow = now.slow + 1 if now.restoring and gain < 0.05 * now.merit else 0
+    now.lines = now.lines + (not model.now.blind)
+    model.now.level = model.now.level + stuck
+    hopeless = not now.restoring and pace < _HOPELESS * (now.best - now.incumbent + 1e-7 * abs(now.best))
+    converged = central and now.length > 0.0 and -now.slope <= least
+    over = hopeless or converged or now.slow > 3 or model.now.level == len(DIFFERENCE_STEPS)
+    model.now.phase = OVER if over else DIFFERENCES
+
+
+@kernel
+def _search_line(s: SqpState) -> None:
+    now = s.now
+    merit = _merit(s, s.outputs[0])
+    now.lowest = min(now.lowest, merit)
+    if merit < now.best:
+        now.best = merit
+        copy_row(s.best_point, s.trial[0])
+        copy_row(s.best_outputs, s.outputs[0])
+    if linear.is_usable(s.model, s.outputs[0], True) and _correct(s, s.outputs[0]):
+        return
+    foreseen = now.share * now.slope
+    if now.best <= now.merit + _ARMIJO * foreseen or -foreseen <= _ROUNDING * abs(now.merit) or now.trials > 10:
+        _end_line(s)
+    else:  # to the lowest point of a parabola
+        s.model.now.retreats += not s.model.now.level
+        _try_share(s, now.share * min(max(0.5 * foreseen / (foreseen + now.merit - now.lowest), 0.1), 0.5))
+
+
+@kernel
+def tell(s: SqpState, costs: Floats) -> None:
+    model = s.model
+    if model.now.phase == STEP:
+        _search_line(s)
+    elif linear.learn(model, s.trial, s.outputs[: len(costs)]):
+        linear.pose_gradient(model, model.values)
+        _update_hessian(s)
+        linear.pose_constraints(model)
+        model.now.phase = OVER
+        if solve(model.program, 1e-7 * norm(model.program.gradient)):  # the damping keeps a flat model's step finite
+            _begin_line(s)
 
 
 class Sqp(RestartedDescent):
@@ -32,7 +226,8 @@ class Sqp(RestartedDescent):
 
     def begin(self, task: SearchTask, point: Floats, outputs: Floats | None = None) -> SqpState:
         model = make_linearization(task, point, outputs)
-        dim, count = len(model.axes), len(model.norms)
+        dim = len(model.axes)
+        count = len(model.norms)
         return SqpState(
             *make_batch(model),
             model=model,

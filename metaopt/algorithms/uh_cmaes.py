@@ -20,9 +20,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms import cmaes_steps
-from metaopt.algorithms.cmaes import Cmaes, default_pop
-from metaopt.algorithms.cmaes_steps import CmaesState, has_stalled, learn
+from metaopt.algorithms import cmaes
+from metaopt.algorithms.cmaes import Cmaes, CmaesState, default_pop, has_stalled, learn
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -50,7 +49,7 @@ class UhCmaesState(NamedTuple):
 @kernel
 def ask(s: UhCmaesState, rng: Rng, progress: float) -> int:
     now, search = s.now, s.search
-    rows = cmaes_steps.ask(search, rng, progress)
+    rows = cmaes.ask(search, rng, progress)
     late = progress > _EARLIEST or search.now.generation > 10 * len(s.average) + 100  # the budget may be a time
     now.handling |= late and search.now.stagnant >= _STAGNATION
     for i in range(rows):

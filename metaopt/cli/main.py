@@ -1,5 +1,6 @@
 """The `metaopt` command: finds its subcommands in the registry, and turns a failure into one message."""
 
+import errno
 import gc
 import logging
 import os
@@ -13,9 +14,8 @@ from typing import Any
 import click
 
 from metaopt.cli import output
-from metaopt.cli.failures import one_message
 from metaopt.core import entry_points
-from metaopt.errors import InputError, InputWarning
+from metaopt.errors import INTERRUPTED, InputError, InputWarning, was_interrupted, with_notes
 from metaopt.package import DISTRIBUTION
 from metaopt.plugins import registry
 
@@ -57,7 +57,7 @@ class Commands(click.Group):
             return "(broken: run it to see why)"
 
     def invoke(self, ctx: click.Context) -> Any:
-        with one_message(), _compile_notice(), warnings.catch_warnings(), ExitStack() as stack:
+        with _one_message(), _compile_notice(), warnings.catch_warnings(), ExitStack() as stack:
             warnings.showwarning = partial(_show_warning, warnings.showwarning)
             if "--json" in ctx.args and not {"--help", "-h"} & set(ctx.args):
                 stack.enter_context(output.reserved_stdout(self.owns_process))
@@ -109,3 +109,31 @@ def main() -> None:
 
     Try `metaopt list`, then `metaopt solve rastrigin`.
     """
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
+    """Bad input, a full disk and the like end a command with one message. A fault of ours keeps its traceback."""
+    try:
+        yield
+    except (click.exceptions.Exit, click.ClickException):
+        raise
+    except BaseException as error:
+        if was_interrupted(error):
+            output.inform("Interrupted.")
+            raise click.exceptions.Exit(INTERRUPTED) from None
+        message = _explain(error)
+        if message is None:
+            raise
+        raise click.ClickException(output.printable(message)) from error
+
+
+def _explain(error: BaseException) -> str | None:
+    if isinstance(error, InputError):
+        return with_notes(error)
+    if isinstance(error, MemoryError):
+        return f"out of memory ({error})" if str(error) else "out of memory"
+    if isinstance(error, OSError) and error.errno != errno.EPIPE:  # click ends quietly on a broken pipe
+        path = error.filename2 or error.filename
+        return f"{path}: {error.strerror}" if path else error.strerror or str(error)
+    return None

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import metaopt
-from metaopt.algorithms.operators import quadratic_model
+from metaopt.algorithms.numerics import quadratic_model
 
 SEEDS = st.integers(0, 10**6)
 

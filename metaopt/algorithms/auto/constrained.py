@@ -17,7 +17,10 @@ from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.outputs import INFEASIBLE
 
 _DESCENTS = "first descent", "multistart", "descent", "neighbour"
-_SQP, _LM, _LAGRANGIAN, _CMAES = Sqp(), LevenbergMarquardt(), LagrangianCmaes(), Cmaes()
+_SQP = Sqp()
+_LM = LevenbergMarquardt()
+_LAGRANGIAN = LagrangianCmaes()
+_CMAES = Cmaes()
 
 
 def takes(task: SearchTask) -> bool:
@@ -46,7 +49,8 @@ def neighbour(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     """CMA-ES, on an augmented Lagrangian if there are constraints, with twice the population each time."""
-    least, cmaes = default_pop(task.dim), _LAGRANGIAN if task.constrained else _CMAES
+    least = default_pop(task.dim)
+    cmaes = _LAGRANGIAN if task.constrained else _CMAES
     runs = portfolio["ipop"].runs + portfolio["early ipop"].runs
     pop = max(task.affordable(3 * least // 2 << min(runs, 9), evals_each=150), least)
     mean = task.best_point if task.budget < 100 * task.dim else methods.around_centre(task, 0.2 if runs else 0.1)
@@ -66,7 +70,8 @@ def _kinked(task: SearchTask, portfolio: Portfolio) -> bool:
     """Whether the first descent met kinks, or a plateau that kept it from a gain or from a feasible point."""
     if (descent := portfolio["first descent"].state) is None:
         return True
-    flat, first = ~descent.model.slopes.any(axis=0), descent.model.now["first"]
+    flat = ~descent.model.slopes.any(axis=0)
+    first = descent.model.now["first"]
     stranded = task.best_cost >= INFEASIBLE and (flat & (descent.model.values > 0))[first:].any()
     return bool(descent.model.now["kinked"] or flat[:first].all() or stranded)
 

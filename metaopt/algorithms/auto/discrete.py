@@ -19,8 +19,10 @@ from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Bools
 from metaopt.core.spaces.space import Space
 
-SURROGATE_EVALS, SURROGATE_DIM = 150, 128  # each trial takes it about a millisecond
-SHORT_RUN, LONG_RUN = 75, 300  # evaluations for each coordinate
+SURROGATE_EVALS = 150  # each takes it about a millisecond
+SURROGATE_DIM = 128
+SHORT_RUN = 75  # evaluations for each coordinate
+LONG_RUN = 300
 _ANNEALING = GuidedAnnealing()
 
 

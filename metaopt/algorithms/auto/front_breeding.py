@@ -25,12 +25,14 @@ GENETIC, ONE_COORDINATE, FEW_DIFFERENCES, ALONG_FRONT, GAUSSIAN = range(5)
 _MOVES = 5
 _GAINS, _TRIES, _LOG_STEP, _WHEEL = range(4)  # rows of what is learned of each move
 
-_LEAST_SHARE, _GENETIC_SHARE = 0.05, 0.1  # beside 1 for the gains; crossover pays late, by joining separate finds
+_LEAST_SHARE = 0.05  # of each move, beside 1 for the gains
+_GENETIC_SHARE = 0.1  # on top of that: crossover pays late, by joining separate finds
 _MEMORY = 0.997  # of the gains, for each child
 _LOOKED_AT = 3  # parents, of which the nearest is a neighbour
 _CROSSOVER_RATE = 0.3
 _FIRST_STEP = 0.05
-_REFERENCE, _FARTHEST = 1.2, 1.5  # in ranges of the parents: the hypervolume's corner, and where gains stop counting
+_REFERENCE = 1.2  # the hypervolume's corner, in ranges of the parents
+_FARTHEST = 1.5  # where gains stop counting, in the same unit
 
 
 class FrontBreedingState(NamedTuple):
@@ -49,34 +51,47 @@ class FrontBreedingState(NamedTuple):
 
 @kernel
 def _neighbour(s: FrontBreedingState, rng: Rng, own: int) -> int:
-    """The nearest on the front, of a few parents."""
-    values, nearest, least = s.contest.values, own, np.inf
+    """Draw a few parents, and return the one whose objectives are nearest to those of `own`."""
+    values = s.contest.values
+    nearest = own
+    least = np.inf
     for u in uniforms(rng, _LOOKED_AT):
-        other, distance = int(u * len(s.contest.parents)), 0.0
+        other = int(u * len(s.contest.parents))
+        distance = 0.0
         for k in range(len(values)):
             distance += abs(values[k, other] - values[k, own]) * s.scale[k]
-        nearest, least = (other, distance) if 0.0 < distance < least else (nearest, least)
+        if 0.0 < distance < least:
+            nearest = other
+            least = distance
     return nearest
 
 
 @kernel
 def _move(s: FrontBreedingState, rng: Rng, move: int, step: float, child: Floats) -> None:
-    parents, dim = s.contest.parents, len(child)
+    parents = s.contest.parents
+    dim = len(child)
     own = s.contest.mates[min(below(rng, len(parents)), below(rng, len(parents)))]
     copy_row(child, parents[own])
     if move == ONE_COORDINATE:
         child[below(rng, dim)] += normal(rng) * 0.001 ** (uniform(rng) ** 2)
     elif move == FEW_DIFFERENCES:
-        plus, minus = parents[below(rng, len(parents))], parents[below(rng, len(parents))]
-        forced, u = below(rng, dim), uniforms(rng, dim + 1)
+        plus = parents[below(rng, len(parents))]
+        minus = parents[below(rng, len(parents))]
+        forced = below(rng, dim)
+        u = uniforms(rng, dim + 1)
         weight = 1.0 if u[dim] < 0.5 else u[dim] - 0.25
         for j in range(dim):
             child[j] += weight * (plus[j] - minus[j]) * (u[j] < _CROSSOVER_RATE or j == forced)
     else:  # around the centre of three neighbours: in their plane, or in any direction
-        first, second = parents[_neighbour(s, rng, own)], parents[_neighbour(s, rng, own)]
-        spread, step = (0.5, 0.0) if move == ALONG_FRONT else (0.0, step)
+        first = parents[_neighbour(s, rng, own)]
+        second = parents[_neighbour(s, rng, own)]
+        spread = 0.0
+        if move == ALONG_FRONT:
+            spread = 0.5
+            step = 0.0
         z = normals(rng, dim + 2)
-        a, b = 1 / 3 + spread * z[dim], 1 / 3 + spread * z[dim + 1]
+        a = 1 / 3 + spread * z[dim]
+        b = 1 / 3 + spread * z[dim + 1]
         for j in range(dim):
             child[j] += a * (first[j] - child[j]) + b * (second[j] - child[j]) + step * z[j]
 
@@ -84,7 +99,9 @@ def _move(s: FrontBreedingState, rng: Rng, move: int, step: float, child: Floats
 @kernel
 def ask(s: FrontBreedingState, rng: Rng, progress: float) -> int:
     breed(s.breeder, rng, s.contest.parents, s.contest.mates, s.trial)
-    learned, total, wheel = s.learned, 1e-300, 0.0
+    learned = s.learned
+    total = 1e-300
+    wheel = 0.0
     for move in range(_MOVES):
         total += learned[_GAINS, move] / learned[_TRIES, move]
     for move in range(_MOVES):
@@ -102,7 +119,8 @@ def ask(s: FrontBreedingState, rng: Rng, progress: float) -> int:
 
 @kernel
 def _gain(s: FrontBreedingState, child: int) -> float:
-    c, margins = s.contest, s.margins
+    c = s.contest
+    margins = s.margins
     for i in range(len(margins)):
         margins[i] = -np.inf if c.cost[i] < INFEASIBLE else 1.0
     for k in range(len(c.values)):
@@ -119,14 +137,20 @@ def _gain(s: FrontBreedingState, child: int) -> float:
 
 @kernel
 def tell(s: FrontBreedingState, costs: Floats) -> None:
-    c, learned = s.contest, s.learned
-    count, size = enter(c, s.outputs, costs), len(c.parents)
+    c = s.contest
+    learned = s.learned
+    count = enter(c, s.outputs, costs)
+    size = len(c.parents)
     for k in range(len(c.values)):
-        lowest, highest = np.inf, -np.inf
+        lowest = np.inf
+        highest = -np.inf
         for i in range(size):
             if c.cost[i] < INFEASIBLE:
-                lowest, highest = min(lowest, c.values[k, i]), max(highest, c.values[k, i])
-        s.lowest[k], s.scale[k] = lowest, 1.0 / (highest - lowest) if highest > lowest else s.scale[k]
+                lowest = min(lowest, c.values[k, i])
+                highest = max(highest, c.values[k, i])
+        s.lowest[k] = lowest
+        if highest > lowest:
+            s.scale[k] = 1.0 / (highest - lowest)
     for i in range(len(costs)):
         move = s.moves[i]
         gain = math.sqrt(_gain(s, size + i)) if costs[i] < INFEASIBLE else 0.0
@@ -157,7 +181,8 @@ class FrontBreeding(Algorithm):
         self, task: SearchTask, points: Floats, values: Floats, costs: Floats, learned: Floats
     ) -> FrontBreedingState:
         """From parents with their objectives and costs, and what is known of the moves."""
-        children, objectives = task.whole_batches(max(3 * len(points) // 10, 4)), task.outputs.objectives
+        children = task.whole_batches(max(3 * len(points) // 10, 4))
+        objectives = task.outputs.objectives
         return FrontBreedingState(
             trial=np.empty((children, task.dim)),
             outputs=np.zeros((children, task.outputs.width)),

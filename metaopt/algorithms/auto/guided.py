@@ -10,7 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.auto.additive import AdditiveModel, describe, deviation, learn, make_model, predict, skill
+from metaopt.algorithms.numerics.additive_model import (
+    AdditiveModel,
+    describe,
+    deviation,
+    learn,
+    make_model,
+    predict,
+    skill,
+)
 from metaopt.algorithms.operators.annealing import (
     Chain,
     draw_kind,
@@ -56,7 +64,9 @@ def _sampled_rise(s: GuidedAnnealingState, rng: Rng, attempt: int) -> float:
 
     As in the engine's costs, any change in the violation outweighs the value.
     """
-    model, before, after = s.model, 0.0, 0.0
+    model = s.model
+    before = 0.0
+    after = 0.0
     for k in range(len(s.equality)):
         if skill(model, k + 1) > attempt:
             value = s.present[k + 1]
@@ -78,7 +88,8 @@ def ask(s: GuidedAnnealingState, rng: Rng, progress: float) -> int:
         for attempt in range(1, SCREENING + 1):
             draw_move(chain.around, rng, kind, chain.moves[i])
             describe(s.model, chain.around, chain.moves[i])
-            rise, chain.now.threshold = _sampled_rise(s, rng, attempt), draw_threshold(chain, rng)
+            rise = _sampled_rise(s, rng, attempt)
+            chain.now.threshold = draw_threshold(chain, rng)
             if rise <= chain.now.threshold:
                 break
             steer_temperature(chain, rise)
@@ -115,7 +126,8 @@ class GuidedAnnealing(Annealing):
 
     def begin(self, task: SearchTask, point: Floats, cost: float, outputs: Floats) -> GuidedAnnealingState:
         """The state at a point that has been evaluated."""
-        rows, layout = self.sample_size(task), task.outputs
+        rows = self.sample_size(task)
+        layout = task.outputs
         chain = make_chain(task, point, cost, rows, self.acceptance, self.final_acceptance)
         present = _modelled(task, cost, outputs)
         return GuidedAnnealingState(
@@ -133,7 +145,9 @@ class GuidedAnnealing(Annealing):
     def move_to(self, s: GuidedAnnealingState, task: SearchTask, point: Floats, cost: float, outputs: Floats) -> None:
         """Begin the schedule again at another point, with all that has been learned."""
         place(s.chain.around, point)
-        s.chain.now.cost, s.chain.now.began, s.present[:] = cost, 0.0, _modelled(task, cost, outputs)
+        s.chain.now.cost = cost
+        s.chain.now.began = 0.0
+        s.present[:] = _modelled(task, cost, outputs)
 
 
 def _modelled(task: SearchTask, cost: float, outputs: Floats) -> Floats:

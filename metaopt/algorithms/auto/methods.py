@@ -17,8 +17,11 @@ from metaopt.core.outputs import INVALID
 
 _BFGS = Bfgs(restarts=False)
 _TRUST_REGION = TrustRegion()
-_LOCAL_CMAES, _FIRST_CMAES, _WIDE_CMAES = Cmaes(mirrored=False), Cmaes(learning=1.6), Cmaes()
-_SWEEP, _SEPARABILITY_TEST = CoordinateSearch(), CoordinateSearch(coupling=1e-3)
+_LOCAL_CMAES = Cmaes(mirrored=False)
+_FIRST_CMAES = Cmaes(learning=1.6)
+_WIDE_CMAES = Cmaes()
+_SWEEP = CoordinateSearch()
+_SEPARABILITY_TEST = CoordinateSearch(coupling=1e-3)
 _FOR_POLISH = 0.04  # of the budget, which L-SHADE leaves
 _MOST_CELLS = 2_000_000  # of a population
 
@@ -57,7 +60,8 @@ def sweep(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     """CMA-ES over the whole box, with a larger population each time if the budget lets that converge."""
-    least, runs = default_pop(task.dim), portfolio["ipop"].runs
+    least = default_pop(task.dim)
+    runs = portfolio["ipop"].runs
     pop = max(task.affordable(int(3 * least * 2.3 ** min(runs, 20)), int(60 * math.sqrt(task.dim))), least)
     pop = task.whole_batches(pop)
     if not task.spent:
@@ -81,7 +85,9 @@ def refinement(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def integer_step(task: SearchTask, portfolio: Portfolio) -> Stage:
     """Move one integer to the value next to its best, and fit the real coordinates to that."""
-    integers, mean, move = np.flatnonzero(task.space.integer), task.best_point.copy(), portfolio["integer step"].runs
+    integers = np.flatnonzero(task.space.integer)
+    mean = task.best_point.copy()
+    move = portfolio["integer step"].runs
     j = integers[move // 2 % len(integers)]
     step = task.space.steps[j] * (1 if move % 2 else -1)
     mean[j] += step if 0 <= mean[j] + step <= 1 else -step

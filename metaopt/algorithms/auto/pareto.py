@@ -24,10 +24,13 @@ from metaopt.core.outputs import INFEASIBLE
 
 Scheduler = Callable[[SearchTask, Stage | None], Stage]
 
-_FIRST_POP, _MOST_POP = 20, 200
-_MOST_SUMS, _MOST_SUMS_ON_EQUALITIES = 20, 500  # breeding finds no points on a nonlinear equality
+_FIRST_POP = 20
+_MOST_POP = 200
+_MOST_SUMS = 20
+_MOST_SUMS_ON_EQUALITIES = 500  # breeding finds no points on a nonlinear equality
 _LEAST_WEIGHT = 0.05  # of the other objectives together, so that an extreme point is not dominated
-_BFGS, _SWEEP = Bfgs(), CoordinateSearch()
+_BFGS = Bfgs()
+_SWEEP = CoordinateSearch()
 
 
 @dataclass
@@ -65,14 +68,18 @@ def next_stage(task: SearchTask, last: Stage | None, minimise: Scheduler) -> Sta
 
 
 def _plan(task: SearchTask) -> list[tuple[str, Floats, int]]:
-    objectives, dim, budget, space = task.outputs.objectives, task.dim, task.budget, task.space
+    objectives = task.outputs.objectives
+    dim = task.dim
+    budget = task.budget
+    space = task.space
     if task.noisy:
         return []
     on_equalities = task.outputs.has_nonlinear_equality and not space.discrete
     spare = int(budget * (0.9 if on_equalities else 0.5))
     least = dim * (30 if task.constrained and not space.discrete else 120)  # that is of use to a sum
     count = min(spare // least, _MOST_SUMS_ON_EQUALITIES if on_equalities else _MOST_SUMS)
-    even, others = np.full(objectives, 1 / objectives), simplex_directions(objectives, count - 1)
+    even = np.full(objectives, 1 / objectives)
+    others = simplex_directions(objectives, count - 1)
     others = (1 - _LEAST_WEIGHT) * others[np.argsort(-others.max(axis=1), kind="stable")] + _LEAST_WEIGHT * even
     sums = [even, *others][:count]
     opening = []
@@ -92,7 +99,8 @@ def _begin_sum(task: SearchTask, search: ParetoSearch, minimise: Scheduler) -> S
     halves = values[np.isfinite(values).all(axis=1)] / 2
     ranges = np.ptp(halves, axis=0) if len(halves) else np.zeros(len(shares))
     search.weights = shares / np.where(ranges > 1e-300, ranges, np.abs(halves).max(axis=0, initial=1e-100))
-    search.began, search.until = task.spent, task.spent + evals
+    search.began = task.spent
+    search.until = task.spent + evals
     sub = _subproblem(task, search)
     if method == "auto":
         search.inner = minimise(sub, None)
@@ -104,7 +112,8 @@ def _begin_sum(task: SearchTask, search: ParetoSearch, minimise: Scheduler) -> S
 
 def _subproblem(task: SearchTask, search: ParetoSearch) -> SearchTask:
     """The task as it would be if the weighted sum were the whole run."""
-    until, weights = min(search.until, task.max_evals), search.weights
+    until = min(search.until, task.max_evals)
+    weights = search.weights
     sub = replace(task, max_evals=until - search.began, spent=task.spent - search.began, budget=until - task.spent)
     points, outputs = task.front(None)
     if not len(points) or weights is None:
@@ -117,14 +126,16 @@ def _subproblem(task: SearchTask, search: ParetoSearch) -> SearchTask:
 
 def _breed(task: SearchTask, last: Any) -> Stage:
     """From the front and, where that is too small, the last population. The next such stage has more parents."""
-    objectives, contest = task.outputs.objectives, last.contest
+    objectives = task.outputs.objectives
+    contest = last.contest
     pop = min(max(int(math.sqrt(task.spent * objectives / 4)), _FIRST_POP), _MOST_POP)
     points, outputs = task.front(pop)
     values = outputs[:, :objectives]
     is_new = ~(contest.values.T[contest.mates, None] == values).all(axis=2).any(axis=1)
     rows = np.concatenate([contest.mates[is_new], contest.mates])[: pop - len(points)]
     costs = np.concatenate([np.zeros(len(points)), contest.cost[rows] * (contest.cost[rows] >= INFEASIBLE)])
-    points, values = np.vstack([points, contest.parents[rows]]), np.vstack([values, contest.values.T[rows]])
+    points = np.vstack([points, contest.parents[rows]])
+    values = np.vstack([values, contest.values.T[rows]])
     breeding = FrontBreeding(pop=len(points))
     state = breeding.begin(task, points, values, costs, last.learned.copy())
     return Stage(breeding, state, max(task.spent // 2, 100), weights=np.zeros(objectives))

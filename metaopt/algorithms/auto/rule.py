@@ -17,8 +17,12 @@ from metaopt.core.arrays import Floats
 
 CHARGE_FOR_GAIN = 0.15
 LEADER_BONUS = 5.0
-SLICE_PER_DIM, SLICE_OF_SPENT = 55, 0.13  # a run is paused after the larger of these
-_LEAST_GAIN, _LEAST_MOVE = 1e-9, 1e-7  # of the cost and of the box; less of either is the same optimum found again
+# A run is paused after the larger of these two numbers of evaluations.
+SLICE_PER_DIM = 55
+SLICE_OF_SPENT = 0.13
+# A smaller gain or a shorter move is the same optimum, found again.
+_LEAST_GAIN = 1e-9  # of the cost
+_LEAST_MOVE = 1e-7  # of the box
 
 
 @dataclass
@@ -101,20 +105,27 @@ def next_stage(methods: dict[str, Method], task: SearchTask, last: Stage | None)
     account = portfolio[method.name]
     if (stage := account.paused) is None:
         stage = method.begin(task, portfolio)
-        account.runs, account.fruitless = account.runs + 1, account.fruitless + 1
+        account.runs = account.runs + 1
+        account.fruitless = account.fruitless + 1
     elif "incumbent" in stage.state.now.dtype.names:  # a run that cannot catch up with it ends early
         stage.state.now["incumbent"] = task.best_cost
-    portfolio.running, portfolio.sliced, portfolio.spent = method.name, stage.evals is None, task.spent
-    portfolio.best_point, portfolio.best_cost = task.best_point, task.best_cost
+    portfolio.running = method.name
+    portfolio.sliced = stage.evals is None
+    portfolio.spent = task.spent
+    portfolio.best_point = task.best_point
+    portfolio.best_cost = task.best_cost
     evals = stage.evals or max(SLICE_PER_DIM * task.dim, int(SLICE_OF_SPENT * task.spent))
     return Stage(stage.algorithm, stage.state, evals, {"portfolio": portfolio})
 
 
 def _charge(method: Method, task: SearchTask, portfolio: Portfolio, last: Stage) -> None:
-    account, evals = portfolio[method.name], task.spent - portfolio.spent
+    account = portfolio[method.name]
+    evals = task.spent - portfolio.spent
     lower = task.best_cost < portfolio.best_cost - _LEAST_GAIN * abs(task.best_cost)
     gained = lower and abs(task.best_point - portfolio.best_point).max() > _LEAST_MOVE
-    account.spent, account.gained, account.state = account.spent + evals, bool(gained), last.state
+    account.spent = account.spent + evals
+    account.gained = bool(gained)
+    account.state = last.state
     account.charged += max(evals * (CHARGE_FOR_GAIN if gained else 1.0), task.dim)
     account.paused = replace(last, evals=None, notes={}) if portfolio.sliced and evals >= (last.evals or 0) else None
     if gained and not method.local:

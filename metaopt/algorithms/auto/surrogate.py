@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.auto.gaussian_process import (
+from metaopt.algorithms.numerics.gaussian_process import (
     GaussianProcess,
     condition,
     improve_parameters,
@@ -38,13 +38,13 @@ from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.population import argsort, copy_row
 from metaopt.core.random import Rng, uniform
 
-FIRST_SAMPLE, CAPACITY = 10, 120  # points
+FIRST_SAMPLE = 10  # points
+CAPACITY = 120  # points in the model
 SHIFTS = (0.01, 0.04, 0.16, 0.64, 2.56)
-PESSIMISM = (
-    0.5  # puts the prior's mean this far from the mean target toward the worst, which keeps trials off the edges
-)
+PESSIMISM = 0.5  # the prior's mean lies this far from the mean target to the worst, which keeps trials off the edges
 FIT_WORK = 1_000_000  # a fit takes this many steps of Adam over the cube of the number of points
-CLIMBS, CLIMB_MOVES = 3, 70
+CLIMBS = 3
+CLIMB_MOVES = 70
 
 
 class SurrogateState(NamedTuple):
@@ -62,11 +62,15 @@ class SurrogateState(NamedTuple):
 @kernel
 def _set_targets(s: SurrogateState, shift: float) -> float:
     """Warp the costs, with a shift in units of the median's lead over the lowest. Returns -ln of the Jacobian."""
-    n, costs, order, targets = s.now.count, s.costs, s.order, s.gp.targets
+    n = s.now.count
+    costs = s.costs
+    order = s.order
+    targets = s.gp.targets
     valid = 0
     for a in range(n):
         valid += costs[a] < INFEASIBLE
-    lowest, unit = costs[order[0]], 0.0
+    lowest = costs[order[0]]
+    unit = 0.0
     for rank in range(valid - 1, valid // 2 - 1 if valid else -1, -1):
         unit = costs[order[rank]] - lowest if costs[order[rank]] > lowest else unit
     total = jacobian = last = 0.0
@@ -86,7 +90,8 @@ def _set_targets(s: SurrogateState, shift: float) -> float:
 
 @kernel
 def _fit(s: SurrogateState) -> None:
-    gp, n = s.gp, s.now.count
+    gp = s.gp
+    n = s.now.count
     argsort(s.costs[:n], s.order)
     gp.now.count = n
     for a in range(n):
@@ -95,11 +100,14 @@ def _fit(s: SurrogateState) -> None:
     for _ in range(min(max(FIT_WORK // n**3, 1), 10)):
         improve_parameters(gp)
         invert_kernel(gp)
-        lowest, shift = np.inf, 0.0
+        lowest = np.inf
+        shift = 0.0
         for k in range(len(SHIFTS) + 1):  # the last round repeats the best
             tried = SHIFTS[k] if k < len(SHIFTS) else shift
             misfit = _set_targets(s, tried) + condition(gp)
-            lowest, shift = (misfit, tried) if misfit < lowest or not k else (lowest, shift)
+            if misfit < lowest or k == 0:
+                lowest = misfit
+                shift = tried
         measure_gradient(gp)
 
 
@@ -117,7 +125,10 @@ def _expected_improvement(s: SurrogateState, point: Floats) -> float:
 @kernel
 def _choose(s: SurrogateState, rng: Rng, trial: Floats) -> None:
     """Climb from the best point and from other good ones, and write the highest point found to `trial`."""
-    around, move, highest, n = s.around, s.move[0], -np.inf, s.now.count
+    around = s.around
+    move = s.move[0]
+    highest = -np.inf
+    n = s.now.count
     copy_row(trial, s.points[s.order[0]])
     for climb in range(CLIMBS):
         copy_row(around.point, s.points[s.order[int(n * uniform(rng) ** 3) if climb else 0]])
@@ -182,10 +193,13 @@ class Surrogate(Algorithm):
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> SurrogateState:
         around = make_neighbourhood(task.space, points[0])
-        count, rows = len(points), min(task.batch, task.budget)
+        count = len(points)
+        rows = min(task.batch, task.budget)
         capacity = CAPACITY + rows
-        known, known_costs = np.zeros((capacity, task.dim)), np.zeros(capacity)
-        known[:count], known_costs[:count] = centred(around.genes, points), costs
+        known = np.zeros((capacity, task.dim))
+        known_costs = np.zeros(capacity)
+        known[:count] = centred(around.genes, points)
+        known_costs[:count] = costs
         return SurrogateState(
             trial=np.empty((rows, task.dim)),
             points=known,

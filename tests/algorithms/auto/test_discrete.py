@@ -9,9 +9,9 @@ from sklearn.gaussian_process.kernels import Matern
 
 import metaopt
 from metaopt import Binary, Choice, Integer, Permutation, Real
-from metaopt.algorithms.auto import gaussian_process
 from metaopt.algorithms.auto.guided import GuidedAnnealing
 from metaopt.algorithms.auto.surrogate import Surrogate
+from metaopt.algorithms.numerics import gaussian_process
 
 
 def mean_value(fun, space=None, algo="auto", seeds=5, **options):

@@ -75,7 +75,8 @@ def norm(vector: Floats) -> float:
 def _factorise(qp: QuadraticProgram, damping: float) -> bool:
     """Set the basis to the inverse of the damped Hessian's Cholesky factor. False if there is none."""
     for j in range(len(qp.step)):
-        row, pivot = qp.basis[j], qp.hessian[j, j] + damping
+        row = qp.basis[j]
+        pivot = qp.hessian[j, j] + damping
         for k in range(len(row)):
             row[k] = 0.0
         row[j] = 1.0
@@ -96,23 +97,33 @@ def _rotate(qp: QuadraticProgram, k: int, first: float, second: float, columns: 
     if second == 0.0:
         return first
     length = math.hypot(first, second)
-    cos, sin, upper, lower = first / length, second / length, qp.basis[k], qp.basis[k + 1]
+    cos = first / length
+    sin = second / length
+    upper = qp.basis[k]
+    lower = qp.basis[k + 1]
     for j in range(len(upper)):
-        upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
+        a = upper[j]
+        b = lower[j]
+        upper[j] = cos * a + sin * b
+        lower[j] = cos * b - sin * a
     for i in range(len(columns)):
-        a, b = columns[i, k], columns[i, k + 1]
-        columns[i, k], columns[i, k + 1] = cos * a + sin * b, cos * b - sin * a
+        a = columns[i, k]
+        b = columns[i, k + 1]
+        columns[i, k] = cos * a + sin * b
+        columns[i, k + 1] = cos * b - sin * a
     return length
 
 
 @kernel
 def _activate(qp: QuadraticProgram, row: int) -> None:
-    count, rotated = qp.now.active, qp.rotated
+    count = qp.now.active
+    rotated = qp.rotated
     for k in range(len(rotated) - 2, count - 1, -1):
         rotated[k] = _rotate(qp, k, rotated[k], rotated[k + 1], qp.triangle[:0])
     for k in range(count + 1):
         qp.triangle[count, k] = rotated[k]
-    qp.active[count], qp.now.active = row, count + 1
+    qp.active[count] = row
+    qp.now.active = count + 1
 
 
 @kernel
@@ -128,7 +139,8 @@ def _release(qp: QuadraticProgram, position: int) -> None:
 @kernel
 def _most_violated(qp: QuadraticProgram) -> int:
     """The row that is farthest from zero on a side to which its multiplier can move; -1 if there is none."""
-    worst, chosen = _SLOPE_ERROR * norm(qp.step) + 1e-16, -1
+    worst = _SLOPE_ERROR * norm(qp.step) + 1e-16
+    chosen = -1
     for i in range(len(qp.offsets)):
         value = qp.offsets[i] + dot(qp.normals[i], qp.step)
         movable = qp.multipliers[i] < qp.highest[i] if value > 0.0 else qp.multipliers[i] > qp.lowest[i]
@@ -136,14 +148,18 @@ def _most_violated(qp: QuadraticProgram) -> int:
             for k in range(qp.now.active):
                 movable &= qp.active[k] != i
             if movable:
-                worst, chosen = abs(value), i
+                worst = abs(value)
+                chosen = i
     return chosen
 
 
 @kernel
 def _pursue(qp: QuadraticProgram, row: int) -> bool:
     """Step 2 of the paper: move one multiplier until its row holds. False if an active row had to go first."""
-    count, rotated, dual, multipliers = qp.now.active, qp.rotated, qp.dual_step, qp.multipliers
+    count = qp.now.active
+    rotated = qp.rotated
+    dual = qp.dual_step
+    multipliers = qp.multipliers
     value = qp.offsets[row] + dot(qp.normals[row], qp.step)
     sign, end = (1.0, qp.highest[row]) if value > 0.0 else (-1.0, qp.lowest[row])
     for k in range(len(rotated)):
@@ -151,14 +167,16 @@ def _pursue(qp: QuadraticProgram, row: int) -> bool:
     free = dot(rotated[count:], rotated[count:])
     independent = free > 1e-26 * dot(rotated, rotated)
     full = abs(value) / free if independent else math.inf
-    length, blocking = min(full, abs(end - multipliers[row])), -1
+    length = min(full, abs(end - multipliers[row]))
+    blocking = -1
     for k in range(count - 1, -1, -1):
         dual[k] /= qp.triangle[k, k]
         add_scaled(dual[:k], -dual[k], qp.triangle[k])
         i = qp.active[k]
         room = multipliers[i] - qp.lowest[i] if sign * dual[k] > 0.0 else qp.highest[i] - multipliers[i]
         if room < length * abs(dual[k]):
-            length, blocking = room / abs(dual[k]), k
+            length = room / abs(dual[k])
+            blocking = k
     for k in range(count):
         multipliers[qp.active[k]] -= sign * length * dual[k]
     for k in range(count, len(rotated) if independent else 0):

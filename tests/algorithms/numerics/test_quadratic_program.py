@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog, nnls
 
-from metaopt.algorithms.operators.quadratic_program import correct, make_program, solve
+from metaopt.algorithms.numerics.quadratic_program import correct, make_program, solve
 
 
 def program(rng, dim, rows, price=np.inf):

@@ -25,7 +25,8 @@ def damped_bfgs(hessian: Floats, move: Floats, change: Floats, curved: Floats) -
     """Learn from a step, s, and the change of the gradient over it, y. It overwrites `change` and `curved`."""
     for k in range(len(hessian)):
         curved[k] = dot(hessian[k], move)
-    found, expected = dot(move, change), dot(move, curved)
+    found = dot(move, change)
+    expected = dot(move, curved)
     scale = min(max(found / expected, _LEAST_SCALE), 1.0)
     expected *= scale
     theta = 1.0 if found >= _LEAST_CURVATURE * expected else (1.0 - _LEAST_CURVATURE) * expected / (expected - found)
@@ -34,6 +35,7 @@ def damped_bfgs(hessian: Floats, move: Floats, change: Floats, curved: Floats) -
         change[k] = theta * change[k] + (1.0 - theta) * curved[k]
     found = dot(move, change)
     for k in range(len(hessian)):
-        gained, lost = change[k] / found, curved[k] / expected
+        gained = change[k] / found
+        lost = curved[k] / expected
         for j in range(len(hessian)):
             hessian[k, j] = scale * hessian[k, j] + gained * change[j] - lost * curved[j]

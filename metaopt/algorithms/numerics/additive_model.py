@@ -40,7 +40,8 @@ def make_model(genes: Genes, outputs: int) -> AdditiveModel:
     counts = np.where(genes.kind == ORDERED, 1, np.where(genes.levels == 2, 1, genes.levels)).astype(np.int64)
     for start, stop in genes.permutations:
         counts[start] = (stop - start) * (stop - start + 1) // 2
-    size, most = min(int(counts.sum()), max(MOST_WEIGHTS // outputs, 1)), 2 * MOST_PARTS
+    size = min(int(counts.sum()), max(MOST_WEIGHTS // outputs, 1))
+    most = 2 * MOST_PARTS
     return AdditiveModel(
         weights=np.zeros((size, outputs)),
         variance=np.ones(size),
@@ -56,9 +57,11 @@ def make_model(genes: Genes, outputs: int) -> AdditiveModel:
 
 @kernel
 def _add(model: AdditiveModel, feature: int, amount: float) -> None:
-    now, size = model.now, len(model.variance)
+    now = model.now
+    size = len(model.variance)
     feature = feature if feature < size else feature % size
-    model.features[now.count], model.amounts[now.count] = feature, amount
+    model.features[now.count] = feature
+    model.amounts[now.count] = amount
     now.count += 1
     now.variance += amount * amount * model.variance[feature]
 
@@ -70,8 +73,10 @@ def _add_pair(model: AdditiveModel, offset: int, a: int, b: int, amount: float) 
 
 @kernel
 def _describe_reordering(model: AdditiveModel, around: Neighbourhood, move: Any) -> None:
-    start, stop = around.genes.permutations[move.permutation, 0], around.genes.permutations[move.permutation, 1]
-    order, offset = around.order[start:stop], model.offset[start]
+    start = around.genes.permutations[move.permutation, 0]
+    stop = around.genes.permutations[move.permutation, 1]
+    order = around.order[start:stop]
+    offset = model.offset[start]
     whole = move.stop - move.start == len(order)  # the last item counts as adjacent to the first
     before = order[move.last[move.parts - 1] if whole else move.start - 1]
     for part in range(move.parts):
@@ -88,13 +93,17 @@ def _describe_reordering(model: AdditiveModel, around: Neighbourhood, move: Any)
 @kernel
 def describe(model: AdditiveModel, around: Neighbourhood, move: Any) -> None:
     """Take a move in hand: list the features that it adds and removes."""
-    model.now.count, model.now.variance, model.now.kind = 0, NOISE, move.kind
+    model.now.count = 0
+    model.now.variance = NOISE
+    model.now.kind = move.kind
     if move.kind >= REVERSE:
         _describe_reordering(model, around, move)
         return
     for part in range(move.parts):
         j = move.first[part]
-        levels, old, new = around.genes.levels[j], around.point[j], move.value[part]
+        levels = around.genes.levels[j]
+        old = around.point[j]
+        new = move.value[part]
         if not levels:
             _add(model, model.offset[j], new - old)
         elif levels == 2.0 or around.genes.kind[j] == ORDERED:
@@ -128,14 +137,16 @@ def skill(model: AdditiveModel, output: int) -> float:
 @kernel
 def learn(model: AdditiveModel, before: Floats, after: Floats) -> None:
     """Learn from the outputs on both sides of the move in hand. One that is not finite teaches nothing."""
-    now, variance = model.now, model.variance
+    now = model.now
+    variance = model.variance
     model.seen[now.kind] += 1.0
     for output in range(len(before)):
         change = after[output] - before[output]
         surprise = change - predict(model, output)
         if abs(surprise) < 1e100:
             share = max(1.0 / model.seen[now.kind], FORGETTING)
-            errors, changes = model.error[now.kind], model.change[now.kind]
+            errors = model.error[now.kind]
+            changes = model.change[now.kind]
             errors[output] += share * (surprise * surprise / now.variance - errors[output])
             changes[output] += share * (change * change / now.variance - changes[output])
             for k in range(now.count):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.quadratic_program import QuadraticProgram, make_program, norm
+from metaopt.algorithms.numerics.quadratic_program import QuadraticProgram, make_program, norm
 from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
@@ -40,7 +40,8 @@ class Linearization(NamedTuple):
 
 def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) -> Linearization:
     """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
-    layout, axes = task.outputs, np.flatnonzero(task.space.continuous).astype(np.int64)
+    layout = task.outputs
+    axes = np.flatnonzero(task.space.continuous).astype(np.int64)
     if len(axes) > (most := max(min(MOST_AXES, _MOST_CELLS // layout.width), 1)):
         axes = np.sort(axes[task.uniform(len(axes)).argsort()[:most]])
     count = len(layout.equality)
@@ -71,7 +72,8 @@ def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) 
 
 def make_batch(model: Linearization) -> tuple[Floats, Floats]:
     """A state's `trial` and `outputs`, with room for the differences."""
-    dim, width = len(model.point), len(model.values)
+    dim = len(model.point)
+    width = len(model.values)
     rows = 2 * max(min(len(model.axes), 64, _MOST_CELLS // (10 * max(dim, width))), 1)
     return np.zeros((rows, dim)), np.zeros((rows, width))
 
@@ -102,7 +104,8 @@ def is_usable(model: Linearization, outputs: Floats, blind: bool) -> bool:
 @kernel
 def _can_descend(model: Linearization) -> bool:
     """The objective may have no value outside the constraints. From there, a descent goes blind until it is inside."""
-    now, outside = model.now, False
+    now = model.now
+    outside = False
     for i in range(len(model.norms)):
         outside |= violation(model, i, model.values[now.first + i]) > 0.0
     now.blind = objective(model, model.values) == math.inf
@@ -114,7 +117,8 @@ def _can_descend(model: Linearization) -> bool:
 @kernel
 def ask(s: Any, rng: Rng, progress: float) -> int:
     """For a state with a `model`: the next points of its differences, or else the end of its step."""
-    model, now = s.model, s.model.now
+    model = s.model
+    now = s.model.now
     if now.phase == OVER or (now.phase == DIFFERENCES and not _can_descend(model)):
         return 0
     if now.phase != DIFFERENCES:
@@ -122,7 +126,8 @@ def ask(s: Any, rng: Rng, progress: float) -> int:
         for k in range(len(model.axes)):
             s.trial[0, model.axes[k]] = clip(model.point[model.axes[k]] + model.step[k])
         return 1
-    each, size = 2 if now.level else 1, DIFFERENCE_STEPS[now.level]
+    each = 2 if now.level else 1
+    size = DIFFERENCE_STEPS[now.level]
     rows = min(len(s.trial), each * (len(model.axes) - now.probed))
     for i in range(rows):
         j = model.axes[now.probed + i // each]
@@ -136,24 +141,32 @@ def ask(s: Any, rng: Rng, progress: float) -> int:
 @kernel
 def learn(model: Linearization, trial: Floats, outputs: Floats) -> bool:
     """Take the first point, or slopes and the bounds of a step, for which a failed point is a wall. True when done."""
-    now, qp = model.now, model.program
+    now = model.now
+    qp = model.program
     if now.phase == START:
         copy_row(model.values, outputs[0])
         now.phase = DIFFERENCES
         return False
-    each, upper = 2 if now.level else 1, len(model.norms)
+    each = 2 if now.level else 1
+    upper = len(model.norms)
     lower = upper + len(model.axes)
     for i in range(0, len(outputs), each):
-        k, j, other = now.probed, model.axes[now.probed], i + each - 1
-        a, b = trial[i, j] - model.point[j], trial[other, j] - model.point[j]
-        a_holds, b_holds = is_usable(model, outputs[i], now.blind), is_usable(model, outputs[other], now.blind)
-        weight_a, weight_b = a_holds / a, b_holds / b
+        k = now.probed
+        j = model.axes[now.probed]
+        other = i + each - 1
+        a = trial[i, j] - model.point[j]
+        b = trial[other, j] - model.point[j]
+        a_holds = is_usable(model, outputs[i], now.blind)
+        b_holds = is_usable(model, outputs[other], now.blind)
+        weight_a = a_holds / a
+        weight_b = b_holds / b
         if a_holds and b_holds:  # the slope of the parabola through three points
             weight_a, weight_b = (b / (a * (b - a)), a / (b * (a - b))) if each == 2 else (weight_a, 0.0)
         for o in range(len(model.values)):
             from_a = weight_a * (outputs[i, o] - model.values[o]) if a_holds else 0.0
             model.slopes[k, o] = from_a + (weight_b * (outputs[other, o] - model.values[o]) if b_holds else 0.0)
-        qp.offsets[upper + k], qp.offsets[lower + k] = model.point[j] - 1.0, -model.point[j]
+        qp.offsets[upper + k] = model.point[j] - 1.0
+        qp.offsets[lower + k] = -model.point[j]
         if not a_holds:
             qp.offsets[(upper if a > 0.0 else lower) + k] = 0.0
         if not b_holds:
@@ -184,7 +197,8 @@ def pose_gauss_newton(model: Linearization) -> None:
 @kernel
 def pose_constraints(model: Linearization) -> None:
     """Write the linearised constraints into the program, as elastic rows."""
-    first, qp = model.now.first, model.program
+    first = model.now.first
+    qp = model.program
     price = _PRICE * (norm(qp.gradient) + qp.hessian[0, 0])
     for i in range(len(model.norms)):
         normal = qp.normals[i]
@@ -194,4 +208,5 @@ def pose_constraints(model: Linearization) -> None:
         for k in range(len(normal)):
             normal[k] /= model.norms[i]
         qp.offsets[i] = model.values[first + i] / model.norms[i]
-        qp.lowest[i], qp.highest[i] = -price if model.equality[i] else 0.0, price
+        qp.lowest[i] = -price if model.equality[i] else 0.0
+        qp.highest[i] = price

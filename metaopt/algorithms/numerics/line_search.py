@@ -39,7 +39,8 @@ def best_step(tried: Floats, count: int) -> int:
 @kernel
 def write_round(steps: Floats, first: float, second: float) -> None:
     """The steps of a round: these two and, where a batch has room, others from a sixteenth to 8 times the first."""
-    steps[0], steps[1] = first, second
+    steps[0] = first
+    steps[1] = second
     for k in range(2, len(steps)):
         steps[k] = first * 2.0 ** (7.0 * (k - 1.5) / (len(steps) - 2) - 4.0)
 
@@ -50,14 +51,20 @@ def next_steps(tried: Floats, count: int, slope: float) -> tuple[float, float]:
     best = best_step(tried, count)
     if count >= (tried.shape[1] if best else tried.shape[1] // 2):
         return 0.0, 0.0
-    step, cost = tried[0, best], tried[1, best]
-    left, right, delta_left, delta_right = -math.inf, math.inf, 0.0, 0.0
+    step = tried[0, best]
+    cost = tried[1, best]
+    left = -math.inf
+    right = math.inf
+    delta_left = 0.0
+    delta_right = 0.0
     for k in range(count):
         offset = tried[0, k] - step
         if left < offset < 0.0:
-            left, delta_left = offset, tried[1, k] - cost
+            left = offset
+            delta_left = tried[1, k] - cost
         elif 0.0 < offset < right:
-            right, delta_right = offset, tried[1, k] - cost
+            right = offset
+            delta_right = tried[1, k] - cost
     if best == 0:
         vertex = 0.5 * right * slope / (slope - delta_right / right)
         shorter = vertex if vertex > 0.01 * right else 0.01 * right

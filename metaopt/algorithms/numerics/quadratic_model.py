@@ -9,13 +9,18 @@ import math
 
 import numpy as np
 
-from metaopt.algorithms.operators.cholesky import factorise, solve_lower, solve_upper
+from metaopt.algorithms.numerics.cholesky import factorise, solve_lower, solve_upper
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import jit, kernel
 from metaopt.core.population import argsort, dot
 
-_LINEAR, _DIAGONAL, _TRACE = 1e4, 2.0, 8.0  # the kernel's weights, beside 1 for the whole Hessian
-_FAR, _HIGH = 0.05, 0.01  # the ridge's weights
+# The kernel's weights, beside 1 for the whole Hessian.
+_LINEAR = 1e4
+_DIAGONAL = 2.0
+_TRACE = 8.0
+# The ridge's weights.
+_FAR = 0.05
+_HIGH = 0.01
 _MEMORY = 0.8  # the most that is kept of the last Hessian
 
 
@@ -31,17 +36,22 @@ def ranked(values: Floats, rank: int) -> float:
 def fit(offsets: Floats, deltas: Floats, gradient: Floats, hessian: Floats) -> bool:
     """Fit g . d + d . H d / 2 to the `deltas` of the cost at `offsets` of about unit length. False if it cannot."""
     count, dim = offsets.shape
-    gram, squares = np.empty((count, count)), np.empty((count, dim))
-    norms, weights, predicted = np.empty(count), np.empty(count), np.zeros(count)
+    gram = np.empty((count, count))
+    squares = np.empty((count, dim))
+    norms = np.empty(count)
+    weights = np.empty(count)
+    predicted = np.zeros(count)
     typical = ranked(deltas, count // 2)
     for i in range(count):
         offset = offsets[i]
-        norms[i], weights[i] = dot(offset, offset), deltas[i]
+        norms[i] = dot(offset, offset)
+        weights[i] = deltas[i]
         for j in range(dim):
             squares[i, j] = offset[j] * offset[j]
             predicted[i] += 0.5 * offset[j] * dot(hessian[j], offset)
         for k in range(i + 1):
-            inner, diagonal = dot(offset, offsets[k]), dot(squares[i], squares[k])
+            inner = dot(offset, offsets[k])
+            diagonal = dot(squares[i], squares[k])
             gram[i, k] = (_LINEAR + inner) * inner + _DIAGONAL * diagonal + _TRACE * norms[i] * norms[k]
         height = min(deltas[i] / typical, 1e50) if typical > 0.0 else 0.0
         gram[i, i] += _FAR * norms[i] ** 4 + _HIGH * height * height + 1e-12 * (1.0 + gram[i, i])
@@ -55,7 +65,8 @@ def fit(offsets: Floats, deltas: Floats, gradient: Floats, hessian: Floats) -> b
         weights[i] -= kept * predicted[i]
     solve_upper(gram, weights)
     for j in range(dim):
-        row, gradient[j] = hessian[j], 0.0
+        row = hessian[j]
+        gradient[j] = 0.0
         for k in range(dim):
             row[k] *= kept
         for i in range(count):
@@ -80,8 +91,11 @@ def change(gradient: Floats, hessian: Floats, step: Floats) -> float:
 def minimise(gradient: Floats, hessian: Floats, radius: float, lower: Floats, upper: Floats, step: Floats) -> None:
     """Truncated conjugate gradients (Steihaug 1983) from a `step` of zero. A coordinate stays at a bound it meets."""
     dim = len(step)
-    slope, direction, free = gradient.copy(), np.zeros(dim), np.ones(dim)
-    curving, last = np.empty(dim), math.inf
+    slope = gradient.copy()
+    direction = np.zeros(dim)
+    free = np.ones(dim)
+    curving = np.empty(dim)
+    last = math.inf
     for _ in range(3 * dim):
         squared = 0.0
         for j in range(dim):
@@ -92,18 +106,23 @@ def minimise(gradient: Floats, hessian: Floats, radius: float, lower: Floats, up
             direction[j] = free[j] * (squared / last * direction[j] - slope[j])
         for j in range(dim):
             curving[j] = dot(hessian[j], direction)
-        along, norm, curvature = dot(step, direction), dot(direction, direction), dot(direction, curving)
+        along = dot(step, direction)
+        norm = dot(direction, direction)
+        curvature = dot(direction, curving)
         to_edge = (math.sqrt(along * along + norm * max(radius * radius - dot(step, step), 0.0)) - along) / norm
-        length, blocked = min(squared / curvature, to_edge) if curvature > 0.0 else to_edge, -1
+        length = min(squared / curvature, to_edge) if curvature > 0.0 else to_edge
+        blocked = -1
         for j in range(dim):
             to_bound = ((upper[j] if direction[j] > 0.0 else lower[j]) - step[j]) / direction[j]
             if direction[j] and to_bound < length:
-                length, blocked = to_bound, j
+                length = to_bound
+                blocked = j
         for j in range(dim):
             step[j] += length * direction[j]
             slope[j] += length * curving[j]
         last = squared
         if blocked >= 0:
-            free[blocked], last = 0.0, math.inf
+            free[blocked] = 0.0
+            last = math.inf
         elif length == to_edge:
             return

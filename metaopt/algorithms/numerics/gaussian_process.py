@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators import cholesky
+from metaopt.algorithms.numerics import cholesky
 from metaopt.algorithms.operators.genes import UNORDERED, Genes, level_of
 from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
@@ -20,9 +20,14 @@ from metaopt.core.jit import kernel
 from metaopt.core.population import dot
 
 # The priors are normal: of ln w, of z, and of the logarithm of the noise's share of the variance.
-ORDERED_WEIGHT, UNORDERED_WEIGHT = 15.0, 1.5  # the medians of w, times the dimension
-WEIGHT_SCALE, LATENT_SCALE = 1.2, 0.3
-NOISE_MEAN, NOISE_SCALE, LEAST_NOISE = -8.0, 3.0, 1e-9
+# The medians of w, times the dimension.
+ORDERED_WEIGHT = 15.0
+UNORDERED_WEIGHT = 1.5
+WEIGHT_SCALE = 1.2
+LATENT_SCALE = 0.3
+NOISE_MEAN = -8.0
+NOISE_SCALE = 3.0
+LEAST_NOISE = 1e-9
 LEARNING_RATE = 0.1  # in units of the prior's scale
 MOST_LATENT = 32  # options of a choice that has latent positions
 
@@ -50,11 +55,14 @@ class GaussianProcess(NamedTuple):
 
 def make_process(task: SearchTask, genes: Genes, capacity: int) -> GaussianProcess:
     """A process with no data yet, and with room for `capacity` points."""
-    dim, unordered = task.dim, genes.kind == UNORDERED
+    dim = task.dim
+    unordered = genes.kind == UNORDERED
     latents = np.where(unordered & (genes.levels > 2) & (genes.levels <= MOST_LATENT), genes.levels, 0).astype(np.int64)
     prior = np.zeros((2, dim + 1 + latents.sum()))
-    prior[0, :dim], prior[1, :dim] = np.log(np.where(unordered, UNORDERED_WEIGHT, ORDERED_WEIGHT) / dim), WEIGHT_SCALE
-    prior[:, dim], prior[1, dim + 1 :] = (NOISE_MEAN, NOISE_SCALE), LATENT_SCALE
+    prior[0, :dim] = np.log(np.where(unordered, UNORDERED_WEIGHT, ORDERED_WEIGHT) / dim)
+    prior[1, :dim] = WEIGHT_SCALE
+    prior[:, dim] = (NOISE_MEAN, NOISE_SCALE)
+    prior[1, dim + 1 :] = LATENT_SCALE
     theta = prior[0].copy()
     theta[dim + 1 :] = 0.1 * (task.uniform(latents.sum()) - 0.5)
     return GaussianProcess(
@@ -93,8 +101,10 @@ def _position(gp: GaussianProcess, j: int, value: float) -> float:
 @kernel
 def _add_distances(gp: GaussianProcess, j: int, value: float, squares: Floats) -> None:
     """Coordinate j's part of the squared distances from a value to the first points."""
-    position, weight = _position(gp, j, value), gp.weights[j] * gp.unordered[j]
-    inputs, positions = gp.inputs[j], gp.positions[j]
+    position = _position(gp, j, value)
+    weight = gp.weights[j] * gp.unordered[j]
+    inputs = gp.inputs[j]
+    positions = gp.positions[j]
     for b in range(len(squares)):
         squares[b] += (positions[b] - position) ** 2 + (weight if inputs[b] != value else 0.0)
 
@@ -110,7 +120,10 @@ def _matern(square: float) -> tuple[float, float]:
 @kernel
 def invert_kernel(gp: GaussianProcess) -> None:
     """Invert K, the kernel matrix with its noise, by Cholesky's method."""
-    n, dim, factor, inverse = gp.now.count, len(gp.inputs), gp.factor, gp.inverse
+    n = gp.now.count
+    dim = len(gp.inputs)
+    factor = gp.factor
+    inverse = gp.inverse
     for j in range(dim):
         gp.weights[j] = math.exp(gp.theta[j])
         for b in range(n):
@@ -149,17 +162,23 @@ def condition(gp: GaussianProcess) -> float:
 def measure_gradient(gp: GaussianProcess) -> None:
     """Of the negative log posterior: half the trace of (K^-1 - alpha alpha' / variance) dK, and the prior's part."""
     gp.now.steps += 1
-    n, dim, gradient, alpha = gp.now.count, len(gp.inputs), gp.adam[0], gp.alpha
+    n = gp.now.count
+    dim = len(gp.inputs)
+    gradient = gp.adam[0]
+    alpha = gp.alpha
     for k in range(len(gradient)):
         gradient[k] = (gp.theta[k] - gp.prior[0, k]) / gp.prior[1, k] ** 2
     noise = math.exp(gp.theta[dim])
     for a in range(n):
-        pull, scaled = gp.row[0, :a], alpha[a] / gp.now.variance
+        pull = gp.row[0, :a]
+        scaled = alpha[a] / gp.now.variance
         gradient[dim] += 0.5 * noise * (gp.factor[a, a] - scaled * alpha[a])
         for b in range(a):
             pull[b] = (gp.factor[a, b] - scaled * alpha[b]) * gp.slopes[a, b]
         for j in range(dim):
-            inputs, positions, total = gp.inputs[j], gp.positions[j], 0.0
+            inputs = gp.inputs[j]
+            positions = gp.positions[j]
+            total = 0.0
             for b in range(a):
                 total += pull[b] * ((inputs[b] != inputs[a]) if gp.unordered[j] else (inputs[b] - inputs[a]) ** 2)
             gradient[j] += gp.weights[j] * total
@@ -172,7 +191,9 @@ def measure_gradient(gp: GaussianProcess) -> None:
 @kernel
 def improve_parameters(gp: GaussianProcess) -> None:
     """One step of Adam, with the last gradient that was measured."""
-    gradient, mean, square = gp.adam[0], gp.adam[1], gp.adam[2]
+    gradient = gp.adam[0]
+    mean = gp.adam[1]
+    square = gp.adam[2]
     for k in range(len(gradient) if gp.now.steps else 0):
         mean[k] += 0.3 * (gradient[k] - mean[k])
         square[k] += max(0.05, 1.0 / gp.now.steps) * (gradient[k] ** 2 - square[k])
@@ -184,7 +205,8 @@ def improve_parameters(gp: GaussianProcess) -> None:
 def predict(gp: GaussianProcess, point: Floats) -> tuple[float, float]:
     """The mean and the standard deviation at a point. `now.nearest` gets its squared distance from the data."""
     n = gp.now.count
-    k, whitened = gp.row[0, :n], gp.row[1, :n]
+    k = gp.row[0, :n]
+    whitened = gp.row[1, :n]
     for b in range(n):
         k[b] = whitened[b] = 0.0
     for j in range(len(point)):
@@ -196,7 +218,8 @@ def predict(gp: GaussianProcess, point: Floats) -> tuple[float, float]:
     for b in range(n):
         k[b] = _matern(k[b])[0]
     for b in range(n):
-        row, rest = gp.inverse[b, b:n], whitened[b:]
+        row = gp.inverse[b, b:n]
+        rest = whitened[b:]
         for a in range(len(row)):
             rest[a] += k[b] * row[a]
     return dot(k, gp.alpha), math.sqrt(gp.now.variance * max(1.0 - dot(whitened, whitened), 1e-14))

@@ -13,7 +13,8 @@ _LEAST_PIVOT = 1e-15  # against its diagonal element
 def factorise(matrix: Floats, factor: Floats) -> bool:
     """Write the factor of a lower triangle, or of a diagonal given as one column. False if rounding uses up a pivot."""
     for j in range(len(factor)):
-        row, last = factor[j], min(j, factor.shape[1] - 1)
+        row = factor[j]
+        last = min(j, factor.shape[1] - 1)
         for k in range(last):
             row[k] = (matrix[j, k] - dot(row[:k], factor[k])) / factor[k, k]
         pivot = matrix[j, last] - dot(row[:last], row)
