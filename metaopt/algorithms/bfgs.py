@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.numerics.line_search import MOST_ROUNDS, best_step, next_steps, parabola, write_round
-from metaopt.core.algorithm import Algorithm, SearchTask, scalars
+from metaopt.core.algorithm import Algorithm, SearchTask, StageReport, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -261,11 +261,6 @@ def tell(s: BfgsState, costs: Floats) -> None:
             _search_direction(s)
 
 
-def went_smoothly(state: Any) -> bool:
-    """Whether a descent's steps were about as long as it predicted."""
-    return bool(state.now["lines"] > 1 and state.now["short_steps"] < 2 and not state.now["nonsmooth"])
-
-
 class Bfgs(Algorithm):
     """Quasi-Newton descent on finite differences, L-BFGS (Nocedal 1980), restarted. For smooth functions."""
 
@@ -307,3 +302,10 @@ class Bfgs(Algorithm):
             tried=np.zeros((2, 1 + MOST_ROUNDS * line_rows)),
             now=now,
         )
+
+    def report(self, state: BfgsState) -> StageReport:
+        now = state.now
+        return StageReport(smooth=bool(now["lines"] > 1 and now["short_steps"] < 2 and not now["nonsmooth"]))
+
+    def set_incumbent(self, state: BfgsState, cost: float) -> None:
+        state.now["incumbent"] = cost

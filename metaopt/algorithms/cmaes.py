@@ -312,6 +312,9 @@ class Cmaes(Algorithm):
             now=now,
         )
 
+    def set_incumbent(self, state: CmaesState, cost: float) -> None:
+        state.now["incumbent"] = cost
+
     def candidates(self, stage: Stage) -> list[Floats]:
         search = getattr(stage.state, "search", stage.state)
         point = search.trial[0].copy()

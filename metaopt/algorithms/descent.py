@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.algorithms.numerics.linearization import MOST_AXES, ask
-from metaopt.core.algorithm import Algorithm, SearchTask, Stage
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage, StageReport
 from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INVALID
 
@@ -35,15 +35,17 @@ class RestartedDescent(Algorithm):
         return self.begin(task, points[0], task.sample_outputs[0])
 
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
-        return (
-            self.from_incumbent(task) if last is None and task.best_cost < INVALID else self.restart(task, task.stage)
-        )
+        if last is None and task.best_cost < INVALID:
+            return self.from_incumbent(task)
+        return self.restart(task, task.stage)
 
     def restart(self, task: SearchTask, count: int) -> Stage:
         """The descent that follows `count` others."""
         if task.dim > MOST_AXES and task.best_cost < INVALID:
             return self.from_incumbent(task)
-        return self.from_neighbour(task) if count and count % 2 == 0 and task.best_cost < INVALID else Stage(self)
+        if count > 0 and count % 2 == 0 and task.best_cost < INVALID:
+            return self.from_neighbour(task)
+        return Stage(self)
 
     def from_incumbent(self, task: SearchTask) -> Stage:
         """A descent from the best point so far."""
@@ -61,3 +63,17 @@ class RestartedDescent(Algorithm):
         stepped = np.where(np.abs(point + moves - 0.5) < 0.5, point + moves, point - moves).clip(0, 1)
         point[changed] = np.where(task.space.integer, stepped, shares)[changed]
         return Stage(self, self.begin(task, point))
+
+    def report(self, state: Any) -> StageReport:
+        model = state.model
+        first = model.now["first"]
+        flat = ~model.slopes.any(axis=0)
+        kinked = bool(model.now["kinked"] or flat[:first].all())
+        few_retreats = bool(model.now["retreats"] <= 4 + 0.4 * model.now["rounds"])  # among ripples there are many
+        violated = model.values[first:] > 0
+        return StageReport(
+            smooth=few_retreats and not kinked, kinked=kinked, stranded=bool(any(flat[first:] & violated))
+        )
+
+    def set_incumbent(self, state: Any, cost: float) -> None:
+        state.now["incumbent"] = cost

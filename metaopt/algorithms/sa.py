@@ -82,5 +82,9 @@ class Annealing(Algorithm):
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         if last is None or last.state is None:
             return Stage(self)
-        reheat(last.state.chain)
+        self.reheat(last.state)
         return Stage(self, last.state)
+
+    def reheat(self, state: AnnealingState) -> None:
+        """Prepare a state to go on in a new stage, at a higher temperature."""
+        reheat(state.chain)

@@ -20,6 +20,9 @@ from metaopt.core.random import Rng, fill_uniform
 from metaopt.core.spaces.space import Space
 from metaopt.errors import InputError
 
+STILL_WORKING = -2
+"""What `ask` returns when it has no points yet and must be called again. In between, a run can hear its time limit."""
+
 
 @dataclass(frozen=True)
 class SearchTask:
@@ -71,6 +74,16 @@ class SearchTask:
         return min(size, self.budget // evals_each, 10_000_000 // self.dim)
 
 
+@dataclass(frozen=True, eq=False)
+class StageReport:
+    """What a stage found out about the problem. A scheduler reads this, and never another algorithm's state."""
+
+    smooth: bool = False  # a descent's steps gained about what its slopes predicted
+    kinked: bool = False  # its steps kept failing, or the objective had no slope
+    stranded: bool = False  # it ended outside a constraint that had no slope to follow
+    objectives: Floats | None = None  # of several, a row for each member of the last population
+
+
 @dataclass
 class Stage:
     """One algorithm's part of a run. It ends when `ask` returns 0, or with the generation that uses up `evals`."""
@@ -80,6 +93,11 @@ class Stage:
     evals: int | None = None
     notes: dict[str, Any] = field(default_factory=dict)  # a scheduler's memory: numbers, text, arrays, states, stages
     weights: Floats | None = None  # with several objectives, this weighted sum is the cost, and takes their place
+
+    @property
+    def report(self) -> StageReport:
+        """What the stage has found out so far."""
+        return StageReport() if self.state is None else self.algorithm.report(self.state)
 
 
 class Algorithm(Plugin):
@@ -129,6 +147,13 @@ class Algorithm(Plugin):
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         """What runs next. Only an algorithm that schedules others needs to override this."""
         return Stage(self if task.batch == 1 else self._filling(task))
+
+    def report(self, state: Any) -> StageReport:
+        """Say what a state shows about the problem. By default it shows nothing."""
+        return StageReport()
+
+    def set_incumbent(self, state: Any, cost: float) -> None:
+        """Tell a paused state of the run's best cost, so that a search that cannot catch up may end early."""
 
     def _filling(self, task: SearchTask) -> Algorithm:
         """With a `pop` that is left at a fixed default rounded up, if over an eighth of the workers would be idle."""

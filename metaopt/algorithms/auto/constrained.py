@@ -38,12 +38,12 @@ def descent(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 
 def polish(task: SearchTask, portfolio: Portfolio) -> Stage:
-    """The same from the incumbent."""
+    """A descent from the incumbent."""
     return _descent(task).from_incumbent(task)
 
 
 def neighbour(task: SearchTask, portfolio: Portfolio) -> Stage:
-    """The same after a change of a few coordinates, mostly integers."""
+    """A descent from the incumbent, after a change of a few coordinates, mostly integers."""
     return _descent(task).from_neighbour(task)
 
 
@@ -52,7 +52,8 @@ def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     least = default_pop(task.dim)
     cmaes = _LAGRANGIAN if task.constrained else _CMAES
     runs = portfolio["ipop"].runs + portfolio["early ipop"].runs
-    pop = max(task.affordable(3 * least // 2 << min(runs, 9), evals_each=150), least)
+    wanted = (3 * least // 2) * 2 ** min(runs, 9)
+    pop = max(task.affordable(wanted, evals_each=150), least)
     mean = task.best_point if task.budget < 100 * task.dim else methods.around_centre(task, 0.2 if runs else 0.1)
     return Stage(cmaes, cmaes.begin(task, mean, 0.2, task.whole_batches(pop)))
 
@@ -68,20 +69,18 @@ def _has_slopes(task: SearchTask) -> bool:
 
 def _kinked(task: SearchTask, portfolio: Portfolio) -> bool:
     """Whether the first descent met kinks, or a plateau that kept it from a gain or from a feasible point."""
-    if (descent := portfolio["first descent"].state) is None:
+    report = portfolio["first descent"].report
+    if report is None:
         return True
-    flat = ~descent.model.slopes.any(axis=0)
-    first = descent.model.now["first"]
-    stranded = task.best_cost >= INFEASIBLE and (flat & (descent.model.values > 0))[first:].any()
-    return bool(descent.model.now["kinked"] or flat[:first].all() or stranded)
+    return report.kinked or (report.stranded and task.best_cost >= INFEASIBLE)
 
 
 def _smooth(task: SearchTask, portfolio: Portfolio) -> bool:
-    """Whether it moved all the variables, and few of its steps had to be shortened, as many are among ripples."""
-    if _kinked(task, portfolio) or task.space.steps.any():
+    """Whether the first descent moved all the variables, and found the problem smooth."""
+    report = portfolio["first descent"].report
+    if report is None or _kinked(task, portfolio) or task.space.steps.any():
         return False
-    now = portfolio["first descent"].state.model.now
-    return bool(now["retreats"] <= 4 + 0.4 * now["rounds"])
+    return report.smooth
 
 
 def _rough(task: SearchTask, portfolio: Portfolio) -> bool:
@@ -89,7 +88,7 @@ def _rough(task: SearchTask, portfolio: Portfolio) -> bool:
 
 
 def _may_join(task: SearchTask, portfolio: Portfolio) -> bool:
-    """Among kinks, the other global searches wait for a whole run of CMA-ES."""
+    """Whether the other global searches may run. Among kinks, they wait for a whole run of CMA-ES."""
     return portfolio["early ipop"].runs > 1 or not _kinked(task, portfolio)
 
 
@@ -106,14 +105,20 @@ def _descent_fits(task: SearchTask, portfolio: Portfolio) -> bool:
 
 
 def _ranking_fits(task: SearchTask, portfolio: Portfolio) -> bool:
-    """Ranking alone cannot follow an equality, and seldom finds a feasible point that slopes have missed."""
+    """Whether a method that only ranks points is of use.
+
+    It cannot follow an equality, and seldom finds a feasible point that slopes have missed.
+    """
     hopeless = task.outputs.has_nonlinear_equality or task.best_cost >= INFEASIBLE
     return task.budget > 600 * task.dim and not hopeless and _may_join(task, portfolio)
 
 
 def _lshade_fits(task: SearchTask, portfolio: Portfolio) -> bool:
-    """Its runs cannot be paused, so quicker methods go first, and it would leave no room for the steps of integers."""
-    waited = task.spent > np.clip(task.max_evals // 15, 60 * task.dim, 300 * task.dim)
+    """Whether L-SHADE may run.
+
+    It cannot be paused, so quicker methods go first. With integers, it would leave no room for their steps.
+    """
+    waited = task.spent > min(max(task.max_evals // 15, 60 * task.dim), 300 * task.dim)
     return waited and not task.space.steps.any() and _ranking_fits(task, portfolio)
 
 

@@ -2,7 +2,6 @@
 
 from metaopt.algorithms.auto import methods
 from metaopt.algorithms.auto.rule import Method, Portfolio
-from metaopt.algorithms.bfgs import went_smoothly
 from metaopt.core.algorithm import SearchTask
 from metaopt.core.outputs import INVALID
 
@@ -28,8 +27,9 @@ def _mixed(task: SearchTask, portfolio: Portfolio) -> bool:
 
 
 def _smooth(task: SearchTask, portfolio: Portfolio) -> bool:
-    descent = portfolio["bfgs restart"].state or portfolio["bfgs"].state
-    return descent is not None and went_smoothly(descent) and not _mixed(task, portfolio)
+    """Whether the last descent found the function smooth."""
+    report = portfolio["bfgs restart"].report or portfolio["bfgs"].report
+    return report is not None and report.smooth and not _mixed(task, portfolio)
 
 
 def _rough(task: SearchTask, portfolio: Portfolio) -> bool:
@@ -38,11 +38,13 @@ def _rough(task: SearchTask, portfolio: Portfolio) -> bool:
 
 def _many_optima(task: SearchTask, portfolio: Portfolio) -> bool:
     """Whether another method has beaten the descents, or a whole run of CMA-ES has failed to."""
-    return portfolio.leader not in _DESCENTS or portfolio["ipop"].runs > bool(portfolio["ipop"].paused)
+    ipop = portfolio["ipop"]
+    finished_runs = ipop.runs - 1 if ipop.paused else ipop.runs
+    return portfolio.leader not in _DESCENTS or finished_runs > 0
 
 
 def _unpolished(task: SearchTask, portfolio: Portfolio) -> bool:
-    """Besides the coarse searches, a descent that nothing has beaten may have stopped short."""
+    """Whether the incumbent may lack digits: it is from a coarse search, or from a descent that nothing has beaten."""
     unbeaten = portfolio.leader in ("bfgs", "bfgs restart") and portfolio["ipop"].runs > 0
     separable = portfolio.leader == "separability test" and portfolio["separability test"].spent > task.dim + 1
     return unbeaten or separable or portfolio.leader in _COARSE

@@ -13,7 +13,6 @@ from metaopt.algorithms.auto.rule import Method, Portfolio
 from metaopt.algorithms.auto.surrogate import Surrogate
 from metaopt.algorithms.ga import Genetic
 from metaopt.algorithms.lshade import LShade
-from metaopt.algorithms.operators.annealing import reheat
 from metaopt.algorithms.operators.genes import make_genes
 from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Bools
@@ -45,7 +44,10 @@ def _surrogate(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 
 def _surrogate_opens(task: SearchTask, portfolio: Portfolio) -> bool:
-    """It knows a constraint only by the ranks of the costs, where annealing has a model of each."""
+    """Whether Bayesian optimisation suits the run.
+
+    It knows a constraint only by the ranks of the costs, where annealing has a model of each.
+    """
     short = task.max_evals <= min(max(SHORT_RUN * task.dim, 400), 2500)
     fits = short and task.dim <= SURROGATE_DIM and not len(task.space.permutations)
     return fits and not (task.constrained and _combinatorial(task))
@@ -53,9 +55,9 @@ def _surrogate_opens(task: SearchTask, portfolio: Portfolio) -> bool:
 
 def _evolution(task: SearchTask, portfolio: Portfolio) -> Stage:
     evals = min(task.budget * 3 // 5, 700 * task.dim)
-    return Stage(
-        LShade(pop=task.whole_batches(max(task.affordable(min(10 * task.dim, evals // 20), 1), 10))), evals=evals
-    )
+    wanted = min(10 * task.dim, evals // 20)
+    pop = max(task.affordable(wanted, evals_each=1), 10)
+    return Stage(LShade(pop=task.whole_batches(pop)), evals=evals)
 
 
 def _evolution_opens(task: SearchTask, portfolio: Portfolio) -> bool:
@@ -63,31 +65,33 @@ def _evolution_opens(task: SearchTask, portfolio: Portfolio) -> bool:
 
 
 def _breeding(task: SearchTask, portfolio: Portfolio) -> Stage:
-    return Stage(Genetic(pop=task.whole_batches(max(task.affordable(500, evals_each=80), 10))), evals=task.budget)
+    pop = max(task.affordable(500, evals_each=80), 10)
+    return Stage(Genetic(pop=task.whole_batches(pop)), evals=task.budget)
 
 
 def _breeding_fits(task: SearchTask, portfolio: Portfolio) -> bool:
-    """A lucky value holds a single point fast, where a population averages the noise."""
+    """Whether a genetic algorithm is needed. A population averages noise, where one lucky value traps annealing."""
     return task.noisy and _combinatorial(task)
 
 
 def _annealing(task: SearchTask, portfolio: Portfolio) -> Stage:
-    """One chain serves the whole run. It goes to the incumbent if another method has run in between."""
+    """Go on with the run's one annealing chain, from the incumbent if another method has run in between."""
     evals = 18 * task.dim
     if _combinatorial(task):
         evals = task.budget - (0 if task.space.discrete else task.budget // 10)
     state = portfolio["annealing"].state
     if state is None:
-        state = _ANNEALING.begin(task, task.best_point, task.best_cost, task.best_outputs) if task.spent else None
+        if task.spent:
+            state = _ANNEALING.begin(task, task.best_point, task.best_cost, task.best_outputs)
     elif portfolio.running == "annealing":
-        reheat(state.chain)
+        _ANNEALING.reheat(state)
     else:
         _ANNEALING.move_to(state, task, task.best_point, task.best_cost, task.best_outputs)
     return Stage(_ANNEALING, state, evals)
 
 
 def _polish(task: SearchTask, portfolio: Portfolio) -> Stage:
-    """The more of the coordinates are real, the more of the budget it may take."""
+    """BFGS from the incumbent. The more of the coordinates are real, the more of the budget it may take."""
     share = len(make_genes(task.space).reals) / task.dim
     evals = max(int(share**2 * task.budget), min(20 * task.dim, task.max_evals // 15))
     return replace(methods.polish(task, portfolio), evals=evals)
@@ -110,7 +114,7 @@ def with_discrete_methods(continuous: dict[str, Method]) -> dict[str, Method]:
     """Our methods, followed by those of a table for continuous spaces."""
 
     def joining(method: Method) -> Method:
-        def applies(task: SearchTask, portfolio: Portfolio) -> object:
+        def applies(task: SearchTask, portfolio: Portfolio) -> bool:
             joins = not _combinatorial(task) and task.max_evals > LONG_RUN * task.dim
             return joins and method.applies(task, portfolio)
 

@@ -13,7 +13,7 @@ from metaopt.algorithms.operators.breeding import Breeder, breed, make_breeder
 from metaopt.algorithms.operators.dominance import Contest, enter, make_contest
 from metaopt.algorithms.operators.hypervolume import Volumes, make_volumes
 from metaopt.algorithms.smsemoa import reduce
-from metaopt.core.algorithm import Algorithm, SearchTask, population
+from metaopt.core.algorithm import Algorithm, SearchTask, Stage, StageReport, population
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -196,3 +196,22 @@ class FrontBreeding(Algorithm):
             scale=np.ones(objectives),
             margins=np.zeros(len(points)),
         )
+
+    def report(self, state: FrontBreedingState) -> StageReport:
+        contest = state.contest
+        return StageReport(objectives=contest.values.T[: len(contest.parents)].copy())
+
+
+def next_breeding(task: SearchTask, last: FrontBreedingState, pop: int) -> Stage:
+    """A stage of up to `pop` parents: points of the front and, where those are too few, of the last population."""
+    contest = last.contest
+    points, outputs = task.front(pop)
+    values = outputs[:, : task.outputs.objectives]
+    on_front = (contest.values.T[contest.mates, None] == values).all(axis=2).any(axis=1)
+    rows = np.concatenate([contest.mates[~on_front], contest.mates])[: pop - len(points)]
+    infeasibility = np.where(contest.cost[rows] >= INFEASIBLE, contest.cost[rows], 0.0)
+    costs = np.concatenate([np.zeros(len(points)), infeasibility])
+    points = np.vstack([points, contest.parents[rows]])
+    values = np.vstack([values, contest.values.T[rows]])
+    breeding = FrontBreeding(pop=len(points))
+    return Stage(breeding, breeding.begin(task, points, values, costs, last.learned.copy()))

@@ -34,7 +34,9 @@ def trust_region(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def first_descent(task: SearchTask, portfolio: Portfolio) -> Stage:
     """BFGS from where the trust region ended, if that has run."""
-    return (polish if portfolio["trust region"].runs and task.best_cost < INVALID else bfgs)(task, portfolio)
+    if portfolio["trust region"].runs and task.best_cost < INVALID:
+        return polish(task, portfolio)
+    return bfgs(task, portfolio)
 
 
 def bfgs(task: SearchTask, portfolio: Portfolio) -> Stage:
@@ -67,7 +69,8 @@ def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     if not task.spent:
         return Stage(Cmaes(pop=pop))
     mean = task.best_point if task.budget < 100 * task.dim else around_centre(task, 0.1)
-    cmaes, step = (_WIDE_CMAES, 0.16) if runs else (_FIRST_CMAES, 0.135)
+    cmaes = _WIDE_CMAES if runs else _FIRST_CMAES
+    step = 0.16 if runs else 0.135
     return Stage(cmaes, cmaes.begin(task, mean, step, pop))
 
 
@@ -96,7 +99,8 @@ def integer_step(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def haco_ba(task: SearchTask, portfolio: Portfolio) -> Stage:
     """HACO-BA, with twice the archive each time if the budget lets that converge."""
-    size = max(task.affordable(4 * task.dim << min(portfolio["haco-ba"].runs, 6), evals_each=150), 20)
+    wanted = 4 * task.dim * 2 ** min(portfolio["haco-ba"].runs, 6)
+    size = max(task.affordable(wanted, evals_each=150), 20)
     return Stage(HacoBa(pop=task.whole_batches(size // 3), archive_per_dim=max(size / task.dim, 1)))
 
 
@@ -106,12 +110,12 @@ def lshade(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 
 def early_lshade(task: SearchTask, portfolio: Portfolio) -> Stage:
-    """The same, with a shorter first run."""
+    """L-SHADE, for longer each time, with a shorter first run."""
     return evolve(task, max(700 * task.dim, 2 * portfolio["early lshade"].spent))
 
 
 def evolve(task: SearchTask, wanted: int, evals_each: int = 60, for_polish: float = _FOR_POLISH) -> Stage:
-    """L-SHADE plans for its budget, so it cannot be paused."""
+    """A whole run of L-SHADE, of about `wanted` evaluations. It plans for its budget, so it cannot be paused."""
     left = int(task.budget * (1 - for_polish))
     evals = wanted if 1.5 * wanted < left else left
     pop = min(evals // evals_each, 40 * task.dim, 200 + 10 * task.dim, _MOST_CELLS // task.dim)
@@ -125,4 +129,5 @@ def _fit_reals(task: SearchTask, mean: Floats, step: float) -> Stage:
 
 
 def around_centre(task: SearchTask, reach: float) -> Floats:
+    """A random point within `reach` of the centre of the cube, along each axis."""
     return 0.5 + reach * (2 * task.uniform(task.dim) - 1)

@@ -10,17 +10,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.auto.front_breeding import FrontBreeding
-from metaopt.algorithms.bfgs import Bfgs, went_smoothly
+from metaopt.algorithms.auto.front_breeding import FrontBreeding, next_breeding
+from metaopt.algorithms.bfgs import Bfgs
 from metaopt.algorithms.coordinate import CoordinateSearch
 from metaopt.algorithms.operators.directions import simplex_directions
 from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Floats
-from metaopt.core.outputs import INFEASIBLE
 
 Scheduler = Callable[[SearchTask, Stage | None], Stage]
 
@@ -33,12 +32,20 @@ _BFGS = Bfgs()
 _SWEEP = CoordinateSearch()
 
 
+class WeightedSum(NamedTuple):
+    """A step of the plan."""
+
+    method: str  # "bfgs", "sweep" or "auto"
+    shares: Floats  # the weights, before they are scaled by the ranges of the objectives
+    evals: int
+
+
 @dataclass
 class ParetoSearch:
     """All that is remembered between stages."""
 
-    steps: list[tuple[str, Floats, int]]  # still to come: a method, its weights before scaling, and its evaluations
-    breeding: Any = None  # the state in which breeding last ended
+    steps: list[WeightedSum]  # still to come
+    breeding: Stage | None = None  # the last stage of breeding
     weights: Floats | None = None  # of the sum under way, with the evaluations at which it began and ends
     began: int = 0
     until: int = 0
@@ -46,28 +53,30 @@ class ParetoSearch:
 
 
 def next_stage(task: SearchTask, last: Stage | None, minimise: Scheduler) -> Stage:
-    """`minimise` schedules the search of one weighted sum."""
+    """Choose the next stage. `minimise` schedules the search of one weighted sum."""
     if last is None:
         evals = max(min(task.budget // 10, 30 * task.dim), 1)
         pop = max(min(_FIRST_POP, task.budget // 4), task.batch, 2)
         return Stage(FrontBreeding(pop=pop), None, evals, {"search": ParetoSearch(_plan(task))})
     search: ParetoSearch = last.notes["search"]
     if isinstance(last.algorithm, FrontBreeding):
-        search.breeding = last.state
-    elif not search.until and isinstance(last.algorithm, Bfgs) and not went_smoothly(last.state):
-        search.steps = [step for step in search.steps if step[0] != "bfgs"]
+        search.breeding = replace(last, notes={})
+    elif not search.until and isinstance(last.algorithm, Bfgs) and not last.report.smooth:
+        search.steps = [step for step in search.steps if step.method != "bfgs"]
     if task.spent < search.until:
         assert search.inner is not None
-        stage = search.inner = minimise(_subproblem(task, search), replace(search.inner, state=last.state))
+        stage = minimise(_subproblem(task, search), replace(search.inner, state=last.state))
+        search.inner = stage
     elif search.steps:
         stage = _begin_sum(task, search, minimise)
     else:
-        return replace(_breed(task, search.breeding), notes={"search": search})
+        return replace(_breed(task, search), notes={"search": search})
     evals = min(stage.evals or task.budget, (search.until or task.max_evals) - task.spent)
     return Stage(stage.algorithm, stage.state, evals, {"search": search}, search.weights)
 
 
-def _plan(task: SearchTask) -> list[tuple[str, Floats, int]]:
+def _plan(task: SearchTask) -> list[WeightedSum]:
+    """The weighted sums that the budget allows, in their order."""
     objectives = task.outputs.objectives
     dim = task.dim
     budget = task.budget
@@ -82,20 +91,24 @@ def _plan(task: SearchTask) -> list[tuple[str, Floats, int]]:
     others = simplex_directions(objectives, count - 1)
     others = (1 - _LEAST_WEIGHT) * others[np.argsort(-others.max(axis=1), kind="stable")] + _LEAST_WEIGHT * even
     sums = [even, *others][:count]
-    opening = []
+    steps = []
     if not (space.steps.any() or len(space.permutations)) and budget >= 20 * dim:
-        ends = others[:2] if objectives == 2 else []  # a surface's corners hold too little of its volume
-        descents = [("bfgs", each, 5 * dim) for each in (even, *ends) if not task.constrained]
-        opening = [*descents[:1], ("sweep", even, 100 * dim if budget >= 500 * dim else budget // 15), *descents[1:]]
-    return opening + [("auto", each, spare // len(sums)) for each in sums]
+        if not task.constrained:
+            steps.append(WeightedSum("bfgs", even, 5 * dim))
+        steps.append(WeightedSum("sweep", even, 100 * dim if budget >= 500 * dim else budget // 15))
+        if not task.constrained and objectives == 2:  # a surface's corners hold too little of its volume
+            steps += [WeightedSum("bfgs", end, 5 * dim) for end in others[:2]]
+    return steps + [WeightedSum("auto", each, spare // len(sums)) for each in sums]
 
 
 def _begin_sum(task: SearchTask, search: ParetoSearch, minimise: Scheduler) -> Stage:
     method, shares, evals = search.steps.pop(0)
     values = task.front(_MOST_POP)[1][:, : len(shares)]
     if method != "auto" or len(values) <= len(shares):  # the front is too young to show the ranges
-        contest = search.breeding.contest
-        values = np.vstack([values, contest.values.T[: len(contest.parents)]])
+        assert search.breeding is not None
+        population = search.breeding.report.objectives
+        assert population is not None
+        values = np.vstack([values, population])
     halves = values[np.isfinite(values).all(axis=1)] / 2
     ranges = np.ptp(halves, axis=0) if len(halves) else np.zeros(len(shares))
     search.weights = shares / np.where(ranges > 1e-300, ranges, np.abs(halves).max(axis=0, initial=1e-100))
@@ -105,7 +118,7 @@ def _begin_sum(task: SearchTask, search: ParetoSearch, minimise: Scheduler) -> S
     if method == "auto":
         search.inner = minimise(sub, None)
         return search.inner
-    local: Any = _BFGS if method == "bfgs" else _SWEEP
+    local = _BFGS if method == "bfgs" else _SWEEP
     search.until = 0  # it has one stage
     return Stage(local, local.begin(sub, sub.best_point, sub.best_cost), evals)
 
@@ -124,18 +137,10 @@ def _subproblem(task: SearchTask, search: ParetoSearch) -> SearchTask:
     return replace(sub, best_point=points[best], best_cost=float(costs[best]), best_outputs=outputs[best])
 
 
-def _breed(task: SearchTask, last: Any) -> Stage:
-    """From the front and, where that is too small, the last population. The next such stage has more parents."""
+def _breed(task: SearchTask, search: ParetoSearch) -> Stage:
+    """Breed from the front, with more parents than the last time."""
+    assert search.breeding is not None
     objectives = task.outputs.objectives
-    contest = last.contest
     pop = min(max(int(math.sqrt(task.spent * objectives / 4)), _FIRST_POP), _MOST_POP)
-    points, outputs = task.front(pop)
-    values = outputs[:, :objectives]
-    is_new = ~(contest.values.T[contest.mates, None] == values).all(axis=2).any(axis=1)
-    rows = np.concatenate([contest.mates[is_new], contest.mates])[: pop - len(points)]
-    costs = np.concatenate([np.zeros(len(points)), contest.cost[rows] * (contest.cost[rows] >= INFEASIBLE)])
-    points = np.vstack([points, contest.parents[rows]])
-    values = np.vstack([values, contest.values.T[rows]])
-    breeding = FrontBreeding(pop=len(points))
-    state = breeding.begin(task, points, values, costs, last.learned.copy())
-    return Stage(breeding, state, max(task.spent // 2, 100), weights=np.zeros(objectives))
+    stage = next_breeding(task, search.breeding.state, pop)
+    return replace(stage, evals=max(task.spent // 2, 100), weights=np.zeros(objectives))

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from metaopt.core.algorithm import SearchTask, Stage
+from metaopt.core.algorithm import SearchTask, Stage, StageReport
 from metaopt.core.arrays import Floats
 
 CHARGE_FOR_GAIN = 0.15
@@ -34,7 +34,8 @@ class Account:
     spent: int = 0
     charged: float = 0.0
     gained: bool = False  # whether its last stage improved the incumbent
-    state: Any = None  # in which that stage ended
+    report: StageReport | None = None  # of that stage
+    state: Any = None  # in which it ended; only its own algorithm looks inside
     paused: Stage | None = None  # a run to go on with
 
 
@@ -43,9 +44,9 @@ class Portfolio:
     """All that `auto` remembers between stages."""
 
     accounts: dict[str, Account]
-    leader: str = ""
-    running: str = ""
-    sliced: bool = False
+    leader: str = ""  # the method whose search found the incumbent
+    running: str = ""  # the method of the stage under way
+    sliced: bool = False  # whether the running stage is a slice of a longer run
     spent: int = 0  # when the running stage began, like the incumbent's point and cost
     best_point: Floats = field(default_factory=lambda: np.zeros(0))
     best_cost: float = math.inf
@@ -77,7 +78,7 @@ class Method:
 
     name: str
     begin: Callable[[SearchTask, Portfolio], Stage]
-    applies: Callable[[SearchTask, Portfolio], object] = _always
+    applies: Callable[[SearchTask, Portfolio], bool] = _always
     share: float = 1.0
     delay: float = 0.0
     needs: float = 0.0
@@ -89,9 +90,11 @@ class Method:
         account = portfolio[self.name]
         if account.paused:
             return True
-        done = account.runs if self.once == "run" else self.once and account.fruitless and not account.gained
-        fits = task.budget >= self.needs * task.dim
-        return fits and not done and bool(self.applies(task, portfolio))
+        if self.once == "run" and account.runs > 0:
+            return False
+        if self.once == "incumbent" and account.fruitless > 0 and not account.gained:
+            return False
+        return task.budget >= self.needs * task.dim and self.applies(task, portfolio)
 
 
 def next_stage(methods: dict[str, Method], task: SearchTask, last: Stage | None) -> Stage:
@@ -103,12 +106,13 @@ def next_stage(methods: dict[str, Method], task: SearchTask, last: Stage | None)
         _charge(methods[portfolio.running], task, portfolio, last)
     method = _due(methods.values(), task, portfolio)
     account = portfolio[method.name]
-    if (stage := account.paused) is None:
+    stage = account.paused
+    if stage is None:
         stage = method.begin(task, portfolio)
-        account.runs = account.runs + 1
-        account.fruitless = account.fruitless + 1
-    elif "incumbent" in stage.state.now.dtype.names:  # a run that cannot catch up with it ends early
-        stage.state.now["incumbent"] = task.best_cost
+        account.runs += 1
+        account.fruitless += 1
+    else:
+        stage.algorithm.set_incumbent(stage.state, task.best_cost)
     portfolio.running = method.name
     portfolio.sliced = stage.evals is None
     portfolio.spent = task.spent
@@ -119,22 +123,28 @@ def next_stage(methods: dict[str, Method], task: SearchTask, last: Stage | None)
 
 
 def _charge(method: Method, task: SearchTask, portfolio: Portfolio, last: Stage) -> None:
+    """Enter a stage that has ended in the account of its method."""
     account = portfolio[method.name]
     evals = task.spent - portfolio.spent
     lower = task.best_cost < portfolio.best_cost - _LEAST_GAIN * abs(task.best_cost)
     gained = lower and abs(task.best_point - portfolio.best_point).max() > _LEAST_MOVE
-    account.spent = account.spent + evals
+    account.spent += evals
     account.gained = bool(gained)
+    account.report = last.report
     account.state = last.state
     account.charged += max(evals * (CHARGE_FOR_GAIN if gained else 1.0), task.dim)
-    account.paused = replace(last, evals=None, notes={}) if portfolio.sliced and evals >= (last.evals or 0) else None
+    used_its_slice = portfolio.sliced and evals >= (last.evals or 0)
+    account.paused = replace(last, evals=None, notes={}) if used_its_slice else None
     if gained and not method.local:
         portfolio.leader = method.name
         for other in portfolio.accounts.values():
-            other.fruitless *= other is account
+            if other is not account:
+                other.fruitless = 0
 
 
 def _due(methods: Iterable[Method], task: SearchTask, portfolio: Portfolio) -> Method:
+    """The method with the lowest charge for its share, of those that are ready."""
+
     def debt(method: Method) -> float:
         bonus = LEADER_BONUS if method.name == portfolio.leader else 1.0
         return (method.delay * task.dim + portfolio[method.name].charged / method.share) / bonus

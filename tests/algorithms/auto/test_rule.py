@@ -10,15 +10,20 @@ from hypothesis import strategies as st
 
 from metaopt.algorithms.auto import rule
 from metaopt.algorithms.auto.rule import Method
-from metaopt.core.algorithm import Stage, scalars
+from metaopt.core.algorithm import Algorithm, Stage
+
+
+class Listener(Algorithm):
+    def set_incumbent(self, state, cost):
+        state.incumbent = cost
 
 
 def whole(task, portfolio):
-    return Stage(None, evals=100)
+    return Stage(Listener(), evals=100)
 
 
 def sliced(task, portfolio):
-    return Stage(None, SimpleNamespace(now=scalars(incumbent=np.inf)))
+    return Stage(Listener(), SimpleNamespace(incumbent=np.inf))
 
 
 def schedule(*methods, gains=lambda name, turn: False, stages=600):
@@ -67,4 +72,4 @@ def test_a_paused_run_goes_on_and_hears_of_the_incumbent():
     turns = schedule(Method("a", sliced), Method("b", whole), gains=lambda name, turn: turn == 1, stages=30)
     own = [(stage.state, cost) for name, stage, cost in turns if name == "a"]
     assert len(own) > 2 and all(state is own[0][0] for state, _ in own)
-    assert own[0][0].now["incumbent"] == own[-1][1] == 999
+    assert own[0][0].incumbent == own[-1][1] == 999
