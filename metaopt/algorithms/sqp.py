@@ -25,6 +25,7 @@ from metaopt.algorithms.numerics.linearization import (
     DIFFERENCE_STEPS,
     DIFFERENCES,
     OVER,
+    PROGRAM,
     SETTLED,
     STEP,
     Linearization,
@@ -32,12 +33,13 @@ from metaopt.algorithms.numerics.linearization import (
     make_linearization,
     violation,
 )
-from metaopt.algorithms.numerics.quadratic_program import correct, norm, solve
+from metaopt.algorithms.numerics.quadratic_program import advance, begin, correct, norm
 from metaopt.algorithms.numerics.quasi_newton import damped_bfgs, set_identity
-from metaopt.core.algorithm import SearchTask, scalars
+from metaopt.core.algorithm import STILL_WORKING, SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row, dot
+from metaopt.core.random import Rng
 
 _ROUNDING = 2e-16
 _FIRST_STEP = 0.5  # of the range
@@ -214,14 +216,26 @@ def tell(s: SqpState, costs: Floats) -> None:
         linear.pose_gradient(model, model.values)
         _update_hessian(s)
         linear.pose_constraints(model)
+        model.now.phase = PROGRAM
+        begin(model.program, 1e-7 * norm(model.program.gradient))  # the damping keeps a flat model's step finite
+
+
+@kernel
+def ask(s: SqpState, rng: Rng, progress: float) -> int:
+    model = s.model
+    if model.now.phase == PROGRAM:
+        if not advance(model.program):
+            return STILL_WORKING
         model.now.phase = OVER
-        if solve(model.program, 1e-7 * norm(model.program.gradient)):  # the damping keeps a flat model's step finite
+        if model.program.now.solved:
             _begin_line(s)
+    return linear.ask(s, rng, progress)
 
 
 class Sqp(RestartedDescent):
     """Sequential quadratic programming on finite differences, restarted. For smooth functions with constraints."""
 
+    ask = ask
     tell = tell
 
     def begin(self, task: SearchTask, point: Floats, outputs: Floats | None = None) -> SqpState:

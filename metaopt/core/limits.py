@@ -1,4 +1,4 @@
-"""Sizes past which input is refused, before any memory is taken."""
+"""Sizes past which input is refused, before any memory is taken, and the most work that a step does at a time."""
 
 from metaopt.errors import InputError
 
@@ -7,6 +7,7 @@ MAX_POP = 1_000_000
 MAX_CELLS = 100_000_000  # population x dimension: 0.8 GB for each array of points
 MAX_EVALS = 10**15
 MAX_OBJECTIVES = 10
+WORK_PER_CALL = 20_000_000  # multiplications, about 10 ms, after which a long step returns to the loop
 
 
 def check_cells(rows: int, dim: int) -> None:

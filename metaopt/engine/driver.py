@@ -8,7 +8,7 @@ from metaopt.compiler.alignment import packed
 from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature
 from metaopt.compiler.failures import STATE_IS_FIXED
 from metaopt.core import ticker
-from metaopt.core.algorithm import Algorithm
+from metaopt.core.algorithm import STILL_WORKING, Algorithm
 from metaopt.core.arrays import Floats
 from metaopt.core.constraints import Constraint
 from metaopt.core.limits import MAX_POP
@@ -125,6 +125,8 @@ class Driver:
             self._find_room()
         spent = loop.progress(now, len(state.trial))
         rows = kind.ask(state, self.rng, spent) if spent < 1.0 else 0
+        while isinstance(rows, int) and rows == STILL_WORKING:
+            rows = kind.ask(state, self.rng, spent)
         return int(rows) if isinstance(rows, int | np.integer) else -1
 
     def widen(self, counts: list[int]) -> None:

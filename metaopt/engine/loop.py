@@ -8,7 +8,7 @@ import numba
 
 from metaopt.compiler.atomics import load
 from metaopt.compiler.closures import HANDLE, Handle, Signature, invoke
-from metaopt.core.algorithm import scalars
+from metaopt.core.algorithm import STILL_WORKING, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -192,5 +192,7 @@ def advance(loop: Loop, rows: int, told: int, evaluate: Handle, until: int, tick
             return NEEDS_ROOM
         spent = progress(now, len(loop.trial))
         rows = invoke(loop.ask, loop.rng, spent) if spent < 1.0 else 0
+        while rows == STILL_WORKING:
+            rows = invoke(loop.ask, loop.rng, spent)
         if not rows:
             return STAGE_OVER

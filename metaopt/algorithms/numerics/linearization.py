@@ -20,7 +20,7 @@ _PRICE = 1e7  # of violating a linearised constraint, in units of the objective'
 MOST_AXES = 1000  # a step costs the cube of their number
 _MOST_CELLS = 20_000_000  # of the Jacobian
 
-START, DIFFERENCES, STEP, OVER = range(4)  # what a descent waits for
+START, DIFFERENCES, PROGRAM, STEP, OVER = range(5)  # what a descent waits for
 
 
 class Linearization(NamedTuple):

@@ -5,6 +5,8 @@ Goldfarb and Idnani (1983), "A numerically stable dual method for solving strict
 It minimises `gradient @ d + d @ hessian @ d / 2` subject to `offsets + normals @ d <= 0`. One departure: each
 multiplier has a range. One that reaches below zero makes its row an equality. A finite end makes the row elastic, as in
 Fletcher's Sl1QP, so that rows which contradict each other still give a step: the one that violates them least.
+
+A large program takes seconds. So after `begin`, each call of `advance` does a fixed amount of the work.
 """
 
 import math
@@ -15,6 +17,7 @@ import numpy as np
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
+from metaopt.core.limits import WORK_PER_CALL
 from metaopt.core.population import dot
 
 _SLOPE_ERROR = 1e-7  # of normals from finite differences: within it, a row repeats the others
@@ -54,7 +57,13 @@ def make_program(dim: int, constraints: int) -> QuadraticProgram:
         active=np.zeros(dim, np.int64),
         rotated=np.zeros(dim),
         dual_step=np.zeros(dim),
-        now=scalars(active=0),
+        now=scalars(
+            active=0,
+            damping=0.0,
+            factorised=0,  # rows of the basis
+            pursued=0,  # rows that were violated
+            solved=0,
+        ),
     )
 
 
@@ -72,22 +81,21 @@ def norm(vector: Floats) -> float:
 
 
 @kernel
-def _factorise(qp: QuadraticProgram, damping: float) -> bool:
-    """Set the basis to the inverse of the damped Hessian's Cholesky factor. False if there is none."""
-    for j in range(len(qp.step)):
-        row = qp.basis[j]
-        pivot = qp.hessian[j, j] + damping
-        for k in range(len(row)):
-            row[k] = 0.0
-        row[j] = 1.0
-        for k in range(j):
-            factor = dot(qp.basis[k, : k + 1], qp.hessian[j])
-            pivot -= factor * factor
-            add_scaled(row[: k + 1], -factor, qp.basis[k])
-        if not 0.0 < pivot < math.inf:
-            return False
-        for k in range(j + 1):
-            row[k] /= math.sqrt(pivot)
+def _factorise_row(qp: QuadraticProgram, j: int) -> bool:
+    """Write row j of the inverse of the damped Hessian's Cholesky factor to the basis. False if there is none."""
+    row = qp.basis[j]
+    pivot = qp.hessian[j, j] + qp.now.damping
+    for k in range(len(row)):
+        row[k] = 0.0
+    row[j] = 1.0
+    for k in range(j):
+        factor = dot(qp.basis[k, : k + 1], qp.hessian[j])
+        pivot -= factor * factor
+        add_scaled(row[: k + 1], -factor, qp.basis[k])
+    if not 0.0 < pivot < math.inf:
+        return False
+    for k in range(j + 1):
+        row[k] /= math.sqrt(pivot)
     return True
 
 
@@ -194,10 +202,7 @@ def _pursue(qp: QuadraticProgram, row: int) -> bool:
 
 
 @kernel
-def solve(qp: QuadraticProgram, damping: float) -> bool:
-    """Set `step` and `multipliers`, with `damping` added to the Hessian's diagonal. False if rounding prevents it."""
-    if not _factorise(qp, damping):
-        return False
+def _step_without_constraints(qp: QuadraticProgram) -> None:
     qp.now.active = 0
     for i in range(len(qp.multipliers)):
         qp.multipliers[i] = 0.0
@@ -205,13 +210,53 @@ def solve(qp: QuadraticProgram, damping: float) -> bool:
         qp.step[j] = 0.0
     for k in range(len(qp.step)):
         add_scaled(qp.step, -dot(qp.basis[k], qp.gradient), qp.basis[k])
-    for _ in range(10 * len(qp.offsets)):  # degenerate rows can cycle
+
+
+@kernel
+def begin(qp: QuadraticProgram, damping: float) -> None:
+    """Begin to solve the program, with `damping` added to the Hessian's diagonal."""
+    qp.now.damping = damping
+    qp.now.factorised = 0
+    qp.now.pursued = 0
+    qp.now.solved = False
+
+
+@kernel
+def advance(qp: QuadraticProgram) -> bool:
+    """Work on the solution. True once `step` and `multipliers` are set, or rounding has left `now.solved` false."""
+    now = qp.now
+    dim = len(qp.step)
+    work = 0
+    while now.factorised < dim:
+        if work > WORK_PER_CALL:
+            return False
+        if not _factorise_row(qp, now.factorised):
+            return True
+        now.factorised += 1
+        work += now.factorised**2
+        if now.factorised == dim:
+            _step_without_constraints(qp)
+    while now.pursued < 10 * len(qp.offsets):  # degenerate rows can cycle
+        if work > WORK_PER_CALL:
+            return False
         row = _most_violated(qp)
         if row < 0:
             break
         while not _pursue(qp, row):
-            pass
-    return norm(qp.step) < math.inf
+            work += 3 * dim * dim
+        now.pursued += 1
+        work += (len(qp.offsets) + 3 * dim) * dim
+    now.solved = norm(qp.step) < math.inf
+    return True
+
+
+@kernel
+def solve(qp: QuadraticProgram, damping: float) -> bool:
+    """Solve the program in one go. False if rounding prevents it."""
+    begin(qp, damping)
+    while not advance(qp):
+        pass
+    return qp.now.solved != 0
 
 
 @kernel

@@ -1,0 +1,33 @@
+"""A step that takes long returns to the loop again and again, so that a run hears its time limit and Ctrl-C."""
+
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint
+
+import metaopt
+from metaopt.algorithms.sqp import Sqp
+from metaopt.core.algorithm import STILL_WORKING
+
+
+def pauses(kind):
+    """The same algorithm, asked from Python, and a list that gets an item each time that it is still working."""
+    heard = []
+
+    def ask(state, rng, progress):
+        rows = kind.ask(state, rng, progress)
+        if rows == STILL_WORKING:
+            heard.append(rows)
+        return rows
+
+    return type("Watched", (kind,), {"ask": staticmethod(ask)})(), heard
+
+
+def test_a_large_program_is_solved_in_pieces():
+    dim = 300
+    options = {"constraints": LinearConstraint(np.eye(dim) + np.eye(dim, k=1), ub=0), "max_evals": 1000, "seed": 1}
+    watched, heard = pauses(Sqp)
+    results = [
+        metaopt.minimize(lambda x: (x - 1) @ (x - 1), [(-5, 5)] * dim, algo, **options) for algo in (watched, "sqp")
+    ]
+    assert len(heard) > 3
+    assert results[0].fun == results[1].fun == pytest.approx(dim, rel=0.02)
