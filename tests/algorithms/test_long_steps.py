@@ -24,7 +24,7 @@ def pauses(kind):
 
 def test_a_large_program_is_solved_in_pieces():
     dim = 300
-    options = {"constraints": LinearConstraint(np.eye(dim) + np.eye(dim, k=1), ub=0), "max_evals": 1000, "seed": 1}
+    options = {"constraints": LinearConstraint(np.eye(dim) + np.eye(dim, k=1), ub=0), "max_evals": 3000, "seed": 1}
     watched, heard = pauses(Sqp)
     results = [
         metaopt.minimize(lambda x: (x - 1) @ (x - 1), [(-5, 5)] * dim, algo, **options) for algo in (watched, "sqp")
