@@ -1,81 +1,121 @@
-"""metaopt as a `method` of `scipy.optimize.minimize`."""
+"""metaopt as a `method` of `scipy.optimize.minimize` and `minimize_scalar`."""
+
+from __future__ import annotations
 
 import inspect
+from collections import UserDict
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from metaopt.api.solve import minimize
+from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Parameter
 from metaopt.core.result import Result
+from metaopt.core.spaces.bounds import read_space
+from metaopt.core.spaces.variables import Real
 from metaopt.errors import InputError, unknown
 
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
 _OPTIONS = {*inspect.signature(minimize).parameters, "maxfev", "maxiter"} - {"fun", "bounds", "x0", "objectives"}
-_UNUSED = "jac", "hess", "hessp", "tol", "disp"  # SciPy passes these to every method
+_UNUSED = "jac", "hess", "hessp", "bracket", "tol", "disp"  # SciPy passes these to every method
 _MAXITER = Parameter("maxiter", int, True, None, low=0)
 _STOPPED_BY_CALLBACK = 99  # SciPy's status
 
 
 def scipy_method(
     fun: Callable[..., Any],
-    x0: Any,
+    x0: ArrayLike | None = None,
     args: tuple[Any, ...] = (),
     bounds: Any = None,
     constraints: Any = (),
     callback: Callable[..., Any] | None = None,
     **options: Any,
-) -> Any:
+) -> OptimizeResult:
     """Use as `scipy.optimize.minimize(fun, x0, method=metaopt.scipy_method, bounds=..., options={"algo": "cmaes"})`.
 
     The options are keywords of `metaopt.minimize`. SciPy's `maxfev` stands for `max_evals`, and its `maxiter` limits
     the generations after the first sample. An `x0` outside the bounds is moved onto them, as SciPy's methods do.
+    It also serves `scipy.optimize.minimize_scalar`, which gives no `x0` and one pair of bounds.
     """
-    from scipy.optimize import OptimizeResult
-
     if bounds is None:
-        raise InputError("metaopt searches within bounds: give scipy.optimize.minimize finite bounds")
+        caller = "minimize_scalar" if x0 is None else "minimize"
+        raise InputError(f"metaopt searches within bounds: give scipy.optimize.{caller} finite bounds")
     options = {name: value for name, value in options.items() if name not in _UNUSED}
     for name in options.keys() - _OPTIONS:
         raise unknown("option", name, _OPTIONS)
     options.setdefault("max_evals", options.pop("maxfev", None))
-    maxiter = _MAXITER.convert(options.pop("maxiter", None))
-    stopped: list[bool] = []
-    pairs = _pairs(bounds, len(x0))
+    iterations = _Iterations(callback, _MAXITER.convert(options.pop("maxiter", None)))
+    if callback is not None or iterations.most is not None:
+        options["callback"] = iterations.should_stop
+    if x0 is None:
+        bounds = _interval(bounds)
+    else:
+        bounds = _pairs(bounds, np.size(x0))
+        options["x0"] = np.clip(x0, bounds[:, 0], bounds[:, 1])
+    return iterations.as_scipys(minimize(fun, bounds, args=args, constraints=constraints, **options))
 
-    def convert(result: Result) -> Any:
-        about: dict[str, Any] = {
-            "status": int(not result.success),
-            "maxcv": result.worst_violation,
-            "nit": result.generations - 1,
-        }
-        if stopped:
-            about |= {"status": _STOPPED_BY_CALLBACK, "success": False}
-        elif result.status == "callback":
-            about |= {"message": "; ".join(filter(None, [f"reached maxiter, {maxiter:,}", result.failure]))}
-        return OptimizeResult(vars(result) | about)
 
-    def watch(result: Result) -> bool:
+@dataclass
+class _Iterations:
+    """SciPy's `callback` and `maxiter`, as one callback of ours."""
+
+    callback: Callable[..., Any] | None
+    most: int | None
+    stopped: bool = False  # by the callback
+
+    def __post_init__(self) -> None:
+        # SciPy tells the two forms of callback apart by the parameter's name.
+        names = set(inspect.signature(self.callback).parameters) if self.callback else set()
+        self.takes_result = names == {"intermediate_result"}
+
+    def should_stop(self, result: Result) -> bool:
         try:
-            if callback is not None and takes_result:
-                callback(intermediate_result=convert(result))
-            elif callback is not None:
-                callback(result.x)
+            if self.callback and self.takes_result:
+                self.callback(intermediate_result=self.as_scipys(result))
+            elif self.callback:
+                self.callback(result.x)
         except StopIteration:
-            stopped.append(True)
-        return bool(stopped) or (maxiter is not None and result.generations > maxiter)
+            self.stopped = True
+        return self.stopped or (self.most is not None and result.generations > self.most)
 
-    # SciPy tells the two forms of callback apart by the parameter's name.
-    takes_result = callback is not None and set(inspect.signature(callback).parameters) == {"intermediate_result"}
-    options["callback"] = None if callback is None and maxiter is None else watch
-    start = np.clip(x0, pairs[:, 0], pairs[:, 1])
-    return convert(minimize(fun, pairs, x0=start, args=args, constraints=constraints, **options))
+    def as_scipys(self, result: Result) -> OptimizeResult:
+        """Our result's fields, with SciPy's `status`, `maxcv` and `nit`."""
+        from scipy.optimize import OptimizeResult
+
+        found = OptimizeResult()
+        for each in fields(result):
+            value = getattr(result, each.name)
+            found[each.name] = UserDict(value) if isinstance(value, dict) else value  # SciPy cannot print an empty dict
+        found.status = int(not result.success)
+        found.maxcv = result.worst_violation
+        found.nit = max(result.generations - 1, 0)
+        if self.stopped:
+            found.status = _STOPPED_BY_CALLBACK
+            found.success = False
+        elif result.status == "callback":
+            found.message = "; ".join(filter(None, [f"reached maxiter, {self.most:,}", result.failure]))
+        return found
 
 
-def _pairs(bounds: Any, dim: int) -> np.ndarray:
-    """One pair serves for all the coordinates."""
+def _interval(bounds: Any) -> Real:
+    """The variable of `minimize_scalar`."""
+    low, high = _pairs(bounds, 1)[0].tolist()
+    return Real(low, high)
+
+
+def _pairs(bounds: Any, dim: int) -> Floats:
+    """A checked row of (low, high) for each coordinate. One pair serves for all."""
+    pairs = np.column_stack([bounds.lb, bounds.ub]) if hasattr(bounds, "lb") else bounds
     try:
-        pairs = np.column_stack([bounds.lb, bounds.ub]) if hasattr(bounds, "lb") else np.array(list(bounds), float)
-        return np.broadcast_to(pairs, (dim, 2))
+        written = np.broadcast_to(np.array(list(pairs), object), (dim, 2))
     except (TypeError, ValueError):
-        raise InputError(f"the bounds must be one (low, high) pair, or one for each of x0's {dim} values") from None
+        each = f", or one for each of x0's {dim} values" if dim > 1 else ""
+        raise InputError(f"the bounds must be one (low, high) pair{each}, not {bounds!r:.80}") from None
+    space = read_space(written.tolist())
+    return np.column_stack([space.lower, space.upper])

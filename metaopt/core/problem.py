@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metaopt.core import entry_points
+from metaopt.core.arguments import checks_arguments
 from metaopt.core.arrays import Floats
 from metaopt.core.compiled_function import Usage, as_compiled
 from metaopt.core.findings import Findings
@@ -33,6 +34,7 @@ _ON_ERROR = Parameter("on_error", str, False, "raise", choices=("raise", "skip")
 _NOISY = Parameter("noisy", bool, True, None)
 
 
+@checks_arguments
 @dataclass(eq=False)
 class Problem:
     """What to optimise: a function with its space, and whatever else is known of it.
@@ -84,6 +86,8 @@ class Problem:
             self.on_error = _ON_ERROR.convert(self.on_error)
         if hasattr(self.bounds, "__next__"):  # such as zip(lower, upper)
             self.bounds = list(self.bounds)
+        if hasattr(self.constraints, "__next__"):  # every run reads them
+            self.constraints = list(self.constraints)
         self.space = read_space(self.bounds, self.integrality, self.names)
 
     @property
@@ -100,7 +104,8 @@ class Problem:
 
     @property
     def returns(self) -> Returns:
-        return Returns(0 if self.residuals else len(self.signs), self.n_constraints)
+        several = tuple(self.senses) if len(self.senses) > 1 else ()
+        return Returns(0 if self.residuals else len(self.signs), self.n_constraints, several)
 
     def compiled(self) -> CompiledObjective | None:
         """The objective in the form that the compiled loop calls, if there is one."""
@@ -126,8 +131,12 @@ class Problem:
         if compiled := self.compiled():
             return compiled(rows).reshape(len(rows), -1)
         if self.vectorized:
-            return returns.rows(self.fun(form.batch(rows), *self.args), len(rows))
-        return np.array([returns.row(self.fun(x, *self.args)) for x in form.each(rows)])
+            table = returns.rows(self.fun(form.batch(rows), *self.args), len(rows))
+        else:
+            table = returns.table([returns.row(self.fun(x, *self.args)) for x in form.each(rows)])
+        if table.shape[1] <= self.n_constraints:  # every point has failed
+            return np.full((len(rows), 1 + self.n_constraints), np.nan)
+        return table
 
 
 def _read_objectives(given: Any, maximize: bool) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """The calls of the user's code that make one record for each point. No numba here, so that workers start quickly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from metaopt.core import interrupts, ticker
 from metaopt.core.arrays import Floats
 from metaopt.core.constraints import Constraint
 from metaopt.core.spaces.forms import Form
-from metaopt.core.values import Returns, as_number
-from metaopt.errors import InputError
+from metaopt.core.values import Returns, Row, stack
 
-_ONE_VALUE = Returns()
+Point = TypeVar("Point")
+Found = TypeVar("Found")
 
 
 class Records(NamedTuple):
@@ -30,9 +30,18 @@ class Records(NamedTuple):
         return len(self.tables[0])
 
 
+@dataclass(slots=True)
+class _Evaluated:
+    """What the functions gave at one point of a constrained problem."""
+
+    limited: list[Floats]  # the values of each nonlinear constraint
+    admitted: bool  # by `keep_feasible`, so that the objective may be called
+    objective: Row | None  # None where it has not been called
+
+
 @dataclass(frozen=True, eq=False)
 class Calls:
-    """From rows of numbers to their `Records`. It makes at least one, and may stop early when the ticker ticks."""
+    """Evaluates rows of numbers. It makes at least one record, and may stop early when the ticker ticks."""
 
     fun: Any
     form: Form
@@ -41,7 +50,7 @@ class Calls:
     args: tuple[Any, ...] = ()
     vectorized: bool = False
     compiled: bool = False  # `fun` is a `CompiledObjective`
-    prepare: Callable[[Any], Any] = iter  # goes through the points, and may act before each call
+    prepare: Callable[[Iterable[Any]], Iterable[Any]] = iter  # goes through the points, and may act before each call
 
     @cached_property
     def nonlinear(self) -> list[Constraint]:
@@ -49,25 +58,30 @@ class Calls:
 
     @cached_property
     def direct(self) -> bool:
-        return not any(each.fun is not None or each.keep_feasible for each in self.constraints)
+        """Whether the objective is all that has to be called."""
+        return not self.nonlinear and not any(each.keep_feasible for each in self.constraints)
 
-    @staticmethod
-    def unlike_dim(rows: int, dim: int) -> int:
-        """The size of a first batch. On a square one, a function of columns would pass for one of rows."""
-        return 1 if rows == dim else rows
+    def unlike_dim(self, rows: int, dim: int) -> int:
+        """The size of a vectorised objective's first batch, for which neither its points nor its outputs are square.
+
+        A function that takes or gives columns in the place of rows is then refused. On a square batch it would pass.
+        """
+        returns = self.returns
+        sides = {dim, returns.values or rows}  # residuals may be as many as the rows
+        if returns.n_constraints:
+            sides |= {returns.n_constraints, 2}  # the 2 is that of the pair
+        return 1 if rows in sides else rows
 
     def __call__(self, rows: Floats) -> Records:
-        """The rows are the caller's to lose: the user's function may change them."""
+        """Evaluate the rows. The user's function may change them."""
         if not self.direct:
             return self._with_constraints(rows)
         if self.vectorized or self.compiled:
             return Records([self._batch(rows)])
-        fun, args, each = self.fun, self.args, self.form.each(rows)
-        if self.returns == _ONE_VALUE:
-            values, error = self._until_tick((lambda x: fun(x, *args)) if args else fun, each, as_number)
-            return Records([np.array(values)[:, None]], error)
-        found, error = self._until_tick(lambda x: self.returns.row(fun(x, *args)), each)
-        return Records([_table(found, "the objective")], error)
+        if self.returns.is_one_number:
+            return self._numbers(rows)
+        found, error = self._until_tick(self._outputs, self.form.each(rows))
+        return Records([self.returns.table(found)], error)
 
     def failed(self, count: int) -> Records:
         """The records of points whose evaluation gave nothing."""
@@ -75,8 +89,21 @@ class Calls:
 
     def beside(self, values: Floats, rows: Floats) -> Records:
         """The records of points whose objective somebody else has evaluated."""
-        found = [[each.values(self.form.decode(row.copy())) for row in rows] for each in self.nonlinear]
-        return Records([values, *(_table(table, each.name) for table, each in zip(found, self.nonlinear, strict=True))])
+        limited = [[self._limited(each, row) for each in self.nonlinear] for row in rows]
+        return Records([values, *self._constraint_tables(limited)])
+
+    def _numbers(self, rows: Floats) -> Records:
+        """Evaluate an objective that gives one number, with the least work between two calls."""
+        fun, args = self.fun, self.args
+        objective = (lambda x: fun(x, *args)) if args else fun
+        values, error = self._until_tick(objective, self.form.each(rows), self.returns.number)
+        return Records([np.array(values)[:, None]], error)
+
+    def _outputs(self, x: object) -> Row:
+        returned = self.fun(x, *self.args)
+        if isinstance(returned, float) and self.returns.is_one_number:
+            return (returned,)  # which is quicker to make than an array
+        return self.returns.row(returned)
 
     def _batch(self, rows: Floats) -> Floats:
         if self.compiled:
@@ -84,37 +111,47 @@ class Calls:
         return self.returns.rows(self.fun(self.form.batch(rows), *self.args), len(rows))
 
     def _with_constraints(self, rows: Floats) -> Records:
-        """Point by point, so that one simulation can serve them all. Only a vectorised objective comes afterwards."""
+        """Evaluate point by point, so that one simulation can serve all functions. A vectorised one comes last."""
         points, error = self._until_tick(self._one_point, rows)
-        objective = [found[0] for found in points]
-        if self.vectorized and (admitted := [k for k, found in enumerate(objective) if found is not None]):
-            for k, found in zip(admitted, self._batch(rows[admitted]), strict=True):
-                objective[k] = found
-        limited = (_table([found[k] for found in points], each.name) for k, each in enumerate(self.nonlinear, 1))
-        return Records([_table(objective, "the objective"), *limited], error)
+        objective = [point.objective for point in points]
+        if self.vectorized and (admitted := [k for k, point in enumerate(points) if point.admitted]):
+            for k, outputs in zip(admitted, self._batch(rows[admitted]), strict=True):
+                objective[k] = outputs
+        limited = self._constraint_tables([point.limited for point in points])
+        return Records([self.returns.table(objective), *limited], error)
 
-    def _one_point(self, row: Floats) -> list[Any]:
-        found, admitted = [], True
+    def _one_point(self, row: Floats) -> _Evaluated:
+        limited = []
+        admitted = True
         for each in self.constraints:
             if each.fun is not None:
-                found.append(each.values(self.form.decode(row.copy())))
+                limited.append(self._limited(each, row))
             if each.keep_feasible:
-                admitted &= each.admits(each.matrix @ row if each.fun is None else found[-1])
+                admitted &= each.admits(each.matrix @ row if each.fun is None else limited[-1])
         if not admitted or self.vectorized:
-            return [row if admitted else None, *found]
+            return _Evaluated(limited, admitted, None)
         if self.compiled:
-            return [self._batch(row[None])[0], *found]
-        value = self.fun(self.form.decode(row), *self.args)
-        return [
-            (value,) if isinstance(value, float) and self.returns == _ONE_VALUE else self.returns.row(value),
-            *found,
-        ]
+            return _Evaluated(limited, admitted, self._batch(row[None])[0])
+        return _Evaluated(limited, admitted, self._outputs(self.form.decode(row)))
+
+    def _limited(self, constraint: Constraint, row: Floats) -> Floats:
+        """A nonlinear constraint's values. It gets a copy of the point, which the next function needs unchanged."""
+        return constraint.values(self.form.decode(row.copy()))
+
+    def _constraint_tables(self, by_point: list[list[Floats]]) -> list[Floats]:
+        return [stack([limited[k] for limited in by_point], each.name) for k, each in enumerate(self.nonlinear)]
 
     def _until_tick(
-        self, function: Callable[[Any], Any], points: Any, read: Callable[[Any], float] | None = None
-    ) -> tuple[list[Any], BaseException | None]:
-        """Each value is read at once, since the next call may reuse the array that held it."""
-        found: list[Any] = []
+        self,
+        function: Callable[[Point], Found],
+        points: Iterable[Point],
+        read: Callable[[object], Found] | None = None,
+    ) -> tuple[list[Found], BaseException | None]:
+        """Call a function at each point, until the ticker ticks or the function raises.
+
+        What is not a float goes through `read` at once, since the next call may reuse the array that held it.
+        """
+        found: list[Found] = []
         seen = ticker.count
         try:
             for point in self.prepare(points):
@@ -129,23 +166,6 @@ class Calls:
         return found, None
 
 
-def told_table(returns: Returns, values: Any, count: int) -> Floats:
-    """From a list of what a function gave for each of `count` points, or from what a vectorised one gave for all."""
-    by_point = returns != _ONE_VALUE and isinstance(values, list | tuple) and len(values) == count
-    if by_point and not (returns.n_constraints and isinstance(values[0], np.ndarray)):
-        return _table([returns.row(each) for each in values], "the objective")
+def told_table(returns: Returns, values: object, count: int) -> Floats:
+    """Read the outputs that `Optimizer.tell` got for `count` points. They are written as a vectorised function's."""
     return returns.rows(values, count)
-
-
-def _table(rows: list[Any], name: str) -> Floats:
-    """A point has None if it was not evaluated, and may have a single NaN if it failed."""
-    widths = {0 if row is None else len(row) for row in rows}
-    if len(widths) == 1 and widths != {0} and (widths != {1} or any(row[0] == row[0] for row in rows)):
-        return np.array(rows)
-    given = [k for k, row in enumerate(rows) if row is not None and (len(row) > 1 or row[0] == row[0])]
-    if len(widths := {len(rows[k]) for k in given}) > 1:
-        raise InputError(f"{name} must give as many values at every point, but gave {min(widths)} and {max(widths)}")
-    table = np.full((len(rows), max(widths, default=0)), np.nan)
-    for k in given:
-        table[k] = rows[k]
-    return table

@@ -101,6 +101,9 @@ def _read_pairs(bounds: Any) -> tuple[Floats, Floats]:
             f"the bounds of coordinate {j} are {pair!r:.80}, not a pair of numbers; "
             "give [(low, high), ...], one pair each, or zip(lower, upper)"
         )
+    for j in np.isnan(pairs).nonzero()[0][:1]:  # the user may have written None, as SciPy allows
+        low, high = list(bounds)[j]
+        raise InputError(f"the bounds of coordinate {j} are ({low}, {high}): both must be finite numbers")
     return pairs[:, 0].copy(), pairs[:, 1].copy()
 
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from metaopt.core.arguments import checks_arguments
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import MAX_DIM
 from metaopt.errors import InputError
@@ -56,6 +57,7 @@ class Variable:
         return cells.reshape(-1)
 
 
+@checks_arguments
 @dataclass(frozen=True)
 class _Range(Variable):
     low: float
@@ -97,6 +99,7 @@ class Integer(_Range):
     kind, dtype = INTEGER, int
 
 
+@checks_arguments
 @dataclass(frozen=True)
 class Binary(Variable):
     """True or False, or a boolean array of `size` bits, which can serve as a mask."""
@@ -105,6 +108,7 @@ class Binary(Variable):
     kind, dtype, ends = INTEGER, bool, (0.0, 1.0)
 
 
+@checks_arguments
 @dataclass(frozen=True)
 class Permutation(Variable):
     """An order of `size` items: an integer array that holds each of 0, 1, ..., size - 1 once."""
@@ -117,6 +121,7 @@ class Permutation(Variable):
         return 0.0, self.size - 1.0
 
 
+@checks_arguments
 @dataclass(frozen=True, eq=False)
 class Choice(Variable):
     """One of `options`, which may be any Python objects and have no order. With a `size` it is a list of them."""
