@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.compiler import rows
+from metaopt.compiler import outputs, rows
 from metaopt.compiler.dispatchers import Callee, Dispatcher
 from metaopt.compiler.fingerprint import fingerprint
 from metaopt.compiler.recompiling import OPTIONS, Translator, fields_class
@@ -37,13 +37,14 @@ class Call(NamedTuple):
     container: str | None
     vectorized: bool
     pair: bool  # it returns `(value, g)`
+    names: tuple[str, ...] = ("value",)  # under which a dict or a named tuple holds the values
 
 
 # `bound` holds the ticker's counter, the first cell that is written, the counts of values and of constraint values,
 # and the function's further arguments. A point at which the function raises is left for Python, to raise it there.
 _EACH = """
 def one(args, row, record, first, count, limits):
-    value = fun({point}, {args})
+    value = in_order(fun({point}, {args}), DECLARED)
     {store}
 
 def each(bound, own, records):
@@ -66,7 +67,7 @@ def evaluate(bound, points, records):
     counter, first, count, limits, args = bound
     try:
         row = copy(points, dtype)
-        values = fun({point}, {args})
+        values = in_order(fun({point}, {args}), DECLARED)
         if {misfit}:
             return 0
         for i in range(len(points)):
@@ -81,7 +82,7 @@ def evaluate(bound, points, records):
 _RECOMPILED = """
 def {one_point}(args, row, record):
     first, count, limits = 0, {count}, {limits}
-    value = fun({point}, {args})
+    value = in_order(fun({point}, {args}), DECLARED)
     {store}
 
 def evaluate(bound, points, records):
@@ -115,8 +116,8 @@ def adapter(fun: Any, call: Call, args: Sequence[Any]) -> Any:
         point=point,
         args=", ".join(f"args[{k}]" for k in range(len(args))),
         store=_store(call),
-        misfit=" or ".join(f"len({each}) != len(points)" for each in values),
-        value=f"({', '.join(f'{each}[i]' for each in values)})",
+        misfit=" or ".join(f"not has_rows({each}, len(points))" for each in values),
+        value=f"({', '.join(f'row_of({each}, i)' for each in values)})",
     )
     namespace = _namespace(
         source, call, Translator(fun), fun=fun, dtype=np.dtype(call.parts[0].dtype if is_row else float)
@@ -143,7 +144,7 @@ def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int
         one_point=ONE_POINT,
         point=_point(call, _batch_of_one if call.vectorized else _cells),
         args=", ".join(arguments),
-        store=_store(call),
+        store=_store(call, "only_row" if call.vectorized else ""),
         dim=call.parts[-1].start + (call.parts[-1].size or 1),
         width=sum(counts),
         count=counts[0],
@@ -155,7 +156,8 @@ def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int
     fixed = {f"constant{k}": translate(each) for k, each in constants.items()}
     namespace = _namespace(source, call, translate, fun=translate(fun), **fixed)
     namespace[ONE_POINT] = Callee(namespace[ONE_POINT], OPTIONS)
-    made_from = source, call, constants, [getattr(rows, name) for name in rows.__all__], Translator, VectorisedLibrary
+    helpers = [getattr(module, name) for module in (rows, outputs) for name in module.__all__]
+    made_from = source, call, constants, helpers, Translator, VectorisedLibrary
     options = OPTIONS | _ENTRY | {"boundscheck": False}
     return Dispatcher(namespace["evaluate"], None, options, cached_as=(fun, made_from), library=VectorisedLibrary)
 
@@ -179,10 +181,12 @@ def _argument(value: Any, place: int, among_passed: int) -> str:
     return f"args[{among_passed}]"
 
 
-def _store(call: Call) -> str:
+def _store(call: Call, read: str = "") -> str:
+    """The statements that write `value` to a record. `read` names a function that each half goes through first."""
+    values = f"put(record, first, count, {read}(value))"
     if call.pair:
-        return "value, g = value; put(record, first, count, value); put(record, first + count, limits, g)"
-    return "put(record, first, count, value)"
+        return f"value, g = value; {values}; put(record, first + count, limits, {read}(g))"
+    return values
 
 
 def _cells(part: Part, dtype: str) -> str:
@@ -211,5 +215,7 @@ def _point(call: Call, read: Any) -> str:
 def _namespace(source: str, call: Call, translate: Translator, **names: Any) -> dict[str, Any]:
     options = {f"options{k}": translate(list(part.options)) for k, part in enumerate(call.parts) if part.options}
     namespace = vars(rows) | options | names | {"Fields": fields_class(tuple(part.name for part in call.parts))}
+    namespace |= {name: getattr(outputs, name) for name in outputs.__all__}
+    namespace["DECLARED"] = repr((call.names, call.pair, call.vectorized))
     exec(compile(source, "<adapter>", "exec"), namespace)
     return namespace

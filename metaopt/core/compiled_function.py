@@ -45,7 +45,8 @@ class Usage:
         )
         container = "dict" if isinstance(self.form, Named) else "list" if isinstance(self.form, Listed) else None
         row = (adapters.Part("x", 0, self.dim, float),)
-        return adapters.Call(parts or row, container, self.vectorized, bool(self.returns.n_constraints))
+        is_pair = bool(self.returns.n_constraints)
+        return adapters.Call(parts or row, container, self.vectorized, is_pair, self.returns.names)
 
 
 def as_compiled(fun: Any, usage: Usage, compile: bool) -> CompiledObjective | None:
