@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
 _OPTIONS = {*inspect.signature(minimize).parameters, "maxfev", "maxiter"} - {"fun", "bounds", "x0", "objectives"}
-_UNUSED = "jac", "hess", "hessp", "bracket", "tol", "disp"  # SciPy passes these to every method
+_TOLERANCES = "tol", "ftol", "xtol", "gtol", "fatol", "xatol"  # a run spends its budget, whatever these say
+_UNUSED = "jac", "hess", "hessp", "bracket", "disp", *_TOLERANCES
 _MAXITER = Parameter("maxiter", int, True, None, low=0)
 _STOPPED_BY_CALLBACK = 99  # SciPy's status
 

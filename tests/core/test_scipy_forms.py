@@ -24,6 +24,7 @@ def below(x, limit=1.0):
 
 def by_scipy(method, **given):
     options = {"algo": "sqp", "maxfev": 200, "seed": 1} if callable(method) else {}
+    options["ftol"] = 1e-9
     return scipy.optimize.minimize(bowl, [0, 0], method=method, options=options, **{"bounds": BOX} | given)
 
 
@@ -114,6 +115,7 @@ def test_a_message_shows_what_was_written(given, message):
         (lambda: Real(0, 1, prior="log-uniform"), "unknown Real keyword 'prior'"),
         (lambda: Integer(0, 1, sizes=2), "unknown Integer keyword 'sizes'. Did you mean size"),
         (lambda: Real(0, 1, True), r"it is written Real\(low, high, log=, size=\)"),
+        (lambda: Real(1, 9, log="uniform"), "log of a Real must be True or False"),
         (lambda: Integer(5), "Integer: missing a required argument: 'high'"),
         (lambda: Choice("a", "b"), r"it is written Choice\(options, size=\)"),
         (lambda: Binary(n=3), "unknown Binary keyword 'n'"),

@@ -74,6 +74,8 @@ class _Range(Variable):
             raise InputError(f"{self!r:.120} needs two numbers, and an array of values takes size=") from None
         if not (math.isfinite(low) and math.isfinite(high) and low <= high):
             raise InputError(f"{self!r} needs finite bounds, with the lower one first")
+        if self.log not in (None, True, False):  # any text would pass for true, "uniform" too
+            raise InputError(f"the log of a {type(self).__name__} must be True or False, not {self.log!r:.80}")
         if self.log and low <= 0:
             raise InputError(f"{self!r} is on a logarithmic scale, so it must start above 0")
 
