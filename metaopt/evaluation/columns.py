@@ -4,7 +4,8 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,11 +68,22 @@ class Columns:
         known = {name: x for name, x in found.items() if x == x}
         return dict(zip(self.variables, cells, strict=True)) | known | {"status": "ok" if valid else "invalid"}
 
-    def read(self, row: dict[str, str]) -> tuple[list[float], list[list[float]]]:
-        """The inverse of `write`. It raises ValueError for a cell that cannot be read."""
-        texts = enumerate(row[name] for name in self.variables)
-        point = [self._option(j, text) if j in self.options else float(text) for j, text in texts]
-        return point, [[float(row[name] or "nan") for name in names] for names in self.tables]
+    def read(self, cells: list[str], points: MutableSequence[float], tables: Sequence[MutableSequence[float]]) -> None:
+        """Add a row's numbers to flat arrays. This is the inverse of `write`, and raises ValueError for a bad cell."""
+        if len(cells) != len(self.header):
+            raise ValueError(f"it has {len(cells)} cells for {len(self.header)} columns")
+        point: list[str | int] = [*cells[: len(self.variables)]]
+        for j in self.options:
+            point[j] = self._option(j, cells[j])
+        points.extend(map(float, point))
+        for table, places in zip(tables, self._places, strict=True):
+            table.extend([float(cells[place] or "nan") for place in places])
+
+    @cached_property
+    def _places(self) -> list[list[int]]:
+        """Where in a row the cells of each table are."""
+        place = {name: k for k, name in enumerate(self.header[: self.header.index("space")])}
+        return [[place[name] for name in names] for names in self.tables]
 
     def _option(self, j: int, text: str) -> int:
         if text not in self.options[j]:

@@ -4,9 +4,11 @@ import csv
 import errno
 import io
 import os
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +17,7 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem
 from metaopt.errors import InputError
-from metaopt.evaluation.columns import Columns, cell
+from metaopt.evaluation.columns import LAST, Columns, cell
 from metaopt.files.atomic import replacing, sync
 from metaopt.files.storage import writing_in
 
@@ -42,7 +44,8 @@ class Log:
     def __init__(self, path: Any, problem: Problem, counts: Sequence[int], resume: bool) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise InputError(f"log must be the path of a file, such as 'evals.csv', not {path!r:.80}")
-        self.path, self.columns = Path(os.path.expanduser(path)).absolute(), Columns(problem, counts)
+        self.path = Path(os.path.expanduser(path)).absolute()
+        self.columns = Columns(problem, counts)
         self.file: BinaryIO | None = None
         self.mend: tuple[int, bytes] | None = None  # where the next write cuts a torn file, and what it adds there
         self.existed = os.path.lexists(self.path)
@@ -51,11 +54,12 @@ class Log:
         if self.existed and not resume and self.path.stat().st_size:
             raise InputError(f"the log {path} exists already: resume from it, or name another file")
         try:
-            self.past = self._read(self._opened().read() if self.existed else b"")
+            self.past = self._read(self._opened() if self.existed else io.BytesIO())
         except BaseException:
             self.close()
             raise
-        self.rows, self.unsynced = len(self.past.points), 0.0
+        self.rows = len(self.past.points)
+        self.unsynced = 0.0
         self.stamp: dict[str, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -132,53 +136,88 @@ class Log:
             scratch.write_bytes(self._as_lines(rows, header=True))
             self.close()
 
-    def _read(self, content: bytes) -> Logged:
-        whole, newline, tail = content.rpartition(b"\n")
+    def _read(self, file: BinaryIO) -> Logged:
+        """Read a line at a time, so that only the numbers take memory."""
+        lines = _Lines(file)
         try:
-            header, *rows = [row for row in _parse(whole) if any(map(str.strip, row))] or [self.columns.header]
-            last = next(_parse(tail.rstrip(b"\0"), "replace"), [])
+            rows = (cells for cells in csv.reader(lines) if any(map(str.strip, cells)))
+            header = next(rows, self.columns.header)
+            self.columns = self.columns.fitted_to(header)
+            if header != self.columns.header:
+                raise self._other_columns(header)
+            return self._past(chain(rows, self._last_row(lines)))
         except (UnicodeDecodeError, csv.Error):
             raise self._refusal("is no CSV file in UTF-8") from None
-        self.columns = columns = self.columns.fitted_to(header)
-        if header != columns.header or not (newline or self._as_lines([], header=True).startswith(tail.rstrip(b"\0"))):
-            found = header if newline else last
-            raise self._refusal(f"has the columns {_some(found)}, but this problem's are {_some(columns.header)}")
-        self.mend = (len(whole + newline), b"") if tail else None
-        if newline and len(last) == len(header):  # only the end of the line is missing
-            rows, self.mend = [*rows, last], (len(content.rstrip(b"\0\r")), b"\r\n")
-        return self._past(rows)
 
-    def _past(self, rows: list[list[str]]) -> Logged:
-        """A row that somebody added by hand may leave the last columns empty."""
-        columns, failures, seed, resumed_at = self.columns, [], None, 0
-        at = columns.header.index("space")
-        if not all(columns.space.startswith(cells[at]) for cells in rows if len(cells) == len(columns.header)):
-            raise self._refusal("was written for another space: its bounds, kinds of variable or options differ")
-        points, *tables = (np.empty((len(rows), width)) for width in (len(columns.variables), *columns.counts))
-        for k, cells in enumerate(rows):
+    def _last_row(self, lines: "_Lines") -> Iterator[list[str]]:
+        """Yield a last line that lacks only its end. Any other is torn, and the next write cuts it off."""
+        if not lines.tail:
+            return
+        tail = lines.tail.rstrip(b"\0")  # a power cut can leave zeros
+        cells = next(csv.reader(io.StringIO(tail.decode("utf-8-sig", "replace"), newline=None)), [])
+        if not lines.size and not self._as_lines([], header=True).startswith(tail):
+            raise self._other_columns(cells)
+        if lines.size and len(cells) == len(self.columns.header):
+            self.mend = (lines.size + len(tail.rstrip(b"\r")), b"\r\n")
+            yield cells
+        else:
+            self.mend = (lines.size, b"")
+
+    def _past(self, rows: Iterable[list[str]]) -> Logged:
+        """Turn the rows into numbers. One that somebody added by hand may leave the last columns empty."""
+        columns = self.columns
+        status, seconds, error, seed, resumed_at, space = map(columns.header.index, ("status", "seconds", *LAST))
+        points = array("d")
+        tables = [array("d") for _ in columns.counts]
+        failures = []
+        last_seed = None
+        adopted = 0
+        told = True
+        count = 0
+        for count, cells in enumerate(rows, 1):
+            if len(cells) == len(columns.header) and not columns.space.startswith(cells[space]):
+                raise self._refusal("was written for another space: its bounds, kinds of variable or options differ")
             try:
-                if len(cells) != len(columns.header):
-                    raise ValueError(f"it has {len(cells)} cells for {len(columns.header)} columns")
-                row = dict(zip(columns.header, cells, strict=True))
-                points[k], record = columns.read(row)
-                for table, values in zip(tables, record, strict=True):
-                    table[k] = values
-                seed, resumed_at = (_whole(row["seed"]), _whole(row["resumed_at"])) if row["seed"] else (seed, k + 1)
-            except ValueError as error:
-                raise self._refusal(f"is damaged in row {k + 2}: {error}") from None
-            if row["status"] in ("error", "crash", "timeout"):
-                failures.append((k, row["status"], row["error"]))
-        if rows:
-            columns.problem.space.checked(points, f"the log {self.path}")
-        told = not any(cells[columns.header.index("seconds")] for cells in rows)
-        return Logged(points, tables, failures, seed, min(max(resumed_at, 0), len(rows)), told)
+                columns.read(cells, points, tables)
+                if cells[seed]:
+                    last_seed = _whole(cells[seed])
+                    adopted = _whole(cells[resumed_at])
+                else:
+                    adopted = count
+            except ValueError as damage:
+                raise self._refusal(f"is damaged in row {count + 1}: {damage}") from None
+            if cells[status] in ("error", "crash", "timeout"):
+                failures.append((count - 1, cells[status], cells[error]))
+            if cells[seconds]:
+                told = False
+        point_rows = np.frombuffer(points).reshape(count, len(columns.variables))
+        if count:
+            columns.problem.space.checked(point_rows, f"the log {self.path}")
+        shaped = [np.frombuffer(each).reshape(count, width) for each, width in zip(tables, columns.counts, strict=True)]
+        return Logged(point_rows, shaped, failures, last_seed, min(max(adopted, 0), count), told)
+
+    def _other_columns(self, found: Sequence[str]) -> InputError:
+        return self._refusal(f"has the columns {_some(found)}, but this problem's are {_some(self.columns.header)}")
 
     def _refusal(self, why: str) -> InputError:
         return InputError(f"the log {self.path} {why}. It is left as it was")
 
 
-def _parse(content: bytes, errors: str = "strict") -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(content.decode("utf-8-sig", errors), newline=None))
+class _Lines:
+    """The whole lines of a file, as text. Once they are read, `tail` is what follows the last of them."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.size = 0  # of the whole lines, in bytes
+        self.tail = b""
+
+    def __iter__(self) -> Iterator[str]:
+        for line in self.file:
+            if not line.endswith(b"\n"):
+                self.tail = line
+                return
+            yield line.decode("utf-8" if self.size else "utf-8-sig")
+            self.size += len(line)
 
 
 def _whole(text: str) -> int:

@@ -4,7 +4,8 @@ import pickle
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import tracemalloc
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numba
@@ -17,6 +18,7 @@ from scipy.optimize import NonlinearConstraint
 
 import metaopt
 from metaopt import Binary, Choice, InputError, Integer, Permutation, Problem, Real
+from metaopt.evaluation.log import Log
 
 BOX = [(-5, 5)] * 3
 LOG = Path("evals.csv")
@@ -194,3 +196,16 @@ def test_a_kill_repeats_only_the_calls_under_way_and_a_second_run_is_kept_out():
         finally:
             first.send_signal(signal.SIGKILL)
     assert run(fun := Bowl(), batch=2).nfev == 120 == len(fun.points) + len(Path("calls").read_text().split())
+
+
+def test_reading_a_log_takes_less_memory_than_its_text():
+    run(Bowl(10))
+    header, *lines = LOG.read_bytes().splitlines(keepends=True)
+    LOG.write_bytes(b"".join([header, *lines * 500]))
+    tracemalloc.start()
+    try:
+        with closing(Log(LOG, Problem(sum, BOX), [1], resume=True)) as log:
+            peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert len(log.past.points) == 5000 and peak < LOG.stat().st_size
