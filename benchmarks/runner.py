@@ -103,7 +103,7 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
         return run
 
     built, evals, worker = metaopt.problem(problem), evals_in(0.005, problem), Processes(perform, 1)
-    worker.expect = lambda seconds: None  # so that even a small job goes to it
+    worker.start_seconds = 0  # so that even a small job goes to it
     ways, times = {"bare": bare, "this process": through(Pool(perform)), "a worker": through(worker)}, {}
     for turn in range(3):
         for name, way in ways.items():

@@ -40,7 +40,7 @@ class Reply(Generic[Results]):
 
 
 @dataclass(frozen=True)
-class Finished(Generic[Items, Results]):
+class Settled(Generic[Items, Results]):
     """Items with their results, or a single item with its error."""
 
     items: Items
@@ -50,7 +50,7 @@ class Finished(Generic[Items, Results]):
 
 
 @dataclass
-class Call(Generic[Items]):
+class Parcel(Generic[Items]):
     """Items that are queued together, or are under way together."""
 
     items: Items
@@ -58,7 +58,7 @@ class Call(Generic[Items]):
     sent_at: float = 0.0
 
 
-class Dispatcher(Generic[Items, Results]):
+class CallDispatcher(Generic[Items, Results]):
     """Keeps a pool busy with the items that were added. The pool's function takes some, and returns a `Reply`.
 
     Items that a call did not begin, or whose call was cancelled, are sent again. When a call of several items crashes
@@ -74,10 +74,10 @@ class Dispatcher(Generic[Items, Results]):
         self.call_seconds = call_seconds
         self.retry_crashes = retry_crashes
         self.fitting = 1  # how many items take about `call_seconds`, at the pace of the latest call
-        self.queued: deque[Call[Items]] = deque()
-        self.under_way: dict[Future[Reply[Results]], Call[Items]] = {}  # the oldest first
+        self.queued: deque[Parcel[Items]] = deque()
+        self.under_way: dict[Future[Reply[Results]], Parcel[Items]] = {}  # the oldest first
         self._ended: SimpleQueue[Future[Reply[Results]]] = SimpleQueue()
-        self._finished: list[Finished[Items, Results]] = []
+        self._finished: list[Settled[Items, Results]] = []
 
     @property
     def has_room(self) -> bool:
@@ -87,14 +87,14 @@ class Dispatcher(Generic[Items, Results]):
     def add(self, items: Items) -> None:
         """Queue items. They may be split among calls, and share no call with items that are added apart."""
         if len(items):
-            self.queued.append(Call(items))
+            self.queued.append(Parcel(items))
 
     def send(self, size: int) -> None:
         """Begin calls of at most `size` queued items, while the pool has room."""
         while self.has_room and self.queued:
             call = self.queued.popleft()
             if len(call.items) > size:
-                self.queued.appendleft(Call(call.items[size:]))
+                self.queued.appendleft(Parcel(call.items[size:]))
                 call.items = call.items[:size]
             call.sent_at = perf_counter()
             future = self.pool.submit(call.items)
@@ -118,7 +118,7 @@ class Dispatcher(Generic[Items, Results]):
             if future.done() and not future.cancelled() and future.exception() is None:
                 self._keep_results(self.under_way.pop(future), future.result())
 
-    def take(self) -> list[Finished[Items, Results]]:
+    def take(self) -> list[Settled[Items, Results]]:
         """Hand over what has finished. Failures come last, since the owner may stop at the first."""
         finished = sorted(self._finished, key=lambda each: each.error is not None)
         self._finished = []
@@ -137,27 +137,27 @@ class Dispatcher(Generic[Items, Results]):
         else:
             raise error
 
-    def _read(self, call: Call[Items], reply: Reply[Results]) -> None:
+    def _read(self, call: Parcel[Items], reply: Reply[Results]) -> None:
         self._keep_results(call, reply)
         begun = reply.count
         if reply.error is not None:
             if was_interrupted(reply.error):
                 raise reply.error
             begun += 1
-            self._finished.append(Finished(call.items[reply.count : begun], None, reply.seconds / begun, reply.error))
+            self._finished.append(Settled(call.items[reply.count : begun], None, reply.seconds / begun, reply.error))
         if begun < len(call.items):
-            self.queued.appendleft(Call(call.items[begun:]))
+            self.queued.appendleft(Parcel(call.items[begun:]))
         fitting = int(self.call_seconds * begun / max(reply.seconds, 1e-9))
         self.fitting = max(min(fitting, _MOST_GROWTH * self.fitting), 1)
 
-    def _keep_results(self, call: Call[Items], reply: Reply[Results]) -> None:
+    def _keep_results(self, call: Parcel[Items], reply: Reply[Results]) -> None:
         if reply.count:
-            self._finished.append(Finished(call.items[: reply.count], reply.results, reply.seconds / reply.count))
+            self._finished.append(Settled(call.items[: reply.count], reply.results, reply.seconds / reply.count))
 
-    def _blame(self, call: Call[Items], error: BaseException) -> None:
+    def _blame(self, call: Parcel[Items], error: BaseException) -> None:
         retry = self.retry_crashes and isinstance(error, Crashed) and not call.suspect
         if len(call.items) == 1 and not retry:
-            self._finished.append(Finished(call.items, None, perf_counter() - call.sent_at, error))
+            self._finished.append(Settled(call.items, None, perf_counter() - call.sent_at, error))
             return
         for k in reversed(range(len(call.items))):
-            self.queued.appendleft(Call(call.items[k : k + 1], suspect=True))
+            self.queued.appendleft(Parcel(call.items[k : k + 1], suspect=True))

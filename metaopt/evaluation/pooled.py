@@ -16,7 +16,7 @@ from metaopt.core.seeds import derive_seed
 from metaopt.errors import was_interrupted
 from metaopt.evaluation.backend import Backend, Evaluated
 from metaopt.evaluation.calls import Calls
-from metaopt.evaluation.dispatch import Dispatcher, Reply, Unattributed
+from metaopt.evaluation.dispatch import CallDispatcher, Reply, Unattributed
 from metaopt.evaluation.pools.choice import open_pool
 from metaopt.evaluation.pools.generators import Generators
 from metaopt.evaluation.pools.packing import can_travel, portable
@@ -64,7 +64,7 @@ class PoolBackend(Backend):
         self.skip_errors = skip_errors
         self.singly = singly
         self._pool = _choose_pool(_Evaluate(calls, seed, skip_errors), workers, timeout, skip_errors)
-        self._dispatcher: Dispatcher[_Points, list[Floats]] = Dispatcher(self._pool, _CALL_SECONDS)
+        self._dispatcher: CallDispatcher[_Points, list[Floats]] = CallDispatcher(self._pool, _CALL_SECONDS)
         self._generation = 0  # how many points were last submitted together
         self._any_finished = False
 

@@ -1,47 +1,140 @@
-"""A batch of runs, which is what an experiment gives a worker at a time."""
+"""Making an experiment's runs on a pool, in batches."""
 
 import random
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 
 from metaopt.compiler.decorators import clock
 from metaopt.errors import InputError
+from metaopt.evaluation.dispatch import CallDispatcher, Reply
 from metaopt.evaluation.pools.choice import open_pool
-from metaopt.evaluation.pools.pool import Pool
+from metaopt.evaluation.pools.pool import Pool, TimedOut
 from metaopt.experiments.plan import Outcome, Plan, PlannedRun
+from metaopt.experiments.stragglers import Stragglers, may_hang
+
+Made = list[tuple[PlannedRun, Outcome]]
+
+_MOST_IN_BATCH = 2000
+_WAIT_SECONDS = 0.5  # before the progress bar is drawn again
+_CRASHED = Outcome(error="the worker process died, twice: a crash in compiled code, an exit, or too little memory")
+_HUNG = Outcome(error="it ran far past the time limit and was ended: a call of the objective may hang")
 
 
-class Delivery(NamedTuple):
-    """What a worker sends back for a batch."""
+def perform(batch: Sequence[PlannedRun], call_seconds: float = Pool.call_seconds) -> Reply[list[Outcome]]:
+    """Make the runs of a batch that should take `call_seconds`. This is the function of an experiment's pool.
 
-    outcomes: list[Outcome]  # of the batch's first runs; the others were not started
-    pace: float  # seconds that a run took, compilation aside
-
-
-def perform(batch: Sequence[PlannedRun], seconds: float) -> Delivery:
-    """Stopping on time keeps finished runs from waiting behind ones that turn out to be slow."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # runs may seed the global generators
+    It stops after twice that time, so that finished runs do not wait behind ones that turn out to be slow.
+    """
+    python_state = random.getstate()  # runs may seed the global generators
+    numpy_state = np.random.get_state()
     began = clock()
     outcomes = []
     try:
         for run in batch:
             outcomes.append(run.attempt())
-            if clock() - began > seconds:
+            if clock() - began > 2 * call_seconds:
                 break
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
-    return Delivery(outcomes, (clock() - began) / len(outcomes))
+    return Reply(outcomes, len(outcomes), clock() - began)
 
 
-def choose_pool(plan: Plan, workers: int | None, scheduler: Any = None) -> Pool:
-    """A Dask scheduler's workers, or this many local ones: by default one for each core."""
+def choose_pool(plan: Plan, workers: int | None, scheduler: object = None) -> Pool:
+    """Open a pool of a Dask scheduler's workers, or of this many local ones: by default one for each core."""
     if scheduler is None:
         return open_pool(perform, -1 if workers is None else workers, plan.timeout, contained=True)
     if workers is not None:
         raise InputError("give workers or a scheduler, not both: a cluster brings its own workers")
     from metaopt.evaluation.pools.cluster import Cluster
 
-    return Cluster(perform, scheduler, plan.timeout)
+    return Cluster(partial(perform, call_seconds=Cluster.call_seconds), scheduler, plan.timeout)
+
+
+def make_runs(pool: Pool, runs: Sequence[PlannedRun]) -> list[Outcome]:
+    """Make a few runs that are not to be stored, and return their outcomes."""
+    made: Made = []
+    Batches(pool, runs, len(runs)).make(made.extend, sum(run.task.likely_seconds() for run in runs))
+    outcomes = dict(made)
+    return [outcomes[run] for run in runs]
+
+
+class Batches:
+    """Feeds `count` runs to a dispatcher. They are drawn from `runs` only as needed, since there may be millions."""
+
+    def __init__(self, pool: Pool, runs: Iterable[PlannedRun], count: int) -> None:
+        self.pool = pool
+        self.left = count  # that have no outcome yet
+        self._runs = iter(runs)
+        self._next = next(self._runs, None)
+        self._dispatcher: CallDispatcher[list[PlannedRun], list[Outcome]]
+        self._dispatcher = CallDispatcher(pool, pool.call_seconds, retry_crashes=True)
+
+    def make(self, save: Callable[[Made], None], likely_seconds: float) -> None:
+        """Make all the runs, and pass them to `save` as they come back.
+
+        A job that is likely to end before the workers could start begins in this process, and moves if it does not.
+        """
+        move_at = time.monotonic() + self.pool.start_seconds
+        if likely_seconds < self.pool.start_seconds:
+            self._dispatcher.pool = Pool(perform)
+        with closing(Stragglers()) as stragglers:
+            while self.left:
+                if time.monotonic() > move_at:
+                    self._dispatcher.pool = self.pool
+                try:
+                    self._send(stragglers)
+                    self._receive()
+                    if not self._dispatcher.pool.here:  # so that workers do not wait for the disk
+                        self._send(stragglers)
+                finally:
+                    save(self._take(stragglers))
+
+    def _send(self, stragglers: Stragglers) -> None:
+        dispatcher = self._dispatcher
+        share = self.left // (2 * dispatcher.pool.slots() - 1)  # smaller near the end, so that all workers end together
+        size = max(min(dispatcher.fitting, share, _MOST_IN_BATCH), 1)
+        while dispatcher.has_room and (dispatcher.queued or self._next):
+            if not dispatcher.queued:
+                dispatcher.add(self._next_batch(size))
+            if dispatcher.pool.here:  # `send` returns only when the batch is over
+                stragglers.watch([dispatcher.queued[0].items])
+            dispatcher.send(size)
+        # A cluster does not say which batches have begun, but the oldest has.
+        calls = enumerate(dispatcher.under_way.items())
+        stragglers.watch(call.items for age, (future, call) in calls if future.running() or age == 0)
+
+    def _next_batch(self, size: int) -> list[PlannedRun]:
+        batch: list[PlannedRun] = []
+        while self._next is not None and len(batch) < size:
+            if batch and not _may_share_a_batch(batch[-1], self._next):
+                break
+            batch.append(self._next)
+            self._next = next(self._runs, None)
+        return batch
+
+    def _receive(self) -> None:
+        try:
+            self._dispatcher.receive(_WAIT_SECONDS)
+        except Exception as error:  # not a run's own, which comes back as its outcome
+            raise InputError(f"a worker could not take its runs: {type(error).__name__}: {error}") from error
+
+    def _take(self, stragglers: Stragglers) -> Made:
+        made: Made = []
+        for finished in self._dispatcher.take():
+            if finished.results is None:
+                made.append((finished.items[0], _HUNG if isinstance(finished.error, TimedOut) else _CRASHED))
+            else:
+                made += zip(finished.items, finished.results, strict=True)
+                stragglers.learn(finished.items, finished.seconds)
+        self.left -= len(made)
+        return made
+
+
+def _may_share_a_batch(one: PlannedRun, other: PlannedRun) -> bool:
+    """Code that may hang shares no batch with another case, so that it can be named."""
+    return one.task.case is other.task.case or not (may_hang(one) or may_hang(other))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from metaopt.errors import InputError
 from metaopt.evaluation.pools.pool import Pool
-from metaopt.experiments.dispatch import make_runs
+from metaopt.experiments.batches import make_runs
 from metaopt.experiments.plan import Outcome, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages

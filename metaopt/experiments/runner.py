@@ -5,7 +5,7 @@ from itertools import islice
 
 from metaopt.core.seeds import derive_seed
 from metaopt.evaluation.pools.pool import Pool
-from metaopt.experiments.dispatch import BatchDispatcher, Finished, make_runs
+from metaopt.experiments.batches import Batches, Made, make_runs
 from metaopt.experiments.plan import MAIN, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
@@ -17,20 +17,20 @@ def run_stage(plan: Plan, store: Store, pool: Pool, progress: bool = True) -> No
     """Make every missing run of one stage of an experiment, and store each as it comes back."""
     missing = ((task, plan.runs - store.count_finished(plan.stage, task, plan.runs)) for task in plan.tasks)
     unfinished = [(task, count) for task, count in missing if count]
-    total, wanted = len(plan.tasks) * plan.runs, sum(count for _, count in unfinished)
+    total = len(plan.tasks) * plan.runs
+    wanted = sum(count for _, count in unfinished)
     if wanted < total and plan.stage == MAIN and progress:
         messages.inform(f"{total - wanted:,} of {total:,} runs are already in {store.folder}.")
 
-    def save(finished: Finished) -> None:
-        store.add(plan.stage, finished)
-        if done := wanted - dispatcher.left:  # the pace counts from the first run, since start-up is not repeated
-            show(done, f"{total - dispatcher.left:,} of {total:,} runs")
+    def save(made: Made) -> None:
+        store.add(plan.stage, made)
+        if done := wanted - batches.left:  # the pace counts from the first run, since start-up is not repeated
+            show(done, f"{total - batches.left:,} of {total:,} runs")
 
     if wanted:
-        pool.expect(sum(task.likely_seconds() * count for task, count in unfinished))
-        dispatcher = BatchDispatcher(pool, _missing_runs(plan, store, unfinished), wanted, save)
+        batches = Batches(pool, _missing_runs(plan, store, unfinished), wanted)
         with messages.progress("Running" if plan.stage == MAIN else "Confirming", wanted, shown=progress) as show:
-            dispatcher.finish()
+            batches.make(save, sum(task.likely_seconds() * count for task, count in unfinished))
     if plan.probes and (wanted or "inert" not in store.about):
         inert = [column for column in store.about.get("inert", ()) if column not in plan.probes]
         inert += [column for column in plan.probes if _is_inert(plan, column, pool)]
@@ -50,7 +50,8 @@ def _missing_runs(plan: Plan, store: Store, unfinished: Sequence[tuple[Task, int
         for task, missing in unfinished:
             finished = store.finished(plan.stage, task, numbers) if missing < plan.runs else ()
             yield from (PlannedRun(task, n, task.seed(plan.seed, plan.stage, n)) for n in numbers if n not in finished)
-        first, last = last + 1, min(4 * last, last + 10_000)
+        first = last + 1
+        last = min(4 * last, last + 10_000)
 
 
 def _is_inert(plan: Plan, column: str, pool: Pool) -> bool:

@@ -1,10 +1,12 @@
 """A sweep's plan: settings of the algorithms on settings of the problems."""
 
+import random
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, cycle, islice
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
@@ -14,17 +16,17 @@ from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.core.spaces.variables import Choice
 from metaopt.errors import InputError, unknown
 from metaopt.experiments import axes
-from metaopt.experiments.benchmark import RUNS, Budget, cross
-from metaopt.experiments.configurations import Configuration, distinct, read_configurations, with_settings
-from metaopt.experiments.confirmation import MOST_CONFIRMED, plan_confirmation
-from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, check_size
+from metaopt.experiments.benchmark import RUNS, Budget, Settings, competitor, cross
+from metaopt.experiments.configurations import Configuration, distinct, from_label, read_configurations, with_settings
+from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, Task, check_size
 from metaopt.experiments.plan_file import read_plan
-from metaopt.experiments.probes import probe_pairs
 from metaopt.experiments.runs import Varied
 
 _SAMPLES = Parameter("samples", int, False, 32, low=1, high=MAX_TASKS)
 _SAMPLER = Parameter("sampler", str, False, "sobol", choices=axes.SAMPLERS)
 _CONFIRM = Parameter("confirm", int, True, None, low=0, high=MAX_RUNS)
+_MOST_CONFIRMED = 3  # settings
+_MOST_TRIED = 50  # draws of a pair of probes
 _ROLES = ("algo", "problem")
 _TAKEN = {*_ROLES, "run", "seed", "evals", "best_value", "status", "error", "cpu_seconds", "dim", "maximize", "optimum"}
 _TAKEN |= {"timed_out", "feasible", "source", "front", "hypervolume", "reference"}
@@ -71,7 +73,7 @@ def plan_sweep(
     algo_axes, problem_axes = _assign(vary, bases) if vary else _declared(base_algos, base_problems)
     cases = _count(problem_axes, samples)
     check_size(_count(algo_axes, samples) * cases, runs)
-    check_size(cases, MOST_CONFIRMED * (confirm or 0))
+    check_size(cases, _MOST_CONFIRMED * (confirm or 0))
     notes: list[str] = []
 
     def sweep_each(role: str, configurations: list[Configuration], their_axes: list[Axes]) -> list[Configuration]:
@@ -85,7 +87,7 @@ def plan_sweep(
     settings = partial(_settings, column)
     described = {"name": "sweep", "title": "Sweep", "varied": _varied(column, algo_axes, problem_axes), "notes": notes}
     probes = {
-        column(name, of_case): partial(probe_pairs, name, of_case, swept_algos, swept_problems, budget)
+        column(name, of_case): partial(_probe_pairs, name, of_case, swept_algos, swept_problems, budget)
         for of_case, their_axes in ((False, algo_axes), (True, problem_axes))
         for name in chain(*their_axes)
     }
@@ -93,7 +95,7 @@ def plan_sweep(
     if confirm == 0 or len(swept_algos) < 2:
         return plan
     pattern = replace(plan, tasks=plan.tasks[:: len(swept_algos)], runs=confirm or runs, stage=CONFIRMATION, probes={})
-    return replace(plan, sequel=partial(plan_confirmation, pattern, base_algos, swept_algos, settings))
+    return replace(plan, sequel=partial(_plan_confirmation, pattern, base_algos, swept_algos, settings))
 
 
 def _count(their_axes: list[Axes], samples: int) -> int:
@@ -188,3 +190,57 @@ def _sweep(
     if refusals:
         notes.append(f"Sampled settings left out as not legal: {len(refusals):,} ({refusals[0]}).")
     return legal
+
+
+def _plan_confirmation(
+    pattern: Plan,
+    bases: Sequence[Configuration],
+    swept: Sequence[Configuration],
+    settings: Settings,
+    by_rank: Sequence[str],
+) -> Plan | None:
+    """Plan a sweep's second stage: the winner, the runner-up and the winner's algorithm as given, on fresh seeds.
+
+    `pattern` has a task for each problem.
+    """
+    leaders = list(islice(_remade(by_rank, swept), 2))
+    if not leaders:
+        return None
+    unswept = [replace(base, varied=leaders[0].varied) for base in bases if base.name == leaders[0].name]
+    tasks = [
+        replace(task, competitor=competitor(algo, settings), algorithm=algo.made)  # type: ignore[call-arg]
+        for task in pattern.tasks
+        for algo in distinct(leaders + unswept[:1])
+    ]
+    return replace(pattern, tasks=tasks)
+
+
+def _remade(labels: Sequence[str], swept: Sequence[Configuration]) -> Iterator[Configuration]:
+    by_label = {configuration.label: configuration for configuration in swept}
+    for label in labels:
+        with suppress(InputError):  # an earlier command's setting can be made again, if its algorithm is registered
+            yield by_label.get(label) or from_label(label)
+
+
+def _probe_pairs(
+    name: str, of_case: bool, algos: list[Configuration], problems: list[Configuration], budget: Budget
+) -> Iterator[tuple[Task, Task]]:
+    """Yield pairs of tasks that differ in one parameter alone, and so show whether it has any effect."""
+    owners = [each for each in (problems if of_case else algos) if name in each.varied]
+    values = list(dict.fromkeys(each.made.settings[name] for each in owners))
+    partners = algos if of_case else problems
+    draw = random.Random(0)
+    draw.shuffle(values)
+    for _, value in zip(range(_MOST_TRIED), cycle(values)):
+        owner = draw.choice(owners)
+        partner = [draw.choice(partners)]
+        if owner.made.settings[name] == value:
+            continue
+        try:
+            with warnings.catch_warnings(action="ignore"):  # the plan has given them
+                pair = [owner, owner.changing({name: value})]
+                sides = (partner, pair) if of_case else (pair, partner)
+                one, other = cross(*sides, budget, name="", runs=1, seed=0).tasks
+        except InputError:  # the values do not go together
+            continue
+        yield one, other

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from metaopt.core.spaces.forms import Form
 from metaopt.core.values import Returns
 from metaopt.evaluation.calls import Calls
-from metaopt.evaluation.dispatch import Dispatcher, Reply
+from metaopt.evaluation.dispatch import CallDispatcher, Reply
 from metaopt.evaluation.pooled import PoolBackend
 from metaopt.evaluation.pools.pool import Crashed, Pool, TimedOut
 
@@ -45,7 +45,7 @@ class Unreliable(Pool):
 
 
 def dispatch(pool, count, **options):
-    dispatcher = Dispatcher(pool, call_seconds=0.0205, **options)
+    dispatcher = CallDispatcher(pool, call_seconds=0.0205, **options)
     dispatcher.add(list(range(count)))
     while dispatcher.queued or dispatcher.under_way:
         dispatcher.send(dispatcher.fitting)

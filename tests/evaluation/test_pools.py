@@ -7,15 +7,16 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
-from contextlib import closing, suppress
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed, wait
+from contextlib import ExitStack, closing, suppress
 
 import psutil
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from metaopt.evaluation.pools.choice import open_pool, places
 from metaopt.evaluation.pools.packing import NotPortable
-from metaopt.evaluation.pools.pool import Crashed, TimedOut
+from metaopt.evaluation.pools.pool import Crashed, TimedOut, one_blas_thread
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses process groups")
 
@@ -131,3 +132,25 @@ def test_a_killed_parent_takes_a_worker_that_holds_the_interpreter_and_its_progr
         pids = parent.stdout.readline().split()
         parent.send_signal(signal.SIGKILL)
     assert len(pids) == 2 and all(ended(int(pid)) for pid in pids)
+
+
+def test_two_pools_on_one_executor_keep_their_processes_until_they_end(workers):
+    with closing(open_pool(os.getpid, workers, 60)) as one, closing(open_pool(os.getpid, workers, 60)) as other:
+        pids = {pool.submit().result() for _ in range(5) for pool in (one, other)}
+    assert len(pids) <= 4  # one for each pool and thread
+    with closing(open_pool(time.sleep, workers, 60)) as later:
+        wait([later.submit(0.2), later.submit(0.2)])
+        assert all(ended(pid) for pid in pids)
+
+
+def test_blas_gets_its_threads_back_when_the_last_of_overlapping_runs_ends():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"), ExitStack() as first, ExitStack() as second:
+        first.enter_context(one_blas_thread())
+        second.enter_context(one_blas_thread())
+        first.close()
+        assert threads() == {1}
+        second.close()
+        assert threads() == {2}

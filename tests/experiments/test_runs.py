@@ -36,7 +36,7 @@ def test_a_row_is_the_run_that_minimize_gives_for_its_seed():
 
 def test_a_small_job_starts_no_process(monkeypatch):
     bench()  # compiling is no small job
-    monkeypatch.setattr(processes, "Worker", None)
+    monkeypatch.setattr(processes, "_launch", None)
     assert len(bench(workers=None)) == 3
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
-from metaopt.evaluation.pools.pool import BorrowedThreads, Pool, cores, count_workers
+from metaopt.evaluation.pools.pool import Pool, cores, count_workers
 
 
 def open_pool(
     function: Callable[..., Any], workers: Any, timeout: float | None = None, contained: bool = False
 ) -> Pool:
-    """A pool that calls `function`.
+    """Open a pool that calls `function`.
 
     Args:
         workers: A number of local processes, an executor, or a Dask client, cluster or address. None is one process,
@@ -22,11 +22,11 @@ def open_pool(
         from metaopt.evaluation.pools.cluster import Cluster
 
         return Cluster(function, workers, timeout)
-    if isinstance(workers, ThreadPoolExecutor) and timeout is None:
-        return BorrowedThreads(function, workers, places(workers))
     if isinstance(workers, Executor):
-        from metaopt.evaluation.pools.executors import Borrowed
+        from metaopt.evaluation.pools.executors import Borrowed, BorrowedThreads
 
+        if isinstance(workers, ThreadPoolExecutor) and timeout is None:
+            return BorrowedThreads(function, workers, places(workers))
         return Borrowed(function, workers, places(workers), timeout, contained)
     from metaopt.evaluation.pools.processes import Processes
 
@@ -44,6 +44,6 @@ def places(workers: Any) -> int:
     return 1 if workers is None else count_workers(workers)
 
 
-def _is_dask(workers: Any) -> bool:
+def _is_dask(workers: object) -> bool:
     is_address = isinstance(workers, str) and ":" in workers
     return is_address or hasattr(workers, "get_executor") or hasattr(workers, "scheduler_address")

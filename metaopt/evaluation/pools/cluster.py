@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from metaopt.errors import InputError
-from metaopt.evaluation.pools.executors import Borrowed, dismiss
+from metaopt.evaluation.pools.executors import Borrowed, dismiss, open_jobs
 from metaopt.files.messages import inform
 
 try:
@@ -29,14 +29,15 @@ class Cluster(Borrowed):
     call_seconds = 1.0
     crashes = (distributed.KilledWorker,)
 
-    def __init__(self, function: Callable[..., Any], scheduler: Any, timeout: float | None = None) -> None:
+    def __init__(self, function: Callable[..., Any], scheduler: object, timeout: float | None = None) -> None:
         """From an address, a cluster object, or a client, which is left open."""
         with ExitStack() as stack:
             self.client = _client(scheduler, stack)
             self.address = self.client.scheduler.address
             super().__init__(function, self.client.get_executor(pure=False), _threads(self.client), timeout, True)
             self.cleanup = stack.pop_all()
-        self.recount_at, self.said_empty = 0.0, False
+        self.recount_at = 0.0
+        self.said_empty = False
 
     def slots(self) -> int:
         if self.client.status == "running" and monotonic() > self.recount_at:
@@ -44,31 +45,33 @@ class Cluster(Borrowed):
                 self.workers = _threads(self.client)
                 if not self.workers and not self.said_empty:
                     inform("The cluster has no workers. Waiting for one to join.")
-            self.recount_at, self.said_empty = monotonic() + _RECOUNT_SECONDS, not self.workers
+            self.recount_at = monotonic() + _RECOUNT_SECONDS
+            self.said_empty = not self.workers
         if self.client.status != "running":
             raise InputError(f"lost the scheduler at {self.address}. What was saved can be resumed")
         return _BACKLOG * max(self.workers, 1)
 
     def close(self) -> None:
         with self.cleanup:
+            open_jobs.discard(self.job)
             if self.client.status == "running" and self.calls:
                 self.calls = 0
                 super().close()
                 with suppress(OSError):
-                    self.client.run(dismiss, self.terms.key, on_error="ignore")
+                    self.client.run(dismiss, self.job, on_error="ignore")
 
 
-def count_threads(scheduler: Any) -> int:
+def count_threads(scheduler: object) -> int:
     """How many calls a cluster can make at a time, as it is now."""
     with ExitStack() as stack:
         return _threads(_client(scheduler, stack))
 
 
-def _threads(client: Any) -> int:
+def _threads(client: distributed.Client) -> int:
     return sum(client.nthreads().values())
 
 
-def _client(scheduler: Any, stack: ExitStack) -> Any:
+def _client(scheduler: object, stack: ExitStack) -> distributed.Client:
     if isinstance(scheduler, distributed.Client):
         return scheduler
     log = logging.getLogger("distributed")  # it logs a lost scheduler with tracebacks, where we have one message

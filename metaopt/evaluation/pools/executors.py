@@ -2,31 +2,58 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Executor, Future
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 from metaopt.evaluation.pools.packing import NotPortable, answer, load, pack, read_answer
 from metaopt.evaluation.pools.pool import Crashed, Pool
-from metaopt.evaluation.pools.serving import call_packed
-from metaopt.evaluation.pools.worker import Worker
+from metaopt.evaluation.pools.processes import Worker
 from metaopt.files.storage import our_version
 
-_held: dict[int, tuple[bytes, Any]] = {}  # where the calls run: each thread's last job, and its function or `Worker`
+_ABANDONED_SECONDS = 60.0  # without a call, after which another program's job is taken to be over
+_THIS_PROGRAM = os.urandom(16)
+
+
+class JobId(NamedTuple):
+    """The identity of one pool's work, on an executor that other pools and programs may share."""
+
+    program: bytes
+    key: bytes
+
+
+open_jobs: set[JobId] = set()  # of this program
 
 
 class Terms(NamedTuple):
     """What goes with each call: which job it belongs to, and how it is to be made."""
 
-    key: bytes
+    job: JobId
+    open_jobs: frozenset[JobId]  # an executor cannot tell all its workers that a job is over, so later calls do
     version: str
     timeout: float | None
     contained: bool  # whether each of the executor's threads passes its calls on to a process of its own
 
 
+class BorrowedThreads(Pool):
+    """A caller's threads, which share the function itself."""
+
+    here = False
+
+    def __init__(self, function: Callable[..., Any], executor: ThreadPoolExecutor, workers: int) -> None:
+        super().__init__(function)
+        self.executor = executor
+        self.workers = workers
+
+    def submit(self, *arguments: object) -> Future[Any]:
+        return self.executor.submit(self.function, *arguments)
+
+
 class Borrowed(Pool):
-    """The function goes with the first calls, and again only to a worker that says it lacks it."""
+    """Any executor. The function goes with the first calls, and again only to a worker that says it lacks it."""
 
     here = False
     crashes: tuple[type[BaseException], ...] = ()  # how the executor blames a call for the death of its worker
@@ -35,31 +62,39 @@ class Borrowed(Pool):
         self, function: Callable[..., Any], executor: Executor, workers: int, timeout: float | None, contained: bool
     ) -> None:
         super().__init__(function)
-        self.executor, self.workers, self.packed = executor, workers, pack(function)
-        self.terms = Terms(os.urandom(16), our_version(), timeout, contained or timeout is not None)
+        self.executor = executor
+        self.workers = workers
+        self.timeout = timeout
+        self.contained = contained or timeout is not None
+        self.packed = pack(function)
         self.sent: set[Future[bytes | None]] = set()
         self.calls = 0
+        self.job = JobId(_THIS_PROGRAM, os.urandom(16))
+        open_jobs.add(self.job)
 
-    def submit(self, *arguments: Any) -> Future[Any]:
+    def submit(self, *arguments: object) -> Future[Any]:
         future: Future[Any] = Future()
         self.calls += 1
         self._send(future, self.packed if self.calls <= self.workers else None, pack(arguments))
         return future
 
     def close(self) -> None:
+        open_jobs.discard(self.job)
         for sent in list(self.sent):
             sent.cancel()
-        dismiss(self.terms.key)
+        dismiss(self.job)
 
     def _send(self, future: Future[Any], function: bytes | None, arguments: bytes) -> None:
-        sent = self.executor.submit(call_function, self.terms, function, arguments)
+        terms = Terms(self.job, frozenset(open_jobs), our_version(), self.timeout, self.contained)
+        sent = self.executor.submit(call_function, terms, function, arguments)
         self.sent.add(sent)
         sent.add_done_callback(partial(self._receive, future, arguments))
 
     def _receive(self, future: Future[Any], arguments: bytes, sent: Future[bytes | None]) -> None:
         self.sent.discard(sent)
         try:
-            if (packed := sent.result()) is None:
+            packed = sent.result()
+            if packed is None:
                 self._send(future, self.packed, arguments)
             else:
                 future.set_result(read_answer(packed))
@@ -72,28 +107,59 @@ class Borrowed(Pool):
             future.set_exception(error)
 
 
+# The rest runs on the executor's workers.
+
+
+@dataclass
+class _Held:
+    """A job's function, loaded here or in a process of its own."""
+
+    function: Worker | Callable[..., object]
+    used_at: float = 0.0
+
+
+_held: dict[tuple[int, JobId], _Held] = {}  # by thread and job
+
+
 def call_function(terms: Terms, function: bytes | None, arguments: bytes) -> bytes | None:
-    """On the executor's worker: the answer to a call, or None if the function is needed first."""
+    """Return the answer to a call, or None if the function is needed first."""
     if terms.version != our_version():
         raise NotPortable(f"a worker has metaopt {our_version()}, and this is {terms.version}: install the same on all")
     thread = threading.get_ident()
-    key, held = _held.get(thread, (b"", None))
-    if key != terms.key:
+    held = _held.get((thread, terms.job))
+    if held is None:
         if function is None:
             return None
-        _release(thread)
-        held = Worker(function, terms.timeout) if terms.contained else load(function)
-        _held[thread] = terms.key, held
-    return held.call(arguments) if terms.contained else answer(partial(call_packed, held, arguments))
+        _release_ended_jobs(thread, terms)
+        held = _Held(Worker(function, terms.timeout) if terms.contained else load(function))
+        _held[thread, terms.job] = held
+    loaded = held.function
+    try:
+        if isinstance(loaded, Worker):
+            return loaded.call(arguments)
+        return answer(lambda: loaded(*load(arguments)))
+    finally:
+        held.used_at = time.monotonic()
 
 
-def dismiss(key: bytes) -> None:
+def dismiss(job: JobId) -> None:
     """End the processes that this one started for a job."""
-    for thread in [thread for thread, (its_key, _) in list(_held.items()) if its_key == key]:
-        _release(thread)
+    for thread, its_job in list(_held):
+        if its_job == job:
+            _release(thread, job)
 
 
-def _release(thread: int) -> None:
-    _, held = _held.pop(thread, (b"", None))
-    if isinstance(held, Worker):
-        held.close()
+def _release_ended_jobs(thread: int, terms: Terms) -> None:
+    for (its_thread, job), held in _held.copy().items():
+        if job.program == terms.job.program:
+            ended = job not in terms.open_jobs
+        else:
+            ended = time.monotonic() - held.used_at > _ABANDONED_SECONDS
+        if ended and its_thread == thread:
+            _release(thread, job)
+
+
+def _release(thread: int, job: JobId) -> None:
+    held = _held.pop((thread, job), None)
+    if held is not None and isinstance(held.function, Worker):
+        held.function.close()

@@ -1,14 +1,20 @@
-"""What every pool is: one function, sent once, and a future for each call of it. This process and threads are here."""
+"""What every pool is: one function, sent once, and a future for each call of it."""
+
+from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import lru_cache
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metaopt.errors import InputError
+
+if TYPE_CHECKING:
+    from threadpoolctl import LibController, ThreadpoolController
 
 MAX_WORKERS = 1024
 
@@ -28,16 +34,15 @@ class Pool:
     """
 
     call_seconds = 0.25  # of work in one call: enough to hide the hand-over, and little to lose in a kill
+    start_seconds = 0.0  # that the next call may wait for a process to start
     here = True  # whether `submit` makes the call itself
     workers = 1  # how many calls it makes at a time
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
-    def expect(self, seconds: float) -> None:
-        """Hear a guess at the work to come."""
-
     def slots(self) -> int:
+        """How many calls its owner may keep under way."""
         return self.workers
 
     def submit(self, *arguments: Any) -> Future[Any]:
@@ -54,30 +59,51 @@ class Pool:
         """Stop whatever still runs. Closing twice is harmless."""
 
 
-class BorrowedThreads(Pool):
-    """A caller's threads, which share the function itself, and are left open."""
+class _SharedLimit:
+    """Holds BLAS at one thread while any run needs that. The setting is the whole process's, and runs may overlap."""
 
-    here = False
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.before: dict[str, tuple[LibController, int]] = {}  # each library's own number, by its path
 
-    def __init__(self, function: Callable[..., Any], executor: ThreadPoolExecutor, workers: int) -> None:
-        super().__init__(function)
-        self.executor, self.workers = executor, workers
+    def acquire(self, libraries: list[LibController]) -> None:
+        with self.lock:
+            self.holders += 1
+            for library in libraries:
+                self.before.setdefault(library.filepath, (library, library.num_threads))
+                library.set_num_threads(1)
 
-    def submit(self, *arguments: Any) -> Future[Any]:
-        return self.executor.submit(self.function, *arguments)
+    def release(self) -> None:
+        with self.lock:
+            self.holders -= 1
+            while self.before and not self.holders:
+                library, threads = self.before.popitem()[1]
+                library.set_num_threads(threads)
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """The number of threads can change the rounding, so every worker has one, wherever it runs."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
+_blas_limit = _SharedLimit()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS and OpenMP to one thread. Their number can change the rounding, so every worker has one."""
+    blas, openmp = _thread_pools(len(sys.modules))
+    _blas_limit.acquire(blas.lib_controllers)
+    try:
+        with openmp.limit(limits=1):  # whose setting is this thread's own
+            yield
+    finally:
+        _blas_limit.release()
 
 
 @lru_cache(maxsize=1)
-def _thread_pools(modules: int) -> Any:
-    """Looking for the libraries takes milliseconds, and only an import brings a new one."""
+def _thread_pools(modules: int) -> tuple[ThreadpoolController, ThreadpoolController]:
+    """Find the libraries of BLAS and of OpenMP. That takes milliseconds, and only an import brings a new one."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    found = ThreadpoolController()
+    return found.select(user_api="blas"), found.select(user_api="openmp")
 
 
 def cores() -> int:
