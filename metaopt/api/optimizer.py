@@ -1,24 +1,25 @@
 """Ask and tell: a run whose points the caller evaluates."""
 
-from collections.abc import Callable, Sized
+import sys
+import threading
+from collections.abc import Sequence, Sized
 from contextlib import closing
-from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from metaopt.api.keywords import OF_OPTIMIZER, read_keywords, refuse_unknown, takes
+from metaopt.api.matching import Matcher
 from metaopt.api.solve import begin_logged
 from metaopt.core.algorithm import Algorithm
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Tables
 from metaopt.core.parameters import Parameter
-from metaopt.core.problem import Problem
 from metaopt.core.result import Result
-from metaopt.engine.costly.rounding import stand_in
-from metaopt.engine.evaluator import calls_of
 from metaopt.engine.outcome import warn_if_unbounded
+from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.calls import told_table
+from metaopt.evaluation.compiled import calls_of
 
 _COUNT = Parameter("the number of points to ask for", int, False, 1, low=0)
 
@@ -30,50 +31,35 @@ class Optimizer:
         while not optimizer.done:
             optimizer.tell([fun(x) for x in optimizer.ask()])
 
-    The keywords are those of `minimize`. With `maximize`, higher values are better. With `residuals`, you tell each
-    point's residuals.
+    Several threads may share one.
     """
 
-    def __init__(
-        self,
-        bounds: Any,
-        algo: str | Algorithm = "auto",
-        *,
-        max_evals: int | None = None,
-        seed: Any = None,
-        x0: Any = None,
-        integrality: ArrayLike | None = None,
-        constraints: Any = (),
-        n_constraints: int = 0,
-        objectives: Any = 1,
-        noisy: bool | None = None,
-        target: float | None = None,
-        max_time: float | None = None,
-        patience: int | None = None,
-        batch: int | None = None,
-        callback: Callable[[Result], Any] | None = None,
-        log: str | PathLike[str] | None = None,
-        resume: bool = False,
-        maximize: bool = False,
-        residuals: bool = False,
-    ) -> None:
-        outputs: dict[str, Any] = {
-            "maximize": maximize,
-            "residuals": residuals,
-            "n_constraints": n_constraints,
-            "noisy": noisy,
-        }
-        problem = Problem(
-            _told, bounds, integrality=integrality, constraints=constraints, objectives=objectives, **outputs
-        )
-        stopping = {"max_evals": max_evals, "target": target, "max_time": max_time, "patience": patience}
-        self.run, self._log = begin_logged(
-            problem, algo, log, resume, seed=seed, x0=x0, batch=batch, callback=callback, **stopping
-        )
-        self.seed, self.max_evals = self.run.settings.seed, self.run.settings.max_evals
+    @takes(OF_OPTIMIZER)
+    def __init__(self, bounds: Any, algo: str | Algorithm = "auto", **keywords: Any) -> None:
+        """Begin a run, or go on from its log.
+
+        Args:
+            bounds: As in `minimize`.
+            algo: As in `minimize`.
+            {keywords}
+        """
+        refuse_unknown("Optimizer", keywords, OF_OPTIMIZER)
+        problem, options = read_keywords(_told, bounds, keywords)
+        self.run, self._log = begin_logged(problem, algo, options)
+        self.seed: int = self.run.options.seed
+        self.max_evals = self.run.budget.total
         if self._log is not None:
             self._log.close()
-        self._out: list[int] = []  # the ids that were handed out, and are not yet told
+        self._lock = threading.RLock()
+        self._matcher: Matcher | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        with self._lock:
+            return vars(self) | {"run": self.run.__getstate__(), "_lock": None, "_matcher": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, run=Run.__new__(Run), _lock=threading.RLock())
+        self.run.__setstate__(state["run"])
 
     @property
     def done(self) -> bool:
@@ -81,12 +67,14 @@ class Optimizer:
 
     @property
     def nfev(self) -> int:
-        return self.run.nfev
+        with self._lock:
+            return self.run.nfev
 
     @property
     def result(self) -> Result:
         """The best so far; at any step."""
-        return self.run.result
+        with self._lock:
+            return self.run.result
 
     def ask(self, n: int | None = None) -> Any:
         """Points to evaluate: an array with a row for each, or for named variables a list of dicts.
@@ -96,14 +84,13 @@ class Optimizer:
                 Without it you get all the points that wait for a value, and the same ones again until you tell them.
         """
         run = self.run
-        if run.done:
-            raise InputError(f"there is nothing more to ask: {run.result.message}")
-        if n is None:
-            run.take_back()
-            self._out = []
-        ids, rows = run.ask(None if n is None else _COUNT.convert(n))
-        self._out += ids
-        return run.problem.space.form.several(rows)
+        with self._lock:
+            if not run.wait_for_points():
+                raise InputError(f"there is nothing more to ask: {run.result.message}")
+            if n is None:
+                run.pending.take_back()
+            _, rows = run.pending.hand_out(sys.maxsize if n is None else _COUNT.convert(n))
+        return run.problem.space.form.several(rows if len(rows) else rows.reshape(0, run.problem.dim))
 
     def tell(self, values: Any, points: Any = None) -> None:
         """Give the values of points, with NaN for one that failed.
@@ -115,53 +102,64 @@ class Optimizer:
                 best of them join the algorithm's first population, or its next restart. By default, all the points that
                 were handed out and not yet told, in that order.
         """
+        if hasattr(values, "__next__"):
+            values = list(values)
+        if hasattr(points, "__next__"):
+            points = list(points)
         run = self.run
-        values, points = (list(each) if hasattr(each, "__next__") else each for each in (values, points))
-        if points is None:
-            if not self._out:
-                raise InputError("tell needs the values of points from ask: call ask first")
-            ids, count = self._out, len(self._out)
-            tables = self._tables(values, count, lambda: run.points(ids))
-            self._write(run.points(ids) if self._log else None, tables)
-            self._out = []
-            run.tell(range(ids[0], ids[0] + count) if ids[-1] - ids[0] < count else ids, tables)
-        elif not isinstance(points, Sized) or len(points):
-            rows = run.problem.space.encode(points, "points")
-            is_one = run.problem.space.form.is_one(points) and not self._is_batch(values)
-            tables = self._tables([values] if is_one else values, len(rows), lambda: rows)
-            self._write(rows, tables)
-            self._tell_points(rows, tables)
-        if run.done:
-            warn_if_unbounded(run.problem, run.incumbent)
+        with self._lock:
+            if points is None:
+                self._tell_all_out(values)
+            elif not isinstance(points, Sized) or len(points):
+                self._tell_points(values, points)
+            if run.state.started:
+                run.proceed()
+            if run.done:
+                warn_if_unbounded(run.problem, run.workspace.archive.best)
 
-    def _write(self, rows: Any, tables: list[Floats]) -> None:
-        """The file is closed between steps, since nothing says when the caller has finished."""
-        if self._log is not None:
-            with closing(self._log):
-                self._log.write(rows, tables, None)
+    def _tell_all_out(self, values: Any) -> None:
+        ids = self.run.pending.out()
+        if not ids:
+            raise InputError("tell needs the values of points from ask: call ask first")
+        tables = [told_table(self.run.problem.returns, values, len(ids))]
+        if self._log is not None or self.run.workspace.cube.constraints:
+            tables = self._complete(tables[0], self.run.pending.points(ids))
+        self.run.tell(ids, tables)
 
-    def _is_batch(self, values: Any) -> bool:
-        return isinstance(values, list | tuple | np.ndarray) and len(values) == 1
-
-    def _tables(self, values: Any, count: int, rows: Callable[[], Floats]) -> list[Floats]:
+    def _tell_points(self, values: Any, points: Any) -> None:
         run = self.run
-        table = told_table(run.problem.returns, values, count)
-        return calls_of(run).beside(table, rows()).tables if run.constraints else [table]
-
-    def _tell_points(self, rows: Floats, tables: list[Floats]) -> None:
-        run = self.run
-        ids = run.find(rows)
-        for k in (k for k in range(len(rows)) if k not in ids):
-            if (near := stand_in(run, rows[k], sorted(set(self._out) - set(ids.values())))) is not None:
-                ids[k] = near
-        others = [k for k in range(len(rows)) if k not in ids]
-        self._out = [each for each in self._out if each not in ids.values()]
-        if ids:
-            run.tell(list(ids.values()), [table[list(ids)] for table in tables])
+        rows = run.problem.space.encode(points, "points")
+        is_batch = isinstance(values, list | tuple | np.ndarray) and len(values) == 1
+        if run.problem.space.form.is_one(points) and not is_batch:
+            values = [values]
+        tables = self._complete(told_table(run.problem.returns, values, len(rows)), rows)
+        ids = self._match(rows)
+        asked = [k for k, id in enumerate(ids) if id is not None]
+        others = [k for k, id in enumerate(ids) if id is None]
+        if asked:
+            run.tell([id for id in ids if id is not None], [table[asked] for table in tables])
         if others:
             run.adopt(rows[others], [table[others] for table in tables])
-        self._out = [each for each in self._out if each < run.handed and not run.done]
+
+    def _complete(self, table: Floats, rows: Floats) -> Tables:
+        """Add the values of the constraints to what was told, and log it all once it is known to fit."""
+        constraints = self.run.workspace.cube.constraints
+        tables = calls_of(self.run.problem, constraints).beside(table, rows).tables if constraints else [table]
+        self.run.workspace.fit_records_to(tables)
+        if self._log is not None:
+            with closing(self._log):  # nothing says when the caller has finished
+                self._log.write(rows, tables, None)
+        return tables
+
+    def _match(self, rows: Floats) -> Sequence[int | None]:
+        """The id of the waiting point that each row is, or None."""
+        pending = self.run.pending
+        if self._matcher is None or self._matcher.pending is not pending or self._matcher.issued != pending.issued:
+            self._matcher = Matcher(self.run)
+        matcher = self._matcher
+        ids = [matcher.equal(row) for row in rows]
+        return [matcher.near(row, pending.handed) if id is None else id for id, row in zip(ids, rows, strict=True)]
 
 
-def _told(x: Any) -> None:
+def _told(x: object) -> None:
     """Stands for the objective, which the caller evaluates."""

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import shlex
-import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from itertools import count, pairwise
 from os.path import expanduser
 from pathlib import Path
@@ -105,6 +103,7 @@ def optimization_options(runs: int) -> Callable[[Any], Any]:
 def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Path | None, no_plots: bool) -> Finished:
     """Run or resume a plan with progress on standard error, and write its report."""
     from metaopt.benchmarking import experiment
+    from metaopt.core import interrupts
     from metaopt.experiments.batches import choose_pool
     from metaopt.experiments.reuse import UnlikeResults
 
@@ -112,7 +111,7 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
     for folder in _default_folders(plan) if out is None else [out]:
         try:
             with (
-                _ending_gently(),
+                interrupts.guarded(terminate=True, on_hang=interrupts.end_program),
                 experiment(plan, folder, choose_pool(plan, workers, scheduler), True, command) as results,
             ):
                 return write_findings(results, folder, no_plots)
@@ -132,15 +131,6 @@ def _default_folders(plan: Plan) -> Iterator[Path]:
     base = plan.default_folder
     names = (base.with_name(f"{base.name}-{number}") if number > 1 else base for number in count(1))
     return (folder for folder, following in pairwise(names) if not following.exists())
-
-
-@contextmanager
-def _ending_gently() -> Iterator[None]:
-    """Take SIGTERM, with which a batch system ends a job, as Ctrl-C."""
-    with ExitStack() as stack:
-        with suppress(ValueError):  # only the main thread hears signals
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        yield
 
 
 def write_findings(results: Results, folder: Path, no_plots: bool) -> Finished:

@@ -36,3 +36,13 @@ def read_words(words: Sequence[str], repeats: bool = False) -> tuple[str | None,
             raise InputError(f"cannot read --{key} {value}: it must begin with NAME=, and a name has no comma")
         parameters[key] = f"{parameters[key]},{value.strip()}" if key in parameters else value.strip()
     return name, parameters
+
+
+def stored_name(keyword: str) -> str:
+    """The name of a keyword of `minimize` on the command line and in `run.json`."""
+    return "evals" if keyword == "max_evals" else keyword
+
+
+def as_option(name: str) -> str:
+    """A name as the command line spells it."""
+    return "--" + name.replace("_", "-")

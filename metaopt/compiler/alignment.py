@@ -5,6 +5,8 @@ next: a compiled loop whose arrays happen to lie close falls back on scalar code
 the same seed must give the same run wherever the allocator puts things.
 """
 
+import ctypes
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -24,6 +26,19 @@ class _Block(np.ndarray):
     """Marks memory that is already laid out."""
 
 
+def aligned(shape: tuple[int, ...], dtype: type = float) -> np.ndarray:
+    """An empty array of 64-bit numbers that is laid out as `packed` would."""
+    block, offset = _new_block(8 * math.prod(shape) + _GAP)
+    return np.ndarray(shape, dtype, block, offset)
+
+
+def _new_block(size: int) -> tuple[_Block, int]:
+    """Memory for that many bytes, and the place at which they begin."""
+    block = _Block(size + _GAP + _LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(block))  # four times quicker than `block.ctypes`
+    return block, -address % _LINE + _GAP
+
+
 def packed(state: State) -> State:
     """A tuple with its arrays, those of nested tuples too, moved into one block. Views stay views of each other."""
     if not isinstance(state, tuple):
@@ -37,8 +52,8 @@ def packed(state: State) -> State:
     if not groups:
         return state
     spans = [_span(group) if len(group) > 1 else (0, group[0].nbytes) for group in groups]
-    block = _Block(sum(high - low for low, high in spans) + (_GAP + _LINE) * (len(groups) + 1), np.uint8)
-    offset, moved = -block.ctypes.data % _LINE + _GAP, {}
+    block, offset = _new_block(sum(high - low for low, high in spans) + (_GAP + _LINE) * len(groups))
+    moved = {}
     for group, (low, high) in zip(groups, spans, strict=True):
         shared = np.ndarray(high - low, np.uint8, block, offset) if len(group) > 1 else None  # their base, when stored
         for array in group:

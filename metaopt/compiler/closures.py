@@ -5,6 +5,7 @@ taking a tuple of arrays apart at each call from Python, which costs more than a
 """
 
 import ctypes
+from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
@@ -27,6 +28,22 @@ Handle = Any
 NOTHING: Handle = (0, 0, 0)
 HANDLE = types.UniTuple(types.int64, 3)
 
+# A closure as Python holds it. It takes its arguments as one tuple.
+Caller = Callable[[tuple[object, ...]], int]
+
+# The usual arguments of a `Signature`.
+INT = types.int64
+INTS = types.int64[::1]
+ROW = types.float64[::1]
+TABLE = types.float64[:, ::1]
+
+
+class Binding:
+    """A dataclass that keeps closures beside its fields. Those hold addresses, so a pickle has only the fields."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: vars(self)[name] for name in vars(type(self))["__dataclass_fields__"]}
+
 
 class Signature:
     """What a closure takes after its bound argument, and whether it returns a whole number or nothing."""
@@ -47,6 +64,11 @@ class Pinned:
         self.kind = self._layout.kind
         self._memory = self._layout.memory()
         self._address = ctypes.addressof(self._memory)
+        self._layout.store(value, self._address)
+
+    def replace(self, value: Any) -> None:
+        """Pin another value of the same type in its place. The closures that were bound to it follow."""
+        self.value = value
         self._layout.store(value, self._address)
 
     def bind(self, function: Any, signature: Signature) -> Handle:

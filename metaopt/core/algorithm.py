@@ -23,6 +23,9 @@ from metaopt.errors import InputError
 STILL_WORKING = -2
 """What `ask` returns when it has no points yet and must be called again. In between, a run can hear its time limit."""
 
+# What `scalars` makes: a record whose fields compiled code reads and writes as attributes.
+Scalars = Any
+
 
 @dataclass(frozen=True)
 class SearchTask:
@@ -115,7 +118,7 @@ class Algorithm(Plugin):
     """
 
     solves: ClassVar[tuple[str, ...]] = "value", "residuals"  # the kinds of `Outputs` that it can minimise
-    meets_equalities: ClassVar[bool] = False  # if not, `sqp` gets the second half of a run that has one
+    meets_equalities: ClassVar[bool] = False  # if not, a run that ends infeasible suggests one that does
     detects_noise: ClassVar[bool] = False  # whether a point is evaluated twice, so that `task.noisy` is known
 
     ask: ClassVar[Callable[[Any, Rng, float], int]]

@@ -26,13 +26,6 @@ class Constraint:
     args: tuple[Any, ...] = ()
     matrix: Any = None
 
-    @property
-    def thin(self) -> bool:
-        """Whether it has an equality, or two limits so close that they are one with a tolerance."""
-        size = np.maximum(np.abs(self.lower), np.abs(self.upper))
-        with np.errstate(invalid="ignore"):
-            return bool((np.isfinite(size) & ((self.upper - self.lower <= 0.01 * size) | (size <= 1e-3))).any())
-
     @cached_property
     def keep_feasible(self) -> bool:
         """Whether there are points at which it forbids a call of the objective."""

@@ -1,7 +1,7 @@
-"""Ctrl-C at a moment when the run is whole, so that it can be saved, and a way out of compiled code that hangs.
+"""Ctrl-C at a moment when the run is whole, so that it can be saved, and word of compiled code that hangs.
 
 Python hears a signal only between two bytecodes. But the signal's number also goes to a socket, at which the ticker's
-thread looks. If it stays there, the main thread is stuck, and that thread saves the best point and ends the program.
+thread looks. If it stays there, the main thread is stuck, and that thread tells the guards.
 """
 
 import atexit
@@ -10,11 +10,11 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from metaopt.core import ticker
 from metaopt.errors import INTERRUPTED
@@ -23,46 +23,82 @@ from metaopt.files.messages import inform
 _GRACE_TICKS = 10
 
 
-class _Guard(NamedTuple):
-    must_wait: Callable[[], bool]
-    rescue: Callable[[], Any] | None
-    before: dict[Any, Any]  # the handlers that it replaced
+class CriticalSection:
+    """A step that Ctrl-C must not cut in two. Sections may nest, and a guard asks whether one `is_open`."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.broken = False  # whether an error has left a step half done
+
+    @property
+    def is_open(self) -> bool:
+        return self.depth > 0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.depth -= 1
+        if error is not None:
+            self.broken = True
 
 
-_guards: list[_Guard] = []  # of the main thread, innermost last
+class guarded:
+    """Inside, Ctrl-C is raised at once unless `must_wait()`, and in any case again by `check`. A second never waits.
+
+    A handler that the program has set for Ctrl-C is left alone, and so is any thread but the main one.
+
+    Args:
+        terminate: SIGTERM counts as Ctrl-C.
+        on_hang: Called from another thread if a second Ctrl-C, or SIGTERM, finds the main one stuck in compiled code.
+    """
+
+    def __init__(
+        self, must_wait: Callable[[], bool] = bool, terminate: bool = False, on_hang: Callable[[], object] = bool
+    ) -> None:
+        self.must_wait = must_wait
+        self.terminate = terminate
+        self.on_hang = on_hang
+        self.replaced: dict[int, Any] = {}  # the handlers, by signal
+        self.listens = False
+
+    def __enter__(self) -> None:
+        if threading.current_thread() is not threading.main_thread():
+            return
+        if self.terminate:
+            self.replaced[signal.SIGTERM] = signal.signal(signal.SIGTERM, _receive)
+        if self.terminate or (not _guards and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+            self.replaced[signal.SIGINT] = signal.signal(signal.SIGINT, _receive)
+        _guards.append(self)
+        if self.replaced:
+            theirs = signal.set_wakeup_fd(_sockets()[1].fileno(), warn_on_full_buffer=False)
+            self.listens = theirs == -1
+            if not self.listens:  # an event loop needs it
+                signal.set_wakeup_fd(theirs)
+
+    def __exit__(self, *error: object) -> None:
+        global _received
+        if not _guards or _guards[-1] is not self:  # on another thread, or in a forked process
+            return
+        if self.listens:
+            signal.set_wakeup_fd(-1)
+        _guards.pop()
+        for number, handler in self.replaced.items():
+            signal.signal(number, handler)
+        if not _guards:
+            _received = 0
+
+
+_guards: list[guarded] = []  # of the main thread, innermost last
 _received = 0
 _unheard = 0, 0  # how many signals wait for the main thread, and the ticks since the last one came
 
 
-@contextmanager
-def guarded(
-    must_wait: Callable[[], bool] = bool, terminate: bool = False, rescue: Callable[[], Any] | None = None
-) -> Iterator[None]:
-    """Inside, Ctrl-C is raised at once unless `must_wait()`, and in any case again by `check`. A second never waits.
-
-    With `terminate`, SIGTERM counts as Ctrl-C. A handler that the program has set for Ctrl-C is left alone.
-    The outermost `rescue` is called from another thread, just before a hung program is ended.
-    """
-    global _received
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    numbers = [signal.SIGTERM] if terminate else []
-    if terminate or (not _guards and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
-        numbers.append(signal.SIGINT)
-    _guards.append(_Guard(must_wait, rescue, {number: signal.signal(number, _receive) for number in numbers}))
-    if listens := bool(numbers):
-        theirs = signal.set_wakeup_fd(_sockets()[1].fileno(), warn_on_full_buffer=False)
-        if not (listens := theirs == -1):  # an event loop needs it
-            signal.set_wakeup_fd(theirs)
-    try:
-        yield
-    finally:
-        if listens:
-            signal.set_wakeup_fd(-1)
-        for number, handler in _guards.pop().before.items() if _guards else ():
-            signal.signal(number, handler)
-        _received *= bool(_guards)
+def end_program() -> None:
+    """The `on_hang` of a command, which owns its process. No library call may use it."""
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+    os._exit(INTERRUPTED)
 
 
 def check() -> None:
@@ -107,24 +143,20 @@ def _overhear() -> None:
     if not ours or _unheard[1] != _GRACE_TICKS:
         return
     if len(ours) + _received == 1 and signal.SIGTERM not in ours:
-        inform("Waiting for the call under way. Press Ctrl-C again to end it.")
+        inform("Waiting for the call under way. Press Ctrl-C again for the best point so far.")
         return
-    try:
-        next((guard.rescue for guard in _guards if guard.rescue), bool)()
-    finally:
-        if not hasattr(sys, "ps1") and "ipykernel" not in sys.modules:  # a session holds more than this run
-            with suppress(OSError, ValueError):
-                sys.stdout.flush()
-            os._exit(INTERRUPTED)
+    for guard in reversed(_guards):
+        with suppress(Exception):  # an outer guard must still have its turn
+            guard.on_hang()
 
 
 def _leave_to_parent() -> None:
     """The signals of a process that the objective forks are no concern of the run."""
     global _received
-    if any(guard.before for guard in _guards):
+    if any(guard.replaced for guard in _guards):
         signal.set_wakeup_fd(-1)
     while _guards:
-        for number, handler in _guards.pop().before.items():
+        for number, handler in _guards.pop().replaced.items():
             signal.signal(number, handler)
     _received = 0
     _sockets.cache_clear()

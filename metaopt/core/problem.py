@@ -16,6 +16,7 @@ from metaopt.core.compiled_function import Usage, as_compiled
 from metaopt.core.findings import Findings
 from metaopt.core.limits import MAX_OBJECTIVES
 from metaopt.core.objective import CompiledObjective
+from metaopt.core.options import option
 from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.result import Result
 from metaopt.core.spaces.bounds import read_space
@@ -39,26 +40,51 @@ _NOISY = Parameter("noisy", bool, True, None)
 class Problem:
     """What to optimise: a function with its space, and whatever else is known of it.
 
-    `fun` is a function of one point, of a batch if `vectorized`, or a `CompiledObjective`. The fields that have no
-    comment are the keywords of `minimize`.
+    `fun` is a function of one point, of a batch if `vectorized`, or a `CompiledObjective`. The fields that are
+    declared with `option` are also keywords of `minimize`.
     """
 
     fun: Callable[..., Any]
     bounds: Any
     _: KW_ONLY
     names: Sequence[str] | None = None  # of the coordinates
-    args: tuple[Any, ...] = ()
-    vectorized: bool = False
-    compile: bool = False
-    maximize: bool = False
-    objectives: Any = 1
-    residuals: bool = False  # `fun` returns residuals, and the value is the sum of their squares
-    integrality: ArrayLike | None = None
-    constraints: Any = ()
-    n_constraints: int = 0
-    noisy: bool | None = None
-    timeout: float | None = None
-    on_error: str = "raise"
+    args: tuple[Any, ...] = option("Further arguments of `fun`.", default=())
+    vectorized: bool = option(
+        "`fun` takes a batch of points, such as an `(n, d)` array, and returns `n` values.", default=False
+    )
+    compile: bool = option(
+        "Compile a plain `fun`, with its helpers and the constraints. It runs many times faster, and its rounding "
+        "changes.",
+        default=False,
+    )
+    maximize: bool = option("Higher values are better.", default=False)
+    objectives: Any = option(
+        "`fun` returns this many values, from 2 to 10, and the result is the Pareto front. A dict such as "
+        '`{"cost": "min", "strength": "max"}` gives each a name and a direction.',
+        default=1,
+    )
+    residuals: bool = option("`fun` returns residuals, and the value is the sum of their squares.", default=False)
+    integrality: ArrayLike | None = option("True for each coordinate that takes whole numbers only.")
+    constraints: Any = option(
+        "SciPy's constraint objects, whose functions take one point. Feasible beats infeasible. They add to those of "
+        "a problem.",
+        default=(),
+    )
+    n_constraints: int = option(
+        "`fun` returns `(value, g)`, where `g` is this many numbers, feasible if all are at most 0.", default=0
+    )
+    noisy: bool | None = option(
+        "Whether a point's value varies from call to call. By default `auto`, and any algorithm on a discrete space, "
+        "finds out by evaluating one point twice. With noise, the result is a mean of fresh evaluations."
+    )
+    timeout: float | None = option(
+        "Seconds after which an evaluation is ended, with the programs that it started, and is a failed point."
+    )
+    on_error: str = option(
+        'With `"skip"`, an exception or a crash is a failed point. The default, `"raise"`, names the point. Under '
+        '`"skip"` or a `timeout`, `fun` runs in another process, so what it changes in memory stays there.',
+        default="raise",
+    )
     x0: Any = None  # where runs start, unless they are given another start
     optimum: float | None = None  # the best value, if it is known
     reference: ArrayLike | None = None  # with several objectives, the point from which hypervolumes are measured

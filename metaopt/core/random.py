@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metaopt.compiler.alignment import packed
+from metaopt.compiler.alignment import aligned
 from metaopt.compiler.intrinsics import owned
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import LN_2, cos_turns, log2_positive, sin_turns
@@ -73,9 +73,11 @@ def _seed_words(words: Words) -> Words:
 def make_rng(seed: int, longest: int = 0) -> Rng:
     """A generator from which `uniforms` and `normals` can take up to `longest` draws at once, and at least 2,048."""
     size = 2 * _whole_blocks.py_func(max(longest, 2048) + ROWS_KEPT * _REFILL)  # type: ignore[attr-defined]
-    rng = Rng(np.zeros(4 * _STRIDE, np.uint64), np.zeros(size), np.zeros(size), np.zeros((2, 3), np.int64))
+    rng = Rng(aligned((4 * _STRIDE,), np.uint64), aligned((size,)), aligned((size,)), aligned((2, 3), np.int64))
+    for array in rng:
+        array.fill(0)
     _seed_lanes(rng.words, np.uint64(seed))
-    return packed(rng)
+    return rng
 
 
 @kernel

@@ -5,8 +5,10 @@ any later release can go on.
 """
 
 import json
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,24 +18,62 @@ import numpy as np
 from metaopt.compiler.fingerprint import fingerprint
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
+from metaopt.core.arrays import Floats
+from metaopt.core.options import NUMBERS
 from metaopt.core.problem import Problem
-from metaopt.engine.costly.replay import Progress
 from metaopt.engine.plain_data import Packer, UnknownClass, Unpacker
-from metaopt.engine.run import Run
+from metaopt.engine.run import Run, RunState
 from metaopt.errors import InputError
 from metaopt.files.atomic import replacing
 from metaopt.files.storage import check_format, our_version
-from metaopt.plugins import registry
 
 FORMAT = 2
+
+_NAME = "checkpoint.npz"
+_OTHER_NAME = "metaopt-checkpoint.npz"  # where the user's own code has taken the first
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run has come, in terms that no release changes."""
+
+    best: Floats  # its best point or its front, as rows; NaN if nothing valid was found
+    history: Floats
+    evals: int
+    logged: int  # how many rows its log had
+    elapsed: float
+
+
+def path_to_write(folder: Path) -> Path:
+    """Where a run's checkpoint is written and removed. It is never a file that something else has written."""
+    usual = folder / _NAME
+    is_taken = usual.exists() and not _has_header(usual)
+    return folder / _OTHER_NAME if is_taken or (folder / _OTHER_NAME).exists() else usual
+
+
+def path_to_read(folder: Path) -> Path | None:
+    """The checkpoint in a folder, if there is one. A file that is no archive may be ours and damaged, so it counts."""
+    for path in folder / _OTHER_NAME, folder / _NAME:
+        if path.exists() and (_has_header(path) or not zipfile.is_zipfile(path)):
+            return path
+    return None
 
 
 def save(path: Path, run: Run, identity: Mapping[str, Any], logged: int = 0) -> None:
     """Store a run between two steps, atomically. `identity` is plain JSON that `restore` must be given again."""
-    packer, result = Packer(), run.result
+    packer = Packer(run.given)
+    result = run.result
     packer.arrays.update(best=result.row, history=result.history, edges=run.problem.space.edges)
-    header = {"format": FORMAT, "identity": identity, "terms": _terms(run), "run": packer.pack(run.snapshot())}
-    header |= {"objects": packer.objects, "evals": run.nfev, "logged": logged, "elapsed": run.elapsed}
+    header = {
+        "format": FORMAT,
+        "identity": identity,
+        "terms": _terms(run),
+        "run": packer.pack(run.state),
+        "objects": packer.objects,
+        "evals": run.nfev,
+        "logged": logged,
+        "elapsed": run.budget.elapsed,
+    }
     with replacing(path) as scratch:
         np.savez(scratch, header=np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8), **packer.arrays)
 
@@ -47,13 +87,28 @@ def restore(path: Path, run: Run, identity: Mapping[str, Any]) -> tuple[bool, Pr
             return False, _progress_of_0_1(header, arrays, run.problem)
         if not np.array_equal(arrays["edges"], run.problem.space.edges):
             raise InputError(f"{path} was written for other bounds than the problem has now")
-        counts = int(header["evals"]), int(header["logged"]), float(header["elapsed"])
-        progress = Progress(arrays["best"].reshape(-1, run.problem.dim), arrays["history"].reshape(-1, 2), *counts)
-        snapshot = _snapshot(header, arrays) if header["terms"] == _terms(run) else None
-    if snapshot is None or list(map(list, snapshot)) != list(map(list, run.snapshot())):
+        progress = Progress(
+            best=arrays["best"].reshape(-1, run.problem.dim),
+            history=arrays["history"].reshape(-1, 2),
+            evals=int(header["evals"]),
+            logged=int(header["logged"]),
+            elapsed=float(header["elapsed"]),
+        )
+        state = _state(header, arrays, run) if header["terms"] == _terms(run) else None
+    if not isinstance(state, RunState):
         return False, progress
-    run.restore(snapshot)
+    run.restore(state, progress.elapsed)
+    run.pending.take_back()  # the process that had points out is gone
     return True, progress
+
+
+def _has_header(path: Path) -> bool:
+    """Whether a file is a checkpoint of ours."""
+    try:
+        with np.load(path, allow_pickle=False) as stored:
+            return "identity" in json.loads(stored["header"].tobytes())
+    except Exception:  # zipfile, zlib, NumPy and json have many ways to say no
+        return False
 
 
 @contextmanager
@@ -71,10 +126,10 @@ def _reading(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
             raise InputError(f"{path} is damaged: remove it, and the run will resume from what else it kept") from error
 
 
-def _terms(run: Run) -> list[Any]:
-    """What the inner state depends on."""
-    s = run.settings
-    return [_code(run.algorithm), s.max_evals, s.target, s.patience, s.batch, s.noisy]
+def _terms(run: Run) -> list[object]:
+    """What the inner state depends on. The clock is read anew, so the time limit may change."""
+    numbers = [getattr(run.options, name) for name in NUMBERS if name != "max_time"]
+    return [_code(run.algorithm), *numbers, run.problem.noisy]
 
 
 @cache
@@ -82,14 +137,16 @@ def _code(algorithm: Algorithm) -> str:
     return fingerprint(algorithm, our_version())
 
 
-def _snapshot(header: dict[str, Any], arrays: dict[str, Any]) -> Any:
+def _state(header: dict[str, Any], arrays: dict[str, Any], run: Run) -> object:
+    """The stored state, or None if one of its classes has changed."""
     with suppress(UnknownClass):
-        return Unpacker(header["objects"], arrays).unpack(header["run"])
-    for name in entry_points.registered(entry_points.ALGORITHMS):  # a scheduler may have asked for another algorithm
-        with suppress(InputError):
-            registry.load(entry_points.ALGORITHMS, name)
+        return Unpacker(header["objects"], arrays, run.given).unpack(header["run"])
+    for point in entry_points.registered(entry_points.ALGORITHMS).values():  # a scheduler may have asked for another
+        with suppress(Exception):
+            point.load()
     with suppress(UnknownClass):
-        return Unpacker(header["objects"], arrays).unpack(header["run"])
+        return Unpacker(header["objects"], arrays, run.given).unpack(header["run"])
+    return None
 
 
 def _progress_of_0_1(header: dict[str, Any], arrays: dict[str, Any], problem: Problem) -> Progress:

@@ -1,116 +1,158 @@
-"""A run's state as a `Result`, with its reasons in words."""
+"""A run's answer as a `Result`, in the user's terms and with its reasons in words."""
 
 import math
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result, Status
-from metaopt.engine.closing.noise import Judgement
+from metaopt.engine.answer import Answer
+from metaopt.engine.archive import Archive
+from metaopt.engine.budget import REASONS
 from metaopt.engine.records.front import MOST_RETURNED, Front, members
 from metaopt.engine.records.scoring import Incumbent, worst_violation
-from metaopt.engine.stages import Stages
+from metaopt.engine.workspace import Workspace
 from metaopt.errors import InputWarning
 
-_REASONS = {
-    "budget": "spent the budget of {max_evals:,} evaluations",
-    "target": "reached the target of {target:g}",
-    "time": "reached the time limit of {max_time:g} s",
-    "callback": "the callback asked to stop",
-    "patience": "made no gain in {patience:,} evaluations",
-    "exhausted": "evaluated every point of the space",
-    "running": "still running",
-}
 _PLURALS = {"error": "errors", "crash": "crashes", "timeout": "timeouts"}
+_HAIR = 1e-9  # a violation so small that the limits probably leave no room between them
 
 
-def describe(problem: Problem, stages: Stages, status: Status, nfev: int, best: Incumbent) -> Result:
-    settings, noisy, driver = stages.settings, stages.noisy, stages.driver
-    judgement, uncertainty = stages.closing.judgement, stages.closing.uncertainty
-    sign, now = float(problem.signs[0]), best.now
-    cost, value, violation = now.item()[:3]
-    answer = judgement or Judgement(best.point, best.record, cost, value, violation, math.nan)
-    history = best.history[: now["entries"]]
-    if len(history) and history[-1, 0] < nfev:
-        history = np.concatenate([history, [[nfev, history[-1, 1]]]])
-    valid, failure = answer.cost < INVALID, _failure(answer) if nfev else ""
-    row = answer.point.copy() if valid else np.full(problem.dim, np.nan)
-    luck = "the objective is noisy, and the value is its luckiest draw" if noisy and valid and not judgement else ""
-    if status == "target" and judgement and judgement.value > sign * (settings.target or 0):
-        luck = "the objective is noisy, and only a lucky draw was that good"
-    remarks = uncertainty.remarks(problem.space) if uncertainty else []
-    return Result(
-        x=problem.space.form.decode(row.copy()) if valid else problem.space.form.missing(row),
+@dataclass(eq=False)
+class Failures:
+    """The calls that gave no record: how many of each kind, and the cause of the first."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    first: str = ""
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    def count(self, kind: str, cause: str) -> None:
+        self.counts[kind] = self.counts.get(kind, 0) + 1
+        self.first = self.first or cause
+
+    def in_words(self) -> str:
+        if not self.counts:
+            return ""
+        kinds = (f"{n:,} {_PLURALS[kind] if n > 1 else kind}" for kind, n in sorted(self.counts.items()))
+        return f"failed evaluations: {', '.join(kinds)}, of which the first was: {self.first}"
+
+
+def describe(
+    problem: Problem,
+    workspace: Workspace,
+    archive: Archive,
+    answer: Answer,
+    status: Status,
+    nfev: int,
+    failures: Failures,
+) -> Result:
+    """The result of a run that has had `nfev` evaluations, all of which the archive has seen."""
+    sign = float(problem.signs[0])
+    form = problem.space.form
+    if answer.cost < INVALID:
+        row = answer.point.copy()
+        x = form.decode(row.copy())
+    else:
+        row = np.full(problem.dim, np.nan)
+        x = form.missing(row)
+    failure = _failure(answer, workspace) if nfev else ""
+    reason = REASONS[status].format_map(vars(workspace.options))
+    fields: dict[str, Any] = answer.fields
+    result = Result(
+        x=x,
         fun=sign * answer.value if math.isfinite(answer.value) else math.nan,
         nfev=nfev,
         success=answer.cost < INFEASIBLE,
         status=status,
-        message="; ".join(filter(None, [_REASONS[status].format_map(vars(settings)), failure or luck, *remarks])),
-        seed=settings.seed,
-        algo=stages.algorithm.spec,
+        message="; ".join(filter(None, [reason, failure, *answer.remarks, failures.in_words()])),
+        seed=workspace.options.seed,
+        algo=workspace.algorithm.spec,
         feasible=answer.cost < INFEASIBLE,
         violation=answer.violation,
-        history=history * (1.0, sign),
+        history=_history(archive.best, nfev, sign),
         row=row,
         failure=failure,
-        generations=int(driver.now["generations"]),
-        worst_violation=answer.violation and worst_violation(driver.kept.layout.scoring, answer.record),
-        fun_stderr=answer.stderr if noisy else None,
-        **(uncertainty.fields(problem.space) if uncertainty else {}),
+        failures=dict(failures.counts),
+        generations=int(workspace.budget.now["generations"]),
+        worst_violation=answer.violation and worst_violation(archive.layout.scoring, answer.record),
+        **fields,
+    )
+    return result if archive.front is None else _with_front(result, problem, answer, archive.front)
+
+
+def _history(best: Incumbent, nfev: int, sign: float) -> Floats:
+    """The improvements in the user's sign, and a last row for the latest evaluation."""
+    count = int(best.now["entries"])
+    is_extended = count > 0 and best.history[count - 1, 0] < nfev
+    history = np.empty((count + is_extended, 2))
+    history[:count] = best.history[:count]
+    if is_extended:
+        history[count] = nfev, history[count - 1, 1]
+    if sign < 0:
+        history[:, 1] *= sign
+    return history
+
+
+def _with_front(result: Result, problem: Problem, answer: Answer, front: Front) -> Result:
+    """The result for several objectives. Without a feasible point, the least infeasible one stands for the front."""
+    points, records = members(front, MOST_RETURNED)
+    if not len(points) and answer.cost < INVALID:
+        points = result.row[None]
+        records = answer.record[None]
+    return replace(
+        result,
+        x=problem.space.form.several(points.copy()),
+        fun=records[:, : len(front.signs)].copy(),
+        row=points,
+        history=np.zeros((0, 2)),
+        objectives=problem.senses,
+        fun_stderr=None,
     )
 
 
-def with_front(result: Result, problem: Problem, best: Incumbent, front: Front) -> Result:
-    """The result for several objectives. Without a feasible point, the least infeasible one stands for the front."""
-    points, records = members(front, MOST_RETURNED)
-    if not len(points) and not np.isnan(result.row).any():
-        points, records = result.row[None], best.record[None]
-    values = records[:, : len(front.signs)].copy()
-    x, history = problem.space.form.several(points.copy()), np.zeros((0, 2))
-    return replace(result, x=x, fun=values, row=points, history=history, objectives=problem.senses, fun_stderr=None)
-
-
-def with_failures(result: Result, failures: dict[str, int], first: str) -> Result:
-    """With the count of each kind of failed call, and the cause of the first."""
-    kinds = (f"{n:,} {_PLURALS[kind] if n > 1 else kind}" for kind, n in sorted(failures.items()))
-    text = f"failed evaluations: {', '.join(kinds)}, of which the first was: {first}"
-    return replace(result, message=f"{result.message}; {text}", failures=dict(failures))
-
-
-def _failure(answer: Judgement) -> str:
+def _failure(answer: Answer, workspace: Workspace) -> str:
+    """Why an answer is no success, and what to try; empty if it is one."""
     if answer.cost < INFEASIBLE:
         return ""
     if answer.cost >= INVALID:
         culprit = "a constraint" if answer.violation == math.inf and math.isfinite(answer.value) else "the objective"
         return f"nothing valid was found: {culprit} gave no finite value"
-    advice = ": if two inequalities stand for an equality, give them as one" if answer.violation < 1e-9 else ""
-    return f"no feasible point with a value was found, and the nearest is infeasible by {answer.violation:.3g}{advice}"
+    found = f"no feasible point with a value was found, and the nearest is infeasible by {answer.violation:.3g}"
+    return f"{found}: {_advice(answer, workspace)}"
 
 
-def point_in_words(problem: Problem, row: Any, most: int = 50) -> str:
-    """For a message."""
-    cells = problem.space.cells(row)
-    named = problem.space.given_names and [
-        f"{name}={cell}" for name, cell in zip(problem.space.names, cells, strict=True)
-    ]
-    shown = named or list(map(str, cells))
-    return f"({', '.join(shown[:most])}{', ...' if len(shown) > most else ''})"
+def _advice(answer: Answer, workspace: Workspace) -> str:
+    """What to try after a run that ends infeasible."""
+    if workspace.budget.status == "exhausted":
+        return "the constraints cannot all hold in this space"
+    spec = workspace.algorithm.spec
+    if not workspace.algorithm.meets_equalities and not workspace.space.discrete:
+        if workspace.archive.front is not None:
+            return "try the algorithm auto, which follows the slopes of the constraints"
+        return f"try the algorithm auto or {spec}+sqp, which follow the slopes of the constraints"
+    if answer.violation < _HAIR:
+        return "if two inequalities stand for an equality, give them as one"
+    return "try a larger budget or a feasible x0, and check that the constraints can all hold within the bounds"
 
 
 def best_in_words(problem: Problem, result: Result) -> str:
-    """For a run whose result cannot be returned or stored."""
+    """The best point and its value, for a run whose result cannot be returned or stored."""
     if np.ndim(result.fun) or math.isnan(result.fun):
         return f"{result.nfev:,} evaluations were made."
-    return f"The best value was {result.fun!r}, at {point_in_words(problem, result.row, problem.dim)}."
+    return f"The best value was {result.fun!r}, at {problem.space.in_words(result.row, problem.dim)}."
 
 
 def warn_if_unbounded(problem: Problem, best: Incumbent) -> None:
-    """An infinity in the good direction may mark a failure, as the manual says, or be the perfect score of 1 / 0."""
+    """Warn of an infinity in the good direction. It may mark a failure, or be the perfect score of 1 / 0."""
     if best.now["unbounded"]:
-        where, value = point_in_words(problem, best.unbounded), "inf" if problem.signs[0] < 0 else "-inf"
-        text = f"the objective gave {value} at {where}, which counts as a failed point"
+        value = "inf" if problem.signs[0] < 0 else "-inf"
+        text = f"the objective gave {value} at {problem.space.in_words(best.unbounded)}, which counts as a failed point"
         warnings.warn(f"{text}: if it is a perfect score, return a finite one", InputWarning, stacklevel=5)

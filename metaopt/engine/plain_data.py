@@ -6,6 +6,7 @@ must be a NamedTuple or a dataclass, and is filled in without running its code.
 
 import io
 import math
+import pickle
 import sys
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -35,8 +36,8 @@ def _place_in_base(value: Any) -> dict[str, Any] | None:
     return None
 
 
-def pickled(made_from: Any, snapshot: Any) -> bytes:
-    """Two pickles in a row. The snapshot's views stay views, which NumPy would copy apart."""
+def pickled(given: object, state: object) -> bytes:
+    """Two pickles in a row. The state's views stay views, which NumPy would copy apart."""
     import cloudpickle  # objectives, constraints, callbacks and choices are often lambdas
 
     class KeepingViews(cloudpickle.Pickler):
@@ -48,16 +49,26 @@ def pickled(made_from: Any, snapshot: Any) -> bytes:
             return super().reducer_override(value)
 
     pickler = KeepingViews(stream := io.BytesIO())
-    pickler.dump(made_from)
+    pickler.dump(given)
     pickler.keeps = True
-    pickler.dump(snapshot)
+    pickler.dump(state)
     return stream.getvalue()
 
 
-class Packer:
-    """Values become JSON. All but the simplest are entries in `objects`, so that what is shared stays shared."""
+def unpickled(stored: bytes) -> tuple[Any, Any]:
+    """The inverse of `pickled`."""
+    load = pickle.Unpickler(io.BytesIO(stored)).load
+    return load(), load()
 
-    def __init__(self) -> None:
+
+class Packer:
+    """Values become JSON. All but the simplest are entries in `objects`, so that what is shared stays shared.
+
+    The objects that are `given` are stored by their names alone, and the `Unpacker` is given them again.
+    """
+
+    def __init__(self, given: Mapping[str, object]) -> None:
+        self._names = {id(value): name for name, value in given.items()}
         self.objects: list[dict[str, Any]] = []
         self.arrays: dict[str, Any] = {}
         self._seen: dict[int, tuple[int, Any]] = {}  # holds on to the value, or its id could be used again
@@ -72,6 +83,8 @@ class Packer:
 
     def _describe(self, value: Any) -> dict[str, Any]:
         kind = type(value)
+        if id(value) in self._names:
+            return {"kind": "given", "name": self._names[id(value)]}
         if place := _place_in_base(value):
             return {"kind": "view", "of": self.pack(value.base), "dtype": value.dtype.str, "place": place}
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
@@ -92,8 +105,9 @@ class Packer:
 
 
 class Unpacker:
-    def __init__(self, objects: list[dict[str, Any]], arrays: Mapping[str, Any]) -> None:
+    def __init__(self, objects: list[dict[str, Any]], arrays: Mapping[str, Any], given: Mapping[str, object]) -> None:
         self.arrays = arrays
+        self.given = given
         self.made: list[Any] = []
         for entry in objects:  # each after all that it holds
             self.made.append(self._make(entry))
@@ -103,6 +117,8 @@ class Unpacker:
 
     def _make(self, entry: dict[str, Any]) -> Any:
         match entry["kind"]:
+            case "given":
+                return self.given[entry["name"]]
             case "array":
                 return self.arrays[entry["name"]]
             case "view" if np.dtype(entry["dtype"]).kind in "biuf":  # NumPy checks that it lies within its base

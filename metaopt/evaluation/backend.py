@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Tables
 
 
 class Evaluated(NamedTuple):
     """Finished evaluations: either some whose calls returned, or a single one whose call failed."""
 
     ids: Sequence[int]
-    tables: list[Floats]  # one for the objective and one for each nonlinear constraint, with a row for each id
+    tables: Tables
     seconds: float  # that each of them took
     error: BaseException | None = None  # why the call failed; its tables then have no columns
 
 
 class Backend:
     """Evaluates points. Its owner submits up to `free` of them, collects what has finished, and closes it."""
+
+    singly = False  # whether each evaluation must be collected before its worker begins another; the owner sets it
 
     @property
     def free(self) -> int:

@@ -65,6 +65,10 @@ class Log:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"file": None}
 
+    def wants(self, seconds: float) -> bool:
+        """Whether it has to see evaluations that take this long."""
+        return True
+
     def begin(self, seed: int, resumed_at: int) -> None:
         """Say which run writes from here on. A log that cannot be written fails now, before anything is paid for."""
         self.stamp = {"seed": seed, "resumed_at": resumed_at, "space": self.columns.space}

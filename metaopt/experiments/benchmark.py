@@ -14,10 +14,10 @@ from metaopt.api.solve import check_fit
 from metaopt.compiler.fingerprint import Walk, fingerprint
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.limits import MAX_EVALS, check_cells
+from metaopt.core.options import default_budget
 from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import choose_seed
-from metaopt.engine.settings import default_budget
 from metaopt.errors import InputError, InputWarning
 from metaopt.experiments.configurations import Configuration, read_configurations
 from metaopt.experiments.optimization import Optimization, guess_seconds

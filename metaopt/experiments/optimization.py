@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from metaopt.api import solve
+from metaopt.api.driving import finish
 from metaopt.compiler.decorators import clock
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.objective import CompiledObjective
+from metaopt.core.options import Options
 from metaopt.core.problem import Problem
 from metaopt.core.seeds import derive_seed
 from metaopt.core.spec import names_a_file
-from metaopt.engine.evaluator import finish
 from metaopt.errors import InputError, InputWarning
 from metaopt.evaluation.pools.generators import seed_globally
 from metaopt.experiments.configurations import without_folders
@@ -61,7 +62,9 @@ class Optimization(Task):
             seed_globally(seed)
         cpu, wall = time.thread_time(), clock()
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # the plan has given the hints, once
-            begun = solve.begin(problem, self.algorithm, max_evals=self.evals, max_time=self.max_time, seed=seed)
+            begun = solve.begin(
+                problem, self.algorithm, Options(max_evals=self.evals, max_time=self.max_time, seed=seed)
+            )
         result = finish(begun, workers=1)
         seconds = min(time.thread_time() - cpu, clock() - wall)  # the first leaves out waiting, the second compiling
         figures = {"evals": result.nfev, "cpu_seconds": round(seconds, 6)}

@@ -6,12 +6,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from metaopt.api.driving import finish
 from metaopt.api.solve import begin, findings
 from metaopt.core.arrays import Floats
+from metaopt.core.options import Options
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.result import Result
 from metaopt.core.spaces.encoding import from_unit
-from metaopt.engine.evaluator import finish
 from metaopt.plugins import registry
 from metaopt.reports.solution import write_solution
 from metaopt.testing.recording import in_another_process, require, require_described
@@ -37,7 +38,9 @@ def sampled_values(given: Given) -> Floats:
 
 
 def _solved(problem: Problem) -> Result:
-    return finish(begin(problem, "pso:pop=10" if len(problem.signs) == 1 else "nsga2:pop=10", max_evals=100, seed=1))
+    return finish(
+        begin(problem, "pso:pop=10" if len(problem.signs) == 1 else "nsga2:pop=10", Options(max_evals=100, seed=1))
+    )
 
 
 def is_described(given: Given) -> None:

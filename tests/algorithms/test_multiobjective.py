@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 import metaopt
 from metaopt.algorithms.operators import dominance, hypervolume
 from metaopt.algorithms.operators.directions import simplex_directions
+from metaopt.api.driving import finish
 from metaopt.api.solve import begin
-from metaopt.engine.evaluator import finish
+from metaopt.core.options import Options
 
 
 def contest_of(values, parents, costs=None):
@@ -73,9 +74,9 @@ def test_the_directions_are_as_many_as_in_deb_and_jains_table_1(objectives, coun
 
 
 def population(algo, problem, evals):
-    run = begin(metaopt.problem(problem), algo, max_evals=evals, seed=1)
+    run = begin(metaopt.problem(problem), algo, Options(max_evals=evals, seed=1))
     finish(run)
-    state = run.driver.state
+    state = run.workspace.schedule.last.state
     return state.values if algo.startswith("moead") else state.contest.values.T[: len(state.contest.parents)]
 
 

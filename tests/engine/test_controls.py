@@ -82,7 +82,7 @@ def test_a_result_that_is_not_feasible_says_so_and_is_the_nearest():
 
 def test_hock_and_schittkowskis_problem_71_with_its_equality():
     constraints = [NonlinearConstraint(np.prod, 25, np.inf), NonlinearConstraint(lambda x: x @ x, 40, 40)]
-    result = run(lambda x: x[0] * x[3] * x[:3].sum() + x[2], [(1, 5)] * 4, constraints=constraints)
+    result = run(lambda x: x[0] * x[3] * x[:3].sum() + x[2], [(1, 5)] * 4, algo="haco-ba+sqp", constraints=constraints)
     assert result.feasible
     assert result.fun == pytest.approx(17.0140173, rel=1e-3)
 
@@ -132,7 +132,7 @@ def test_as_a_method_of_scipy():
     assert (found.nfev, found.status, steps[-1]) == (3000, 0, found.fun)
 
 
-@pytest.mark.parametrize("algo", ["auto", "pso"])
+@pytest.mark.parametrize("algo", ["auto", "pso+sqp"])
 def test_a_narrow_band_is_searched_along_its_length(algo):
     ring = NonlinearConstraint(lambda x: x @ x, 1 - 1e-5, 1 + 1e-5)
     result = metaopt.minimize(np.sum, [(-5, 5)] * 4, algo, constraints=ring, max_evals=3000, seed=1)
@@ -156,7 +156,8 @@ def test_fixed_coordinates_cost_the_search_nothing(algo):
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e9])
 def test_an_equality_holds_in_any_units(unit):
     area = NonlinearConstraint(np.prod, 0.09 * unit**2, 0.09 * unit**2)
-    assert run(np.sum, [(0, unit)] * 2, constraints=area, max_evals=1000).x / unit == pytest.approx(0.3, rel=1e-3)
+    result = run(np.sum, [(0, unit)] * 2, algo="haco-ba+sqp", constraints=area, max_evals=1000)
+    assert result.x / unit == pytest.approx(0.3, rel=1e-3)
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -228,7 +228,7 @@ def test_several_values_get_a_message_that_names_the_keywords():
 @pytest.mark.parametrize(("algo", "slowing"), [("auto", 1), ("de:pop=80", 1), ("de:pop=80", 8)])
 def test_a_noisy_run_is_judged_within_its_time_limit(monkeypatch, tmp_path, algo, slowing):
     seconds, rng = [0], np.random.default_rng(0)
-    monkeypatch.setattr("metaopt.engine.run.clock", lambda: seconds[0])
+    monkeypatch.setattr("metaopt.engine.budget.clock", lambda: seconds[0])
 
     def takes_a_second(x):
         seconds[0] += slowing if seconds[0] > 182 else 1

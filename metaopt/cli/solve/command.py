@@ -1,6 +1,6 @@
 """The options of `metaopt solve`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import chdir
 from os.path import expanduser
 from pathlib import Path
@@ -9,25 +9,29 @@ from typing import Any
 import click
 
 from metaopt.cli.output import json_option, print_json
-from metaopt.cli.words import read_words
+from metaopt.cli.words import as_option, read_words, stored_name
+from metaopt.core.options import NUMBERS
 from metaopt.errors import INTERRUPTED
+
+
+def _number_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add a flag for each option of a run that is one number. `Options` checks them, so they arrive as text."""
+    for name, number in reversed(NUMBERS.items()):
+        command = click.option(as_option(stored_name(name)), metavar=number.metavar, help=number.summary)(command)
+    return command
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="PROBLEM [--PARAMETER VALUE]...")
 @click.option("--algo", metavar="SPEC", help="The algorithm, as haco-ba or pso:pop=30.  [default: auto]")
-@click.option("--evals", metavar="N", help="The budget.  [default: the problem's own, or 2,000 a coordinate]")
+@_number_options
 @click.option("--seed", type=int, metavar="S", help="The same seed gives the same run.  [default: a new one]")
-@click.option("--target", type=float, metavar="VALUE", help="Stop at a value this good.")
-@click.option("--max-time", type=float, metavar="SECONDS", help="Stop the search after this long.")
-@click.option("--patience", type=int, metavar="N", help="Stop after this many evaluations without a gain.")
 @click.option(
     "--x0", multiple=True, metavar="X,Y,...", help="A start, in order or as a=1,b=rbf. Repeat it for several."
 )
 @click.option("--noisy/--no-noisy", default=None, help="Whether a point's value varies.  [default: found out]")
 @click.option("--workers", type=int, metavar="N", help="Evaluate on N cores, or all for -1.")
 @click.option("--scheduler", metavar="ADDRESS", help="Evaluate on a Dask cluster, such as tcp://host:8786.")
-@click.option("--batch", type=click.IntRange(1), metavar="N", help="Points at a time.  [default: the workers]")
 @click.option(
     "--timeout", type=float, metavar="SECONDS", help="End an evaluation that takes longer, as a failed point."
 )

@@ -3,15 +3,16 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from metaopt.api.solve import begin_logged
 from metaopt.cli.solve.points import as_row, format_x0, read_x0
+from metaopt.cli.words import as_option, stored_name
 from metaopt.core import entry_points
-from metaopt.core.limits import MAX_EVALS
-from metaopt.core.parameters import Parameter, parameters
+from metaopt.core.options import NUMBERS, Options
+from metaopt.core.parameters import parameters
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.spec import names_a_file, parse_spec
 from metaopt.engine.run import Run
@@ -20,67 +21,81 @@ from metaopt.evaluation.log import Log
 from metaopt.plugins import registry
 from metaopt.plugins.user_file import UserFile
 
-_EVALS = Parameter("--evals", int, True, None, low=1, high=MAX_EVALS)
 _OTHER_OPTIONS = "workers", "scheduler", "log", "out", "resume", "no_plots", "no_progress", "json"
 _OF_PROBLEM = "noisy", "timeout", "on_error"
-_STOPPING = "evals", "target", "max_time", "patience"
+_KEYWORDS = {stored_name(keyword): keyword for keyword in NUMBERS}  # of the numbers among the `Options`
+_STOPPING = [stored_name(keyword) for keyword, number in NUMBERS.items() if number.stops]
+_STORED = "evals", "seed", *(name for name in _KEYWORDS if name != "evals"), *_OF_PROBLEM, "x0"
 
 
 @dataclass(frozen=True)
 class Job:
+    """A problem, an algorithm, and the options that decide the result, by their names in `run.json`."""
+
     problem: str
-    algo: str = "auto"
-    evals: int | None = None
-    seed: int | None = None
-    target: float | None = None
-    max_time: float | None = None
-    patience: int | None = None
-    batch: int | None = None
-    noisy: bool | None = None
-    timeout: float | None = None
-    on_error: str | None = None
-    x0: list[list[float] | str] | None = None
+    algo: str
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Job":
+        """The job among the keys of `run.json`, or of the command line."""
+        return cls(stored["problem"], stored.get("algo", "auto"), {name: stored.get(name) for name in _STORED})
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        return {"problem": self.problem, "algo": self.algo, **self.options}
+
+    def changing(self, **changes: Any) -> "Job":
+        return Job.of(self.stored | changes)
 
     def begin(self, problem: Problem, log: str | None = None, resume: bool = False) -> tuple[Run, Log | None]:
-        space = problem.space
-        if changes := {name: getattr(self, name) for name in _OF_PROBLEM if getattr(self, name) is not None}:
+        """Its run, and the log to which that writes."""
+        if changes := {name: self.options[name] for name in _OF_PROBLEM if self.options[name] is not None}:
             problem = replace(problem, **changes)
-        x0 = self.x0 and [space.form.decode(as_row(space, point, "--x0")) for point in self.x0]
-        options = {name: getattr(self, name) for name in ("seed", "target", "max_time", "patience", "batch")}
-        return begin_logged(problem, self.algo, log, resume, max_evals=self.evals, x0=x0, **options)
+        x0 = [problem.space.form.decode(as_row(problem.space, point, "--x0")) for point in self.options["x0"] or ()]
+        numbers = {keyword: self.options[name] for name, keyword in _KEYWORDS.items()}
+        options = Options(seed=self.options["seed"], x0=x0 or None, log=log, resume=resume, **numbers)
+        return begin_logged(problem, self.algo, options)
 
     def settled(self, run: Run) -> "Job":
         """With the seed and the budget that the run chose."""
-        chosen = {name: getattr(run.settings, name) for name in ("seed", "target", "max_time")}
-        timeout = self.timeout and run.problem.timeout
-        return replace(self, evals=run.settings.max_evals, timeout=timeout, **chosen)
+        numbers = {name: getattr(run.options, keyword) for name, keyword in _KEYWORDS.items()}
+        return self.changing(seed=run.options.seed, timeout=self.options["timeout"] and run.problem.timeout, **numbers)
 
     def goes_past(self, before: "Job") -> bool:
         """Whether it has another stopping rule, and so extends a finished run."""
-        return any(getattr(self, name) != getattr(before, name) for name in _STOPPING)
+        return any(self.options[name] != before.options[name] for name in _STOPPING)
 
     @property
     def command(self) -> str:
         """The command that repeats the run, quoted for a shell."""
-        words = ["metaopt", "solve", self.problem]
-        for name, value in asdict(self).items():
+        words = ["metaopt", "solve", self.problem, "--algo", self.algo]
+        for name, value in self.options.items():
             if name == "x0":
                 words += [f"--x0={format_x0(point)}" for point in value or ()]
             elif isinstance(value, bool):
-                words.append(_option(name if value else f"no_{name}"))
-            elif name != "problem" and value is not None and (name, value) != ("batch", 1):
-                words += [_option(name), str(value)]
+                words.append(as_option(name if value else f"no_{name}"))
+            elif value is not None and (name, value) != ("batch", 1):
+                words += [as_option(name), str(value)]
         return shlex.join(words)
 
 
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a `Job` that the command line gave, as they are stored."""
-    given = {each.name: options.get(each.name) for each in fields(Job)} | {
-        "algo": None if options["algo"] is None else registry.algorithm(options["algo"]).spec,
-        "evals": _EVALS.convert(options["evals"] and re.sub(r",(?=\d{3}\b)", "", options["evals"])),
-        "x0": [read_x0(text) for text in options["x0"]] or None,
-    }
+    """The algorithm and the options of a `Job` that the command line gave, as they are stored."""
+    given = {name: options[name] for name in _STORED}
+    for name, keyword in _KEYWORDS.items():
+        given[name] = _read_number(options[name], name, keyword)
+    given["algo"] = None if options["algo"] is None else registry.algorithm(options["algo"]).spec
+    given["x0"] = [read_x0(text) for text in options["x0"]] or None
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _read_number(text: str | None, name: str, keyword: str) -> float | None:
+    if text is None:
+        return None
+    if NUMBERS[keyword].kind is int:
+        text = re.sub(r",(?=\d{3}\b)", "", text)
+    return NUMBERS[keyword].read(text, as_option(name))
 
 
 def read_recipe(spec: str, given: Mapping[str, str]) -> Recipe:
@@ -96,11 +111,9 @@ def read_recipe(spec: str, given: Mapping[str, str]) -> Recipe:
         if key == "pop" and key not in known:
             raise InputError(f"pop is a parameter of the algorithm: write, for example, --algo pso:pop={value}")
         if key not in known:
-            raise unknown(
-                "option", _option(key), map(_option, {*known, *_OTHER_OPTIONS, *asdict(Job(spec))} - {"problem"})
-            )
+            raise unknown("option", as_option(key), map(as_option, {*known, *_OTHER_OPTIONS, *_STORED, "algo"}))
         if written.get(key, value) != value:
-            raise InputError(f"{key} is {written[key]} in {spec!r}, but {_option(key)} says {value}")
+            raise InputError(f"{key} is {written[key]} in {spec!r}, but {as_option(key)} says {value}")
     return registry.recipe(spec, **given)
 
 
@@ -114,10 +127,6 @@ def _refuse_near_misses(spec: str) -> None:
         raise InputError(f"a file is named with its ending: write {name}.py{colon}{rest}")
 
 
-def _option(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def resumed(job: Job, problem: str | None, given: Mapping[str, str], options: Mapping[str, Any]) -> Job:
     """A command that resumes a job may change when it stops and how failures are met, and only repeat the rest."""
     name, written = parse_spec(job.problem)
@@ -125,11 +134,12 @@ def resumed(job: Job, problem: str | None, given: Mapping[str, str], options: Ma
     if problem is not None or given:
         spec = read_recipe(problem, given) if problem else read_recipe(name, written | dict(given))
         asked["problem"] = spec.spec
-    if "evals" in asked and asked["evals"] < job.evals:
-        raise InputError(f"a resumed run's budget can only grow: its evals were {job.evals}, not {asked['evals']}")
+    evals = job.options["evals"]
+    if asked.get("evals", evals) < evals:
+        raise InputError(f"a resumed run's budget can only grow: its evals were {evals}, not {asked['evals']}")
     changes = {name: asked.pop(name) for name in (*_STOPPING, "batch", "timeout", "on_error") if name in asked}
     for key, value in asked.items():
-        if value != getattr(job, key):
-            was = "not set" if getattr(job, key) is None else getattr(job, key)
+        if value != job.stored[key]:
+            was = "not set" if job.stored[key] is None else job.stored[key]
             raise InputError(f"a resumed run keeps its settings: its {key} was {was}, and cannot become {value}")
-    return replace(job, **changes)
+    return job.changing(**changes)

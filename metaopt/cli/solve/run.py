@@ -2,24 +2,23 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, chdir, closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from metaopt.api import resuming
 from metaopt.cli import output
 from metaopt.cli.solve import job as jobs
 from metaopt.cli.solve import settings as stored
 from metaopt.cli.solve.points import as_row
-from metaopt.cli.solve.session import CHECKPOINT, Session
+from metaopt.cli.solve.session import Session
 from metaopt.core.problem import Problem, Recipe
 from metaopt.engine import checkpoint
-from metaopt.engine.costly import replay
-from metaopt.engine.costly.slow_log import SlowLog
 from metaopt.engine.run import Run
 from metaopt.evaluation.log import Log
 from metaopt.evaluation.pools.choice import places
+from metaopt.evaluation.slow_log import SlowLog
 from metaopt.files.folder import nearby, new_folder, remove_unused
 from metaopt.files.lock import locked
 from metaopt.plugins import recipe_files
@@ -32,10 +31,10 @@ LOG = "evals.csv"
 def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], out: Path | None) -> dict[str, Any]:
     """Run a new job, and return the document of its result. With `options["go_on"]` it starts from its log."""
     recipe = jobs.read_recipe(spec, parameters)
-    job = jobs.Job(recipe.spec, **jobs.read_options(options))
+    job = jobs.Job.of({"problem": recipe.spec} | jobs.read_options(options))
     how = stored.read_how(options, {}) | stored.describe_files(recipe, job)
     home, source = Path.cwd(), _source(recipe)
-    job = replace(job, batch=job.batch or places(how["workers"]))
+    job = job.changing(batch=job.options["batch"] or places(how["workers"]))
     problem = recipe.build()
     with ExitStack() as stack:
         with chdir(home):  # the user's file may have gone elsewhere
@@ -50,7 +49,7 @@ def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], 
         try:
             with locked(folder, wait=False):
                 if log is None and (log := _slow_log(folder, run, stack)):
-                    log.begin(run.settings.seed, 0)
+                    log.begin(run.options.seed, 0)
                 return Session(source, run, log, folder, settings).to_end()
         except Exception:
             if not run.nfev:
@@ -66,70 +65,72 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
         before, settings = stored.read(folder)
         job = jobs.resumed(before, spec, parameters, options)
         outcome = solution.read_outcome(folder)
-        if outcome and outcome["finished"] and not (folder / CHECKPOINT).exists() and not job.goes_past(before):
+        if outcome and outcome["finished"] and not checkpoint.path_to_read(folder) and not job.goes_past(before):
             output.inform(f"The run in {folder} has already finished. To extend it, add a larger --evals.")
             return outcome
         settings |= stored.read_how(options, settings)
         recipe, algo = stored.recipe_to_resume(job, settings), stored.algo_to_resume(job, settings)
         source, problem = _source(recipe), recipe.build()
         stored.refuse_edits(problem, settings)
-        run, _ = replace(job, algo=algo).begin(problem)
+        run, _ = job.changing(algo=algo).begin(problem)
         if settings["log"]:
             log: Log | None = stack.enter_context(closing(Log(settings["log"], problem, run.layout.counts, True)))
         else:
             log = _slow_log(folder, run, stack)
         run = _go_on(folder, run, log, stored.identity(settings), outcome)
         if job.goes_past(before):
-            run.elapsed, run.stopped = 0.0, None
+            run.budget.extend_time()
         return Session(source, run, log, folder, stored.amended(settings, job)).to_end()
 
 
 def _go_on(folder: Path, run: Run, log: Log | None, identity: Mapping[str, Any], outcome: Any) -> Run:
     """From the checkpoint if it fits, or else from a log that has every evaluation, or else from the best point."""
-    past, progress = log.past if log else replay.no_past(run), None
-    if (folder / CHECKPOINT).exists():
-        fits, progress = checkpoint.restore(folder / CHECKPOINT, run, identity)
-        if fits and replay.replay(run, past, min(progress.logged, len(past.points))):
+    past, progress = log.past if log else resuming.no_past(run), None
+    if path := checkpoint.path_to_read(folder):
+        fits, progress = checkpoint.restore(path, run, identity)
+        if fits and resuming.replay(run, past, min(progress.logged, len(past.points))):
             if log is not None:
-                log.begin(run.settings.seed, past.resumed_at)
+                log.begin(run.options.seed, past.resumed_at)
             output.inform(_going_on(run))
             return run
     elif outcome:
         progress = _progress(folder, outcome, run.problem, len(past.points))
     if progress is not None and progress.evals > min(progress.logged, len(past.points)):
-        run = replay.restarting(run, past, progress)
+        run = resuming.restarting(run, past, progress)
         if log is not None:
-            log.begin(run.settings.seed, len(past.points))
+            log.begin(run.options.seed, len(past.points))
         why = (
             "The algorithm's state does not fit this release or budget, or was not kept, so it starts anew from there."
         )
         output.inform(f"{_going_on(run, ', from the best point so far')} {why}")
     elif log is not None and log.rows:
-        run = replay.resumed(run, log)
+        run = resuming.resumed(run, log)
         output.inform(_going_on(run, f", from {nearby(log.path)}"))
     else:
         if log is not None:
-            log.begin(run.settings.seed, 0)
+            log.begin(run.options.seed, 0)
         output.inform(f"{folder} has no checkpoint, so the run starts from its first evaluation.")
     return run
 
 
-def _progress(folder: Path, outcome: Mapping[str, Any], problem: Problem, logged: int) -> replay.Progress:
+def _progress(folder: Path, outcome: Mapping[str, Any], problem: Problem, logged: int) -> checkpoint.Progress:
     points = [each["x"] for each in outcome.get("front", ())] or [outcome["best"]] * (outcome["best_value"] is not None)
     # A later release may have narrowed a built-in problem's bounds.
     best = [as_row(problem.space, point, str(folder / solution.RESULT), clip=True) for point in points]
     history = solution.read_history(folder)
-    return replay.Progress(np.reshape(best, (-1, problem.dim)), history, outcome["evals"], logged, outcome["seconds"])
+    return checkpoint.Progress(
+        np.reshape(best, (-1, problem.dim)), history, outcome["evals"], logged, outcome["seconds"]
+    )
 
 
 def _slow_log(folder: Path, run: Run, stack: ExitStack) -> Log | None:
     """A plugin's kernel is never worth one."""
     is_kernel = getattr(run.problem.fun, "pure", False)
-    return None if is_kernel else stack.enter_context(closing(SlowLog(folder / LOG, run, resume=True)))
+    return None if is_kernel else stack.enter_context(closing(SlowLog(folder / LOG, run.problem, run.layout.counts)))
 
 
 def _going_on(run: Run, how: str = "") -> str:
-    return f"Going on from evaluation {run.nfev:,} of {run.settings.max_evals:,}{how}."
+    return f"Going on from evaluation {run.nfev:,} of {run.budget.total:,}{how}."
 
 
 def _source(recipe: Recipe) -> Path | None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from metaopt.api.driving import finish
+from metaopt.api.progress import showing_progress
 from metaopt.api.solve import findings
 from metaopt.cli import output
 from metaopt.cli.solve import settings as stored
@@ -15,8 +17,6 @@ from metaopt.core import interrupts
 from metaopt.core.findings import Findings
 from metaopt.core.result import Result
 from metaopt.engine import checkpoint
-from metaopt.engine.costly.progress import showing_progress
-from metaopt.engine.evaluator import finish
 from metaopt.engine.outcome import best_in_words
 from metaopt.engine.run import Run
 from metaopt.errors import InputError, was_interrupted, why_stopped, with_notes
@@ -27,8 +27,6 @@ from metaopt.files.folder import nearby
 from metaopt.files.storage import writing_in
 from metaopt.plugins.user_code import blaming
 from metaopt.reports import solution
-
-CHECKPOINT = "checkpoint.npz"
 
 _SAVE_SECONDS = 2.0  # between checkpoints, at least
 _SAVE_SHARE = 0.02  # of the time that checkpoints may take
@@ -48,7 +46,7 @@ class Session:
 
     def to_end(self) -> dict[str, Any]:
         """The document of the result, which is not `finished` after Ctrl-C."""
-        with interrupts.guarded(terminate=True, rescue=lambda: self._keep_best(KeyboardInterrupt(), whole=False)):
+        with interrupts.guarded(terminate=True, on_hang=self._leave):
             self._prepare()
             try:
                 with blaming(self.source) if self.source else nullcontext():
@@ -56,23 +54,30 @@ class Session:
                     found = self._report(result)
                 outcome = self._write(result, found, finished=True)
             except (Exception, KeyboardInterrupt) as error:
-                outcome = self._keep_best(error, whole=not self.run.stepping)
+                outcome = self._keep_best(error, whole=not self.run.uninterrupted.broken)
                 if not was_interrupted(error):
                     raise
                 return outcome
-        (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        checkpoint.path_to_write(self.folder).unlink(missing_ok=True)
         return outcome
+
+    def _leave(self) -> None:
+        """Keep the best point and end the program, whose compiled call does not return."""
+        try:
+            self._keep_best(KeyboardInterrupt(), whole=False)
+        finally:
+            interrupts.end_program()
 
     def _prepare(self) -> None:
         self.save_at = time.monotonic() + _SAVE_SECONDS
         with interrupts.guarded(lambda: True):
             if self.run.nfev:  # first, so that a kill cannot leave new settings beside an old result
-                self.run.start()
+                self.run.wait_for_points()
                 self._save()
             with writing_in(self.folder):  # better to fail before the search than after it
                 stored.write(self.folder, self.settings)
             if not getattr(self.run.problem.fun, "pure", False):  # as bench does, so that a noisy row can be repeated
-                seed_globally(self.run.settings.seed + self.run.nfev)
+                seed_globally(self.run.options.seed + self.run.nfev)
 
     def _search(self) -> Result:
         def watch(run: Run) -> None:
@@ -87,7 +92,7 @@ class Session:
                 skips = isinstance(error, TimedOut) or self.run.problem.on_error == "skip"
                 advice = "" if skips else "; --on-error skip goes on after a crash"
                 raise InputError(with_notes(error) + advice) from error
-        self.seconds = self.run.elapsed
+        self.seconds = self.run.budget.elapsed
         return result
 
     def _report(self, result: Result) -> Findings:
@@ -101,7 +106,7 @@ class Session:
                 refits[:], begun = [refit], begun + 1
             self._save_if_due()
             if show is not None:
-                show(begun - 1 + refit.nfev / refit.settings.max_evals, f"refit {begun}")
+                show(begun - 1 + refit.nfev / refit.budget.total, f"refit {begun}")
 
         if problem.report is None:
             return Findings()
@@ -119,7 +124,7 @@ class Session:
         step, logged = (self.run.nfev, self.run.done), self.log.rows if self.log else 0
         try:
             if step != self.saved:
-                checkpoint.save(self.folder / CHECKPOINT, self.run, stored.identity(self.settings), logged)
+                checkpoint.save(checkpoint.path_to_write(self.folder), self.run, stored.identity(self.settings), logged)
                 self.saved = step
         except (InputError, OSError) as error:
             if not self.warned:
@@ -144,7 +149,7 @@ class Session:
 
     def _write(self, result: Result, found: Findings, finished: bool = False) -> dict[str, Any]:
         about = {name: self.settings[name] for name in ("problem", "command")}
-        about |= {"finished": finished, "seconds": round(self.seconds or self.run.elapsed, 3)}
+        about |= {"finished": finished, "seconds": round(self.seconds or self.run.budget.elapsed, 3)}
         plots = self.settings["plots"] and finished  # Ctrl-C does not wait for pictures
         with writing_in(self.folder):
             return solution.write_solution(self.folder, self.run.problem, result, found, about, plots)

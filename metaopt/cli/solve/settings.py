@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, fields
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
@@ -76,7 +75,7 @@ def describe(job: Job, recipe: Recipe, problem: Problem, how: Mapping[str, Any])
 
 
 def amended(settings: Mapping[str, Any], job: Job) -> dict[str, Any]:
-    return {**settings, "format": FORMAT, "command": job.command, **asdict(job)}
+    return {**settings, "format": FORMAT, "command": job.command, **job.stored}
 
 
 def identity(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,7 +97,7 @@ def read(folder: Path) -> tuple[Job, dict[str, Any]]:
     has_tables = all(isinstance(settings.get(name), dict) for name in ("paths", "sha256", "versions"))
     if not has_tables or not {*_IDENTITY, "evals", "command"} <= settings.keys():
         raise InputError(f"{folder / SETTINGS} is damaged, or is not that of a solve: some settings are missing")
-    return Job(**{each.name: settings[each.name] for each in fields(Job) if each.name in settings}), settings
+    return Job.of(settings), settings
 
 
 def recipe_to_resume(job: Job, settings: Mapping[str, Any]) -> Recipe:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.alignment import aligned, packed
 from metaopt.compiler.intrinsics import flat
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp
 from metaopt.core.jit import exact, kernel
 from metaopt.core.population import argsort, clip, copy_row
 from metaopt.core.spaces.space import ASINH, LOG, Space
-from metaopt.core.spaces.variables import REAL
 
 _CHUNK_CELLS = 1024  # of the points decoded and evaluated at a time, so that they stay in the first-level cache
 _PAST_THE_ENDS = 1e-15  # on a curved scale, so that rounding does not keep a bound from being reached
@@ -43,9 +43,9 @@ def chunk_rows(space: Space) -> int:
 def decoder(space: Space) -> tuple[Any, Any]:
     """A kernel `decode(encoding, trial, points)`, and its first argument. A box of reals needs little compiling."""
     searched = space.searched
-    edges = np.empty((2, chunk_rows(space), searched.dim))
+    edges = aligned((2, chunk_rows(space), searched.dim))
     edges[:] = searched.edges[:, None]
-    if searched.dim == space.dim and not (space.scale.any() or (space.kind != REAL).any()):
+    if searched.dim == space.dim and space.is_box:
         return decode_box, edges
     edges += np.array([-1, 1])[:, None, None] * (searched.scale > 0) * _PAST_THE_ENDS * np.abs(edges)
     options = np.zeros((len(searched.bins), max(map(len, searched.bins.values()), default=0)), np.int64)
@@ -54,7 +54,7 @@ def decoder(space: Space) -> tuple[Any, Any]:
     logs, asinhs, binned = (
         np.flatnonzero(m) for m in (searched.scale == LOG, searched.scale == ASINH, searched.binned)
     )
-    return decode, SpaceEncoding(
+    encoding = SpaceEncoding(
         edges=edges,
         ends=np.array([searched.lower, searched.upper]),
         logs=logs,
@@ -70,6 +70,7 @@ def decoder(space: Space) -> tuple[Any, Any]:
         column=np.empty(edges.shape[1]),
         order=np.zeros(searched.dim, np.int64),
     )
+    return decode, packed(encoding)
 
 
 def from_unit(space: Space, trial: Floats) -> Floats:

@@ -65,6 +65,11 @@ class Space:
         return (self.kind == REAL) & (self.lower < self.upper)
 
     @cached_property
+    def is_box(self) -> bool:
+        """Whether all its coordinates are reals on a linear scale."""
+        return not (np.count_nonzero(self.scale) or np.count_nonzero(self.kind != REAL))
+
+    @cached_property
     def discrete(self) -> bool:
         """Whether its points can be counted."""
         return not self.continuous.any()
@@ -121,7 +126,7 @@ class Space:
 
     def shuffled(self, seed: int) -> Space:
         """With each choice's options dealt to its bins at random, so that the order of the list favours none."""
-        if not self.choice.any():
+        if self.is_box or not self.choice.any():
             return self
         rng = np.random.default_rng(seed)
         return replace(self, bins={int(j): rng.permutation(int(self.upper[j]) + 1) for j in self.choice.nonzero()[0]})
@@ -181,6 +186,13 @@ class Space:
         """The variable of each coordinate that is a choice."""
         owners = [variable for variable in self.form.variables.values() for _ in range(variable.count)]
         return {j: variable for j, variable in enumerate(owners) if isinstance(variable, Choice)}
+
+    def in_words(self, row: Floats, most: int = 50) -> str:
+        """A point, as a message shows it."""
+        shown = list(map(str, self.cells(row)))
+        if self.given_names:
+            shown = [f"{name}={cell}" for name, cell in zip(self.given_names, shown, strict=True)]
+        return f"({', '.join(shown[:most])}{', ...' if len(shown) > most else ''})"
 
     def label(self, j: int) -> str:
         """A coordinate, as a message names it."""

@@ -1,73 +1,150 @@
-"""Which cell of a record holds what, and so how records are scored."""
+"""The shape of a record: which of its cells holds what, and so how it is scored."""
 
-from itertools import accumulate, pairwise
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Bools, Floats, Tables
 from metaopt.core.constraints import Constraint, tolerance
 from metaopt.core.outputs import Outputs
-from metaopt.core.problem import Problem
+from metaopt.core.values import Returns
 from metaopt.engine.records.scoring import Scoring
 from metaopt.errors import InputError
 
 TYPICAL_POINTS = 9  # from which an equality's scale is judged
 
 
-class RecordLayout:
-    """A record is the objective's table, one for each nonlinear constraint, and the linear constraints' values.
+class Declared(NamedTuple):
+    """What a problem says of its records before any call."""
 
-    `counts` has each table's width. It is 0 until a call has shown it, and the least possible width stands in.
+    returns: Returns
+    signs: Floats  # of the objectives: -1 for one that is maximised
+    names: list[str]  # of the objective and the nonlinear constraints, each of which gives a table
+    nonlinear: list[Floats]  # each constraint's lower and upper limits, as two rows
+    linear: list[Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class RecordLayout:
+    """A record is a row of each table, followed by the values of the linear constraints.
+
+    Only a call shows how many residuals or constraint values a function gives, and only several show the scale of an
+    equality. Until then a layout is provisional, and the least possible widths stand in.
     """
 
-    def __init__(self, problem: Problem, constraints: list[Constraint], counts: list[int] | None = None) -> None:
-        self.problem, self.constraints = problem, constraints
-        nonlinear = [each for each in constraints if each.fun is not None]
-        linear = [each for each in constraints if each.fun is None]
-        returns, own = problem.returns, problem.n_constraints
-        self.names = ["the objective", *(each.name for each in nonlinear)]
-        self.counts = counts or [returns.values and returns.values + own] + [0] * len(nonlinear)
-        least = [1 + own, *(len(each.lower) for each in nonlinear)]
-        widths = [count or fewest for count, fewest in zip(self.counts, least, strict=True)]
-        self.cells = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
-        values = widths[0] - own
-        signs = np.ones(values) if problem.residuals else problem.signs
-        limits = [np.broadcast_to([[-np.inf], [0.0]], (2, own))] if own else []
-        limits += [np.broadcast_to([c.lower, c.upper], (2, n)) for c, n in zip(nonlinear, widths[1:], strict=True)]
-        limits += [np.array([each.lower, each.upper]) for each in linear]
-        weights = np.full(returns.values, float(returns.values == 1))  # several are weighed only if a stage says how
-        self.scoring = _with_limits(signs, weights, *np.hstack(limits)) if limits else _unconstrained(signs, weights)
-        self.width = values + sum(each.shape[1] for each in limits)
-        s = self.scoring
-        self.linear = s.columns >= self.cells[-1].stop
-        self.outputs = Outputs(
-            returns.values, values - returns.values, s.equality[values:], s.tolerance[values:], self.linear[values:]
+    declared: Declared
+    counts: list[int]  # the width of each table, or 0 until a call has shown it
+    ends: list[int]  # the cell after each table's last
+    width: int
+    scoring: Scoring
+    outputs: Outputs
+    unscaled: bool  # whether a nonlinear equality lacks its tolerance
+
+    @property
+    def is_known(self) -> bool:
+        return not self.unscaled and 0 not in self.counts
+
+    def fitted_to(self, tables: Tables) -> "RecordLayout":
+        """This layout, or a new one with the widths that these tables show for the first time."""
+        if [table.shape[1] for table in tables] == self.counts:
+            return self
+        counts = []
+        for name, known, table in zip(self.declared.names, self.counts, tables, strict=True):
+            shown = _shown_width(table)
+            if known and shown and known != shown:
+                raise InputError(f"{name} must give as many values at every point, but gave {known} and {shown}")
+            counts.append(known or shown)
+        return self if counts == self.counts else _make_layout(self.declared, counts)
+
+    def write(self, records: Floats, first: int, stop: int, tables: Tables) -> None:
+        """Put what the user's functions returned in their cells of the records from `first` to `stop`."""
+        if tables[0].shape[1] == self.width:  # the usual case, at half the cost
+            records[first:stop] = tables[0]
+            return
+        start = 0
+        for table, end in zip(tables, self.ends, strict=True):
+            records[first:stop, start:end] = table if table.size else np.nan
+            start = end
+
+    def scaled_to(self, records: Floats, linear: bool) -> "RecordLayout":
+        """With the tolerances of the linear equalities, or of the others, set from the records of random points."""
+        scoring = self.scoring
+        chosen = scoring.equality & ((scoring.columns >= self.ends[-1]) == linear)
+        found = records[:, scoring.columns[chosen]]
+        distances = np.nan_to_num(np.abs(found - scoring.offsets[chosen]), nan=1.0, posinf=1.0)
+        varies = (found != found[0]).any(axis=0)
+        tolerances = scoring.tolerance.copy()
+        tolerances[chosen] = tolerance(scoring.offsets[chosen], np.where(varies, np.median(distances, axis=0), np.inf))
+        return replace(
+            self,
+            scoring=scoring._replace(tolerance=tolerances),
+            outputs=replace(self.outputs, tolerance=tolerances[scoring.values :]),
+            unscaled=self.unscaled and linear,
         )
 
-    def learned(self, counts: list[int]) -> "RecordLayout":
-        """With the widths that some tables have shown."""
-        for name, before, now in zip(self.names, self.counts, counts, strict=True):
-            if before and now and before != now:
-                raise InputError(f"{name} must give as many values at every point, but gave {before} and {now}")
-        merged = [max(pair) for pair in zip(self.counts, counts, strict=True)]
-        return self if merged == self.counts else RecordLayout(self.problem, self.constraints, merged)
 
-    def widened(self, records: Floats, old: "RecordLayout") -> Floats:
-        """Records of an earlier layout in this one."""
-        new = np.full((*records.shape[:-1], self.width), np.nan)
-        for count, source, target in zip(old.counts, old.cells, self.cells, strict=True):
-            if count:
-                new[..., target] = records[..., source]
-        new[..., self.cells[-1].stop :] = records[..., old.cells[-1].stop :]
-        return new
+def declared_layout(returns: Returns, signs: Floats, constraints: list[Constraint]) -> RecordLayout:
+    """The layout of a problem's records, as far as it is known before any call."""
+    if returns.values == 1 and not returns.n_constraints and not constraints:
+        return _of_one_value(float(signs[0]))
+    nonlinear = [each for each in constraints if each.fun is not None]
+    declared = Declared(
+        returns=returns,
+        signs=signs,
+        names=["the objective", *(each.name for each in nonlinear)],
+        nonlinear=[np.array([each.lower, each.upper]) for each in nonlinear],
+        linear=[np.array([each.lower, each.upper]) for each in constraints if each.fun is None],
+    )
+    first = returns.values + returns.n_constraints if returns.values else 0
+    return _make_layout(declared, [first] + [0] * len(nonlinear))
 
-    def scale_equalities(self, records: Floats, linear: bool) -> None:
-        """Set the tolerances of the linear equalities or of the others, from records of random points."""
-        s = self.scoring
-        chosen = s.equality & (self.linear == linear)
-        found = records[:, s.columns[chosen]]
-        typical = np.median(np.nan_to_num(np.abs(found - s.offsets[chosen]), nan=1.0, posinf=1.0), axis=0)
-        s.tolerance[chosen] = tolerance(s.offsets[chosen], np.where((found != found[0]).any(axis=0), typical, np.inf))
+
+def stacked(parts: list[Tables]) -> Tables:
+    """Join the tables of several lots of points. A table of failures alone may be narrower than the others."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = []
+    for tables in zip(*parts, strict=True):
+        width = max(table.shape[1] for table in tables)
+        whole = [table if table.shape[1] == width else np.full((len(table), width), np.nan) for table in tables]
+        joined.append(np.concatenate(whole))
+    return joined
+
+
+@cache
+def _of_one_value(sign: float) -> RecordLayout:
+    """The usual layout, which runs can share since nothing in it changes."""
+    return _make_layout(Declared(Returns(), np.array([sign]), ["the objective"], [], []), [1])
+
+
+def _shown_width(table: Floats) -> int:
+    """A single NaN marks a failed point, whatever the function usually gives."""
+    return 0 if table.shape[1] == 1 and np.isnan(table).all() else table.shape[1]
+
+
+def _make_layout(declared: Declared, counts: list[int]) -> RecordLayout:
+    returns = declared.returns
+    widths = [counts[0] or 1 + returns.n_constraints]
+    widths += [count or limits.shape[1] for count, limits in zip(counts[1:], declared.nonlinear, strict=True)]
+    ends = list(accumulate(widths))
+    values = widths[0] - returns.n_constraints
+    signs = declared.signs if returns.values else np.ones(values)
+    weights = np.full(returns.values, float(returns.values == 1))  # several are weighed only if a stage says how
+
+    limits = [np.broadcast_to([[-np.inf], [0.0]], (2, returns.n_constraints))] if returns.n_constraints else []
+    limits += [np.broadcast_to(each, (2, width)) for each, width in zip(declared.nonlinear, widths[1:], strict=True)]
+    limits += declared.linear
+    scoring = _with_limits(signs, weights, *np.hstack(limits)) if limits else _unconstrained(signs, weights)
+    linear: Bools = scoring.columns[values:] >= ends[-1]
+    outputs = Outputs(
+        returns.values, values - returns.values, scoring.equality[values:], scoring.tolerance[values:], linear
+    )
+    width = values + sum(each.shape[1] for each in limits)
+    unscaled = bool(declared.nonlinear) and outputs.has_nonlinear_equality
+    return RecordLayout(declared, counts, ends, width, scoring, outputs, unscaled)
 
 
 def _unconstrained(signs: Floats, weights: Floats) -> Scoring:
@@ -76,10 +153,13 @@ def _unconstrained(signs: Floats, weights: Floats) -> Scoring:
 
 
 def _with_limits(signs: Floats, weights: Floats, lower: Floats, upper: Floats) -> Scoring:
-    """An output for each finite limit, and one for an equality's two."""
-    values, equal = len(signs), lower == upper
+    """The scoring of the values, of each finite limit, and of an equality's two limits as one."""
+    values = len(signs)
+    equal = lower == upper
     cell, is_upper = np.nonzero(np.column_stack([np.isfinite(lower) & ~equal, np.isfinite(upper)]))
-    offsets = np.r_[np.zeros(values), np.where(is_upper, upper[cell], lower[cell])]
-    equality = np.r_[np.zeros(values, bool), equal[cell]]
-    columns, signs = np.r_[:values, values + cell], np.r_[signs, 2.0 * is_upper - 1]
-    return Scoring(columns, signs, offsets, equality, equality * tolerance(offsets, np.inf), weights, values)
+    columns = np.concatenate([np.arange(values), values + cell])
+    signs = np.concatenate([signs, np.where(is_upper, 1.0, -1.0)])
+    offsets = np.concatenate([np.zeros(values), np.where(is_upper, upper[cell], lower[cell])])
+    equality = np.concatenate([np.zeros(values, bool), equal[cell]])
+    tolerances = np.where(equality, tolerance(offsets, np.inf), 0.0)
+    return Scoring(columns, signs, offsets, equality, tolerances, weights, values)

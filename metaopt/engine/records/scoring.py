@@ -4,12 +4,12 @@ A record holds what the user's functions returned, as they returned it, and then
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaopt.compiler.intrinsics import flat
-from metaopt.core.algorithm import scalars
+from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE, INVALID
@@ -33,7 +33,7 @@ class Scoring(NamedTuple):
 class Incumbent(NamedTuple):
     """The best point so far. Its value, like that of the history, is signed so that lower is better."""
 
-    now: Any
+    now: Scalars
     trial: Floats  # in the unit cube
     point: Floats
     record: Floats

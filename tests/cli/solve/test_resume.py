@@ -227,7 +227,7 @@ def cost(p, pause):
 
 @pytest.mark.parametrize("pause", [0, 0.006])
 def test_a_finished_run_is_extended_and_a_slow_one_repeats_no_point(cli, monkeypatch, pause):
-    monkeypatch.setattr("metaopt.engine.costly.slow_log.SLOW_SECONDS", 0.005 if pause else 60)
+    monkeypatch.setattr("metaopt.evaluation.slow_log.SLOW_SECONDS", 0.005 if pause else 60)
     cli.write("typed.py", TYPED)
     space = "--var rate=1e-5:1:log --var k=2,4,8 --var kernel=rbf,poly --var order=permutation:3"
     first = cli.solve(f"typed.py {space} --args {pause} --algo lshade --evals 40 --out job")
@@ -295,3 +295,12 @@ def test_a_run_is_extended_from_within_bounds_that_a_later_release_has_narrowed(
     settings = json.loads(Path("job/run.json").read_text())
     Path("job/run.json").write_text(json.dumps(settings | {"format": 1}))
     assert cli.solve("--resume job --evals 200")["evals"] == 200
+
+
+def test_a_checkpoint_that_the_objective_wrote_is_neither_replaced_nor_deleted(cli, stop_after):
+    cli.write("trains.py", MODEL.replace("    left =", "    np.savez('job/checkpoint.npz', weights=x)\n    left ="))
+    stop_after(20)
+    cli.solve("trains.py:cost --bounds=-5:5 --dim 3 --algo de --evals 60 --out job", status=130)
+    assert "Going on from evaluation 19 of 60." in cli("solve --resume job --no-plots").stderr
+    assert [path.name for path in Path("job").glob("*.npz")] == ["checkpoint.npz"]
+    assert list(np.load("job/checkpoint.npz")) == ["weights"]

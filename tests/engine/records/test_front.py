@@ -57,7 +57,7 @@ def test_a_large_front_is_thinned_evenly_in_flat_memory_with_its_extremes(monkey
         seen += list(x := optimizer.ask()[:, 0])
         optimizer.tell(np.column_stack([x, 1 - x]))
     found = optimizer.result.fun[:, 0]
-    assert len(optimizer.run.driver.kept.front.rows) < 2000
+    assert len(optimizer.run.workspace.archive.front.rows) < 2000
     assert (len(found), found[0], found[-1]) == (front.MOST_RETURNED, min(seen), max(seen))
     assert np.diff(found).max() < 3 / len(found)
 

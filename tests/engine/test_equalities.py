@@ -1,4 +1,4 @@
-"""Any algorithm meets an equality: by the projection if it is linear, and otherwise by handing over to `sqp`."""
+"""Equalities are met by the projection if they are linear, and otherwise by `auto`, or by a turn of `sqp`."""
 
 import pickle
 
@@ -16,7 +16,7 @@ def bowl(x):
     return np.sum((x - 1) ** 2, axis=-1)
 
 
-@pytest.mark.parametrize("algo", ["de", "pso", "random", "cmaes", "auto"])
+@pytest.mark.parametrize("algo", ["de+sqp", "pso+sqp", "random+sqp", "cmaes+sqp", "auto"])
 def test_any_algorithm_ends_on_a_nonlinear_equality_within_its_budget(algo):
     calls = []
     counted = NonlinearConstraint(lambda x: calls.append(1) or x @ x, 1, 1)
@@ -26,19 +26,28 @@ def test_any_algorithm_ends_on_a_nonlinear_equality_within_its_budget(algo):
 
 @pytest.mark.parametrize("stop", [{"max_time": 0.5}, {"patience": 200}])
 def test_another_stopping_rule_leaves_sqp_its_turn(stop):
-    result = metaopt.minimize(bowl, BOX, "de", constraints=SPHERE, max_evals=10**9, seed=1, **stop)
+    result = metaopt.minimize(bowl, BOX, "de+sqp", constraints=SPHERE, max_evals=10**9, seed=1, **stop)
     assert result.status in ("time", "patience") and result.feasible and result.fun == pytest.approx(1, abs=1e-5)
 
 
-@pytest.mark.parametrize(("limits", "sizes"), [((-np.inf, 1), {20}), ((1, 1), {20, 4, 1})])
-def test_only_an_equality_takes_generations_from_the_algorithm(limits, sizes):
-    constraint, seen = NonlinearConstraint(SPHERE.fun, *limits), set()
-    optimizer = metaopt.Optimizer(BOX, "de:pop=20", constraints=constraint, max_evals=400, seed=1)
+@pytest.mark.parametrize(("algo", "sizes"), [("de:pop=20", {20}), ("de:pop=20+sqp", {20, 4, 1})])
+def test_only_the_algorithms_that_are_named_run(algo, sizes):
+    optimizer, seen = metaopt.Optimizer(BOX, algo, constraints=SPHERE, max_evals=400, seed=1), set()
     while optimizer.nfev < 220:
         seen.add(len(points := optimizer.ask()))
         optimizer = pickle.loads(pickle.dumps(optimizer))
         optimizer.tell(bowl(points))
     assert seen == sizes
+
+
+@pytest.mark.parametrize(
+    ("algo", "limits", "advice"),
+    [("random", (1, 1), "auto or random+sqp"), ("auto", (-2, -1), "constraints can all hold within the bounds")],
+)
+def test_a_run_that_ends_infeasible_says_what_to_try(algo, limits, advice):
+    constraint = NonlinearConstraint(SPHERE.fun, *limits)
+    result = metaopt.minimize(bowl, BOX, algo, constraints=constraint, max_evals=300, seed=1)
+    assert not result.success and advice in result.message
 
 
 def test_nearly_parallel_linear_equalities_hold_at_every_point():
@@ -48,7 +57,7 @@ def test_nearly_parallel_linear_equalities_hold_at_every_point():
     assert np.abs(points @ rows.T - limits.lb).max() < 1e-9
 
 
-@pytest.mark.parametrize("algo", ["auto", "de"])
+@pytest.mark.parametrize("algo", ["auto", "de+sqp"])
 def test_many_linear_equalities_give_the_least_norm_solution(algo):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(100, 200))

@@ -41,9 +41,9 @@ class Projection(NamedTuple):
     offsets: Floats  # scratch
 
     @property
-    def thorough(self) -> bool:
-        """Whether it can afford all its sweeps."""
-        return self.slopes.size * _MOST_SWEEPS <= _MOST_WORK
+    def most_work(self) -> int:
+        """The most steps that one point takes."""
+        return min(_PLAIN_SWEEPS * self.slopes.size + _MOST_WORK, _MOST_SWEEPS * self.slopes.size)
 
 
 def read_linear(constraints: list[Constraint], space: Space) -> tuple[Matrix, Projection | None]:

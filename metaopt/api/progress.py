@@ -22,9 +22,10 @@ def showing_progress(summary: bool = True) -> Iterator[Callable[[Run], None]]:
     def watch(run: Run) -> None:
         nonlocal show_at, watched
         if (now := monotonic()) >= show_at:
-            show_at, watched, settings = now + _SHOW_SECONDS, run, run.settings
-            timed = run.elapsed / settings.max_time if settings.max_time else 0.0
-            show(max(run.nfev / settings.max_evals, timed), _state(run))
+            show_at = now + _SHOW_SECONDS
+            watched = run
+            timed = run.budget.elapsed / run.options.max_time if run.options.max_time else 0.0
+            show(max(run.nfev / run.budget.total, timed), _state(run))
 
     with messages.progress("Searching", 1.0, clock) as show:
         yield watch
@@ -38,5 +39,5 @@ def _state(run: Run) -> str:
         found = "nothing valid yet"
     else:
         found = f"{len(result.row):,} on the front" if np.ndim(result.fun) else f"best {result.fun:.6g}"
-    failed = f", {sum(run.failures.values()):,} failed" if run.failures else ""
-    return f"{run.nfev:,} of {run.settings.max_evals:,} evaluations{failed}, {found}"
+    failed = f", {run.state.failures.total:,} failed" if result.failures else ""
+    return f"{run.nfev:,} of {run.budget.total:,} evaluations{failed}, {found}"

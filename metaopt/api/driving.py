@@ -1,0 +1,83 @@
+"""Driving a run to its end: its points go to a backend, and what comes back goes through the log into the run."""
+
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+
+from metaopt.api.intake import Intake
+from metaopt.compiler.decorators import is_compiling
+from metaopt.core import interrupts, ticker
+from metaopt.core.result import Result
+from metaopt.engine.outcome import best_in_words, warn_if_unbounded
+from metaopt.engine.run import Run
+from metaopt.errors import why_stopped
+from metaopt.evaluation.backend import Backend
+from metaopt.evaluation.choice import open_backend
+from metaopt.evaluation.compiled import CompiledBackend
+from metaopt.evaluation.log import Log
+from metaopt.evaluation.pools.pool import one_blas_thread
+from metaopt.files.messages import inform
+
+Watch = Callable[[Run], None]
+
+
+def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None) -> None:
+    """A whole run. `watch` is called at first and then at each tick, when the run can be saved."""
+    compiled = backend if isinstance(backend, CompiledBackend) else None
+    tick = -1
+    run.proceed()
+    while not run.done:
+        if tick != ticker.count:  # Ctrl-C makes it tick too
+            tick = ticker.count
+            interrupts.check()
+            if watch is not None:
+                watch(run)
+        # The shortcut: the compiled loop calls a compiled objective by itself, for a slice of time.
+        if not (compiled and run.can_evaluate and not intake.must_see(compiled.pace) and compiled.lend(run.evaluate)):
+            ids, points = run.ask(backend.free)
+            backend.submit(ids, points)
+            for evaluated in backend.collect():
+                intake.take(evaluated)
+        run.proceed()
+    for evaluated in backend.drain(wait=True):  # calls that were under way at the time limit are paid for
+        intake.take(evaluated)
+    intake.refuse_hopeless()
+    interrupts.check()
+
+
+def finish(run: Run, workers: object = None, watch: Watch | None = None, log: Log | None = None) -> Result:
+    """Drive a run on these workers, under a guard for Ctrl-C. An exception carries the best so far as its `result`."""
+
+    def must_wait() -> bool:
+        return run.uninterrupted.is_open and not is_compiling()
+
+    def say_best() -> None:
+        inform(f"The call under way does not return. {best_in_words(run.problem, run.result)}")
+
+    blas = nullcontext() if workers is None else one_blas_thread()
+    try:
+        with blas, ticker.ticking(), interrupts.guarded(must_wait, on_hang=say_best):
+            _drive_on(workers, run, watch, log)
+    except BaseException as error:
+        if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
+            vars(error)["result"] = replace(run.result, message=why_stopped(error))
+        raise
+    if watch is not None:
+        watch(run)
+    warn_if_unbounded(run.problem, run.workspace.archive.best)
+    return run.result
+
+
+def _drive_on(workers: object, run: Run, watch: Watch | None, log: Log | None) -> None:
+    backend = open_backend(run.problem, run.workspace.cube.constraints, workers, run.options)
+    intake = Intake(run, backend, log)
+    try:
+        drive(run, backend, intake, watch)
+    except BaseException:
+        if not run.uninterrupted.broken:
+            with suppress(Exception):  # keep what has been evaluated by the time that the run is broken off
+                for evaluated in backend.drain(wait=False):
+                    intake.take(evaluated)
+        raise
+    finally:
+        backend.close()

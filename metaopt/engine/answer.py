@@ -1,0 +1,16 @@
+"""A run's answer, before it is put in the user's terms. It begins as the incumbent, and phases amend it."""
+
+from dataclasses import dataclass, field
+
+from metaopt.core.arrays import Floats
+
+
+@dataclass(eq=False)
+class Answer:
+    point: Floats
+    record: Floats
+    cost: float
+    value: float  # signed so that lower is better
+    violation: float
+    remarks: list[str] = field(default_factory=list)  # for the result's message
+    fields: dict[str, object] = field(default_factory=dict)  # further fields of the `Result`

@@ -1,1 +1,0 @@
-"""Constraints: reading SciPy's forms, and meeting the linear ones."""

@@ -1,1 +1,0 @@
-"""For objectives that are slow or fragile: workers, failed points, the log, and going on from it."""

@@ -1,0 +1,38 @@
+"""What every phase is."""
+
+from dataclasses import dataclass
+
+from metaopt.engine.answer import Answer
+from metaopt.engine.pending import Work
+from metaopt.engine.workspace import Workspace
+
+
+@dataclass(eq=False)
+class Phase:
+    """One part of a run. A subclass is a dataclass of plain data, so that a checkpoint can hold it."""
+
+    def reserve(self, workspace: Workspace, budget: int) -> int:
+        """How many of a budget's evaluations the earlier phases must leave to this one."""
+        return 0
+
+    def next_work(self, workspace: Workspace) -> Work | None:
+        """A sample or a search within `workspace.budget.left`, or None if it has nothing to do now."""
+        raise NotImplementedError
+
+    def conclude(self, workspace: Workspace) -> None:
+        """Learn from its latest work, of which no point waits any more."""
+
+    def amend(self, workspace: Workspace, answer: Answer) -> None:
+        """Add what it has found to the run's answer. This may be asked at any step."""
+
+
+def closing_reserve(workspace: Workspace, wanted: int, least: int) -> int:
+    """What a phase after the search keeps back: as much of `wanted` as is left, if that is at least `least`.
+
+    If only that much is left and every point has failed, there is nothing to close, and the search may have it.
+    """
+    unspent = workspace.budget.unspent
+    if unspent <= wanted and not workspace.archive.has_valid_point:
+        return 0
+    kept = min(wanted, unspent)
+    return kept if kept >= least else 0

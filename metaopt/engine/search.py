@@ -1,0 +1,196 @@
+"""A search: one stage of an algorithm, bound to the compiled loop. Several can be open on one workspace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from metaopt.compiler.alignment import aligned, packed
+from metaopt.compiler.closures import NOTHING, Binding, Caller, Handle, Pinned
+from metaopt.compiler.failures import STATE_IS_FIXED
+from metaopt.core import ticker
+from metaopt.core.algorithm import STILL_WORKING, Scalars, Stage
+from metaopt.core.arrays import Floats, Tables
+from metaopt.core.limits import MAX_POP
+from metaopt.engine import loop
+from metaopt.engine.pending import Work
+from metaopt.engine.workspace import Workspace
+from metaopt.errors import InputError
+
+_NO_ROWS = np.zeros((0, 0))
+
+Objective = tuple[Handle, int, int, int]  # the last arguments of `loop.advance`
+_NO_OBJECTIVE = NOTHING, 0, 0, 0  # Python evaluates the points
+
+
+@dataclass(eq=False)
+class Search(Work, Binding):
+    """Steps a stage's state through its generations. It is `over` when the stage ends or a stopping rule holds."""
+
+    workspace: Workspace
+    stage: Stage
+    now: Scalars
+    generation: loop.Generation
+    projects_late: bool  # whether a generation has more points than can be projected at once
+    scored: int = 0  # the row of the first waiting point
+    over: bool = False
+
+    @classmethod
+    def of(cls, workspace: Workspace, stage: Stage, budget: int, spent: int = 0) -> "Search":
+        """The search of a stage that has a state, and has `spent` some of its budget on a sample."""
+        _check_state(stage, workspace)
+        rows = len(stage.state.trial)
+        generation = loop.Generation(
+            points=aligned((rows, workspace.space.dim)),
+            records=np.empty((rows, workspace.archive.layout.width)),
+            costs=np.empty(rows),
+            rows=np.empty(rows, np.int64),
+            entries=np.empty(rows, np.int64),
+        )
+        now = loop.COUNTERS.copy()
+        now["budget"] = budget
+        now["spent"] = spent
+        return cls(workspace, stage, now, generation, projects_late=rows > workspace.cube.at_once)
+
+    def proceed(self) -> "Search":
+        """Ask for the next generation. No point waits afterwards if the search is over, or has paused."""
+        self._step(_NO_OBJECTIVE)
+        return self
+
+    def points(self, start: int, stop: int) -> Floats:
+        if self.projects_late:
+            self._project_until(self.scored + stop)
+        return self.generation.points[self.scored + start : self.scored + stop]
+
+    def take(self, tables: Tables, count: int) -> None:
+        stop = self.scored + count
+        self.workspace.archive.layout.write(self.generation.records, self.scored, stop, tables)
+        self.scored = stop if count < self.waiting else 0
+        code = self._advance((0, count, NOTHING, 0, 0, 0))
+        if code > 0:  # the usual case
+            self.waiting = code
+        else:
+            self._serve(code, _NO_OBJECTIVE)
+
+    def shorten(self, waiting: int) -> None:
+        self.now["queued"] -= self.waiting - waiting
+        self.workspace.withdraw(self.waiting - waiting)
+        self.waiting = waiting
+        self.over = not waiting
+
+    def evaluate(self, objective: Handle, allowance: int, whole_generations: bool) -> None:
+        """Let the loop call a compiled objective, that many times or until the ticker ticks.
+
+        Threads want `whole_generations`. Otherwise the objective gets chunks that fit in one core's cache.
+        """
+        cube = self.workspace.cube
+        chunk = min(MAX_POP if whole_generations else cube.chunk, cube.at_once)
+        self._step((objective, self.workspace.budget.spent + allowance, chunk, ticker.count))
+        self.scored = int(self.now["scored"]) if self.waiting else 0
+
+    def _step(self, objective: Objective) -> None:
+        self._serve(self._advance((0, 0, *objective)), objective)
+
+    def _serve(self, code: int, objective: Objective) -> None:
+        """Do what the loop has returned for, until points wait or the search pauses or is over."""
+        while code in (loop.NEEDS_ROOM, loop.NEEDS_PYTHON):
+            rows = 0
+            if code == loop.NEEDS_ROOM:
+                self.workspace.archive.make_room(len(self.generation.costs), self.workspace.budget.out)
+            elif self.now["asked"]:
+                self._tell_in_python()
+            elif (rows := self._ask_in_python()) in (0, STILL_WORKING):
+                code = loop.PAUSED if rows else loop.OVER
+                break
+            code = self._advance((rows, 0, *objective))
+        self.waiting = max(code, 0)
+        self.over = code == loop.OVER
+
+    def _project_until(self, stop: int) -> None:
+        """The loop leaves a costly projection to be done as the points are needed."""
+        first = int(self.now["decoded"])
+        if first < stop:
+            self.workspace.cube.to_points(self.stage.state.trial[first:stop], self.generation.points[first:stop])
+            self.now["decoded"] = stop
+
+    def _tell_in_python(self) -> None:
+        _call(type(self.stage.algorithm).tell, self.stage.state, self.generation.costs[: self.now["asked"]])
+        self.now["asked"] = 0
+
+    def _ask_in_python(self) -> int:
+        spent = loop.progress(self.now, len(self.generation.costs))
+        if spent >= 1.0:
+            return 0
+        rows = _call(type(self.stage.algorithm).ask, self.stage.state, self.workspace.rng, spent)
+        return int(rows) if isinstance(rows, int | np.integer) else -1
+
+    @cached_property
+    def _advance(self) -> Caller:
+        """`loop.advance`, bound to this search. A search that was stored is bound anew."""
+        workspace = self.workspace
+        archive = workspace.archive
+        ask, tell = self._bind_algorithm()
+        sift, recall = archive.memory_closures()
+        outputs = getattr(self.stage.state, "outputs", _NO_ROWS)
+        follows_slopes = len(outputs) and "objectives" not in self.stage.algorithm.solves
+        decode = workspace.cube.decode if follows_slopes else workspace.cube.project
+        projects = decode != workspace.cube.decode
+        self._pinned_loop = Pinned(
+            loop.Loop(
+                now=self.now,
+                budget=workspace.budget.now,
+                archive=archive.now,
+                keeper=archive.keeper,
+                generation=self.generation,
+                rng=workspace.rng,
+                trial=self.stage.state.trial,
+                outputs=outputs,
+                ticker=ticker.counter,
+                projects=projects,
+                at_once=workspace.cube.at_once if projects else MAX_POP,
+                ask=ask,
+                tell=tell,
+                decode=decode,
+                sift=sift,
+                recall=recall,
+                rate=archive.rate_closure() if archive.memory is not None or len(outputs) else NOTHING,
+            )
+        )
+        return self._pinned_loop.caller(loop.advance, loop.ADVANCE)
+
+    def _bind_algorithm(self) -> tuple[Handle, Handle]:
+        """The closures of `ask` and `tell`, or NOTHING for an algorithm in plain Python."""
+        kind = type(self.stage.algorithm)
+        if not (hasattr(kind.ask, "py_func") and hasattr(kind.tell, "py_func")):
+            return NOTHING, NOTHING
+        self.stage.state = packed(self.stage.state)
+        self._pinned_state = Pinned(self.stage.state)
+        ask = self._pinned_state.bind(kind.ask, loop.ask_signature())
+        tell = self._pinned_state.bind(kind.tell, loop.TELL)
+        return (NOTHING, NOTHING) if NOTHING in (ask, tell) else (ask, tell)
+
+
+def _call(step: Callable[..., object], *arguments: object) -> object:
+    """Call a plain `ask` or `tell`. An assignment to a NamedTuple's field gets a message that says what to do."""
+    try:
+        return step(*arguments)
+    except AttributeError as error:
+        if str(error).startswith("can't set attribute"):
+            error.args = (STATE_IS_FIXED,)
+        raise
+
+
+def _check_state(stage: Stage, workspace: Workspace) -> None:
+    """Refuse a state that compiled code would read past the end of."""
+    name = type(stage.algorithm).__name__
+    dim = workspace.space.searched.dim
+    trial = getattr(stage.state, "trial", None)
+    is_table = isinstance(trial, np.ndarray) and trial.dtype == float and trial.flags.carray
+    if trial is None or not is_table or trial.shape[1:] != (dim,):
+        raise InputError(f"the state of {name} needs `trial`: a contiguous float64 array of {dim} columns")
+    if not (hasattr(stage.algorithm, "ask") and hasattr(stage.algorithm, "tell")):
+        raise InputError(f"{name} needs both ask(state, rng, progress) and tell(state, costs)")
+    outputs = getattr(stage.state, "outputs", _NO_ROWS)
+    if len(outputs) and outputs.shape != (len(trial), workspace.archive.layout.outputs.width):
+        raise InputError(f"the outputs of {name} need a row of task.outputs.width cells")
