@@ -35,7 +35,7 @@ def aligned(shape: tuple[int, ...], dtype: type = float) -> np.ndarray:
 def _new_block(size: int) -> tuple[_Block, int]:
     """Memory for that many bytes, and the place at which they begin."""
     block = _Block(size + _GAP + _LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(block))  # four times quicker than `block.ctypes`
+    address = ctypes.addressof(ctypes.c_char.from_buffer(block.data))  # quicker than `block.ctypes`
     return block, -address % _LINE + _GAP
 
 
