@@ -110,10 +110,10 @@ def begin(problem: Problem, algo: str | Algorithm, options: Options) -> Run:
 
 def check_fit(algorithm: Algorithm, kind: str) -> None:
     """Refuse an algorithm that cannot minimise this `Outputs.kind`, and name those that can."""
-    if kind not in algorithm.solves:
+    if misfits := [turn for turn in algorithm.turns if kind not in turn.solves]:
         names = entry_points.registered(entry_points.ALGORITHMS)
         fitting = ", ".join(name for name in names if kind in registry.load(entry_points.ALGORITHMS, name).solves)
-        raise InputError(f"{algorithm.spec} cannot minimise {_KINDS[kind]}: use one of {fitting}")
+        raise InputError(f"{misfits[0].spec} cannot minimise {_KINDS[kind]}: use one of {fitting}")
 
 
 def findings(

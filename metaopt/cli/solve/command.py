@@ -23,7 +23,7 @@ def _number_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="PROBLEM [--PARAMETER VALUE]...")
-@click.option("--algo", metavar="SPEC", help="The algorithm, as haco-ba or pso:pop=30.  [default: auto]")
+@click.option("--algo", metavar="SPEC", help="The algorithm, as haco-ba, pso:pop=30 or de+sqp.  [default: auto]")
 @_number_options
 @click.option("--seed", type=int, metavar="S", help="The same seed gives the same run.  [default: a new one]")
 @click.option(

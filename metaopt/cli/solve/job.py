@@ -121,7 +121,7 @@ def _refuse_near_misses(spec: str) -> None:
     name, colon, rest = spec.partition(":")
     if name.lower() in entry_points.registered(entry_points.PROBLEMS):
         return
-    if name.lower() in entry_points.registered(entry_points.ALGORITHMS):
+    if set(name.lower().split("+")) <= entry_points.registered(entry_points.ALGORITHMS).keys():
         raise InputError(f"{name} is an algorithm, and solve takes a problem, as in: solve rastrigin --algo {spec}")
     if name.isidentifier() and Path(f"{name}.py").is_file():
         raise InputError(f"a file is named with its ending: write {name}.py{colon}{rest}")

@@ -43,7 +43,8 @@ def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], 
                 stack.enter_context(closing(log))
             settings = stored.describe(job.settled(run), recipe, problem, how)
             name = source.stem if source else job.problem.partition(":")[0]
-            folder = new_folder(out, f"{name}-{job.algo.partition(':')[0]}").absolute()
+            algos = "-".join(turn.partition(":")[0] for turn in how["turns"])
+            folder = new_folder(out, f"{name}-{algos}").absolute()
         if run.nfev:
             output.inform(_going_on(run, " in the log"))
         try:

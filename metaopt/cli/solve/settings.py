@@ -45,9 +45,19 @@ def read_how(options: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str,
 
 def describe_files(recipe: Recipe, job: Job) -> dict[str, Any]:
     """Where the files of the problem and the algorithm are, and what the problem's hold."""
-    paths, algo = recipe_files.paths(recipe), parse_spec(job.algo)[0]
-    paths |= {"--algo": split_source(algo)[0]} if names_a_file(algo) else {}
-    return {"paths": {name: str(path.absolute()) for name, path in paths.items()}, "sha256": _hashes(recipe)}
+    paths = recipe_files.paths(recipe)
+    turns = registry.turns_of(job.algo)  # stored, since the files at hand can decide what a plus means
+    for number, turn in enumerate(turns):
+        name = parse_spec(turn)[0]
+        if names_a_file(name):
+            paths[_path_key(number)] = split_source(name)[0]
+    absolute = {name: str(path.absolute()) for name, path in paths.items()}
+    return {"paths": absolute, "sha256": _hashes(recipe), "turns": turns}
+
+
+def _path_key(turn: int) -> str:
+    """The key in `paths` of the file of the algorithm that has this turn."""
+    return f"--algo#{turn + 1}" if turn else "--algo"
 
 
 def _hashes(recipe: Recipe) -> dict[str, str]:
@@ -62,8 +72,8 @@ def _sources(problem: Problem) -> dict[str, str]:
 
 def describe(job: Job, recipe: Recipe, problem: Problem, how: Mapping[str, Any]) -> dict[str, Any]:
     """The document for run.json."""
-    specs = {entry_points.PROBLEMS: job.problem, entry_points.ALGORITHMS: job.algo}
-    points = [entry_points.registered(group).get(parse_spec(spec)[0]) for group, spec in specs.items()]
+    specs = [(entry_points.PROBLEMS, job.problem), *((entry_points.ALGORITHMS, turn) for turn in how["turns"])]
+    points = [entry_points.registered(group).get(parse_spec(spec)[0]) for group, spec in specs]
     return {
         **amended({}, job),
         **how,
@@ -113,9 +123,16 @@ def recipe_to_resume(job: Job, settings: Mapping[str, Any]) -> Recipe:
 
 def algo_to_resume(job: Job, settings: Mapping[str, Any]) -> str:
     """The algorithm's spec, as it can be found from this directory."""
-    (name, written), place = parse_spec(job.algo), Path(settings["paths"].get("--algo", ""))
+    turns = settings.get("turns", [job.algo])  # earlier releases had one
+    places = [Path(settings["paths"].get(_path_key(number), "")) for number in range(len(turns))]
+    return "+".join(map(_found_at, turns, places))
+
+
+def _found_at(spec: str, place: Path) -> str:
+    """One algorithm's spec, naming its file at the place where the run found it, if it is still there."""
+    name, written = parse_spec(spec)
     if not place.is_file() or place == split_source(name)[0].absolute():
-        return job.algo
+        return spec
     return format_spec(f"{place}:{split_source(name)[1]}", written)
 
 
