@@ -1,1 +1,1 @@
-"""All that touches numba's internals. Look here first when a new numba breaks something."""
+"""All that deals with numba. What needs its private parts is in `fast/`: look there when a new numba breaks us."""

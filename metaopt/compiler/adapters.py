@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.compiler import outputs, rows
-from metaopt.compiler.dispatchers import Callee, Dispatcher
+from metaopt.compiler import fast, outputs, rows
+from metaopt.compiler.backend import Dispatcher, Vectorised, callee
+from metaopt.compiler.caching import Source
 from metaopt.compiler.fingerprint import fingerprint
 from metaopt.compiler.recompiling import OPTIONS, Translator, fields_class
-from metaopt.compiler.vectorising import ONE_POINT, VectorisedLibrary
+from metaopt.compiler.rows import ONE_POINT
 from metaopt.errors import InputError
 
-_ENTRY = {"nogil": True, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+_MOST_IN_LANES = 40  # variables; longer rows take too long to turn into columns
+_ENTRY = {"nogil": True, "for_python": False}
 
 
 class Part(NamedTuple):
@@ -87,7 +89,7 @@ def {one_point}(args, row, record):
 
 def evaluate(bound, points, records):
     counter, first, args = bound[0], bound[1], bound[4]
-    if {dim} <= 40 and later("across_points"):  # longer rows take too long to turn into columns
+    if {across_points}:
         block, results = on_stack({dim}), on_stack({width})
         for start in range(0, len(points), LANES):
             to_lanes(points, start, {dim}, block)
@@ -124,8 +126,8 @@ def adapter(fun: Any, call: Call, args: Sequence[Any]) -> Any:
     )
     if not call.vectorized:  # the loop counts no references, which takes as long as a cheap function
         for name, counts in ("one", True), ("each", False):
-            namespace[name] = Callee(namespace[name], {"nopython": True, "forceinline": True, "_nrt": counts})
-    return Dispatcher(namespace["evaluate"], targetoptions=_ENTRY | {"nopython": True}, cached_as=None)
+            namespace[name] = callee(namespace[name], {"nopython": True, "forceinline": True, "allocates": counts})
+    return Dispatcher(namespace["evaluate"], _ENTRY | {"nopython": True}, source=None)
 
 
 def what_it_serves(call: Call) -> Any:
@@ -140,12 +142,14 @@ def _is_row(call: Call) -> bool:
 def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int]) -> Any:
     """For `compile=True`. It serves one shape of point and of each array in `args`. Other `args` become constants."""
     arguments = [_argument(each, k, sum(map(is_passed, args[:k]))) for k, each in enumerate(args)]
+    dim = call.parts[-1].start + (call.parts[-1].size or 1)
     source = _RECOMPILED.format(
+        across_points='later("across_points")' if fast.is_usable() and dim <= _MOST_IN_LANES else "False",
         one_point=ONE_POINT,
         point=_point(call, _batch_of_one if call.vectorized else _cells),
         args=", ".join(arguments),
         store=_store(call, "only_row" if call.vectorized else ""),
-        dim=call.parts[-1].start + (call.parts[-1].size or 1),
+        dim=dim,
         width=sum(counts),
         count=counts[0],
         limits=counts[1],
@@ -155,11 +159,11 @@ def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int
     translate, constants = Translator(fun), constants_among(args)
     fixed = {f"constant{k}": translate(each) for k, each in constants.items()}
     namespace = _namespace(source, call, translate, fun=translate(fun), **fixed)
-    namespace[ONE_POINT] = Callee(namespace[ONE_POINT], OPTIONS)
+    namespace[ONE_POINT] = callee(namespace[ONE_POINT], OPTIONS)
     helpers = [getattr(module, name) for module in (rows, outputs) for name in module.__all__]
-    made_from = source, call, constants, helpers, Translator, VectorisedLibrary
+    made_from = source, call, constants, helpers, Translator, Vectorised
     options = OPTIONS | _ENTRY | {"boundscheck": False}
-    return Dispatcher(namespace["evaluate"], None, options, cached_as=(fun, made_from), library=VectorisedLibrary)
+    return Vectorised(namespace["evaluate"], options, Source(fun, made_from))
 
 
 def is_passed(argument: Any) -> bool:

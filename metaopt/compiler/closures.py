@@ -12,16 +12,14 @@ from typing import Any, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba._dispatcher import compute_fingerprint
 from numba.core import cgutils
-from numba.core.ccallback import CFunc
-from numba.core.datamodel.models import PrimitiveModel
-from numba.extending import NativeValue, intrinsic, is_jitted, register_model, unbox
+from numba.extending import NativeValue, intrinsic, is_jitted, models, register_model, unbox
 
+from metaopt.compiler.backend import Dispatcher, address_of, call_address, type_key
 from metaopt.compiler.decorators import decorator
-from metaopt.compiler.intrinsics import address_of, call, call_address
+from metaopt.compiler.intrinsics import call
 
-_kernel = decorator(_nrt=False)
+_kernel = decorator(allocates=False)
 
 # A closure as compiled code holds it: the addresses of a trampoline, of the kernel, and of its bound argument.
 Handle = Any
@@ -57,9 +55,9 @@ class Pinned:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        key = type(value), compute_fingerprint(value)  # fifty times quicker than typeof
+        key = type_key(value)
         if key not in _layouts:
-            _layouts[key] = _Layout(numba.typeof(value))
+            _layouts[key] = _Layout(value)
         self._layout = _layouts[key]
         self.kind = self._layout.kind
         self._memory = self._layout.memory()
@@ -83,11 +81,12 @@ class Pinned:
 
 
 class _Layout:
-    def __init__(self, kind: Any) -> None:
-        context = _store.targetctx  # type: ignore[attr-defined]
-        self.kind = kind
-        self.store = _store.compile((kind, types.int64))  # type: ignore[attr-defined]
-        self.memory = ctypes.c_byte * context.get_abi_sizeof(context.get_value_type(kind))
+    """How values of one type are pinned, and the closures that have been compiled for it."""
+
+    def __init__(self, example: Any) -> None:
+        self.kind = numba.typeof(example)
+        self.store = _store.compile((self.kind, types.int64))  # type: ignore[attr-defined]
+        self.memory = ctypes.c_byte * self.store(example, 0)
         self.known: dict[tuple[Any, Signature, bool], tuple[Any, int]] = {}
 
     def compiled(self, function: Any, signature: Signature, for_python: bool) -> tuple[Any, int]:
@@ -95,11 +94,10 @@ class _Layout:
         found = self.known.get((function, signature, for_python))
         if found is None:
             arguments, trampoline = signature.arguments, cast(Any, _trampoline)
-            unwrapped = getattr(function, "unwrapped", function)
-            if not (address := address_of(unwrapped, (self.kind, *arguments), signature.returns)):
+            if not (address := address_of(function, (self.kind, *arguments), signature.returns)):
                 return None, 0
             kinds = types.int64, _Pointer(self.kind), types.BaseTuple.from_types(arguments)
-            entry = trampoline.compile(kinds) if for_python else address_of(trampoline.unwrapped, kinds, types.int64)
+            entry = trampoline.compile(kinds) if for_python else address_of(trampoline, kinds, types.int64)
             found = self.known[function, signature, for_python] = entry, address
         return found
 
@@ -114,7 +112,8 @@ def invoke(typing: Any, handle: Any, *args: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         trampoline, *bound = cgutils.unpack_tuple(builder, values[0])
-        return call_address(context, builder, trampoline, (types.int64, types.int64, packed), [*bound, values[1]])
+        arguments = context.make_tuple(builder, packed, cgutils.unpack_tuple(builder, values[1], len(args)))
+        return call_address(context, builder, trampoline, (types.int64, types.int64, packed), [*bound, arguments])
 
     return types.int64(HANDLE, types.StarArgTuple.from_types(args)), generate
 
@@ -132,7 +131,7 @@ class _Pointer(types.Dummy):
 
 
 @register_model(_Pointer)
-class _PointerModel(PrimitiveModel):
+class _PointerModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, ir.IntType(64))
 
@@ -153,14 +152,38 @@ def _load(typing: Any, pointer: Any) -> Any:
 @intrinsic
 def _write(typing: Any, value: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[0], builder.inttoptr(args[1], args[0].type.as_pointer()), align=1)
+        unowned = _unowned(context, builder, value, args[0])
+        builder.store(unowned, builder.inttoptr(args[1], unowned.type.as_pointer()), align=1)
 
     return types.none(value, address), generate
 
 
+def _unowned(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """A value without the counts of references of its arrays, which die with the call that pins it."""
+    if isinstance(kind, types.BaseTuple):
+        members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return context.make_tuple(builder, kind, [_unowned(context, builder, *member) for member in members])
+    if isinstance(kind, types.Array | types.UnicodeType):
+        parts = cgutils.create_struct_proxy(kind)(context, builder, value=value)
+        parts.meminfo = parts.meminfo.type(None)
+        return parts._getvalue()
+    return value
+
+
+@intrinsic
+def _size_of(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_constant(types.int64, context.get_abi_sizeof(args[0].type))
+
+    return types.int64(value), generate
+
+
 @_kernel
-def _store(value: Any, address: int) -> None:
-    _write(value, address)
+def _store(value: Any, address: int) -> int:
+    """Write a value to an address, unless that is 0, and return the number of bytes that it takes."""
+    if address:
+        _write(value, address)
+    return _size_of(value)
 
 
 @_kernel
@@ -170,6 +193,6 @@ def _trampoline(function: int, pointer: Any, args: tuple[Any, ...]) -> int:
 
 def as_dispatcher(function: Any) -> Any:
     """A numba function that can raise, or None for plain Python. A `cfunc` that raises would return 0."""
-    if isinstance(function, CFunc):
-        return vars(function).setdefault("_metaopt_dispatcher", numba.njit(function._pyfunc))
-    return function if is_jitted(function) else None
+    if hasattr(type(function), "native_name"):  # a cfunc
+        return vars(function).setdefault("_metaopt_dispatcher", numba.njit(function.__wrapped__))
+    return function if is_jitted(function) or isinstance(function, Dispatcher) else None

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from numba.core import config
+from numba import config
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from metaopt.compiler.fingerprint import is_installed
 from metaopt.errors import InputError
+from metaopt.package import is_ours
 
 _OUR_FOLDER = str(Path(__file__).parents[1]) + os.sep
 _PLACE = re.compile(r'File "(.+?)", line (\d+)|(?:Raised from|at) (\S.*?) \((\d+)(?::\d+)?\)')
@@ -59,10 +60,15 @@ _ADVICE = {
 
 @contextmanager
 def explained(function: Any) -> Iterator[None]:
-    """Turn a failure to compile into an `InputError`. NUMBA_FULL_TRACEBACKS=1 keeps numba's own account with it."""
+    """Turn a failure to compile a user's function into an `InputError`.
+
+    NUMBA_FULL_TRACEBACKS=1 keeps numba's own account with it.
+    """
     try:
         yield
     except (NumbaError, UnsupportedBytecodeError, NotImplementedError) as error:
+        if is_ours(getattr(function, "__module__", None)):
+            raise
         raise InputError(_explain(error, function)) from (error if config.FULL_TRACEBACKS else None)
 
 

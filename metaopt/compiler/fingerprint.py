@@ -7,6 +7,7 @@ by its version. No fingerprint can see a file that is opened, or a name that is 
 
 import dis
 import hashlib
+import os
 import random
 import sys
 import sysconfig
@@ -23,8 +24,13 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-from metaopt.compiler.wrappers import made_from, overloads
+from metaopt.compiler import fast
 from metaopt.package import PACKAGES, is_ours
+
+if fast.is_usable():
+    from metaopt.compiler.fast.wrappers import made_from, overloads
+else:
+    from metaopt.compiler.public.wrappers import made_from, overloads
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _ATOMS = type(None), type(...), bool, int, float, complex, str, bytes, range, slice
@@ -223,7 +229,20 @@ def _file_of(module: str) -> str | None:
 
 
 def is_installed(file: str) -> bool:
-    return "site-packages" in file or "dist-packages" in file or file.startswith(_STANDARD_LIBRARY)
+    """Whether a file belongs to an installed library, and not to the user's own code."""
+    if "site-packages" in file or "dist-packages" in file or file.startswith(_STANDARD_LIBRARY):
+        return True
+    return os.path.isabs(file) and _is_in_distribution(os.path.dirname(file))
+
+
+@cache
+def _is_in_distribution(folder: str) -> bool:
+    """Whether a folder is part of a package that pip has installed somewhere else, as with `--target`."""
+    parent, name = os.path.split(folder)
+    if not name:
+        return False
+    is_package = os.path.exists(os.path.join(folder, "__init__.py"))
+    return is_package and (any(Path(parent).glob(f"{name}-*.dist-info")) or _is_in_distribution(parent))
 
 
 def _is_file(file: str) -> bool:

@@ -7,15 +7,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.extending import _Intrinsic
 from numba.extending import intrinsic
 
+from metaopt.compiler.backend import address_of, call_address
 
-class _Operation(_Intrinsic):
-    plain: Callable[..., Any]
-
-    def __call__(self, *args: Any) -> Any:
-        return self.plain(*args)
+__all__ = ["address_of", "call", "flat", "from_bits", "move_cells", "multiply_add", "owned", "to_bits"]
 
 
 def _operation(plain: Callable[..., Any]) -> Callable[[Any], Any]:
@@ -23,7 +19,7 @@ def _operation(plain: Callable[..., Any]) -> Callable[[Any], Any]:
 
     def decorate(definition: Any) -> Any:
         made = intrinsic(definition)
-        made.__class__, made.plain = _Operation, plain
+        made.__class__ = type("Operation", (type(made),), {"__call__": staticmethod(plain)})
         return made
 
     return decorate
@@ -114,27 +110,3 @@ def call(typing: Any, address: Any, *args: Any) -> Any:
         return call_address(context, builder, values[0], args, cgutils.unpack_tuple(builder, values[1], len(args)))
 
     return types.int64(address, types.StarArgTuple.from_types(args)), generate
-
-
-def call_address(context: Any, builder: Any, address: Any, kinds: tuple[Any, ...], values: list[Any]) -> Any:
-    convention = context.call_conv
-    callee = builder.inttoptr(address, convention.get_function_type(types.int64, kinds).as_pointer())
-    status, result = convention.call_function(builder, callee, types.int64, kinds, values)
-    with cgutils.if_unlikely(builder, status.is_error):
-        convention.return_status_propagate(builder, status)
-    return result
-
-
-def address_of(function: Any, argument_types: tuple[Any, ...], returns: Any) -> int:
-    """Compile a function for `call`. The address is 0 if it is plain Python, or does not return that type."""
-    if not hasattr(function, "overloads"):
-        return 0
-    if (compiled := function.overloads.get(argument_types)) is None and function._can_compile:
-        function.compile(argument_types)
-        compiled = function.overloads.get(argument_types)
-    if compiled is None or compiled.objectmode or types.unliteral(compiled.signature.return_type) != returns:
-        return 0
-    known = vars(compiled.library)  # asking LLVM takes longer than a short run
-    if "_metaopt_address" not in known:
-        known["_metaopt_address"] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return known["_metaopt_address"]

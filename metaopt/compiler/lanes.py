@@ -7,13 +7,20 @@ add, subtract, multiply and divide like numbers, and LLVM maps them onto whateve
 import operator
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-REGISTER = 16 if "+avx512f" in get_host_cpu_features() else 8  # the values that one vector register holds
+
+def _has_avx512() -> bool:
+    try:
+        return bool(binding.get_host_cpu_features().get("avx512f"))
+    except RuntimeError:  # LLVM cannot tell on this system
+        return False
+
+
+REGISTER = 16 if _has_avx512() else 8  # the values that one vector register holds
 
 _INDEX = ir.IntType(32)
 

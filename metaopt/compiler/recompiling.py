@@ -12,13 +12,11 @@ import numpy as np
 from numba import types
 from numba.extending import is_jitted, overload
 
-from metaopt.compiler.decorators import FAST_MATH
-from metaopt.compiler.dispatchers import Callee
-from metaopt.compiler.fingerprint import is_installed, names_in
-from metaopt.compiler.wrappers import overloads
+from metaopt.compiler.backend import Dispatcher, callee
+from metaopt.compiler.fingerprint import is_installed, names_in, overloads
 from metaopt.package import is_ours
 
-OPTIONS = {"nopython": True, "error_model": "numpy", "fastmath": FAST_MATH, "boundscheck": True, "_nrt": True}
+OPTIONS = {"nopython": True, "error_model": "numpy", "fastmath": False, "boundscheck": True, "allocates": True}
 
 
 @cache
@@ -51,7 +49,8 @@ class Translator:
 
     def __call__(self, value: Any, names: tuple[str, ...] = ()) -> Any:
         """`names` are those that the code which reads the value mentions, for the members of a module."""
-        function = value.py_func if is_jitted(value) and not is_ours(value.__module__) else value
+        is_compiled = is_jitted(value) or isinstance(value, Dispatcher)
+        function = value.py_func if is_compiled and not is_ours(value.__module__) else value
         if isinstance(function, FunctionType) and (function is not value or self._is_users(function)):
             return self._made.get(id(function)) or self._function(function)
         if isinstance(value, ModuleType) and self._is_users(value):
@@ -84,7 +83,7 @@ class Translator:
         defaults = function.__defaults__ and tuple(map(self, function.__defaults__))
         copy = FunctionType(function.__code__, namespace, function.__name__, defaults, cells)
         copy.__kwdefaults__ = function.__kwdefaults__
-        self._made[id(function)] = made = Callee(copy, OPTIONS)  # before what it reads, which may be itself
+        self._made[id(function)] = made = callee(copy, OPTIONS)  # before what it reads, which may be itself
         namespace.update({name: self(namespace[name], names) for name in names if name in namespace})
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = self(original.cell_contents, names)

@@ -10,8 +10,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
 from metaopt.compiler.atomics import load
-from metaopt.compiler.intrinsics import flat
-from metaopt.compiler.vectorising import LANES
 
 __all__ = [
     "LANES",
@@ -28,7 +26,10 @@ __all__ = [
     "to_lanes",
 ]
 
-_UNCHECKED = {"boundscheck": False, "no_cfunc_wrapper": True}
+ONE_POINT = "metaopt_one_point"  # the name of the function whose temporary arrays die with its call
+LANES = 8  # points that a short function evaluates at a time
+
+_UNCHECKED = {"boundscheck": False}
 
 
 @register_jitable(**_UNCHECKED)
@@ -48,7 +49,7 @@ def cut(row: Any, start: int, size: int, dtype: Any) -> Any:
 @register_jitable(**_UNCHECKED)
 def copy(points: Any, dtype: Any) -> Any:
     own = np.empty(points.shape, dtype)
-    cells, values = flat(own), flat(points)
+    cells, values = own.reshape(own.size), points.reshape(own.size)
     for k in range(len(values)):
         cells[k] = values[k]
     return own

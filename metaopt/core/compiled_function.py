@@ -1,9 +1,10 @@
 """A user's function that the compiled loop calls: one that numba has compiled, or a plain one with `compile=True`."""
 
 import time
+import warnings
 from collections import OrderedDict
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,20 +12,26 @@ import numpy as np
 
 from metaopt.compiler import adapters
 from metaopt.compiler.closures import NOTHING, Handle, Pinned, as_dispatcher
-from metaopt.compiler.decorators import jit_is_disabled
 from metaopt.compiler.failures import explained
 from metaopt.compiler.fingerprint import fingerprint
+from metaopt.compiler.options import jit_is_disabled
 from metaopt.compiler.recompiling import as_fields
 from metaopt.core import ticker
 from metaopt.core.arrays import Floats
 from metaopt.core.objective import EVALUATE, CompiledObjective
 from metaopt.core.spaces.forms import Form, Listed, Named
 from metaopt.core.values import Returns
-from metaopt.errors import InputError
+from metaopt.errors import InputError, InputWarning
 
 _CHECKED_POINTS, _CHECKED_SECONDS = 4, 0.5  # compared with the plain function; fewer, if they take longer than this
-_TOLERANCE = {"rtol": 1e-5, "atol": 1e-9, "equal_nan": True}
+_TOLERANCE = 1e-5  # of the plain value
+_ROUNDING = 1e-12  # of a typical value: a few thousand units in the last place, as a long sum may lose
+_REPEATS = 8  # calls that must agree before a difference is an error, since a count's noise often draws the same
 _MOST_REMEMBERED = 64
+_LEFT_TO_PYTHON = (
+    "the compiled function left each of its first points to plain Python, so compile may gain nothing. That happens "
+    "where a whole number needs over 64 bits or has a negative power, and where an `except` is needed"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +145,10 @@ class _Code:
     kernel: Any = None
     width: int = 0
     unchecked: int = _CHECKED_POINTS
-    pure: bool = True
+    first_outputs: list[Floats] = field(default_factory=list)  # of the plain function, at the checked points
+    is_noisy: bool = False
+    changes_args: bool = False
+    has_served: bool = False  # the compiled code has evaluated one of the checked points
 
 
 _codes: OrderedDict[Any, _Code] = OrderedDict()
@@ -160,7 +170,10 @@ class Recompiled(NumbaFunction):
         self._adopt()
 
     def _adopt(self) -> None:
-        self.kernel, self.width, self.pure = self._code.kernel, self._code.width or self.width, self._code.pure
+        code = self._code
+        self.kernel = code.kernel
+        self.width = code.width or self.width
+        self.pure = not (code.is_noisy or code.changes_args)
 
     def table(self, points: Floats) -> Floats:
         if self._code.unchecked > 0 and len(points):
@@ -174,27 +187,71 @@ class Recompiled(NumbaFunction):
         self._adopt()
         return (NOTHING, None) if self._code.unchecked > 0 else super().bound(first, own_thread)
 
+    def plain_table(self, rows: Floats) -> Floats:
+        """The outputs of the user's plain function, with a row for each of `rows`. It gets copies of `args`."""
+        batches = [rows] if self.usage.vectorized else [row[None] for row in rows]
+        tables = [self._from_python(batch, deepcopy(self.usage.args)) for batch in batches]
+        width = max([self.width or 1, *(table.shape[1] for table in tables)])  # a failed point is a single NaN
+        return np.vstack([np.empty((0, width)), *(np.broadcast_to(each, (len(each), width)) for each in tables)])
+
+    def refuse_difference(self, row: Floats, plain: Floats, compiled: Floats) -> None:
+        """Raise an `InputError` if the compiled outputs at a point differ from the plain ones beyond rounding.
+
+        That is by over 1e-5 of the plain value, and by more than the rounding of the function's typical values.
+        A function whose value does not repeat is noisy, and is not compared.
+        """
+        plain, compiled = np.ravel(plain), np.ravel(compiled)
+        if self._code.is_noisy or self._agree(plain, compiled):
+            return
+        if not self._repeats(np.reshape(row, (1, -1)), plain):  # it may be noisy in some places only
+            return
+        raise InputError(
+            f"compiled, {getattr(self.fun, '__name__', 'the function')} gives {_in_words(compiled)} where the plain "
+            f"function gives {_in_words(plain)}, at the point {_in_words(np.ravel(row))}. It may treat a list or a "
+            "pandas column as NumPy would not, or magnify rounding errors: change that, or leave out compile"
+        )
+
+    def _agree(self, plain: Floats, compiled: Floats) -> bool:
+        if plain.shape != compiled.shape:
+            return False
+        seen = [each for each in self._code.first_outputs if each.shape == plain.shape]
+        sizes = np.ma.masked_invalid(np.abs(seen or [np.zeros_like(plain)]))
+        typical = sizes.min(axis=0).filled(0.0)  # not the mean, which one penalty of 1e20 would dominate
+        with np.errstate(invalid="ignore"):
+            is_close = np.abs(compiled - plain) <= np.maximum(_TOLERANCE * np.abs(plain), _ROUNDING * typical)
+        is_same = (compiled == plain) | (np.isnan(compiled) & np.isnan(plain))
+        return bool(np.all(is_same | (is_close & np.isfinite(plain))))
+
+    def _repeats(self, row: Floats, plain: Floats, times: int = _REPEATS) -> bool:
+        """Whether the plain function gives the same outputs again. If not, it is known as noisy from then on."""
+        again = (self.plain_table(row).ravel() for _ in range(times))
+        if not all(np.array_equal(plain.ravel(), each, equal_nan=True) for each in again):
+            self._code.is_noisy = True
+        return not self._code.is_noisy
+
     def _check(self, row: Floats) -> Floats | None:
         """Compare the two functions on copies of the arguments. Returns the plain one's NaN if it shows no width."""
-        code, args, began = self._code, deepcopy(self.usage.args), time.perf_counter()
+        code = self._code
+        args = deepcopy(self.usage.args)
+        began = time.perf_counter()
         plain = self._from_python(row, args)
         is_slow = time.perf_counter() - began > _CHECKED_SECONDS
         if code.kernel is None:
             if not self.width and plain.shape[1] == 1 and np.isnan(plain).all():
                 return plain
             self._compile(plain.shape[1])
-        repeats = np.array_equal(plain, self._from_python(row, deepcopy(self.usage.args)), equal_nan=True)
-        code.pure &= repeats and fingerprint(args) == fingerprint(deepcopy(self.usage.args))
+        plain = np.broadcast_to(plain, (1, code.width))
+        code.first_outputs.append(plain[0])
+        code.changes_args |= fingerprint(args) != fingerprint(deepcopy(self.usage.args))
+        self._repeats(row, plain, times=1)
         self._adopt()
-        found = self._from_kernel(row, deepcopy(self.usage.args))
-        if repeats and not (found.shape == plain.shape and np.allclose(found, plain, **_TOLERANCE)):  # type: ignore[arg-type]
-            gives = f"gives {_in_words(found)}" if len(found) else "fails"
-            raise InputError(
-                f"compiled, {getattr(self.fun, '__name__', 'the function')} {gives} where the plain function gives "
-                f"{_in_words(plain)}. It may overflow a 64-bit integer, treat a global list as a list, or magnify "
-                "rounding errors: change that, or leave out compile"
-            )
+        compiled = self._from_kernel(row, deepcopy(self.usage.args))
+        if len(compiled):  # or else the compiled code has left this point to Python
+            self.refuse_difference(row, plain, compiled)
+            code.has_served = True
         code.unchecked = 0 if is_slow else code.unchecked - 1
+        if not code.unchecked and not code.has_served:
+            warnings.warn(_LEFT_TO_PYTHON, InputWarning, stacklevel=2)
         return None
 
     def _compile(self, width: int) -> None:

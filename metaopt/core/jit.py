@@ -5,13 +5,13 @@ from metaopt.compiler.intrinsics import flat, from_bits, multiply_add, to_bits
 
 __all__ = ["clock", "exact", "flat", "from_bits", "jit", "kernel", "multiply_add", "to_bits", "view"]
 
-jit = decorator(fastmath=FAST_MATH, _nrt=True)
+jit = decorator(fastmath=FAST_MATH, allocates=True)
 """Compile a function, and keep its machine code on disk."""
 
-kernel = decorator(fastmath=FAST_MATH, _nrt=False)
+kernel = decorator(fastmath=FAST_MATH, allocates=False)
 """`jit` for a function that neither creates nor returns an array. It counts no references, so it is faster."""
 
-exact = decorator(fastmath=False, _nrt=False)
+exact = decorator(fastmath=False, allocates=False)
 """A small `kernel` whose arithmetic is done in the order written, wherever it is inlined."""
 
 view = decorator(inline="always")

@@ -52,6 +52,13 @@ class CompiledObjective:
         self.kernel(points, self.data, values.reshape(-1))
         return values
 
+    def plain_table(self, rows: Floats) -> Floats | None:
+        """The outputs of the plain Python function that this was compiled from. None if there is no such function."""
+        return None
+
+    def refuse_difference(self, row: Floats, plain: Floats, compiled: Floats) -> None:
+        """Raise an `InputError` if a point's compiled outputs differ from those of `plain_table` beyond rounding."""
+
     def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, Any]:
         """An `EVALUATE` closure for the compiled loop, or NOTHING; and what must be kept alive with it.
 

@@ -233,3 +233,25 @@ def test_an_error_on_two_threads_comes_at_the_same_point():
             metaopt.minimize(costly, BOX, workers=workers, batch=2, args=(np.zeros(1), 11.8), **RUN)
         spent.append(raised.value.result.nfev)
     assert spent[0] == spent[1] > 300
+
+
+def test_division_is_exact():
+    problem = Problem(lambda p: math.floor(p["n"] / 49) + p["n"] / 49 * 49, {"n": Integer(0, 200)}, compile=True)
+    points = [{"n": n} for n in range(201)]
+    assert problem(points).tolist() == [*map(problem.fun, points)]
+
+
+def test_a_difference_at_the_answer_is_refused_unless_it_is_rounding_or_noise():
+    compiled, rows = Problem(wavy, BOX, compile=True).compiled(), np.random.default_rng(0).uniform(-3, 3, (5, 4))
+    values = compiled(rows)
+    plain = compiled.plain_table(rows)
+    assert plain.tolist() == [[wavy(row.copy())] for row in rows]
+    compiled.refuse_difference(rows[0], plain[0], values[:1] * (1 + 9e-6))
+    compiled.refuse_difference(rows[0], np.zeros(1), np.array([1e-14]))
+    for wrong in values[0] * (1 + 2e-5), np.nan, np.inf:
+        with pytest.raises(InputError, match=f"wavy gives .* where the plain function gives {str(plain[0, 0])[:6]}"):
+            compiled.refuse_difference(rows[0], plain[0], np.array([wrong]))
+    noisy = Problem(lambda x: x[0] + np.random.normal(), BOX, compile=True).compiled()
+    noisy.refuse_difference(rows[0], noisy.plain_table(rows[:1])[0], noisy(rows[:1]))
+    assert not noisy.pure
+    assert Problem(numba.njit(farthest), BOX).compiled().plain_table(rows) is None

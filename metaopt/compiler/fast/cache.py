@@ -6,15 +6,12 @@ code that it was compiled from. Trouble with an entry means compiling again, and
 """
 
 import hashlib
-import inspect
 import itertools
-import logging
 import os
 import pickle
 import secrets
 import sys
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +21,12 @@ from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.serialize import dumps
 
+from metaopt.compiler.caching import Source, describe_types, log, warn_of_failure
 from metaopt.compiler.fingerprint import Walk
+from metaopt.compiler.options import Options
 from metaopt.files.atomic import replacing
 
 _VERSIONS_KEPT = 32  # of one function for one signature: closures, sizes, and the last edits
-_log = logging.getLogger("metaopt.compile")
 
 
 def _number_functions_anew() -> None:
@@ -42,11 +40,13 @@ if hasattr(os, "register_at_fork"):
 
 
 class DiskCache(NullCache):
-    """The cache of one function, with all else that its code is `made_from`. `result` is the class of what it holds."""
+    """The cache of one function under some options. `result` is the class of what it holds."""
 
-    def __init__(self, function: Any, made_from: Any, result: Any) -> None:
-        self._function, self._made_from, self._result = function, made_from, result
-        self._home = inspect.unwrap(getattr(function, "func", function))  # of a partial, or a numba function
+    def __init__(self, source: Source, options: Options, result: Any) -> None:
+        self._source = source
+        self._options = options
+        self._result = result
+        self._home = source.home
         self._compiled_from: set[str] = set()  # the fingerprints under which it was compiled in this process
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -59,8 +59,8 @@ class DiskCache(NullCache):
                     raise ValueError("an entry is damaged")
                 return self._result._rebuild(context, *pickle.loads(stored[32:]))
         except Exception as error:
-            _warn_once(_reason(error))
-        _log.info("compiling %s", self._home.__qualname__)
+            warn_of_failure(error)
+        log.info("compiling %s", self._home.__qualname__)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -74,10 +74,10 @@ class DiskCache(NullCache):
                     scratch.write_bytes(hashlib.sha256(code).digest() + code)
                 _remove_old_versions(path)
         except Exception as error:
-            _warn_once(_reason(error))
+            warn_of_failure(error)
 
     def _walk(self) -> Walk:
-        return Walk([self._function, self._made_from])
+        return Walk([*self._source, self._options])
 
     def _path(self, signature: Any, context: Any, digest: str) -> Path | None:
         """None for a function that was typed at a prompt, and so has no folder."""
@@ -88,7 +88,7 @@ class DiskCache(NullCache):
                 raise OSError("no folder for it is writable; name one in NUMBA_CACHE_DIR") from None
             return None
         machine = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, sys.version, numba.__version__
-        kind = _layout(signature), self._result.__name__, self._home.__module__, machine, np.__version__
+        kind = describe_types(signature), self._result.__name__, self._home.__module__, machine, np.__version__
         variant = hashlib.sha256(repr(kind).encode()).hexdigest()[:16]
         name = f"{Path(self._home.__code__.co_filename).stem}.{self._home.__name__.strip('<>')}"
         return Path(folder, f"{name}-{variant}-{digest[:32]}.nbc")
@@ -107,19 +107,3 @@ def _remove_old_versions(path: Path) -> None:
     if len(versions) > _VERSIONS_KEPT:
         with suppress(FileNotFoundError):  # another process is at it too
             min(versions, key=os.path.getmtime).unlink()
-
-
-def _reason(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
-
-
-@cache
-def _warn_once(reason: str) -> None:
-    _log.warning("The cache of machine code failed (%s), so the code is compiled again.", reason)
-
-
-def _layout(kind: Any) -> object:
-    """A type's name does not tell apart named tuples of different modules, nor their fields."""
-    if not isinstance(kind, tuple | numba.types.BaseTuple):
-        return kind
-    return type(kind), getattr(kind, "instance_class", None), getattr(kind, "fields", None), [*map(_layout, kind)]

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
-from numba.core.types import Type
 from numba.core.typing.templates import Signature, builtin_registry
 from numba.experimental.jitclass.base import JitClassType
 from numba.np.ufunc.dufunc import DUFunc
@@ -32,7 +32,7 @@ def made_from(value: Any) -> list[Any] | None:
         return _members(value.class_type)
     if kind := getattr(getattr(type(value), "_numba_type_", None), "class_type", None):  # an instance of a jitclass
         return [*_members(kind), *(getattr(value, field) for field in kind.struct)]
-    if isinstance(value, Type | Signature | ir.Type):  # by name, since they cache what they are asked
+    if isinstance(value, types.Type | Signature | ir.Type):  # by name, since they cache what they are asked
         return [str(value).partition("#")[0]]
     return None
 

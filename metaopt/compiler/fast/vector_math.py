@@ -5,12 +5,16 @@ argument (huge, subnormal, infinite or NaN) takes that lane from libm. Coefficie
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 
-from metaopt.compiler.expressions import Value, choose, fused, polynomial
+_DOUBLE, _WORD = ir.DoubleType(), ir.IntType(64)
 
 # (e^r - 1 - r) / r^2 in r, for |r| <= ln(2) / 2
 _EXP = (
@@ -33,6 +37,112 @@ _LN_2 = 0.6931471803691238, 1.9082149292705877e-10  # the first ends in zeros, s
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then stands in the low bits
 _LEAST_NORMAL, _LARGEST_EXPONENT, _UNDERFLOW, _LARGEST_ANGLE = 2.0**-1022, 708.0, -746.0, 2.0**30
 _ONE_BITS, _ROOT_HALF_BITS, _TWO_52_BITS = 0x3FF0000000000000, 0x3FE6A09E667F3BCD, 0x4330000000000000
+
+
+# Writing LLVM code with Python's operators, alike for one number and for a vector. Nothing is reordered.
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """Floats, their bits, or truths. Its operators add instructions to the builder."""
+
+    builder: Any
+    ir: Any
+
+    @property
+    def width(self) -> int:
+        return getattr(self.ir.type, "count", 1)
+
+    def _like(self, element: Any) -> Any:
+        return element if self.width == 1 else ir.VectorType(element, self.width)
+
+    def constant(self, number: "Value | float") -> "Value":
+        """A number in every lane."""
+        if isinstance(number, Value):
+            return number
+        return Value(self.builder, self.ir.type(number if self.width == 1 else [number] * self.width))
+
+    def _binary(self, of_floats: str, of_bits: str, other: "Value | float") -> "Value":
+        operation = getattr(self.builder, of_floats if self.ir.type == self._like(_DOUBLE) else of_bits)
+        return Value(self.builder, operation(self.ir, self.constant(other).ir))
+
+    def _compare(self, relation: str, other: "Value | float") -> "Value":
+        """False for NaN."""
+        return Value(self.builder, self.builder.fcmp_ordered(relation, self.ir, self.constant(other).ir))
+
+    __add__ = partialmethod(_binary, "fadd", "add")
+    __sub__ = partialmethod(_binary, "fsub", "sub")
+    __mul__ = partialmethod(_binary, "fmul", "mul")
+    __truediv__ = partialmethod(_binary, "fdiv", "")
+    __and__ = partialmethod(_binary, "", "and_")
+    __or__ = partialmethod(_binary, "", "or_")
+    __xor__ = partialmethod(_binary, "", "xor")
+    __lshift__ = partialmethod(_binary, "", "shl")
+    __rshift__ = partialmethod(_binary, "", "lshr")
+    __lt__ = partialmethod(_compare, "<")
+    __gt__ = partialmethod(_compare, ">")
+    equals = partialmethod(_compare, "==")
+
+    def __neg__(self) -> "Value":
+        return Value(self.builder, self.builder.fneg(self.ir))
+
+    def __invert__(self) -> "Value":
+        return self ^ 1
+
+    def __abs__(self) -> "Value":
+        return self.call("fabs")
+
+    def call(self, intrinsic: str, *others: "Value | float") -> "Value":
+        """One of LLVM's own functions of floats."""
+        name = f"llvm.{intrinsic}.{'f64' if self.width == 1 else f'v{self.width}f64'}"
+        arguments = [self.ir, *(self.constant(each).ir for each in others)]
+        kind = ir.FunctionType(self.ir.type, [self.ir.type] * len(arguments))
+        return Value(
+            self.builder, self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), arguments)
+        )
+
+    def madd(self, factor: "Value | float", term: "Value | float") -> "Value":
+        """`self * factor + term`, in one instruction where the processor has it."""
+        return self.call("fmuladd", factor, term)
+
+    def bits(self) -> "Value":
+        return Value(self.builder, self.builder.bitcast(self.ir, self._like(_WORD)))
+
+    def number(self) -> "Value":
+        return Value(self.builder, self.builder.bitcast(self.ir, self._like(_DOUBLE)))
+
+    def frozen(self) -> "Value":
+        """Some fixed value in the lanes past a loop's end, on which it is otherwise undefined to branch."""
+        instruction = ir.instructions.Instruction(self.builder.block, self.ir.type, "freeze", [self.ir])
+        self.builder._insert(instruction)
+        return Value(self.builder, instruction)
+
+    def any(self) -> Any:
+        whole = ir.IntType(self.width)
+        return self.builder.icmp_unsigned("!=", self.builder.bitcast(self.ir, whole), whole(0))
+
+
+def choose(condition: Value, if_true: Value, if_false: Value) -> Value:
+    return Value(condition.builder, condition.builder.select(condition.ir, if_true.ir, if_false.ir))
+
+
+def fused(a: Value, b: Value, c: Value) -> Value:
+    """`a * b + c`, rounded once on every processor."""
+    return a.call("fma", b, c)
+
+
+def polynomial(coefficients: Sequence[float], x: Value, singly: int = 0) -> Value:
+    """Horner's rule over pairs of terms, which halves its chain of steps. The first `singly` terms round less alone."""
+    rest = coefficients[singly:]
+    total, *pairs = (x.madd(odd, even) for even, odd in reversed([*zip(rest[::2], rest[1::2], strict=True)]))
+    for pair in pairs:
+        total = total.madd(x * x, pair)
+    for each in reversed(coefficients[:singly]):
+        total = total.madd(x, each)
+    return total
+
+
+# The functions.
 
 Lanes = tuple[Value, Value]  # the values, and in which lanes they hold
 
@@ -146,18 +256,18 @@ FUNCTIONS: dict[str, Callable[..., Lanes]] = {
 _VECTORS_ONLY = {"exp2", "exp10", "pow"}
 
 
-def arity(name: str) -> int:
+def _arity(name: str) -> int:
     return 2 if name == "pow" else 1
 
 
-def define(module: ir.Module, symbol: str, name: str, width: int, masked: bool) -> None:
+def _define(module: ir.Module, symbol: str, name: str, width: int, masked: bool) -> None:
     """Add one of `FUNCTIONS` for `width` numbers to a module. A `masked` one also takes the lanes that matter."""
     number, truth = (kind if width == 1 else ir.VectorType(kind, width) for kind in (ir.DoubleType(), ir.IntType(1)))
-    function = ir.Function(module, ir.FunctionType(number, [number] * arity(name) + [truth] * masked), symbol)
+    function = ir.Function(module, ir.FunctionType(number, [number] * _arity(name) + [truth] * masked), symbol)
     function.attributes.add("alwaysinline")
     function.linkage = "linkonce_odr"
     builder = ir.IRBuilder(function.append_basic_block())
-    arguments = [Value(builder, each).frozen() for each in function.args[: arity(name)]]
+    arguments = [Value(builder, each).frozen() for each in function.args[: _arity(name)]]
     if width == 1 and name in _VECTORS_ONLY:
         builder.ret(_from_libm(name, arguments).ir)
         return
@@ -197,3 +307,47 @@ def _declared(module: ir.Module, symbol: str, kind: Any, count: int) -> Any:
     function = module.globals.get(symbol) or ir.Function(module, ir.FunctionType(kind, [kind] * count), symbol)
     function.attributes |= {"readnone", "nounwind"}
     return function
+
+
+# Putting them in the place of libm's, in the text of a user's LLVM code.
+
+_WIDTHS = 2, 4, 8
+_MOST_MULTIPLIED = 6  # x ** n is a product up to this n; its error grows with n
+_LIBM_CALL = re.compile(rf"(call [a-z ]*double) @(?:llvm\.)?({'|'.join(FUNCTIONS)})(?:\.f64)?(\(.*?\))( #\d+)?")
+_WHOLE_POWER = re.compile(r"@llvm\.pow\.f64\((double [^,]+), double (-?\d)\.0+e\+00\)")
+
+
+def called_in(code: str) -> str:
+    """Call our functions in place of libm's, and tell the vectoriser which vector forms they have."""
+    code = _WHOLE_POWER.sub(
+        lambda m: f"@llvm.powi.f64.i32({m[1]}, i32 {m[2]})" if abs(int(m[2])) <= _MOST_MULTIPLIED else m[0], code
+    )
+    code = re.sub(r"(call [a-z ]*double) @sqrt\(", r"\1 @llvm.sqrt.f64(", code)  # LLVM declares its own functions
+    used = sorted({call[2] for call in _LIBM_CALL.finditer(code)})
+    lines, kept = [_LIBM_CALL.sub(r"\1 @metaopt.\2.1\3", code)], []
+    for name in used:
+        count, variants = _arity(name), []
+        for width in _WIDTHS:
+            for mask in "NM":
+                kind, symbol = f"<{width} x double>", f"metaopt.{name}.{width}{mask}"
+                arguments = ", ".join([kind] * count + [f"<{width} x i1>"] * (mask == "M"))
+                lines.append(f"declare {kind} @{symbol}({arguments}) nounwind willreturn memory(none)")
+                variants.append(f"_ZGV_LLVM_{mask}{width}{'v' * count}_metaopt.{name}.1({symbol})")
+                kept.append(f"ptr @{symbol}")
+        attributes = f'nounwind willreturn memory(none) "vector-function-abi-variant"="{",".join(variants)}"'
+        lines.append(f"declare double @metaopt.{name}.1({', '.join(['double'] * count)}) {attributes}")
+    lines.append(f"@metaopt.keepsake = constant [{len(kept)} x ptr] [{', '.join(kept)}]")  # or they would be dropped
+    return "\n".join(lines)
+
+
+def definitions_for(code: str) -> str:
+    """The definitions of the functions that some code calls."""
+    module = ir.Module()
+    for symbol, name, width, mask in sorted(set(re.findall(r"call .*@(metaopt\.(\w+)\.(\d)([NM]?))\(", code))):
+        _define(module, symbol, name, int(width), masked=mask == "M")
+    return str(module)
+
+
+def without_unused_forms(code: str) -> str:
+    """Once the vectoriser has chosen among them."""
+    return re.sub(r"^@metaopt.keepsake .*", "", code, flags=re.MULTILINE)

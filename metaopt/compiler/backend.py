@@ -1,0 +1,19 @@
+"""The way in which this process compiles: through numba's private parts if they are usable, or its public ones."""
+
+from metaopt.compiler import fast
+
+if fast.is_usable():
+    from metaopt.compiler.fast.dispatchers import Dispatcher, address_of, call_address, callee, type_key
+    from metaopt.compiler.fast.vectorising import Vectorised
+else:
+    from metaopt.compiler.public.dispatchers import (  # type: ignore[assignment]
+        Dispatcher,
+        address_of,
+        call_address,
+        callee,
+        type_key,
+    )
+
+    Vectorised = Dispatcher  # type: ignore[misc]
+
+__all__ = ["Dispatcher", "Vectorised", "address_of", "call_address", "callee", "type_key"]

@@ -1,0 +1,43 @@
+"""What both caches of machine code share: what an entry is made from, and how trouble is reported."""
+
+import inspect
+import logging
+from functools import cache
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from numba import types
+
+log = logging.getLogger("metaopt.compile")
+
+
+class Source(NamedTuple):
+    """The function beside whose file machine code is kept, and all else that the code is made from."""
+
+    function: Any
+    made_from: Any = ()
+
+    @property
+    def home(self) -> Any:
+        """The plain function behind a partial, a method, an object that can be called, or a numba function."""
+        function = inspect.unwrap(getattr(self.function, "func", self.function))
+        function = getattr(function, "__func__", function)
+        return function if isinstance(function, FunctionType) else type(function).__call__
+
+
+def describe_types(kind: Any) -> object:
+    """More than the names of numba's types, which do not tell apart named tuples of different modules or fields."""
+    if not isinstance(kind, tuple | types.BaseTuple):
+        return kind
+    members = [describe_types(each) for each in kind]
+    return type(kind), getattr(kind, "instance_class", None), getattr(kind, "fields", None), members
+
+
+def warn_of_failure(error: Exception) -> None:
+    """Log why the cache could not be read or written, once for each reason."""
+    _warn_once(getattr(error, "strerror", None) or str(error) or type(error).__name__)
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    log.warning("The cache of machine code failed (%s), so the code is compiled again.", reason)

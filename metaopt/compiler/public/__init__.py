@@ -1,0 +1,1 @@
+"""What `fast/` offers, by numba's public ways alone. It serves when the probe of `fast/` fails."""

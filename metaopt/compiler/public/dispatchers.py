@@ -1,0 +1,189 @@
+"""Compiling, caching and calling by address, with `numba.njit`, its cache and its first-class functions.
+
+numba's cache misses an edited callee or constant, and can mix up two signatures that are written at once. So each
+signature is compiled from a copy of the function, whose name holds the signature and the fingerprint of the code.
+"""
+
+import hashlib
+import inspect
+import os
+import secrets
+from collections.abc import Callable
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import cloudpickle
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import NumbaError
+from numba.extending import intrinsic, is_jitted, typeof_impl
+
+from metaopt.compiler.caching import Source, describe_types, log, warn_of_failure
+from metaopt.compiler.failures import explained
+from metaopt.compiler.fingerprint import Walk
+from metaopt.compiler.options import Options, jit_enabled
+
+_CELLS = types.int64[::1]
+_FUNCTION_CELLS = 16  # a first-class function is three pointers
+
+
+class Dispatcher:
+    """A function whose machine code Python calls. Compiled code inlines its `callee` instead."""
+
+    def __init__(self, py_func: Any, options: Options, source: Source | None) -> None:
+        update_wrapper(self, py_func)
+        self.py_func = py_func
+        self.targetoptions = options
+        self._source = source
+        self._versions: dict[tuple[types.Type, ...], Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By value, as numba pickles its own: the function's name now stands for this object."""
+        return _unpickled, (cloudpickle.dumps((self.py_func, self.targetoptions, self._source)),)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        given = inspect.signature(self.py_func).bind(*args, **keywords)
+        given.apply_defaults()
+        return self.version(tuple(map(numba.typeof, given.args)))(*given.args)
+
+    @cached_property
+    def callee(self) -> Any:
+        return callee(self.py_func, self.targetoptions)
+
+    @property
+    def overloads(self) -> dict[Any, Any]:
+        return self.callee.overloads
+
+    def compile(self, kinds: tuple[types.Type, ...]) -> Any:
+        """The machine code for arguments of these types, as a function that does not check their types."""
+        return self.version(kinds).compile(kinds)
+
+    def version(self, kinds: tuple[types.Type, ...]) -> Any:
+        """The numba function for arguments of these types."""
+        if kinds not in self._versions:
+            with jit_enabled(), explained(self.py_func):
+                self._versions[kinds] = self._cached(kinds) or self._compiled(self.py_func, kinds, cache=False)
+        return self._versions[kinds]
+
+    def _cached(self, kinds: tuple[types.Type, ...]) -> Any:
+        """Through numba's cache. None if the function has no file, or the cache fails."""
+        if self._source is None or not os.path.exists(file := self._source.home.__code__.co_filename):
+            return None
+        code = Walk([*self._source, self.targetoptions]).digest
+        variant = code, describe_types(kinds), numba.config.BOUNDSCHECK, np.__version__, _our_release()
+        digest = hashlib.sha256(repr(variant).encode()).hexdigest()[:32]
+        copy = _renamed(self.py_func, digest)
+        copy.__code__ = copy.__code__.replace(co_filename=file)
+        try:
+            version = self._compiled(copy, kinds, cache=True)
+        except NumbaError:
+            raise
+        except Exception as error:
+            version = self._compiled(self.py_func, kinds, cache=False)  # raises, if the cache was not to blame
+            warn_of_failure(error)
+        if version.stats.cache_misses:
+            log.info("compiling %s", self._source.home.__qualname__)
+        return version
+
+    def _compiled(self, function: Any, kinds: tuple[types.Type, ...], cache: bool) -> Any:
+        version = numba.jit(function, cache=cache, **_public(self.targetoptions))
+        version.compile(kinds)
+        return version
+
+
+def _unpickled(pickled: bytes) -> Dispatcher:
+    return Dispatcher(*cloudpickle.loads(pickled))
+
+
+@typeof_impl.register(Dispatcher)
+def _type_of_dispatcher(dispatcher: Dispatcher, context: Any) -> Any:
+    return numba.typeof(dispatcher.callee)
+
+
+def callee(py_func: Any, options: Options) -> Any:
+    """A function for compiled code to call. Its symbol is unique, so cached code cannot take its place."""
+    with jit_enabled():
+        return numba.jit(_renamed(py_func, secrets.token_hex(6)), **_public(options))
+
+
+def _public(options: Options) -> Options:
+    """numba has no public way to leave out reference counts, or the wrapper for Python."""
+    return {name: value for name, value in options.items() if name not in ("allocates", "for_python")}
+
+
+def _renamed(function: FunctionType, suffix: str) -> FunctionType:
+    copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    copy.__qualname__ = f"{function.__name__.strip('<>')}_{suffix}"
+    return copy
+
+
+@cache
+def _our_release() -> str:
+    """A digest of this folder, since without `fast/` no fingerprint sees the overloads in it."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def type_key(value: Any) -> Any:
+    """A key that is equal for values of one numba type."""
+    return numba.typeof(value)
+
+
+def address_of(function: Any, kinds: tuple[types.Type, ...], returns: types.Type) -> int:
+    """Compile a function for `call_address`. The address is 0 if it is plain Python, or does not return that type."""
+    if isinstance(function, Dispatcher):
+        function = function.version(kinds)
+    if not is_jitted(function):
+        return 0
+    held = vars(function).setdefault("_metaopt_first_class", {})  # lives as long as the machine code
+    if (kinds, returns) not in held:
+        if not _compiles_to(function, kinds, returns):
+            return 0
+        cells = np.zeros(_FUNCTION_CELLS, np.int64)
+        _hold.compile((types.FunctionType(returns(*kinds)), _CELLS))(function, cells)
+        held[kinds, returns] = cells
+    return held[kinds, returns].ctypes.data
+
+
+def _compiles_to(function: Any, kinds: tuple[types.Type, ...], returns: types.Type) -> bool:
+    if kinds not in function.signatures:
+        try:
+            function.compile(kinds)
+        except RuntimeError:  # it was declared with other signatures
+            return False
+    found = [each.return_type for each in function.nopython_signatures if each.args == kinds]
+    return bool(found) and types.unliteral(found[0]) == returns
+
+
+def call_address(context: Any, builder: Any, address: Any, kinds: tuple[types.Type, ...], values: list[Any]) -> Any:
+    """Write the LLVM code that calls the `address_of` a function, which here is that of a first-class function."""
+    kind = types.FunctionType(types.int64(*kinds))
+    function = builder.load(builder.inttoptr(address, context.get_value_type(kind).as_pointer()))
+    packed = types.Tuple(kinds)
+    arguments = [function, context.make_tuple(builder, packed, values)]
+    return context.compile_internal(builder, _apply, types.int64(kind, packed), arguments)
+
+
+def _apply(function: Callable[..., int], arguments: tuple[Any, ...]) -> int:
+    return function(*arguments)
+
+
+@intrinsic
+def _write(typing: Any, function: Any, cells: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = cgutils.create_struct_proxy(cells)(context, builder, value=args[1]).data
+        builder.store(args[0], builder.bitcast(data, args[0].type.as_pointer()))
+
+    return types.none(function, cells), generate
+
+
+def _write_function(function: Any, cells: Any) -> None:
+    _write(function, cells)
+
+
+_hold = Dispatcher(_write_function, {"nopython": True}, Source(_write_function))
