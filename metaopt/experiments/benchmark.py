@@ -41,24 +41,24 @@ def plan_benchmark(
     """Check everything, and lay out the runs."""
     runs = RUNS.convert(runs)
     chosen = read_configurations(algos, problems, runs)
-    return cross(*chosen, Budget.of(max_evals, max_time), runs=runs, seed=choose_seed(seed), name="bench")
+    return cross(*chosen, RunLimits.of(max_evals, max_time), runs=runs, seed=choose_seed(seed), name="bench")
 
 
-class Budget(NamedTuple):
-    """Of each run. Without `evals`, the problem's own holds."""
+class RunLimits(NamedTuple):
+    """The budget and the time limit of each run. Without `evals`, the problem's own holds."""
 
     evals: int | None
     seconds: float | None
 
     @classmethod
-    def of(cls, max_evals: Any, max_time: Any) -> "Budget":
+    def of(cls, max_evals: Any, max_time: Any) -> "RunLimits":
         return cls(_EVALS.convert(max_evals), _MAX_TIME.convert(max_time))
 
 
 def cross(
     algos: Sequence[Configuration],
     problems: Sequence[Configuration],
-    budget: Budget,
+    budget: RunLimits,
     settings: Settings = lambda configuration, of_case: {},
     **fields: Any,
 ) -> Plan:

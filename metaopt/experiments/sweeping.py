@@ -16,7 +16,7 @@ from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.core.spaces.variables import Choice
 from metaopt.errors import InputError, unknown
 from metaopt.experiments import axes
-from metaopt.experiments.benchmark import RUNS, Budget, Settings, competitor, cross
+from metaopt.experiments.benchmark import RUNS, RunLimits, Settings, competitor, cross
 from metaopt.experiments.configurations import Configuration, distinct, from_label, read_configurations, with_settings
 from metaopt.experiments.plan import CONFIRMATION, MAX_RUNS, MAX_TASKS, Plan, Task, check_size
 from metaopt.experiments.plan_file import read_plan
@@ -65,7 +65,7 @@ def plan_sweep(
 ) -> Plan:
     """Check everything, and lay out the runs. With nothing to `vary`, all the algorithms' tuning ranges are sampled."""
     runs, seed, confirm = RUNS.convert(runs), choose_seed(seed), _CONFIRM.convert(confirm)
-    budget = Budget.of(max_evals, max_time)
+    budget = RunLimits.of(max_evals, max_time)
     samples, sampler = _SAMPLES.convert(samples), _SAMPLER.convert(sampler)
     if not vary and not algos:
         raise InputError("say what to sweep: an algorithm and what to vary, such as pso and pop=20,40,80, or a plan")
@@ -223,7 +223,7 @@ def _remade(labels: Sequence[str], swept: Sequence[Configuration]) -> Iterator[C
 
 
 def _probe_pairs(
-    name: str, of_case: bool, algos: list[Configuration], problems: list[Configuration], budget: Budget
+    name: str, of_case: bool, algos: list[Configuration], problems: list[Configuration], budget: RunLimits
 ) -> Iterator[tuple[Task, Task]]:
     """Yield pairs of tasks that differ in one parameter alone, and so show whether it has any effect."""
     owners = [each for each in (problems if of_case else algos) if name in each.varied]
