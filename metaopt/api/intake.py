@@ -61,14 +61,15 @@ class Intake:
         self.refuse_hopeless()
 
     def _keep(self, evaluated: Evaluated, kind: str = "", cause: str = "") -> None:
-        ids, tables, seconds, _ = evaluated
         with self.run.uninterrupted:
             try:
                 if self.log is not None:
-                    self.log.write(self.run.pending.points(ids), tables, seconds, kind, cause)
+                    self.log.write(
+                        self.run.pending.points(evaluated.ids), evaluated.tables, evaluated.seconds, kind, cause
+                    )
                     self.backend.singly = self.log.awake
             finally:
-                self.run.tell(ids, tables)
+                self.run.tell(evaluated.ids, evaluated.tables)
 
 
 def _kind_of(error: BaseException) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -128,7 +129,7 @@ class Problem:
     def upper(self) -> Floats:
         return self.space.upper
 
-    @property
+    @cached_property
     def returns(self) -> Returns:
         several = tuple(self.senses) if len(self.senses) > 1 else ()
         return Returns(0 if self.residuals else len(self.signs), self.n_constraints, several)

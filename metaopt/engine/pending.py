@@ -71,10 +71,10 @@ class Pending:
 
     def out(self) -> Sequence[int]:
         """The ids that were handed out and have no record."""
-        ids = [range(work.first, min(work.first + work.waiting, self.handed)) for work in self.queue]
-        if len(ids) == 1 and not self.early:
-            return ids[0]
-        return [each for some in ids for each in some if each not in self.early]
+        if len(self.queue) == 1 and not self.early:
+            work = self.queue[0]
+            return range(work.first, min(work.first + work.waiting, self.handed))
+        return [each for each in self.untold() if each < self.handed]
 
     def hand_out(self, most: int) -> tuple[Sequence[int], Floats]:
         """The ids of up to `most` points that were not handed out before, and a copy of those points."""
@@ -111,8 +111,8 @@ class Pending:
         """Take records in any order, and pass on all those that no longer wait for a lower id."""
         work = self.queue[0]
         count = len(ids)
-        is_run = type(ids) is range or list(ids) == list(range(ids[0], ids[0] + count))
-        if is_run and ids[0] == work.first and count <= work.waiting:
+        are_next = ids.start == work.first if type(ids) is range else _counts_from(work.first, ids)
+        if are_next and count <= work.waiting:
             self._pass_on(work, tables, count)
         else:
             for row, id in enumerate(ids):
@@ -156,3 +156,7 @@ class Pending:
         self.generations += 1
         work.take(tables, count)
         self.add(work)
+
+
+def _counts_from(first: int, ids: Sequence[int]) -> bool:
+    return list(ids) == list(range(first, first + len(ids)))

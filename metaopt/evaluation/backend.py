@@ -1,12 +1,13 @@
 """What every backend is: it takes points by id, calls the user's code on them, and gives back what that returned."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from metaopt.core.arrays import Floats, Tables
 
 
-class Evaluated(NamedTuple):
+@dataclass(slots=True)
+class Evaluated:
     """Finished evaluations: either some whose calls returned, or a single one whose call failed."""
 
     ids: Sequence[int]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -78,8 +79,9 @@ class Calls:
             return self._with_constraints(rows)
         if self.vectorized or self.compiled:
             return Records([self._batch(rows)])
-        if self.returns.is_one_number:
-            return self._numbers(rows)
+        if self.returns.is_one_number:  # with the least work between two calls
+            values, error = self._until_tick(self._objective, self.form.each(rows), self.returns.number)
+            return Records([np.array(values)[:, None]], error)
         found, error = self._until_tick(self._outputs, self.form.each(rows))
         return Records([self.returns.table(found)], error)
 
@@ -92,12 +94,11 @@ class Calls:
         limited = [[self._limited(each, row) for each in self.nonlinear] for row in rows]
         return Records([values, *self._constraint_tables(limited)])
 
-    def _numbers(self, rows: Floats) -> Records:
-        """Evaluate an objective that gives one number, with the least work between two calls."""
+    @cached_property
+    def _objective(self) -> Callable[[object], Any]:
+        """The objective as a function of the point alone."""
         fun, args = self.fun, self.args
-        objective = (lambda x: fun(x, *args)) if args else fun
-        values, error = self._until_tick(objective, self.form.each(rows), self.returns.number)
-        return Records([np.array(values)[:, None]], error)
+        return (lambda x: fun(x, *args)) if args else fun
 
     def _outputs(self, x: object) -> Row:
         returned = self.fun(x, *self.args)
@@ -112,7 +113,7 @@ class Calls:
 
     def _with_constraints(self, rows: Floats) -> Records:
         """Evaluate point by point, so that one simulation can serve all functions. A vectorised one comes last."""
-        points, error = self._until_tick(self._one_point, rows)
+        points, error = self._until_tick(self._one_point, islice(rows, len(rows)))
         objective = [point.objective for point in points]
         if self.vectorized and (admitted := [k for k, point in enumerate(points) if point.admitted]):
             for k, outputs in zip(admitted, self._batch(rows[admitted]), strict=True):

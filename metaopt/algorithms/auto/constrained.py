@@ -78,7 +78,7 @@ def _kinked(task: SearchTask, portfolio: Portfolio) -> bool:
 def _smooth(task: SearchTask, portfolio: Portfolio) -> bool:
     """Whether the first descent moved all the variables, and found the problem smooth."""
     report = portfolio["first descent"].report
-    if report is None or _kinked(task, portfolio) or task.space.steps.any():
+    if report is None or _kinked(task, portfolio) or task.space.has_steps:
         return False
     return report.smooth
 
@@ -119,7 +119,7 @@ def _lshade_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     It cannot be paused, so quicker methods go first. With integers, it would leave no room for their steps.
     """
     waited = task.spent > min(max(task.max_evals // 15, 60 * task.dim), 300 * task.dim)
-    return waited and not task.space.steps.any() and _ranking_fits(task, portfolio)
+    return waited and not task.space.has_steps and _ranking_fits(task, portfolio)
 
 
 def _unpolished(task: SearchTask, portfolio: Portfolio) -> bool:

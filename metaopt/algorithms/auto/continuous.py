@@ -23,7 +23,7 @@ def _valid(task: SearchTask, portfolio: Portfolio) -> bool:
 
 
 def _mixed(task: SearchTask, portfolio: Portfolio) -> bool:
-    return bool(task.space.steps.any())
+    return task.space.has_steps
 
 
 def _smooth(task: SearchTask, portfolio: Portfolio) -> bool:

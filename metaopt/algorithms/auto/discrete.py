@@ -28,7 +28,9 @@ _ANNEALING = GuidedAnnealing()
 def takes(task: SearchTask) -> bool:
     """Whether these methods are the ones for a problem. Reals with constraints or residuals go by their slopes."""
     space = task.space
-    return bool(space.discrete or len(space.permutations) or (_unordered(space).any() and not constrained.takes(task)))
+    if space.discrete or len(space.permutations):
+        return True
+    return space.has_steps and bool(_unordered(space).any()) and not constrained.takes(task)
 
 
 def _unordered(space: Space) -> Bools:

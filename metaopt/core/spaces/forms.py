@@ -5,7 +5,7 @@ Inside, a point is always a row of numbers: reals, whole numbers, a choice's ind
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ class Form:
         return row
 
     def each(self, rows: Floats) -> Iterable[Any]:
-        return rows
+        return islice(rows, len(rows))  # an array's own iterator ends by an error, which costs as much as a cheap call
 
     def batch(self, rows: Floats) -> Any:
         """What a vectorised function takes."""
@@ -73,7 +73,7 @@ class _Typed(Form):
         return {name: row[cells] if v.size else float(row[cells][0]) for name, v, cells in self.slots}
 
     def each(self, rows: Floats) -> Iterable[Any]:
-        return map(self.decode, rows)
+        return map(self.decode, super().each(rows))
 
     def several(self, rows: Floats) -> Any:
         return list(self.each(rows))

@@ -37,7 +37,7 @@ class Space:
     bins: Mapping[int, Ints] = field(default_factory=dict)  # of a choice's coordinate: the option in each bin
     hints: tuple[str, ...] = ()  # what a run warns of
 
-    @property
+    @cached_property
     def dim(self) -> int:
         return len(self.lower)
 
@@ -72,14 +72,16 @@ class Space:
     @cached_property
     def discrete(self) -> bool:
         """Whether its points can be counted."""
-        return not self.continuous.any()
+        return not np.count_nonzero(self.continuous)
 
     @cached_property
     def edges(self) -> Floats:
         """What 0 and 1 map to, on each scale. Half a step past a whole number's bounds, so its bins are equal."""
+        if self.is_box:
+            return np.array([self.lower, self.upper])
         return self._scaled(np.array([self.lower - 0.5 * self.binned, self.upper + 0.5 * self.binned]))
 
-    @property
+    @cached_property
     def steps(self) -> Floats:
         """The share of the unit interval that each value takes: 0 for a real or a key, 1 if it is fixed."""
         steps = (self.lower == self.upper).astype(float)
@@ -87,16 +89,24 @@ class Space:
         return steps
 
     @cached_property
+    def has_steps(self) -> bool:
+        """Whether some coordinate is a whole number or a choice, or is fixed."""
+        return bool(self.steps.any())
+
+    @cached_property
     def free(self) -> Bools:
         """The coordinates that are searched: all that are not fixed, and at least one."""
         free = self.lower < self.upper
-        free[0] |= not free.any()
+        if not np.count_nonzero(free):
+            free[0] = True
         return free
 
     @cached_property
     def searched(self) -> Space:
         """All that an algorithm knows of the space: the coordinates that are not fixed."""
         free = self.free
+        if self.is_box and np.count_nonzero(free) == self.dim:
+            return Space(self.lower, self.upper, self.kind, self.scale, self.permutations)
         before = np.concatenate([[0], free.cumsum()])
         bins = {int(before[j]): options for j, options in self.bins.items() if free[j]}
         columns = self.lower[free], self.upper[free], self.kind[free], self.scale[free]
