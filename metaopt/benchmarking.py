@@ -16,7 +16,6 @@ from metaopt.experiments.batches import choose_pool, perform
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.environment import environment
 from metaopt.experiments.plan import Plan
-from metaopt.experiments.portable import PortableObject
 from metaopt.experiments.reuse import check_reuse
 from metaopt.experiments.runner import run_stage
 from metaopt.experiments.store import writing
@@ -110,9 +109,6 @@ def tabulate(
     """Run or resume a plan of any kind of task for a Python caller. The keywords are as in `bench`."""
     folder = None if out is None else Path(expanduser(out))
     here = workers == 1 and scheduler is None
-    for task in () if here else plan.tasks:
-        if isinstance(portable := getattr(task, "portable", None), PortableObject):
-            _ = portable.pickled  # refused now, if it cannot be
     pool = Pool(perform) if here else choose_pool(plan, workers, scheduler)
     with experiment(plan, folder, pool, progress) as results:
         if folder:

@@ -2,6 +2,7 @@
 
 DISTRIBUTION = "metaopt-numba"
 PACKAGES = "metaopt", "metaopt_problems"
+RUN_FROM = "__metaopt_source__"  # in a user's module that we ran for a spec: the bytes of its file
 
 
 def is_ours(module: str | None) -> bool:

@@ -1,17 +1,17 @@
 """Making an experiment's runs on a pool, in batches."""
 
-import random
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
-import numpy as np
-
 from metaopt.compiler.decorators import clock
+from metaopt.core.seeds import choose_seed
 from metaopt.errors import InputError
 from metaopt.evaluation.dispatch import CallDispatcher, Reply
 from metaopt.evaluation.pools.choice import open_pool
+from metaopt.evaluation.pools.generators import Generators, global_states_kept
+from metaopt.evaluation.pools.packing import NotPortable
 from metaopt.evaluation.pools.pool import Pool, TimedOut
 from metaopt.experiments.plan import Outcome, Plan, PlannedRun
 from metaopt.experiments.stragglers import Stragglers, may_hang
@@ -29,30 +29,44 @@ def perform(batch: Sequence[PlannedRun], call_seconds: float = Pool.call_seconds
 
     It stops after twice that time, so that finished runs do not wait behind ones that turn out to be slow.
     """
-    python_state = random.getstate()  # runs may seed the global generators
-    numpy_state = np.random.get_state()
     began = clock()
     outcomes = []
-    try:
+    with global_states_kept():  # runs may seed the global generators
         for run in batch:
             outcomes.append(run.attempt())
             if clock() - began > 2 * call_seconds:
                 break
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
     return Reply(outcomes, len(outcomes), clock() - began)
 
 
 def choose_pool(plan: Plan, workers: int | None, scheduler: object = None) -> Pool:
     """Open a pool of a Dask scheduler's workers, or of this many local ones: by default one for each core."""
+    shared = list({id(each): each for task in plan.tasks for each in task.users_objects()}.values())
+    if shared:
+        shared.append(_FreshNoise())
     if scheduler is None:
-        return open_pool(perform, -1 if workers is None else workers, plan.timeout, contained=True)
+        try:
+            return open_pool(perform, -1 if workers is None else workers, plan.timeout, contained=True, shared=shared)
+        except NotPortable as error:
+            raise NotPortable(f"{error}. With workers=1 in Python, nothing is sent") from error
     if workers is not None:
         raise InputError("give workers or a scheduler, not both: a cluster brings its own workers")
     from metaopt.evaluation.pools.cluster import Cluster
 
-    return Cluster(partial(perform, call_seconds=Cluster.call_seconds), scheduler, plan.timeout)
+    return Cluster(partial(perform, call_seconds=Cluster.call_seconds), scheduler, plan.timeout, shared)
+
+
+class _FreshNoise:
+    """When a worker loads it, the copies of the user's own generators there get states that no other worker has."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _seed_afresh, ()
+
+
+def _seed_afresh() -> "_FreshNoise":
+    generators = Generators()
+    generators.seed_own(generators.own, choose_seed(None))
+    return _FreshNoise()
 
 
 def make_runs(pool: Pool, runs: Sequence[PlannedRun]) -> list[Outcome]:

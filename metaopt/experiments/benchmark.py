@@ -25,6 +25,7 @@ from metaopt.experiments.plan import MAX_RUNS, Key, Plan
 from metaopt.experiments.portable import PortableObject, PortableProblem, PortableRecipe
 from metaopt.experiments.runs import FRONTS, Design, Objectives
 from metaopt.plugins import recipe_files
+from metaopt.plugins.user_file import UserFile
 
 # From a configuration, and whether it is a problem, to its parameters by column.
 Settings = Callable[[Configuration, bool], dict[str, Any]]
@@ -79,8 +80,8 @@ def cross(
     files: dict[Any, Any] = {}
     most_refits, kinds = 0, set()
     for each in problems:
-        portable = _portable(each, terms, files)
         with chdir("."):  # and back, if the user's file goes elsewhere
+            portable = _portable(each, terms, files)
             problem = portable.problem()
         check_cells(largest_pop, problem.dim)
         for hint in problem.space.hints:
@@ -132,7 +133,7 @@ def _portable(problem: Configuration, terms: dict[str, Any], files: dict[Any, An
     portable = PortableRecipe.of(problem.made.for_workers(), files)
     if paths := recipe_files.paths(problem.made):
         terms[f"content of {' and '.join(str(path) for path in paths.values())}"] = portable.digest
-    return portable
+    return PortableObject(portable.recipe.build()) if isinstance(problem.made, UserFile) else portable
 
 
 def _fingerprints(value: Any) -> tuple[str, str]:

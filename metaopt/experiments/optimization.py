@@ -50,6 +50,10 @@ class Optimization(Task):
     def likely_seconds(self) -> float:
         return self.seconds if self._is_built_in and self.seconds < _MOST_GUESSED_SECONDS else math.inf
 
+    def users_objects(self) -> list[object]:
+        found = self.portable.users_objects()
+        return found if self._is_built_in else [*found, self.algorithm]
+
     def against(self, competitor: Key) -> Task | None:
         with suppress(InputError):
             if not names_a_file(competitor.id):  # no file is run that the command does not name
@@ -71,7 +75,7 @@ class Optimization(Task):
         if self.max_time is not None:
             figures["timed_out"] = result.status == "time"
         if not result.success:
-            return Outcome(figures, error=result.failure)
+            return Outcome(figures, error=result.failure or result.message)
         found = solve.findings(problem, result, workers=1, algo=self.algorithm)
         held_out = {HELD_OUT + name: value for name, value in found.metrics.get("held_out", {}).items()}
         if result.objectives:

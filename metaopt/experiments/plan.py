@@ -75,6 +75,10 @@ class Task:
         """A guess at one run, by which a small job is spared worker processes. Infinite asks for their protection."""
         return math.inf
 
+    def users_objects(self) -> list[object]:
+        """The user's own code in the task. Each worker gets it once, with the present state of its modules."""
+        return []
+
     def against(self, competitor: Key) -> Task | None:
         """The same case with a competitor of an earlier command, if that can be made again from its key."""
         return None

@@ -1,18 +1,20 @@
 """The user's own algorithm: a subclass of `Algorithm` in a Python file, named as `mine.py:Mine`.
 
-It is pickled with the text of its file, and of the modules beside it, so a worker needs neither a package nor the disk.
+`pickle` stores it with the text of its file and of the modules beside it, so that an `Optimizer` loads anywhere.
 """
 
 import copyreg
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.entry_points import from_files
 from metaopt.errors import InputError, unknown
-from metaopt.plugins.user_code import Sources, load_module, local_sources, located, split_source
+from metaopt.plugins.user_code import Sources, load_module, local_sources, split_source
 
 
 def algorithms_in(module: ModuleType) -> list[str]:
@@ -65,4 +67,17 @@ def _revive(source: str, path: str, sources: Sources, settings: dict[str, Any]) 
 
 @cache
 def _carried_class(source: str, path: str, sources: Sources) -> type[Algorithm]:
-    return _adopt(source, located(Path(path), sources)[0])
+    return _adopt(source, _located(Path(path), sources)[0])
+
+
+@cache
+def _located(path: Path, sources: Sources) -> tuple[Path, TemporaryDirectory[str] | None]:
+    """Return the file itself if it is here with these `local_sources`, or else a copy, with its folder."""
+    with suppress(OSError):
+        if tuple(local_sources(path).items()) == sources:
+            return path, None
+    folder = TemporaryDirectory(prefix="metaopt-")
+    for relative, content in sources:
+        Path(folder.name, relative).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder.name, relative).write_bytes(content)
+    return Path(folder.name, sources[0][0]), folder

@@ -5,18 +5,18 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
 from importlib import invalidate_caches
-from operator import attrgetter
 from os.path import expanduser
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
 from metaopt.errors import InputError
+from metaopt.package import RUN_FROM
 
 Sources = tuple[tuple[str, bytes], ...]
 
@@ -55,19 +55,6 @@ def _imported_names(source: bytes) -> set[str]:
     return {module.partition(".")[0] for module in modules}
 
 
-@cache
-def located(path: Path, sources: Sources) -> tuple[Path, Any]:
-    """On a worker: the file itself if it is here with these `local_sources`, or else a copy, with its folder."""
-    with suppress(OSError):
-        if tuple(local_sources(path).items()) == sources:
-            return path, None
-    folder = TemporaryDirectory(prefix="metaopt-")
-    for relative, content in sources:
-        Path(folder.name, relative).parent.mkdir(parents=True, exist_ok=True)
-        Path(folder.name, relative).write_bytes(content)
-    return Path(folder.name, sources[0][0]), folder
-
-
 def load_module(path: Path) -> ModuleType:
     """The file as a module. It runs once, and again only if it or a module beside it has been edited."""
     if not path.is_file():
@@ -96,7 +83,17 @@ def _run(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
         raise
     finally:
         sys.dont_write_bytecode = before
+    _mark(module, path, sources)
     return module
+
+
+def _mark(module: ModuleType, path: Path, sources: Sources) -> None:
+    """Note in each module that a file has brought what it was run from, which is what workers get."""
+    texts = {str(path.parent / relative): content for relative, content in sources}
+    brought = [each for name, each in list(sys.modules.items()) if name.partition(".")[0] in _brought]
+    for each in module, *brought:
+        if getattr(each, "__file__", None) in texts:
+            vars(each).setdefault(RUN_FROM, texts[str(each.__file__)])
 
 
 def _make_way(path: Path, sources: tuple[tuple[str, bytes], ...]) -> None:
@@ -117,19 +114,12 @@ def _make_way(path: Path, sources: tuple[tuple[str, bytes], ...]) -> None:
     _brought.update({name: origin for name, origin in needed.items() if name not in sys.modules})
 
 
+@dataclass(frozen=True)
 class FileFunction:
-    """A function in a user's file, which names the line on which it fails.
+    """A function in a user's file, which names the line on which it fails."""
 
-    It travels as the file's text, which a worker runs for itself, so nothing in the file need pickle.
-    """
-
-    def __init__(self, path: Path, attributes: tuple[str, ...], sources: Sources | None = None) -> None:
-        self.path = path if sources is None else located(path, sources)[0]
-        self.sources = sources or tuple(local_sources(path).items())
-        self.attributes, self.fun = attributes, attrgetter(".".join(attributes))(load_module(self.path))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FileFunction, (self.path, self.attributes, self.sources)
+    path: Path
+    fun: Callable[..., Any]
 
     def __call__(self, x: Any, *args: Any) -> Any:
         try:
@@ -167,5 +157,5 @@ def place_in(error: BaseException, path: Path) -> str:
         lines.append((error.filename, error.lineno))
     if hasattr(getattr(error, "loc", None), "filename"):  # where numba could not compile
         lines.append((error.loc.filename, error.loc.line))  # type: ignore[attr-defined]
-    own = {str(path.parent / name): name for name in (local_sources(path) if path.is_file() else ())}
+    own = {str(path.parent / name): name for name in (local_sources(path) if path.is_file() else [path.name])}
     return next((f"{own[file]}, line {line}" for file, line in reversed(lines) if file in own), "")

@@ -75,9 +75,8 @@ class UserFile(Recipe):
         else:
             pairs, options = self._pairs(), self._options()
             problem = Problem(found, pairs, names=self._names(), integrality=self._integrality(pairs), **options)
-        names = (name, "fun") if isinstance(found, Problem) else (name,)
         compiled = problem.compiled() is not None
-        return replace(problem, fun=problem.fun if compiled else FileFunction(absolute, names))
+        return replace(problem, fun=problem.fun if compiled else FileFunction(absolute, problem.fun))
 
     def _options(self) -> dict[str, Any]:
         as_given = "vectorized", "compile", "maximize", "n_constraints", "residuals"

@@ -115,8 +115,8 @@ def test_a_worker_is_light_and_may_start_processes_and_ends_with_its_pool():
 
 def test_a_function_that_cannot_travel_is_refused():
     lock = threading.Lock()
-    with closing(open_pool(lambda: lock, 2)) as pool, pytest.raises(NotPortable, match="sent to another process"):
-        pool.submit()
+    with pytest.raises(NotPortable, match="lock cannot be sent to another process"):
+        open_pool(lambda: lock, 2)
 
 
 def test_a_killed_parent_takes_a_worker_that_holds_the_interpreter_and_its_program():

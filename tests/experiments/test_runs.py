@@ -94,7 +94,7 @@ def test_another_function_of_the_same_name_is_refused(no_report):
 
 def test_a_problem_that_cannot_travel_is_refused_at_once():
     lock = threading.Lock()
-    with pytest.raises(InputError, match=r"^this problem cannot be sent .* workers=1"):
+    with pytest.raises(InputError, match=r"lock cannot be sent .* workers=1"):
         bench(metaopt.Problem(lambda x: lock.locked(), [(0, 1)]), workers=2)
 
 

@@ -1,6 +1,6 @@
 """From what a user gives as `workers` to a pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
@@ -8,7 +8,11 @@ from metaopt.evaluation.pools.pool import Pool, cores, count_workers
 
 
 def open_pool(
-    function: Callable[..., Any], workers: Any, timeout: float | None = None, contained: bool = False
+    function: Callable[..., Any],
+    workers: Any,
+    timeout: float | None = None,
+    contained: bool = False,
+    shared: Sequence[object] = (),
 ) -> Pool:
     """Open a pool that calls `function`.
 
@@ -17,20 +21,21 @@ def open_pool(
             whose libraries may use every core.
         timeout: Seconds after which a call is ended. A thread cannot be, so its calls go to a process.
         contained: A crash must not break an executor's processes.
+        shared: Objects that many calls will have among their arguments. A worker gets them once, with the function.
     """
     if _is_dask(workers):
         from metaopt.evaluation.pools.cluster import Cluster
 
-        return Cluster(function, workers, timeout)
+        return Cluster(function, workers, timeout, shared)
     if isinstance(workers, Executor):
         from metaopt.evaluation.pools.executors import Borrowed, BorrowedThreads
 
         if isinstance(workers, ThreadPoolExecutor) and timeout is None:
             return BorrowedThreads(function, workers, places(workers))
-        return Borrowed(function, workers, places(workers), timeout, contained)
+        return Borrowed(function, workers, places(workers), timeout, contained, shared)
     from metaopt.evaluation.pools.processes import Processes
 
-    return Processes(function, places(workers), timeout, one_thread=workers is not None)
+    return Processes(function, places(workers), timeout, one_thread=workers is not None, shared=shared)
 
 
 def places(workers: Any) -> int:

@@ -1,7 +1,7 @@
 """A Dask cluster as a pool. Calls carry all that they need, so no disk is shared."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from time import monotonic
 from typing import Any
@@ -29,12 +29,19 @@ class Cluster(Borrowed):
     call_seconds = 1.0
     crashes = (distributed.KilledWorker,)
 
-    def __init__(self, function: Callable[..., Any], scheduler: object, timeout: float | None = None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        scheduler: object,
+        timeout: float | None = None,
+        shared: Sequence[object] = (),
+    ) -> None:
         """From an address, a cluster object, or a client, which is left open."""
         with ExitStack() as stack:
             self.client = _client(scheduler, stack)
             self.address = self.client.scheduler.address
-            super().__init__(function, self.client.get_executor(pure=False), _threads(self.client), timeout, True)
+            executor = self.client.get_executor(pure=False)
+            super().__init__(function, executor, _threads(self.client), timeout, contained=True, shared=shared)
             self.cleanup = stack.pop_all()
         self.recount_at = 0.0
         self.said_empty = False

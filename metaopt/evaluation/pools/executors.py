@@ -3,13 +3,13 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from metaopt.evaluation.pools.packing import NotPortable, answer, load, pack, read_answer
+from metaopt.evaluation.pools.packing import NotPortable, Shipment, Unpacked, answer, read_answer
 from metaopt.evaluation.pools.pool import Crashed, Pool
 from metaopt.evaluation.pools.processes import Worker
 from metaopt.files.storage import our_version
@@ -59,14 +59,20 @@ class Borrowed(Pool):
     crashes: tuple[type[BaseException], ...] = ()  # how the executor blames a call for the death of its worker
 
     def __init__(
-        self, function: Callable[..., Any], executor: Executor, workers: int, timeout: float | None, contained: bool
+        self,
+        function: Callable[..., Any],
+        executor: Executor,
+        workers: int,
+        timeout: float | None,
+        contained: bool,
+        shared: Sequence[object] = (),
     ) -> None:
         super().__init__(function)
         self.executor = executor
         self.workers = workers
         self.timeout = timeout
         self.contained = contained or timeout is not None
-        self.packed = pack(function)
+        self.shipment = Shipment(function, shared)
         self.sent: set[Future[bytes | None]] = set()
         self.calls = 0
         self.job = JobId(_THIS_PROGRAM, os.urandom(16))
@@ -75,7 +81,8 @@ class Borrowed(Pool):
     def submit(self, *arguments: object) -> Future[Any]:
         future: Future[Any] = Future()
         self.calls += 1
-        self._send(future, self.packed if self.calls <= self.workers else None, pack(arguments))
+        function = self.shipment.function if self.calls <= self.workers else None
+        self._send(future, function, self.shipment.arguments(arguments))
         return future
 
     def close(self) -> None:
@@ -95,7 +102,7 @@ class Borrowed(Pool):
         try:
             packed = sent.result()
             if packed is None:
-                self._send(future, self.packed, arguments)
+                self._send(future, self.shipment.function, arguments)
             else:
                 future.set_result(read_answer(packed))
         except CancelledError:  # as a cluster does when it is restarted
@@ -114,7 +121,7 @@ class Borrowed(Pool):
 class _Held:
     """A job's function, loaded here or in a process of its own."""
 
-    function: Worker | Callable[..., object]
+    function: Worker | Unpacked
     used_at: float = 0.0
 
 
@@ -131,15 +138,26 @@ def call_function(terms: Terms, function: bytes | None, arguments: bytes) -> byt
         if function is None:
             return None
         _release_ended_jobs(thread, terms)
-        held = _Held(Worker(function, terms.timeout) if terms.contained else load(function))
+        held = _Held(_load(function, terms))
         _held[thread, terms.job] = held
     loaded = held.function
     try:
         if isinstance(loaded, Worker):
             return loaded.call(arguments)
-        return answer(lambda: loaded(*load(arguments)))
+        with loaded.importer.active():
+            return answer(lambda: loaded.prepare(arguments)())
     finally:
         held.used_at = time.monotonic()
+
+
+def _load(function: bytes, terms: Terms) -> Worker | Unpacked:
+    # Threads share `sys.modules`, so only a process that makes one call at a time can lend it to a job.
+    if terms.contained or threading.current_thread() is not threading.main_thread():
+        return Worker(function, terms.timeout)
+    unpacked = Unpacked(function)
+    with unpacked.importer.active():
+        unpacked.load()
+    return unpacked
 
 
 def dismiss(job: JobId) -> None:

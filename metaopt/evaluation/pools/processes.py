@@ -15,7 +15,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
@@ -23,7 +23,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from metaopt.evaluation.pools.packing import NotPortable, answer, load, pack, read_answer
+from metaopt.evaluation.pools.packing import NotPortable, Shipment, Unpacked, answer, read_answer
 from metaopt.evaluation.pools.pool import Crashed, Pool, TimedOut
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
@@ -43,24 +43,25 @@ class Processes(Pool):
     start_seconds = 2.0  # about twice what it takes to start a worker that imports numba
 
     def __init__(
-        self, function: Callable[..., Any], workers: int, timeout: float | None = None, one_thread: bool = True
+        self,
+        function: Callable[..., Any],
+        workers: int,
+        timeout: float | None = None,
+        one_thread: bool = True,
+        shared: Sequence[object] = (),
     ) -> None:
         super().__init__(function)
         self.workers = workers
-        self.timeout = timeout
-        self.one_thread = one_thread
+        self.shipment = Shipment(function, shared)
         self.threads = ThreadPoolExecutor(workers)
-        self.made: list[Worker] = []
-        self.idle: list[Worker] = []  # a stack, so that no process starts while a started one is idle
+        self.made = [Worker(self.shipment.function, timeout, one_thread) for _ in range(workers)]
+        self.idle = list(self.made)  # a stack, so that no process starts while a started one is idle
 
     def submit(self, *arguments: object) -> Future[Any]:
-        if not self.made:
+        if self.start_seconds:
             _allow_files(_FILES_PER_WORKER * self.workers)
-            packed = pack(self.function)
-            self.made = [Worker(packed, self.timeout, self.one_thread) for _ in range(self.workers)]
-            self.idle = list(self.made)
             self.start_seconds = 0.0
-        return self.threads.submit(self._call, pack(arguments))
+        return self.threads.submit(self._call, self.shipment.arguments(arguments))
 
     def close(self) -> None:
         self.threads.shutdown(wait=False, cancel_futures=True)
@@ -229,23 +230,23 @@ def serve(pipe: Connection, lifeline: Connection, timed: bool) -> None:
     _end_with_parent(lifeline)
     multiprocessing.current_process().daemon = False  # the function may start processes, in the usual way
     multiprocessing.set_start_method(None, force=True)
-    loaded: list[Callable[..., object]] = []
 
-    def call(packed: bytes) -> object:
+    def call(arguments: bytes) -> object:
         if not timed:
-            return loaded[0](*load(packed))
+            return unpacked.prepare(arguments)()
         pipe.send_bytes(_PAUSE)
-        arguments = load(packed)
+        prepared = unpacked.prepare(arguments)
         if "numba" in sys.modules:
             _pause_while_compiling(pipe)
         pipe.send_bytes(_GO_ON)
-        return loaded[0](*arguments)
+        return prepared()
 
     with suppress(EOFError, ConnectionError):
-        function = pipe.recv_bytes()
-        pipe.send_bytes(answer(lambda: loaded.append(load(function))))
-        while loaded:
-            pipe.send_bytes(answer(partial(call, pipe.recv_bytes())))
+        unpacked = Unpacked(pipe.recv_bytes())
+        with unpacked.importer.active():
+            pipe.send_bytes(answer(unpacked.load))  # the parent ends a worker that cannot
+            while True:
+                pipe.send_bytes(answer(partial(call, pipe.recv_bytes())))
     gc.freeze()  # a quicker exit
 
 
