@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 
 from metaopt.api.intake import Intake
+from metaopt.api.plain_answer import in_plain_python
 from metaopt.compiler.decorators import is_compiling
 from metaopt.core import interrupts, ticker
 from metaopt.core.result import Result
 from metaopt.engine.outcome import best_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
-from metaopt.errors import why_stopped
 from metaopt.evaluation.backend import Backend
 from metaopt.evaluation.choice import open_backend
 from metaopt.evaluation.compiled import CompiledBackend
@@ -32,8 +31,7 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
             interrupts.check()
             if watch is not None:
                 watch(run)
-        # The shortcut: the compiled loop calls a compiled objective by itself, for a slice of time.
-        if not (compiled and run.can_evaluate and not intake.must_see(compiled.pace) and compiled.lend(run.evaluate)):
+        if compiled is None or not _take_the_shortcut(run, compiled, intake):
             ids, points = run.ask(backend.free)
             backend.submit(ids, points)
             for evaluated in backend.collect():
@@ -43,6 +41,13 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
         intake.take(evaluated)
     intake.refuse_hopeless()
     interrupts.check()
+
+
+def _take_the_shortcut(run: Run, backend: CompiledBackend, intake: Intake) -> bool:
+    """Let the compiled loop call compiled functions by itself, for a slice of time. False if it could not."""
+    if not run.can_evaluate or intake.must_see(backend.pace):
+        return False
+    return backend.lend(run.evaluate)
 
 
 def finish(run: Run, workers: object = None, watch: Watch | None = None, log: Log | None = None) -> Result:
@@ -58,14 +63,15 @@ def finish(run: Run, workers: object = None, watch: Watch | None = None, log: Lo
     try:
         with blas, ticker.ticking(), interrupts.guarded(must_wait, on_hang=say_best):
             _drive_on(workers, run, watch, log)
+            result = in_plain_python(run)
     except BaseException as error:
         if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
-            vars(error)["result"] = replace(run.result, message=why_stopped(error))
+            vars(error)["result"] = run.result_after(error)
         raise
     if watch is not None:
         watch(run)
     warn_if_unbounded(run.problem, run.workspace.archive.best)
-    return run.result
+    return result
 
 
 def _drive_on(workers: object, run: Run, watch: Watch | None, log: Log | None) -> None:

@@ -6,8 +6,6 @@ points from elsewhere, and starts from the best.
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -43,10 +41,7 @@ def restarting(blank: Run, past: Logged, progress: Progress) -> Run:
     run.workspace.start_from(best)
     run.budget.set_clock(progress.elapsed)
     if not len(past.points):
-        kept = run.workspace.archive.best
-        history = progress.history[progress.history[:, 0] <= unlogged][-len(kept.history) :]
-        kept.history[: len(history)] = history * (1.0, run.problem.signs[0])
-        kept.now["entries"] = len(history)
+        run.take_history(progress.history[progress.history[:, 0] <= unlogged])
     return run
 
 
@@ -58,15 +53,13 @@ def adopting(blank: Run, past: Logged, count: int, spent: int = 0) -> Run:
     if count:
         _count_failures(run, past, range(count))
         run.adopt(past.points[:count], [table[:count] for table in past.tables])
-        if run.workspace.noisy is None and not (run.algorithm.detects_noise or run.problem.space.discrete):
-            run.workspace.noisy = False  # such a run does not look for noise, which would repeat a point
     return run
 
 
 def replay(run: Run, past: Logged, first: int) -> bool:
     """Answer the run's points from the rows from `first` on. False if it does not ask for them all, and is spoilt."""
     row = first
-    with _unwatched(run):
+    with run.replaying():
         while row < len(past.points) and run.wait_for_points():
             ids = _ids_of_next_rows(run, past, row)
             if not len(ids):
@@ -95,15 +88,6 @@ def _ids_of_next_rows(run: Run, past: Logged, row: int) -> list[int] | range:
             break
         ids.append(id)
     return ids
-
-
-@contextmanager
-def _unwatched(run: Run) -> Iterator[None]:
-    """Neither the callback nor the clock sees evaluations that were made before."""
-    elapsed = run.budget.elapsed
-    yield
-    run.budget.set_clock(elapsed)
-    run.state.reviewed = run.pending.generations
 
 
 def _count_failures(run: Run, past: Logged, rows: range) -> None:

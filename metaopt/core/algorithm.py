@@ -43,7 +43,8 @@ class SearchTask:
     best_cost: float  # inf before the first evaluation
     best_outputs: Floats
     has_x0: bool
-    noisy: bool = False
+    noisy: bool = False  # whether there is noise that is large beside the differences that the search is resolving
+    jitter: Floats = field(default_factory=lambda: np.zeros(1))  # each output's deviation between draws of one point
     batch: int = 1  # how many points can be evaluated at a time
     front: Any = (
         None  # with several objectives, `front(most)` gives that many Pareto points in the unit cube, and outputs
@@ -119,7 +120,8 @@ class Algorithm(Plugin):
 
     solves: ClassVar[tuple[str, ...]] = "value", "residuals"  # the kinds of `Outputs` that it can minimise
     meets_equalities: ClassVar[bool] = False  # if not, a run that ends infeasible suggests one that does
-    detects_noise: ClassVar[bool] = False  # whether a point is evaluated twice, so that `task.noisy` is known
+    detects_noise: ClassVar[bool] = False  # whether it heeds `task.noisy`, which is then found out from the start
+    races_options: ClassVar[bool] = False  # whether under noise a race among few points may have the whole budget
 
     ask: ClassVar[Callable[[Any, Rng, float], int]]
     tell: ClassVar[Callable[[Any, Floats], None]]

@@ -24,6 +24,7 @@ from metaopt.core.spaces.bounds import read_space
 from metaopt.core.spaces.space import Space
 from metaopt.core.values import Returns
 from metaopt.errors import InputError
+from metaopt.package import is_ours
 
 # Solves a related problem with the run's algorithm and budget. The number tells the refits' seeds apart.
 Refit = Callable[["Problem", int], Result]
@@ -75,8 +76,8 @@ class Problem:
         "`fun` returns `(value, g)`, where `g` is this many numbers, feasible if all are at most 0.", default=0
     )
     noisy: bool | None = option(
-        "Whether a point's value varies from call to call. By default `auto`, and any algorithm on a discrete space, "
-        "finds out by evaluating one point twice. With noise, the result is a mean of fresh evaluations."
+        "Whether a point's value varies from call to call. By default the best point is evaluated again to find out, "
+        "which `False` spares. With noise, the result is a mean of fresh evaluations."
     )
     timeout: float | None = option(
         "Seconds after which an evaluation is ended, with the programs that it started, and is a failed point."
@@ -133,6 +134,14 @@ class Problem:
     def returns(self) -> Returns:
         several = tuple(self.senses) if len(self.senses) > 1 else ()
         return Returns(0 if self.residuals else len(self.signs), self.n_constraints, several)
+
+    @property
+    def may_be_noisy(self) -> bool:
+        """Whether its values need confirming. Those of our own kernels do not."""
+        if self.noisy is not None:
+            return self.noisy
+        is_kernel = isinstance(self.fun, CompiledObjective) and self.fun.pure
+        return not (is_kernel and is_ours(self.fun.kernel.__module__))  # type: ignore[attr-defined]
 
     def compiled(self) -> CompiledObjective | None:
         """The objective in the form that the compiled loop calls, if there is one."""

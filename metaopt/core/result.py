@@ -35,11 +35,13 @@ class Result:
     failures: dict[str, int] = field(default_factory=dict, repr=False)  # by kind: "error", "crash" or "timeout"
     generations: int = field(default=0, repr=False)  # that were completed, samples included
     worst_violation: float = field(default=0.0, repr=False)  # of any one constraint
-    fun_stderr: float | None = None  # with noise, `fun` is a mean of fresh evaluations, and this its standard error
+    fun_stderr: Any = (
+        None  # with noise, `fun` is a mean of fresh evaluations, and this its standard error, shaped alike
+    )
+    on_bound: tuple[str, ...] = field(default=(), repr=False)  # numbers by name, which the message also gives
     # Of a least-squares fit, if the run could spare two evaluations for each parameter at its end:
     stderr: Any = None  # shaped like x; inf where the data leave a parameter free, and NaN on a bound
     correlation: Floats | None = field(default=None, repr=False)  # a row and a column for each coordinate
-    on_bound: tuple[str, ...] = field(default=(), repr=False)  # parameters by name, which the message also gives
     undetermined: tuple[str, ...] = field(default=(), repr=False)
     objectives: Mapping[str, str] = field(default_factory=dict, repr=False)  # of several: "min" or "max", by name
 

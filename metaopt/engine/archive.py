@@ -18,6 +18,7 @@ from metaopt.engine.cube import Cube
 from metaopt.engine.linear import fill_linear
 from metaopt.engine.records import elite, front, memory, scoring
 from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout
+from metaopt.engine.records.scoring import Incumbent, Scoring
 
 FILL = Signature(TABLE, TABLE)
 GATHER = Signature(TABLE, TABLE, ROW, INT, counts=True)
@@ -34,8 +35,8 @@ _COUNTERS = scalars(room=MAX_EVALS)  # for how many more points the memory and t
 class Keeper(NamedTuple):
     """All that `enter` works on. A closure is NOTHING where a run has no use for it."""
 
-    scoring: scoring.Scoring
-    best: scoring.Incumbent
+    scoring: Scoring
+    best: Incumbent
     fill_linear: Handle
     gather: Handle  # of the front, or of the elite
 
@@ -71,7 +72,8 @@ class Archive(Binding):
 
     cube: Cube
     layout: RecordLayout
-    best: scoring.Incumbent
+    scoring: Scoring  # the layout's, with the margins that the search keeps from noisy constraints
+    best: Incumbent
     front: front.Front | None  # with several objectives
     elite: elite.Elite | None  # with one, if another algorithm is to take a turn
     now: Scalars
@@ -87,11 +89,19 @@ class Archive(Binding):
             layout = _with_linear_scales(layout, cube)
         best = scoring.make_incumbent(space.searched.dim, space.dim, layout.width, max_evals)
         if len(signs) > 1:
-            archive = cls(cube, layout, best, front.make_front(space.dim, layout.width, signs), None, _COUNTERS.copy())
+            archive = cls(
+                cube,
+                layout,
+                layout.scoring,
+                best,
+                front.make_front(space.dim, layout.width, signs),
+                None,
+                _COUNTERS.copy(),
+            )
             archive.now["room"] = 0
             return archive
         kept = elite.make_elite(space.dim, layout.width) if keeps_elite else None
-        return cls(cube, layout, best, None, kept, _COUNTERS.copy())
+        return cls(cube, layout, layout.scoring, best, None, kept, _COUNTERS.copy())
 
     def with_layout(self, layout: RecordLayout, max_evals: int) -> "Archive":
         """A new archive of the same evaluations, in a layout that they have shown."""
@@ -102,6 +112,22 @@ class Archive(Binding):
         if self.memory is not None:
             new.memory = memory.with_width(self.memory, layout.width)
             new.now["room"] = 0
+        return new
+
+    def revised(self, points: Floats, records: Floats, margins: Floats | None = None) -> "Archive":
+        """A new archive of only these points, for a run whose values do not repeat. It has an elite, and no memory.
+
+        Args:
+            margins: How far inside each constraint a feasible point must lie, or by how much an equality may miss.
+        """
+        new = Archive.of(self.cube, self.layout, 1, keeps_elite=True)
+        new.scoring = self.scoring if margins is None else scoring.with_margins(self.layout.scoring, margins)
+        if new.front is not None:
+            new.front = front.with_room(new.front, len(points))
+        new.best = new.best._replace(history=np.empty_like(self.best.history))
+        found = new._enter((np.ascontiguousarray(points), records.copy(), np.empty(len(points)), 0))
+        new.best.trial[:] = self.cube.space.to_trial(points[found])
+        scoring.inherit_history(new.best, self.best)
         return new
 
     def with_points(self, points: Floats, tables: Tables, evals: int) -> "Archive":
@@ -123,15 +149,17 @@ class Archive(Binding):
             return None
         return int(self.memory.size[1] - self.memory.size[0])
 
-    def add(self, points: Floats, tables: Tables, evals: int, trial: Floats | None = None) -> Floats:
+    def add(self, points: Floats, tables: Tables, evals: int, trial: Floats | None = None, out: int = 0) -> Floats:
         """Keep evaluations that follow `evals` others, and return their records.
 
-        `trial` is the points in the unit cube, if they were decoded from there.
+        Args:
+            trial: The points in the unit cube, if they were decoded from there.
+            out: How many points wait for their records, for which room is kept.
         """
         if not self.layout.is_known:
             self.journal.append(Entry(points.copy(), [table.copy() for table in tables], evals, trial))
         if self.front is not None:
-            self._make_room_in_front(len(points))
+            self._make_room_in_front(len(points) + out)
         records = np.empty((len(points), self.layout.width))
         self.layout.write(records, 0, len(points), tables)
         found = self._enter((points, records, np.empty(len(points)), evals))
@@ -173,14 +201,15 @@ class Archive(Binding):
         """Up to `most` points of the front, in the unit cube, and their outputs."""
         assert self.front is not None
         points, records = front.members(self.front, most)
-        unweighted = self.layout.scoring._replace(weights=np.zeros(len(self.front.signs)))
+        unweighted = self.scoring._replace(weights=np.zeros(len(self.front.signs)))
         return np.ascontiguousarray(self.cube.space.to_trial(points)), scoring.rated(unweighted, records)[1]
 
     def best_points(self) -> tuple[Floats, Floats]:
-        """The front or the elite, with their records."""
+        """The front, the elite or the incumbent, with their records."""
         if self.front is not None:
             return front.members(self.front)
-        assert self.elite is not None
+        if self.elite is None:
+            return self.best.point[None], self.best.record[None]
         return elite.members(self.elite)
 
     # The memory of repeats.
@@ -192,14 +221,15 @@ class Archive(Binding):
             self._pinned_memory.replace(self.memory)
             self.now["room"] = 0
 
-    def forget(self) -> None:
-        """From the next sample or search on, evaluate repeated points again."""
-        self.memory = None
-
-    def stop_counting(self) -> None:
-        """Never call the space exhausted, since the memory holds points that were withdrawn."""
+    def store(self, entries: Ints, records: Floats) -> None:
+        """Give points that `sift` has entered their records."""
         if self.memory is not None:
-            self.memory.size[1] = -1
+            self.memory.records[entries] = records
+
+    def withdraw(self, entries: Ints) -> None:
+        """Forget points that `sift` has entered, and that will not be evaluated."""
+        if self.memory is not None:
+            memory.withdraw(self.memory, entries)
 
     def remember(self, points: Floats, records: Floats) -> None:
         """Put points from elsewhere in the memory, if there is one."""
@@ -248,7 +278,7 @@ class Archive(Binding):
         elif self.elite is not None:
             self._pinned_elite = Pinned(self.elite)
             gather = self._pinned_elite.bind(elite.gather, GATHER)
-        return Keeper(self.layout.scoring, self.best, fill, gather)
+        return Keeper(self.scoring, self.best, fill, gather)
 
     @cached_property
     def _enter(self) -> Caller:
@@ -257,7 +287,7 @@ class Archive(Binding):
 
     @cached_property
     def _pinned_scoring(self) -> Pinned:
-        return Pinned(self.layout.scoring)
+        return Pinned(self.scoring)
 
     @cached_property
     def _pinned_front(self) -> Pinned:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from metaopt.compiler.decorators import clock
 from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.jit import kernel
+from metaopt.core.limits import MAX_EVALS
 from metaopt.core.options import Options
 from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.result import Status
@@ -39,6 +40,8 @@ _COUNTERS = scalars(
     target=-math.inf,  # signed so that lower is better
     patience=0,
     turn_began=0,
+    pause_at=MAX_EVALS,  # a search pauses for a check before the generation that would pass this count,
+    pause_below=-math.inf,  # and once it has a feasible value this low
 )
 
 
@@ -54,6 +57,12 @@ def stopping_rule(now: Scalars, best: Scalars) -> int:
     return NO_RULE
 
 
+@kernel
+def must_pause(now: Scalars, best: Scalars, rows: int) -> bool:
+    """Whether a check is due before a generation of that many rows."""
+    return now.promised + rows > now.pause_at or (best.cost < INFEASIBLE and best.value <= now.pause_below)
+
+
 @dataclass(eq=False)
 class Budget:
     """What a run may spend, what it has spent, and why it ends.
@@ -65,23 +74,33 @@ class Budget:
     now: Scalars
     total: int
     affordable: int  # the evaluations for which later phases size their reserves: the total, unless time is short
+    target: float  # signed so that lower is better
     turns: int
+    checks: int = 0  # the evaluations that have gone to checking values, of which the algorithm is not told
+    hidden: int = 0  # those that are kept back for that
     turn: int = 0
     status: Status = "running"  # why the search has ended; later phases may still evaluate
     halted: bool = False  # whether nothing more may be evaluated
     began: float = 0.0
 
     @classmethod
-    def of(cls, options: Options, sign: float = 1.0, turns: int = 1) -> "Budget":
-        """A new budget, whose clock starts now. `sign` is -1 for an objective that is maximised."""
+    def of(cls, options: Options, sign: float = 1.0, turns: int = 1, confirms_target: bool = False) -> "Budget":
+        """A new budget, whose clock starts now.
+
+        Args:
+            sign: -1 for an objective that is maximised.
+            confirms_target: Reaching the target only pauses the search, and a check then ends it.
+        """
         assert options.max_evals is not None
         now = _COUNTERS.copy()
         now["limit"] = options.max_evals
+        target = -math.inf
         if options.target is not None:
-            now["target"] = sign * options.target
+            target = float(sign * options.target)
+            now["pause_below" if confirms_target else "target"] = target
         if options.patience is not None:
             now["patience"] = options.patience
-        return cls(options, now, options.max_evals, options.max_evals, turns, began=clock())
+        return cls(options, now, options.max_evals, options.max_evals, target, turns, began=clock())
 
     @property
     def spent(self) -> int:
@@ -93,9 +112,14 @@ class Budget:
         return int(self.now["promised"] - self.now["spent"])
 
     @property
-    def limit(self) -> int:
-        """The count of evaluations at which the share of the running phase ends."""
-        return int(self.now["limit"])
+    def searched(self) -> int:
+        """The evaluations so far, as the algorithm is told them."""
+        return int(self.now["spent"]) - self.checks
+
+    @property
+    def horizon(self) -> int:
+        """The budget as the algorithm is told it. The checks are left out of both, so they never change its plans."""
+        return int(self.now["limit"]) + self.hidden
 
     @property
     def left(self) -> int:
@@ -127,15 +151,38 @@ class Budget:
             self.halted = False
             self.affordable = self.total
 
-    def allot(self, kept_back: int) -> None:
-        """Give the next phase all that later ones do not keep back, or its turn's share of that."""
-        available = self.total - kept_back
+    def allot(self, kept_back: int, hidden: int = 0) -> None:
+        """Give the next phase its turn's share of all that later phases do not keep back, `hidden` of it for checks."""
+        self.now["limit"] = -(-(self.total - kept_back) * (self.turn + 1) // self.turns)
+        self.hidden = hidden
+
+    def pass_spent_turns(self, kept_back: int) -> None:
+        """End each turn but the last whose share of the evaluations is spent."""
         while self.turn + 1 < self.turns:
-            self.now["limit"] = -(-available * (self.turn + 1) // self.turns)
+            self.allot(kept_back)
             if self.left > 0:
                 return
             self.end_turn("budget")
-        self.now["limit"] = available
+
+    def stretch(self, count: int) -> None:
+        """Let the running phase queue that many points, as far as the whole budget goes."""
+        if count > self.left:
+            self.now["limit"] = min(self.now["promised"] + count, self.total)
+
+    def pause_at(self, count: int, at_target: bool = True) -> None:
+        """Make the search pause before it passes this count of evaluations, and perhaps when it reaches the target."""
+        self.now["pause_at"] = count
+        self.now["pause_below"] = self.target if at_target else -math.inf
+
+    def must_pause(self, best: Scalars, rows: int) -> bool:
+        return must_pause(self.now, best, rows)
+
+    def is_on_target(self, best: Scalars) -> bool:
+        """Whether the incumbent with these counters is feasible and as good as the target."""
+        return self.target > -math.inf and bool(best["cost"] < INFEASIBLE and best["value"] <= self.target)
+
+    def count_checks(self, count: int) -> None:
+        self.checks += count
 
     def promise(self, count: int) -> None:
         """Count points that were queued outside the compiled loop, or with a negative count withdraw some."""
@@ -170,16 +217,22 @@ class Budget:
             self.status = status
             self.turn = self.turns - 1
 
+    def reopen(self) -> None:
+        """Let a search go on that ended because it trusted values that do not repeat."""
+        if self.status in ("exhausted", "patience"):
+            self.status = "running"
+            self.now["turn_began"] = self.now["spent"]
+
     def halt(self, status: Status) -> None:
         """End the run at once."""
         self.status = status
         self.halted = True
 
-    def check_time(self, reserves: Callable[[int], list[int]]) -> bool:
+    def check_time(self, reserve: Callable[[int], int]) -> bool:
         """Halt at the time limit. Before that, end a turn or the search whose share of the time is spent.
 
         Args:
-            reserves: How many evaluations each phase keeps back from a budget of that size.
+            reserve: How many evaluations the later phases keep back from a budget of that size.
 
         Returns:
             Whether it has ended a turn or the search.
@@ -193,7 +246,7 @@ class Budget:
         if self.turn + 1 < self.turns:
             is_over = share >= (self.turn + 1) / self.turns
         else:
-            is_over = self.is_searching and share >= _LEAST_SEARCH_TIME and self._must_close(share, reserves)
+            is_over = self.is_searching and share >= _LEAST_SEARCH_TIME and self._must_close(share, reserve)
         if is_over:
             self.end_turn("time")
         return is_over
@@ -202,10 +255,10 @@ class Budget:
         """End the share of the running phase after this many of the waiting points."""
         self.now["limit"] = self.spent + waiting
 
-    def _must_close(self, share: float, reserves: Callable[[int], list[int]]) -> bool:
+    def _must_close(self, share: float, reserve: Callable[[int], int]) -> bool:
         """Whether the time that is left is needed for the reserves. If so, they are sized for that time."""
         in_time = min(int(self.spent / share), self.total)
-        needed = sum(reserves(in_time))
+        needed = reserve(in_time)
         if needed and (share >= _MOST_SEARCH_TIME or self.spent + needed >= self.spent / share):
             self.affordable = in_time
             return True

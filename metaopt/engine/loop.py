@@ -13,7 +13,7 @@ from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row
 from metaopt.core.random import Rng, make_rng
 from metaopt.engine.archive import Keeper, enter
-from metaopt.engine.budget import NO_RULE, stopping_rule
+from metaopt.engine.budget import NO_RULE, must_pause, stopping_rule
 
 # Why `advance` returned, unless it is to say how many points wait for their records.
 OVER, PAUSED, NEEDS_PYTHON, NEEDS_ROOM = range(0, -4, -1)
@@ -184,6 +184,8 @@ def advance(loop: Loop, rows: int, told: int, evaluate: Handle, until: int, chun
                 return NEEDS_PYTHON
             invoke(loop.tell, generation.costs[: now.asked])
             now.asked = 0
+        if must_pause(loop.budget, loop.keeper.best.now, len(loop.trial)):
+            return PAUSED
         if loop.archive.room < len(loop.trial):
             return NEEDS_ROOM
         if not loop.ask[0]:

@@ -11,6 +11,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result, Status
+from metaopt.core.spaces.space import Space
 from metaopt.engine.answer import Answer
 from metaopt.engine.archive import Archive
 from metaopt.engine.budget import REASONS
@@ -20,6 +21,7 @@ from metaopt.engine.workspace import Workspace
 from metaopt.errors import InputWarning
 
 _PLURALS = {"error": "errors", "crash": "crashes", "timeout": "timeouts"}
+_MOST_NAMED = 6
 _HAIR = 1e-9  # a violation so small that the limits probably leave no room between them
 
 
@@ -64,6 +66,10 @@ def describe(
         row = np.full(problem.dim, np.nan)
         x = form.missing(row)
     failure = _failure(answer, workspace) if nfev else ""
+    is_settled = status != "running" and answer.cost < INFEASIBLE and archive.front is None
+    if is_settled and "on_bound" not in answer.fields:
+        _note_bounds(answer, problem.space)
+    worst = worst_violation(archive.layout.scoring, answer.record) if answer.violation else 0.0
     reason = REASONS[status].format_map(vars(workspace.options))
     fields: dict[str, Any] = answer.fields
     result = Result(
@@ -77,18 +83,28 @@ def describe(
         algo=workspace.algorithm.spec,
         feasible=answer.cost < INFEASIBLE,
         violation=answer.violation,
-        history=_history(archive.best, nfev, sign),
+        history=_history(archive.best, nfev, sign, answer),
         row=row,
         failure=failure,
         failures=dict(failures.counts),
         generations=int(workspace.budget.now["generations"]),
-        worst_violation=answer.violation and worst_violation(archive.layout.scoring, answer.record),
+        worst_violation=worst,
         **fields,
     )
     return result if archive.front is None else _with_front(result, problem, answer, archive.front)
 
 
-def _history(best: Incumbent, nfev: int, sign: float) -> Floats:
+def _note_bounds(answer: Answer, space: Space) -> None:
+    """Name the numbers that lie on a bound, past which a better point may be."""
+    places = space.on_bound(answer.point)
+    if places:
+        names = tuple(space.name(j) for j in places)
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        answer.fields["on_bound"] = names
+        answer.remarks.append(f"on a bound: {', '.join(names[:_MOST_NAMED])}{more}")
+
+
+def _history(best: Incumbent, nfev: int, sign: float, answer: Answer) -> Floats:
     """The improvements in the user's sign, and a last row for the latest evaluation."""
     count = int(best.now["entries"])
     is_extended = count > 0 and best.history[count - 1, 0] < nfev
@@ -96,6 +112,9 @@ def _history(best: Incumbent, nfev: int, sign: float) -> Floats:
     history[:count] = best.history[:count]
     if is_extended:
         history[count] = nfev, history[count - 1, 1]
+    if count and answer.cost < INFEASIBLE and history[-1, 1] != answer.value:  # the lowest values were luck
+        history[:, 1] = np.maximum(history[:, 1], answer.value)
+        history[-1, 1] = answer.value
     if sign < 0:
         history[:, 1] *= sign
     return history
@@ -103,7 +122,7 @@ def _history(best: Incumbent, nfev: int, sign: float) -> Floats:
 
 def _with_front(result: Result, problem: Problem, answer: Answer, front: Front) -> Result:
     """The result for several objectives. Without a feasible point, the least infeasible one stands for the front."""
-    points, records = members(front, MOST_RETURNED)
+    points, records = answer.front or members(front, MOST_RETURNED)
     if not len(points) and answer.cost < INVALID:
         points = result.row[None]
         records = answer.record[None]
@@ -114,7 +133,6 @@ def _with_front(result: Result, problem: Problem, answer: Answer, front: Front) 
         row=points,
         history=np.zeros((0, 2)),
         objectives=problem.senses,
-        fun_stderr=None,
     )
 
 

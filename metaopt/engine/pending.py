@@ -12,7 +12,7 @@ from metaopt.engine.records.layout import stacked
 
 @dataclass(eq=False, kw_only=True)
 class Work:
-    """Something that needs evaluations, a generation at a time: a `Sample` or a `Search`."""
+    """Something that needs evaluations, a generation at a time: a `Sample`, a `Search` or `Draws`."""
 
     waiting: int = 0  # how many points of its generation have no record yet
     first: int = 0  # the id of the first of those
@@ -41,7 +41,7 @@ class Pending:
     issued: int = 0  # the next id
     handed: int = 0  # the points with lower ids have been handed out
     early: dict[int, Tables] = field(default_factory=dict)  # records that wait for a lower id, as tables of one row
-    generations: int = 0  # that it has completed
+    completed: int = 0  # generations whose last record it has passed on
 
     def add(self, work: Work) -> None:
         """Give ids to the waiting points of a new generation, if there are any."""
@@ -153,7 +153,7 @@ class Pending:
             work.first += count
             return
         del self.queue[0]
-        self.generations += 1
+        self.completed += 1
         work.take(tables, count)
         self.add(work)
 

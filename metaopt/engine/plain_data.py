@@ -77,8 +77,10 @@ class Packer:
         if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
             return value
         if id(value) not in self._seen:
-            self.objects.append(self._describe(value))
-            self._seen[id(value)] = len(self.objects) - 1, value
+            number = len(self.objects)
+            self._seen[id(value)] = number, value  # first, since a dataclass may lead back to itself
+            self.objects.append({})
+            self.objects[number] = self._describe(value)
         return {"object": self._seen[id(value)][0]}
 
     def _describe(self, value: Any) -> dict[str, Any]:
@@ -108,14 +110,18 @@ class Unpacker:
     def __init__(self, objects: list[dict[str, Any]], arrays: Mapping[str, Any], given: Mapping[str, object]) -> None:
         self.arrays = arrays
         self.given = given
-        self.made: list[Any] = []
-        for entry in objects:  # each after all that it holds
-            self.made.append(self._make(entry))
+        self.objects = objects
+        self.made: dict[int, Any] = {}
 
     def unpack(self, value: Any) -> Any:
-        return self.made[value["object"]] if isinstance(value, dict) else value
+        if not isinstance(value, dict):
+            return value
+        number = value["object"]
+        if number not in self.made:
+            self.made[number] = self._make(self.objects[number], number)
+        return self.made[number]
 
-    def _make(self, entry: dict[str, Any]) -> Any:
+    def _make(self, entry: dict[str, Any], number: int) -> Any:
         match entry["kind"]:
             case "given":
                 return self.given[entry["name"]]
@@ -135,17 +141,16 @@ class Unpacker:
             case "float":
                 return float(entry["text"])
             case "record":
-                return self._record(entry)
+                return self._record(entry, number)
         return {"list": list, "tuple": tuple, "dict": dict}[entry["kind"]](map(self.unpack, entry["items"]))
 
-    def _record(self, entry: dict[str, Any]) -> Any:
+    def _record(self, entry: dict[str, Any], number: int) -> Any:
         kind: Any = getattr(sys.modules.get(entry["module"]), "__dict__", {}).get(entry["name"])
         if _field_names(kind) != list(entry["items"]):
             raise UnknownClass(entry["name"])
-        values = {name: self.unpack(value) for name, value in entry["items"].items()}
         if issubclass(kind, tuple):
-            return tuple.__new__(kind, values.values())
-        made = object.__new__(kind)
-        for name, value in values.items():
-            object.__setattr__(made, name, value)
+            return tuple.__new__(kind, map(self.unpack, entry["items"].values()))
+        made = self.made[number] = object.__new__(kind)
+        for name, value in entry["items"].items():
+            object.__setattr__(made, name, self.unpack(value))
         return made

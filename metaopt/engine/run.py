@@ -1,10 +1,9 @@
 """One run: it hands out points by id, takes their records in any order, and asks its phases what comes next."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-
-import numpy as np
 
 from metaopt.compiler.alignment import packed
 from metaopt.compiler.closures import Handle
@@ -21,11 +20,11 @@ from metaopt.engine.answer import Answer
 from metaopt.engine.budget import Budget
 from metaopt.engine.pending import Pending, Work
 from metaopt.engine.phases import PHASES, Phase
-from metaopt.engine.phases.noise_check import differ
+from metaopt.engine.phases.checking import learn_from_repeats
 from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout, stacked
 from metaopt.engine.search import Search
 from metaopt.engine.workspace import Workspace
-from metaopt.errors import InputError
+from metaopt.errors import InputError, why_stopped
 
 
 class Opened(NamedTuple):
@@ -75,6 +74,15 @@ class Run:
     @property
     def result(self) -> Result:
         """The best so far; at any step."""
+        return self._result(is_last=False)
+
+    def result_after(self, error: BaseException) -> Result:
+        """The best so far, for a run that an exception has ended."""
+        result = self._result(is_last=True)
+        _, *remarks = result.message.split("; ", 1)
+        return replace(result, message="; ".join([why_stopped(error), *remarks]))
+
+    def _result(self, is_last: bool) -> Result:
         workspace = self.workspace
         archive = workspace.archive
         if ids := sorted(self.pending.early):
@@ -85,6 +93,8 @@ class Run:
         for phase in self.state.phases:
             phase.amend(workspace, answer)
         status = self.budget.status if self.done else "running"
+        if status != "running" or is_last:
+            answer.remarks += answer.last_remarks
         return outcome.describe(self.problem, workspace, archive, answer, status, self.nfev, self.state.failures)
 
     def ask(self, most: int) -> tuple[Sequence[int], Floats]:
@@ -126,15 +136,18 @@ class Run:
         workspace.fit_records_to(tables)
         with self.uninterrupted:
             points = points + 0.0  # which turns -0 into 0
+            if not self.state.started and not workspace.noise.found:
+                workspace.archive.use_memory()
             records = self._keep_unasked(points, tables)
             if not self.state.started:
                 self._learn_from_past(points, records)
-            workspace.archive.remember(points, records)
             workspace.starts.offer(workspace.space.to_trial(points), records, workspace.archive)
-            self._withdraw_overdrawn()
+            if self.pending.queue:  # points that are out stay, unless they overdraw the whole budget
+                unhanded = sum(1 for _ in self.pending.untold(self.pending.handed)) if self.budget.left < 0 else 0
+                self._withdraw(max(min(-self.budget.left, unhanded), -self.budget.unspent))
             if not self.state.started:
                 self.budget.apply_rules(workspace.archive.best.now)
-                if not workspace.can_search:
+                if not workspace.can_search or self.budget.is_on_target(workspace.archive.best.now):
                     self.wait_for_points()
 
     def count_as_spent(self, evals: int, seed: int) -> None:
@@ -143,6 +156,21 @@ class Run:
         self.budget.promise(evals)
         self.budget.spend(evals)
         self.pending.skip(evals)
+
+    def take_history(self, history: Floats) -> None:
+        """Before the first `proceed`: begin the history with that of those evaluations, in the user's sign."""
+        best = self.workspace.archive.best
+        history = history[-len(best.history) :]
+        best.history[: len(history)] = history * (1.0, self.problem.signs[0])
+        best.now["entries"] = len(history)
+
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        """Inside, records that were made before are told. Neither the callback nor the clock sees them."""
+        elapsed = self.budget.elapsed
+        yield
+        self.budget.set_clock(elapsed)
+        self.state.reviewed = self.pending.completed
 
     @property
     def can_evaluate(self) -> bool:
@@ -183,25 +211,31 @@ class Run:
 
     def _next_work(self) -> Opened | None:
         """The work of the first phase that has some, within what the later ones leave."""
-        reserves = self._reserves(self.budget.affordable)
+        budget = self.budget
+        phases = self.state.phases
+        reserves = [phase.reserve(self.workspace, budget.affordable) for phase in phases]
+        if sum(reserves) >= budget.unspent and not self.workspace.archive.has_valid_point:
+            reserves = [0] * len(phases)  # there is nothing to judge, so the search may have the rest
         kept_back = sum(reserves)
-        for phase, reserve in zip(self.state.phases, reserves, strict=True):
+        hidden = sum(reserve for phase, reserve in zip(phases, reserves, strict=True) if phase.is_hidden)
+        budget.pass_spent_turns(kept_back)
+        for phase, reserve in zip(phases, reserves, strict=True):
             kept_back -= reserve
-            if reserve or phase is self.state.phases[0]:
-                self.budget.allot(kept_back)
+            budget.allot(kept_back, hidden)
             work = phase.next_work(self.workspace)
             if work is not None:
                 return Opened(phase, work)
         return None
 
-    def _reserves(self, budget: int) -> list[int]:
-        return [phase.reserve(self.workspace, budget) for phase in self.state.phases]
+    def _timed_reserve(self, budget: int) -> int:
+        """How many of a budget's evaluations the phases after the search need time for."""
+        return sum(phase.reserve(self.workspace, budget) for phase in self.state.phases if not phase.is_hidden)
 
     def _call_back(self) -> None:
         assert self.options.callback is not None
-        if self.state.reviewed == self.pending.generations:
+        if self.state.reviewed == self.pending.completed:
             return
-        self.state.reviewed = self.pending.generations
+        self.state.reviewed = self.pending.completed
         try:
             stops = self.options.callback(self.result)
         except StopIteration:
@@ -211,19 +245,21 @@ class Run:
 
     def _check_time(self) -> None:
         with self.uninterrupted:
-            if self.budget.check_time(self._reserves):
+            if self.budget.check_time(self._timed_reserve):
                 self.budget.cover_only(len(self.pending.out()) + len(self.pending.early))
-                self._withdraw_overdrawn()
+                self._withdraw(-self.budget.left)
 
-    def _withdraw_overdrawn(self) -> None:
-        """Drop the waiting points that the budget no longer covers."""
-        if self.budget.left < 0 and self.pending.queue:
-            points, records = self.pending.withdraw(-self.budget.left)
+    def _withdraw(self, count: int) -> None:
+        """Drop the last waiting points. Later ones that have their records already are kept as if unasked."""
+        if count > 0 and self.pending.queue:
+            points, records = self.pending.withdraw(count)
             if records:
                 self._keep_unasked(points, stacked(records))
 
     def _keep_unasked(self, points: Floats, tables: Tables) -> Floats:
-        records = self.workspace.archive.add(points, tables, self.budget.spent)
+        archive = self.workspace.archive
+        records = archive.add(points, tables, self.budget.spent, out=self.budget.out)
+        archive.remember(points, records)
         self.budget.promise(len(points))
         self.budget.spend(len(points))
         self.pending.skip(len(points))
@@ -231,16 +267,12 @@ class Run:
 
     def _learn_from_past(self, points: Floats, records: Floats) -> None:
         workspace = self.workspace
-        if workspace.noisy is None:
-            _, first, same = np.unique(points, axis=0, return_index=True, return_inverse=True)
-            if len(first) < len(points):
-                workspace.noisy = differ(records[first[same.ravel()]], records)
-        if workspace.noisy:
-            workspace.archive.forget()
-        else:
-            workspace.archive.use_memory()
         if self.layout.unscaled and 0 not in self.layout.counts and len(points) >= TYPICAL_POINTS:
             workspace.change_layout(self.layout.scaled_to(records[:TYPICAL_POINTS], linear=False))
+        if not len(workspace.noise.first_records):
+            workspace.noise.first_records = records[:TYPICAL_POINTS].copy()
+        if self.layout.is_known:
+            learn_from_repeats(workspace, points, records)
 
     # Storing a run. Its problem, options and cube hold the user's objects, and all the rest is plain data.
 

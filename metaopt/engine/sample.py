@@ -25,6 +25,7 @@ class Sample(Work):
     entries: Ints | None = None  # and each row's entry in the memory
     told: list[Tables] = field(default_factory=list)
     scored: int = 0
+    is_cut: bool = False  # whether the budget ended before its last row
 
     @classmethod
     def of(cls, workspace: Workspace, trial: Floats, exact: Floats = _NO_POINTS, fresh: bool = False) -> "Sample":
@@ -40,10 +41,12 @@ class Sample(Work):
         left = max(workspace.budget.left, 0)
         if fresh or workspace.archive.memory is None:
             sample.waiting = min(len(trial), left)
+            sample.is_cut = left < len(trial)
         else:
             sample._decode_until(len(trial))
             sample.rows, sample.entries = workspace.archive.sift(sample.queue, left)
             sample.waiting = len(sample.rows)
+            sample.is_cut = sample.waiting == left and (not left or sample.rows[-1] < len(trial) - 1)
         workspace.budget.promise(sample.waiting)
         if not sample.waiting:
             sample._close()
@@ -63,7 +66,7 @@ class Sample(Work):
     @property
     def is_whole(self) -> bool:
         """Whether every row has its record."""
-        return not self.waiting and (self.rows is not None or self.scored == len(self.trial))
+        return not self.waiting and not self.is_cut
 
     def points(self, start: int, stop: int) -> Floats:
         self._decode_until(self.scored + stop)
@@ -72,8 +75,9 @@ class Sample(Work):
     def take(self, tables: Tables, count: int) -> None:
         places = slice(self.scored, self.scored + count)
         trial = self.trial[places if self.rows is None else self.rows[places]]
-        self.workspace.archive.add(self.queue[places], tables, self.workspace.budget.spent, trial)
-        self.workspace.budget.spend(count)
+        budget = self.workspace.budget
+        self.workspace.archive.add(self.queue[places], tables, budget.spent, trial, budget.out)
+        budget.spend(count)
         self.told.append([table.copy() for table in tables])
         self.scored += count
         self.waiting -= count
@@ -81,8 +85,13 @@ class Sample(Work):
             self._close()
 
     def shorten(self, waiting: int) -> None:
-        self.workspace.withdraw(self.waiting - waiting)
+        if self.rows is not None and self.entries is not None:
+            self.workspace.archive.withdraw(self.entries[self.rows[self.scored + waiting : self.scored + self.waiting]])
+        self.workspace.budget.promise(waiting - self.waiting)
         self.waiting = waiting
+        self.is_cut = True
+        if not waiting:
+            self._close()
 
     def new_records(self) -> Floats:
         """The records of the points that it has evaluated so far."""
@@ -95,7 +104,7 @@ class Sample(Work):
         memory = self.workspace.archive.memory
         if self.rows is None or self.entries is None:
             return self.trial[: self.scored], self.new_records()
-        if memory is None or self.scored < len(self.rows) or self.workspace.budget.left <= 0:
+        if memory is None or not self.is_whole:
             return self.trial[self.rows[: self.scored]], self.new_records()
         return self.trial, memory.records[self.entries]
 
@@ -107,7 +116,6 @@ class Sample(Work):
             self.decoded = stop
 
     def _close(self) -> None:
-        memory = self.workspace.archive.memory
-        if memory is not None and self.rows is not None and self.entries is not None:
-            memory.records[self.entries[self.rows[: self.scored]]] = self.new_records()
+        if self.rows is not None and self.entries is not None:
+            self.workspace.archive.store(self.entries[self.rows[: self.scored]], self.new_records())
         self.workspace.budget.count_generation()

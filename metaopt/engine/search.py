@@ -13,6 +13,7 @@ from metaopt.core import ticker
 from metaopt.core.algorithm import STILL_WORKING, Scalars, Stage
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.limits import MAX_POP
+from metaopt.core.spaces.encoding import from_unit
 from metaopt.engine import loop
 from metaopt.engine.pending import Work
 from metaopt.engine.workspace import Workspace
@@ -20,8 +21,9 @@ from metaopt.errors import InputError
 
 _NO_ROWS = np.zeros((0, 0))
 
-Objective = tuple[Handle, int, int, int]  # the last arguments of `loop.advance`
+Objective = tuple[Handle, int, int, int]  # `evaluate`, `until`, `chunk` and `tick` of `loop.advance`
 _NO_OBJECTIVE = NOTHING, 0, 0, 0  # Python evaluates the points
+_WITHOUT_POINTS = {0: loop.OVER, STILL_WORKING: loop.PAUSED}  # what `ask` may return in place of a count
 
 
 @dataclass(eq=False)
@@ -55,6 +57,8 @@ class Search(Work, Binding):
 
     def proceed(self) -> "Search":
         """Ask for the next generation. No point waits afterwards if the search is over, or has paused."""
+        if vars(self).get("_archive") is not self.workspace.archive:  # a check has replaced it
+            vars(self).pop("_advance", None)
         self._step(_NO_OBJECTIVE)
         return self
 
@@ -67,17 +71,30 @@ class Search(Work, Binding):
         stop = self.scored + count
         self.workspace.archive.layout.write(self.generation.records, self.scored, stop, tables)
         self.scored = stop if count < self.waiting else 0
-        code = self._advance((0, count, NOTHING, 0, 0, 0))
+        code = self._advance((0, count, NOTHING, 0, 0, 0))  # no rows to queue, and no objective to call
         if code > 0:  # the usual case
             self.waiting = code
         else:
             self._serve(code, _NO_OBJECTIVE)
 
     def shorten(self, waiting: int) -> None:
-        self.now["queued"] -= self.waiting - waiting
-        self.workspace.withdraw(self.waiting - waiting)
+        archive = self.workspace.archive
+        queued = self.scored + waiting
+        if archive.memory is not None:
+            entries = self.generation.entries[self.generation.rows[: self.scored + self.waiting]]
+            archive.store(entries[: self.scored], self.generation.records[: self.scored])
+            archive.withdraw(entries[queued:])
+        self.workspace.budget.promise(waiting - self.waiting)
+        self.now["queued"] = queued
         self.waiting = waiting
         self.over = not waiting
+
+    def last_generation(self) -> tuple[Floats, Floats]:
+        """The points and records of the generation before a pause."""
+        generation = self.generation
+        count = int(self.now["scored"])
+        rows = np.arange(count) if self.workspace.archive.memory is None else generation.rows[:count]
+        return from_unit(self.workspace.space, self.stage.state.trial[rows]), generation.records[rows]
 
     def evaluate(self, objective: Handle, allowance: int, whole_generations: bool) -> None:
         """Let the loop call a compiled objective, that many times or until the ticker ticks.
@@ -100,9 +117,11 @@ class Search(Work, Binding):
                 self.workspace.archive.make_room(len(self.generation.costs), self.workspace.budget.out)
             elif self.now["asked"]:
                 self._tell_in_python()
-            elif (rows := self._ask_in_python()) in (0, STILL_WORKING):
-                code = loop.PAUSED if rows else loop.OVER
-                break
+            else:
+                rows = self._ask_in_python()
+                if rows in _WITHOUT_POINTS:
+                    code = _WITHOUT_POINTS[rows]
+                    break
             code = self._advance((rows, 0, *objective))
         self.waiting = max(code, 0)
         self.over = code == loop.OVER
@@ -129,7 +148,7 @@ class Search(Work, Binding):
     def _advance(self) -> Caller:
         """`loop.advance`, bound to this search. A search that was stored is bound anew."""
         workspace = self.workspace
-        archive = workspace.archive
+        archive = self._archive = workspace.archive
         ask, tell = self._bind_algorithm()
         sift, recall = archive.memory_closures()
         outputs = getattr(self.stage.state, "outputs", _NO_ROWS)

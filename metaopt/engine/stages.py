@@ -5,9 +5,8 @@ import numpy as np
 from metaopt.core.algorithm import SearchTask
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import check_cells
-from metaopt.engine.schedule import Schedule, Upcoming
 from metaopt.engine.search import Search
-from metaopt.engine.workspace import Workspace
+from metaopt.engine.workspace import Schedule, Upcoming, Workspace
 
 _NO_OUTPUTS = np.zeros((0, 1))
 
@@ -29,7 +28,7 @@ def follow_turn(workspace: Workspace) -> None:
 def choose_stage(workspace: Workspace) -> int:
     """Ask the algorithm for its next stage. Return how many random points that needs before it can start."""
     schedule = workspace.schedule
-    left = workspace.budget.left
+    left = workspace.budget.horizon - workspace.budget.searched
     task = _task(workspace, left)
     stage = workspace.algorithm.turns[schedule.turn].next_stage(task, schedule.last)
     if stage.weights is not None:
@@ -39,7 +38,7 @@ def choose_stage(workspace: Workspace) -> int:
     if stage.state is None:
         wanted = stage.algorithm.sample_size(task if budget == left else _task(workspace, budget))
         check_cells(wanted, workspace.space.dim)
-    schedule.upcoming = Upcoming(stage, workspace.budget.spent, budget, wanted)
+    schedule.upcoming = Upcoming(stage, workspace.budget.searched, budget, wanted)
     if schedule.last is None:  # points that were given take the places of random ones
         return max(wanted - len(workspace.starts), 0)
     return wanted
@@ -56,8 +55,10 @@ def start_stage(workspace: Workspace) -> Search:
             workspace.starts.add(np.zeros((0, workspace.space.searched.dim)), np.zeros((0, layout.width)))
         trial, costs, outputs = workspace.starts.pop_best(upcoming.wanted, workspace.archive)
         stage.state = stage.algorithm.start(_task(workspace, upcoming.budget, outputs), trial, costs)
+    search = Search.of(workspace, stage, upcoming.budget, workspace.budget.searched - upcoming.began)
     workspace.schedule.upcoming = None
-    return Search.of(workspace, stage, upcoming.budget, workspace.budget.spent - upcoming.began)
+    workspace.schedule.search = search
+    return search
 
 
 def _task(workspace: Workspace, budget: int, sample_outputs: Floats = _NO_OUTPUTS) -> SearchTask:
@@ -67,8 +68,8 @@ def _task(workspace: Workspace, budget: int, sample_outputs: Floats = _NO_OUTPUT
         space=workspace.space.searched,
         outputs=archive.layout.outputs,
         rng=workspace.rng,
-        max_evals=workspace.budget.limit,
-        spent=workspace.budget.spent,
+        max_evals=workspace.budget.horizon,
+        spent=workspace.budget.searched,
         budget=budget,
         stage=schedule.count,
         previous=None if schedule.last is None else schedule.last.state,
@@ -76,7 +77,8 @@ def _task(workspace: Workspace, budget: int, sample_outputs: Floats = _NO_OUTPUT
         best_cost=float(archive.best.now["cost"]),
         best_outputs=archive.rated(archive.best.record[None])[1][0],
         has_x0=workspace.starts.has_x0,
-        noisy=bool(workspace.noisy),
+        noisy=workspace.noisy,
+        jitter=workspace.jitter,
         batch=workspace.options.batch or 1,
         front=archive.pareto_points,
         sample_outputs=sample_outputs,

@@ -30,7 +30,7 @@ class Starts:
         self.has_x0 = True
         if len(self) > _MOST_KEPT:
             trial, records = self._joined()
-            best = _best(*archive.rated(records), archive.layout.scoring, _MOST_KEPT)
+            best = _best(*archive.rated(records), archive.scoring, _MOST_KEPT)
             self.lots = [(trial[best], records[best])]
 
     def pop_best(self, count: int, archive: Archive) -> tuple[Floats, Floats, Floats]:
@@ -38,7 +38,7 @@ class Starts:
         trial, records = self._joined()
         self.lots = []
         costs, outputs = archive.rated(records)
-        best = _best(costs, outputs, archive.layout.scoring, count)
+        best = _best(costs, outputs, archive.scoring, count)
         return trial.take(best, axis=0), costs[best], outputs.take(best, axis=0)
 
     def _joined(self) -> tuple[Floats, Floats]:

@@ -1,10 +1,11 @@
 """The workspace: all that the phases and the searches of one run share."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from metaopt.core.algorithm import Algorithm
+from metaopt.core.algorithm import Algorithm, Stage
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.constraints import read_constraints
 from metaopt.core.options import Options
@@ -14,17 +15,53 @@ from metaopt.core.spaces.space import Space
 from metaopt.engine.archive import Archive
 from metaopt.engine.budget import Budget
 from metaopt.engine.cube import Cube
+from metaopt.engine.noise import Confirmed, Noise
 from metaopt.engine.records.layout import RecordLayout, declared_layout
-from metaopt.engine.schedule import Schedule
 from metaopt.engine.starts import Starts
+
+if TYPE_CHECKING:
+    from metaopt.engine.search import Search
 
 DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
 _SHORT_RUN = 5_000  # evaluations, which are then likely to be costly enough for a memory of real points to pay
+_LEAST_CHECKED = 4  # evaluations, of which one can be spared to confirm the answer
+_FEW_CHECKS = 300  # a shorter run has no confirmed point to fall back on if its best is a fluke, so it keeps its elite
+
+
+@dataclass(eq=False)
+class Upcoming:
+    """A stage that has been chosen, and waits for its sample."""
+
+    stage: Stage
+    began: int  # the evaluations of the search when it was chosen
+    budget: int
+    wanted: int  # how many points it starts from; 0 if it has a state already
+
+
+@dataclass(eq=False)
+class Schedule:
+    """Where an algorithm stands in its sequence of stages. `stages.py` takes it from one to the next."""
+
+    turn: int = 0
+    count: int = 0  # of the stages that have ended
+    last: Stage | None = None  # the latest of those
+    upcoming: Upcoming | None = None
+    search: "Search | None" = None  # of the stage under way
+
+    @property
+    def stage(self) -> Stage | None:
+        """The latest stage that has a state."""
+        return self.last if self.search is None else self.search.stage
+
+    @property
+    def rows(self) -> int:
+        """How many points the next generation may have."""
+        return 0 if self.search is None else len(self.search.generation.costs)
 
 
 @dataclass(eq=False)
 class Workspace:
-    """A run's budget, archive and generator, and the schedule of its algorithm's stages."""
+    """A run's budget, archive and generator, what is known of its noise, and the schedule of its algorithm."""
 
     algorithm: Algorithm
     options: Options
@@ -33,7 +70,7 @@ class Workspace:
     rng: Rng
     budget: Budget
     archive: Archive
-    noisy: bool | None  # None until it is known
+    noise: Noise
     starts: Starts
     schedule: Schedule = field(default_factory=Schedule)
 
@@ -43,18 +80,32 @@ class Workspace:
         constraints = read_constraints(problem.constraints, problem.dim)
         cube = Cube(problem.space.shuffled(options.seed), constraints)
         turns = len(algorithm.turns)
-        budget = Budget.of(options, problem.signs[0], turns)
+        assert options.max_evals is not None
+        is_checked = problem.may_be_noisy and options.max_evals >= _LEAST_CHECKED
+        noise = Noise(is_checked, found=bool(problem.noisy), matters=bool(problem.noisy))
+        budget = Budget.of(options, problem.signs[0], turns, confirms_target=is_checked)
         layout = declared_layout(problem.returns, problem.signs, constraints)
-        archive = Archive.of(cube, layout, budget.total, keeps_elite=turns > 1)
-        if not problem.noisy and (cube.space.discrete or (algorithm.detects_noise and budget.total <= _SHORT_RUN)):
+        keeps_elite = turns > 1 or noise.found or (is_checked and budget.total < _FEW_CHECKS)
+        archive = Archive.of(cube, layout, budget.total, keeps_elite)
+        if not noise.found and (cube.space.discrete or (algorithm.detects_noise and budget.total <= _SHORT_RUN)):
             archive.use_memory()
         x0 = np.zeros((0, problem.dim)) if options.x0 is None else problem.space.encode(options.x0, "x0")
         rng = _make_rng(options.seed, cube.space)
-        return cls(algorithm, options, cube, x0, rng, budget, archive, problem.noisy, Starts(has_x0=len(x0) > 0))
+        return cls(algorithm, options, cube, x0, rng, budget, archive, noise, Starts(has_x0=len(x0) > 0))
 
     @property
     def space(self) -> Space:
         return self.cube.space
+
+    @property
+    def noisy(self) -> bool:
+        """Whether there is noise that misleads the search."""
+        return self.noise.matters
+
+    @property
+    def jitter(self) -> Floats:
+        """The standard deviation of each output between evaluations of one point, or zeros if none was seen."""
+        return np.zeros(self.archive.layout.outputs.width) if self.noise.sizes is None else self.noise.sizes
 
     @property
     def can_search(self) -> bool:
@@ -82,10 +133,29 @@ class Workspace:
             self.starts.lots = []  # those points all failed
         self.archive = self.archive.with_layout(layout, self.budget.total)
 
-    def withdraw(self, count: int) -> None:
-        """Give up queued points."""
-        self.budget.promise(-count)
-        self.archive.stop_counting()
+    def revise(
+        self, points: Floats, records: Floats, margins: Floats, flukes: Floats | None, earlier: Confirmed | None
+    ) -> None:
+        """Give points whose values did not repeat their true records, and keep margins from the constraints.
+
+        Args:
+            flukes: Records that are known to be false, whichever point has them.
+            earlier: A point whose record is true.
+        """
+        others = [self.archive.best_points()]
+        if earlier is not None:
+            others.append((earlier.point[None], earlier.record[None]))
+        if self.schedule.search is not None:
+            others.append(self.schedule.search.last_generation())
+        their_points = np.concatenate([each[0] for each in others])
+        their_records = np.concatenate([each[1] for each in others])
+        is_false = (their_points[:, None] == points).all(axis=2).any(axis=1)
+        if flukes is not None:
+            own = slice(self.archive.scoring.values)
+            is_false |= (their_records[:, None, own] == flukes[:, own]).all(axis=2).any(axis=1)
+        points = np.concatenate([points, their_points[~is_false]])
+        records = np.concatenate([records, their_records[~is_false]])
+        self.archive = self.archive.revised(points, records, margins)
 
 
 def _make_rng(seed: int, space: Space) -> Rng:

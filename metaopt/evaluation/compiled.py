@@ -66,9 +66,14 @@ def _compiled_constraint(constraint: Constraint, problem: Problem) -> Constraint
     return constraint if function is None else replace(constraint, fun=_OfPoint(function, usage.form), args=())
 
 
+def compiled_constraints(calls: Calls) -> list[CompiledObjective]:
+    """The functions of the nonlinear constraints that are compiled."""
+    return [each.fun.compiled for each in calls.nonlinear if isinstance(each.fun, _OfPoint)]
+
+
 def compiled_functions(calls: Calls) -> list[CompiledObjective]:
     """The objective and the nonlinear constraints, if compiled code can call them all; and otherwise none."""
-    constraints = [each.fun.compiled for each in calls.nonlinear if isinstance(each.fun, _OfPoint)]
+    constraints = compiled_constraints(calls)
     spares_objective = any(np.any(each.keep_feasible) for each in calls.constraints)
     if not calls.compiled or spares_objective or len(constraints) < len(calls.nonlinear):
         return []

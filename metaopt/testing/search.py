@@ -188,7 +188,7 @@ def prefers_feasible_points(algo: Algo) -> None:
 @only_if(lambda algo: not posed(algo))  # a front has no target, and a fit goes on to find its standard errors
 def stops_at_the_target(algo: Algo) -> None:
     """No generation follows the one that reaches the target."""
-    run = record(algo, target=10.0, max_evals=5000)
+    run = record(algo, target=10.0, max_evals=5000, noisy=False)
     first = int(np.argmax(run.values <= 10.0))
     require(first >= len(run.values) - run.batches[-1], "it went on after the generation that reached the target")
 

@@ -28,7 +28,7 @@ def test_a_generation_from_a_used_state_follows_the_tutorial(generation, slope, 
 
     for _ in range(generation):  # the first is the sample
         step()
-    state = optimizer.run.driver.state
+    state = optimizer.run.workspace.schedule.stage.state
     mean, sigma, p_s, p_c = state.mean.copy(), state.now["sigma"], state.p_sigma.copy(), state.p_c.copy()
     root = state.cholesky.copy()
     assert min(abs(root[1, 0]), abs(p_s).min(), abs(p_c).min()) > 1e-3

@@ -102,7 +102,7 @@ def test_the_multiplier_converges_to_that_of_the_kkt_conditions():
     optimizer = metaopt.Optimizer(BOX, "al-cmaes", constraints=NonlinearConstraint(SPHERE.fun, -np.inf, 1), seed=1)
     while optimizer.nfev < 600:
         optimizer.tell([bowl(x) for x in optimizer.ask()])
-    assert optimizer.run.driver.state.gamma == pytest.approx([1], rel=0.02)
+    assert optimizer.run.workspace.schedule.stage.state.gamma == pytest.approx([1], rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -19,13 +19,13 @@ def after(generations, spec, bounds=((0, 1),) * DIM):
     """The algorithm, its state and its generator, just after a `tell`."""
     optimizer = metaopt.Optimizer(bounds, spec, max_evals=10**6, seed=4)
     optimizer.tell(cost(optimizer.ask()))
-    driver = optimizer.run.driver
-    kind, state = type(driver.algorithm), driver.state
+    workspace = optimizer.run.workspace
+    kind, state = type(workspace.schedule.stage.algorithm), workspace.schedule.stage.state
     for _ in range(generations):
-        rows = kind.ask(state, driver.rng, 0.0)
+        rows = kind.ask(state, workspace.rng, 0.0)
         np.clip(state.trial, 0, 1, out=state.trial)
         kind.tell(state, cost(state.trial[:rows]))
-    return kind, state, driver.rng
+    return kind, state, workspace.rng
 
 
 def cost(points):

@@ -92,7 +92,9 @@ class Case:
         assert result.nfev == len(self.calls) <= self.options["max_evals"]
         assert result.status != "budget" or result.nfev == self.options["max_evals"]
         if self.space.discrete and not self.noise:
-            assert len(np.unique(self.calls, axis=0)) >= len(self.calls) - 1  # the check for noise
+            assert len(np.unique(self.calls, axis=0)) >= len(self.calls) - max(
+                self.options["max_evals"] // 100, 2
+            )  # the checks
         if not result.success:
             return
         points = result.x if self.kind == "objectives" else [result.x]

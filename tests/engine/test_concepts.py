@@ -52,6 +52,7 @@ def test_an_unknown_keyword_is_refused_in_the_name_of_the_function_that_was_call
 def test_a_budget_gives_each_turn_an_equal_share_of_what_is_not_kept_back():
     budget, shares = Budget.of(Options(max_evals=100), turns=3), []
     for _ in range(3):
+        budget.pass_spent_turns(kept_back=10)
         budget.allot(kept_back=10)
         shares.append(budget.left)
         budget.promise(budget.left)
@@ -66,7 +67,7 @@ def test_a_budget_ends_the_search_in_time_for_the_reserve_and_then_halts():
     steps = []
     for share in 0.8, 0.92, 1.0:
         budget.set_clock(share * 1e6)
-        steps.append((budget.check_time(lambda evals: [10]), budget.status, budget.halted))
+        steps.append((budget.check_time(lambda evals: 10), budget.status, budget.halted))
     assert steps == [(False, "running", False), (True, "time", False), (False, "time", True)]
 
 

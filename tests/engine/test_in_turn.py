@@ -53,3 +53,20 @@ def test_a_front_is_handed_on():
 def test_the_budget_is_exact(algo, max_evals):
     result, seen = generations(algo, max_evals=max_evals)
     assert result.nfev == sum(map(len, seen)) == max_evals
+
+
+def test_every_start_is_evaluated_although_the_first_turn_is_shorter():
+    starts = np.random.default_rng(0).uniform(-5, 5, (10, 3))
+    assert np.array_equal(np.vstack(generations("de+de", max_evals=12, x0=starts)[1])[:10], starts)
+
+
+@pytest.mark.parametrize("asked", [2, None])
+def test_a_point_from_elsewhere_at_a_turns_end_loses_no_point_of_a_small_space(asked):
+    space = metaopt.Integer(0, 9, size=2)
+    optimizer = metaopt.Optimizer(space, "de+de", max_evals=150, seed=1, noisy=False)
+    while not optimizer.done:
+        points = optimizer.ask(asked)
+        if 60 < optimizer.nfev < 75:
+            optimizer.tell(bowl(np.array([9, 9])), points=[9, 9])
+        optimizer.tell(bowl(points), points=points)
+    assert (optimizer.result.status, optimizer.result.fun) == ("exhausted", 0)

@@ -14,6 +14,9 @@ BOX = [(-5, 5)] * 4
 RUN = {"algo": "pso:pop=20", "max_evals": 605, "seed": 3}
 
 
+UNCONFIRMED = "the best value was not confirmed by evaluating it again"
+
+
 def farthest(x):  # no sum, whose rounding would differ between NumPy and numba
     return np.abs(x - 1.0).max()
 
@@ -115,7 +118,10 @@ def test_an_error_carries_the_best_so_far():
 
     with pytest.raises(KeyError) as raised:
         metaopt.minimize(cost, [(-5, 5)] * 2, "pso:pop=20", seed=1)
-    assert (raised.value.result.fun, raised.value.result.message) == (min(values), "stopped by an error")
+    assert (raised.value.result.fun, raised.value.result.message) == (
+        min(values),
+        f"stopped by an error; {UNCONFIRMED}",
+    )
 
 
 @pytest.mark.parametrize("pop, workers", [(10, 1), (20, 2)])

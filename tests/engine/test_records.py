@@ -116,7 +116,7 @@ def test_points_from_elsewhere_count_and_seed_the_first_population():
 
 @pytest.mark.parametrize("extra", [1, 3, 8])
 def test_points_from_elsewhere_leave_the_budget_exact(extra):
-    optimizer, others = metaopt.Optimizer(BOX, "de:pop=10", max_evals=10, seed=1), np.eye(8, 4) + 1
+    optimizer, others = metaopt.Optimizer(BOX, "de:pop=10", max_evals=10, noisy=False, seed=1), np.eye(8, 4) + 1
     points = optimizer.ask()
     optimizer.tell([bowl(x) for x in points[[0, 9]]], points=points[[0, 9]])
     optimizer.tell([bowl(x) for x in others[:extra]], points=others[:extra])
@@ -126,7 +126,7 @@ def test_points_from_elsewhere_leave_the_budget_exact(extra):
 
 
 def test_patience_ends_a_run_that_gains_nothing():
-    result = metaopt.minimize(lambda x: max(bowl(x), 3), BOX, "de:pop=10", patience=50, seed=1)
+    result = metaopt.minimize(lambda x: max(bowl(x), 3), BOX, "de:pop=10", patience=50, noisy=False, seed=1)
     assert result.status == "patience"
     assert 50 <= result.nfev - result.history[-2, 0] < 60
 
@@ -243,7 +243,7 @@ def test_a_noisy_run_is_judged_within_its_time_limit(monkeypatch, tmp_path, algo
 def test_a_target_that_only_a_lucky_draw_reached_is_not_claimed():
     rng = np.random.default_rng(0)
     result = metaopt.minimize(lambda x: rng.normal(), BOX, "de", noisy=True, target=-2, max_evals=2000, seed=1)
-    assert result.fun > -1 and "only a lucky draw" in result.message
+    assert result.fun > -1 and result.status == "budget"
 
 
 @pytest.mark.parametrize("algo", ["auto", "cmaes"])
@@ -261,7 +261,7 @@ def test_points_that_are_told_as_they_were_rounded_keep_the_search_going(algo, t
 
 
 @pytest.mark.parametrize("objectives", [1, 2])
-def test_a_short_run_of_auto_repeats_only_the_point_that_checks_for_noise(objectives):
+def test_a_short_run_of_auto_repeats_only_the_points_that_it_checks(objectives):
     calls = []
 
     def slope(x):  # whose best points lie in the corners, where many steps are clipped to the same point
@@ -269,7 +269,7 @@ def test_a_short_run_of_auto_repeats_only_the_point_that_checks_for_noise(object
         return x.sum() if objectives == 1 else (x.sum(), x[0] - x[1])
 
     metaopt.minimize(slope, BOX, objectives=objectives, max_evals=300, seed=1)
-    assert len(calls) == 300 == len(set(calls)) + 1
+    assert len(calls) == 300 <= len(set(calls)) + 3
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ def test_rows_and_notes_that_the_user_added_are_kept():
     run(Bowl(20))
     own = pd.DataFrame([{"x0": 1, "x1": 1, "x2": 1, "value": -9.0, "remark": "from the old study"}])
     pd.concat([rows(), own]).to_csv(LOG, index=False)
-    assert run(Bowl()).fun == -9 and len(rows()) == 120 and rows()["remark"][20] == "from the old study"
+    assert run(Bowl(), noisy=False).fun == -9 and len(rows()) == 120 and rows()["remark"][20] == "from the old study"
 
 
 def test_a_run_that_fails_at_once_leaves_no_file_in_the_way():

@@ -28,7 +28,7 @@ def visited(algo, options):
         value = np.arange(1, 6) @ (x - CENTRE) ** 2 + np.sin(x).sum()
         return (value, x @ x) if "objectives" in posed(algo) else value
 
-    result = solve(rippled, algo=algo, max_evals=240, seed=7, **options, **posed(algo))
+    result = solve(rippled, algo=algo, max_evals=240, seed=7, noisy=False, **options, **posed(algo))
     return [np.min(result.fun), *np.reshape(points, (3, -1, 5)).mean(axis=1).ravel()]
 
 

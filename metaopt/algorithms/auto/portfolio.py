@@ -10,7 +10,9 @@ class Auto(Algorithm):
     """A portfolio of local and global methods, which gives most of the budget to those that are gaining."""
 
     solves = "value", "residuals", "objectives"
-    detects_noise = meets_equalities = True
+    detects_noise = True
+    meets_equalities = True
+    races_options = True
 
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         if task.outputs.objectives > 1:

@@ -3,7 +3,7 @@
 import shlex
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from metaopt.core.result import Result
 from metaopt.engine import checkpoint
 from metaopt.engine.outcome import best_in_words
 from metaopt.engine.run import Run
-from metaopt.errors import InputError, was_interrupted, why_stopped, with_notes
+from metaopt.errors import InputError, was_interrupted, with_notes
 from metaopt.evaluation.log import Log
 from metaopt.evaluation.pools.generators import seed_globally
 from metaopt.evaluation.pools.pool import Crashed, TimedOut
@@ -139,7 +139,7 @@ class Session:
         if whole:
             self._save()
         try:
-            outcome = self._write(result if self.run.done else replace(result, message=why_stopped(error)), Findings())
+            outcome = self._write(result if self.run.done else self.run.result_after(error), Findings())
         except InputError:  # the disk is full: the screen is all that is left
             output.inform(best_in_words(self.run.problem, result))
             raise

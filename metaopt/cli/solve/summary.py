@@ -35,11 +35,13 @@ def show(outcome: Mapping[str, Any]) -> None:
 
 
 def _ending(outcome: Mapping[str, Any]) -> str:
-    """The message has the reason for stopping, and any remarks on the answer."""
-    message, seconds = outcome["message"], f"{outcome['seconds']:,.2f} s"
+    """Why the run stopped and what it took, and on a line of their own any remarks on the answer."""
+    reason, _, remarks = outcome["message"].partition("; ")
+    seconds = f"{outcome['seconds']:,.2f} s"
     names_count = outcome.get("status") == "budget" and outcome["finished"]
     took = f"It took {seconds}" if names_count else f"It took {outcome['evals']:,} evaluations and {seconds}"
-    return f"{capital(message)}. {took}."
+    ending = f"{capital(reason)}. {took}."
+    return f"{ending}\n{capital(remarks)}." if remarks else ending
 
 
 def _is_number(value: float | None) -> bool:

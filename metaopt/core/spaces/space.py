@@ -18,6 +18,8 @@ from metaopt.errors import InputError
 # ASINH is linear near 0 and logarithmic far from it.
 LINEAR, LOG, ASINH = range(3)
 
+_NEAR_A_BOUND = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Space:
@@ -196,6 +198,25 @@ class Space:
         """The variable of each coordinate that is a choice."""
         owners = [variable for variable in self.form.variables.values() for _ in range(variable.count)]
         return {j: variable for j, variable in enumerate(owners) if isinstance(variable, Choice)}
+
+    def name(self, j: int) -> str:
+        return self.given_names[j] if self.given_names else f"x{j}"
+
+    def on_bound(self, point: Floats) -> list[int]:
+        """The numbers of a point that lie on a bound, or so near that only a search's last digits keep them off it.
+
+        A whole number with two values always does, and so is left out.
+        """
+        gaps = np.minimum(point / 2 - self.lower / 2, self.upper / 2 - point / 2)
+        near = (gaps <= _NEAR_A_BOUND * np.maximum(np.abs(point), 1.0)).nonzero()[0]  # seldom any
+        return [j for j in near.tolist() if self._is_on_bound(j, 2 * gaps[j], abs(point[j]))]
+
+    def _is_on_bound(self, j: int, gap: float, size: float) -> bool:
+        width = float(self.upper[j]) - float(self.lower[j])
+        if self.kind[j] != REAL:
+            return self.kind[j] == INTEGER and gap == 0 and width > 1
+        scale = size if self.scale[j] == LOG else max(size, 1.0)
+        return width > 0 and gap <= _NEAR_A_BOUND * min(scale, width)
 
     def in_words(self, row: Floats, most: int = 50) -> str:
         """A point, as a message shows it."""

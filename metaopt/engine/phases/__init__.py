@@ -1,16 +1,18 @@
 """The phases of a run. Whenever the run needs work, the first of them that has some gives it."""
 
+from metaopt.engine.phases.checking import Checking, Confirming
 from metaopt.engine.phases.differences import Differences
-from metaopt.engine.phases.judging import Judging
-from metaopt.engine.phases.noise_check import NoiseCheck
+from metaopt.engine.phases.judging import Judging, JudgingFront
 from metaopt.engine.phases.opening import Opening
 from metaopt.engine.phases.phase import Phase
 from metaopt.engine.phases.searching import Searching
 
 PHASES: tuple[type[Phase], ...] = (
     Opening,  # evaluates x0 and the first sample, which show the shape of a record
-    NoiseCheck,  # evaluates one point again
+    Checking,  # now and then evaluates the best point again, to find noise and its size
     Searching,  # runs the algorithm's stages
-    Judging,  # under noise, chooses the answer and measures it
+    Judging,  # under noise, races the best points and measures the winner
+    JudgingFront,  # the same for several objectives
     Differences,  # for a fit, takes the differences that give its standard errors
+    Confirming,  # evaluates the answer again before it is reported
 )

@@ -1,7 +1,7 @@
-"""Judging a noisy answer on fresh evaluations.
+"""Judging a noisy answer on fresh evaluations, since the lowest of many noisy values is mostly luck.
 
-The lowest of many noisy values is mostly luck. So a part of the budget is kept back. Half of it chooses among the best
-point and the algorithm's own candidates, and the rest measures the chosen one, free of that choice.
+The contenders race by sequential halving (Karnin, Koren and Somekh 2013): each round shares its draws among those that
+are left, and the worse half leaves. The winner is then measured anew, free of the luck that let it win.
 """
 
 import math
@@ -9,101 +9,236 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Ints
 from metaopt.engine.answer import Answer
+from metaopt.engine.draws import Draws, means, outputs_of, pooled_deviations, standard_errors, values_of
 from metaopt.engine.phases.phase import Phase, closing_reserve
+from metaopt.engine.records import front
 from metaopt.engine.records.scoring import Scoring, measure, rated
-from metaopt.engine.sample import Sample
 from metaopt.engine.workspace import Workspace
 
+# Shares of the budget. Among reals a search averages over its neighbours, and among options only the race can.
+_SHARE_OF_REALS = 0.05
+_SHARE_OF_OPTIONS = 0.25
+_SHARE_OF_A_FRONT = 0.2
+_LEAST_EVALS = 10
+_MOST_CELLS = 2**24  # of the records of all draws
 
-@dataclass(frozen=True)
-class Judgement:
-    """A point, with its cost, value and violation at the mean of its fresh records."""
+_ENOUGH_TO_MEASURE = 50  # draws, past which the race gets most of the evaluations
+_MOST_CONTENDERS = 200
+_DRAWS_OF_A_FRONT_POINT = 4  # at least
+_HEAD_START = 3.0  # standard errors by which a lucky point must beat the algorithm's own candidates
+_CAUTION = 3.0  # standard errors by which a contender must be inside a constraint
 
-    trial: Floats
-    point: Floats
-    record: Floats
-    cost: float
-    value: float
-    violation: float
-    stderr: float
+
+def judging_share(workspace: Workspace, budget: int) -> int:
+    """How many of a budget's evaluations go to judging, if there is noise."""
+    share = _SHARE_OF_OPTIONS if workspace.space.discrete else _SHARE_OF_REALS
+    if workspace.archive.front is not None:
+        share = _SHARE_OF_A_FRONT
+    wanted = min(int(share * budget), _MOST_CELLS // workspace.archive.layout.width)
+    return min(max(wanted, _LEAST_EVALS), budget // 4)
+
+
+def _evals_to_judge(workspace: Workspace) -> int:
+    """What the search has left. One that a rule ended early gets a share of what it spent, and not of its budget."""
+    budget = workspace.budget
+    if budget.status == "budget":
+        return budget.left
+    size = budget.affordable if budget.status == "time" else min(max(budget.spent, 4 * _LEAST_EVALS), budget.total)
+    return min(judging_share(workspace, size), budget.left)
 
 
 @dataclass(eq=False)
 class Judging(Phase):
-    choosing: Sample | None = None
-    contenders: int = 1
-    measuring: Sample | None = None
-    evals: int = 0
+    """The race for one objective, and the measurement of its winner."""
+
+    race: Draws | None = None
+    preferred: int = 0  # how many of the first contenders are the algorithm's candidates
+    alive: Ints | None = None  # the contenders of the latest round
+    evals: int = 0  # that are left for the race and the measurement
+    for_measuring: int = 0
+    measurement: Draws | None = None
 
     def reserve(self, workspace: Workspace, budget: int) -> int:
-        if not workspace.noisy or workspace.archive.front is not None:
+        if not workspace.noise.found or workspace.archive.front is not None or self.race is not None:
             return 0
-        return closing_reserve(workspace, min(max(budget // 20, 10), 100, budget // 4), least=2)
+        has_few_points = workspace.space.size <= _most_contenders(budget // 4)
+        if workspace.noise.matters and workspace.algorithm.races_options and has_few_points:
+            return closing_reserve(workspace, budget, least=1)
+        return closing_reserve(workspace, judging_share(workspace, budget), least=1)
 
-    def next_work(self, workspace: Workspace) -> Sample | None:
-        if self.measuring is not None or not workspace.archive.has_valid_point:
+    def next_work(self, workspace: Workspace) -> Draws | None:
+        if self.measurement is not None:
             return None
-        if self.choosing is not None:
-            chosen = _best(workspace, self.choosing, self.contenders)
-            if chosen is None:
+        if self.race is None:
+            if not self._open(workspace):
                 return None
-            return self._measure(workspace, chosen.trial, chosen.point, self.evals - self.choosing.scored)
-        self.evals = evals = self.reserve(workspace, workspace.budget.affordable)
-        if not evals:
-            return None
-        best, last = workspace.archive.best, workspace.schedule.last
-        algorithm = workspace.algorithm.turns[workspace.schedule.turn]
-        candidates = algorithm.candidates(last) if last and workspace.schedule.upcoming is None else []
-        contenders = np.array([best.trial, *candidates][: max(evals // 4, 1)])
-        if len(contenders) == 1:
-            return self._measure(workspace, best.trial, best.point, evals)
-        self.contenders = len(contenders)
-        each = evals // 2 // len(contenders)
-        self.choosing = Sample.of(workspace, contenders.repeat(each, axis=0), np.tile(best.point, (each, 1)), True)
-        return self.choosing
+        else:
+            ranked = self._ranked(workspace)
+            self.alive = ranked[: (len(ranked) + 1) // 2]
+        assert self.race is not None and self.alive is not None
+        self.evals = min(self.evals, workspace.budget.left)
+        rounds = math.ceil(math.log2(len(self.alive)))
+        each = rounds and (self.evals - self.for_measuring) // (rounds * len(self.alive))
+        if each > 0:
+            self.evals -= each * len(self.alive)
+            return self.race.draw(np.tile(self.alive, each))
+        self.measurement = Draws(workspace, self.race.candidates[self.alive[:1]])
+        return self.measurement.draw(np.zeros(max(self.evals, 0), np.int64))
+
+    def conclude(self, workspace: Workspace) -> None:
+        if self.measurement is not None and len(records := self.measurement.valid()[1]):  # for the phases after it
+            workspace.archive = workspace.archive.revised(self.measurement.candidates, records.mean(axis=0)[None])
 
     def amend(self, workspace: Workspace, answer: Answer) -> None:
-        if not workspace.noisy:
+        if not workspace.noise.found or workspace.archive.front is not None:
             return
-        judged = _best(workspace, self.measuring, 1) or _best(workspace, self.choosing, self.contenders)
-        answer.fields["fun_stderr"] = judged.stderr if judged else math.nan
-        if judged is None:
+        if not self._put_winner(workspace, answer):
+            answer.fields["fun_stderr"] = workspace.noise.gap
             if workspace.archive.has_valid_point:
-                answer.remarks.append("the objective is noisy, and the value is its luckiest draw")
+                answer.remarks.append("the objective is noisy, and the value was not measured anew, so it may be luck")
+        elif workspace.budget.status == "target" and answer.value > workspace.budget.target:
+            answer.remarks.append("the objective is noisy, and only lucky draws were that good")
+
+    def _open(self, workspace: Workspace) -> bool:
+        if not workspace.noise.found or workspace.archive.front is not None or not workspace.archive.has_valid_point:
+            return False
+        self.evals = _evals_to_judge(workspace)
+        if self.evals <= 0:
+            return False
+        self.for_measuring = min((self.evals + 1) // 2, max(_ENOUGH_TO_MEASURE, self.evals // 10))
+        points, self.preferred = _contenders(workspace, _most_contenders(self.evals - self.for_measuring))
+        self.race = Draws(workspace, points)
+        self.alive = np.arange(len(points))
+        return True
+
+    def _ranked(self, workspace: Workspace) -> Ints:
+        """The contenders of the latest round, best first by all their draws. Surely feasible ones come first."""
+        assert self.race is not None and self.alive is not None
+        layout = workspace.archive.layout.outputs
+        owners, _, outputs = self.race.valid()
+        scores = np.column_stack([values_of(workspace, outputs), outputs[:, layout.constraints]])
+        count = len(self.race.candidates)
+        mean = means(owners, scores, count)[self.alive]
+        is_alive = np.isin(owners, self.alive)
+        deviations = np.nan_to_num(pooled_deviations(owners[is_alive], scores[is_alive])[0])
+        errors = deviations / np.sqrt(np.maximum(np.bincount(owners, minlength=count)[self.alive], 1))[:, None]
+        values = mean[:, 0] - np.where(self.alive < self.preferred, _HEAD_START * errors[:, 0], 0.0)
+        tolerances = workspace.archive.scoring.tolerance[layout.constraints]
+        excess = np.where(layout.equality, np.abs(mean[:, 1:]) - tolerances, mean[:, 1:] + _CAUTION * errors[:, 1:])
+        violations = np.maximum(excess, 0.0).sum(axis=1)
+        return self.alive[np.lexsort([values, np.where(np.isnan(values), np.inf, violations)])]
+
+    def _put_winner(self, workspace: Workspace, answer: Answer) -> bool:
+        """Make the winner the answer, or the leader of a race that was broken off. False if none has a fresh draw."""
+        if self.race is None or self.alive is None:
+            return False
+        winner = self.alive[0] if self.measurement is not None else self._ranked(workspace)[0]
+        owners, records, outputs = self.race.valid()
+        own = records[owners == winner]
+        values = values_of(workspace, outputs)
+        if self.measurement is not None and len(measured := self.measurement.valid()[1]):
+            own = measured
+            owners = np.concatenate([owners, np.full(len(own), winner)])
+            values = np.concatenate([values, values_of(workspace, outputs_of(workspace, own))])
+        if not len(own):
+            return False
+        counts = np.bincount(owners)
+        is_finalist = counts[owners] >= np.sort(counts)[-2:][0]  # whose noise is like the winner's
+        deviation, freedom = pooled_deviations(owners[is_finalist], values[is_finalist, None])
+        if not freedom:  # no point has two draws, so the differences between points have to stand for the noise
+            deviation = np.array([np.ptp(np.append(values, answer.value))])
+        stderr = float(standard_errors(deviation, freedom, len(own))[0])
+        alike = np.zeros(len(own), np.int64)
+        scoring = _true_scoring(workspace)
+        answer.point = self.race.candidates[winner]
+        answer.record = means(alike, own, 1)[0]
+        answer.cost = float(rated(scoring, answer.record[None])[0][0])
+        answer.value = float(means(alike, values_of(workspace, outputs_of(workspace, own))[:, None], 1)[0, 0])
+        answer.violation = float(measure(scoring, answer.record)[1])
+        answer.fields["fun_stderr"] = stderr
+        answer.remarks.append(f"the objective is noisy, so the value is the mean of {len(own):,} fresh evaluations")
+        return True
+
+
+@dataclass(eq=False)
+class JudgingFront(Phase):
+    """Fresh draws of points along the front. Those whose means are feasible and not dominated are the answer."""
+
+    draws: Draws | None = None
+
+    def reserve(self, workspace: Workspace, budget: int) -> int:
+        if not workspace.noise.found or workspace.archive.front is None or self.draws is not None:
+            return 0
+        return closing_reserve(workspace, judging_share(workspace, budget), least=1)
+
+    def next_work(self, workspace: Workspace) -> Draws | None:
+        archive = workspace.archive
+        if not workspace.noise.found or archive.front is None or self.draws is not None or not archive.has_valid_point:
+            return None
+        evals = _evals_to_judge(workspace)
+        if evals <= 0:
+            return None
+        points = front.members(archive.front, min(max(evals // _DRAWS_OF_A_FRONT_POINT, 1), front.MOST_RETURNED))[0]
+        self.draws = Draws(workspace, points if len(points) else archive.best.point[None].copy())
+        return self.draws.draw(np.arange(evals) % len(self.draws.candidates))
+
+    def amend(self, workspace: Workspace, answer: Answer) -> None:
+        if not workspace.noise.found or workspace.archive.front is None:
             return
-        answer.point, answer.record, answer.cost = judged.point, judged.record, judged.cost
-        answer.value, answer.violation = judged.value, judged.violation
-        if workspace.budget.status == "target" and judged.value > workspace.budget.now["target"]:
-            answer.remarks.append("the objective is noisy, and only a lucky draw was that good")
-
-    def _measure(self, workspace: Workspace, trial: Floats, point: Floats, evals: int) -> Sample:
-        self.measuring = Sample.of(workspace, np.tile(trial, (evals, 1)), np.tile(point, (evals, 1)), fresh=True)
-        return self.measuring
-
-
-def _best(workspace: Workspace, sample: Sample | None, contenders: int) -> Judgement | None:
-    if sample is None:
-        return None
-    each = len(sample.trial) // contenders
-    records = sample.new_records()
-    scoring = workspace.archive.layout.scoring
-    judged = [
-        _judge(scoring, sample.trial[row], sample.queue[row].copy(), records[row : row + each])
-        for row in range(0, len(records) - 1, each)
-    ]
-    doubt = 3 * judged[0].stderr if judged and judged[0].stderr > 0 else 0.0
-    best = min(judged, key=lambda one: one.cost + (doubt if one is judged[0] else 0.0), default=None)
-    return None if best is None or best.cost == math.inf else best
+        if self.draws is None or not len(self.draws.valid()[0]):
+            answer.remarks.append("the objectives are noisy, and the front was not measured anew, so it may be luck")
+            return
+        signs = workspace.archive.front.signs
+        owners, records, outputs = self.draws.valid()
+        drawn, counts = np.unique(owners, return_counts=True)
+        mean = means(owners, records, len(self.draws.candidates))[drawn]
+        scoring = _true_scoring(workspace)
+        costs = rated(scoring, mean)[0]
+        best = costs.argmin()
+        answer.point = self.draws.candidates[drawn[best]]
+        answer.record = mean[best]
+        answer.cost = float(costs[best])
+        answer.violation = float(measure(scoring, mean[best])[1])
+        kept = front.nondominated(mean[:, : len(signs)], signs, costs)
+        kept = kept if len(kept) else np.array([best])
+        answer.front = self.draws.candidates[drawn[kept]], mean[kept]
+        deviations, freedom = pooled_deviations(owners, outputs[:, : len(signs)])
+        answer.fields["fun_stderr"] = standard_errors(deviations, freedom, counts[kept, None])
+        answer.remarks.append("the objectives are noisy, so the values are means of fresh evaluations")
 
 
-def _judge(scoring: Scoring, trial: Floats, point: Floats, records: Floats) -> Judgement:
-    values = np.array([measure(scoring, record)[0] for record in records])
-    valid = np.isfinite(values) & ~np.isnan(records).any(axis=1)
-    if not valid.any():
-        return Judgement(trial, point, records[0], math.inf, math.nan, 0.0, math.nan)
-    mean, values = records[valid].mean(axis=0), values[valid]
-    stderr = float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
-    cost = float(rated(scoring, mean[None])[0][0])
-    return Judgement(trial, point, mean, cost, float(values.mean()), measure(scoring, mean)[1], stderr)
+def _true_scoring(workspace: Workspace) -> Scoring:
+    """The problem's own limits, without the search's margins. A noisy equality holds within its noise."""
+    return workspace.archive.layout.scoring._replace(tolerance=workspace.archive.scoring.tolerance)
+
+
+def _most_contenders(evals: int) -> int:
+    """How many a race of that many draws can take, with two draws each in its first round."""
+    count = 1
+    while count < _MOST_CONTENDERS and 2 * (count + 1) * math.ceil(math.log2(count + 1)) <= evals:
+        count += 1
+    return count
+
+
+def _contenders(workspace: Workspace, most: int) -> tuple[Floats, int]:
+    """Up to `most` different points, and how many of the first are the algorithm's candidates.
+
+    They are every point of a small space, or else those candidates, the last confirmed point and the luckiest ones.
+    """
+    space = workspace.space
+    if space.size <= most:
+        return space.numbered(np.arange(int(space.size))), 0
+    stage = workspace.schedule.stage
+    trial = workspace.algorithm.turns[workspace.schedule.turn].candidates(stage) if stage is not None else []
+    candidates = np.empty((len(trial), space.dim))
+    if len(trial):
+        workspace.cube.to_points(np.array(trial, float), candidates)
+    lucky, records = workspace.archive.best_points()
+    lucky = lucky[workspace.archive.rated(records)[0].argsort(kind="stable")]
+    confirmed = workspace.noise.confirmed
+    trusted = [] if confirmed is None or workspace.noise.matters else [confirmed.point]
+    points = np.vstack([candidates, workspace.archive.best.point, *trusted, lucky])
+    first = np.sort(np.unique(points, axis=0, return_index=True)[1])[:most]
+    return points[first], int((first < len(candidates)).sum()) if workspace.noise.matters else 0

@@ -38,13 +38,16 @@ class Opening(Phase):
         if layout.unscaled and 0 not in layout.counts and self.sample.scored:
             first = min(self.given, self.sample.scored - 1)  # x0 may well lie on the equalities
             workspace.change_layout(layout.scaled_to(self.sample.new_records()[first:], linear=False))
-        workspace.starts.add(*self.sample.evaluated())
+        trial, records = self.sample.evaluated()
+        workspace.starts.add(trial, records)
+        workspace.noise.first_records = records[:TYPICAL_POINTS]
         self.sample = None
 
     def _first_sample(self, workspace: Workspace) -> Sample | None:
         stages.follow_turn(workspace)
         count = stages.choose_stage(workspace)
         layout = workspace.archive.layout
+        workspace.budget.stretch(len(workspace.x0))
         x0 = workspace.x0[: workspace.budget.left]
         self.given = len(x0)
         if layout.unscaled:

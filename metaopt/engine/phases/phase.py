@@ -1,6 +1,7 @@
 """What every phase is."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from metaopt.engine.answer import Answer
 from metaopt.engine.pending import Work
@@ -11,6 +12,9 @@ from metaopt.engine.workspace import Workspace
 class Phase:
     """One part of a run. A subclass is a dataclass of plain data, so that a checkpoint can hold it."""
 
+    # Whether its few evaluations are kept from the algorithm, which plans as if they were its own, and from the clock.
+    is_hidden: ClassVar[bool] = False
+
     def reserve(self, workspace: Workspace, budget: int) -> int:
         """How many of a budget's evaluations the earlier phases must leave to this one."""
         return 0
@@ -20,19 +24,13 @@ class Phase:
         raise NotImplementedError
 
     def conclude(self, workspace: Workspace) -> None:
-        """Learn from its latest work, of which no point waits any more."""
+        """Learn from its latest work, of which no point waits any more. A search may only have paused."""
 
     def amend(self, workspace: Workspace, answer: Answer) -> None:
         """Add what it has found to the run's answer. This may be asked at any step."""
 
 
 def closing_reserve(workspace: Workspace, wanted: int, least: int) -> int:
-    """What a phase after the search keeps back: as much of `wanted` as is left, if that is at least `least`.
-
-    If only that much is left and every point has failed, there is nothing to close, and the search may have it.
-    """
-    unspent = workspace.budget.unspent
-    if unspent <= wanted and not workspace.archive.has_valid_point:
-        return 0
-    kept = min(wanted, unspent)
+    """What a phase after the search keeps back: as much of `wanted` as is left, if that is at least `least`."""
+    kept = min(wanted, workspace.budget.unspent)
     return kept if kept >= least else 0

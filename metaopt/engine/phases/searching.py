@@ -10,7 +10,6 @@ from metaopt.engine.pending import Work
 from metaopt.engine.phases.phase import Phase
 from metaopt.engine.records import memory
 from metaopt.engine.sample import Sample
-from metaopt.engine.search import Search
 from metaopt.engine.workspace import Workspace
 from metaopt.errors import InputError
 
@@ -21,7 +20,6 @@ _UNSEEN_AT_ONCE = 32
 
 @dataclass(eq=False)
 class Searching(Phase):
-    search: Search | None = None  # until it is over
     sample: Sample | None = None  # of the upcoming stage
     idle: int = 0  # stages in a row that evaluated nothing
     idle_since: int = 0  # the evaluations of the run when the last stage ended
@@ -32,31 +30,29 @@ class Searching(Phase):
         if not workspace.can_search:
             workspace.budget.end_search("exhausted" if workspace.archive.unseen == 0 else "budget")
             return None
-        if workspace.schedule.turn != workspace.budget.turn:
-            self.search = None
-            stages.follow_turn(workspace)
-        if self.search is not None:
-            return self.search.proceed()
+        stages.follow_turn(workspace)
+        if workspace.schedule.search is not None:
+            return workspace.schedule.search.proceed()
         if self.stalled:
             return self._unseen_points(workspace)
         if workspace.schedule.upcoming is None and (count := stages.choose_stage(workspace)):
             self.sample = Sample.uniform(workspace, count)
             return self.sample
-        self.search = stages.start_stage(workspace)
-        return self.search.proceed()
+        return stages.start_stage(workspace).proceed()
 
     def conclude(self, workspace: Workspace) -> None:
+        schedule = workspace.schedule
         if self.sample is not None:
             workspace.starts.add(*self.sample.evaluated())
             self.sample = None
-        elif self.search is not None and self.search.over:
-            workspace.schedule.last = self.search.stage
-            workspace.schedule.count += 1
-            self.search = None
+        elif schedule.search is not None and schedule.search.over:
+            schedule.last = schedule.search.stage
+            schedule.count += 1
+            schedule.search = None
             self._count_idle(workspace)
 
     def _count_idle(self, workspace: Workspace) -> None:
-        spent = workspace.budget.spent
+        spent = workspace.budget.searched
         self.idle = self.idle + 1 if spent == self.idle_since else 0
         self.idle_since = spent
         if workspace.archive.memory is not None:

@@ -52,6 +52,13 @@ def members(front: Front, most: int | None = None) -> tuple[Floats, Floats]:
     return front.points[rows], front.records[rows]
 
 
+def nondominated(values: Floats, signs: Floats, costs: Floats) -> Ints:
+    """The rows of feasible values that no other row dominates, by their first objective."""
+    front = make_front(1, len(signs), signs, len(values))
+    gather(front, np.arange(len(values), dtype=float)[:, None], np.ascontiguousarray(values), costs, 0)
+    return members(front)[0][:, 0].astype(np.int64)
+
+
 def with_room(front: Front, room: int) -> Front:
     """The same front, or a copy in which that many more points fit. One that is past its limit is thinned."""
     size, dim, width = int(front.counts[0]), front.points.shape[1], front.records.shape[1]
@@ -74,7 +81,7 @@ def evenly(values: Floats, count: int) -> Ints:
     scaled = (halved - halved.min(axis=0)) / np.maximum(np.ptp(halved, axis=0), 1e-300)
     chosen = np.full(count, -1)
     extremes = np.unique([values.argmin(axis=0), values.argmax(axis=0)])
-    chosen[: len(extremes)] = extremes
+    chosen[: len(extremes)] = extremes[:count]
     _choose_farthest(np.ascontiguousarray(scaled.T), chosen, np.full((2, len(values)), np.inf))
     return np.unique(chosen)
 
@@ -149,6 +156,8 @@ def _insert(front: Front, place: int, point: Floats, record: Floats) -> None:
     """The newcomer takes the row of the first point that it dominates, or else a free one."""
     size = front.counts[0]
     gap = _next_dominated(front, place, size)
+    if gap == len(front.rows):
+        raise IndexError("the front has no room for another point")
     row, size = front.rows[gap], max(size, gap + 1)
     _shift(front, place, gap, 1)
     front.rows[place] = row

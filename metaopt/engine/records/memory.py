@@ -64,6 +64,13 @@ def with_width(memory: Memory, width: int) -> Memory:
     return other
 
 
+def withdraw(memory: Memory, entries: Ints) -> None:
+    """Make the points of these entries unknown again. The entries stay, under keys that no point has."""
+    memory.keys[entries] = entries
+    if memory.size[1] >= 0:
+        memory.size[1] += len(entries)
+
+
 def next_unseen(memory: Memory, space: Space, counted: int, most: int) -> tuple[Floats, int]:
     """Count on through a small space to up to `most` new points. Return them, and how far the count has come."""
     size = int(space.size)

@@ -41,13 +41,39 @@ class Incumbent(NamedTuple):
     unbounded: Floats  # a point whose value was infinitely good, and so counted as failed
 
 
-_NO_POINT = scalars(cost=math.inf, value=math.nan, violation=0.0, at=0, entries=0, next_entry_at=0.0, unbounded=0)
+_NO_POINT = scalars(
+    cost=math.inf,
+    value=math.nan,
+    violation=0.0,
+    at=0,  # the evaluation that brought it
+    ties=0,  # later evaluations with the same cost
+    entries=0,  # of the history
+    next_entry_at=0.0,
+    unbounded=0,
+)
 
 
 def make_incumbent(searched: int, dim: int, width: int, max_evals: int) -> Incumbent:
     entries = min(max_evals, 2 + int(math.log(max_evals, _HISTORY_STEP)))
     point, history = np.zeros((2, dim)), np.zeros((entries, 2))
     return Incumbent(_NO_POINT.copy(), np.zeros(searched), point[0], np.full(width, np.nan), history, point[1])
+
+
+def with_margins(s: Scoring, margins: Floats) -> Scoring:
+    """Scoring under which each inequality is tighter by its margin, and each equality is looser."""
+    margins = np.concatenate([np.zeros(s.values), margins])
+    offsets = s.offsets - np.where(s.equality, 0.0, s.signs * margins)
+    return s._replace(offsets=offsets, tolerance=np.where(s.equality, np.maximum(s.tolerance, margins), s.tolerance))
+
+
+def inherit_history(best: Incumbent, old: Incumbent) -> None:
+    """Give a revised incumbent the past of the old one, in which nothing was better than it is."""
+    for name in "at", "entries", "next_entry_at", "unbounded":
+        best.now[name] = old.now[name]
+    best.unbounded[:] = old.unbounded
+    best.history[:] = old.history
+    if best.now["cost"] < INFEASIBLE:
+        best.history[:, 1] = np.maximum(best.history[:, 1], best.now["value"])
 
 
 @kernel
@@ -130,9 +156,12 @@ def keep(s: Scoring, best: Incumbent, points: Floats, records: Floats, costs: Fl
     for i in range(len(points)):
         value, violation = (s.signs[0] * records[i, 0], 0.0) if single else measure(s, records[i])
         costs[i] = cost = _cost(value, violation)
+        now.ties += cost == now.cost
         # Squashing can give near values one cost, so the values settle a tie.
         if cost <= now.cost and (cost < now.cost or value < now.value):
-            found, now.at = i, evals + i + 1
+            found = i
+            now.at = evals + i + 1
+            now.ties = 0
             now.cost, now.value, now.violation = cost, value, violation
             if cost < INFEASIBLE:
                 if now.at >= now.next_entry_at and now.entries < len(best.history):

@@ -51,7 +51,9 @@ class Competition(Recipe):
     def build(self) -> Problem:
         facts = _functions(self.year)(self.function, self.dim)
         values = partial(_evaluate, self.year, self.function, self.dim)
-        return Problem(values, facts.bounds, vectorized=True, optimum=facts.f_opt, max_evals=self.budgets[self.dim])
+        return Problem(
+            values, facts.bounds, vectorized=True, noisy=False, optimum=facts.f_opt, max_evals=self.budgets[self.dim]
+        )
 
 
 class Cec2017(Competition):

@@ -24,7 +24,7 @@ def state_after(algo, space, fun, evals):
     while optimizer.nfev < evals:
         optimizer.tell([fun(x) for x in optimizer.ask()])
     optimizer.ask()
-    return optimizer.run.driver.state
+    return optimizer.run.workspace.schedule.stage.state
 
 
 def test_the_model_of_values_and_weights_fills_a_knapsack_that_plain_annealing_does_not():

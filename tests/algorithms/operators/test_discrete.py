@@ -24,8 +24,8 @@ def started(algo, space, cost):
     optimizer = metaopt.Optimizer(space, algo, max_evals=10**6, seed=3, noisy=False)
     optimizer.tell([cost(x) for x in optimizer.ask()])
     optimizer.ask()
-    driver = optimizer.run.driver
-    return type(driver.algorithm), driver.state, driver.rng
+    stage = optimizer.run.workspace.schedule.stage
+    return type(stage.algorithm), stage.state, optimizer.run.workspace.rng
 
 
 @given(st.data(), st.integers(2, 12))

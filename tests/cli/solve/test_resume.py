@@ -65,7 +65,7 @@ def test_a_run_that_is_interrupted_again_and_again_equals_an_unbroken_one(cli, s
 
 
 def test_ctrl_c_keeps_the_best_so_far(interrupted):
-    assert not interrupted["finished"] and interrupted["message"] == "interrupted"
+    assert not interrupted["finished"] and interrupted["message"].startswith("interrupted")
     assert 1400 < interrupted["evals"] < 1500 and interrupted["best_value"] < 0
     assert json.loads(Path("job/result.json").read_text()) == interrupted
 

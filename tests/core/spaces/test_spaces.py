@@ -124,7 +124,7 @@ def test_any_space_decodes_to_its_own_points_and_back(variables, seed):
     ("space", "size"),
     [([Integer(0, 4)] * 3, 125), (Permutation(5), 120), ({"a": Choice(["x", "y", "z"]), "b": Binary(5)}, 96)],
 )
-def test_a_small_space_is_searched_whole_with_one_repeat_to_check_for_noise(algo, space, size):
+def test_a_small_space_is_searched_whole_with_few_repeats_to_check_for_noise(algo, space, size):
     values, calls = {}, []
 
     def look_up(x):
@@ -132,7 +132,7 @@ def test_a_small_space_is_searched_whole_with_one_repeat_to_check_for_noise(algo
         return values.setdefault(calls[-1], math.sin(len(values) ** 2))
 
     result = metaopt.minimize(look_up, space, algo, max_evals=1000, seed=1)
-    assert (result.status, result.nfev, len(calls), len(values)) == ("exhausted", size + 1, size + 1, size)
+    assert (result.status, result.nfev, len(values)) == ("exhausted", len(calls), size) and len(calls) <= size + 10
     assert result.fun == min(values.values())
 
 
@@ -148,7 +148,7 @@ def test_memory_starts_again_at_its_cap(monkeypatch):
     optimizer = metaopt.Optimizer(Binary(40), "ga", max_evals=9000, seed=1)
     while not optimizer.done:
         optimizer.tell(optimizer.ask().sum(axis=1))
-    assert (len(optimizer.run.driver.kept.memory.keys), optimizer.nfev, optimizer.result.fun) == (2000, 9000, 0)
+    assert (len(optimizer.run.workspace.archive.memory.keys), optimizer.nfev, optimizer.result.fun) == (2000, 9000, 0)
 
 
 def test_the_numbered_points_of_a_space_are_all_its_points():

@@ -104,3 +104,18 @@ def test_shares_that_sum_to_one_give_markowitzs_frontier(algo):
     options = {"objectives": ["min", "max"], "constraints": LinearConstraint(np.ones(3), 1, 1), "max_evals": 3000}
     result = metaopt.minimize(lambda w: (variances @ w**2, returns @ w), BOX, algo, seed=1, **options)
     assert result.fun[[0, -1]].ravel() == pytest.approx([4 / 7, 11 / 7, 4, 3], rel=0.03)
+
+
+@pytest.mark.parametrize("count", [700, 870, 1000, 1300])
+def test_points_from_elsewhere_leave_room_for_those_that_are_out(count):
+    optimizer = metaopt.Optimizer([(0, 1)] * 2, "nsga2", objectives=2, seed=1)
+
+    def tell(points):
+        optimizer.tell(np.column_stack([points[:, 0], 1 - points[:, 0]]), points=points)
+
+    for _ in range(3):
+        tell(optimizer.ask())
+    asked = optimizer.ask()
+    tell(np.random.default_rng(0).random((count, 2)))
+    tell(asked)
+    assert len(optimizer.result.fun) == front.MOST_RETURNED

@@ -14,7 +14,7 @@ from metaopt.core.findings import Findings
 from metaopt.core.problem import Refit
 from metaopt.core.result import Result
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.models.network.search import Search, make_search
+from metaopt_problems.effort.models.network.search import WeightSearch, make_search
 from metaopt_problems.effort.models.network.settings import StartSettings
 from metaopt_problems.effort.models.network.stopping import LARGE, PAPER_EPOCHS
 from metaopt_problems.effort.models.network.training import Network
@@ -34,7 +34,7 @@ _TIMES = ("start_seconds", "stopping_seconds", "training_seconds")
 
 
 def report(
-    settings: StartSettings, table: Table, plan: Splits, search: Search, result: Result, refit: Refit
+    settings: StartSettings, table: Table, plan: Splits, search: WeightSearch, result: Result, refit: Refit
 ) -> Findings:
     actual = table.y.to_numpy(float)
     rows = np.arange(len(actual))

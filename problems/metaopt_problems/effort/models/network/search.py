@@ -31,12 +31,12 @@ _BIAS_LIMIT = 0.1
 _DECAY = 60.0  # for each squared last weight, against the sum of squared errors of a standardised target
 
 
-class Search(NamedTuple):
+class WeightSearch(NamedTuple):
     problem: Problem
     weights_of: Callable[[Floats], Floats]  # from a point to all the network's weights
 
 
-def make_search(kind: str, shape: Shape, x: Floats, y: Floats, seed: int) -> Search:
+def make_search(kind: str, shape: Shape, x: Floats, y: Floats, seed: int) -> WeightSearch:
     """The search on these rows. The seed draws the He sample, and the rows that stand for a large table."""
     most = _ROWS_BY_MOMENTS if kind == "compact" and shape.activation == "relu" else _ROWS_BY_PASSES
     if len(x) > most:
@@ -45,7 +45,7 @@ def make_search(kind: str, shape: Shape, x: Floats, y: Floats, seed: int) -> Sea
     return _search_all(shape, x, y) if kind == "all" else _search_compact(shape, x, y, seed)
 
 
-def _search_all(shape: Shape, x: Floats, y: Floats) -> Search:
+def _search_all(shape: Shape, x: Floats, y: Floats) -> WeightSearch:
     """The box is that of He's uniform rule, so an algorithm's first points are standard starts."""
     if shape.weights > MAX_SEARCHED_WEIGHTS:
         raise InputError(
@@ -56,7 +56,9 @@ def _search_all(shape: Shape, x: Floats, y: Floats) -> Search:
     for matrix in shape.split(limits):
         matrix[:-1] = math.sqrt(6 / (len(matrix) - 1))
     objective = by_passes(shape, x, y, np.empty(0), 0.0)
-    return Search(Problem(objective, np.c_[-limits, limits], names=_names(shape), max_evals=_EVALS_BY_PASSES), np.array)
+    return WeightSearch(
+        Problem(objective, np.c_[-limits, limits], names=_names(shape), max_evals=_EVALS_BY_PASSES), np.array
+    )
 
 
 @lru_cache(maxsize=1)
@@ -69,7 +71,7 @@ def _names(shape: Shape) -> list[str]:
     ]
 
 
-def _search_compact(shape: Shape, x: Floats, y: Floats, seed: int) -> Search:
+def _search_compact(shape: Shape, x: Floats, y: Floats, seed: int) -> WeightSearch:
     hidden, units = len(shape.sizes) - 2, shape.sizes[-2]
     centre, spread = y.mean(), y.std() or 1.0
     standard, decay = (y - centre) / spread, _DECAY / len(y)
@@ -93,7 +95,7 @@ def _search_compact(shape: Shape, x: Floats, y: Floats, seed: int) -> Search:
     limit = _LAST_LIMIT / math.sqrt(units)
     bounds = np.array([_LOG2_SCALES] * hidden + [(-limit, limit)] * (units + 1))
     names = [*(f"log2_scale{k + 1}" for k in range(hidden)), *(f"last{k + 1}" for k in range(units)), "mean"]
-    return Search(Problem(objective, bounds, names=names, x0=bounds.mean(axis=1), max_evals=evals), weights_of)
+    return WeightSearch(Problem(objective, bounds, names=names, x0=bounds.mean(axis=1), max_evals=evals), weights_of)
 
 
 def _draw_sample(shape: Shape, x: Floats, seed: int) -> Floats:

@@ -1,0 +1,102 @@
+"""Fresh evaluations of points that the run has had before, and their statistics."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from metaopt.core.arrays import Floats, Ints, Tables
+from metaopt.engine.pending import Work
+from metaopt.engine.records.layout import stacked
+from metaopt.engine.records.scoring import rated
+from metaopt.engine.workspace import Workspace
+
+
+@dataclass(eq=False)
+class Draws(Work):
+    """The draws of some points, which take turns. They count in the budget, but the archive never sees them."""
+
+    workspace: Workspace
+    candidates: Floats
+    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # of each draw: its row of `candidates`
+    queue: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # the points of the latest round
+    told: list[Tables] = field(default_factory=list)
+    scored: int = 0
+
+    def draw(self, owners: Ints) -> "Draws":
+        """Queue a round with a draw for each of these rows of `candidates`."""
+        self.owners = np.concatenate([self.owners[: self.scored], owners])
+        self.queue = self.candidates[owners]
+        self.waiting = len(owners)
+        self.workspace.budget.promise(self.waiting)
+        return self
+
+    def points(self, start: int, stop: int) -> Floats:
+        first = len(self.queue) - (len(self.owners) - self.scored)
+        return self.queue[first + start : first + stop]
+
+    def take(self, tables: Tables, count: int) -> None:
+        # A laboratory may tell another point than the one asked, which says nothing about this one.
+        is_moved = self.points(0, count) != self.candidates[self.owners[self.scored : self.scored + count]]
+        tables = [table.copy() for table in tables]
+        if is_moved.any():
+            tables[0][is_moved.any(axis=1)] = np.nan
+        self.told.append(tables)
+        self.scored += count
+        self.waiting -= count
+        self.workspace.budget.spend(count)
+
+    def shorten(self, waiting: int) -> None:
+        self.workspace.budget.promise(waiting - self.waiting)
+        self.waiting = waiting
+
+    def all_records(self) -> tuple[Ints, Floats]:
+        """The owner and the record of each draw so far."""
+        owners = self.owners[: self.scored]
+        if not self.scored:
+            return owners, np.zeros((0, self.workspace.archive.layout.width))
+        return owners, self.workspace.archive.records_of(self.candidates[owners], stacked(self.told))
+
+    def valid(self) -> tuple[Ints, Floats, Floats]:
+        """The owner, the record and the outputs of each draw that has not failed. A failure is no evidence."""
+        owners, records = self.all_records()
+        outputs = outputs_of(self.workspace, records)
+        is_valid = np.isfinite(outputs).all(axis=1)
+        return owners[is_valid], records[is_valid], outputs[is_valid]
+
+
+def outputs_of(workspace: Workspace, records: Floats) -> Floats:
+    """The outputs of records as the problem defines them: with no margins, and no sum of the objectives."""
+    scoring = workspace.archive.layout.scoring
+    if len(scoring.weights) > 1:
+        scoring = scoring._replace(weights=np.zeros(len(scoring.weights)))
+    return rated(scoring, np.ascontiguousarray(records))[1]
+
+
+def values_of(workspace: Workspace, outputs: Floats) -> Floats:
+    """The first objective of each row of outputs, or its sum of squares."""
+    residuals = workspace.archive.layout.outputs.residuals
+    return np.square(outputs[:, :residuals]).sum(axis=1) if residuals else outputs[:, 0]
+
+
+def means(owners: Ints, table: Floats, count: int) -> Floats:
+    """The mean row of each of `count` owners, or NaN for one that has none. Equal rows give exactly that row."""
+    found = np.full((count, table.shape[1]), np.nan)
+    found[owners] = table
+    shifts = np.zeros_like(found)
+    with np.errstate(invalid="ignore"):
+        np.add.at(shifts, owners, np.nan_to_num(table - found[owners], posinf=0.0, neginf=0.0))
+    return found + shifts / np.maximum(np.bincount(owners, minlength=count), 1)[:, None]
+
+
+def pooled_deviations(owners: Ints, table: Floats) -> tuple[Floats, int]:
+    """The standard deviation of each column among the rows of one owner, and its degrees of freedom."""
+    freedom = len(owners) - len(np.unique(owners))
+    if not freedom:
+        return np.full(table.shape[1], np.nan), 0
+    deviations = table - means(owners, table, owners.max() + 1)[owners]
+    return np.sqrt(np.square(deviations).sum(axis=0) / freedom), freedom
+
+
+def standard_errors(deviations: Floats, freedom: int, counts: Ints | int) -> Floats:
+    """Of means of that many draws. They allow for the error of the deviations, as Student's distribution does."""
+    return deviations * np.sqrt(max(freedom, 3) / (max(freedom, 3) - 2) / counts)
