@@ -87,7 +87,7 @@ def test_integers_do_not_freeze_beside_steep_reals():
 @pytest.mark.parametrize(("algo", "varies"), [("cmaes", True), ("cmaes:pop=12", False)])
 def test_restarts_vary_the_population_unless_it_is_given(algo, varies):
     sizes = []
-    run(lambda x: sizes.append(len(x)) or sphere(x) + 1, 2, algo, max_evals=20_000)
+    run(lambda x: sizes.append(len(x)) or sphere(x) + 1, 2, algo, max_evals=20_000, noisy=False)
     assert ({12, 24, 48} <= set(sizes)) if varies else (set(sizes[:-1]) == {12})
 
 

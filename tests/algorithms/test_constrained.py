@@ -118,5 +118,6 @@ def test_auto_turns_to_cmaes_early_only_where_its_first_descent_struggles(fun, l
     optimizer = metaopt.Optimizer(BOX * 2, constraints=constraint, max_evals=1500, seed=1)
     while not optimizer.done:
         optimizer.tell([fun(x) for x in optimizer.ask()])
-        used.add(optimizer.run.stages.stage.algorithm.spec)
+        if stage := optimizer.run.workspace.schedule.stage:
+            used.add(stage.algorithm.spec)
     assert used == ({"sqp", "al-cmaes"} if rough else {"sqp"}) and optimizer.result.feasible

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import metaopt
-from metaopt.algorithms import bfgs_steps, haco_ba
+from metaopt.algorithms import bfgs, haco_ba
 from metaopt.core.jit import kernel
 from metaopt.core.random import normal, uniforms
 from metaopt.plugins import registry
@@ -63,7 +63,7 @@ def no_negative_weights(s):
 
 
 def one_descent(s):
-    s.now.phase = bfgs_steps.BEGIN if s.now.phase == bfgs_steps.STOPPED else s.now.phase
+    s.now.phase = bfgs.BEGIN if s.now.phase == bfgs.STOPPED else s.now.phase
 
 
 SPHERE, RASTRIGIN, ROSENBROCK = "sphere:dim=10", "rastrigin:dim=10", "rosenbrock:dim=10"

@@ -56,7 +56,7 @@ def test_restarts_stay_in_one_stage(algo):
     while not optimizer.done:
         points = optimizer.ask()
         optimizer.tell(np.sum((points - 1) ** 2, axis=1))
-    assert optimizer.run.stages.count == 0
+    assert optimizer.run.workspace.schedule.count == 1
 
 
 def test_coordinate_search_goes_to_a_parabolas_vertex():

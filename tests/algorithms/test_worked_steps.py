@@ -17,7 +17,7 @@ DIM = 3
 
 def after(generations, spec, bounds=((0, 1),) * DIM):
     """The algorithm, its state and its generator, just after a `tell`."""
-    optimizer = metaopt.Optimizer(bounds, spec, max_evals=10**6, seed=4)
+    optimizer = metaopt.Optimizer(bounds, spec, max_evals=10**6, seed=4, noisy=False)
     optimizer.tell(cost(optimizer.ask()))
     workspace = optimizer.run.workspace
     kind, state = type(workspace.schedule.stage.algorithm), workspace.schedule.stage.state

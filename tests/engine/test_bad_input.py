@@ -64,7 +64,7 @@ def test_a_vectorised_objective_that_sums_over_the_wrong_axis(wrap):
 
 
 def test_tell_needs_an_ask_and_a_value_for_each_point_and_loses_nothing():
-    optimizer = metaopt.Optimizer(BOX, "pso:pop=5", max_evals=5)
+    optimizer = metaopt.Optimizer(BOX, "pso:pop=5", max_evals=5, noisy=False)
     with pytest.raises(InputError, match="call ask first"):
         optimizer.tell([1.0] * 5)
     points = optimizer.ask()

@@ -128,5 +128,5 @@ def test_a_variable_without_a_clear_name_does_not_join_the_choice_before_it(cli,
 
 def test_objectives_that_are_only_directions_are_not_taken_for_names(cli):
     cli.write("model.py", "def goals(x):\n    return x[0], x[0]")
-    outcome = cli.solve("model.py --bounds=0:1 --dim 1 --objectives min,max --algo nsga2 --evals 20")
+    outcome = cli.solve("model.py --bounds=0:1 --dim 1 --objectives min,max --algo nsga2 --evals 20 --no-noisy")
     assert outcome["objectives"] == {"f1": "min", "f2": "max"} and len(outcome["front"]) == 20
