@@ -45,7 +45,7 @@ class Optimizer:
         """
         refuse_unknown("Optimizer", keywords, OF_OPTIMIZER)
         problem, options = read_keywords(_told, bounds, keywords)
-        self.run, self._log = begin_logged(problem, algo, options)
+        self.run, self._log = begin_logged(problem, algo, options, has_function=False)
         self.seed: int = self.run.options.seed
         self.max_evals = self.run.budget.total
         if self._log is not None:

@@ -1,4 +1,4 @@
-"""Going on from a log, without evaluating any of its points again.
+"""Going on from a log, without paying for its points again.
 
 A run with the same seed and options asks for the same points, so the log answers them, and the run goes on as if it
 had never stopped. If it asks for others, as with a larger budget or a later release, a new run is given all the rows as
@@ -10,9 +10,11 @@ import sys
 import numpy as np
 
 from metaopt.api.matching import Matcher
+from metaopt.api.rechecking import recheck
 from metaopt.core.seeds import derive_seed
 from metaopt.engine.checkpoint import Progress
 from metaopt.engine.run import Run
+from metaopt.evaluation.identity import still_holds
 from metaopt.evaluation.log import Log, Logged
 
 
@@ -20,16 +22,34 @@ def no_past(run: Run) -> Logged:
     return Logged(np.zeros((0, run.problem.dim)), [], [], None, 0)
 
 
-def resumed(blank: Run, log: Log) -> Run:
-    """A run like `blank` that has had the evaluations in the log, and may now write to it."""
+def resumed(blank: Run, log: Log, has_function: bool = True) -> Run:
+    """Return a run like `blank` that has had the evaluations in the log, and may now write to it."""
     past = log.past
     adopted = past.resumed_at
     run = adopting(blank, past, adopted)
     if not replay(run, past, adopted):
         adopted = len(past.points)
         run = adopting(blank, past, adopted)
-    log.begin(run.options.seed, adopted)
+    take_over(run, log, adopted, has_function)
     return run
+
+
+def take_over(run: Run, log: Log, adopted: int, has_function: bool = True) -> None:
+    """Let a run write to a log whose rows it has had, unless the function no longer gives their values."""
+    past = log.past
+    if has_function and not still_holds(past.fingerprint, log.fingerprint):
+        recheck(run, past, f"the log {log.path}")
+    run.state.from_log = len(past.points)
+    log.begin(run.options.seed, adopted)
+
+
+def best_as_past(run: Run) -> Logged:
+    """Return a run's best evaluation as a log would hold it, for a run that kept none."""
+    if not run.workspace.archive.has_valid_point:
+        return no_past(run)
+    best = run.workspace.archive.best
+    *tables, _ = np.split(best.record[None], run.layout.ends, axis=1)  # the rest is the linear constraints'
+    return Logged(best.point[None], tables, [], None, 0)
 
 
 def restarting(blank: Run, past: Logged, progress: Progress) -> Run:

@@ -85,8 +85,13 @@ def solve(fun: Objective, bounds: Any, algo: str | Algorithm, **keywords: Any) -
         return finish(run, options.workers, watch, log)
 
 
-def begin_logged(problem: Problem, algo: str | Algorithm, options: Options) -> tuple[Run, Log | None]:
-    """As `begin`, with the log to which the run writes, and from which it goes on if it should resume."""
+def begin_logged(
+    problem: Problem, algo: str | Algorithm, options: Options, has_function: bool = True
+) -> tuple[Run, Log | None]:
+    """As `begin`, with the log to which the run writes, and from which it goes on if it should resume.
+
+    An `Optimizer` has no function against which the log could be checked.
+    """
     has_seed = options.seed is not None
     run = begin(problem, algo, options)
     if options.log is None:
@@ -94,7 +99,11 @@ def begin_logged(problem: Problem, algo: str | Algorithm, options: Options) -> t
     log = Log(options.log, problem, run.layout.counts, options.resume)
     if not has_seed and log.past.seed is not None:
         run.options.seed = log.past.seed
-    return resumed(run, log), log
+    try:
+        return resumed(run, log, has_function), log
+    except BaseException:
+        log.close()
+        raise
 
 
 def begin(problem: Problem, algo: str | Algorithm, options: Options) -> Run:

@@ -60,6 +60,7 @@ class Walk:
         waiting = list(values)[::-1]
         self.reached: dict[int, tuple[int, Any]] = {}  # holds on to each object, or its id could be used again
         self.files: dict[str, str] = {}  # with the name of their module
+        self.strings: dict[str, None] = {}  # in the order in which they were met
         asked_for = (value for value in waiting if callable(value) or is_dataclass(value))  # even if it is installed
         self._followed = {*PACKAGES, *(_package(getattr(value, "__module__", "")) for value in asked_for)}
         self._followed -= {"", "numba", "numpy", "scipy", *sys.stdlib_module_names}
@@ -69,6 +70,8 @@ class Walk:
             value = waiting.pop()
             if type(value) in _ATOMS:
                 digest.update(f"{value!r},".encode())
+                if type(value) is str:
+                    self.strings[value] = None
             elif type(value) is memoryview:
                 digest.update(value)
             elif type(value) in weakref.ProxyTypes:

@@ -78,7 +78,9 @@ class Options:
         "A CSV file that gets a row for each evaluation as it ends. One that exists is refused without `resume`."
     )
     resume: bool = option(
-        "Go on from the log, if there is one. Its points count, and none is evaluated again.", default=False
+        "Go on from the log, if there is one. Its points count. If the function has changed, the best is evaluated "
+        "again, and must keep its value.",
+        default=False,
     )
     progress: bool = option("Show the progress, the time left and the best value on standard error.", default=False)
 

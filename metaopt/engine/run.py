@@ -43,6 +43,7 @@ class RunState:
     pending: Pending = field(default_factory=Pending)
     opened: list[Opened] = field(default_factory=list)
     failures: outcome.Failures = field(default_factory=outcome.Failures)
+    from_log: int = 0  # how many values were read from a log
     started: bool = False  # the first sample is drawn late, so that points from elsewhere can take its place
     finished: bool = False  # whether no phase has work
     reviewed: int = 0  # how many generations were complete when the callback was last called
@@ -92,6 +93,8 @@ class Run:
         answer = Answer(archive.best.point, archive.best.record, cost, value, violation)
         for phase in self.state.phases:
             phase.amend(workspace, answer)
+        if count := self.state.from_log:
+            answer.remarks.append(f"{count:,} {'values' if count > 1 else 'value'} came from the log")
         status = self.budget.status if self.done else "running"
         if status != "running" or is_last:
             answer.remarks += answer.last_remarks

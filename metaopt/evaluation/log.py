@@ -7,7 +7,7 @@ import os
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +18,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem
 from metaopt.errors import InputError
 from metaopt.evaluation.columns import LAST, Columns, cell
+from metaopt.evaluation.identity import fingerprint_of
 from metaopt.files.atomic import replacing, sync
 from metaopt.files.storage import writing_in
 
@@ -34,6 +35,8 @@ class Logged:
     seed: int | None  # of the run that wrote the last row
     resumed_at: int  # how many rows that run was given as points from elsewhere
     told: bool = False  # whether all came from `Optimizer.tell`, and so may be rounded
+    added: list[int] = field(default_factory=list)  # the rows that somebody added by hand
+    fingerprint: list[str] = field(default_factory=list)  # of the last run that wrote; release 0.2.0 kept none
 
 
 class Log:
@@ -46,6 +49,7 @@ class Log:
             raise InputError(f"log must be the path of a file, such as 'evals.csv', not {path!r:.80}")
         self.path = Path(os.path.expanduser(path)).absolute()
         self.columns = Columns(problem, counts)
+        self.fingerprint = fingerprint_of(problem, self.path)
         self.file: BinaryIO | None = None
         self.mend: tuple[int, bytes] | None = None  # where the next write cuts a torn file, and what it adds there
         self.existed = os.path.lexists(self.path)
@@ -71,7 +75,8 @@ class Log:
 
     def begin(self, seed: int, resumed_at: int) -> None:
         """Say which run writes from here on. A log that cannot be written fails now, before anything is paid for."""
-        self.stamp = {"seed": seed, "resumed_at": resumed_at, "space": self.columns.space}
+        hashes = " ".join([self.columns.space, *self.fingerprint])  # in one cell, so that older logs keep their columns
+        self.stamp = {"seed": seed, "resumed_at": resumed_at, "space": hashes}
         if self.awake:
             self._append([])
 
@@ -174,13 +179,19 @@ class Log:
         points = array("d")
         tables = [array("d") for _ in columns.counts]
         failures = []
+        added = []
+        hashes = ""
         last_seed = None
         adopted = 0
         told = True
         count = 0
         for count, cells in enumerate(rows, 1):
-            if len(cells) == len(columns.header) and not columns.space.startswith(cells[space]):
-                raise self._refusal("was written for another space: its bounds, kinds of variable or options differ")
+            if len(cells) == len(columns.header) and not hashes.startswith(cells[space]):  # it may be torn or empty
+                hashes = cells[space]
+                if not columns.space.startswith(hashes.partition(" ")[0]):
+                    raise self._refusal(
+                        "was written for another space: its bounds, kinds of variable or options differ"
+                    )
             try:
                 columns.read(cells, points, tables)
                 if cells[seed]:
@@ -188,6 +199,7 @@ class Log:
                     adopted = _whole(cells[resumed_at])
                 else:
                     adopted = count
+                    added.append(count - 1)
             except ValueError as damage:
                 raise self._refusal(f"is damaged in row {count + 1}: {damage}") from None
             if cells[status] in ("error", "crash", "timeout"):
@@ -198,7 +210,8 @@ class Log:
         if count:
             columns.problem.space.checked(point_rows, f"the log {self.path}")
         shaped = [np.frombuffer(each).reshape(count, width) for each, width in zip(tables, columns.counts, strict=True)]
-        return Logged(point_rows, shaped, failures, last_seed, min(max(adopted, 0), count), told)
+        adopted = min(max(adopted, 0), count)
+        return Logged(point_rows, shaped, failures, last_seed, adopted, told, added, hashes.split()[1:])
 
     def _other_columns(self, found: Sequence[str]) -> InputError:
         return self._refusal(f"has the columns {_some(found)}, but this problem's are {_some(self.columns.header)}")

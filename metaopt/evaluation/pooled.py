@@ -141,6 +141,7 @@ class _Evaluate:
         self.seed = seed
         self.skip_errors = skip_errors
         self.generators: Generators | None = None  # only a copy has them
+        self.was_called = False
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -163,8 +164,11 @@ class _Evaluate:
                 tables = calls.failed(0).tables
                 error = raised
         seconds = perf_counter() - began
-        if error is not None and self.generators is not None:
-            error = portable(error)
+        if self.generators is not None:
+            error = None if error is None else portable(error)
+            if not self.was_called:  # the function may make its generator on first use
+                self.generators.find_new()
+        self.was_called = True
         return Reply(tables, len(tables[0]), seconds, error)
 
     def _seed_each(self, generators: Generators, ids: list[int], points: Iterable[Point]) -> Iterator[Point]:

@@ -120,7 +120,12 @@ def test_any_combination_keeps_the_contract_on_workers_and_across_an_interruptio
             again.stop_at = random.Random(seed).randrange(expected.nfev)
             with suppress(KeyboardInterrupt):
                 again.solve(**more)
-        again.check(found := again.solve(**more))
+        logged = len(again.calls)
+        found = again.solve(**more)
+    rechecks = len(again.calls) - found.nfev  # of the log, since the function now holds other `calls`
+    assert 0 <= rechecks <= (0 if not logged else 8 if plain.noise else 1)
+    del again.calls[logged : logged + rechecks]
+    again.check(found)
     assert plain.noise or np.array_equal(found.row, expected.row, equal_nan=True)
 
 

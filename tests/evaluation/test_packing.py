@@ -255,6 +255,17 @@ def test_a_generator_that_is_imported_late_draws_the_same_with_any_workers_and_n
     assert len(set(two)) == 40 and np.array_equal(two, draws(3))
 
 
+def test_a_generator_that_is_made_on_first_use_is_seeded_from_then_on(write):
+    source = """
+        import functools, time, numpy
+        @functools.cache
+        def rng(): return numpy.random.default_rng(0)
+        def cost(x): return time.sleep(0.02) or rng().random()
+    """
+    metaopt.minimize(write({"sim": source}).cost, BOX, "de", max_evals=40, workers=2, noisy=False, log="evals.csv")
+    assert pd.read_csv("evals.csv")["value"].nunique() >= 39
+
+
 def test_the_workers_of_a_bench_draw_different_noise(write):
     source = "import time, numpy\nrng = numpy.random.default_rng()\ncost = lambda x: time.sleep(0.1) or rng.random()"
     problem = metaopt.Problem(write({"sim": source}).cost, BOX, noisy=False)

@@ -48,13 +48,15 @@ class Job:
     def changing(self, **changes: Any) -> "Job":
         return Job.of(self.stored | changes)
 
-    def begin(self, problem: Problem, log: str | None = None, resume: bool = False) -> tuple[Run, Log | None]:
+    def begin(
+        self, problem: Problem, workers: int | str | None, log: str | None = None, resume: bool = False
+    ) -> tuple[Run, Log | None]:
         """Its run, and the log to which that writes."""
         if changes := {name: self.options[name] for name in _OF_PROBLEM if self.options[name] is not None}:
             problem = replace(problem, **changes)
         x0 = [problem.space.form.decode(as_row(problem.space, point, "--x0")) for point in self.options["x0"] or ()]
         numbers = {keyword: self.options[name] for name, keyword in _KEYWORDS.items()}
-        options = Options(seed=self.options["seed"], x0=x0 or None, log=log, resume=resume, **numbers)
+        options = Options(seed=self.options["seed"], x0=x0 or None, workers=workers, log=log, resume=resume, **numbers)
         return begin_logged(problem, self.algo, options)
 
     def settled(self, run: Run) -> "Job":

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.api import resuming
+from metaopt.api.rechecking import recheck
 from metaopt.cli import output
 from metaopt.cli.solve import job as jobs
 from metaopt.cli.solve import settings as stored
@@ -16,6 +17,7 @@ from metaopt.cli.solve.session import Session
 from metaopt.core.problem import Problem, Recipe
 from metaopt.engine import checkpoint
 from metaopt.engine.run import Run
+from metaopt.evaluation.identity import still_holds
 from metaopt.evaluation.log import Log
 from metaopt.evaluation.pools.choice import places
 from metaopt.evaluation.slow_log import SlowLog
@@ -38,7 +40,7 @@ def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], 
     problem = recipe.build()
     with ExitStack() as stack:
         with chdir(home):  # the user's file may have gone elsewhere
-            run, log = job.begin(problem, how["log"], options["go_on"])
+            run, log = job.begin(problem, how["workers"], how["log"], options["go_on"])
             if log is not None:
                 stack.enter_context(closing(log))
             settings = stored.describe(job.settled(run), recipe, problem, how)
@@ -51,6 +53,7 @@ def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], 
             with locked(folder, wait=False):
                 if log is None and (log := _slow_log(folder, run, stack)):
                     log.begin(run.options.seed, 0)
+                settings["fingerprint"] = log.fingerprint if log else []
                 return Session(source, run, log, folder, settings).to_end()
         except Exception:
             if not run.nfev:
@@ -73,25 +76,28 @@ def resume(folder: Path, spec: str | None, parameters: Mapping[str, str], option
         recipe, algo = stored.recipe_to_resume(job, settings), stored.algo_to_resume(job, settings)
         source, problem = _source(recipe), recipe.build()
         stored.refuse_edits(problem, settings)
-        run, _ = job.changing(algo=algo).begin(problem)
+        run, _ = job.changing(algo=algo).begin(problem, settings["workers"])
         if settings["log"]:
             log: Log | None = stack.enter_context(closing(Log(settings["log"], problem, run.layout.counts, True)))
         else:
             log = _slow_log(folder, run, stack)
-        run = _go_on(folder, run, log, stored.identity(settings), outcome)
+        run = _go_on(folder, run, log, settings, outcome)
+        settings["fingerprint"] = log.fingerprint if log else []
         if job.goes_past(before):
             run.budget.extend_time()
         return Session(source, run, log, folder, stored.amended(settings, job)).to_end()
 
 
-def _go_on(folder: Path, run: Run, log: Log | None, identity: Mapping[str, Any], outcome: Any) -> Run:
+def _go_on(folder: Path, run: Run, log: Log | None, settings: Mapping[str, Any], outcome: Any) -> Run:
     """From the checkpoint if it fits, or else from a log that has every evaluation, or else from the best point."""
     past, progress = log.past if log else resuming.no_past(run), None
     if path := checkpoint.path_to_read(folder):
-        fits, progress = checkpoint.restore(path, run, identity)
+        fits, progress = checkpoint.restore(path, run, stored.identity(settings))
         if fits and resuming.replay(run, past, min(progress.logged, len(past.points))):
             if log is not None:
-                log.begin(run.options.seed, past.resumed_at)
+                if not log.rows and not still_holds(settings.get("fingerprint", []), log.fingerprint):
+                    recheck(run, resuming.best_as_past(run), f"the checkpoint {path}")
+                resuming.take_over(run, log, past.resumed_at)
             output.inform(_going_on(run))
             return run
     elif outcome:
@@ -99,7 +105,7 @@ def _go_on(folder: Path, run: Run, log: Log | None, identity: Mapping[str, Any],
     if progress is not None and progress.evals > min(progress.logged, len(past.points)):
         run = resuming.restarting(run, past, progress)
         if log is not None:
-            log.begin(run.options.seed, len(past.points))
+            resuming.take_over(run, log, len(past.points))
         why = (
             "The algorithm's state does not fit this release or budget, or was not kept, so it starts anew from there."
         )

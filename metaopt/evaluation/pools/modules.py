@@ -31,6 +31,11 @@ class Import(NamedTuple):
     module: str
     names: tuple[str, ...]  # after `from module import`
 
+    @property
+    def modules(self) -> list[str]:
+        """The modules that it may load, since each of the names may be one."""
+        return [self.module, *(f"{self.module}.{name}" for name in self.names)]
+
 
 def is_users(module: ModuleType) -> bool:
     """Whether a module is the user's own Python: not ours, not installed, not compiled, and not the main script."""

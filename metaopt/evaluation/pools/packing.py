@@ -125,8 +125,8 @@ class Shipment:
 
     def follow(self, imports: Iterable[modules.Import]) -> None:
         """Send the user's modules among those that some code imports."""
-        for module, names in imports:
-            for name in module, *(f"{module}.{each}" for each in names):
+        for statement in imports:
+            for name in statement.modules:
                 self._seek(name)
 
     def _seek(self, name: str) -> None:

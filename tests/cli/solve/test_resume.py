@@ -304,3 +304,15 @@ def test_a_checkpoint_that_the_objective_wrote_is_neither_replaced_nor_deleted(c
     assert "Going on from evaluation 19 of 60." in cli("solve --resume job --no-plots").stderr
     assert [path.name for path in Path("job").glob("*.npz")] == ["checkpoint.npz"]
     assert list(np.load("job/checkpoint.npz")) == ["weights"]
+
+
+@pytest.mark.parametrize("log", ["", "--log mine.csv"])
+def test_an_edited_data_file_is_refused_with_or_without_a_log(cli, stop_after, log):
+    cli.write("model.py", MODEL.replace("CENTRE) ** 2", "np.loadtxt('centre.txt')) ** 2"))
+    cli.write("centre.txt", "1")
+    stop_after(50)
+    cli.solve(f"{JOB} --algo pso --evals 100 {log} --out job", status=130)
+    cli.write("centre.txt", "2.5")
+    assert "but the function now gives" in cli.refusal("solve --resume job")
+    cli.write("centre.txt", "1.0")
+    assert cli.solve("--resume job")["evals"] == 100
