@@ -7,8 +7,9 @@ Choices that the paper leaves open:
   differences that follow. Once a line brings no gain the differences are central again; the second time, it ends.
 - When steps keep falling far short of those predicted, the curvatures are measured anew and the memory is cleared.
 - The line search is nearly exact, since a gradient costs far more than a step.
-- While every cost is a float32, the differences take the longer steps that its rounding needs.
-- A coordinate that its slope presses against a bound is held there. Integers do not move.
+- The noise is measured at the start, and after a line without gain. If it is then far above what was assumed, that
+  line does not count.
+- A coordinate that its slope presses against a bound, or against failed points, is held there. Integers do not move.
 - It also ends on noise, when it falls too slowly to beat an earlier descent, and on kinks once half its budget is
   spent. Each restart begins at the best of a new sample.
 """
@@ -18,34 +19,52 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.numerics.line_search import MOST_ROUNDS, best_step, next_steps, parabola, write_round
+from metaopt.algorithms.numerics.line_search import MOST_ROUNDS, best_step, next_steps, write_round
+from metaopt.core import differences
 from metaopt.core.algorithm import Algorithm, SearchTask, StageReport, scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.differences import EPSILON, NOISE_POINTS, FiniteDifferences, make_differences, noise_of, place_in_cube
 from metaopt.core.jit import kernel
-from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.outputs import INFEASIBLE, Outputs
 from metaopt.core.parameters import param
 from metaopt.core.population import clip, copy_row, dot
 from metaopt.core.random import Rng, fill_uniform
 
 _MOST_CELLS = 2_000_000  # of an array
 _COUNTERS = scalars(
-    **dict.fromkeys(("cost", "incumbent", "slope", "recent_gain", "recent_length", "short_steps"), 0.0),
-    **dict.fromkeys(("phase", "probed", "steps", "stored", "lines", "failures", "reset_at", "nonsmooth"), 0),
-    **dict.fromkeys(("single", "sampled", "sample", "line_rows", "spare"), 0),
+    cost=0.0,
+    incumbent=0.0,
+    slope=0.0,  # along the present line
+    recent_gain=0.0,
+    short_steps=0.0,
+    assumed_noise=0.0,  # before it was measured; 0 unless that is under way
+    phase=0,
+    steps=0,  # tried along the present line
+    stored=0,  # pairs in the memory
+    lines=0,
+    failures=0,  # lines without a gain
+    excuses=0,  # such lines that noise has explained
+    reset_at=0,  # the line after which the memory was last cleared for short steps
+    nonsmooth=0,
+    sampled=0,  # whether the descent began at a random point
+    wide=0,  # whether it began at the user's start, in bounds that may only stand in for none
+    sample=0,  # points for each restart
+    line_rows=0,
 )
-BEGIN, CENTRAL, FORWARD, LINE, STOPPED, SAMPLE = range(6)
+BEGIN, DIFFERENCES, LINE, STOPPED, SAMPLE = range(5)
 _GRADIENT, _CURVATURE, _OLD_GRADIENT, _DIRECTION, _FREE = range(5)
-_DOUBLE = 2e-16, 1e-14, 1e-6, 1e-4  # rounding; least and most step of a forward difference; most of a central one
-_SINGLE = 1e-7, 1e-6, 1e-3, 3e-3  # the same, while every cost has been a float32
+_FIRST_STEP = 1e-4  # of the differences, in the unit cube. It is long, so that fine ripples do not hide the curvature.
+_MOST_EXCUSES = 3
 _LEAST_PROGRESS = 3e-3  # of the way to the incumbent, gained by a step
 _MOST_SHORT_STEPS = 10.0  # steps far shorter than predicted, after which the model is reset
 
 
 class BfgsState(NamedTuple):
     trial: Floats
-    point: Floats
+    costs: Floats  # scratch: a column, with NaN for what is not feasible
+    local: FiniteDifferences  # with the descent's point
     axes: Ints  # the coordinates that move; the next three fields have a column for each
-    local: Floats  # rows _GRADIENT to _FREE
+    vectors: Floats  # rows _GRADIENT to _FREE
     moves: Floats  # the last steps, s, in a ring
     changes: Floats  # what they did to the gradient, y
     pairs: Floats  # scratch: rho and alpha of each
@@ -54,42 +73,45 @@ class BfgsState(NamedTuple):
 
 
 @kernel
+def _begin_differences(s: BfgsState, central: bool) -> None:
+    """Forward steps follow the noise, which is taken to fall with the cost."""
+    local = s.local
+    if abs(s.now.cost) < abs(local.values[0]):
+        local.measured[0] *= abs(s.now.cost / local.values[0])
+    local.values[0] = s.now.cost
+    for k in range(len(s.axes)):
+        axis = local.axes[k]
+        axis.forward = min(2.0 * math.sqrt(noise_of(local, 0) / s.vectors[_CURVATURE, k]), axis.central)
+    from_given_start = s.now.lines == 0 and s.now.wide
+    differences.begin(local, central, s.now.failures > 0 or from_given_start)
+    s.now.phase = DIFFERENCES
+
+
+@kernel
 def _begin_descent(s: BfgsState) -> None:
     """Forget the last descent."""
     now = s.now
     for k in range(len(s.axes)):
-        s.local[_CURVATURE, k] = 1.0
-    now.single = np.float32(now.cost) == now.cost
-    now.recent_length = 1.0
+        s.vectors[_CURVATURE, k] = 1.0
+        s.local.axes[k].central = _FIRST_STEP
     now.recent_gain = 0.0
     now.short_steps = 0.0
-    now.probed = now.stored = now.lines = now.failures = now.reset_at = now.nonsmooth = 0
-    now.phase = CENTRAL if len(s.axes) and now.cost < INFEASIBLE else STOPPED
-
-
-@kernel
-def _difference_step(s: BfgsState, k: int, second: bool) -> float:
-    """A finite-difference step, which balances rounding against curvature and stays in the cube."""
-    now = s.now
-    x = s.point[s.axes[k]]
-    epsilon, least, most, most_central = _SINGLE if now.single else _DOUBLE
-    size = min(max(2.0 * math.sqrt(epsilon * abs(now.cost) / s.local[_CURVATURE, k]), least), most)
-    if now.phase == CENTRAL:
-        size = min(max(0.01 * now.recent_length, 10.0 * size), most_central)
-    inward = size if x < 0.5 else -size
-    return inward if not second else -inward if size <= x <= 1.0 - size else 2.0 * inward
+    now.stored = 0
+    now.lines = 0
+    now.failures = 0
+    now.excuses = 0
+    now.reset_at = 0
+    now.nonsmooth = False
+    now.phase = STOPPED
+    if len(s.axes) and now.cost < INFEASIBLE:
+        _begin_differences(s, True)
+        differences.measure_noise(s.local)
 
 
 @kernel
 def _move(s: BfgsState, step: float, point: Floats) -> None:
     for k in range(len(s.axes)):
-        point[s.axes[k]] = clip(point[s.axes[k]] + step * s.local[_DIRECTION, k])
-
-
-@kernel
-def _rows_of(s: BfgsState, k: int) -> int:
-    """Two for a central difference. Forward ones become central as far as that fills their last batch."""
-    return 2 if s.now.phase == CENTRAL or k < s.now.spare else 1
+        point[s.axes[k]] = clip(point[s.axes[k]] + step * s.vectors[_DIRECTION, k])
 
 
 @kernel
@@ -104,40 +126,25 @@ def ask(s: BfgsState, rng: Rng, progress: float) -> int:
         return now.sample
     if now.phase == LINE:
         for i in range(now.line_rows):
-            copy_row(s.trial[i], s.point)
+            copy_row(s.trial[i], s.local.point)
             _move(s, s.tried[0, now.steps + i], s.trial[i])
         return now.line_rows
-    rows = 0
-    k = now.probed
-    while k < len(s.axes) and rows + _rows_of(s, k) <= len(s.trial):
-        for side in range(_rows_of(s, k)):
-            copy_row(s.trial[rows + side], s.point)
-            s.trial[rows + side, s.axes[k]] += _difference_step(s, k, side == 1)
-        rows = rows + _rows_of(s, k)
-        k = k + 1
-    return rows
+    return differences.propose(s.local, s.trial)
 
 
 @kernel
-def _take_differences(s: BfgsState, costs: Floats) -> None:
+def _take_slopes(s: BfgsState) -> None:
     now = s.now
-    i = 0
-    while i < len(costs):
-        k = now.probed
-        j = s.axes[now.probed]
-        other = i + _rows_of(s, now.probed) - 1
-        h = s.trial[i, j] - s.point[j]
-        delta = costs[i] - now.cost
-        slope = delta / h
-        if max(costs[i], costs[other]) >= INFEASIBLE:  # a wall
-            slope = 0.0
-        elif other > i:
-            slope, curvature = parabola(h, delta, s.trial[other, j] - s.point[j], costs[other] - now.cost)
-            if now.phase == CENTRAL:
-                s.local[_CURVATURE, k] = max(abs(curvature), abs(slope), 1e-200)
-        s.local[_GRADIENT, k] = slope
-        now.probed = k + 1
-        i = other + 1
+    for k in range(len(s.axes)):
+        slope = s.local.slopes[k, 0]
+        curvature = s.local.axes[k].curvature
+        s.vectors[_GRADIENT, k] = slope
+        if math.isfinite(curvature):
+            s.vectors[_CURVATURE, k] = max(abs(curvature), abs(slope), 1e-200)
+    if 0.0 < 1e3 * now.assumed_noise < noise_of(s.local, 0) and now.excuses < _MOST_EXCUSES:
+        now.excuses += 1
+        now.failures -= 1
+    now.assumed_noise = 0.0
 
 
 @kernel
@@ -151,16 +158,16 @@ def _search_direction(s: BfgsState) -> None:
     """The two-loop recursion, over the coordinates that are free to move."""
     now = s.now
     memory = len(s.moves)
-    gradient = s.local[_GRADIENT]
-    curvature = s.local[_CURVATURE]
-    direction = s.local[_DIRECTION]
-    free = s.local[_FREE]
+    gradient = s.vectors[_GRADIENT]
+    curvature = s.vectors[_CURVATURE]
+    direction = s.vectors[_DIRECTION]
+    free = s.vectors[_FREE]
     for k in range(len(s.axes)):
-        x = s.point[s.axes[k]]
-        free[k] = (x > 0.0 and gradient[k] > 0.0) or (x < 1.0 and gradient[k] < 0.0)
+        axis = s.local.axes[k]
+        free[k] = (axis.down > 0.0 and gradient[k] > 0.0) or (axis.up > 0.0 and gradient[k] < 0.0)
         direction[k] = -gradient[k] * free[k]
-        s.changes[(now.stored - 1) % memory, k] = gradient[k] - s.local[_OLD_GRADIENT, k]
-        s.local[_OLD_GRADIENT, k] = gradient[k]
+        s.changes[(now.stored - 1) % memory, k] = gradient[k] - s.vectors[_OLD_GRADIENT, k]
+        s.vectors[_OLD_GRADIENT, k] = gradient[k]
     oldest = max(now.stored - memory, 0)
     scale = 0.0
     longest = 0.0
@@ -172,8 +179,8 @@ def _search_direction(s: BfgsState) -> None:
         pair = s.pairs[age % memory]
         s_y = s_h_s = 0.0  # the curvature along the step: as measured, and as the diagonal predicts
         for k in range(len(free)):
-            s_y = s_y + free[k] * move[k] * change[k]
-            s_h_s = s_h_s + free[k] * move[k] ** 2 * curvature[k]
+            s_y += free[k] * move[k] * change[k]
+            s_h_s += free[k] * move[k] ** 2 * curvature[k]
         pair[0] = 1.0 / s_y if s_y > 0.0 else 0.0
         pair[1] = pair[0] * dot(move, direction)
         _add(direction, -pair[1], change, free)
@@ -200,24 +207,21 @@ def _end_line(s: BfgsState) -> None:
     best = best_step(s.tried, s.now.steps)
     move = s.moves[s.now.stored % len(s.moves)]
     for k in range(len(s.axes)):
-        move[k] = -s.point[s.axes[k]]
-    _move(s, s.tried[0, best], s.point)
+        move[k] = -s.local.point[s.axes[k]]
+    _move(s, s.tried[0, best], s.local.point)
     for k in range(len(s.axes)):
-        move[k] += s.point[s.axes[k]]
+        move[k] += s.local.point[s.axes[k]]
     gain = now.cost - s.tried[1, best]
     length = math.sqrt(dot(move, move))
     now.cost = s.tried[1, best]
-    now.stored = now.stored + 1
-    now.probed = 0
-    now.lines = now.lines + 1
+    now.stored += 1
+    now.lines += 1
     now.recent_gain = max(gain, 0.7 * now.recent_gain)
-    now.recent_length = max(length, 0.3 * now.recent_length)
     now.short_steps = max(now.short_steps + (1.0 if s.tried[0, best] < 0.1 else -0.5), 0.0)
-    if gain <= 10.0 * (_SINGLE if now.single else _DOUBLE)[0] * abs(now.cost):
-        now.failures = now.failures + 1
+    failed = gain <= 10.0 * EPSILON * abs(now.cost)
+    if failed:
+        now.failures += 1
         now.stored = 0
-        if now.lines == 1:  # failing at once may mean that the box, and so the difference step, is far too wide
-            now.recent_length = 0.0
     reset = now.short_steps > _MOST_SHORT_STEPS
     if reset:
         now.nonsmooth = now.lines - now.reset_at < 2 * _MOST_SHORT_STEPS  # the last reset did not help
@@ -226,7 +230,13 @@ def _end_line(s: BfgsState) -> None:
         now.reset_at = now.lines
     noisy = now.sampled and now.lines == 1 and length < 5e-4  # from a random point, only noise makes so short a step
     stop = noisy or now.failures > 1 or now.recent_gain < _LEAST_PROGRESS * (now.cost - now.incumbent)
-    now.phase = STOPPED if stop else CENTRAL if now.failures or reset else FORWARD
+    if stop:
+        now.phase = STOPPED
+        return
+    _begin_differences(s, now.failures > 0 or reset)
+    if failed:
+        now.assumed_noise = noise_of(s.local, 0)
+        differences.measure_noise(s.local)
 
 
 @kernel
@@ -246,19 +256,20 @@ def tell(s: BfgsState, costs: Floats) -> None:
     now = s.now
     best = 0
     for i in range(len(costs)):
-        now.single &= np.float32(costs[i]) == costs[i] or costs[i] >= INFEASIBLE
-        best = i if costs[i] < costs[best] else best
+        s.costs[i, 0] = costs[i] if costs[i] < INFEASIBLE else math.nan
+        if costs[i] < costs[best]:
+            best = i
     if now.phase == SAMPLE:
-        copy_row(s.point, s.trial[best])
+        copy_row(s.local.point, s.trial[best])
         now.cost = costs[best]
         now.sampled = True
+        now.wide = False
         now.phase = BEGIN
     elif now.phase == LINE:
         _search_line(s, costs)
-    else:
-        _take_differences(s, costs)
-        if now.probed == len(s.axes):
-            _search_direction(s)
+    elif differences.learn(s.local, s.trial, s.costs[: len(costs)]):
+        _take_slopes(s)
+        _search_direction(s)
 
 
 class Bfgs(Algorithm):
@@ -275,7 +286,7 @@ class Bfgs(Algorithm):
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> BfgsState:
         state = self.begin(task, points[0], costs[0], sampled=bool(task.stage) or not task.has_x0)
-        state.now["sample"] = self.restarts * min(self.sample_size(task), len(state.trial))
+        state.now["sample"] = min(self.sample_size(task), len(state.trial)) if self.restarts else 0
         return state
 
     def begin(self, task: SearchTask, point: Floats, cost: float, sampled: bool = False) -> BfgsState:
@@ -288,14 +299,19 @@ class Bfgs(Algorithm):
         now["phase"] = BEGIN
         now["cost"] = cost
         now["sampled"] = sampled
+        now["wide"] = task.has_x0 and not sampled
         now["incumbent"] = task.best_cost
         now["line_rows"] = line_rows
-        now["spare"] = -len(axes) % task.batch
+        local = make_differences(point, axes, Outputs())
+        place_in_cube(local, task.space, _FIRST_STEP, _FIRST_STEP)
+        local.now["spare"] = -len(axes) % task.batch
+        rows = task.whole_batches(max(2 * min(len(axes), 64, fitting // 2), NOISE_POINTS))
         return BfgsState(
-            trial=np.empty((task.whole_batches(2 * max(min(len(axes), 64, fitting // 2), 1)), task.dim)),
-            point=point.copy(),
+            trial=np.empty((rows, task.dim)),
+            costs=np.zeros((rows, 1)),
+            local=local,
             axes=axes,
-            local=np.ones((5, len(axes))),
+            vectors=np.ones((5, len(axes))),
             moves=np.zeros((memory, len(axes))),
             changes=np.zeros((memory, len(axes))),
             pairs=np.zeros((memory, 2)),

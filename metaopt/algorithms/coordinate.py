@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.numerics.line_search import parabola, snap
+from metaopt.algorithms.numerics.line_search import snap
 from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.differences import parabola
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.parameters import param

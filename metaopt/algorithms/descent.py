@@ -2,37 +2,67 @@
 
 The first begins at the best point of a small sample or of `x0`, or at the incumbent of whatever ran before. Restarts
 begin in turn at the best of a new sample, and at the incumbent with a few coordinates changed, as in basin hopping.
+In a fit, such a change spares the parameters in which the residuals are linear, and parameters that had no effect are
+tried at smaller sizes.
+
 Only restarts change integers, choices and permutations. In more than 1,000 dimensions a descent moves a random part of
 the coordinates, and the next goes on from the incumbent.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from metaopt.algorithms.numerics.linearization import MOST_AXES, ask
+from metaopt.algorithms.numerics.linearization import MOST_AXES, last_linearization
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage, StageReport
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Bools, Floats
+from metaopt.core.differences import EPSILON, JUMP, FiniteDifferences
 from metaopt.core.outputs import INVALID
+from metaopt.core.spaces.space import LINEAR
+
+_SAME_FIT = 0.05  # standard errors, by which two fits may differ
+_DECADES = 9  # by which a parameter may be too large
+
+
+def _idle(task: SearchTask) -> Bools:
+    """The coordinates on a linear scale along which the last stage, if it was a descent, found no slope at all."""
+    idle = np.zeros(task.dim, bool)
+    earlier = last_linearization(task)
+    if earlier is not None and earlier.now["rounds"]:
+        idle[earlier.axes] = ~earlier.local.slopes.any(axis=1)
+    return idle & (task.space.scale == LINEAR)
+
+
+def _sums_like(local: FiniteDifferences) -> tuple[float, float]:
+    """The lowest and the highest sum of squares that count as the same as that at a descent's point."""
+    residuals = local.values[: local.now["residuals"]]
+    value = float(residuals @ residuals)
+    slopes = local.slopes[:, : len(residuals)]
+    rounding = EPSILON * (local.point[local.axes["index"]] + np.abs(local.axes["grain"]))
+    lengths = np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
+    noise = 3 * max(local.jitter[0], local.measured[0]) + 100 * rounding @ lengths
+    margin = value * max(_SAME_FIT**2 / len(residuals), 1e-6) + noise * (2 * math.sqrt(value) + noise)
+    return value - margin, value + margin
 
 
 class RestartedDescent(Algorithm):
-    """A subclass gives `begin` and `tell`."""
+    """A subclass gives `begin`, `ask` and `tell`."""
 
     meets_equalities = True
-
-    ask = ask
 
     def begin(self, task: SearchTask, point: Floats, outputs: Floats | None = None) -> Any:
         """A descent from a point of the unit cube. Its outputs are evaluated first, unless they are given."""
         raise NotImplementedError
 
     def sample_size(self, task: SearchTask) -> int:
-        return min(task.dim + 1, 10)
+        return min(task.dim + 1, 5)
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> Any:
-        return self.begin(task, points[0], task.sample_outputs[0])
+        state = self.begin(task, points[0], task.sample_outputs[0])
+        state.model.now["independent"] = True
+        return state
 
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         if last is None and task.best_cost < INVALID:
@@ -43,6 +73,8 @@ class RestartedDescent(Algorithm):
         """The descent that follows `count` others."""
         if task.dim > MOST_AXES and task.best_cost < INVALID:
             return self.from_incumbent(task)
+        if count % 4 == 1 and task.outputs.residuals and task.best_cost < INVALID and _idle(task).any():
+            return self.from_smaller(task)
         if count > 0 and count % 2 == 0 and task.best_cost < INVALID:
             return self.from_neighbour(task)
         return Stage(self)
@@ -55,6 +87,9 @@ class RestartedDescent(Algorithm):
         """A descent from the best point, after one coordinate is changed, or with half the chance two, and so on."""
         order, shares, reaches = task.uniform(3 * task.dim).reshape(3, -1)
         order[task.space.steps > 0] *= 0.2  # a descent will move the reals anyway
+        earlier = last_linearization(task)
+        if earlier is not None and task.outputs.residuals:
+            order[earlier.straight & (task.space.steps == 0)] += 1.0  # a descent would only undo their change
         changed = order.argsort()[: 1 - int(math.log2(1 - task.uniform(1)[0]))]
         point = task.best_point.copy()
         steps = task.space.steps
@@ -64,16 +99,31 @@ class RestartedDescent(Algorithm):
         point[changed] = np.where(task.space.integer, stepped, shares)[changed]
         return Stage(self, self.begin(task, point))
 
+    def from_smaller(self, task: SearchTask) -> Stage:
+        """A descent from the best point, after the parameters that had no effect are made smaller by some decades.
+
+        A rate that is far too high has no effect, and in wide bounds nearly every random one is.
+        """
+        space = task.space
+        origin = space.to_unit(np.clip(0.0, space.lower, space.upper))
+        factors = 10.0 ** (-_DECADES * task.uniform(task.dim))
+        smaller = origin + factors * (task.best_point - origin)
+        return Stage(self, self.begin(task, np.where(_idle(task), smaller, task.best_point)))
+
     def report(self, state: Any) -> StageReport:
         model = state.model
-        first = model.now["first"]
-        flat = ~model.slopes.any(axis=0)
-        kinked = bool(model.now["kinked"] or flat[:first].all())
+        local = model.local
+        first = local.now["first"]
+        flat_outputs = ~local.slopes.any(axis=0)
+        kinked = bool(model.now["kinked"] or flat_outputs[:first].all())
+        stranded = bool((flat_outputs[first:] & (local.values[first:] > 0)).any())
+        stepped = bool(((local.axes["blur"] > 0) & (local.axes["bend"] > JUMP)).any())
         few_retreats = bool(model.now["retreats"] <= 4 + 0.4 * model.now["rounds"])  # among ripples there are many
-        violated = model.values[first:] > 0
-        return StageReport(
-            smooth=few_retreats and not kinked, kinked=kinked, stranded=bool(any(flat[first:] & violated))
-        )
+        report = StageReport(smooth=few_retreats and not kinked, kinked=kinked, stepped=stepped, stranded=stranded)
+        has_all_slopes = local.slopes.any(axis=1).all() and not (kinked or stepped)
+        if local.now["residuals"] and model.now["independent"] and model.now["at_rest"] and has_all_slopes:
+            return replace(report, minimum=_sums_like(local))
+        return report
 
     def set_incumbent(self, state: Any, cost: float) -> None:
         state.now["incumbent"] = cost

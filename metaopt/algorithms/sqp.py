@@ -11,6 +11,7 @@ Departures, and choices that the book leaves open:
 - The Hessian is a damped, self-scaling BFGS matrix. For residuals it is that of Gauss and Newton while steps gain a
   fifth of the sum of squares (Fletcher and Xu 1987).
 - Differences are forward until a line brings no gain, and then central. A failed point there is taken for a bound.
+  `core/differences.py` chooses their steps.
 - A descent also ends when it falls too slowly to beat the incumbent. `descent.py` says where the next one begins.
 """
 
@@ -22,8 +23,9 @@ import numpy as np
 from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.numerics import linearization as linear
 from metaopt.algorithms.numerics.linearization import (
-    DIFFERENCE_STEPS,
     DIFFERENCES,
+    FORWARD_STEP,
+    HESSIAN,
     OVER,
     PROGRAM,
     SETTLED,
@@ -37,11 +39,11 @@ from metaopt.algorithms.numerics.quadratic_program import advance, begin, correc
 from metaopt.algorithms.numerics.quasi_newton import damped_bfgs, set_identity
 from metaopt.core.algorithm import STILL_WORKING, SearchTask, scalars
 from metaopt.core.arrays import Floats
+from metaopt.core.differences import EPSILON, is_usable
 from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row, dot
 from metaopt.core.random import Rng
 
-_ROUNDING = 2e-16
 _FIRST_STEP = 0.5  # of the range
 _ARMIJO = 0.1  # of the foreseen gain, which a step must bring
 _HOPELESS = 1e-3  # of the way to the incumbent, gained by a step
@@ -65,7 +67,7 @@ class SqpState(NamedTuple):
 
 @kernel
 def _lagrangian_slope(model: Linearization, multipliers: Floats, k: int) -> float:
-    return model.program.gradient[k] + dot(multipliers, model.slopes[k, model.now.first :])
+    return model.program.gradient[k] + dot(multipliers, model.local.slopes[k, model.local.now.first :])
 
 
 @kernel
@@ -73,11 +75,10 @@ def _update_hessian(s: SqpState) -> None:
     now = s.now
     model = s.model
     qp = s.model.program
-    if model.now.residuals and not model.now.blind and now.gain > 0.2 * now.merit:  # the hybrid of Fletcher and Xu
-        linear.pose_gauss_newton(model)
+    if model.now.posed:  # that of Gauss and Newton
         for k in range(len(s.move)):
             qp.hessian[k, k] += 1e-3 * norm(qp.gradient) / now.reach
-    elif model.now.blind or not now.lines:
+    elif model.local.now.blind or not now.lines:
         set_identity(qp.hessian, norm(qp.gradient) / _FIRST_STEP or 1.0)
     elif now.moved:
         for k in range(len(s.move)):
@@ -88,11 +89,11 @@ def _update_hessian(s: SqpState) -> None:
 @kernel
 def _merit(s: SqpState, outputs: Floats) -> float:
     """The l1 penalty function; while the linearised constraints contradict each other, their violation alone."""
-    if not linear.is_usable(s.model, outputs, s.model.now.blind):
+    if not is_usable(s.model.local, outputs, s.model.local.now.blind):
         return math.inf
     value = 0.0 if s.now.restoring else linear.objective(s.model, outputs)
     for i in range(len(s.weights)):
-        value += s.weights[i] * violation(s.model, i, outputs[s.model.now.first + i])
+        value += s.weights[i] * violation(s.model, i, outputs[s.model.local.now.first + i])
     return value
 
 
@@ -105,7 +106,7 @@ def _begin_line(s: SqpState) -> None:
     for i in range(len(s.excess)):
         s.excess[i] = qp.offsets[i] + dot(qp.normals[i], qp.step)
     correct(qp, s.excess, qp.step)  # what rounding has left
-    now.restoring = model.now.blind
+    now.restoring = model.local.now.blind
     for i in range(len(s.weights)):
         now.restoring |= abs(qp.multipliers[i]) >= qp.highest[i]
     now.slope = 0.0 if now.restoring else dot(qp.gradient, qp.step)
@@ -117,7 +118,8 @@ def _begin_line(s: SqpState) -> None:
         s.weights[i] = 1.0 / model.norms[i] if now.restoring else s.penalties[i]
         foreseen = violation(model, i, qp.offsets[i] + dot(qp.normals[i], qp.step))
         now.slope += s.weights[i] * model.norms[i] * (foreseen - violation(model, i, qp.offsets[i]))
-    now.merit = now.best = _merit(s, model.values)
+    now.merit = _merit(s, model.local.values)
+    now.best = now.merit
     model.now.phase = STEP
     now.trials = 0
     now.length = norm(qp.step)
@@ -130,7 +132,7 @@ def _try_share(s: SqpState, share: float) -> None:
     model = s.model
     now.share = share
     now.corrections = 0
-    now.trials = now.trials + 1
+    now.trials += 1
     now.lowest = math.inf
     for k in range(len(model.step)):
         model.step[k] = share * model.program.step[k]
@@ -146,17 +148,20 @@ def _correct(s: SqpState, outputs: Floats) -> bool:
     for i in qp.active[: qp.now.active]:
         s.excess[i] = 0.0
         if i < len(s.weights):
-            s.excess[i] = outputs[model.now.first + i] / model.norms[i] - (1.0 - now.share) * qp.offsets[i]
+            s.excess[i] = outputs[model.local.now.first + i] / model.norms[i] - (1.0 - now.share) * qp.offsets[i]
             if violation(model, i, s.excess[i]) * model.norms[i] > 1e-3 * model.tolerance[i]:
                 worst = max(worst, abs(s.excess[i]))
     converging = worst < (0.5 * now.worst if now.corrections else 0.2 * now.share * now.length)
-    if worst == 0.0 or now.corrections >= (5 if worst < _NEAR else 2 if converging else 0):
+    most_corrections = 2 if converging else 0
+    if worst < _NEAR:
+        most_corrections = 5
+    if worst == 0.0 or now.corrections >= most_corrections:
         return False
-    margin = max(0.03 * worst, _ROUNDING) * (1 << 2 * now.corrections)  # inequalities have no tolerance: aim inside
+    margin = max(0.03 * worst, EPSILON) * (1 << 2 * now.corrections)  # inequalities have no tolerance: aim inside
     for i in range(len(s.weights)):
         s.excess[i] += 0.0 if model.equality[i] else margin
     correct(qp, s.excess, model.step)
-    now.corrections = now.corrections + 1
+    now.corrections += 1
     now.worst = worst
     return True
 
@@ -168,24 +173,28 @@ def _end_line(s: SqpState) -> None:
     gain = s.now.merit - s.now.best
     if gain > 0.0:
         for k in range(len(s.move)):
-            s.move[k] = s.best_point[model.axes[k]] - model.point[model.axes[k]]
+            s.move[k] = s.best_point[model.axes[k]] - model.local.point[model.axes[k]]
             s.change[k] = -_lagrangian_slope(model, s.multipliers, k)
-        copy_row(model.point, s.best_point)
-        copy_row(model.values, s.best_outputs)
+        copy_row(model.local.point, s.best_point)
+        copy_row(model.local.values, s.best_outputs)
         now.reach = max(norm(s.move), 0.5 * now.reach)
     pace = max(gain, now.gain)
-    least = SETTLED * abs(now.merit)
-    central = model.now.level > 0
-    stuck = gain <= least or (not central and now.share * now.length < DIFFERENCE_STEPS[0])
+    least = SETTLED * now.merit if now.restoring else linear.least_gain(model, now.merit)
+    stuck = gain <= least or (not model.now.central and now.share * now.length < FORWARD_STEP)
     now.gain = math.inf if now.restoring else gain
     now.moved = not (stuck or now.restoring)
     now.slow = now.slow + 1 if now.restoring and gain < 0.05 * now.merit else 0
-    now.lines = now.lines + (not model.now.blind)
-    model.now.level = model.now.level + stuck
+    if not model.local.now.blind:
+        now.lines += 1
     hopeless = not now.restoring and pace < _HOPELESS * (now.best - now.incumbent + 1e-7 * abs(now.best))
-    converged = central and now.length > 0.0 and -now.slope <= least
-    over = hopeless or converged or now.slow > 3 or model.now.level == len(DIFFERENCE_STEPS)
-    model.now.phase = OVER if over else DIFFERENCES
+    settled = -now.slope <= least and norm(model.program.gradient) > 0.0
+    model.now.phase = DIFFERENCES
+    if now.slow > 3:
+        model.now.phase = OVER
+    elif hopeless:
+        linear.stop(model)
+    elif stuck or (settled and model.now.central):
+        linear.refine(model, not settled)
 
 
 @kernel
@@ -197,13 +206,14 @@ def _search_line(s: SqpState) -> None:
         now.best = merit
         copy_row(s.best_point, s.trial[0])
         copy_row(s.best_outputs, s.outputs[0])
-    if linear.is_usable(s.model, s.outputs[0], True) and _correct(s, s.outputs[0]):
+    if is_usable(s.model.local, s.outputs[0], True) and _correct(s, s.outputs[0]):
         return
     foreseen = now.share * now.slope
-    if now.best <= now.merit + _ARMIJO * foreseen or -foreseen <= _ROUNDING * abs(now.merit) or now.trials > 10:
+    if now.best <= now.merit + _ARMIJO * foreseen or -foreseen <= EPSILON * abs(now.merit) or now.trials > 10:
         _end_line(s)
     else:  # to the lowest point of a parabola
-        s.model.now.retreats += not s.model.now.level
+        if not s.model.now.central:
+            s.model.now.retreats += 1
         _try_share(s, now.share * min(max(0.5 * foreseen / (foreseen + now.merit - now.lowest), 0.1), 0.5))
 
 
@@ -213,23 +223,29 @@ def tell(s: SqpState, costs: Floats) -> None:
     if model.now.phase == STEP:
         _search_line(s)
     elif linear.learn(model, s.trial, s.outputs[: len(costs)]):
-        linear.pose_gradient(model, model.values)
-        _update_hessian(s)
-        linear.pose_constraints(model)
-        model.now.phase = PROGRAM
-        begin(model.program, 1e-7 * norm(model.program.gradient))  # the damping keeps a flat model's step finite
+        linear.pose_gradient(model, model.local.values)
+        model.now.phase = HESSIAN
 
 
 @kernel
 def ask(s: SqpState, rng: Rng, progress: float) -> int:
     model = s.model
+    if model.now.phase == HESSIAN:
+        fits = model.local.now.residuals and not model.local.now.blind
+        gains_fast = s.now.gain > 0.2 * s.now.merit  # the test of Fletcher and Xu
+        if fits and gains_fast and not linear.pose_gauss_newton(model):
+            return STILL_WORKING
+        _update_hessian(s)
+        linear.pose_constraints(model)
+        begin(model.program, 1e-7 * norm(model.program.gradient))  # the damping keeps a flat model's step finite
+        model.now.phase = PROGRAM
     if model.now.phase == PROGRAM:
         if not advance(model.program):
             return STILL_WORKING
         model.now.phase = OVER
         if model.program.now.solved:
             _begin_line(s)
-    return linear.ask(s, rng, progress)
+    return linear.propose(model, s.trial)
 
 
 class Sqp(RestartedDescent):
@@ -246,7 +262,7 @@ class Sqp(RestartedDescent):
             *make_batch(model),
             model=model,
             best_point=point.copy(),
-            best_outputs=model.values.copy(),
+            best_outputs=model.local.values.copy(),
             move=np.zeros(dim),
             change=np.zeros(dim),
             multipliers=np.zeros(count),

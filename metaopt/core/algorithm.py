@@ -84,7 +84,9 @@ class StageReport:
 
     smooth: bool = False  # a descent's steps gained about what its slopes predicted
     kinked: bool = False  # its steps kept failing, or the objective had no slope
+    stepped: bool = False  # along some coordinate the outputs changed only by jumps
     stranded: bool = False  # it ended outside a constraint that had no slope to follow
+    minimum: tuple[float, float] | None = None  # a range around the cost at which a fit from a new start came to rest
     objectives: Floats | None = None  # of several, a row for each member of the last population
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import LinearConstraint
 
 import metaopt
+from metaopt.algorithms.lm import LevenbergMarquardt
 from metaopt.algorithms.sqp import Sqp
 from metaopt.core.algorithm import STILL_WORKING
 
@@ -31,3 +32,10 @@ def test_a_large_program_is_solved_in_pieces():
     ]
     assert len(heard) > 3
     assert results[0].fun == results[1].fun == pytest.approx(dim, rel=0.02)
+
+
+def test_the_hessian_of_a_large_fit_is_summed_in_pieces():
+    design = np.random.default_rng(0).normal(size=(30_000, 60))
+    watched, heard = pauses(LevenbergMarquardt)
+    result = metaopt.least_squares(lambda p: design @ (p - 1), [(-5, 5)] * 60, watched, x0=[1.01] * 60, target=1e-9)
+    assert result.status == "target" and len(heard) >= 2

@@ -4,6 +4,8 @@ Descents on the slopes of those outputs open the search, and restart for as long
 what is rough or has many optima, and a descent polishes each incumbent that they find.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from metaopt.algorithms.al_cmaes import LagrangianCmaes
@@ -14,9 +16,10 @@ from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.lm import LevenbergMarquardt
 from metaopt.algorithms.sqp import Sqp
 from metaopt.core.algorithm import SearchTask, Stage
-from metaopt.core.outputs import INFEASIBLE
+from metaopt.core.outputs import INFEASIBLE, INVALID
 
 _DESCENTS = "first descent", "multistart", "descent", "neighbour"
+_SWEEP_ROUNDS = 8
 _SQP = Sqp()
 _LM = LevenbergMarquardt()
 _LAGRANGIAN = LagrangianCmaes()
@@ -63,6 +66,11 @@ def lshade(task: SearchTask, portfolio: Portfolio) -> Stage:
     return methods.evolve(task, max(1200 * task.dim, 2 * portfolio["lshade"].spent), evals_each=170, for_polish=0.06)
 
 
+def sweep(task: SearchTask, portfolio: Portfolio) -> Stage:
+    """A short search along the whole of each axis, which finds the place of a step where slopes cannot."""
+    return replace(methods.sweep(task, portfolio), evals=_SWEEP_ROUNDS * (task.dim + 1))
+
+
 def _has_slopes(task: SearchTask) -> bool:
     return not (task.space.steps.all() or task.noisy)
 
@@ -92,8 +100,15 @@ def _may_join(task: SearchTask, portfolio: Portfolio) -> bool:
     return portfolio["early ipop"].runs > 1 or not _kinked(task, portfolio)
 
 
+def _stepped(task: SearchTask, portfolio: Portfolio) -> bool:
+    """Whether a recent descent of a fit without constraints has met a step."""
+    reports = [portfolio[name].report for name in _DESCENTS]
+    return not task.constrained and any(report and report.stepped for report in reports)
+
+
 def _opens(task: SearchTask, portfolio: Portfolio) -> bool:
-    return _has_slopes(task) and not portfolio["first descent"].runs
+    """Whether no descent has had a valid point to start from."""
+    return _has_slopes(task) and (not portfolio["first descent"].runs or task.best_cost >= INVALID)
 
 
 def _multistart_fits(task: SearchTask, portfolio: Portfolio) -> bool:
@@ -141,6 +156,7 @@ METHODS = {
         Method("first descent", descent, _opens, share=1000, local=True),
         Method("lshade", lshade, _lshade_fits, share=0.5, delay=0.5),
         Method("multistart", descent, _multistart_fits, share=100, delay=4),
+        Method("sweep", sweep, _stepped, share=100, delay=1, once="incumbent"),
         Method("polish", polish, _unpolished, share=0.5, delay=2, local=True),
         Method("neighbour", neighbour, _neighbours_left, share=3, delay=3),
         Method("early ipop", ipop, _rough, delay=4),

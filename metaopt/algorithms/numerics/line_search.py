@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.core.differences import parabola
 from metaopt.core.jit import kernel
 
 MOST_ROUNDS = 8
@@ -18,13 +19,6 @@ _ENOUGH = 0.05  # a further gain, as a share of the gain so far, that is not wor
 def snap(position: float, step: float) -> float:
     """The middle of an integer's share of the unit interval. A real coordinate, whose step is 0, stays."""
     return (min(np.floor(position / step), np.rint(1.0 / step) - 1.0) + 0.5) * step if step else position
-
-
-@kernel
-def parabola(left: float, delta_left: float, right: float, delta_right: float) -> tuple[float, float]:
-    """The slope at 0 and the curvature of the parabola through the origin and two more points."""
-    curvature = 2.0 * (delta_right / right - delta_left / left) / (right - left)
-    return delta_left / left - 0.5 * curvature * left, curvature
 
 
 @kernel

@@ -6,84 +6,112 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.numerics.quadratic_program import QuadraticProgram, make_program, norm
+from metaopt.core import differences
 from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
+from metaopt.core.differences import NOISE_POINTS, FiniteDifferences, is_usable, make_differences, place_in_cube
 from metaopt.core.jit import kernel
+from metaopt.core.limits import MAX_CELLS, WORK_PER_CALL
 from metaopt.core.population import clip, copy_row, dot
-from metaopt.core.random import Rng
 
-# Steps in the unit cube, tried in turn when a descent is stuck. The first is for forward differences. The others are
-# central: for the last digits, for values with few digits, and for bounds that are far too wide.
-DIFFERENCE_STEPS = (2e-8, 4e-6, 1e-3, 1e-10)
+# The first guesses of the differences' steps, in the unit cube. They suit doubles, and bounds of a natural size.
+FORWARD_STEP = 2e-8
+_CENTRAL_STEP = 4e-6
+MOST_AXES = 1000  # a step costs the cube of their number
 SETTLED = 1e-14  # a relative gain that rounding could have made
 _PRICE = 1e7  # of violating a linearised constraint, in units of the objective's slope
-MOST_AXES = 1000  # a step costs the cube of their number
-_MOST_CELLS = 20_000_000  # of the Jacobian
+_STRAIGHT = 1e-8  # the most bend of a difference along which the outputs are linear
+_BATCH_CELLS = 2_000_000  # of the points or the outputs that are asked for at a time
+_MOST_MEASUREMENTS = 2  # of the noise, in one descent
 
-START, DIFFERENCES, PROGRAM, STEP, OVER = range(5)  # what a descent waits for
+START, DIFFERENCES, HESSIAN, PROGRAM, STEP, WALLS, OVER = range(7)  # what a descent waits for
 
 
 class Linearization(NamedTuple):
     """A descent's point, the slopes of its outputs there, and the quadratic program for its next step."""
 
-    point: Floats
-    values: Floats  # the outputs there
+    local: FiniteDifferences
     axes: Ints  # the coordinates that move
     step: Floats  # along them, to the point that is being tried
-    slopes: Floats  # a row of outputs for each axis
     norms: Floats  # of each constraint's gradient
     equality: Bools  # a mask over the constraints
     tolerance: Floats
+    straight: Bools  # of each coordinate: whether the outputs have been found linear in it
     program: QuadraticProgram
     now: Any
+
+
+def last_linearization(task: SearchTask) -> Linearization | None:
+    """That of the last stage, if it was a descent."""
+    model = getattr(task.previous, "model", None)
+    return model if isinstance(model, Linearization) else None
 
 
 def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) -> Linearization:
     """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
     layout = task.outputs
     axes = np.flatnonzero(task.space.continuous).astype(np.int64)
-    if len(axes) > (most := max(min(MOST_AXES, _MOST_CELLS // layout.width), 1)):
+    most = max(min(MOST_AXES, MAX_CELLS // layout.width), 1)
+    if len(axes) > most:
         axes = np.sort(axes[task.uniform(len(axes)).argsort()[:most]])
+    local = make_differences(point, axes, layout)
+    place_in_cube(local, task.space, FORWARD_STEP, _CENTRAL_STEP)
+    if outputs is not None:
+        local.values[:] = outputs
     count = len(layout.equality)
-    phase = START if outputs is None else DIFFERENCES
+    earlier = last_linearization(task)
+    precise = earlier is not None and bool(earlier.now["precise"])
     return Linearization(
-        point=point.copy(),
-        values=np.zeros(layout.width) if outputs is None else outputs.copy(),
+        local=local,
         axes=axes,
         step=np.zeros(len(axes)),
-        slopes=np.zeros((len(axes), layout.width)),
         norms=np.zeros(count),
         equality=layout.equality.copy(),
         tolerance=layout.tolerance.copy(),
+        straight=np.zeros(task.dim, bool) if earlier is None else earlier.straight.copy(),
         program=make_program(len(axes), count),
         now=scalars(
-            phase=phase,
-            residuals=layout.residuals,
-            first=layout.width - count,  # of the constraints among the outputs
-            level=0,  # in DIFFERENCE_STEPS
-            probed=0,  # axes, in this round of differences
-            rounds=0,
+            phase=START if outputs is None else DIFFERENCES,
+            begun=0,  # whether the differences of this phase are under way
+            precise=precise,  # whether the noise is known to be so low that the first guesses of the steps suit it
+            probed=precise,  # whether the noise at the start is known
+            wide=task.has_x0 and earlier is None,  # whether the bounds may only stand in for none
+            central=0,  # from the time that forward differences led no further
+            measurements=0,  # of the noise
+            posed=0,  # rows of the Hessian
+            rounds=0,  # of differences
             retreats=0,  # steps that had to be shortened
             kinked=0,
-            blind=0,
+            independent=0,  # whether it began at a new sample, and not near an earlier result
+            at_rest=0,  # whether it ended because no step gained enough
         ),
     )
 
 
 def make_batch(model: Linearization) -> tuple[Floats, Floats]:
     """A state's `trial` and `outputs`, with room for the differences."""
-    dim = len(model.point)
-    width = len(model.values)
-    rows = 2 * max(min(len(model.axes), 64, _MOST_CELLS // (10 * max(dim, width))), 1)
+    dim = len(model.local.point)
+    width = len(model.local.values)
+    rows = max(2 * min(len(model.axes), 64, _BATCH_CELLS // max(dim, width)), NOISE_POINTS)
     return np.zeros((rows, dim)), np.zeros((rows, width))
 
 
 @kernel
 def objective(model: Linearization, outputs: Floats) -> float:
     """The objective of a row of outputs; infinite where there is none."""
-    residuals = outputs[: model.now.residuals]
+    residuals = outputs[: model.local.now.residuals]
     value = dot(residuals, residuals) if len(residuals) else outputs[0]
     return value if math.isfinite(value) else math.inf
+
+
+@kernel
+def least_gain(model: Linearization, value: float) -> float:
+    """The fall from this value of the objective that its noise could account for."""
+    local = model.local
+    noise = max(local.jitter[0], local.measured[0])
+    if local.now.residuals:
+        noise *= math.sqrt(abs(value) / local.now.residuals)
+    return max(0.1 * noise, SETTLED * abs(value))
 
 
 @kernel
@@ -93,120 +121,145 @@ def violation(model: Linearization, i: int, value: float) -> float:
 
 
 @kernel
-def is_usable(model: Linearization, outputs: Floats, blind: bool) -> bool:
-    """Whether a point has values of all the constraints, and of the objective unless the descent is `blind` to it."""
-    usable = blind or objective(model, outputs) < math.inf
-    for value in outputs[model.now.first :]:
-        usable &= math.isfinite(value)
-    return usable
-
-
-@kernel
 def _can_descend(model: Linearization) -> bool:
-    """The objective may have no value outside the constraints. From there, a descent goes blind until it is inside."""
+    """Whether to go on. Where the objective has no value outside the constraints, a descent goes blind until inside."""
     now = model.now
+    local = model.local
     outside = False
     for i in range(len(model.norms)):
-        outside |= violation(model, i, model.values[now.first + i]) > 0.0
-    now.blind = objective(model, model.values) == math.inf
+        outside |= violation(model, i, local.values[local.now.first + i]) > 0.0
+    local.now.blind = objective(model, local.values) == math.inf
     now.kinked = now.retreats > 10 + 0.6 * now.rounds  # steps keep failing, as they do along a kink
     crawling = now.rounds > (30 + 3 * len(model.axes)) * (1 if now.kinked else 4)
-    return len(model.axes) > 0 and not crawling and is_usable(model, model.values, outside)
+    return len(model.axes) > 0 and not crawling and is_usable(local, local.values, outside)
 
 
 @kernel
-def ask(s: Any, rng: Rng, progress: float) -> int:
-    """For a state with a `model`: the next points of its differences, or else the end of its step."""
-    model = s.model
-    now = s.model.now
-    if now.phase == OVER or (now.phase == DIFFERENCES and not _can_descend(model)):
+def stop(model: Linearization) -> None:
+    """End the descent, since no step gains enough."""
+    model.now.phase = OVER
+    model.now.at_rest = True
+
+
+@kernel
+def refine(model: Linearization, failed: bool) -> None:
+    """Turn to better differences once no step gains, or end the descent if there are none.
+
+    `failed` says that the slopes have promised a gain that was not there, or that there were no slopes at all.
+    """
+    now = model.now
+    now.phase = DIFFERENCES
+    if failed and now.measurements < _MOST_MEASUREMENTS:
+        now.measurements += 1
+        differences.measure_noise(model.local)
+    elif now.central:
+        stop(model)
+    now.central = True
+
+
+@kernel
+def _begin_differences(model: Linearization) -> None:
+    """They are forward, but for the last ones, and for first ones that must find out which steps suit the function."""
+    now = model.now
+    if not _can_descend(model):
+        now.phase = OVER
+    elif not now.probed:
+        now.probed = True
+        differences.measure_noise(model.local)
+    else:
+        if now.rounds == 0 and not now.precise:
+            now.precise = differences.is_precise(model.local)
+        explores = now.rounds == 0 and (now.wide or not now.precise)
+        differences.begin(model.local, now.central or explores, True)
+        now.begun = True
+
+
+@kernel
+def propose(model: Linearization, trial: Floats) -> int:
+    """Write the next points of the differences, or else the end of the step, and return how many they are."""
+    now = model.now
+    local = model.local
+    if now.phase == DIFFERENCES and not now.begun and not local.now.spacing:
+        _begin_differences(model)
+    if now.phase == OVER:
         return 0
-    if now.phase != DIFFERENCES:
-        copy_row(s.trial[0], model.point)
-        for k in range(len(model.axes)):
-            s.trial[0, model.axes[k]] = clip(model.point[model.axes[k]] + model.step[k])
-        return 1
-    each = 2 if now.level else 1
-    size = DIFFERENCE_STEPS[now.level]
-    rows = min(len(s.trial), each * (len(model.axes) - now.probed))
-    for i in range(rows):
-        j = model.axes[now.probed + i // each]
-        x = model.point[j]
-        inward = size if x < 0.5 else -size
-        copy_row(s.trial[i], model.point)
-        s.trial[i, j] += inward if i % each == 0 else -inward if size <= x <= 1.0 - size else 2.0 * inward
-    return rows
+    if now.phase == DIFFERENCES:
+        return differences.propose(local, trial)
+    copy_row(trial[0], local.point)
+    for k in range(len(model.axes)):
+        trial[0, model.axes[k]] = clip(local.point[model.axes[k]] + model.step[k])
+    return 1
 
 
 @kernel
 def learn(model: Linearization, trial: Floats, outputs: Floats) -> bool:
-    """Take the first point, or slopes and the bounds of a step, for which a failed point is a wall. True when done."""
+    """Take the first point, or points of the differences. True once the slopes and the bounds of a step are known."""
     now = model.now
-    qp = model.program
     if now.phase == START:
-        copy_row(model.values, outputs[0])
+        copy_row(model.local.values, outputs[0])
         now.phase = DIFFERENCES
         return False
-    each = 2 if now.level else 1
+    if not differences.learn(model.local, trial, outputs):
+        return False
+    if model.local.now.central:
+        for k in range(len(model.axes)):
+            model.straight[model.axes[k]] = model.local.axes[k].bend < _STRAIGHT
+    pose_bounds(model)
+    now.begun = False
+    now.posed = 0
+    now.rounds += 1
+    return True
+
+
+@kernel
+def pose_bounds(model: Linearization) -> None:
+    """Write the room on each side of the point into the program."""
     upper = len(model.norms)
     lower = upper + len(model.axes)
-    for i in range(0, len(outputs), each):
-        k = now.probed
-        j = model.axes[now.probed]
-        other = i + each - 1
-        a = trial[i, j] - model.point[j]
-        b = trial[other, j] - model.point[j]
-        a_holds = is_usable(model, outputs[i], now.blind)
-        b_holds = is_usable(model, outputs[other], now.blind)
-        weight_a = a_holds / a
-        weight_b = b_holds / b
-        if a_holds and b_holds:  # the slope of the parabola through three points
-            weight_a, weight_b = (b / (a * (b - a)), a / (b * (a - b))) if each == 2 else (weight_a, 0.0)
-        for o in range(len(model.values)):
-            from_a = weight_a * (outputs[i, o] - model.values[o]) if a_holds else 0.0
-            model.slopes[k, o] = from_a + (weight_b * (outputs[other, o] - model.values[o]) if b_holds else 0.0)
-        qp.offsets[upper + k] = model.point[j] - 1.0
-        qp.offsets[lower + k] = -model.point[j]
-        if not a_holds:
-            qp.offsets[(upper if a > 0.0 else lower) + k] = 0.0
-        if not b_holds:
-            qp.offsets[(upper if b > 0.0 else lower) + k] = 0.0
-        now.probed = (k + 1) % len(model.axes)
-    now.rounds += now.probed == 0
-    return now.probed == 0
+    for k in range(len(model.axes)):
+        model.program.offsets[upper + k] = -model.local.axes[k].up
+        model.program.offsets[lower + k] = -model.local.axes[k].down
 
 
 @kernel
 def pose_gradient(model: Linearization, outputs: Floats) -> None:
     """Write the objective's gradient into the program; that of a sum of squares where the residuals are `outputs`."""
-    residuals = outputs[: model.now.residuals]
+    residuals = outputs[: model.local.now.residuals]
     for k in range(len(model.axes)):
-        slope = 2.0 * dot(residuals, model.slopes[k]) if len(residuals) else model.slopes[k, 0]
-        model.program.gradient[k] = 0.0 if model.now.blind else slope
+        slope = 2.0 * dot(residuals, model.local.slopes[k]) if len(residuals) else model.local.slopes[k, 0]
+        model.program.gradient[k] = 0.0 if model.local.now.blind else slope
 
 
 @kernel
-def pose_gauss_newton(model: Linearization) -> None:
-    """Write the Hessian that a sum of squares would have if its residuals were linear."""
+def pose_gauss_newton(model: Linearization) -> bool:
+    """Work on the Hessian that a sum of squares would have if its residuals were linear. True once it is written."""
     hessian = model.program.hessian
-    for k in range(len(hessian)):
+    slopes = model.local.slopes
+    residuals = model.local.now.residuals
+    work = 0
+    while model.now.posed < len(hessian) and work <= WORK_PER_CALL:
+        k = model.now.posed
         for j in range(k + 1):
-            hessian[k, j] = hessian[j, k] = 2.0 * dot(model.slopes[k, : model.now.residuals], model.slopes[j])
+            hessian[k, j] = 2.0 * dot(slopes[k, :residuals], slopes[j])
+            hessian[j, k] = hessian[k, j]
+        model.now.posed += 1
+        work += (k + 1) * residuals
+    return model.now.posed == len(hessian)
 
 
 @kernel
 def pose_constraints(model: Linearization) -> None:
     """Write the linearised constraints into the program, as elastic rows."""
-    first = model.now.first
+    first = model.local.now.first
     qp = model.program
     price = _PRICE * (norm(qp.gradient) + qp.hessian[0, 0])
     for i in range(len(model.norms)):
         normal = qp.normals[i]
         for k in range(len(normal)):
-            normal[k] = model.slopes[k, first + i]
+            normal[k] = model.local.slopes[k, first + i]
         model.norms[i] = norm(normal) or 1.0
         for k in range(len(normal)):
             normal[k] /= model.norms[i]
-        qp.offsets[i] = model.values[first + i] / model.norms[i]
+        qp.offsets[i] = model.local.values[first + i] / model.norms[i]
         qp.lowest[i] = -price if model.equality[i] else 0.0
         qp.highest[i] = price

@@ -26,6 +26,7 @@ _SLOPE_ERROR = 1e-7  # of normals from finite differences: within it, a row repe
 class QuadraticProgram(NamedTuple):
     hessian: Floats
     gradient: Floats
+    metric: Floats  # the damping of each variable is multiplied by this
     normals: Floats  # a row of length 1 or 0 for each constraint, then the upper bounds, then the lower bounds
     offsets: Floats
     lowest: Floats  # the range of each multiplier
@@ -46,6 +47,7 @@ def make_program(dim: int, constraints: int) -> QuadraticProgram:
     return QuadraticProgram(
         hessian=np.zeros((dim, dim)),
         gradient=np.zeros(dim),
+        metric=np.ones(dim),
         normals=np.vstack([np.zeros((constraints, dim)), np.eye(dim), -np.eye(dim)]),
         offsets=np.zeros(rows),
         lowest=np.zeros(rows),
@@ -84,7 +86,7 @@ def norm(vector: Floats) -> float:
 def _factorise_row(qp: QuadraticProgram, j: int) -> bool:
     """Write row j of the inverse of the damped Hessian's Cholesky factor to the basis. False if there is none."""
     row = qp.basis[j]
-    pivot = qp.hessian[j, j] + qp.now.damping
+    pivot = qp.hessian[j, j] + qp.now.damping * qp.metric[j]
     for k in range(len(row)):
         row[k] = 0.0
     row[j] = 1.0
@@ -248,15 +250,6 @@ def advance(qp: QuadraticProgram) -> bool:
         work += (len(qp.offsets) + 3 * dim) * dim
     now.solved = norm(qp.step) < math.inf
     return True
-
-
-@kernel
-def solve(qp: QuadraticProgram, damping: float) -> bool:
-    """Solve the program in one go. False if rounding prevents it."""
-    begin(qp, damping)
-    while not advance(qp):
-        pass
-    return qp.now.solved != 0
 
 
 @kernel

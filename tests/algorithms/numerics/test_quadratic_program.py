@@ -4,7 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog, nnls
 
-from metaopt.algorithms.numerics.quadratic_program import correct, make_program, solve
+from metaopt.algorithms.numerics.quadratic_program import advance, begin, correct, make_program
+
+
+def solve(program, damping):
+    begin(program, damping)
+    while not advance(program):
+        pass
+    return program.now["solved"]
 
 
 def program(rng, dim, rows, price=np.inf):
