@@ -39,13 +39,17 @@ def list_plugins(name: str | None, as_json: bool) -> None:
 
 
 def _entries(group: str) -> list[dict[str, str]]:
-    return [{"name": name, "summary": listing.summary(point)} for name, point in entry_points.registered(group).items()]
+    return [
+        {"name": name, "summary": listing.summary(point), "section": listing.section(point)}
+        for name, point in entry_points.registered(group).items()
+    ]
 
 
 def _show_listing(by_title: dict[str, list[dict[str, str]]]) -> None:
     for title, entries in by_title.items():
-        if entries:
-            print_table([title.replace("-", " "), ""], (list(entry.values()) for entry in entries))
+        for section in sorted({entry["section"] for entry in entries}):
+            rows = [[entry["name"], entry["summary"]] for entry in entries if entry["section"] == section]
+            print_table([title.replace("-", " "), section], rows)
             say()
     say("`metaopt list NAME` shows the parameters of one, and its notes.")
 

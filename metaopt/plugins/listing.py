@@ -34,6 +34,19 @@ def summary(point: EntryPoint) -> str:
     return " ".join(text.partition("\n\n")[0].split())
 
 
+def section(point: EntryPoint) -> str:
+    """The `SECTION` of a plugin's module, under which `metaopt list` sets it apart from the rest of its kind."""
+    try:
+        statements = _source(_definition(point.module, point.attr)[0]).body
+    except Exception:  # its summary says what is wrong
+        return ""
+    for statement in statements:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id="SECTION")], value=ast.Constant(value=str(text))):
+                return text
+    return ""
+
+
 def _definition(module: str, name: str, hops: int = 5) -> tuple[str, ast.stmt | None]:
     """The module and the statement that define a class or a function, following `from ... import`."""
     for node in reversed(_source(module).body):

@@ -55,6 +55,12 @@ def test_list_shows_everything_or_one_kind(cli):
     assert "rastrigin" in problems and "haco-ba" not in problems
 
 
+def test_a_section_sets_plugins_apart(cli):
+    to_use, baselines, of_papers, _ = cli("list effort-models").stdout.split("\n\n")
+    assert "\nauto " in to_use and "\nmedian " in baselines and "from the papers" in of_papers
+    assert all(f"\n{name} " in of_papers for name in ("dnn", "gp", "isbsg-svm", "stack-rf"))
+
+
 @pytest.mark.parametrize(("name", "words"), [("PSO", "constriction"), ("pso:pop=3", "Clerc"), ("model.py", "bounds")])
 def test_list_shows_one_in_full(cli, name, words):
     assert words in cli(f"list {name}").stdout

@@ -10,6 +10,8 @@ from metaopt_problems.effort.models.learned import Learned
 
 LEARNERS = ("svm", "mlp", "glm")
 
+SECTION = "from the papers, to replicate and compare"
+
 
 class Searched(Learned):
     learner: ClassVar[str]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from metaopt_problems.effort.models.preprocessing.anchor import Anchor
 
+SECTION = "baselines, which a model should beat"
 BASELINES = ("median", "productivity", "power-law")
 
 _STEEPEST = 3.0  # a few projects of nearly one size can give any power

@@ -13,6 +13,7 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt_problems.effort.models.learned import Learned, selection
 
+SECTION = "from the papers, to replicate and compare"
 FIRST_LEVEL = ("svm", "tree", "forest", "elastic-net")  # svmRadial, rpart, rf and glmnet in the paper's Algorithm 1
 
 

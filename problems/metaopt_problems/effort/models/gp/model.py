@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from metaopt_problems.effort.models.gp.formula import Formula
 
+SECTION = "from the papers, to replicate and compare"
+
 
 class Gp(Model):
     """A formula of + - * / in the table's columns, evolved by genetic programming."""

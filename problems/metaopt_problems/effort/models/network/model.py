@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from metaopt_problems.effort.models.network.training import Network
     from metaopt_problems.effort.models.preprocessing.encoding import Encoding
 
+SECTION = "from the papers, to replicate and compare"
+
 _STARTS = {
     "compact": "a search over its layers' scales and last weights",
     "all": "a search over all its weights",
