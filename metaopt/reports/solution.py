@@ -70,6 +70,8 @@ def write_solution(
         "bounds": {"low": problem.lower, "high": problem.upper, "log": problem.space.scale > 0},
         "metrics": found.metrics,
         "labels": found.labels,
+        "conclusion": found.conclusion,
+        "brief": list(found.brief),
         "notes": [note.replace("{run_dir}", shlex.quote(str(nearby(folder)))) for note in found.notes],
         "run_dir": str(folder),
     }

@@ -17,16 +17,19 @@ _WIDTH = 80
 
 
 def show(outcome: Mapping[str, Any]) -> None:
+    if outcome.get("conclusion"):
+        say(f"{outcome['conclusion']}\n")
     say(f"{outcome['problem']}, by {outcome['algo']} with seed {outcome['seed']}")
     say(_ending(outcome))
     if outcome.get("front"):
         _show_front(outcome)
     elif _is_number(outcome["best_value"]):
         say(f"\n{_headline(outcome)}\n")
-        _show_point(outcome["best"], outcome.get("stderr"), **outcome["bounds"])
+        best, stderr = (_labelled(outcome.get(key), outcome["labels"]) for key in ("best", "stderr"))
+        _show_point(best, stderr, **outcome["bounds"])
     if outcome["metrics"]:
         say()
-        _show_metrics(outcome["metrics"], outcome["labels"])
+        _show_metrics(outcome["metrics"], outcome["labels"], outcome.get("brief"))
     for note in outcome["notes"]:
         say(f"\n{note}")
     folder = Path(outcome["run_dir"])
@@ -74,6 +77,10 @@ def _show_front(outcome: Mapping[str, Any]) -> None:
     _show_point(outcome["best"], None, **outcome["bounds"], file="front.csv")
 
 
+def _labelled(by_name: Mapping[str, Any] | None, labels: Mapping[str, str]) -> dict[str, Any]:
+    return {labels.get(name, name): value for name, value in (by_name or {}).items()}
+
+
 def _show_point(
     best: Mapping[str, Any], stderr: Any, low: Sequence[float], high: Sequence[float], log: Any = None, file: str = ""
 ) -> None:
@@ -86,7 +93,7 @@ def _show_point(
     pairs = []
     for j, (name, x) in enumerate(shown):
         scale = 0.0 if log is not None and log[j] else min(largest, float(high[j]) - float(low[j]))
-        error = stderr and stderr.get(name)
+        error = stderr.get(name) if stderr else None
         pairs.append((name, _coordinate(x, scale) + (f" ± {error:.2g}" if _is_number(error) else "")))
     fitting = _WIDTH // (max(len(name) for name, _ in pairs) + max(18, *(len(text) + 4 for _, text in pairs)))
     rows = math.ceil(len(pairs) / max(min(math.ceil(len(pairs) / _ONE_COLUMN), fitting, 3), 1))
@@ -106,8 +113,10 @@ def _coordinate(value: Any, scale: float) -> str:
     return f"{value:z.{max(5 - math.floor(math.log10(size)), 0)}f}" if 1e-3 <= size < 1e9 else f"{value:.6g}"
 
 
-def _show_metrics(metrics: Mapping[str, Mapping[str, float]], labels: Mapping[str, str]) -> None:
-    names = dict.fromkeys(name for column in metrics.values() for name in column)
+def _show_metrics(
+    metrics: Mapping[str, Mapping[str, float]], labels: Mapping[str, str], brief: Sequence[str] | None
+) -> None:
+    names = brief or dict.fromkeys(name for column in metrics.values() for name in column)
     rows = ([labels.get(name, name), *_alike([column.get(name) for column in metrics.values()])] for name in names)
     print_table(["", *(labels.get(column, column.replace("_", " ")) for column in metrics)], rows)
 

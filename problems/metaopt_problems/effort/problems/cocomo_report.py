@@ -11,7 +11,7 @@ from metaopt.core.findings import Findings
 from metaopt.core.problem import Refit
 from metaopt.core.result import Result
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.constants import BY_MODE, TITLES
+from metaopt_problems.effort.constants import BY_MODE, MEANINGS, TITLES
 from metaopt_problems.effort.estimating.saved import NAME, Calibrated, Past, Saved
 from metaopt_problems.effort.models.cocomo import verdict
 from metaopt_problems.effort.models.cocomo.calibration import Calibration
@@ -22,6 +22,7 @@ from metaopt_problems.effort.validation.splits import Split, cross_predict
 from metaopt_problems.effort.validation.totals import TrackRecord
 
 _COLUMNS = {"published": "published", "fit": "fit on all rows", "held_out": "held out"}
+_PAPERS_METRICS = "mmre", "mdmre", "mbre", "pred25"
 _MOST_POINTS = 2000  # in the plot
 
 
@@ -42,12 +43,14 @@ def report(
         "held_out": metrics.score_repeats(actual, held_out),
     }
     warnings, judged = verdict.too_few(len(actual)), []
+    conclusion = "The published model does not apply to this table's units, so only a calibrated one can estimate it."
     if verdict.has_published(table.X):
         published = calibration.published.effort(projects)
         scores["published"] = verdict.score_published(actual, held_out, published)
         paid, sentence = verdict.compare(actual, held_out, published, projects.form)
+        conclusion = sentence
         if paid:
-            judged = [sentence, *_on_mmre(scores)]
+            judged = _on_mmre(scores)
         else:
             warnings.append(sentence)
         if (tested := int(np.isfinite(held_out).any(axis=0).sum())) < len(actual):
@@ -60,14 +63,29 @@ def report(
     columns = _each_project(table, published, fit, np.exp(np.log(held_out).mean(axis=0)))
     notes = [
         _what_was_fitted(calibration, table),
-        " ".join([_what_to_trust(plan, scores["held_out"]), *judged, *warnings]),
+        " ".join([_what_to_trust(plan), *judged, *verdict.too_few(len(actual))]),
         " ".join([*table.notes, *verdict.assumptions(table.X, equation), *calibration.at_limits(result.x)]),
         f"To estimate a new project: metaopt estimate --from {{run_dir}} {_size_option(table)}",
     ]
     plots = {"estimates": partial(_draw, table, columns)}
     loss = LOSSES[calibration.settings.loss]
     labels = metrics.LABELS | _COLUMNS | {"best_value": f"{loss} + shrinkage penalty" if calibration.shrunk else loss}
-    return Findings(scores, labels, list(filter(None, notes)), {"projects": columns}, {NAME: saved.document()}, plots)
+    labels |= {name: _in_words(name) for name in calibration.names}
+    conclusion += f" {_on_share(scores)}"
+    tables, documents = {"projects": columns}, {NAME: saved.document()}
+    return Findings(scores, labels, list(filter(None, notes)), tables, documents, plots, conclusion, _PAPERS_METRICS)
+
+
+def _in_words(name: str) -> str:
+    """A driver, or a coefficient such as `A` or `B_organic`, with its meaning."""
+    meaning = MEANINGS.get(name) or {"A": "effort at 1 KLOC", "B": "growth with size"}[name[0]]
+    return f"{name} ({meaning})"
+
+
+def _on_share(scores: dict[str, dict[str, float]]) -> str:
+    ours, published = scores["held_out"]["pred25"], scores["published"]["pred25"]
+    against = "" if np.isnan(published) else f", against {published:.0%} as published"
+    return f"Once calibrated, {ours:.0%} of the held-out estimates came within 25% of the actual effort{against}."
 
 
 def _size_option(table: Table) -> str:
@@ -78,28 +96,30 @@ def _size_option(table: Table) -> str:
 
 
 def _what_was_fitted(calibration: Calibration, table: Table) -> str:
-    unit = "" if table.units.effort == "unknown" else f" MAE and RMSE are in {table.units.effort}."
     strengths = (
         " A driver's value is its strength: 1 as published, 2 for its effect squared." if calibration.drivers else ""
     )
     shrunk = ", shrunk toward the published values" if calibration.shrunk else ""
     return (
         f"This is {TITLES[calibration.projects.form]}, calibrated on the {len(table.y):,} projects of {table.name} "
-        f"by minimising {LOSSES[calibration.settings.loss]}{shrunk}.{strengths}{unit}"
+        f"by minimising {LOSSES[calibration.settings.loss]}{shrunk}.{strengths}"
     )
 
 
-def _what_to_trust(plan: Splits, held_out: dict[str, float]) -> str:
+def _what_to_trust(plan: Splits) -> str:
     return (
-        f"Trust the held-out column: each project there was estimated by a fit that had not seen it ({plan.words}), "
-        f"and {held_out['pred25']:.0%} came within 25%. The fit on all rows has seen the answers, so it flatters."
+        f"Trust the held-out column: each project there was estimated by a fit that had not seen it ({plan.words}). "
+        "The fit on all rows has seen the answers, so it flatters. result.json has more metrics, such as MAE and RMSE."
     )
 
 
 def _on_mmre(scores: dict[str, dict[str, float]]) -> list[str]:
     published = scores["published"]
     misleads = published["mmre"] < scores["held_out"]["mmre"] and published["bias"] < 0.9
-    return ["The published MMRE is lower, but MMRE rewards underestimating: see the bias."] if misleads else []
+    if not misleads:
+        return []
+    shortfall = f"its typical estimate is {1 - published['bias']:.0%} too low"
+    return [f"The published model's MMRE is lower, but MMRE rewards underestimating, and {shortfall}."]
 
 
 def _each_project(table: Table, published: Floats, fit: Floats, held_out: Floats) -> dict[str, Any]:

@@ -118,3 +118,12 @@ def test_a_mode_without_past_projects_follows_the_others():
 )
 def test_a_validation_that_cannot_be_made_is_refused(run, options, cause):
     assert cause in run.refusal(f"solve cocomo81 {options}")
+
+
+def test_solve_says_its_finding_first_and_in_words(run):
+    text = run.text("solve cocomo2 --algo de --evals 3000 --repeats 1 --seed 1 --no-plots --out here")
+    assert (
+        text.index("Calibrating beat the published model") < text.index("by de with")
+        and "cplx (product complexity)" in text
+    )
+    assert "PRED(25)" in text and "MIBRE" not in text and "mibre" in Path("here/result.json").read_text()
