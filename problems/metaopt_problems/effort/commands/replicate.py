@@ -73,6 +73,10 @@ def _print(found: Replication) -> None:
     from metaopt_problems.effort.papers.replication import COLUMNS
 
     output.say(found.citation)
+    for heading, held in ("What held", True), ("What did not hold", False):
+        lines = [f"- {each.claim} {each.evidence}" for each in found.claims if each.held == held]
+        if lines:
+            output.say("\n".join([f"\n{heading}, on held-out projects and without leakage:", *lines]))
     for each in found.exhibits:
         if each.brief:
             output.say()

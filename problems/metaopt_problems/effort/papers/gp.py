@@ -1,6 +1,6 @@
 """Mahadev and Gowrishankar: genetic programming on three tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from pandas import DataFrame
 
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.papers.replication import OURS, Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.replication import OURS, Claim, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation.splits import repeated_folds
@@ -53,8 +53,21 @@ def replicate(study: Study) -> Replication:
         "the start, with codes as categories. Our defaults: gp, leak-free.",
         *_on_desharnais(tables.get("desharnais")),
     ]
-    chart, folds = bars(results, "Table 2: results", "%", OURS), partial(_draw_folds, by_fold)
-    return Replication(_CITATION, _WHY, exhibits, {"table-2": chart, "figure-2": folds}, notes)
+    mmre, pred = ([row.under(row.keys[0]) for row in results if row.keys[1] == label] for label in _MEASURES)
+    figures: dict[str, Callable[[Any], None]] = {
+        "table-2": bars(mmre, "Table 2: mean relative error", "MMRE %", OURS),
+        "table-2-pred": bars(pred, "Table 2: estimates within 25%", "PRED(25) %", OURS),
+        "figure-2": partial(_draw_folds, by_fold),
+    }
+    return Replication(_CITATION, _WHY, exhibits, figures, notes, [_claim(row) for row in mmre])
+
+
+def _claim(mmre: Row) -> Claim:
+    return Claim(
+        f"Genetic programming reaches an MMRE of {mmre.printed:.1f}% on {mmre.keys[0]}.",
+        not metrics.beats(mmre.printed, mmre.leak_free),
+        f"It reaches {mmre.leak_free:.1f}%.",
+    )
 
 
 def _every_number(table: Table) -> DataFrame:

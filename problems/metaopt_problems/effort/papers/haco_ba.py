@@ -10,7 +10,7 @@ from metaopt_problems.effort.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.papers import haco_ba_network
 from metaopt_problems.effort.papers.haco_ba_network import FOLDS, MEASURES
-from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.replication import Claim, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table, load
 from metaopt_problems.effort.validation.splits import repeated_folds
@@ -51,12 +51,15 @@ _REPEATS = 5
 def replicate(study: Study) -> Replication:
     tables, repeats = study.tables((*_TABLE_4, "china")), study.repeats or _REPEATS
     rows = _table_4(study, {name: tables[name] for name in _TABLE_4 if name in tables}, repeats)
-    exhibits, figures = haco_ba_network.experiments(study, tables, repeats)
+    exhibits, figures, claims = haco_ba_network.experiments(study, tables, repeats)
     if rows:
         exhibits.insert(0, Exhibit("table-4", "Table 4: COCOMO, tuned", ("data", "method", "metric"), rows))
+        claims[:0] = _claims(rows)
     for name in _FIGURES.keys() & tables.keys():
         mmre = [row.under(row.keys[1]) for row in rows if row.keys[0] == name and row.keys[2] == "MMRE"]
-        figures[f"figure-{_FIGURES[name]}"] = bars(mmre, f"Figure {_FIGURES[name]}: {name}", "MMRE")
+        figures[f"figure-{_FIGURES[name]}"] = bars(
+            mmre, f"Figure {_FIGURES[name]}: {name}", "MMRE", printed_as="MMRE, on the paper's own scale"
+        )
     notes = [
         "The paper averages over three folds, and does not say whether any is held out. As described: fitted and "
         f"scored on all rows. Leak-free: held out, in {FOLDS} folds x {repeats} repeats.",
@@ -64,7 +67,33 @@ def replicate(study: Study) -> Replication:
         "learns nothing. MRE belongs to one project, so its median stands here; PRED is the share within 25%.",
         *haco_ba_network.NOTES,
     ]
-    return Replication(_CITATION, _WHY, exhibits, figures, notes)
+    return Replication(_CITATION, _WHY, exhibits, figures, notes, claims)
+
+
+def _claims(rows: list[Row]) -> list[Claim]:
+    mmre = {
+        method: float(np.mean([row.leak_free for row in rows if row.keys[1:] == (method, "MMRE")]))
+        for method in _METHODS
+    }
+    hybrid, basic = mmre["HACO-BA"], mmre["Basic COCOMO"]
+    better, worse = sorted([mmre["BAT"], mmre["ACO"]])
+    outcome = "ties"
+    if metrics.beats(hybrid, better):
+        outcome = "beats"
+    elif metrics.beats(worse, hybrid):
+        outcome = "loses to"
+    return [
+        Claim(
+            "Tuned COCOMO II beats Basic COCOMO.",
+            metrics.beats(hybrid, basic),
+            f"Its mean MMRE over the tables is {hybrid:.3f}, against {basic:.3f}.",
+        ),
+        Claim(
+            "HACO-BA tunes COCOMO better than BAT and ACO.",
+            outcome == "beats",
+            f"It {outcome} its parents on these tables: {hybrid:.3f}, against {mmre['BAT']:.3f} and {mmre['ACO']:.3f}.",
+        ),
+    ]
 
 
 def _table_4(study: Study, tables: Mapping[str, Table], repeats: int) -> list[Row]:

@@ -12,7 +12,7 @@ from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.models.network.model import Dnn
 from metaopt_problems.effort.models.network.trial import Trial, estimates_of, run_trial
-from metaopt_problems.effort.papers.replication import OURS, Exhibit, Row, bars
+from metaopt_problems.effort.papers.replication import OURS, Claim, Exhibit, Row, bars
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation.splits import Split, repeated_folds
@@ -29,6 +29,7 @@ NOTES = (
 )
 
 _PROPOSED = "HACO-BA-DNN"
+_GUESS = "guessing the median"
 _NETWORKS = {
     "NN": "dnn:scaling=minmax,init=glorot",
     "WNN-FA-MORLET": "dnn:scaling=minmax,init=all,algo=firefly,activation=morlet",
@@ -56,7 +57,7 @@ _Pair = tuple[_Finding, _Finding]  # as described, and leak-free
 
 def experiments(
     study: Study, tables: Mapping[str, Table], repeats: int
-) -> tuple[list[Exhibit], dict[str, Callable[[Any], None]]]:
+) -> tuple[list[Exhibit], dict[str, Callable[[Any], None]], list[Claim]]:
     timed = next(iter(tables))
     cases = [(name, method, _FULL) for name in reversed(list(tables)) for method in _ACCURACY]
     cases += [(timed, method, epochs) for method in _TABLE_6 if method in _NETWORKS for epochs in _EPOCHS]
@@ -77,6 +78,9 @@ def experiments(
         Row((method,), printed, *np.mean([pair((name, method, _FULL), "accuracy") for name in tables], axis=0))
         for method, printed in _ACCURACY.items()
     ]
+    accuracy.append(
+        Row((_GUESS,), np.nan, *np.mean([_guessing(each, repeats, study.seed) for each in tables.values()], axis=0))
+    )
     errors = [
         Row((name, method, label), np.nan, *pair((name, method, _FULL), key), pair((name, "ours", 0), key)[1:])
         for name in tables
@@ -91,12 +95,48 @@ def experiments(
         Exhibit("figure-11-mmre", f"{title}, MMRE", ("data", "method"), mmre, OURS),
         Exhibit("figure-11", title, ("data", "method", "metric"), errors, OURS, brief=False),
     ]
-    return exhibits, {
-        "figure-8": bars(times, "Figure 8: execution time, by epochs", "as printed, and our seconds", scale="log"),
-        "figure-9": bars(accuracy, "Figure 9: accuracy", "%"),
+    figures: dict[str, Callable[[Any], None]] = {
+        "figure-8": bars(
+            times,
+            "Figure 8: execution time, by epochs",
+            "seconds, here",
+            printed_as="time, in the paper's unnamed unit",
+        ),
+        "figure-9": bars(
+            accuracy, "Figure 9: accuracy", "1 - MAE / range of effort, %", printed_as="%, not defined in the paper"
+        ),
         "figure-10": partial(_draw_losses, {name: found[name, _PROPOSED, _FULL] for name in tables}),
         "figure-11": bars(mmre, title, "MMRE", OURS),
     }
+    return exhibits, figures, _claims({row.keys[0]: row.leak_free for row in accuracy})
+
+
+def _claims(accuracy: Mapping[str, float]) -> list[Claim]:
+    proposed, plain, guess = accuracy[_PROPOSED], accuracy["NN"], accuracy[_GUESS]
+    beaten = ("neither network", "one of the networks", "both networks")[int(guess > proposed) + int(guess > plain)]
+    return [
+        Claim(
+            "The network is more accurate when HACO-BA chooses its initial weights.",
+            metrics.beats(100 - proposed, 100 - plain),
+            f"Its accuracy is {proposed:.1f}%, against {plain:.1f}% from random weights.",
+        ),
+        Claim(
+            "That accuracy shows a good estimator.",
+            metrics.beats(100 - proposed, 100 - guess),
+            f"Guessing the median effort scores {guess:.1f}%, which beats {beaten}.",
+        ),
+    ]
+
+
+def _accuracy(y: Floats, estimates: Floats) -> float:
+    return float(100 * (1 - metrics.score_repeats(y, estimates)["mae"] / np.ptp(y)))
+
+
+def _guessing(table: Table, repeats: int, seed: int) -> tuple[float, float]:
+    """The accuracy of the median past effort: on the rows that gave it, and on the networks' held-out folds."""
+    y = table.y.to_numpy(float)
+    held_out = create("median").held_out(table.X, y, repeated_folds(len(y), FOLDS, repeats, seed), seed)
+    return _accuracy(y, np.full((1, len(y)), np.median(y))), _accuracy(y, held_out)
 
 
 def _examine(spec: str, table: Table, repeats: int, seed: int) -> _Pair:
@@ -109,8 +149,9 @@ def _examine(spec: str, table: Table, repeats: int, seed: int) -> _Pair:
 
     def examine(splits: list[Split]) -> _Finding:
         trials = [run(split) for split in splits]
-        scores = metrics.score_repeats(y, estimates_of(trials, splits, len(y)))
-        scores["accuracy"] = 100 * (1 - scores["mae"] / np.ptp(y))
+        estimates = estimates_of(trials, splits, len(y))
+        scores = metrics.score_repeats(y, estimates)
+        scores["accuracy"] = _accuracy(y, estimates)
         scores["seconds"] = float(np.median([each.start_seconds + each.training_seconds for each in trials]))
         return _Finding(scores, np.mean([each.test_loss for each in trials], axis=0))
 

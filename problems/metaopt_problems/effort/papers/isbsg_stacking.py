@@ -10,7 +10,7 @@ from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.papers.isbsg_export import DURATION, Selection, select_projects
-from metaopt_problems.effort.papers.replication import OURS, Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.replication import OURS, Claim, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.stacking_printed import ISBSG, ISBSG_P
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.validation.splits import repeated_folds
@@ -62,7 +62,19 @@ def replicate(study: Study) -> Replication:
         *(f"{band} has fewer than {_FEWEST} projects, and is left out." for band in chosen.bands if band not in bands),
         *chosen.notes,
     ]
-    return Replication(_CITATION, _WHY, exhibits, figures, notes)
+    return Replication(_CITATION, _WHY, exhibits, figures, notes, [_claim(errors)])
+
+
+def _claim(errors: list[Row]) -> Claim:
+    """Judged on D4, which is all bands together."""
+    mae = {row.keys[1]: row.leak_free for row in errors if row.keys[0] == "D4"}
+    stack = min(_TESTED, key=mae.__getitem__)
+    single = min((model for model in mae if model not in _TESTED), key=mae.__getitem__)
+    return Claim(
+        "A stack is more accurate than the single learners.",
+        metrics.beats(mae[stack], mae[single]),
+        f"The best of each kind have an MAE of {mae[stack]:,.0f} hours ({stack}) and {mae[single]:,.0f} ({single}).",
+    )
 
 
 def _estimate(study: Study, chosen: Selection, bands: list[str]) -> dict[str, _Estimates]:

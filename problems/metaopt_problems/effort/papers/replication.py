@@ -16,6 +16,8 @@ FORMAT = 1
 COLUMNS = {"printed": "printed", "as_described": "as described", "leak_free": "leak-free"}
 OURS = ("our_defaults",)  # the usual `Exhibit.more`
 
+_MOST_LABELLED = 9  # bars of a panel that have room for their figures
+
 
 class Row(NamedTuple):
     """One figure three times over. NaN stands where the paper printed none, or none can be measured."""
@@ -55,6 +57,14 @@ class Exhibit:
         return [[*row.keys, *row.figures] for row in self.rows]
 
 
+class Claim(NamedTuple):
+    """One of the paper's claims, judged by this run's leak-free figures."""
+
+    claim: str
+    held: bool
+    evidence: str
+
+
 @dataclass(frozen=True)
 class Replication:
     citation: str
@@ -62,6 +72,7 @@ class Replication:
     exhibits: Sequence[Exhibit]
     figures: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)  # NAME.png: draws on matplotlib Axes
     notes: Sequence[str] = ()  # what each column means here, and what had to be assumed
+    claims: Sequence[Claim] = ()
 
     def document(self) -> dict[str, Any]:
         """All but the figures, for JSON."""
@@ -69,7 +80,14 @@ class Replication:
             each.name: {"title": each.title, "rows": [dict(zip(each.headings, row, strict=True)) for row in each.cells]}
             for each in self.exhibits
         }
-        return {"citation": self.citation, "why": self.why, "notes": list(self.notes), "tables": tables}
+        claims = [each._asdict() for each in self.claims]
+        return {
+            "citation": self.citation,
+            "claims": claims,
+            "why": self.why,
+            "notes": list(self.notes),
+            "tables": tables,
+        }
 
     def write(self, folder: Path, record: Mapping[str, Any], plots: bool = True) -> None:
         """Write replication.json, which starts with `record`, a CSV file for each table and a PNG for each figure."""
@@ -83,21 +101,48 @@ class Replication:
 
 
 def bars(
-    rows: Sequence[Row], title: str, measure: str, more: Sequence[str] = (), scale: str = "linear"
+    rows: Sequence[Row], title: str, measure: str, more: Sequence[str] = (), printed_as: str = ""
 ) -> Callable[[Any], None]:
-    """A figure with the three columns, and those that `more` names, side by side for each row."""
+    """A figure with the three columns, and those that `more` names, side by side for each row.
+
+    If the printed figures are on another scale than ours, `printed_as` names it, and they get a panel of their own.
+    """
+    labels = [*COLUMNS.values(), *(name.replace("_", " ") for name in more)]
+    columns = list(enumerate(labels))
 
     def draw(axes: Any) -> None:
-        places, width = np.arange(len(rows)), 0.8 / (len(COLUMNS) + len(more))
-        for column, label in enumerate([*COLUMNS.values(), *(name.replace("_", " ") for name in more)]):
-            heights = [row.figures[column] for row in rows]
-            if not all(map(math.isnan, heights)):
-                axes.bar(places - 0.4 + width * (column + 0.5), heights, 0.92 * width, label=label, color=f"C{column}")
-        labels = [" ".join(row.keys) for row in rows]
-        slant = {"rotation": 30, "ha": "right"} if len(rows) * max(map(len, labels)) > 70 else {}
-        axes.set_xticks(places, labels, **slant)
-        axes.set(title=title, ylabel=measure, yscale=scale)
-        axes.grid(False, axis="x")
-        axes.figure.legend(loc="outside lower center", ncols=4)
+        figure = axes.figure
+        if printed_as:
+            axes.remove()
+            theirs, ours = figure.subplots(1, 2)
+            _draw_bars(theirs, rows, columns[:1], printed_as, room=35)
+            _draw_bars(ours, rows, columns[1:], measure, room=35)
+        else:
+            _draw_bars(axes, rows, columns, measure, room=70)
+        figure.suptitle(title)
+        figure.legend(loc="outside lower center", ncols=4)
 
     return draw
+
+
+def _draw_bars(axes: Any, rows: Sequence[Row], columns: list[tuple[int, str]], measure: str, room: int) -> None:
+    """`room` is the number of letters that fit under the bars."""
+    rows = [row for row in rows if not all(math.isnan(row.figures[column]) for column, _ in columns)]
+    places, width = np.arange(len(rows)), 0.8 / len(columns)
+    for place, (column, label) in enumerate(columns):
+        heights = [row.figures[column] for row in rows]
+        if not all(map(math.isnan, heights)):
+            drawn = axes.bar(
+                places - 0.4 + width * (place + 0.5), heights, 0.92 * width, label=label, color=f"C{column}"
+            )
+            if len(rows) * len(columns) <= _MOST_LABELLED:
+                axes.bar_label(drawn, fmt="{:.3g}", fontsize=8)
+    names = [" ".join(row.keys) for row in rows]
+    slant = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        if len(rows) * max(map(len, names), default=0) > room
+        else {}
+    )
+    axes.set_xticks(places, names, **slant)
+    axes.set_ylabel(measure)
+    axes.grid(False, axis="x")

@@ -1,7 +1,7 @@
 """Priya Varshini, Anitha Kumari and Varadarajan: single learners, ensembles and four stacks on seven tables."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pandas import DataFrame
@@ -11,7 +11,7 @@ from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import learners
 from metaopt_problems.effort.models.preprocessing.encoding import learn_encoding
 from metaopt_problems.effort.models.stacking import first_level
-from metaopt_problems.effort.papers.replication import Exhibit, Replication, Row, bars
+from metaopt_problems.effort.papers.replication import Claim, Exhibit, Replication, Row, bars
 from metaopt_problems.effort.papers.stacking_printed import RF, RF_TABLES
 from metaopt_problems.effort.papers.study import Study
 from metaopt_problems.effort.tables import Table
@@ -78,7 +78,26 @@ def replicate(study: Study) -> Replication:
         number = 3 + RF_TABLES.index(name)
         stacks = [rows["mae"][name, stack].under(stack) for stack in _STACKS]
         figures[f"figure-{number}"] = bars(stacks, f"Figure {number}: the stacks on {name}", "MAE / range", _MORE)
-    return Replication(_CITATION, _WHY, exhibits, figures, notes)
+    return Replication(_CITATION, _WHY, exhibits, figures, notes, _claims(exhibits[1].rows))
+
+
+def _claims(means: Sequence[Row]) -> list[Claim]:
+    """`means` has each model's MAE over the tables."""
+    proposed = next(row for row in means if row.keys == ("stack-rf",))
+    rival = min((row for row in means if row is not proposed), key=lambda row: row.leak_free)
+    return [
+        Claim(
+            "The stack under a random forest is the most accurate model.",
+            metrics.beats(proposed.leak_free, rival.leak_free),
+            f"Its mean MAE is {proposed.leak_free:.3f} of the range of effort, and the best other, {rival.keys[0]}, "
+            f"has {rival.leak_free:.3f}.",
+        ),
+        Claim(
+            f"That stack has a mean MAE of {proposed.printed:.3f}.",
+            not metrics.beats(proposed.printed, proposed.leak_free),
+            f"We measure {proposed.leak_free / proposed.printed:.1f} times that.",
+        ),
+    ]
 
 
 def _selected(name: str, table: Table) -> DataFrame:
