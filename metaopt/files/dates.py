@@ -11,9 +11,12 @@ _DATE = re.compile(
     rf"|(?:19|20)\d\d-[01]\d|(?:[01]?\d/|{_MONTH}[a-z]*[ -])(?:19|20)\d\d",
     re.IGNORECASE,
 )
-_TIME = re.compile(r"(?:,? |T)\d\d?:\d\d[\d:. +APMZ-]*$", re.IGNORECASE)
+_TIME = re.compile(  # the weekday before a date, and the time after it
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?:,? |T)\d\d?:\d\d[\d:. +APMZ-]*(?:[A-Z]{1,4}T|UTC)?$", re.IGNORECASE
+)
 _JOINT = re.compile(rf"({_MONTH})[a-z]*[-/., ]*|[-/., ]+", re.IGNORECASE)
 _CERTAIN = ["%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y", "%Y-%b-%d", "%b-%d-%Y", "%Y-%m", "%m-%Y", "%b-%Y", "%Y", "%Y%m%d"]
+_PART_OF_DAY = re.compile(r"^([2-7]\d{4})[.,]\d+$")  # the time, in a spreadsheet's count of days
 _SERIAL = "1899-12-30"  # a spreadsheet's day 0
 
 
@@ -24,16 +27,24 @@ def are_dates(cells: Sequence[object]) -> bool:
 
 
 def read_dates(texts: list[str]) -> pd.DatetimeIndex | None:
-    """NaT for a blank. None if some text is no date, or if nothing tells the day from the month."""
+    """NaT for a blank or a stray text. None if most texts are no dates, or if nothing tells the day from the month."""
+    texts = [_PART_OF_DAY.sub(r"\1", text) for text in texts]
     codes, days = pd.factorize(pd.Series([_JOINT.sub(r"\1-", _TIME.sub("", text)) for text in texts]))
     if days.str.fullmatch(r"[2-7]\d{4}|").all():
         return pd.DatetimeIndex(pd.to_datetime(pd.to_numeric(days), unit="D", origin=_SERIAL))[codes]
-    readings = []
-    for order in "%d-%m", "%m-%d":
-        dates = pd.Series(pd.NaT, range(len(days)), "datetime64[us]")
-        for form in f"{order}-%Y", f"{order}-%y", *_CERTAIN:
-            dates = dates.fillna(pd.Series(pd.to_datetime(days, format=form, errors="coerce")))
-            if (dates.notna() | (days == "")).all():
-                readings.append(pd.DatetimeIndex(dates))
-                break
-    return readings[0][codes] if readings and readings[0].equals(readings[-1]) else None
+    day_first, month_first = _read_as(days, "%d-%m"), _read_as(days, "%m-%d")
+    readable = day_first.notna() | month_first.notna()
+    if 2 * readable.sum() <= (days != "").sum():
+        return None
+    whole = [dates for dates in (day_first, month_first) if dates[readable].notna().all()]
+    return whole[0][codes] if whole and whole[0].equals(whole[-1]) else None
+
+
+def _read_as(days: pd.Index, order: str) -> pd.DatetimeIndex:
+    """The dates, with this order of day and month where a text leaves it open."""
+    dates = pd.Series(pd.NaT, range(len(days)), "datetime64[us]")
+    for form in f"{order}-%Y", f"{order}-%y", *_CERTAIN:
+        dates = dates.fillna(pd.Series(pd.to_datetime(days, format=form, errors="coerce")))
+        if (dates.notna() | (days == "")).all():
+            break
+    return pd.DatetimeIndex(dates)

@@ -102,3 +102,28 @@ def experiment(tmp_path, monkeypatch):
         return result.stderr if fails else json.loads(result.stdout, parse_constant=pytest.fail)
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def release():
+    """Invented tasks: 90 finished, 6 dropped, 12 under way and 12 not begun. `hours` is what each has had so far."""
+    random = np.random.default_rng(0)
+    stage = np.repeat(["finished", "dropped", "begun", "waiting"], [90, 6, 12, 12])
+    points = random.choice([1, 2, 3, 5, 8], len(stage))
+    whole = np.ceil(16 * points * random.lognormal(0, 0.5, len(stage))) / 4
+    share = pd.Series(stage).map({"finished": 1.0, "dropped": 0.1, "begun": 0.5, "waiting": 0.0})
+    created = pd.Series(pd.date_range("2025-01-06 09:30", periods=len(stage)))
+    closed = created + pd.to_timedelta(np.ceil(whole / 2), "D")
+    return pd.DataFrame(
+        {
+            "number": 101 + np.arange(len(stage)),
+            "stage": stage,
+            "kind": random.choice(["Bug", "Story"], len(stage)),
+            "who": random.choice(["Ann Lee", "Bo Chen", "Cy Diaz"], len(stage)),
+            "points": points,
+            "guess": 4.0 * points,
+            "hours": np.ceil(4 * whole * share) / 4,
+            "created": created,
+            "closed": closed.where(np.isin(stage, ["finished", "dropped"])),
+        }
+    )

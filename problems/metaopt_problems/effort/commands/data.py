@@ -91,18 +91,19 @@ def _total(column: pd.Series) -> float:
 
 def _show(table: Table, credit: str | None) -> None:
     from metaopt_problems.effort.constants import MEANINGS, TITLES
+    from metaopt_problems.effort.tables.reading.letters import in_letters
 
     drivers = tables.find_drivers(table.X)
     unit = "an unnamed unit" if table.units.effort == "unknown" else table.units.effort
-    output.say(f"{table.name}: {counted(len(table.y), 'project')}" + (f", from {credit}" if credit else ""))
+    output.say(f"{table.name}: {counted(len(table.y), table.noun)}" + (f", from {credit}" if credit else ""))
     output.say(f"Effort: {table.effort}, in {unit}, {_total(table.y):,.10g} in all")
     estimate = getattr(table.own_estimate, "name", None)
     if estimate == table.size:
         output.say(f"Size: {table.size}, the team's own estimate")
     else:
-        output.say(f"Size: {table.size}, in {table.units.size_in_words}")
+        output.say(f"Size: {_size_in_words(table)}")
         if table.own_estimate is not None:
-            output.say(f"The team's own estimate: {estimate}, for {counted(table.own_estimate.count(), 'project')}")
+            output.say(f"The team's own estimate: {estimate}, for {counted(table.own_estimate.count(), table.noun)}")
     if table.dates is not None:
         output.say(f"Time order: {table.dates.name}, {table.dates.min():%Y-%m-%d} to {table.dates.max():%Y-%m-%d}")
     if drivers.family:
@@ -110,7 +111,10 @@ def _show(table: Table, credit: str | None) -> None:
     meanings = {name: f" ({MEANINGS[driver]})" for driver, name in drivers.columns.items()}
     used = [table.effort, *table.inputs]
     output.say()
-    rows = [(name, table.roles[name] + meanings.get(name, ""), _extent(table.frame[name])) for name in used]
+    extents = {name: _extent(table.frame[name]) for name in used}
+    if table.scale == "letters":
+        extents[table.size] = listed(map(in_letters, sorted(set(table.X[table.size]))), most=8)
+    rows = [(name, table.roles[name] + meanings.get(name, ""), extent) for name, extent in extents.items()]
     output.print_table(["column", "role", "values"], rows)
     if table.reasons:
         output.say()
@@ -121,6 +125,12 @@ def _show(table: Table, credit: str | None) -> None:
         output.print_table(["left out", "role", "why (--keep NAME puts one back)"], rows)
     if table.notes:
         output.say("\n" + "\n".join(f"Note: {note}" for note in table.notes))
+
+
+def _size_in_words(table: Table) -> str:
+    if table.scale == "count":
+        return "none, so each task counts as one"
+    return f"{table.size}, in {'letters' if table.scale == 'letters' else table.units.size_in_words}"
 
 
 def _extent(column: pd.Series) -> str:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from metaopt_problems.effort.estimating.request import Request
 
 _SIZES = ("kloc", "fp", "reused", "modified")
-_OF_BOTH_TABLES = ("decimal", "ratings")  # with --data, the other options of a table are about the past projects
+_OF_BOTH_TABLES = ("decimal", "ratings", "state", "category", "drop")  # with --data, the others are about the past
 _PATH = click.Path(path_type=Path)
 
 

@@ -12,7 +12,7 @@ from metaopt_problems.effort.tables.settings import REPEATABLE, Reading
 
 SEED = click.IntRange(0, 2**32 - 1)
 
-_METAVARS = {"where": "CONDITION"}
+_METAVARS = {"where": "CONDITION", "state": "WORD=MEANING"}
 
 
 def table_options(command: Callable[..., Any]) -> Callable[..., Any]:

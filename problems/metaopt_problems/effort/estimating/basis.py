@@ -88,12 +88,13 @@ def train(model: Model, past: Past, seed: int) -> Basis:
 
 
 def _on_past(model: Equation | Trained, past: Past, record: TrackRecord, title: str, warnings: list[str]) -> Basis:
-    interval = f"The interval comes from the model's errors on {len(record.rows):,} past projects that were held out."
-    return Basis(model, past, record, f"{title} on the {len(past.y):,} projects of {past.name}", interval, warnings)
+    nouns = f"{past.layout.noun}s"
+    interval = f"The interval comes from the model's errors on {len(record.rows):,} past {nouns} that were held out."
+    return Basis(model, past, record, f"{title} on the {len(past.y):,} {nouns} of {past.name}", interval, warnings)
 
 
 def _judge(past: Past, held_out: Floats, rival: Equation) -> list[str]:
-    warnings = verdict.too_few(len(past.y))
+    warnings = verdict.too_few(len(past.y), past.layout.noun)
     if verdict.has_published(past.X):
         paid, sentence = verdict.compare(past.y, held_out, rival.predict(past.X), rival.form)
         if not paid:

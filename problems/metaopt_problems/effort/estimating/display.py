@@ -53,14 +53,21 @@ def _show_figures(words: Wording, estimate: Document) -> None:
 def _show_total(words: Wording, title: str) -> None:
     total, rate = words.document["total"], words.document["rate"]
 
-    def row(name: str, scale: float) -> list[str]:
-        low, high, *others = (rounded(total[key] * scale) for key in ("low", "high", "effort", "p50", "p80", "p90"))
+    def row(name: str, scale: float, less: float = 0.0) -> list[str]:
+        keys = "low", "high", "effort", "p50", "p80", "p90"
+        low, high, *others = (rounded((total[key] - less) * scale) for key in keys)
         return [name, *others, f"{low} to {high}"]
 
-    rows = [row(words.unit, words.scale), *([row("cost", rate)] if rate else [])]
+    rows = [row(words.unit, words.scale)]
+    if total["spent"]:
+        title += f" ({words.unit})"
+        spent = ["spent", words.effort(total["spent"]), "", "", "", ""]
+        rows = [spent, row("remaining", words.scale, total["spent"]), row("total", words.scale)]
+    if rate:
+        rows.append(row("cost", rate))
     say()
     print_table(["", "expected", "P50", "P80", "P90", f"{words.level} range"], rows, title)
-    sentences = ["P80 is enough four times in five.", words.budget]
+    sentences = ["P80 is enough four times in five.", words.budget, words.unsized]
     if "own_estimate" in total:
         sentences.append(f"The team's own estimate is {words.effort(total['own_estimate'])}.")
     say(" ".join(filter(None, sentences)))
@@ -86,11 +93,14 @@ def _show_drivers(words: Wording, drivers: Sequence[Document]) -> None:
 def _show_similar(words: Wording, similar: Sequence[Document]) -> None:
     say()
     rows = [[each["project"], words.size(each["size"]), words.exact(each["effort"])] for each in similar]
-    print_table(["project", words.document["size_column"], "actual effort"], rows, "The most similar past projects")
+    headings = [words.noun, words.document["size_column"], "actual effort"]
+    print_table(headings, rows, f"The most similar past {words.noun}s")
 
 
 def _show_many(words: Wording, estimates: Sequence[Document]) -> None:
     efforts = ["effort", "low", "high", "expected"]
+    if words.document["total"]["spent"]:
+        efforts += ["spent", "remaining"]
     others = [key for key in ("months", "staff", "cost") if key in estimates[0]]
     rows = [
         [
@@ -102,16 +112,19 @@ def _show_many(words: Wording, estimates: Sequence[Document]) -> None:
         ]
         for each in estimates[:_MOST_ROWS]
     ]
-    print_table(["project", "size", *efforts, *others, "largest driver"], rows)
+    print_table([words.noun, "size", *efforts, *others, "largest driver"], rows)
     if len(estimates) > len(rows):
         say(f"... and {len(estimates) - len(rows):,} more, in estimates.csv")
     cost = f" Cost is {words.cost_unit}." if "cost" in others else ""
+    units = f"Size is in {words.size_unit} and effort" if words.document["size_scale"] == "numbers" else "Effort is"
     say(
-        f"\nSize is in {words.size_unit} and effort in {words.unit}; low to high is the {words.level} interval.{cost} "
+        f"\n{units} in {words.unit}; low to high is the {words.level} interval.{cost} "
         "Each effort is a median, and medians do not add up: the total is the sum of the expected values."
     )
 
 
 def _chief(estimate: Document) -> str:
+    if not estimate["drivers"]:
+        return ""
     chief = max(estimate["drivers"], key=lambda each: max(each["factor"], 1 / each["factor"]))
     return f"{chief['input']} {chief['value']}: x{chief['factor']:.2f}" if abs(chief["factor"] - 1) > 0.005 else ""

@@ -18,6 +18,8 @@ from metaopt_problems.effort.tables import NewProjects, Units
 from metaopt_problems.effort.tables.new_projects import UNSIZED
 from metaopt_problems.effort.tables.units import factor, planned_in
 from metaopt_problems.effort.validation.intervals import size_spread
+from metaopt_problems.effort.validation.peers import with_usual_size
+from metaopt_problems.effort.validation.remaining import promptness
 from metaopt_problems.effort.validation.totals import Total
 
 FORMAT = 1
@@ -40,28 +42,41 @@ def estimate_all(
     prepared: Prepared, level: float, rate: float | None, budget: tuple[float, str | None] | None = None
 ) -> Forecast:
     """`rate` is the cost of the unit that people plan in. `budget` is an amount, and its unit if that was given."""
-    basis, new, units = prepared.basis, prepared.new, prepared.basis.past.layout.units
+    basis, new, layout = prepared.basis, prepared.new, prepared.basis.past.layout
+    units = layout.units
     rate = rate and rate * factor(units.effort, planned_in(units.effort))
-    spread = size_spread(basis.model.predict, new.X, new.spread)
-    figures = _figures(basis, new, level, spread, rate)
-    total = basis.record.total(figures["effort"], level, spread)
-    figures["expected"] = total.expected
+    precedents = Precedents(basis, new.X)
+    X = with_usual_size(new.X, basis.past.X)
+    spent = np.zeros(len(X)) if new.spent is None else new.spent
+    spread = size_spread(basis.model.predict, X, new.spread)
+    median = basis.model.predict(X)
+    _check_sound(median[None], new.labels)
+    prompt = promptness(*basis.past.lifetimes, basis.past.y)
+    total = basis.record.total(median, level, spread, spent, precedents.peers, prompt)
+
+    figures = {"size": new.X.iloc[:, 0].to_numpy(), **_figures(basis, X, median, total, spent, spread, rate)}
+    _check_sound(np.array(list(figures.values())[1:]), new.labels)
+    figures |= {"expected": total.expected, "spent": spent, "remaining": total.expected - spent}
     columns = {name: values.tolist() for name, values in figures.items()}
-    precedents, first = Precedents(basis, new.X), new.X.iloc[:MOST_EXPLAINED]
     columns = {"project": new.labels, **columns, "outside": precedents.outside()}
     estimates = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    alike = precedents.similar(range(len(first)))
-    for each, drivers, similar in zip(estimates, explain(basis, first), alike, strict=False):
-        each.update(drivers=drivers, similar=similar)
+    first = X.iloc[:MOST_EXPLAINED]
+    for row, (drivers, similar) in enumerate(
+        zip(explain(basis, first), precedents.similar(range(len(first))), strict=True)
+    ):
+        estimates[row].update(drivers=[] if total.informed[row] else drivers, similar=similar)
+
     unsized = [note for note in new.notes if note.startswith(UNSIZED)]
     notes = [*prepared.notes, *(note for note in new.notes if note not in unsized)]
     if len(estimates) > len(first):
-        notes.append(f"Drivers and similar projects are given for the first {len(first)} projects.")
+        notes.append(f"Drivers and similar {layout.noun}s are given for the first {len(first)} {layout.noun}s.")
     own = judge_own_estimate(basis, list(new.X.columns))
     unbeaten = [own["verdict"]] if own and not own["beaten"] else []
     document = {
         "format": FORMAT,
         "model": basis.title,
+        "noun": layout.noun,
+        "size_scale": layout.scale,
         "size_column": new.X.columns[0],
         "size_unit": units.size,
         "effort_unit": units.effort,
@@ -77,15 +92,17 @@ def estimate_all(
             *(f"The total leaves out rows that have no size. {note}" for note in unsized),
             *basis.warnings,
             *_outside(basis, estimates),
-            *_replaced(basis, new.X),
+            *_replaced(basis, X),
         ],
         "notes": list(dict.fromkeys(notes)),
     }
-    return Forecast(document, total, basis, new.X, precedents)
+    return Forecast(document, total, basis, X, precedents)
 
 
 def _total(total: Total, new: NewProjects, rate: float | None, budget: float | None) -> dict[str, float]:
-    figures = {name: getattr(total, name) for name in ("effort", "low", "high", "p50", "p80", "p90")}
+    figures = {
+        name: getattr(total, name) for name in ("effort", "spent", "remaining", "low", "high", "p50", "p80", "p90")
+    }
     if budget is not None:
         figures |= {"budget": budget, "chance": total.chance(budget)}
     if rate is not None:
@@ -106,31 +123,44 @@ def _in_unit(amount: float, given: str | None, wanted: str, total: float) -> flo
 
 
 def _figures(
-    basis: Basis, new: NewProjects, level: float, spread: Floats | None, rate: float | None
+    basis: Basis,
+    X: pd.DataFrame,
+    median: Floats,
+    total: Total,
+    spent: Floats,
+    spread: Floats | None,
+    rate: float | None,
 ) -> dict[str, Floats]:
-    effort = basis.model.predict(new.X)
-    low, high = basis.record.residuals.interval(effort, level, spread)
-    figures = {"size": new.X.iloc[:, 0].to_numpy(), "effort": effort, "low": low, "high": high}
+    """Each item's median effort and its interval, with the schedule and the cost of each."""
+    effort = median.copy()
+    low, high = basis.record.residuals.interval(median, total.level, spread)
+    for values, chance in (effort, 0.5), (low, (1 - total.level) / 2), (high, (1 + total.level) / 2):
+        values[total.informed] = spent[total.informed] + total.left.quantile(chance)
+    figures = {"effort": effort, "low": low, "high": high}
     ends = {"": effort, "_low": low, "_high": high}
     if (equation := basis.equation) and basis.past.layout.units.months_per_effort:
-        projects = equation.projects(new.X)
+        projects = equation.projects(X)
         figures |= {f"months{end}": equation.months(projects, each) for end, each in ends.items()}
         figures["staff"] = effort * equation.months_per_effort / figures["months"]
     if rate is not None:
         figures |= {f"cost{end}": rate * each for end, each in ends.items()}
-    table = np.array(list(figures.values()))
-    sound = ((table > 0) & (table < np.inf)).all(axis=0)
-    if not sound.all():
-        row = int(sound.argmin())
-        raise InputError(f"{new.labels[row]} is too far from any real project for this model to give it an effort")
     return figures
+
+
+def _check_sound(figures: Floats, labels: list[str]) -> None:
+    """`figures` has a column for each item."""
+    sound = ((figures > 0) & (figures < np.inf)).all(axis=0)
+    if not sound.all():
+        label = labels[sound.argmin()]
+        raise InputError(f"{label} is too far from any real project for this model to give it an effort")
 
 
 def _outside(basis: Basis, estimates: list[dict[str, Any]]) -> list[str]:
     strays = [each for each in estimates if each["outside"]]
     where = "the calibration's range" if basis.is_calibrated else "the range of the bundled projects"
+    noun = basis.past.layout.noun
     warnings = [
-        f"{'This project' if len(estimates) == 1 else 'Project ' + each['project']} lies outside {where}, "
+        f"{f'This {noun}' if len(estimates) == 1 else f'{noun.title()} ' + each['project']} lies outside {where}, "
         f"so it may miss by more than the interval says: {'; '.join(each['outside'])}."
         for each in strays[:_MOST_WARNED]
     ]
@@ -145,5 +175,6 @@ def _replaced(basis: Basis, X: pd.DataFrame) -> list[str]:
         return []
     raw = basis.model.fitted.predict(X)
     if count := int((~((raw > 0) & (raw < np.inf))).sum()):
-        return [f"The model gave no positive effort for {count:,} of the projects; a past effort stands in."]
+        nouns = f"{basis.past.layout.noun}s"
+        return [f"The model gave no positive effort for {count:,} of the {nouns}; a past effort stands in."]
     return []

@@ -23,14 +23,18 @@ def write_estimates(folder: Path, document: Document, page: str, saved: Saved | 
     figures = [key for key, value in estimates[0].items() if not isinstance(value, list)]
     columns = {key: [each[key] for each in estimates] for key in figures}
     columns |= {key: [document[key]] * len(estimates) for key in ("level", "effort_unit", "size_unit")}
+    if document["size_scale"] == "letters":
+        columns["size"] = [Wording(document).size(size) for size in columns["size"]]
     with updating(folder) as scratch:
         write_csv(scratch / "estimates.csv", columns | {"outside": ["; ".join(each["outside"]) for each in estimates]})
         for name in "drivers", "similar":
             rows = [{"estimate": each["project"], **row} for each in estimates for row in each.get(name, ())]
-            write_csv(scratch / f"{name}.csv", {key: [row[key] for row in rows] for key in rows[0]})
+            if rows:
+                write_csv(scratch / f"{name}.csv", {key: [row[key] for row in rows] for key in rows[0]})
         if saved:
             write_text(scratch / f"{NAME}.json", to_json(saved.document()))
-        for number, each in enumerate(estimates[:_MOST_PLOTS] if plots else (), 1):
+        explained = [each for each in estimates if each.get("drivers") and plots]
+        for number, each in enumerate(explained[:_MOST_PLOTS], 1):
             bars = [reason for reason in each["drivers"] if reason["high"] > reason["low"] or not reason["usual"]]
             bars = bars[:_MOST_BARS]
             name = "tornado.png" if len(estimates) == 1 else f"tornado-{number}.png"

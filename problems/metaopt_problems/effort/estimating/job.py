@@ -17,9 +17,9 @@ from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.cocomo import verdict
 from metaopt_problems.effort.models.cocomo.model import Cocomo2Model, CocomoModel
 from metaopt_problems.effort.models.inputs import spelled_as
-from metaopt_problems.effort.tables import Layout, NewProjects, given_in, load, names
+from metaopt_problems.effort.tables import Layout, NewProjects, load, names
 from metaopt_problems.effort.tables.new_projects import NOT_GIVEN
-from metaopt_problems.effort.tables.public import public_name
+from metaopt_problems.effort.tables.public import locate, public_name
 from metaopt_problems.effort.tables.ratings.conventions import in_family
 from metaopt_problems.effort.tables.spellings import driver_of
 from metaopt_problems.effort.validation.holdout import Holdout
@@ -60,10 +60,22 @@ class EstimateJob:
         edition = IN_COCOMO2_RATINGS.get(public_name(data) or "")
         if edition and isinstance(self.model, Cocomo2Model | None) and self.request.family() != "cocomo81":
             data = edition
-        table = load(data, known=[*given_in(self.request.columns), *self.request.values], **reading)
+        table = load(data, known=self.request.known, **reading)
         past = Past.of(table, holdout)
         prepared = self._fit(self.model or self._usual_model(past), past, self.seed or 0)
+        if "where" not in reading:
+            self._check_apart(data, prepared.new)
         return prepared._replace(notes=[*table.notes, *prepared.notes])
+
+    def _check_apart(self, data: str, new: NewProjects) -> None:
+        """Refuse one export with no states, in which the same hours would be both a whole effort and a part of one."""
+        path, items = self.request.path, self.request.items
+        is_stateless = items is not None and not items.states.evidence
+        if path and is_stateless and new.spent is not None and new.spent.any() and locate(path).samefile(locate(data)):
+            raise InputError(
+                f"{path}: nothing tells the finished rows from those under way: export the status or the date of "
+                "closing too, or choose them with --where and --new-where"
+            )
 
     def _usual_model(self, past: Past) -> Model:
         family = past.layout.drivers.family
@@ -109,7 +121,7 @@ class EstimateJob:
                 "leave that out, or use --model cocomo2, which takes the published effect"
             )
         new = self.request.read(past.layout)
-        given = [name for name in new.X.columns if new.X[name].notna().any()]
+        given = [name for name in new.X.columns if name == past.layout.size or new.X[name].notna().any()]
         notes = [note for note in new.notes if not note.startswith(NOT_GIVEN)]
         if absent := [name for name in new.X.columns if name not in given]:
             notes.append(f"Not given, so the model was fitted without: {listed(absent, most=12)}.")

@@ -24,7 +24,7 @@ def judge_own_estimate(basis: Basis, inputs: list[str]) -> dict[str, Any] | None
         f"The team's estimates added up to {_against(1 + gap, 1)} the actual effort."
     )
     if not beaten and column not in inputs and not basis.equation:
-        verdict += f" Give the new projects a column {column!r}, and the model will use it."
+        verdict += f" Give the new {past.layout.noun}s a column {column!r}, and the model will use it."
     return {
         "column": column,
         "projects": len(actual),

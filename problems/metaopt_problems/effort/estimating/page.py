@@ -11,6 +11,7 @@ from metaopt_problems.effort.estimating.estimates import Forecast
 from metaopt_problems.effort.estimating.reasons import explain_total
 from metaopt_problems.effort.estimating.wording import Wording, input_name, percent, rounded
 from metaopt_problems.effort.validation.backtest import Backtest
+from metaopt_problems.effort.validation.replay import replay
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 700, 14, 180  # of a chart's frame, in a picture of 720 by 222
 _MOST_ITEMS, _MOST_INPUTS, _MOST_DOTS = 5, 5, 600
@@ -20,8 +21,10 @@ def render(forecast: Forecast) -> str:
     """One file of HTML that loads nothing else."""
     document, total, basis = forecast.document, forecast.total, forecast.basis
     words, estimates = Wording(document), document["estimates"]
-    _, first, counts = np.unique(total.expected, return_index=True, return_counts=True)  # equal items are one line
-    chosen = np.argsort(-counts * total.expected[first], kind="stable")[:_MOST_ITEMS]
+    amounts = np.array([(each["remaining"], each["spent"]) for each in estimates])
+    _, first, counts = np.unique(amounts, axis=0, return_index=True, return_counts=True)  # equal items are one line
+    chosen = np.argsort(-counts * amounts[first, 0], kind="stable")[:_MOST_ITEMS]
+    fresh = ~total.informed
     largest = first[chosen].tolist()
     similar = forecast.precedents.similar(largest)
     loader = jinja2.PackageLoader("metaopt_problems.effort.estimating")
@@ -33,13 +36,14 @@ def render(forecast: Forecast) -> str:
         today=date.today().isoformat(),
         frame={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM},
         curve=_curve(forecast, words.scale),
-        medians=sum(each["effort"] for each in estimates),
-        inputs=explain_total(basis, forecast.X, total.expected)[:_MOST_INPUTS],
+        fresh=[each for each, is_fresh in zip(estimates, fresh, strict=True) if is_fresh],
+        inputs=explain_total(basis, forecast.X[fresh], total.expected[fresh])[:_MOST_INPUTS] if fresh.any() else [],
         largest=[
             estimates[row] | {"count": count, "similar": alike}
             for row, count, alike in zip(largest, counts[chosen], similar, strict=True)
         ],
-        periods=total.backtest and _periods(forecast, total.backtest, words.scale),
+        periods=_periods(forecast, total.backtest, words.scale) if total.backtest and not total.spent else None,
+        days=_days(forecast, words.scale) if total.spent else None,
         dots=_dots(forecast, words.scale),
     )
 
@@ -80,6 +84,30 @@ def _periods(forecast: Forecast, backtest: Backtest, scale: float) -> dict[str, 
         "overall": backtest.forecast.sum() / backtest.actual.sum(),
         "typical": np.median(np.abs(gaps)),
         "extremes": (gaps.min(), gaps.max()),
+    }
+
+
+def _days(forecast: Forecast, scale: float) -> dict[str, Any] | None:
+    """Releases like this one, with as many items begun and waiting, as they would have been forecast on past days."""
+    past, record = forecast.basis.past, forecast.basis.record
+    started, closed = (days[record.rows] for days in past.lifetimes)
+    begun = sum(each["spent"] > 0 for each in forecast.document["estimates"])
+    days = replay(record, started, closed, begun, len(forecast.X) - begun, forecast.total.level)
+    if not days:
+        return None
+    actual, expected, low, high = np.array([day[1:] for day in days]).T * scale
+    places = np.arange(len(days))
+    x = ChartAxis(-0.5, len(days) - 0.5, _LEFT, _RIGHT)
+    y = ChartAxis.around(np.r_[0, actual, expected, high], _BOTTOM, _TOP)
+    labelled = places[:: -(-len(days) // 6)]
+    return {
+        "x": {"ticks": [(x(k), str(days[k].day)) for k in labelled]},
+        "y": y,
+        "marks": list(zip(x(places), y(actual), y(expected), y(low), y(high), strict=True)),
+        "width": round(0.7 * (_RIGHT - _LEFT) / len(days), 1),
+        "count": len(days),
+        "typical": np.median(np.abs(expected / actual - 1)),
+        "held": int(((low <= actual) & (actual <= high)).sum()),
     }
 
 

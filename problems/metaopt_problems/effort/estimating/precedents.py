@@ -13,14 +13,20 @@ from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.models.preprocessing.features import Features
 from metaopt_problems.effort.tables import find_drivers
 from metaopt_problems.effort.tables.spellings import MODE
+from metaopt_problems.effort.validation.peers import Peers, find_peers, with_usual_size
 
 _SIMILAR = 5
+_SPANNING = np.array([0.5, 0.9, 0.1, 0.7, 0.3])
 _SIZE_WEIGHT = 4.0  # against all other inputs together
 
 
 class Precedents:
     def __init__(self, basis: Basis, X: pd.DataFrame) -> None:
-        self.basis, self.past, self.new = basis, basis.comparable(basis.past.X), basis.comparable(X)
+        self.basis = basis
+        self.past = basis.comparable(basis.past.X)
+        self.new = basis.comparable(with_usual_size(X, basis.past.X))
+        self.finished = basis.past.with_unsized
+        self.peers = find_peers(self.finished.X, self.finished.y, X[X.columns.intersection(self.finished.X.columns)])
 
     @cached_property
     def _features(self) -> tuple[Features, Floats]:
@@ -37,7 +43,17 @@ class Precedents:
             apart += _SIZE_WEIGHT * (sizes - np.log(size)) ** 2 / (sizes.var() or 1.0)
             nearest = latest_first[np.argsort(apart.round(9)[latest_first], kind="stable")[:_SIMILAR]]
             found.append([{"project": past.labels[k], "size": past.X.iat[k, 0], "effort": past.y[k]} for k in nearest])
+        for group in self.peers:
+            for place in np.flatnonzero(np.isin(rows, group.items)):
+                found[place] = self._spanning(group)
         return found
+
+    def _spanning(self, group: Peers) -> list[dict[str, Any]]:
+        """A few of an unsized item's peers that show their spread: the median one, and then some on either side."""
+        by_effort = group.past[np.argsort(group.efforts, kind="stable")]
+        shown = dict.fromkeys(by_effort[(_SPANNING * len(by_effort)).astype(int)].tolist())
+        X, y, labels = self.finished
+        return [{"project": labels[k], "size": X.iat[k, 0], "effort": y[k]} for k in shown]
 
     def outside(self) -> list[list[str]]:
         """For each new project, the inputs that lie outside the past projects' range."""
@@ -51,6 +67,7 @@ class Precedents:
         return self.basis.past.layout.spelled(name, value, ",.6g") if isinstance(value, float) else str(value)
 
     def _ranges(self) -> Iterator[tuple[str, Bools, Any, str]]:
+        noun = self.basis.past.layout.noun
         drivers, words = find_drivers(self.past), np.array([RATING_WORDS[rating] for rating in RATINGS], object)
         driver_in = {column: driver for driver, column in drivers.columns.items() if driver != MODE}
         # A published model's ratings do not depend on the bundled projects.
@@ -63,14 +80,14 @@ class Precedents:
                 low, high = seen[seen >= 0].min(), seen.max()
                 beyond = (places >= 0) & ((places < low) | (places > high))
                 if low < high or not self.basis.equation:  # COCOMO keeps a constant driver as published
-                    yield name, beyond, words[places], _span(words[low], words[high])
+                    yield name, beyond, words[places], _span(noun, words[low], words[high])
             elif past.dtype == float:
                 low, high = past.min(), past.max()
-                span = _span(self._spelled(name, low), self._spelled(name, high))
+                span = _span(noun, self._spelled(name, low), self._spelled(name, high))
                 yield name, ((new < low) | (new > high)).to_numpy(), new.tolist(), span
             else:
-                yield name, (new.notna() & ~new.isin(past.unique())).to_numpy(), new.tolist(), "no past project was"
+                yield name, (new.notna() & ~new.isin(past.unique())).to_numpy(), new.tolist(), f"no past {noun} was"
 
 
-def _span(low: str, high: str) -> str:
-    return f"past projects: {low}" if low == high else f"past projects: {low} to {high}"
+def _span(noun: str, low: str, high: str) -> str:
+    return f"past {noun}s: {low}" if low == high else f"past {noun}s: {low} to {high}"

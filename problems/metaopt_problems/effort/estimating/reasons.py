@@ -11,6 +11,7 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt_problems.effort.constants import DRIVERS, MEANINGS, MODES, NOMINAL, RATING_WORDS, USUAL_MODE
 from metaopt_problems.effort.estimating.basis import Basis
 from metaopt_problems.effort.tables import find_drivers
+from metaopt_problems.effort.tables.reading.letters import in_letters
 from metaopt_problems.effort.tables.spellings import MODE
 
 _MOST_LEVELS = 10
@@ -34,7 +35,11 @@ class Choices(NamedTuple):
 
 def explain(basis: Basis, X: pd.DataFrame) -> list[list[dict[str, Any]]]:
     """For each project, what each input adds and how far it could swing the effort, the widest swing first."""
-    size = Choices(X.columns[0], "size", {"": 1.0, "-25%": 0.75, "+25%": 1.25})
+    layout = basis.past.layout
+    steps = {"a size less": 0.5, "a size more": 2.0} if layout.scale == "letters" else {"-25%": 0.75, "+25%": 1.25}
+    size = Choices(X.columns[0], "size", {"": 1.0, **steps})
+    if layout.scale == "letters":
+        size = size._replace(spell=in_letters)
     inputs = [size, *_choices(basis, X)]
     ends = np.cumsum([len(each.values) for each in inputs])
     efforts = basis.model.predict(_trials(X, inputs, ends)).reshape(-1, len(X))
@@ -49,7 +54,7 @@ def explain(basis: Basis, X: pd.DataFrame) -> list[list[dict[str, Any]]]:
 
 
 def explain_total(basis: Basis, X: pd.DataFrame, expected: Floats) -> list[dict[str, Any]]:
-    """What each input adds to the total, against its usual value in every project. The largest comes first."""
+    """What the items that share a value of an input add to the total, against its usual value. The largest is first."""
     effort, found = basis.model.predict(X), []
     for choices in _choices(basis, X):
         (usual, value), column = next(iter(choices.values.items())), X[choices.column]
@@ -57,11 +62,10 @@ def explain_total(basis: Basis, X: pd.DataFrame, expected: Floats) -> list[dict[
         adds = expected * (1 - basis.model.predict(X.assign(**{choices.column: alike})) / effort)
         adds *= [choices.knows(each) for each in column.tolist()]
         words = pd.Series([_in_words(choices, each) for each in column.tolist()])
-        by_value = pd.Series(adds).groupby(words).sum()
-        if abs(adds.sum()) > _LEAST_SHARE * expected.sum():
-            chief = (by_value * np.sign(adds.sum())).idxmax()
-            reason = {"input": choices.column, "meaning": choices.meaning, "usual": usual, "adds": adds.sum()}
-            found.append(reason | {"value": chief, "items": int((words == chief).sum())})
+        for word, shares in pd.Series(adds).groupby(words):
+            if abs(shares.sum()) > _LEAST_SHARE * expected.sum():
+                reason = {"input": choices.column, "meaning": choices.meaning, "usual": usual}
+                found.append(reason | {"value": word, "items": len(shares), "adds": shares.sum()})
     return sorted(found, key=lambda each: -abs(each["adds"]))
 
 

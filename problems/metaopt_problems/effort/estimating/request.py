@@ -3,19 +3,21 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from metaopt.core.arrays import Bools
 from metaopt.errors import InputError
 from metaopt_problems.effort.constants import MEANINGS
 from metaopt_problems.effort.estimating.size import NEW, Sizing
-from metaopt_problems.effort.tables import Layout, NewProjects, names, three_points
+from metaopt_problems.effort.tables import Layout, NewProjects, given_in, names, three_points
+from metaopt_problems.effort.tables.items.items import Items
 from metaopt_problems.effort.tables.ratings.conventions import are_codes
 from metaopt_problems.effort.tables.ratings.drivers import recognise
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sources import opened
-from metaopt_problems.effort.tables.roles.rows import still_to_do
 from metaopt_problems.effort.tables.settings import Reading
 from metaopt_problems.effort.tables.spellings import MODE, driver_of, is_surely_driver
 
@@ -25,7 +27,8 @@ class Request:
     """It is read in two steps, because its ratings choose the model, and the model the columns that count."""
 
     path: str | None
-    columns: list[Column]
+    items: Items | None  # of the file
+    rows: Bools  # those of the items that need more work
     values: Mapping[str, Any]  # from options; they hold for every project of a file
     reading: Reading
     sizing: Sizing
@@ -34,17 +37,39 @@ class Request:
     @classmethod
     def of(cls, path: str | None, values: Mapping[str, Any], reading: Reading, sizing: Sizing) -> Self:
         notes: list[str] = []
-        kept, rows = [], np.array([1])
         meanings = [_meaning(name) for name in values]
         for meaning in meanings:
             if meanings.count(meaning) > 1:
                 raise InputError(f"{meaning} is given twice")
-        if path is not None:
-            with opened(path, reading, notes, past=False) as columns:
-                to_do = still_to_do(columns, reading.where, notes)
-                kept, rows = [each for each in to_do if _meaning(each.name) not in meanings], to_do[0].rows
-        fixed = [Column.repeating(name, value, rows) for name, value in values.items()]
-        return cls(path, kept + three_points(fixed), values, reading, sizing, notes)
+        if path is None:
+            return cls(None, None, np.ones(1, bool), values, reading, sizing, notes)
+        with opened(path, reading, notes, past=False) as columns:
+            items = Items.of(columns, reading)
+            return cls(path, items, items.backlog(notes), values, reading, sizing, notes)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """All that is given, before a model's size shows which parents count."""
+        with _about(self.path):
+            return self._with_values(three_points(self.items.take(self.rows)) if self.items else [])
+
+    @property
+    def known(self) -> list[str]:
+        """The names of the inputs that are known at the start.
+
+        A tracker fills in every field of an open task, such as its age or its comments so far, so that shows nothing.
+        """
+        given = given_in(self.columns)
+        if self.items and self.items.are_tasks and self.items.states.evidence:
+            given = list(filter(names.is_own_estimate, given))
+        return [*given, *self.values]
+
+    def _with_values(self, columns: list[Column]) -> list[Column]:
+        """A file's columns, with the values from options in the place of those that mean the same."""
+        rows = columns[0].rows if columns else np.array([1])
+        meanings = set(map(_meaning, self.values))
+        fixed = [Column.repeating(name, value, rows) for name, value in self.values.items()]
+        return [each for each in columns if _meaning(each.name) not in meanings] + three_points(fixed)
 
     def family(self, usual: str = "") -> str:
         """The form of COCOMO that the ratings belong to, or `usual` where they leave it open.
@@ -57,20 +82,30 @@ class Request:
 
     def read(self, layout: Layout) -> NewProjects:
         notes = list(self.notes)
+        if self.items is None:
+            with _about(None):
+                return self._read_options(layout, notes)
         with _about(self.path):
-            sized = self.sizing.settle(self.columns, layout, notes)
-            columns = self._without_namesakes(sized or self.columns, layout, notes)
-            if not self.path:
-                if not any(_gives_size(each.name, layout) for each in columns):
-                    raise InputError(f"the project needs a size: give --kloc, --fp or --set '{layout.size}=N'")
-                project = layout.project({column.name: column.cell(0) for column in columns}, self.reading.ratings)
-                spread = layout.size_among(columns, None, []).spread
-                return replace(project, notes=(*notes, *project.notes), spread=spread)
+            columns, spent = layout.backlog(self.items, self.rows, self.reading, notes)
+            columns = self._with_values(columns)
+            sized = self.sizing.settle(columns, layout, notes)
+            columns = self._without_namesakes(sized or columns, layout, notes)
         with _about(None):  # an option with a name that the model does not know is refused, unlike a column
-            layout.project({layout.size: 1.0, **self.values}, self.reading.ratings)
+            layout.project(
+                {layout.size: "M" if layout.scale == "letters" else 1.0, **self.values}, self.reading.ratings
+            )
         reading = replace(self.reading, size=layout.size, size_unit=layout.units.size) if sized else self.reading
         with _about(self.path):
-            return layout.read(columns, reading, notes)
+            return layout.read(columns, spent, reading, notes)
+
+    def _read_options(self, layout: Layout, notes: list[str]) -> NewProjects:
+        sized = self.sizing.settle(self.columns, layout, notes)
+        columns = self._without_namesakes(sized or self.columns, layout, notes)
+        if layout.scale != "count" and not any(_gives_size(each.name, layout) for each in columns):
+            raise InputError(f"the {layout.noun} needs a size: give --kloc, --fp or --set '{layout.size}=N'")
+        project = layout.project({column.name: column.cell(0) for column in columns}, self.reading.ratings)
+        spread = layout.size_among(columns, None, []).spread
+        return replace(project, notes=(*notes, *project.notes), spread=spread)
 
     def _without_namesakes(self, columns: list[Column], layout: Layout, notes: list[str]) -> list[Column]:
         """A `team` of five people is not the scale factor of that name."""

@@ -15,7 +15,7 @@ from metaopt.files.storage import read_json
 from metaopt_problems.effort.constants import DRIVERS
 from metaopt_problems.effort.models.cocomo.equation import Equation
 from metaopt_problems.effort.tables import Layout, Table
-from metaopt_problems.effort.tables.table import record
+from metaopt_problems.effort.tables.table import PastWork, record
 from metaopt_problems.effort.tables.units import SIZE_UNITS
 from metaopt_problems.effort.validation.holdout import Holdout
 from metaopt_problems.effort.validation.intervals import Residuals
@@ -41,14 +41,33 @@ class Past:
     keys: list[int] = field(default_factory=list)  # for `holdout`
     own_estimate: Floats | None = None  # the team's, and NaN where it had none
     dates: list[str] = field(default_factory=list)  # as 2024-12-31, or empty where a project has none
+    closed: list[str] = field(default_factory=list)  # the dates of closing, likewise
+    unsized: PastWork | None = None
 
     @classmethod
     def of(cls, table: Table, chosen: Holdout) -> Self:
         holdout = Holdout(**{name: getattr(chosen, name) for name in parameters(Holdout)})  # without a problem's others
         y = table.y.to_numpy(float)
         own = None if table.own_estimate is None else table.own_estimate.to_numpy(float)
-        dates = [] if table.dates is None else table.dates.dt.strftime("%Y-%m-%d").fillna("").tolist()
-        return cls(table.name, table.X, y, table.labels, Layout.of(table), holdout, holdout.keys_of(table), own, dates)
+        layout, keys = Layout.of(table), holdout.keys_of(table)
+        dates, closed = _as_texts(table.dates), _as_texts(table.closed)
+        return cls(table.name, table.X, y, table.labels, layout, holdout, keys, own, dates, closed, table.unsized)
+
+    @property
+    def lifetimes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The days of each row's start and closing, which are NaT where they are not known."""
+        blank = [""] * len(self.y)
+        return np.array(self.dates or blank, "datetime64[D]"), np.array(self.closed or blank, "datetime64[D]")
+
+    @property
+    def with_unsized(self) -> PastWork:
+        """All finished work: that with a size from the oldest to the newest, and then that with none."""
+        order = self.order
+        sized = PastWork(self.X.iloc[order], self.y[order], [self.labels[row] for row in order])
+        if self.unsized is None:
+            return sized
+        X = pd.concat([sized.X, self.unsized.X], ignore_index=True)[self.X.columns]
+        return PastWork(X, np.r_[sized.y, self.unsized.y], sized.labels + self.unsized.labels)
 
     @property
     def order(self) -> Ints:
@@ -58,6 +77,10 @@ class Past:
     @property
     def splits(self) -> list[Split]:
         return self.holdout.split(len(self.y), self.keys).splits
+
+
+def _as_texts(dates: pd.Series | None) -> list[str]:
+    return [] if dates is None else dates.dt.strftime("%Y-%m-%d").fillna("").tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +123,24 @@ class Saved:
             "keys": self.past.keys,
             "own_estimate": self.past.own_estimate,
             "dates": self.past.dates,
+            "closed": self.past.closed,
+            "unsized": self.past.unsized and _unsized_document(self.past.unsized),
             "rows": rows.to_csv(header=False, index=False, lineterminator="\r\n"),  # label, effort, then the columns
         }
         calibrated = self.calibrated and self.calibrated.document(len(X))
         return {"format": FORMAT, "model": self.model, "seed": self.seed, "calibrated": calibrated, "past": past}
+
+
+def _unsized_document(unsized: PastWork) -> dict[str, Any]:
+    inputs = {name: column.to_numpy(object, na_value=None).tolist() for name, column in unsized.X.items()}
+    return {"labels": unsized.labels, "efforts": unsized.y, "inputs": inputs}
+
+
+def _read_unsized(stored: dict[str, Any]) -> PastWork:
+    labels, y = list(map(str, stored["labels"])), np.array(stored["efforts"], float)
+    if y.shape != (len(labels),) or not (y > 0).all():
+        raise ValueError("its unsized tasks must each have a positive effort")
+    return PastWork(pd.DataFrame(stored["inputs"], range(len(y)), dtype="category"), y, labels)
 
 
 def read_saved(place: Path) -> Saved:
@@ -159,7 +196,11 @@ def _read_past(stored: dict[str, Any]) -> Past:
         raise ValueError(f"every project must have its {holdout.by or 'date'}")
     own = None if stored.get("own_estimate") is None else np.array(stored["own_estimate"], float)
     dates = list(map(str, stored.get("dates", ())))
-    if (own is not None and own.shape != y.shape) or len(dates) not in (0, len(y)):
+    closed = list(map(str, stored.get("closed", ())))
+    np.array(dates + closed, "datetime64[D]")  # refuses what is no date
+    if (own is not None and own.shape != y.shape) or not {len(dates), len(closed)} <= {0, len(y)}:
         raise ValueError("it must have one date and one own estimate for each project, or none")
     record(X, layout.units, layout.drivers)
-    return Past(str(stored["name"]), X, y, rows[0].fillna("").tolist(), layout, holdout, keys, own, dates)
+    unsized = _read_unsized(stored["unsized"]) if stored.get("unsized") else None
+    labels = rows[0].fillna("").tolist()
+    return Past(str(stored["name"]), X, y, labels, layout, holdout, keys, own, dates, closed, unsized)

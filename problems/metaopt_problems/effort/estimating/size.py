@@ -29,6 +29,8 @@ class Sizing:
 
     def settle(self, columns: list[Column], layout: Layout, notes: list[str]) -> list[Column] | None:
         """The columns with one size in the layout's unit, or None if there is nothing to add up or convert."""
+        if layout.scale != "numbers" and not self.unit:
+            return None
         inputs = set(map(names.key, [*list(layout.kinds)[1:], *layout.size_parts]))
         parts = {part: each for each in columns if names.key(each.name) not in inputs and (part := _part(each))}
         if parts.keys() <= {NEW} or NEW not in parts:

@@ -1,10 +1,13 @@
 """The figures of an estimate as the terminal, the plots and the manager's page all write them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from metaopt.reports.words import counted
 from metaopt_problems.effort.tables import Units
+from metaopt_problems.effort.tables.reading.letters import in_letters
 from metaopt_problems.effort.tables.units import factor, planned_in
 
 Document = Mapping[str, Any]
@@ -14,6 +17,8 @@ _ONE = {"person-months": "person-month", "thousand-hours": "thousand hours", "un
 
 def rounded(value: float, sign: str = "") -> str:
     """Three significant digits, and four from a thousand: an estimate deserves no more."""
+    if value == 0:
+        return "0"
     if not 100 <= abs(value) < 1e15:
         return f"{value:{sign}#.3g}".rstrip(".")
     if abs(value) > 1000:
@@ -59,7 +64,15 @@ class Wording:
         own = self.document["own_estimate"]
         return bool(own) and own["column"] == self.document["size_column"] and self.scale != 1
 
+    @property
+    def noun(self) -> str:
+        return self.document["noun"]
+
     def size(self, value: float) -> str:
+        if math.isnan(value) or self.document["size_scale"] == "count":
+            return "none"
+        if self.document["size_scale"] == "letters":
+            return in_letters(value)
         return self.exact(value) if self._size_is_effort else f"{value:,.6g}"
 
     @property
@@ -85,12 +98,38 @@ class Wording:
         if "budget" not in total:
             return ""
         amount = f"{self.exact(total['budget'])} {self.unit}"
+        if total["spent"] > total["budget"]:
+            return f"The budget of {amount} is spent already."
         return f"The chance of staying within the budget of {amount} is {percent(total['chance'])}."
+
+    @property
+    def progress(self) -> str:
+        """A sentence, if some of the work has begun."""
+        total, estimates = self.document["total"], self.document["estimates"]
+        if not total["spent"]:
+            return ""
+        begun = counted(sum(each["spent"] > 0 for each in estimates), self.noun)
+        low, high = (self.effort(total[end] - total["spent"]) for end in ("low", "high"))
+        return (
+            f"The total includes the {self.effort(total['spent'])} {self.unit} already spent on {begun}. "
+            f"Expect {self.effort(total['remaining'])} more; the {self.level} range of that is {low} to {high}."
+        )
+
+    @property
+    def unsized(self) -> str:
+        """A sentence, if some items have no size."""
+        lacking = [each["expected"] for each in self.document["estimates"] if math.isnan(each["size"])]
+        if not lacking:
+            return ""
+        return (
+            f"For {counted(len(lacking), self.noun)} with no size, the spread of similar past {self.noun}s stands in, "
+            f"which comes to {self.effort(sum(lacking))} {self.unit}."
+        )
 
     @property
     def accuracy(self) -> str:
         accuracy = self.document["accuracy"]
         return (
-            f"{self.document['interval']} The median error on those projects was {accuracy['mdmre']:.0%}, "
+            f"{self.document['interval']} The median error on those {self.noun}s was {accuracy['mdmre']:.0%}, "
             f"and {accuracy['pred25']:.0%} of the estimates came within 25%."
         )

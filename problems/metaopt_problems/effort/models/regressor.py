@@ -21,6 +21,8 @@ from metaopt_problems.effort.models.base import Fitted
 from metaopt_problems.effort.models.inputs import as_efforts, as_inputs, like_inputs
 from metaopt_problems.effort.models.naive import BASELINES
 from metaopt_problems.effort.validation.intervals import check_level, size_spread
+from metaopt_problems.effort.validation.peers import find_peers, with_usual_size
+from metaopt_problems.effort.validation.remaining import promptness
 from metaopt_problems.effort.validation.totals import Total
 
 _ON_SIZE_ALONE = (*BASELINES, "cocomo2", "cocomo81")  # on the made-up columns by which scikit-learn judges a score
@@ -72,16 +74,23 @@ class Regressor(RegressorMixin, BaseEstimator):
         self._params = self._params | params
         return self
 
-    def fit(self, X: Any, y: ArrayLike, dates: ArrayLike | None = None) -> Self:
-        """Learn the efforts `y` from the inputs `X`. Without their `dates`, the rows are taken to be oldest first."""
+    def fit(self, X: Any, y: ArrayLike, dates: ArrayLike | None = None, closed: ArrayLike | None = None) -> Self:
+        """Learn the efforts `y` from the inputs `X`. Without their `dates`, the rows are taken to be oldest first.
+
+        With the dates on which they were `closed` too, `predict_total` can tell how promptly work is closed.
+        """
         inputs = as_inputs(X, y)
         model = create(self.name, **self._params)
         efforts = as_efforts(y, len(inputs))
         if np.asarray(y).ndim == 2:
             column_or_1d(y, warn=True)
+        for name, given in ("dates", dates), ("closed", closed):
+            if given is not None and np.shape(given) != efforts.shape:
+                raise InputError(f"`{name}` must have one date for each of the {len(efforts):,} projects")
+        self._prompt = 0.0
         if dates is not None:
-            if np.shape(dates) != efforts.shape:
-                raise InputError(f"`dates` must have one date for each of the {len(efforts):,} projects")
+            if closed is not None:
+                self._prompt = promptness(_as_days(dates), _as_days(closed), efforts)
             order = pd.Series(np.asarray(dates)).sort_values(kind="stable", na_position="first").index.to_numpy()
             inputs, efforts = inputs.iloc[order], efforts[order]
         self.trained_ = model.train(inputs, efforts, choose_seed(self.seed))
@@ -118,11 +127,18 @@ class Regressor(RegressorMixin, BaseEstimator):
         return self.trained_.record.residuals.interval(estimate, level)
 
     def predict_total(
-        self, X: Any, level: float = 0.8, *, least: ArrayLike | None = None, most: ArrayLike | None = None
+        self,
+        X: Any,
+        level: float = 0.8,
+        *,
+        least: ArrayLike | None = None,
+        most: ArrayLike | None = None,
+        spent: ArrayLike | None = None,
     ) -> Total:
         """The sum of all rows' efforts: its mean `effort`, its range `low` to `high`, and `chance(budget)`.
 
-        `least` and `most` are each row's size at its extremes.
+        `least` and `most` are each row's size at its extremes, and `spent` is the effort that it has had so far. A row
+        whose size is NaN gets the spread of the past rows like it.
         """
         check_level(level)
         inputs, ends = self._inputs(X), None
@@ -132,8 +148,14 @@ class Regressor(RegressorMixin, BaseEstimator):
             ends = np.nan_to_num(np.column_stack(given) / sizes[:, None], nan=1.0)
             if (ends[:, 0] > 1).any() or (ends[:, 1] < 1).any():
                 raise InputError(f"every {inputs.columns[0]} must lie between its `least` and its `most`")
-        predict = self.trained_.predict
-        return self.trained_.record.total(predict(inputs), level, size_spread(predict, inputs, ends))
+        so_far = None if spent is None else np.nan_to_num(np.asarray(spent, float), posinf=-1.0)
+        if so_far is not None and (so_far.shape != (len(inputs),) or (so_far < 0).any()):
+            raise InputError(f"`spent` must have an effort of 0 or more for each of the {len(inputs):,} rows")
+        past = self.trained_
+        peers = find_peers(past.X, past.y, inputs)
+        inputs = with_usual_size(inputs, past.X)
+        spread = size_spread(past.predict, inputs, ends)
+        return past.record.total(past.predict(inputs), level, spread, so_far, peers, self._prompt)
 
     def describe(self) -> str:
         """What was learned, in words or as a formula."""
@@ -155,6 +177,10 @@ class Regressor(RegressorMixin, BaseEstimator):
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         settings = {"seed": self.seed} | self._params
         return f"Regressor({self.name!r}, {', '.join(f'{key}={value!r}' for key, value in settings.items())})"
+
+
+def _as_days(dates: ArrayLike) -> np.ndarray:
+    return pd.to_datetime(np.asarray(dates)).to_numpy("datetime64[D]")
 
 
 def model(spec: str = "auto", seed: int | None = 0, **params: Any) -> Regressor:

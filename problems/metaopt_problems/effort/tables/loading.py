@@ -3,20 +3,24 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables.public import facts_about, public_name
+from metaopt_problems.effort.tables.items.items import Items
+from metaopt_problems.effort.tables.public import Facts, facts_about, public_name
 from metaopt_problems.effort.tables.ratings.drivers import read_rated, recognise
+from metaopt_problems.effort.tables.reading.body import without
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sources import Source, name_of, opened
+from metaopt_problems.effort.tables.reading.where import chosen_rows
 from metaopt_problems.effort.tables.roles import inputs, rows, targets, units
 from metaopt_problems.effort.tables.roles.inputs import INPUT_ROLES
 from metaopt_problems.effort.tables.settings import Reading, as_reading
 from metaopt_problems.effort.tables.spellings import MODE
-from metaopt_problems.effort.tables.table import Table, record
+from metaopt_problems.effort.tables.table import PastWork, Table, record
 
 
 def load(source: Source, *, known: Iterable[str] = (), **settings: Any) -> Table:
@@ -27,37 +31,39 @@ def load(source: Source, *, known: Iterable[str] = (), **settings: Any) -> Table
     """
     reading, notes = as_reading(settings), list[str]()
     with opened(source, reading, notes) as columns:
-        return _understand(source, columns, reading, set(map(names.key, known)), notes)
+        return _understand(source, Items.of(columns, reading), reading, set(map(names.key, known)), notes)
 
 
 def read_frame(source: Source, **settings: Any) -> pd.DataFrame:
     """Every column in its natural type, with no roles. What was skipped is in `attrs["notes"]`."""
-    notes: list[str] = []
-    with opened(source, as_reading(settings), notes) as columns:
-        frame = pd.DataFrame({column.name: column.plain() for column in columns})
+    reading, notes = as_reading(settings), list[str]()
+    with opened(source, reading, notes) as columns:
+        chosen = without(columns, ~chosen_rows(reading.where, columns))
+        frame = pd.DataFrame({column.name: column.plain() for column in chosen})
     frame.attrs["notes"] = notes
     return frame
 
 
-def _understand(source: Source, columns: list[Column], reading: Reading, known: set[str], notes: list[str]) -> Table:
-    every = [column.name for column in columns]
+def _understand(source: Source, items: Items, reading: Reading, known: set[str], notes: list[str]) -> Table:
+    every = [column.name for column in items.columns]
     facts = facts_about(public_name(source), map(names.key, every))
     keep, drop, coded = (names.several(text or "", every) for text in (reading.keep, reading.drop, reading.category))
-    columns = rows.finished(columns, reading.where, notes)
-    hidden = set(drop).difference(*(names.several(text or "", every) for text in (reading.size, reading.effort)))
-    effort, size, estimate = targets.find([each for each in columns if each.name not in hidden], reading, facts, notes)
+    finished, (effort, size, estimate) = _finished(items, reading, facts, notes)
     if effort.name in keep + coded or size.name in coded:
         raise InputError("the effort cannot be an input too, nor the size a category: see --keep and --category")
-    roles = dict.fromkeys(effort.parts, "derived") | dict.fromkeys(size.parts, "number")
+    roll_ups = [column.name for column in items.columns if targets.is_roll_up(column, items.columns)]
+    roles = dict.fromkeys([*roll_ups, *effort.parts], "derived") | dict.fromkeys(size.parts, "number")
     roles |= dict.fromkeys(drop, "dropped") | dict.fromkeys(coded, "category")
     roles |= ({estimate.name: "estimate"} if estimate else {}) | {effort.name: "effort", size.name: "size"}
-    columns = list(dict.fromkeys([*columns, size, effort, estimate or size]))  # with any that are sums
-    by_name = {column.name: column for column in rows.measured(columns, effort, size, notes)}
+    by_name = {column.name: column for column in finished}
+    usable = rows.measured(by_name[effort.name], by_name[size.name], notes)
+    by_name = {column.name: column for column in without(finished, ~usable)}
     effort, size, estimate = by_name[effort.name], by_name[size.name], estimate and by_name[estimate.name]
 
     free = [column for name, column in by_name.items() if name not in roles]
+    scale = size.declared if size.declared in ("letters", "count") else "numbers"
     # The team's estimate allows for the drivers already, so COCOMO's multipliers would count them twice.
-    rated = [] if size is estimate or names.is_own_estimate(size.name) else free
+    rated = [] if size is estimate or names.is_own_estimate(size.name) or scale != "numbers" else free
     drivers, convention = recognise(rated, reading.ratings or facts.ratings, notes)
     values = {effort.name: effort.values, size.name: size.values}
     for driver, name in drivers.columns.items():
@@ -67,6 +73,9 @@ def _understand(source: Source, columns: list[Column], reading: Reading, known: 
         name: roles.get(name) or facts.role_of(name) or inputs.role_beside(column, effort.values, size.values)
         for name, column in by_name.items()
     }
+    roles |= dict.fromkeys(inputs.people_among(list(by_name.values()), roles, coded), "person")
+    afterwards = [*items.states.evidence, *inputs.set_at_closing(items, roles)]
+    roles |= {name: "outcome" for name in afterwards if roles[name] in INPUT_ROLES and name not in coded}
     labels = inputs.labels_of(list(by_name.values()), roles)
     dates = rows.time_order(by_name, roles, reading.date, notes)
     roles |= inputs.admitted(by_name.values(), roles, keep, known, notes)
@@ -74,7 +83,7 @@ def _understand(source: Source, columns: list[Column], reading: Reading, known: 
         if name not in values:
             values[name] = column.as_input(roles[name]) if roles[name] in INPUT_ROLES else column.plain()
 
-    unit = units.find(effort, size, estimate, free, bool(drivers.family), reading, facts, notes)
+    unit = units.find(effort, size, estimate, free, bool(drivers.family), items.are_tasks, reading, facts, notes)
     notes += [] if public_name(source) else inputs.left_out_notes(free, roles)
     others = [column for name, column in by_name.items() if roles[name] in INPUT_ROLES and column is not size]
     X = pd.DataFrame({each.name: values[each.name] for each in [size, *others]})
@@ -94,14 +103,54 @@ def _understand(source: Source, columns: list[Column], reading: Reading, known: 
         notes=(*notes, *missing_notes(others)),
         own_estimate=pd.Series(units.as_effort(estimate, unit), name=estimate.name) if estimate else None,
         dates=dates,
+        closed=_closing_dates(items, by_name),
+        unsized=_unsized(finished, effort.name, size.name, X, roles),
+        noun="task" if items.are_tasks else "project",
+        scale=scale,
     )
+
+
+def _finished(items: Items, reading: Reading, facts: Facts, notes: list[str]) -> tuple[list[Column], targets.Targets]:
+    """The columns of the finished work, with each piece counted once, and which of them are the targets."""
+    every = [column.name for column in items.columns]
+    hidden = set(names.several(reading.drop or "", every))
+    hidden = hidden.difference(*(names.several(text or "", every) for text in (reading.size, reading.effort)))
+    history = items.history(notes)
+    columns = items.take(history)
+    found = targets.find([each for each in columns if each.name not in hidden], reading, facts, items.are_tasks, notes)
+    effort, size = (targets.in_all_rows(each, items.columns) for each in (found.effort, found.size))
+    counted = items.count_once(history, size, effort, notes)
+
+    by_name = {column.name: column for column in (*columns, found.size, found.effort, found.estimate) if column}
+    if not np.array_equal(counted.effort[history], found.effort.lenient_numbers(), equal_nan=True):
+        targets.amounts(found.effort, "effort")  # a bad cell is refused while it can still be named
+        by_name[found.effort.name] = found.effort.with_values(counted.effort[history])
+    if not counted.rows.any():
+        raise InputError("every finished row is a parent or a part of an unfinished one, so none has a whole effort")
+    return without(list(by_name.values()), ~counted.rows[history]), found
+
+
+def _closing_dates(items: Items, columns: dict[str, Column]) -> pd.Series | None:
+    closing = items.states.closing and columns[items.states.closing.name]
+    return pd.Series(closing.dates, name=closing.name) if closing and closing.dates is not None else None
+
+
+def _unsized(finished: list[Column], effort: str, size: str, X: pd.DataFrame, roles: dict[str, str]) -> PastWork | None:
+    by_name = {column.name: column for column in finished}
+    lacking = (by_name[effort].values > 0) & ~(by_name[size].values > 0)
+    if not lacking.any():
+        return None
+    by_name = {name: column.take(lacking) for name, column in by_name.items()}
+    kinds = {name: by_name[name].texts() for name in X.columns if roles[name] == "category"}
+    labels = inputs.labels_of(list(by_name.values()), roles)
+    return PastWork(pd.DataFrame(kinds, range(len(labels))), by_name[effort].values, labels)
 
 
 def missing_notes(columns: Sequence[Column]) -> list[str]:
     gaps = {column.name: int((~column.filled | column.minus_ones).sum()) for column in columns}
     counts = listed([f"{name} ({count:,})" for name, count in gaps.items() if count], most=10)
     marked = listed([column.name for column in columns if column.minus_ones.any()])
-    notes = [f"Some values are missing, and their projects are kept: {counts}."] if counts else []
+    notes = [f"Some values are missing, and their rows are kept: {counts}."] if counts else []
     if marked:
         notes.append(f"-1 was read as missing in {marked}.")
     return notes

@@ -176,11 +176,12 @@ def is_identifier(name: str) -> bool:
     return only(name, v.SERIAL) or (says(v.IDENTIFIER, name) and not says(v.CODE, name))
 
 
-def is_over(status: str) -> bool:
-    """`Done` and `Won't fix` are, and `Not done` is not."""
-    return says(v.OVER, status) and only(status, v.OVER)
+def is_person(name: str) -> bool:
+    """`Assignee` and `Last updated by` name people, and `Manager experience` does not."""
+    return says(v.PERSON, name) and only(name, v.PERSON, v.OF_PERSON)
 
 
 def is_code(name: str) -> bool:
     """Whether whole numbers under this name stand for categories."""
-    return (says(v.CODE, name) or is_identifier(name)) and not says(v.EXPERIENCE, name) and not says(v.RATING, name)
+    is_coded = says(v.CODE, name) or is_identifier(name) or is_person(name)
+    return is_coded and not says(v.EXPERIENCE, name) and not says(v.RATING, name)

@@ -7,25 +7,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError, unknown
 from metaopt.reports.words import listed
 from metaopt_problems.effort.constants import DRIVERS
 from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.items.items import Items
+from metaopt_problems.effort.tables.items.states import DROPPED, FINISHED
 from metaopt_problems.effort.tables.loading import missing_notes
 from metaopt_problems.effort.tables.ratings.conventions import find_convention, in_family
 from metaopt_problems.effort.tables.ratings.drivers import Drivers, find_drivers, read_rated
 from metaopt_problems.effort.tables.reading.body import NO_FIGURES, skip
 from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.letters import from_letters, in_letters
 from metaopt_problems.effort.tables.reading.sources import Source, opened
 from metaopt_problems.effort.tables.reading.three_points import three_points
 from metaopt_problems.effort.tables.roles import targets, units
-from metaopt_problems.effort.tables.roles.inputs import labels_of, role_of
-from metaopt_problems.effort.tables.roles.rows import still_to_do
+from metaopt_problems.effort.tables.roles.inputs import INPUT_ROLES, labels_of, role_of
 from metaopt_problems.effort.tables.settings import Reading, as_reading
 from metaopt_problems.effort.tables.spellings import MODE, driver_of
 from metaopt_problems.effort.tables.table import Table, record
 from metaopt_problems.effort.tables.units import Units, factor, planned_in
+from metaopt_problems.effort.tables.vocabulary import SPENT
 
 NO_SIZE = "is empty, but every project needs a size: fill it in, or leave such rows out with --new-where 'COLUMN>0'"
 UNSIZED = (NO_FIGURES, "Skipped as zero")  # how the notes on rows without a size begin
@@ -34,13 +37,14 @@ NOT_GIVEN = "Not given, and so taken as nominal or typical"
 
 @dataclass(frozen=True)
 class NewProjects:
-    """Projects to estimate: `X` has the columns of the past projects' inputs."""
+    """Projects to estimate: `X` has the columns of the past projects' inputs. A task may have NaN for its size."""
 
     X: pd.DataFrame
     labels: list[str]
     notes: tuple[str, ...]
     spread: Floats | None = None  # of sizes with three points: the least and the most, as ratios to the likeliest
     own_estimate: Floats | None = None  # the team's, in the unit of the effort
+    spent: Floats | None = None  # the effort that each has had so far, likewise
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,15 @@ class Layout:
     units: Units
     drivers: Drivers
     estimate: str | None = None  # the past projects' column of the team's own estimate
+    effort: str | None = None  # and their column of effort
+    noun: str = "project"  # as in `Table`
+    scale: str = "numbers"
 
     @classmethod
     def of(cls, table: Table) -> Self:
         kinds = {str(name): "category" if kind == "category" else "number" for name, kind in table.X.dtypes.items()}
-        return cls(kinds, table.units, find_drivers(table.X), getattr(table.own_estimate, "name", None))
+        estimate = getattr(table.own_estimate, "name", None)
+        return cls(kinds, table.units, find_drivers(table.X), estimate, table.effort, table.noun, table.scale)
 
     @classmethod
     def published(cls, form: str) -> Self:
@@ -77,11 +85,16 @@ class Layout:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         parts = dict(stored["kinds"]), Units(**stored["units"]), Drivers(**stored["drivers"])
-        return cls(*parts, stored.get("estimate"))
+        return cls(*parts, **{name: stored[name] for name in ("estimate", "effort", "noun", "scale") if name in stored})
 
     @property
     def size(self) -> str:
         return next(iter(self.kinds))
+
+    @property
+    def takes_unsized(self) -> bool:
+        """Teams leave some tasks without points or an estimate. A project with no lines is a mistake."""
+        return self.units.size == "other"
 
     @property
     def size_parts(self) -> list[str]:
@@ -99,14 +112,53 @@ class Layout:
             raise unknown("input", spare[0].name, list(self.kinds)[1:])
         inputs = self._fill(size, self.unit_of(size) or self.units.size, matched, ratings, notes)
         notes = [note.replace("in row 1, ", "") for note in notes]
-        return NewProjects(inputs, ["new project"], tuple(notes), size.spread, self._own_estimate(columns))
+        return NewProjects(inputs, [f"new {self.noun}"], tuple(notes), size.spread, self._own_estimate(columns))
 
-    def read(self, columns: list[Column], reading: Reading, notes: list[str]) -> NewProjects:
+    def backlog(self, items: Items, rows: Bools, reading: Reading, notes: list[str]) -> tuple[list[Column], pd.Series]:
+        """The columns of some rows with each piece of work counted once, and the effort so far by row number."""
+        try:
+            size = targets.in_all_rows(self.size_among(items.take(rows), reading.size, []), items.columns)
+        except InputError:  # it may yet come from an option, or from three points
+            size = None
+        logged = self._logged(items, size)
+        counted = items.count_once(rows, size, logged, notes)
+        if not counted.rows.any():
+            raise InputError("every open row is a parent whose children are finished, so there is nothing to estimate")
+        spent = np.zeros(len(rows))
+        if logged:
+            under_way = counted.rows & ~np.isin(items.states.meanings, [FINISHED, DROPPED])
+            if under_way.any():
+                _check_spent(logged.take(under_way))
+            spent[under_way] = np.nan_to_num(counted.effort[under_way]) * self._effort_factor(logged)
+        return three_points(items.take(counted.rows)), pd.Series(spent, items.columns[0].rows)
+
+    def _logged(self, items: Items, size: Column | None) -> Column | None:
+        """The column of the effort so far. With no states, an `Actual` is the answer that a user tests us on."""
+        columns = items.columns
+        try:
+            found = [targets.named(self.effort, columns, [])] if self.effort else []
+        except InputError:  # it may have another name here
+            found = []
+        others = [each for each in columns if each is not size and not targets.is_roll_up(each, columns)]
+        found += [each for each in others if names.effort_rank(each.name) in (1, 2) or _says_spent(each)]
+        return next((each for each in found if items.states.evidence or _says_spent(each)), None)
+
+    def _effort_factor(self, logged: Column) -> float:
+        """Under the past projects' name, an effort is in their unit unless it states another."""
+        is_same = names.key(logged.name) == names.key(self.effort or "")
+        unit = units.stated_effort_unit(logged) if is_same else units.evident_unit(logged)
+        if unit and unit != self.units.effort and not is_same and not self.units.months_per_effort:
+            raise InputError(f"{logged.name!r} is in {unit}, but the unit of the past efforts is {self.units.effort}")
+        return factor(unit, self.units.effort)
+
+    def read(self, columns: list[Column], spent: pd.Series, reading: Reading, notes: list[str]) -> NewProjects:
+        """The projects in the columns that `backlog` gave."""
         size = self.size_among(columns, reading.size, notes)
-        if (size.values > 0).any():
-            columns = skip(columns, size.values == 0, f"zero in {size.name}", notes)
-            size = self.size_among(columns, reading.size, [])
-        sizes_of(size)
+        if not self.takes_unsized:
+            if (size.values > 0).any():
+                columns = skip(columns, size.values == 0, f"zero in {size.name}", notes)
+                size = self.size_among(columns, reading.size, [])
+            sizes_of(size)
         if reading.size_unit:
             unit = reading.size_unit
         elif self.is_size(size.name) and units.fits_unit(size, self.units.size):
@@ -117,18 +169,22 @@ class Layout:
         roles = {column.name: role_of(column) for column in spare}
         first = columns[0]
         is_unique = not first.is_numeric and first.levels == len(first.rows)
-        if first in spare and is_unique and not any(map(names.is_identifier, roles)):
+        if roles.get(first.name) not in (None, "person") and is_unique and not any(map(names.is_identifier, roles)):
             roles[first.name] = "identifier"  # whatever its name
-        if unused := [name for name, role in roles.items() if role not in ("identifier", "empty", "estimate")]:
+        so_far = spent[size.rows].to_numpy()
+        if unused := [name for name, role in roles.items() if role in (*INPUT_ROLES, "measured")]:
             notes.append(f"The model does not use {listed(unused, most=12)}.")
         if absent := [name for name in list(self.kinds)[1:] if name not in matched]:
             notes.append(f"{NOT_GIVEN}: {listed(absent, most=12)}.")
         inputs = self._fill(size, unit, matched, reading.ratings, notes)
         notes += missing_notes(list(matched.values()))
-        return NewProjects(inputs, labels_of(columns, roles), tuple(notes), size.spread, self._own_estimate(columns))
+        labels = labels_of(columns, roles)
+        return NewProjects(inputs, labels, tuple(notes), size.spread, self._own_estimate(columns), so_far)
 
     def spelled(self, name: str, value: float, style: str = ".6g") -> str:
         """An input's number as people read it, which for the team's estimate is never in seconds."""
+        if name == self.size and self.scale == "letters":
+            return in_letters(value)
         unit = (self.units.estimate or self.units.effort) if name == self.estimate else ""
         return f"{value:{style}}" if planned_in(unit) == unit else f"{value * factor(unit, 'hours'):.4g} h"
 
@@ -136,12 +192,18 @@ class Layout:
         return names.key(name) == names.key(self.size)
 
     def size_among(self, columns: list[Column], chosen: str | None, notes: list[str]) -> Column:
+        if self.scale == "count":
+            return targets.count_of(columns[0].rows)
+        size = self._size_column(columns, chosen, notes)
+        return from_letters(size) if self.scale == "letters" else size
+
+    def _size_column(self, columns: list[Column], chosen: str | None, notes: list[str]) -> Column:
         same = next((column.name for column in columns if self.is_size(column.name)), None)
         keys = {names.key(column.name) for column in columns}
         if chosen or same or (self.size_parts and not keys.isdisjoint(map(names.key, self.size_parts))):
             return targets.named(chosen or same or self.size, columns, notes)
         if not self._size_is_estimate:
-            return targets.choose("size", columns, notes)
+            return targets.choose("size", targets.size_ranks(columns), columns, notes)
         for column in targets.estimates_among(columns) or [each for each in columns if each.name == "size"]:
             return column
         raise InputError(f"the model's size is the team's own estimate: give it as {self.size!r}")
@@ -169,7 +231,7 @@ class Layout:
             if driver and driver != MODE and self.drivers.family:
                 driver = in_family(driver, self.drivers.family)
             name = by_key.get(names.key(column.name)) or self.drivers.columns.get(driver or "")
-            if column is size:
+            if column.name == size.name:
                 continue
             if name and name not in matched:
                 matched[name] = column
@@ -180,7 +242,8 @@ class Layout:
     def _fill(
         self, size: Column, unit: str, matched: dict[str, Column], convention: str | None, notes: list[str]
     ) -> pd.DataFrame:
-        values = {self.size: sizes_of(size) * self._size_factor(size, Units(unit), notes)}
+        sizes = sizes_or_blanks(size) if self.takes_unsized else sizes_of(size)
+        values = {self.size: sizes * self._size_factor(size, Units(unit), notes)}
         drivers = {name: driver for driver, name in self.drivers.columns.items()}
         family = str(self.drivers.family)
         rated = {driver: matched[name] for name, driver in drivers.items() if name in matched and driver != MODE}
@@ -222,8 +285,25 @@ def sizes_of(size: Column) -> Floats:
     return targets.amounts(size, "size")
 
 
+def sizes_or_blanks(size: Column) -> Floats:
+    """The sizes, with NaN for a blank or for the 0 that some trackers write in its place."""
+    numbers = size.numbers()
+    if np.isnan(numbers).all():
+        return numbers
+    return np.where(numbers == 0, np.nan, targets.amounts(size, "size"))
+
+
+def _says_spent(column: Column) -> bool:
+    return names.says(SPENT, column.name) and names.mentions_effort(column.name)
+
+
+def _check_spent(logged: Column) -> None:
+    logged.refuse(logged.numbers() < 0, "cannot be the effort so far: give a positive number, or leave the cell empty")
+
+
 def load_new(source: Source, layout: Layout, **settings: Any) -> NewProjects:
     """Read projects to estimate. `X` has the layout's columns, types and unit of size, with NaN for what is absent."""
     reading, notes = as_reading(settings), list[str]()
     with opened(source, reading, notes, past=False) as columns:
-        return layout.read(still_to_do(columns, reading.where, notes), reading, notes)
+        items = Items.of(columns, reading)
+        return layout.read(*layout.backlog(items, items.backlog(notes), reading, notes), reading, notes)

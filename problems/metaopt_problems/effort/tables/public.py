@@ -39,7 +39,7 @@ CREDITS = {
 
 @dataclass(frozen=True)
 class Facts:
-    """What a public table's documentation says. Columns are named by `names.key`."""
+    """What the documentation of a public table, or of a tracker's export, says. Columns are named by `names.key`."""
 
     signature: tuple[str, ...] = ()  # the columns by which a copy is known, whatever its file is called
     size: str | None = None
@@ -69,6 +69,9 @@ _FACTS = (
         roles={"number": "envergure"},
         note="Desharnais's table swaps two names: PointsNonAjust holds the adjusted function points.",
     ),
+    Facts(("completedwork",), units={"completedwork": "hours"}),  # Azure DevOps
+    Facts(("spenttime", "estimatedtime"), units={"spenttime": "hours"}),  # Redmine
+    Facts(("spenttime", "tracker"), units={"spenttime": "hours"}),
     Facts(
         ("syear", "telonuse", "nlan"),  # Maxwell, whose Time is the starting year less 84
         units={"size": "fp", "effort": "hours"},

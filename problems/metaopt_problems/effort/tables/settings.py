@@ -5,7 +5,7 @@ from typing import Any
 from metaopt.core.parameters import Plugin, configure, param
 from metaopt_problems.effort.tables.units import EFFORT_UNITS, SIZE_UNITS
 
-REPEATABLE = ("keep", "drop", "category", "where")
+REPEATABLE = ("keep", "drop", "category", "where", "state")
 
 
 class Reading(Plugin):
@@ -21,6 +21,7 @@ class Reading(Plugin):
     drop: str | None = param(None, "columns to leave out of the inputs")
     category: str | None = param(None, "columns to use as categories, although they hold numbers or many names")
     where: str | None = param(None, "read only the rows that meet a condition, such as Status=Done or Points>0")
+    state: str | None = param(None, "what one of the tracker's states means: QA=open, Live=finished or Parked=dropped")
     sheet: str | None = param(None, "the sheet of a workbook, by name or number")
     decimal: str | None = param(None, "the decimal mark", choices=("point", "comma"))
     ratings: str | None = param(

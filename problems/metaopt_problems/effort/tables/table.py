@@ -2,13 +2,23 @@
 
 import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
+from metaopt.core.arrays import Floats
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.ratings.drivers import Drivers
 from metaopt_problems.effort.tables.roles.inputs import REASONS
 from metaopt_problems.effort.tables.units import Units
+
+
+class PastWork(NamedTuple):
+    """Some finished work."""
+
+    X: pd.DataFrame
+    y: Floats
+    labels: list[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +41,10 @@ class Table:
     notes: tuple[str, ...]  # what was assumed, converted or skipped
     own_estimate: pd.Series | None = None  # the team's, in the unit of the effort, and NaN where it has none
     dates: pd.Series | None = None  # for time order, and NaT where a project has none
+    closed: pd.Series | None = None  # the dates of closing
+    unsized: PastWork | None = None  # with its categories. No model learns from it, but it is a guide to its like.
+    noun: str = "project"  # or "task"
+    scale: str = "numbers"  # of the size: or "letters", or "count" if there is none and each task counts as one
 
     @property
     def reasons(self) -> dict[str, str]:
@@ -46,7 +60,7 @@ class Table:
         return names.match(name, list(self.frame.columns))
 
     def __repr__(self) -> str:
-        return f"<Table {self.name}: {len(self.y)} projects, effort {self.effort!r}, size {self.size!r}>"
+        return f"<Table {self.name}: {len(self.y)} {self.noun}s, effort {self.effort!r}, size {self.size!r}>"
 
 
 def units_of(inputs: pd.DataFrame) -> Units:

@@ -87,5 +87,5 @@ class Holdout(Plugin):
 def check_enough(rows: int) -> None:
     if rows < FEWEST_PROJECTS:
         raise InputError(
-            f"fitting and checking a model needs {FEWEST_PROJECTS} past projects or more, and the table has {rows}"
+            f"fitting and checking a model needs {FEWEST_PROJECTS} past projects or tasks, and the table has {rows}"
         )

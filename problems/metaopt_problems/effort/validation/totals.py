@@ -2,18 +2,22 @@
 
 A model estimates a median. Overruns are larger than savings, so a sum of medians runs low, and each is scaled to a
 mean by the ratio of actual to held-out effort in the past projects. The sum is then simulated, with three errors:
-each item's own, that of the ratio, and one that all items share.
+each item's own, that of the ratio, and one that all items share. Of an item that has begun, only what is left is
+simulated.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from metaopt.core.arrays import Floats, Ints
+from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt_problems.effort.validation.backtest import FEWEST_ROWS, Backtest, shared_errors
 from metaopt_problems.effort.validation.intervals import Residuals, check_level
+from metaopt_problems.effort.validation.peers import Peers
+from metaopt_problems.effort.validation.remaining import OUTCOMES, Remaining, as_outcomes
 
 DRAWS = 20_000
 
@@ -21,6 +25,7 @@ _MOST_CELLS, _FEWEST_DRAWS = 4_000_000, 100  # a long backlog repeats fewer draw
 _SLOPE_SPREAD = 0.1  # the prior standard deviation of the ratio's power of the estimate
 _FEWEST_NEIGHBOURS, _NEIGHBOUR_SHARE = 30, 0.2  # the past projects of a like estimate, whose errors an item draws
 _EXTRAPOLATION_SPREAD = 0.5  # the error in logs for each factor of e by which an estimate lies outside the past ones
+_NEIGHBOURHOODS = 50  # begun items share so many sets of neighbours at most
 _SIZE_CORRELATION = 0.5  # assumed between the errors of two sizes, since one team judged both
 _SORTED = 0.8  # rows whose rank correlation with effort or estimate is stronger were sorted by that, and not by time
 
@@ -39,6 +44,13 @@ class Total:
     expected: Floats = field(repr=False)  # of each item; they add up to `effort`
     draws: Floats = field(repr=False)  # simulated totals, sorted
     backtest: Backtest | None = field(repr=False)
+    spent: float  # the part of `effort` that the items have had
+    informed: Bools = field(repr=False)  # the items that have begun or have no size, so that no model's estimate holds
+    left: Remaining = field(repr=False)  # of those items
+
+    @property
+    def remaining(self) -> float:
+        return self.effort - self.spent
 
     def chance(self, budget: float) -> float:
         """The probability that the total is no more than `budget`."""
@@ -62,49 +74,110 @@ class TrackRecord:
         median = np.exp(np.nanmean(np.log(held_out[:, rows]), axis=0))
         return cls(actual[rows], median, rows, Residuals.of(actual, held_out))
 
-    def total(self, median: Floats, level: float = 0.8, spread: Floats | None = None) -> Total:
-        """Of new items with these estimates. `spread` is that of uncertain sizes, as for an interval."""
+    def total(
+        self,
+        median: Floats,
+        level: float = 0.8,
+        spread: Floats | None = None,
+        spent: Floats | None = None,
+        peers: Sequence[Peers] = (),
+        prompt: float = 0.0,
+        draws: int | None = None,
+    ) -> Total:
+        """Forecast the sum of new items with these estimates.
+
+        `spread` is that of uncertain sizes, as for an interval. `spent` is the effort that each item has had,
+        `peers` stand for the items that have no size, and `prompt` is the team's `promptness`.
+        """
         check_level(level)
-        past, new = self._scaled(self.median), self._scaled(median)
+        draws = draws or DRAWS
+        spent = np.zeros(len(median)) if spent is None else spent
+        past = self._scaled(self.median)
         backtest = Backtest.run(self.actual, past, len(median)) if len(median) > 1 and self._is_series else None
         weights = 0.5 ** (np.arange(len(past))[::-1] / (backtest.half_life if backtest else np.inf))
-        expected = new * (weights @ self.actual) / (weights @ past)
+        means = self._scaled(median) * (weights @ self.actual) / (weights @ past)
         # One huge project that was overestimated must not put every mean below its median.
-        expected = np.maximum(expected, median * min(float(np.median(self.actual / self.median)), 1.0))
-        if len(median) == 1:  # its own interval holds all three errors, as they were measured
-            draws = self.residuals.quantiles(median[0], DRAWS, spread)
+        means = np.maximum(means, median * min(float(np.median(self.actual / self.median)), 1.0))
+
+        informed = spent > 0
+        for group in peers:
+            informed[group.items] = True
+        outcomes = self._outcomes(informed, median, means, spread, peers)
+        left = Remaining.of(outcomes, spent[informed], prompt)
+        # Short items finish first, so the finished ones make work look cheap. All that has begun is a fair sample.
+        has_begun = spent[informed] > 0
+        finished = weights @ self.actual
+        foreseen = outcomes[has_begun].mean(axis=1).sum()
+        means = means * (finished + spent.sum() + left.expected[has_begun].sum()) / (finished + foreseen)
+
+        expected = means * (1.0 if spread is None else _mean_size_error(spread))
+        expected[informed] = spent[informed] + left.expected
+        if len(median) == 1 and not informed.any():  # its own interval holds all three errors, as they were measured
+            totals = self.residuals.quantiles(median[0], draws, spread)
         else:
-            draws = np.sort(self._simulate(median, expected, spread, weights, backtest))
-        if spread is not None:
-            expected = expected * _mean_size_error(spread)
+            random = np.random.default_rng(0)
+            own = self._own_errors(median, draws, random)
+            shared = self._fit_errors(median, means, weights, _peers_variance(peers, expected), draws, random)
+            shared += shared_errors(backtest, draws, random)
+            if spread is not None:
+                own *= _size_errors(spread, own.shape, random)
+            to_come = own @ np.where(informed, 0.0, means) + left.simulate(len(own), random)
+            totals = np.sort(spent.sum() + np.resize(to_come, draws) * np.exp(shared.clip(-50, 50)))
         chances = [(1 - level) / 2, (1 + level) / 2, 0.5, 0.8, 0.9]
-        low, high, p50, p80, p90 = np.quantile(draws, chances, method="hazen").tolist()
-        return Total(float(expected.sum()), low, high, p50, p80, p90, level, expected, draws, backtest)
+        low, high, p50, p80, p90 = np.quantile(totals, chances, method="hazen").tolist()
+        effort, so_far = float(expected.sum()), float(spent.sum())
+        return Total(effort, low, high, p50, p80, p90, level, expected, totals, backtest, so_far, informed, left)
 
-    def _simulate(
-        self, median: Floats, expected: Floats, spread: Floats | None, weights: Floats, backtest: Backtest | None
+    def _outcomes(
+        self, informed: Bools, median: Floats, means: Floats, spread: Floats | None, peers: Sequence[Peers]
     ) -> Floats:
-        """Each item draws the error of a past project with a like estimate, and then all share one more error."""
-        random, past = np.random.default_rng(0), self._scaled(self.median)
-        ratios = (self.actual / past)[np.argsort(self.median, kind="stable")]
-        count = min(max(int(_NEIGHBOUR_SHARE * len(past)), _FEWEST_NEIGHBOURS), len(past))
-        means, squares = (np.convolve(each, np.full(count, 1 / count), "valid") for each in (ratios, ratios**2))
-        first = self._first_neighbour(median, count, random)
-        shape = int(np.clip(_MOST_CELLS // len(median), _FEWEST_DRAWS, DRAWS)), len(median)
-        own = ratios[first + random.integers(count, size=shape)]
+        """The efforts that each informed item could take in all."""
+        random, count = np.random.default_rng(0), self._neighbours
+        step = max(len(self.median) // _NEIGHBOURHOODS, 1)
+        firsts, which = np.unique(self._first_neighbour(median[informed], random) // step * step, return_inverse=True)
+        errors = np.array([as_outcomes(self._ratios[first : first + count]) for first in firsts]).reshape(-1, OUTCOMES)
+        outcomes = (errors / errors.mean(axis=1, keepdims=True))[which] * means[informed, None]
+        if spread is not None:
+            outcomes = np.sort(outcomes * _size_errors(spread[informed], (OUTCOMES, len(outcomes)), random).T)
+        places = np.cumsum(informed) - 1
+        for group in peers:
+            outcomes[places[group.items]] = as_outcomes(group.efforts)
+        return outcomes
 
-        scatter = (squares / means**2 - 1)[self._first_neighbour(self.median, count, random)]
+    def _own_errors(self, median: Floats, draws: int, random: np.random.Generator) -> Floats:
+        """Factors with a mean of 1, a column for each item: the errors of past projects with a like estimate."""
+        first = self._first_neighbour(median, random)
+        shape = int(np.clip(_MOST_CELLS // len(median), _FEWEST_DRAWS, draws)), len(median)
+        return self._ratios[first + random.integers(self._neighbours, size=shape)] / self._moving(self._ratios)[first]
+
+    def _fit_errors(
+        self, median: Floats, means: Floats, weights: Floats, of_peers: float, draws: int, random: np.random.Generator
+    ) -> Floats:
+        """Draws of the calibration's error, in logs."""
+        past = self._scaled(self.median)
+        scatter = self._moving(self._ratios**2) / self._moving(self._ratios) ** 2 - 1
+        scatter = scatter[self._first_neighbour(self.median, random)]
         of_ratio = _ratio_variance(weights * self.actual, weights * past, scatter.clip(0))
         outside = np.abs(np.log(median / median.clip(self.median.min(), self.median.max())))
-        of_fit = of_ratio + (_EXTRAPOLATION_SPREAD * np.average(outside, weights=expected)) ** 2
-        shared = np.sqrt(of_fit) * random.standard_t(max(len(past) - 1, 2), DRAWS)
-        shared += shared_errors(backtest, DRAWS, random)
-        if spread is not None:
-            own *= _size_errors(spread, shape, random)
-        return np.resize(own @ (expected / means[first]), DRAWS) * np.exp(shared.clip(-50, 50))
+        variance = of_ratio + of_peers + (_EXTRAPOLATION_SPREAD * np.average(outside, weights=means)) ** 2
+        return np.sqrt(variance) * random.standard_t(max(len(past) - 1, 2), draws)
 
-    def _first_neighbour(self, median: Floats, count: int, random: np.random.Generator) -> Ints:
-        """Among the past projects by estimate, the first of the `count` around each. Ties are broken at random."""
+    @cached_property
+    def _ratios(self) -> Floats:
+        """Of actual to expected effort, from the least estimate to the greatest."""
+        return (self.actual / self._scaled(self.median))[np.argsort(self.median, kind="stable")]
+
+    @property
+    def _neighbours(self) -> int:
+        return min(max(int(_NEIGHBOUR_SHARE * len(self.median)), _FEWEST_NEIGHBOURS), len(self.median))
+
+    def _moving(self, values: Floats) -> Floats:
+        """The mean of each run of neighbours."""
+        return np.convolve(values, np.full(self._neighbours, 1 / self._neighbours), "valid")
+
+    def _first_neighbour(self, median: Floats, random: np.random.Generator) -> Ints:
+        """Among the past projects by estimate, the first of the neighbours around each. Ties are broken at random."""
+        count = self._neighbours
         low, high = (np.searchsorted(np.sort(self.median), median, side) for side in ("left", "right"))
         return (random.integers(low, high + 1) - count // 2).clip(0, len(self.median) - count)
 
@@ -140,7 +213,16 @@ def _ratio_variance(actual: Floats, expected: Floats, scatter: Floats) -> float:
     return float(max(usual, (len(actual) - 1) * without_each.var()))
 
 
-def _size_errors(spread: Floats, shape: tuple[int, int], random: np.random.Generator) -> Floats:
+def _peers_variance(peers: Sequence[Peers], expected: Floats) -> float:
+    """What the error of each group's mean adds to the variance of the total's log."""
+    variance = 0.0
+    for group in peers:
+        share = expected[group.items].sum() / expected.sum()
+        variance += share**2 * np.log1p(group.efforts.var() / group.efforts.mean() ** 2 / len(group.efforts))
+    return float(variance)
+
+
+def _size_errors(spread: Floats, shape: tuple[int, ...], random: np.random.Generator) -> Floats:
     """Two-piece lognormal factors, whose median is 1."""
     z = random.normal(0, np.sqrt(1 - _SIZE_CORRELATION), shape)
     z += random.normal(0, np.sqrt(_SIZE_CORRELATION), (shape[0], 1))

@@ -151,7 +151,7 @@ def test_the_two_warnings(run):
 
 def test_three_projects_are_enough_and_two_are_not(run):
     Path("past.csv").write_text("kloc,effort\n10,30\n20,70\n")
-    assert "3 past projects or more" in run.refusal("estimate --kloc 15 --data past.csv")
+    assert "3 past projects or tasks" in run.refusal("estimate --kloc 15 --data past.csv")
     Path("past.csv").write_text("kloc,effort\n10,30\n20,70\n40,130\n")
     document = run("estimate --kloc 15 --data past.csv")
     assert 30 < document["estimates"][0]["effort"] < 70 and "few" in document["warnings"][0]

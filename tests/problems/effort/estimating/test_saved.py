@@ -1,4 +1,4 @@
-"""The files in stored/ were written by release 0.1.0, and the figures are those that it gave from them."""
+"""The files in stored/ were written by earlier releases, and the figures are those that they gave from them."""
 
 from pathlib import Path
 
@@ -26,3 +26,11 @@ def test_auto_is_fitted_again_and_says_that_it_has_changed(run):
     document = run("estimate --kloc 40 --set cplx=high --from", str(STORED / "auto.json"))
     assert document["estimates"][0]["effort"] == pytest.approx(118.1, rel=0.05)
     assert any("changed since release 0.1.0" in note for note in document["notes"])
+
+
+def test_a_calibration_of_the_second_release_keeps_its_total_and_its_people(run):
+    Path("backlog.csv").write_text("Key,Assignee,Points\nA-1,Bo,3\nA-2,Ann,5\n")
+    total = run("estimate backlog.csv --from", str(STORED / "tasks-0.2.0.json"))["total"]
+    assert (total["effort"], total["low"], total["high"]) == pytest.approx((51.901508468, 32.515429238, 78.239921708))
+    Path("backlog.csv").write_text("Key,Status,Points,Hours\nA-1,In Progress,3,90\nA-2,To Do,,\n")
+    assert run("estimate backlog.csv --from", str(STORED / "tasks-0.2.0.json"))["total"]["low"] > 90

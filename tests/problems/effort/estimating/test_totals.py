@@ -178,14 +178,11 @@ def test_one_export_is_both_history_and_backlog(run):
     frame.loc[100:, "Actual hours"] = None
     frame.to_csv("export.csv", index=False)
     document = run("estimate export.csv --data export.csv --where Status=Done --new-where Status=Open --model ridge")
-    assert len(document["estimates"]) == 20 and "100 projects" in document["model"]
+    assert len(document["estimates"]) == 20 and "100 tasks" in document["model"]
 
 
-@pytest.mark.parametrize("size", ["", "0"])
-def test_an_item_without_a_size_never_leaves_the_total_in_silence(run, size):
+def test_a_name_alone_never_leaves_the_total_in_silence(run):
     write_history().drop(columns="Story points").to_csv("history.csv", index=False)
-    options = "estimate backlog.csv --data history.csv --model power-law"
-    Path("backlog.csv").write_text(f"Key,Estimated hours\nA,3\nB,{size}\nC,5\nD,8\n")
-    assert any("leaves out" in each and "row 3" in each for each in run(options)["warnings"])
-    Path("backlog.csv").write_text("Key,Type,Estimated hours\nA,Bug,\nB,Bug,3\n")
-    assert "row 2" in run.refusal(options)
+    Path("backlog.csv").write_text("Key,Estimated hours\nA,3\nB,\nC,5\nD,8\n")
+    warnings = run("estimate backlog.csv --data history.csv --model power-law")["warnings"]
+    assert any("leaves out" in each and "row 3" in each for each in warnings)

@@ -23,7 +23,7 @@ def test_json():
 
 def test_text_shows_units_reasons_and_notes(saved, small):
     shown = data(saved(small)).stdout
-    for part in "15 projects", "thousands of lines", "not known until the project ends", "Note: effort names no unit":
+    for part in "15 projects", "thousands of lines", "not known until the work ends", "Note: effort names no unit":
         assert part in shown
 
 

@@ -89,7 +89,7 @@ def test_jira(read, separator, without):
     table = read(export([[row[k] for k in kept] for row in rows], [HEADER[k] for k in kept], separator))
     assert (table.effort, table.units.effort, table.size) == ("Time Spent", "seconds", "Custom field (Story Points)")
     assert table.y.tolist() == [row[HEADER.index("Time Spent")] for row in rows[110:]]
-    assert table.inputs[1:] == ["Issue Type", "Project key", "Priority", "Assignee", "Labels"]
+    assert table.inputs[1:] == ["Issue Type", "Project key", "Priority", "Labels"]
     assert table.own_estimate.tolist() == (7200 * table.X[table.size]).tolist()
     assert (table.labels[0], table.dates.name, table.dates[0]) == ("WEB-790", "Created", pd.Timestamp("2024-03-12"))
     assert any(note.startswith("Left out as unfinished (In Progress and To Do)") for note in table.notes)
@@ -117,7 +117,7 @@ d,In Progress,,2024-03-01,5,1
         ("Status=Done", "ab"),
         ("status = done|in progress", "abd"),
         ("Status=Done,Closed", "abc"),
-        ("Status!=Closed", "abd"),
+        ("Status!=Closed", "ab"),
         ("language=C++", "ac"),
         ("language=C+++points>1", "c"),
         (["language!=", "points<=2"], "ab"),
@@ -153,7 +153,9 @@ def test_rows_with_a_zero_are_left_out_aloud(read, saved):
     assert table.y.tolist() == [2, 7]
     assert {"Left out for a zero in hours: row 4.", "Left out for a zero in points: row 3."} <= set(table.notes)
     new = load_new(saved("Story points\n3\n0\n5\n"), Layout.of(table))
-    assert new.X.points.tolist() == [3, 5] and "row 3" in new.notes[0]
+    assert new.X.points.isna().tolist() == [False, True, False]
+    new = load_new(saved("kloc\n3\n0\n5\n"), Layout.published("cocomo2"))
+    assert new.X.kloc.tolist() == [3, 5] and "row 3" in new.notes[0]
 
 
 def test_a_size_is_added_up_in_past_and_new_projects(read, saved):
@@ -232,6 +234,8 @@ def test_the_estimate_beside_a_size_is_an_input_only_if_new_projects_have_it(rea
         ["11/14/23", "2/3/24"],
         ["November 14, 2023", "3 Feb 2024"],
         ["45244", "45325"],
+        ["45244.3958", "45325.75"],
+        ["Tuesday, November 14, 2023 9:30:00 AM UTC", "Sat, 3 Feb 2024 17:00 CET"],
         ["20231114", "20240203"],
     ],
 )

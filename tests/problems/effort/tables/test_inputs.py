@@ -46,14 +46,15 @@ def test_one_line_names_what_was_left_out_and_how_to_keep_it(small):
     ("role", "values", "names"),
     [
         ("identifier", range(100, 145, 3), ["Project No", "#", "Job number", "proj_id", "TaskNumber"]),
-        ("category", [42, 7, 58] * 5, ["AssignedToID", "ProjectCode", "Client", "Language"]),
+        ("category", [42, 7, 58] * 5, ["ProjectCode", "Client", "Language"]),
+        ("person", [42, 7, 58] * 5, ["AssignedToID", "Assignee", "Last updated by", "Developer"]),
         ("number", range(100, 145, 3), ["New code", "Reused code", "Screens", "ExternalInputs", "Estimated FP"]),
         ("number", [3, 7, 4, 9, 9] * 3, ["Risk", "Priority", "PM experience", "em1", "Product factor"]),
         ("number", [1, 4, 2, 2, 5] * 3, ["T01", "Novelty"]),
         ("measured", [1, 4, 2, 2, 5] * 3, ["Team size", "Votes", "Sprints carried over", "Handovers"]),
         ("measured", range(100, 145, 3), ["Develop schedule", "Test code", "Lines reviewed", "Score"]),
         ("outcome", [1, 4, 2, 2, 5] * 3, ["Duration (weeks)", "Post-release defects", "Peak staff", "Satisfaction"]),
-        ("outcome", list("abc") * 5, ["Resolution", "Status"]),
+        ("outcome", list("abc") * 5, ["Resolution", "Review status", "Reason for closing"]),
         (
             "derived",
             [1, 4, 2, 2, 5] * 3,

@@ -155,7 +155,7 @@ def test_a_downloaded_table_travels_to_workers(shared, monkeypatch):
         ("data/more/subbiah", "TotalUFP", ""),
         ("faults/tables/isbsg-names", "FS", "ID,UFP,PET"),
         ("faults/tables/jira-export", "Story points", "Issue key,Description"),
-        ("faults/tables/person-ids", "Story points", "TaskNumber"),
+        ("faults/tables/person-ids", "Story points", "TaskNumber,AssignedToID"),
         ("faults/tables/schedule", "KLOC", "Project,Develop schedule,Design_Sched,Code_Sched"),
     ],
 )

@@ -32,8 +32,8 @@ def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> t
     return False, f"Calibrating did not beat {figures}{clearly}: prefer published {TITLES[form]}."
 
 
-def too_few(rows: int) -> list[str]:
-    return [f"{rows} past projects are few, so the errors and intervals are rough."] if rows < _FEW_PROJECTS else []
+def too_few(rows: int, noun: str = "project") -> list[str]:
+    return [f"{rows} past {noun}s are few, so the errors and intervals are rough."] if rows < _FEW_PROJECTS else []
 
 
 def has_published(X: pd.DataFrame) -> bool:

@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import groupby
 
 import numpy as np
-import pandas as pd
 
 from metaopt.core.arrays import Bools
 from metaopt.errors import InputError
@@ -15,6 +14,7 @@ from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import UNCOMPUTED, Column, rows_named
 from metaopt_problems.effort.tables.reading.decimals import settle_decimals
+from metaopt_problems.effort.tables.reading.keys import keyed_rows
 from metaopt_problems.effort.tables.reading.totals import IS_SUMMARY, summaries
 
 _FOOTNOTE = re.compile(
@@ -93,13 +93,9 @@ def tidy(
     columns = without(columns, ~np.any([column.filled for column in columns], axis=0))
     columns = skip(columns, _repeated_headers(columns), "the header again", notes)
     settle_decimals(columns, decimal, separator, notes)
-    columns = skip(columns, summaries(columns, past), "totals or other summaries", notes)
+    columns = skip(columns, summaries(columns, past) & ~keyed_rows(columns), "totals or other summaries", notes)
     if formulas := [column.name for column in columns if np.isin(column.rows, column.uncomputed).any()]:
         notes.append(f"Some cells of {listed(formulas)} were read as empty: each {UNCOMPUTED}.")
-    if max(len(column.distinct) for column in columns) < len(columns[0].rows):
-        repeated = pd.DataFrame({column.name: column.codes for column in columns}).duplicated().to_numpy()
-        if rows := columns[0].rows[repeated].tolist():
-            notes.append(f"Kept, although the same as an earlier row: {rows_named(rows)}.")
     return columns
 
 
@@ -174,7 +170,7 @@ def _comments(rows: list[Row], usual: int) -> set[int]:
 
 def _is_prose(filled: list[str | float], length: int, named: int, trailing: bool) -> bool:
     """Whether these cells, of a row of some length in a table of `named` columns, are a note and no project."""
-    if cells.is_number(filled[0]):
+    if cells.is_number(filled[0]) or cells.is_ticket(filled[0]):
         return False
     is_footnote = trailing and bool(_FOOTNOTE.match(str(filled[0])))
     if any(map(cells.is_number, filled)):

@@ -12,12 +12,13 @@ from metaopt.core.arrays import Floats
 from metaopt.files.numbers import NUMBER, plain_number
 
 _MISSING = {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat"}
-_MISSING |= {"tbd", "tbc", "unknown"}
+_MISSING |= {"tbd", "tbc", "unknown", r"\n"}  # the last is how databases export a null
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
 _USUAL = re.compile(r"\d{1,20}(?:([.,])(?:\d{4,}|\d\d?))?", re.ASCII)
 _RAISED = re.compile("[²³¹⁰-⁹]")  # a footnote mark, not a digit
 _LARGEST = 1e100  # so that sums and squares stay finite
 _COMMENT = re.compile(r"#|%|//|```")
+_TICKET = re.compile(r"[A-Z][A-Z\d_]*-\d+")
 
 Cell = str | float | None
 
@@ -75,6 +76,11 @@ def is_number(cell: Cell) -> bool:
 
 def to_text(cell: Cell) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else cell or ""
+
+
+def is_ticket(cell: Cell) -> bool:
+    """Whether it is a tracker's key, such as `WEB-12`."""
+    return isinstance(cell, str) and bool(_TICKET.fullmatch(cell))
 
 
 def is_comment(cell: Cell) -> bool:

@@ -57,6 +57,16 @@ class Column:
     def repeating(cls, name: str, value: Any, rows: NDArray[np.intp]) -> Self:
         return cls.of(name, np.full(len(rows), value, object), rows)
 
+    @property
+    def title(self) -> str:
+        """The name in the file, without the number that we or pandas add to one that recurs."""
+        return self.twin_of or re.sub(r"\.\d\d?$", "", self.name)
+
+    def with_values(self, values: Floats) -> Self:
+        """The same column with other numbers in its rows."""
+        made = self.of(self.name, values, self.rows)
+        return replace(self, distinct=made.distinct, codes=made.codes, parsed=made.parsed)
+
     def take(self, kept: Bools) -> Self:
         used, codes = np.unique(self.codes[kept], return_inverse=True)
         parsed = {mark: numbers[used] for mark, numbers in self.parsed.items()}
@@ -67,6 +77,11 @@ class Column:
     def where(self, test: Callable[[Any], object]) -> Bools:
         """The rows whose cell is filled and passes a test."""
         return np.array([cell is not None and bool(test(cell)) for cell in self.distinct], bool)[self.codes]
+
+    def labels(self) -> NDArray[np.object_]:
+        """Each row's cell as text, which is empty for a blank. A whole number has no decimals."""
+        texts = [re.sub(r"^(\d+)\.0$", r"\1", cells.to_text(cell)) for cell in self.distinct]
+        return np.array(texts, object)[self.codes]
 
     def cell(self, position: int) -> cells.Cell:
         return self.distinct[self.codes[position]]
@@ -130,7 +145,7 @@ class Column:
 
     @cached_property
     def dates(self) -> Any:
-        """The cells as dates, or None if some are not, or if nothing tells the day from the month."""
+        """The cells as dates, with NaT for a stray one, or None if `read_dates` cannot read them."""
         days = dates.read_dates([cells.to_text(cell).removesuffix(".0") for cell in self.distinct])
         return None if days is None else days[self.codes]
 
@@ -180,7 +195,7 @@ def _without_unit(distinct: list[Any], may_be_time: bool) -> tuple[list[Any], st
         if parts and (unit in (*"%$€£¥", "h") or (len(unit) > 1 and names.is_unit(unit))):
             bare.append(parts[2])
             units.add(unit)
-        elif cells.is_number(cell) or (len(bare) > 20 and not units):
+        elif (cells.is_number(cell) and cells.to_number(cell, "point") != 0) or (len(bare) > 20 and not units):
             return distinct, ""
         else:
             bare.append(cell)

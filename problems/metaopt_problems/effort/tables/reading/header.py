@@ -25,7 +25,7 @@ class _Line:
         cleaned = [cells.clean(cell) for cell in row]
         self.length = len(row)
         self.texts = {k: cells.to_text(cell) for k, cell in enumerate(cleaned) if cell is not None}
-        self.numbers = sum(cells.is_number(cell) or _is_quantity(cell) for cell in cleaned)
+        self.numbers = sum(cells.is_number(cell) or cells.is_ticket(cell) or _is_quantity(cell) for cell in cleaned)
         self.comment = cells.is_comment(next(iter(self.texts.values()), None))
 
     @cached_property
@@ -68,7 +68,8 @@ def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
         )
     above = lines[at - 1] if at and lines[at - 1].wordy and not lines[at - 1].comment else None
     end = at + 1
-    while end < min(at + 3, len(lines)) and _continues_header(lines[at], lines[end]):
+    has_figures = any(line.numbers for line in lines)  # a list of tasks may have none, and then no units either
+    while has_figures and end < min(at + 3, len(lines)) and _continues_header(lines[at], lines[end]):
         end += 1
 
     notes = list(sheet.notes)
@@ -117,6 +118,8 @@ def _find(lines: list[_Line]) -> int | None:
 
 def _continues_header(header: _Line, line: _Line) -> bool:
     """Whether a row holds units or descriptions, and is not a project that has no figures yet."""
+    if line.distinct == {"%"}:  # the only unit that is given, and no comment's mark
+        return True
     if line.numbers or line.comment or not (len(line.texts) > 1 or any(map(names.is_unit, line.distinct))):
         return False
     above = {k: header.texts.get(k, "") for k in line.texts}

@@ -17,11 +17,10 @@ from metaopt.files.workbook import Workbook, is_workbook
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.public import BUNDLED_FOLDER, locate, public_name
-from metaopt_problems.effort.tables.reading import cells, where
-from metaopt_problems.effort.tables.reading.body import make_columns, read_body, tidy, without
+from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.reading.body import make_columns, read_body, tidy
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.header import split_header
-from metaopt_problems.effort.tables.reading.three_points import three_points
 from metaopt_problems.effort.tables.settings import Reading
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -43,14 +42,7 @@ def opened(source: Source, reading: Reading, notes: list[str], past: bool = True
     origin = source if isinstance(source, pd.DataFrame) else locate(source)
     try:
         columns, separator = _columns(origin, reading, past, notes)
-        columns = tidy(columns, reading.decimal, separator, past, notes)
-        chosen = np.ones(len(columns[0].rows), bool)
-        for condition in where.conditions(reading.where or "", columns):
-            chosen &= where.meets(*condition)
-        if not chosen.any():
-            raise InputError(f"no row meets --where {listed(str(reading.where).splitlines())}")
-        columns = without(columns, ~chosen)
-        yield columns if past else three_points(columns)
+        yield tidy(columns, reading.decimal, separator, past, notes)
     except InputError as error:
         raise InputError(f"{title}: {error}") from None
     except OSError as error:

@@ -153,7 +153,8 @@ def _with_grand_total(summary: Bools, values: Floats, mention: Bools, gappy: Boo
         others = np.delete(values, [row, *np.flatnonzero(summary)], axis=0)
         matches = _sums(values[row], others)
         if gappy[row]:  # an average, on one more column's proof
-            matches = max(matches, _sums(values[row] * len(others), others) - 1)
+            varies = (others != others[:1]).any(axis=0)  # any row is the mean of a constant
+            matches = max(matches, _sums(values[row] * len(others) * varies, others) - 1)
         signs = matches + int(gappy[row]) + int(mention[row])
         summary[row] |= matches > 0 and len(others) > 1 and signs >= (3 if len(others) < 4 else 2)
     return summary

@@ -2,52 +2,80 @@
 
 import operator
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaopt.core.arrays import Bools
 from metaopt.errors import InputError, unknown
 from metaopt.files.dates import read_dates
+from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.vocabulary import TIMEBOX
+from metaopt_problems.effort.tables.vocabulary import LISTS, TIMEBOX
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)")
 _JOINT = re.compile(r"\n|[+,](?=[^+,=<>]+[=<>])")  # before another condition, unlike the signs in C++
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def conditions(text: str, columns: list[Column]) -> list[tuple[Column, str, str]]:
-    """The column, the sign and the value of each."""
-    by_name, found = {column.name: column for column in columns}, []
-    for each in filter(None, _JOINT.split(text)):
+class Condition(NamedTuple):
+    columns: list[Column]  # all of one name: Jira gives each version or label of an issue a column of its own
+    sign: str
+    value: str
+
+    def met(self) -> Bools:
+        """The rows that meet it."""
+        if self.sign in _ORDERS:
+            return np.any([_in_order(column, self.sign, self.value) for column in self.columns], axis=0)
+        equal = self._having(self.value)
+        if not equal.any():
+            equal = np.any([self._named(each.strip()) for each in re.split("[|,]", self.value)], axis=0)
+        return ~equal if self.sign == "!=" else equal
+
+    def _having(self, value: str) -> Bools:
+        if cells.clean(value) is None:
+            return ~np.any([column.filled for column in self.columns], axis=0)
+        return np.any([_equals(column, value) for column in self.columns], axis=0)
+
+    def _named(self, value: str) -> Bools:
+        """The rows that have a value. A name that none has is refused, since a typo would go unseen after `!=`."""
+        equal = self._having(value)
+        first = self.columns[0]
+        is_number = first.is_numeric and not np.isnan(cells.to_number(value, "point"))
+        if value and not equal.any() and not is_number:
+            raise unknown(first.name, value, first.texts().categories[:50])
+        return equal
+
+
+def conditions(text: str | None, columns: list[Column]) -> list[Condition]:
+    found = []
+    for each in filter(None, _JOINT.split(text or "")):
         if not (parts := _CONDITION.fullmatch(each.strip())):
             raise InputError(f"--where takes a condition such as Status=Done or Points>0, not {each!r}")
-        found.append((by_name[names.match(parts[1], list(by_name))], parts[2], parts[3].strip("'\"")))
+        name = names.match(parts[1], [column.name for column in columns])
+        namesakes = [column for column in columns if name in (column.name, column.title)]
+        found.append(Condition(namesakes, parts[2], parts[3].strip("'\"")))
     return found
 
 
-def meets(column: Column, sign: str, value: str) -> Bools:
-    if sign not in _ORDERS:
-        equal = _equals(column, value)
-        if not equal.any():
-            equal = np.any([_rows_with(column, each.strip()) for each in re.split("[|,]", value)], axis=0)
-        return ~equal if sign == "!=" else equal
+def chosen_rows(text: str | None, columns: list[Column]) -> Bools:
+    """The rows that meet every condition."""
+    chosen = np.ones(len(columns[0].rows), bool)
+    for condition in conditions(text, columns):
+        chosen &= condition.met()
+    if not chosen.any():
+        raise InputError(f"no row meets --where {listed(str(text).splitlines())}")
+    return chosen
+
+
+def _in_order(column: Column, sign: str, value: str) -> Bools:
     if (day := _day(column, value)) is not None:
         return _ORDERS[sign](column.dates, day)
     if column.is_date or np.isnan(number := cells.to_number(value, "point")):
         raise InputError(f"cannot tell whether {column.name} {sign} {value}: use numbers, or dates as 2024-12-31")
     return _ORDERS[sign](column.numbers(), number)
-
-
-def _rows_with(column: Column, value: str) -> Bools:
-    """A name that no cell has is refused, since a typo would go unseen in a list or after `!=`."""
-    equal = _equals(column, value)
-    if value and not equal.any() and (not column.is_numeric or np.isnan(cells.to_number(value, "point"))):
-        raise unknown(column.name, value, column.texts().categories[:50])
-    return equal
 
 
 def _day(column: Column, value: str) -> Any:
@@ -57,12 +85,17 @@ def _day(column: Column, value: str) -> Any:
 
 
 def _equals(column: Column, value: str) -> Bools:
-    if (cell := cells.clean(value)) is None:
-        return ~column.filled
     if (day := _day(column, value)) is not None:
         return column.dates == day
-    same_text = column.where(lambda each: cells.to_text(each).casefold() == str(cell).casefold())
-    is_version = names.says(TIMEBOX, column.name)  # 2.10 is not 2.1
-    return (
-        same_text if is_version and same_text.any() else same_text | (column.values == cells.to_number(cell, "point"))
-    )
+    wanted = str(cells.clean(value)).casefold()
+    is_timebox = names.says(TIMEBOX, column.name)
+    is_list = is_timebox or names.says(LISTS, column.name)
+
+    def has_it(cell: cells.Cell) -> bool:
+        text = cells.to_text(cell).casefold()
+        return text == wanted or (is_list and wanted in re.split(" *[,;] *", text))
+
+    same_text = column.where(has_it)
+    if is_timebox and same_text.any():  # version 2.10 is not 2.1
+        return same_text
+    return same_text | (column.values == cells.to_number(wanted, "point"))

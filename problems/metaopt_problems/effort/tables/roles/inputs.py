@@ -3,6 +3,7 @@
 No list of suspicious names can be complete, so a column of numbers is an input only if it is known at the start.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,17 +13,20 @@ from metaopt.core.arrays import Floats
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables import vocabulary as v
-from metaopt_problems.effort.tables.reading import cells
+from metaopt_problems.effort.tables.items.items import Items, have_effort
+from metaopt_problems.effort.tables.items.states import FINISHED, OPEN
 from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.keys import is_link, key_columns
 
 INPUT_ROLES = ("size", "driver", "mode", "number", "category")
 REASONS = {
-    "identifier": "names or numbers the projects",
+    "identifier": "names or numbers the rows",
     "date": "a date, kept for time order",
     "timebox": "a sprint or release, which new work does not share with past work",
     "estimate": "belongs to an earlier estimate, which a model should beat and not copy",
     "derived": "a part or another measure of the effort, or computed from it",
-    "outcome": "not known until the project ends",
+    "outcome": "not known until the work ends",
+    "person": "names people, who are no input unless you keep them",
     "measured": "may not be known at the start",
     "text": "free text",
     "repeated": "has the name of an earlier column",
@@ -30,6 +34,7 @@ REASONS = {
     "dropped": "as you asked",
 }
 
+_ADDRESS = re.compile(r"(?:[^<>@]{0,80}<)?[\w.+-]{1,64}@[\w.-]{1,100}>?")
 _IN_DOUBT = ("measured", "outcome", "derived")
 _TOP_RATING, _TOP_NAMED_RATING = 5, 10
 _FEWEST_ROWS = 8  # to tell names from categories, or a formula from chance
@@ -41,14 +46,16 @@ def role_of(column: Column) -> str:
     name = column.name
     if not column.filled.any():
         return "empty"
+    if _holds_people(column):
+        return "person"
     if column.is_date or (names.says(v.DATE, name) and not column.is_numeric) or _is_numbered_date(column):
         return "date"
     if names.says(v.TIMEBOX, name) and names.only(column.twin_of or name, v.TIMEBOX):
         return "timebox"
+    if names.key(name).startswith("parent") and (is_link(column.title) or names.is_identifier(name)):
+        return "identifier"
     if names.is_identifier(name) and column.named and not _is_shared(column):
         return "identifier"
-    if name.startswith("Σ"):  # Jira's sum of another column over an issue and its subtasks
-        return "derived"
     if names.is_estimate(name):
         return "estimate"
     if names.is_derived(name) or (names.mentions_effort(name) and (column.is_numeric or names.says(v.EFFORT, name))):
@@ -79,6 +86,37 @@ def _is_numbered_date(column: Column) -> bool:
     """A year, a date that a spreadsheet wrote as a count of days, or one such as 20240131."""
     is_named = names.says(v.DATE, column.name) or names.says(v.START, column.name) or "year" in names.key(column.name)
     return is_named and not (column.values < 1950).any() and column.dates is not None
+
+
+def _holds_people(column: Column) -> bool:
+    """By its name, unless it counts people or says yes and no, or by the addresses in its cells."""
+    if names.is_person(column.title):
+        is_count = column.is_numeric and not names.is_identifier(column.name) and input_role(column) == "number"
+        return not is_count and not column.where(lambda cell: names.key(str(cell)) in ("y", "n", "yes", "no")).any()
+    return bool(2 * column.where(lambda cell: _ADDRESS.fullmatch(str(cell))).sum() > column.filled.sum())
+
+
+def people_among(columns: Iterable[Column], roles: dict[str, str], kept: list[str]) -> list[str]:
+    """The other columns that hold the same names as a column of people, such as a team's own field `QA`."""
+    texts = [column for column in columns if not column.is_numeric]
+    people = {cell for column in texts if roles[column.name] == "person" for cell in column.distinct}
+    others = [
+        column for column in texts if roles[column.name] in ("category", "identifier") and column.name not in kept
+    ]
+    return [each.name for each in others if 2 * each.where(people.__contains__).sum() > each.filled.sum()]
+
+
+def set_at_closing(items: Items, roles: dict[str, str]) -> list[str]:
+    """The inputs in which no open item has a value that a finished one has: states under another name, or verdicts."""
+    is_open, is_finished = (items.states.meanings == each for each in (OPEN, FINISHED))
+    if is_open.sum() < _FEWEST_ROWS:
+        return []
+    return [
+        column.name
+        for column in items.columns
+        if roles.get(column.name) == "category"
+        and not np.isin(column.codes[is_open & column.filled], column.codes[is_finished]).any()
+    ]
 
 
 def _is_shared(column: Column) -> bool:
@@ -135,9 +173,11 @@ def admitted(
             inputs[name] = input_role(column)
             if role != "measured":
                 notes.append(f"{name} is an input as you asked, although it would be left out ({REASONS[role]}).")
+        elif names.key(name) in known and role == "person":
+            inputs[name] = "category"
         elif names.key(name) in known and column.is_numeric and role in ("measured", "outcome", "estimate"):
             inputs[name] = input_role(column)
-            notes.append(f"{name} is an input, since the new projects have it too; --drop says otherwise.")
+            notes.append(f"{name} is an input, since the new work has it too; --drop says otherwise.")
     return inputs
 
 
@@ -150,20 +190,27 @@ def left_out_notes(columns: Iterable[Column], roles: dict[str, str]) -> list[str
 def given_in(columns: Sequence[Column]) -> list[str]:
     """The columns that new projects show to be known at the start: most have a number there, and not all have 0.
 
-    A row that has its effort already shows nothing.
+    A row that has some effort already shows nothing, except for the team's estimate.
     """
-    efforts = [each.values > 0 for each in columns if names.effort_rank(each.name) is not None]
-    unbegun = ~np.any([np.zeros(len(columns[0].rows), bool), *efforts], axis=0)
-    values = {each.name: each.lenient_numbers()[unbegun] for each in columns if each.named}
-    return [name for name, each in values.items() if np.nan_to_num(each).any() and np.isfinite(each).mean() >= 0.5]
+    unbegun = ~have_effort(list(columns))
+    given = []
+    for column in columns:
+        values = column.lenient_numbers()
+        if not names.is_own_estimate(column.name):
+            values = values[unbegun]
+        is_filled = np.nan_to_num(values).any() and np.isfinite(values).mean() >= 0.5
+        if column.named and is_filled and not _holds_people(column):
+            given.append(column.name)
+    return given
 
 
 def labels_of(columns: Sequence[Column], roles: dict[str, str]) -> list[str]:
-    """A name for each project: from the identifier that tells most of them apart, or else its row."""
+    """A name for each row: its ticket, or the identifier that tells most rows apart, or else its number."""
     rows = columns[0].rows.tolist()
     distinct = [each for each in columns if roles.get(each.name) == "identifier" and each.levels > 0.9 * len(rows)]
+    distinct = [each for each in distinct if not is_link(each.title)]
     if not distinct:
         return [f"row {row}" for row in rows]
-    best = min(distinct, key=lambda column: column.is_numeric)
-    texts = [cells.to_text(cell).removesuffix(".0" if best.is_numeric else "") for cell in best.distinct]
-    return [texts[code] or f"row {row}" for code, row in zip(best.codes.tolist(), rows, strict=True)]
+    keys = key_columns(distinct)
+    best = min(distinct, key=lambda column: (column.is_numeric, column not in keys))
+    return [label or f"row {row}" for label, row in zip(best.labels(), rows, strict=True)]

@@ -1,47 +1,18 @@
-"""Which rows are finished projects, which are still to do, and in what order they came."""
-
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+"""Which finished rows a model can learn from, and in what order they came."""
 
 import numpy as np
 import pandas as pd
 
+from metaopt.core.arrays import Bools
 from metaopt.errors import InputError
-from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
-from metaopt_problems.effort.tables.reading.body import skip, without
 from metaopt_problems.effort.tables.reading.columns import Column, rows_named
 from metaopt_problems.effort.tables.reading.totals import group_totals
-from metaopt_problems.effort.tables.reading.where import conditions
 from metaopt_problems.effort.tables.roles.targets import amounts
 
 
-def finished(columns: list[Column], where: str | None, notes: list[str]) -> list[Column]:
-    """Without the rows whose status shows that their effort is not yet whole, unless `where` chose by it."""
-    return _by_status(columns, where, partial(names.says, vocabulary.UNFINISHED), "unfinished", "--where", notes)
-
-
-def still_to_do(columns: list[Column], where: str | None, notes: list[str]) -> list[Column]:
-    """Without the rows of a backlog whose status shows that they need no more work, unless `where` chose by it."""
-    return _by_status(columns, where, names.is_over, "needing no more work", "--new-where", notes)
-
-
-def _by_status(
-    columns: list[Column], where: str | None, is_out: Callable[[str], bool], why: str, option: str, notes: list[str]
-) -> list[Column]:
-    statuses = [column for column in columns if names.says(vocabulary.STATUS, column.name)]
-    for status in statuses if not any(each[0] in statuses for each in conditions(where or "", columns)) else ():
-        out = status.where(lambda cell: is_out(str(cell)))
-        if out.any() and not out.all():
-            kinds, rows = listed(status.take(out).texts().categories), rows_named(status.rows[out].tolist())
-            notes.append(f"Left out as {why} ({kinds}): {rows}; {option} on {status.name} overrides.")
-            return without(columns, out)
-    return columns
-
-
-def measured(columns: list[Column], effort: Column, size: Column, notes: list[str]) -> list[Column]:
-    """Without the rows that lack an effort or a size, or that only these two show to be subtotals."""
+def measured(effort: Column, size: Column, notes: list[str]) -> Bools:
+    """The rows that have an effort and a size, and that these two do not show to be subtotals."""
     lacking = np.zeros(len(effort.rows), bool)
     for what, column in ("effort", effort), ("size", size):
         values = amounts(column, what)
@@ -50,11 +21,16 @@ def measured(columns: list[Column], effort: Column, size: Column, notes: list[st
                 notes.append(f"Left out {why} {column.name}: {rows_named(column.rows[absent & ~lacking].tolist())}.")
             lacking |= absent
     if lacking.all():
-        raise InputError(f"no project has both {effort.name!r} and {size.name!r} above zero")
-    return skip(without(columns, lacking), group_totals(effort, size)[~lacking], "subtotals of their groups", notes)
+        raise InputError(f"no row has both {effort.name!r} and {size.name!r} above zero")
+    subtotals = group_totals(effort, size) & ~lacking
+    if subtotals.any():
+        notes.append(f"Skipped as subtotals of their groups: {rows_named(effort.rows[subtotals].tolist())}.")
+    return ~lacking & ~subtotals
 
 
-def time_order(columns: dict[str, Column], roles: dict[str, str], chosen: str | None, notes: list[str]) -> Any:
+def time_order(
+    columns: dict[str, Column], roles: dict[str, str], chosen: str | None, notes: list[str]
+) -> pd.Series | None:
     """Each project's date, or None: of its start, or else any other that is not just planned."""
     unfit = vocabulary.NOT_WHEN_DONE, vocabulary.ESTIMATE
     dated = [name for name in columns if roles[name] == "date" and not any(names.says(each, name) for each in unfit)]
@@ -66,5 +42,8 @@ def time_order(columns: dict[str, Column], roles: dict[str, str], chosen: str | 
                 raise InputError(complaint)
             notes.append(f"{complaint}.")
         elif chosen or columns[name].filled.mean() > 0.5:
+            stray = columns[name].rows[columns[name].filled & columns[name].dates.isna()].tolist()
+            if stray:
+                notes.append(f"Read as blank, since it is no date: {name} in {rows_named(stray)}.")
             return pd.Series(columns[name].dates, name=name)
     return None

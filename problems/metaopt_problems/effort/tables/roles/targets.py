@@ -3,32 +3,46 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Ints
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names, vocabulary
 from metaopt_problems.effort.tables.public import Facts
+from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
+from metaopt_problems.effort.tables.reading.letters import from_letters, has_letters
 from metaopt_problems.effort.tables.reading.three_points import spread_of_sum
 from metaopt_problems.effort.tables.roles import units
 from metaopt_problems.effort.tables.settings import Reading
 from metaopt_problems.effort.tables.units import factor
 
+COUNT = "tasks"
+
+_ROLL_UP = re.compile(r"(?:σ|total(?= \w+ time$)) (.+)")
+_OF_AZURE = "workitemtype", "completedwork"
 _LIMITS = 1e-9, 1e12
 _PLAIN = 5  # the ranks below it are of names that say nothing but "size"
+_POINTS, _ESTIMATE = 4, 99  # the ranks of story points, and of the team's own estimate as a size
 _MOST_BIAS = 4  # an estimate that is typically further off is in another unit, or is of something else
 
 
-def find(
-    columns: list[Column], reading: Reading, facts: Facts, notes: list[str]
-) -> tuple[Column, Column, Column | None]:
-    """The effort, the size and the team's own estimate, which is the size too if there is no other."""
+class Targets(NamedTuple):
+    effort: Column
+    size: Column
+    estimate: Column | None  # the team's own, which is the size too if there is no other
+
+
+def find(columns: list[Column], reading: Reading, facts: Facts, are_tasks: bool, notes: list[str]) -> Targets:
     size = named(text, columns, notes) if (text := reading.size or facts.size) else None
-    others = [column for column in columns if column is not size]
-    effort = named(reading.effort, columns, notes) if reading.effort else choose("effort", others, notes)
+    unnamed = [column for column in columns if column is not size and not is_roll_up(column, columns)]
+    if reading.effort:
+        effort = named(reading.effort, columns, notes)
+    else:
+        effort = _choose_effort([each for each in unnamed if not _is_azures_size(each, columns)], are_tasks, notes)
     if size and effort.name == size.name:
         raise InputError(f"{effort.name!r} cannot be both the effort and the size")
     notes += [facts.note] if facts.note else []
@@ -44,8 +58,61 @@ def find(
             f"{candidates[0].name} does not seem to be in the unit of {effort.name}, so it is not scored as the "
             "team's own estimate; --own-estimate says otherwise."
         )
-    size = size or choose("size", others, notes, next(iter(fitting or candidates), None))
-    return effort, size, size if size in fitting else next(iter(fitting), None)
+    if size is None:
+        ranks = size_ranks(others)
+        if are_tasks:
+            ranks |= {each: _POINTS for each in others if _is_azures_size(each, columns) or _is_task_size(each)}
+        ranks |= dict.fromkeys((fitting or candidates)[:1], _ESTIMATE)
+        size = _choose_size(ranks, others, are_tasks, notes)
+    estimate = size if size in fitting else next(iter(fitting), None)
+    return Targets(effort, from_letters(size) if has_letters(size) else size, estimate)
+
+
+def is_roll_up(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether it is a tracker's sum of another column over an issue and its subtasks, as Jira and Redmine have."""
+    summed = _ROLL_UP.fullmatch(names.words(column.name))
+    return summed is not None and any(names.words(other.name) == summed[1] for other in columns)
+
+
+def _is_azures_size(column: Column, columns: Sequence[Column]) -> bool:
+    """In Azure DevOps, `Effort` is a size in points."""
+    return names.key(column.name) == "effort" and any(names.key(each.name) in _OF_AZURE for each in columns)
+
+
+def _is_task_size(column: Column) -> bool:
+    return names.says(vocabulary.TASK_SIZE, column.name)
+
+
+def _choose_effort(columns: list[Column], are_tasks: bool, notes: list[str]) -> Column:
+    ranks = {column: rank for column in columns if (rank := names.effort_rank(column.title)) is not None}
+    if are_tasks and not any(column.where(lambda cell: cells.to_number(cell, "point") != 0).any() for column in ranks):
+        lack = f"{listed(repr(each.name) for each in ranks)} holds none" if ranks else "no column holds it"
+        raise InputError(
+            f"a forecast needs the time that was logged on finished tasks, and {lack}: "
+            "export that time too, or name its column with --effort"
+        )
+    return choose("effort", ranks, columns, notes)
+
+
+def _choose_size(ranks: dict[Column, int], columns: list[Column], are_tasks: bool, notes: list[str]) -> Column:
+    """A size in numbers comes first, and then one in letters. Tasks that have neither are counted."""
+    if not any(column.is_numeric and (column.values > 0).any() for column in ranks):
+        for column in columns:
+            if (column in ranks or names.is_own_estimate(column.name)) and has_letters(column):
+                return column
+        if are_tasks and not any(column.filled.any() and not column.is_numeric for column in ranks):
+            notes.append("No column gives the finished tasks a size, so each counts as one; --size names a column.")
+            return count_of(columns[0].rows)
+    return choose("size", ranks, columns, notes)
+
+
+def count_of(rows: Ints) -> Column:
+    """The size of tasks that have none."""
+    return replace(Column.repeating(COUNT, 1.0, rows), declared="count")
+
+
+def size_ranks(columns: Sequence[Column]) -> dict[Column, int]:
+    return {column: rank for column in columns if (rank := names.size_rank(column.title)) is not None}
 
 
 def named(text: str, columns: Sequence[Column], notes: list[str]) -> Column:
@@ -67,12 +134,15 @@ def named(text: str, columns: Sequence[Column], notes: list[str]) -> Column:
     return replace(whole, parts=[part.name for part in parts], spread=spread_of_sum(parts, values))
 
 
-def choose(what: str, columns: Sequence[Column], notes: list[str], estimate: Column | None = None) -> Column:
-    """The column whose name best suits the "effort" or the "size". The last choice is the team's `estimate`."""
-    rank_of = names.effort_rank if what == "effort" else names.size_rank
-    titles = {column: column.twin_of or re.sub(r"\.\d$", "", column.name) for column in columns}
-    ranks = {column: rank for column, title in titles.items() if (rank := rank_of(title)) is not None}
-    ranks |= {estimate: 99} if estimate else {}
+def in_all_rows(column: Column, columns: Sequence[Column]) -> Column | None:
+    """A column that was found among some rows, with all rows. None if the table has no such column."""
+    if column.parts:
+        return named(column.name, columns, [])
+    return next((each for each in columns if each.name == column.name), None)
+
+
+def choose(what: str, ranks: dict[Column, int], columns: Sequence[Column], notes: list[str]) -> Column:
+    """The column of the lowest rank as the "effort" or the "size", among those that are mostly filled."""
     counts = {column: (column.values > 0).sum() for column in ranks if column.is_numeric}
     usable = [column for column, count in counts.items() if 2 * count > max(counts.values())]
     usable = usable or [column for column, rank in ranks.items() if rank < _PLAIN]  # to be refused by its cells
@@ -88,9 +158,9 @@ def choose(what: str, columns: Sequence[Column], notes: list[str], estimate: Col
         if len(best) > 1 and not any_will_do:
             choices = listed([repr(column.name) for column in best], "or")
             raise InputError(f"the {what} could be {choices}: choose with --{what}, or add some up, as in A+B")
-    if best[0] is estimate:
+    if ranks[best[0]] == _ESTIMATE:
         notes.append(f"The size is the team's own estimate, {best[0].name}; --size says otherwise.")
-    elif others := [column.name for column in counts if column not in (best[0], estimate)]:
+    elif others := [column.name for column in counts if column is not best[0] and ranks[column] != _ESTIMATE]:
         notes.append(f"The {what} is {best[0].name}, not {listed(others)}; --{what} says otherwise.")
     return best[0]
 
@@ -120,7 +190,8 @@ def amounts(column: Column, what: str) -> Floats:
 
 
 def estimates_among(columns: Sequence[Column]) -> list[Column]:
-    return [each for each in columns if names.is_own_estimate(each.name) and (each.values > 0).any()]
+    found = [each for each in columns if names.is_own_estimate(each.name) and (each.values > 0).any()]
+    return [each for each in found if not is_roll_up(each, columns)]
 
 
 def _is_estimate_of(effort: Column, unit: str | None, column: Column) -> bool:

@@ -26,6 +26,7 @@ def find(
     estimate: Column | None,
     others: list[Column],
     is_rated: bool,
+    are_tasks: bool,
     reading: Reading,
     facts: Facts,
     notes: list[str],
@@ -34,12 +35,16 @@ def find(
     _take_unit_column(names.effort_unit, effort, others)
     _take_unit_column(names.size_unit, size, others)
     usual = "kloc" if is_rated and names.size_rank(size.name) is not None else None
-    size_in = reading.size_unit or facts.unit_of(size.name) or size_unit(size, effort, usual, notes)
+    size_in = reading.size_unit or facts.unit_of(size.name)
+    is_teams_own = size.declared == "letters" or (are_tasks and not names.size_unit(size.name))
+    size_in = size_in or ("other" if is_teams_own else size_unit(size, effort, usual, notes))
     estimate_in = evident_unit(estimate) if estimate else None
-    effort_in = reading.effort_unit or facts.unit_of(effort.name)
-    effort_in = effort_in or _effort_unit(effort, size, size_in, estimate_in, notes)
+    effort_in = reading.effort_unit or (None if stated_effort_unit(effort) else facts.unit_of(effort.name))
+    hinted = estimate_in or ("minutes" if are_tasks and _are_youtracks_minutes(effort) else None)
+    effort_in = effort_in or _effort_unit(effort, size, size_in, hinted, notes)
     paces = np.log(effort.values / size.values)
-    if rows := effort.rows[np.abs(paces - np.median(paces)) > np.log(_STRAY)].tolist():
+    rows = effort.rows[np.abs(paces - np.median(paces)) > np.log(_STRAY)].tolist()
+    if rows and not are_tasks:  # a tracker has one unit, and some tasks take minutes
         notes.append(f"Check the units in {rows_named(rows)}: the pace is over {_STRAY} times off the usual.")
     return Units(size_in, effort_in, None if estimate_in == effort_in else estimate_in)
 
@@ -113,17 +118,24 @@ def evident_unit(column: Column) -> str | None:
     if (stated := stated_effort_unit(column)) or is_money(column):
         return stated
     values = column.values[column.values > 0]
-    is_trackers = names.key(column.name).endswith(("timespent", "originalestimate"))
+    is_trackers = names.key(column.name).endswith(("timespent", "originalestimate", "timeestimate"))
     if not len(values) or (values % 60 == 0).mean() < 0.9 or np.median(values) < 600:
         return None
     return "seconds" if is_trackers or (len(values) >= 10 and (values % 900 == 0).mean() > 0.5) else None
 
 
-def _effort_unit(effort: Column, size: Column, size_in: str, of_estimate: str | None, notes: list[str]) -> str:
-    """The unit that the header gives, that of the team's estimate, or the one under which the pace is usual."""
+def _are_youtracks_minutes(effort: Column) -> bool:
+    """YouTrack keeps its `Spent time` in whole minutes, and people mostly log round ones."""
+    values = effort.values
+    are_round = (values % 1 == 0).all() and (values % 5 == 0).mean() > 0.5
+    return names.key(effort.name) == "spenttime" and bool(are_round and np.median(values) >= 30)
+
+
+def _effort_unit(effort: Column, size: Column, size_in: str, hinted: str | None, notes: list[str]) -> str:
+    """The unit that the header gives, the one that other columns hint at, or the one under which the pace is usual."""
     stated = stated_effort_unit(effort)
     is_other = names.effort_rank(effort.name) is None or names.has_own_unit(effort.name) or is_money(effort)
-    if not stated and not is_other and (implied := evident_unit(effort) or of_estimate):
+    if not stated and not is_other and (implied := evident_unit(effort) or hinted):
         notes.append(f"{effort.name} names no unit, and was read as {implied}; --effort-unit says otherwise.")
         return implied
     excess = float(np.median(effort.values / size.values)) / _HOURS_FROM.get(size_in, np.nan)

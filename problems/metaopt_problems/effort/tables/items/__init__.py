@@ -1,0 +1,1 @@
+"""The rows of a table as items of work: their states, their keys and their parents."""

@@ -1,0 +1,100 @@
+"""What is left of items that have begun.
+
+Some open items are still being worked on, and will take what similar past items took beyond the effort so far. Others
+have had all their hours, and only wait to be reviewed or closed. The further an item is beyond the usual effort, the
+likelier it is of the second kind. An export does not show how common each kind is in a team, so every share is taken
+as equally likely, unless the dates show that the team closes its work promptly. That doubt is common to all items, and
+makes most of the range.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from metaopt.core.arrays import Floats, Ints
+
+OUTCOMES = 200  # the equally likely efforts that stand for an item
+
+_TAIL = 20  # an item that has passed all but so many of its outcomes still has these ahead, in proportion to its effort
+
+
+def as_outcomes(sample: Floats) -> Floats:
+    """Evenly spaced quantiles of a sample, with its mean."""
+    quantiles = np.quantile(sample, _midpoints(OUTCOMES), method="inverted_cdf")
+    return quantiles * sample.mean() / quantiles.mean()
+
+
+def promptness(started: np.ndarray, closed: np.ndarray, efforts: Floats) -> float:
+    """The share of open items that are surely being worked on, as far as the finished ones show it.
+
+    Where work is closed as soon as it is done, an item's days follow its effort. So the share rises from 0 to 1 as
+    their rank correlation, less its standard error, rises from a half to 1. A weaker one shows nothing, since items may
+    as well wait before they begin.
+    """
+    dated = ~np.isnat(started) & ~np.isnat(closed)
+    days, efforts = (closed - started)[dated].astype(float), efforts[dated]
+    if not dated.any() or np.ptp(days) == 0 or np.ptp(efforts) == 0:
+        return 0.0
+    correlation = np.corrcoef(_ranks(days), _ranks(efforts))[0, 1]
+    return max(2 * float(correlation - len(days) ** -0.5) - 1, 0.0)
+
+
+def _ranks(values: Floats) -> Ints:
+    ordered = np.sort(values)
+    return np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+
+
+@dataclass(frozen=True, eq=False)
+class Remaining:
+    """The effort that is left of each item. An item that has had none has all of its outcomes ahead."""
+
+    amounts: Floats  # a row for each item, in rising order: what is left if its outcome is that one
+    first: Ints  # the place in its row of the first outcome that is still possible
+    prompt: float  # the team's `promptness`
+
+    @classmethod
+    def of(cls, outcomes: Floats, spent: Floats, prompt: float) -> Self:
+        """`outcomes` has a sorted row for each item."""
+        passed = (outcomes <= spent[:, None]).sum(axis=1)
+        below_tail = (outcomes < outcomes[:, -_TAIL, None]).sum(axis=1)  # in a short history, the tail is one item
+        threshold = outcomes[np.arange(len(spent)), np.maximum(below_tail - 1, 0)]
+        stretch = np.maximum(spent / threshold, 1.0)
+        amounts = np.maximum(outcomes * stretch[:, None] - spent[:, None], 0.0)
+        return cls(amounts, np.minimum(passed, OUTCOMES - _TAIL), prompt)
+
+    @property
+    def expected(self) -> Floats:
+        return self._chance_of_more * self.amounts.sum(axis=1) / (OUTCOMES - self.first)
+
+    def quantile(self, chance: float) -> Floats:
+        """Of each item by itself."""
+        within = 1 - (1 - chance) / self._chance_of_more
+        return np.where(within > 0, self._at(within.clip(0)), 0.0)
+
+    def simulate(self, count: int, random: np.random.Generator) -> Floats:
+        """Draws of the sum over all items."""
+        shape = count, len(self.first)
+        has_more = random.random(shape) < self._chance_given(_midpoints(count))
+        return (self._at(random.random(shape)) * has_more).sum(axis=1)
+
+    def _at(self, share: Floats) -> Floats:
+        """The amount that lies a share of the way through each item's possible outcomes."""
+        places = self.first + (share * (OUTCOMES - self.first)).astype(int)
+        return self.amounts[np.arange(len(self.first)), places.clip(max=OUTCOMES - 1)]
+
+    @cached_property
+    def _chance_of_more(self) -> Floats:
+        return self._chance_given(_midpoints(OUTCOMES)).mean(axis=0)
+
+    def _chance_given(self, shares: Floats) -> Floats:
+        """Each item's chance of needing more, by Bayes' rule, with a row for each prior share of items that do."""
+        passed = self.first / OUTCOMES
+        working = np.outer(shares, 1 - passed)
+        waiting = np.outer(1 - shares, passed)
+        return self.prompt + (1 - self.prompt) * working / (working + waiting)
+
+
+def _midpoints(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / count
