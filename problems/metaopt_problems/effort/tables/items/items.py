@@ -104,7 +104,9 @@ class Items:
         holder = self._holders(live, sized)
         rows = rows & ~repeated
         if (parents := rows & (holder == NO_PARENT)).any():
-            notes.append(f"Left out as parents, whose children count: {self._named(parents)}.")
+            notes.append(
+                f"Left out as parents, with any hours of their own, since their children count: {self._named(parents)}."
+            )
         if (parts := rows & (holder != NO_PARENT) & (holder != places)).any():
             notes.append(f"Counted in their parents, which have the size: {self._named(parts)}.")
         own = effort.lenient_numbers() if effort else np.full(len(rows), np.nan)
