@@ -48,9 +48,11 @@ class Generators:
     def find_new(self) -> list[Generator]:
         """Search the process for generators that are not known yet. This takes milliseconds."""
         shared = random.seed.__self__, np.random.get_bit_generator()  # type: ignore[attr-defined]
-        found = (each for each in gc.get_objects() if issubclass(type(each), Generator))
+        objects = gc.get_objects()
+        kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, Generator)}
+        kinds = {kind for kind in kinds if not issubclass(kind, random.SystemRandom)}  # which has no state
+        found = [each for each in objects if type(each) in kinds]
         new = [each for each in found if each not in shared and each not in self.own]
-        new = [each for each in new if not isinstance(each, random.SystemRandom)]
         self.own |= {each: _identity(each) for each in new}
         self.modules = len(sys.modules)
         return new

@@ -79,6 +79,7 @@ class Shipment:
         self.carried: dict[int, ModuleType] = {}  # by the id of their globals
         self.addresses: dict[int, Address | int] = {}  # by id: an address, or an index into `shared`
         self._placed: list[object] = [*shared]  # or their ids could be used again
+        self.has_shared = bool(shared)
         self._sought: set[str] = set()
         self.function = self._pack((shared, function))
         self.addresses |= {id(each): index for index, each in enumerate(shared)}
@@ -87,6 +88,8 @@ class Shipment:
         """Pack the arguments of a call."""
         file = io.BytesIO()
         try:
+            if not self.has_shared:  # then they are plain data, such as points, and this is quicker
+                return cloudpickle.dumps(arguments)
             _Pickler(file, self, follow=False).dump(arguments)
         except Exception as error:
             raise self._refusal(arguments, error) from error
