@@ -1,6 +1,6 @@
 """`compile=True` beside `numba.njit` and the plain function, and what else costs time in the compiled loop.
 
-    python benchmarks/compiling.py [unseen] [tuned] [features] [threads]
+    python benchmarks/compiling.py [functions] [features] [threads]
 
 Every run is PSO at population 50, on one core unless it says otherwise. Each time is the least of several runs.
 """
@@ -29,22 +29,30 @@ def microseconds(runs, clock=time.process_time):
     return np.min([[one(options, seed) for options in runs] for seed in range(5)], axis=0)
 
 
-def functions(chosen):
+def functions():
+    print("| Function | Plain, µs | `compile=True`, µs | Over plain | Over `numba.njit` |\n" + "|---" * 5 + "|")
+    over_plain, over_numba = [], []
+    for fun, bounds in user_functions.CASES.values():
+        forms = [{"fun": fun, "max_evals": 300}, {"fun": fun, "compile": True}, *jitted(fun, bounds)]
+        plain, compiled, *others = microseconds([form | {"bounds": bounds} for form in forms])
+        over_plain.append(plain / compiled)
+        over_numba += [each / compiled for each in others]
+        gain = f"{over_numba[-1]:.1f}x" if others else ""
+        print(f"| {fun.__doc__} | {plain:.0f} | {compiled:.2f} | {over_plain[-1]:.0f}x | {gain} |", flush=True)
     print(
-        "| Function | Plain, µs | `numba.njit` | `compile=True` | Over `numba.njit` | Over plain |\n" + "|---" * 6 + "|"
+        f"\nGeometric mean: {statistics.geometric_mean(over_plain):.0f}x over the plain function, and "
+        f"{statistics.geometric_mean(over_numba):.1f}x over numba.njit on the {len(over_numba)} that it compiles.\n"
     )
-    gains = []
-    for name, bounds in chosen.items():
-        for fun in getattr(user_functions, name), getattr(user_functions, f"{name}_loops"):
-            forms = {"fun": fun, "max_evals": 500}, {"fun": numba.njit(fun)}, {"fun": fun, "compile": True}
-            plain, jitted, compiled = microseconds([form | {"bounds": bounds} for form in forms])
-            gains.append((jitted / compiled, plain / compiled))
-            times = f"{plain:.1f} | {jitted:.3f} | {compiled:.3f}"
-            print(
-                f"| {fun.__name__}, {len(bounds)}-D | {times} | {gains[-1][0]:.1f}x | {gains[-1][1]:.0f}x |", flush=True
-            )
-    over_numba, over_plain = map(statistics.geometric_mean, zip(*gains, strict=True))
-    print(f"\nGeometric mean: {over_numba:.1f}x over numba.njit, and {over_plain:.0f}x over the plain function.\n")
+
+
+def jitted(fun, bounds):
+    """The keywords of a run of the function under `numba.njit`, or none if numba does not take it as it is."""
+    try:
+        compiled = numba.njit(fun)
+        compiled(np.mean(bounds, axis=1) * np.linspace(0.9, 1.1, len(bounds)) + 1e-3 * np.arange(len(bounds)))
+    except (TypeError, numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError):
+        return []
+    return [{"fun": compiled}]
 
 
 def features():
@@ -96,8 +104,7 @@ def threads():
 
 
 PARTS = {
-    "unseen": lambda: functions(user_functions.UNSEEN),
-    "tuned": lambda: functions(user_functions.TUNED),
+    "functions": functions,
     "features": features,
     "threads": threads,
 }

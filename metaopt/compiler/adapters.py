@@ -3,9 +3,7 @@
 Its source is written for the function, since numba needs to know the type of each variable and argument.
 """
 
-import inspect
 from collections.abc import Sequence
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +12,9 @@ from metaopt.compiler import fast, outputs, rows
 from metaopt.compiler.backend import Dispatcher, Vectorised, callee
 from metaopt.compiler.caching import Source
 from metaopt.compiler.fingerprint import fingerprint
-from metaopt.compiler.recompiling import OPTIONS, Translator, fields_class
+from metaopt.compiler.options import RECOMPILED
 from metaopt.compiler.rows import ONE_POINT
+from metaopt.compiler.translation.frozen import fields_class
 from metaopt.errors import InputError
 
 _MOST_IN_LANES = 40  # variables; longer rows take too long to turn into columns
@@ -81,7 +80,7 @@ def evaluate(bound, points, records):
 """
 # A short function is evaluated for a block of points at a time, one in each lane. The last block is padded, so that
 # a point's value is rounded alike wherever it falls in a batch.
-_RECOMPILED = """
+_FOR_BLOCKS = """
 def {one_point}(args, row, record):
     first, count, limits = 0, {count}, {limits}
     value = in_order(fun({point}, {args}), DECLARED)
@@ -122,7 +121,7 @@ def adapter(fun: Any, call: Call, args: Sequence[Any]) -> Any:
         value=f"({', '.join(f'row_of({each}, i)' for each in values)})",
     )
     namespace = _namespace(
-        source, call, Translator(fun), fun=fun, dtype=np.dtype(call.parts[0].dtype if is_row else float)
+        source, call, _translator(fun), fun=fun, dtype=np.dtype(call.parts[0].dtype if is_row else float)
     )
     if not call.vectorized:  # the loop counts no references, which takes as long as a cheap function
         for name, counts in ("one", True), ("each", False):
@@ -139,11 +138,11 @@ def _is_row(call: Call) -> bool:
     return call.container is None and call.parts[0].size is not None and not call.parts[0].options
 
 
-def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int]) -> Any:
+def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int], widens_zeros: bool) -> Any:
     """For `compile=True`. It serves one shape of point and of each array in `args`. Other `args` become constants."""
     arguments = [_argument(each, k, sum(map(is_passed, args[:k]))) for k, each in enumerate(args)]
     dim = call.parts[-1].start + (call.parts[-1].size or 1)
-    source = _RECOMPILED.format(
+    source = _FOR_BLOCKS.format(
         across_points='later("across_points")' if fast.is_usable() and dim <= _MOST_IN_LANES else "False",
         one_point=ONE_POINT,
         point=_point(call, _batch_of_one if call.vectorized else _cells),
@@ -154,16 +153,25 @@ def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int
         count=counts[0],
         limits=counts[1],
     )
-    if not isinstance(inspect.unwrap(getattr(fun, "func", fun)), FunctionType):
-        raise InputError(f"compile needs a function, not a {type(fun).__name__}: pass the data that it holds in `args`")
-    translate, constants = Translator(fun), constants_among(args)
+    constants = constants_among(args)
+    translate = _translator(fun, constants, dim, widens_zeros)
+    if (translated := translate.callable(fun)) is fun:
+        name = getattr(fun, "__name__", f"a {type(fun).__name__}")
+        raise InputError(f"compile needs a function that you wrote in Python, not {name}: call that from one")
     fixed = {f"constant{k}": translate(each) for k, each in constants.items()}
-    namespace = _namespace(source, call, translate, fun=translate(fun), **fixed)
-    namespace[ONE_POINT] = callee(namespace[ONE_POINT], OPTIONS)
+    namespace = _namespace(source, call, translate, fun=translated, **fixed)
+    namespace[ONE_POINT] = callee(namespace[ONE_POINT], RECOMPILED)
     helpers = [getattr(module, name) for module in (rows, outputs) for name in module.__all__]
-    made_from = source, call, constants, helpers, Translator, Vectorised
-    options = OPTIONS | _ENTRY | {"boundscheck": False}
+    made_from = source, call, constants, widens_zeros, translate.without_source, helpers, type(translate), Vectorised
+    options = RECOMPILED | _ENTRY | {"boundscheck": False}
     return Vectorised(namespace["evaluate"], options, Source(fun, made_from))
+
+
+def _translator(*args: Any) -> Any:
+    """A `Translator`. Its stand-ins take time to declare, so a run of plain Python does not import them."""
+    from metaopt.compiler.translation.translator import Translator
+
+    return Translator(*args)
 
 
 def is_passed(argument: Any) -> bool:
@@ -216,7 +224,7 @@ def _point(call: Call, read: Any) -> str:
     return {None: "{}", "dict": "Fields({})", "list": "({},)"}[call.container].format(", ".join(values))
 
 
-def _namespace(source: str, call: Call, translate: Translator, **names: Any) -> dict[str, Any]:
+def _namespace(source: str, call: Call, translate: Any, **names: Any) -> dict[str, Any]:
     options = {f"options{k}": translate(list(part.options)) for k, part in enumerate(call.parts) if part.options}
     namespace = vars(rows) | options | names | {"Fields": fields_class(tuple(part.name for part in call.parts))}
     namespace |= {name: getattr(outputs, name) for name in outputs.__all__}

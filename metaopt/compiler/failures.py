@@ -3,19 +3,22 @@
 import linecache
 import os
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numba
 from numba import config
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from metaopt.compiler.fingerprint import is_installed
-from metaopt.errors import InputError
+from metaopt.errors import InputError, was_interrupted
 from metaopt.package import is_ours
 
 _OUR_FOLDER = str(Path(__file__).parents[1]) + os.sep
+_NUMBAS_FOLDER = Path(numba.__file__).parent
 _PLACE = re.compile(r'File "(.+?)", line (\d+)|(?:Raised from|at) (\S.*?) \((\d+)(?::\d+)?\)')
 _NOISE = re.compile(r"\x1b\[[0-9;]*m|Failed in nopython mode.*\n")
 
@@ -24,8 +27,15 @@ STATE_IS_FIXED = (
     "and keep a number that changes in `metaopt.core.algorithm.scalars`"
 )
 
+GLOBALS_ARE_FIXED = (
+    "globals are read-only in compiled code, under any name: make the array inside the function, or pass it in `args`"
+)
+STARTS_AS_ZERO = "a name keeps one type in compiled code: start a total as np.zeros(n), and a list of floats with 0.0"
+OUR_ADVICE = "advice: "  # marks a message of our own inside numba's
+
 # The first of numba's messages that is found decides.
 _ADVICE = {
+    OUR_ADVICE + r"(.+)": r"\1",
     r"NRT required|Only accept returning of array": (
         "a kernel cannot make an array: decorate the function with `jit`, or write into an array of the state"
     ),
@@ -34,6 +44,9 @@ _ADVICE = {
     ),
     r"Untyped global name 'self'|name 'self' is not defined": (
         "ask and tell have no `self`: put the parameter in the state in `start`, and read it from there"
+    ),
+    r"No definition for lowering Frozen.*\.(\w+) = ": (
+        r"an object is a constant in compiled code, so its \1 cannot be set: use a local variable"
     ),
     r"No definition for lowering \w+\(.*\)\.(\w+) = ": STATE_IS_FIXED.replace("NAME", r"\1"),
     r"name '(\w+)' is not defined": r"the name \1 is not defined",
@@ -45,11 +58,13 @@ _ADVICE = {
     r"global name '(\w+)':.*<class '(.+?)'>": r"\1 is a \2: take the numbers and arrays out of it before the function",
     r"Unknown attribute '(\w+)' of type Module\(<module '(.+?)'": r"numba has no \2.\1: write it with NumPy or math",
     r"unsupported NumPy function '(.+?)'": r"numba has no \1: write it with other functions, or as a loop",
-    r"STORE_GLOBAL|setitem\(readonly|Cannot modify readonly|'(?:append|extend)' of type (?:Uni|Tuple|readonly)": (
-        "globals are read-only in compiled code: make the array inside the function, or pass it in `args`"
-    ),
+    r"STORE_GLOBAL|setitem\(readonly|Cannot modify readonly": GLOBALS_ARE_FIXED,
+    r"'(?:append|extend)' of type (?:Uni|Tuple|readonly)": GLOBALS_ARE_FIXED,
+    r"Invalid use of Frozen_?(\w+)": r"\1 cannot be called in compiled code: make objects before the function",
+    r"Unknown attribute '(\w+)' of type Frozen_?(\w+)": r"\2.\1 cannot be compiled: write it with NumPy or math",
     r"Unknown attribute '(\w+)' of type ([\w ]+)": r"in compiled code \2 has no .\1",
     r"IMPORT_NAME": "move the import out of the function",
+    r"(?:>>> i(?:add|sub)\(|Cannot unify )(?:Literal\[int\]\(0\)|int64|float64)(?:,| and) array": STARTS_AS_ZERO,
     r"Cannot unify (.+?) and (.+?) for '(\w+)": r"\3 is both \1 and \2: give each its own name",
     r"Can't unify return type from the following types: (.+)": r"it returns both \1: return one type on every path",
     r">>> (?:static_)?getitem\(Fields.*Literal\[str\]\((.*)\)\)": r"there is no key '\1'",
@@ -66,16 +81,29 @@ def explained(function: Any) -> Iterator[None]:
     """
     try:
         yield
-    except (NumbaError, UnsupportedBytecodeError, NotImplementedError) as error:
-        if is_ours(getattr(function, "__module__", None)):
+    except Exception as error:
+        is_numbas = (
+            isinstance(error, NumbaError | UnsupportedBytecodeError) or _NUMBAS_FOLDER in _raised_in(error).parents
+        )
+        if not is_numbas or was_interrupted(error) or is_ours(getattr(function, "__module__", None)):
             raise
         raise InputError(_explain(error, function)) from (error if config.FULL_TRACEBACKS else None)
 
 
+def _raised_in(error: Exception) -> Path:
+    return Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+
+
+def _name(function: Any) -> str:
+    return getattr(function, "__qualname__", "the function")
+
+
 def _explain(error: Exception, function: Any) -> str:
-    text = _NOISE.sub("", str(error))
+    text = _NOISE.sub("", str(error)).strip() or f"numba failed with an {type(error).__name__}"
+    if isinstance(error, AttributeError) and _raised_in(error).name == "npydecl.py":  # at `y += 1`, if y is read-only
+        text = OUR_ADVICE + GLOBALS_ARE_FIXED
     found, advice = next((found, advice) for key, advice in _ADVICE.items() if (found := re.search(key, text)))
-    place = _place(text) or f" {getattr(function, '__qualname__', 'the function')}"
+    place = _place(text) or f" {_name(function)}"
     return f"cannot compile{place}: {found.expand(advice)[:300]}"
 
 

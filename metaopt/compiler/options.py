@@ -11,6 +11,9 @@ import numba
 #   for_python=False   it is only called by address, so it needs no wrapper for Python
 Options = dict[str, Any]
 
+# For a user's function under `compile=True`. Its arithmetic is done as it is written, so that `n / 49` is exact.
+RECOMPILED = {"nopython": True, "error_model": "numpy", "fastmath": False, "boundscheck": True, "allocates": True}
+
 
 def jit_is_disabled() -> bool:
     """Whether NUMBA_DISABLE_JIT asks for the user's code to run as plain Python."""

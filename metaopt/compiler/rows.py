@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import literal_unroll, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
 from metaopt.compiler.atomics import load
+from metaopt.compiler.translation.generic import written
 
 __all__ = [
     "LANES",
@@ -73,18 +74,12 @@ def _compiled_put(record, first, count, value):  # type: ignore[no-untyped-def]
         for k in range(count):
             record[first + k] = value[k]
 
-    def mixed(record, first, count, value):  # type: ignore[no-untyped-def]
-        if len(value) != count:
-            raise ValueError
-        for each in literal_unroll(value):
-            record[first] = each
-            first += 1
-
     if isinstance(value, types.Array) and value.ndim != 1:
         return lambda record, first, count, value: put(record, first, count, value.ravel())
-    if isinstance(value, types.Array | types.List | types.BaseTuple):
-        return several if hasattr(value, "dtype") else mixed
-    return one
+    if isinstance(value, types.BaseTuple) and len(set(value)) > 1:  # its numbers have several types
+        floats = "".join(f"float(value[{k}]), " for k in range(len(value)))
+        return written("record, first, count, value", f"put(record, first, count, ({floats}))", put=put)
+    return several if isinstance(value, types.Array | types.List | types.BaseTuple) else one
 
 
 @register_jitable(**_UNCHECKED)

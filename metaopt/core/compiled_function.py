@@ -12,10 +12,10 @@ import numpy as np
 
 from metaopt.compiler import adapters
 from metaopt.compiler.closures import NOTHING, Handle, Pinned, as_dispatcher
-from metaopt.compiler.failures import explained
+from metaopt.compiler.failures import STARTS_AS_ZERO, explained
 from metaopt.compiler.fingerprint import fingerprint
 from metaopt.compiler.options import jit_is_disabled
-from metaopt.compiler.recompiling import as_fields
+from metaopt.compiler.translation.frozen import as_fields
 from metaopt.core import ticker
 from metaopt.core.arrays import Floats
 from metaopt.core.objective import EVALUATE, CompiledObjective
@@ -255,12 +255,26 @@ class Recompiled(NumbaFunction):
         return None
 
     def _compile(self, width: int) -> None:
-        usage, limits = self.usage, self.usage.returns.n_constraints
         self.width = width
+        try:
+            kernel = self._compiled(widens_zeros=False)
+        except InputError as error:
+            if STARTS_AS_ZERO not in str(error):
+                raise
+            try:
+                kernel = self._compiled(widens_zeros=True)
+            except InputError:
+                raise error from error.__cause__
+        self._code.kernel = kernel
+        self._code.width = width
+
+    def _compiled(self, widens_zeros: bool) -> Any:
+        usage = self.usage
+        counts = self.width - usage.returns.n_constraints, usage.returns.n_constraints
         with explained(self.fun):
-            kernel = adapters.recompiled(self.fun, usage.call, usage.args, (width - limits, limits))
+            kernel = adapters.recompiled(self.fun, usage.call, usage.args, counts, widens_zeros)
             self._own.bind(kernel, EVALUATE)
-        self._code.kernel, self._code.width = kernel, width
+        return kernel
 
 
 def _in_words(table: Floats) -> str:

@@ -4,8 +4,8 @@ import math
 import pickle
 import subprocess
 import sys
+from fractions import Fraction
 from functools import partial
-from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -164,20 +164,15 @@ def test_an_index_error_late_in_a_run_is_the_plain_functions_own():
     assert raised.traceback[-1].name == "careless" and raised.value.result.nfev > 50
 
 
-def test_a_function_that_compiles_to_another_is_refused_and_noise_is_not():
-    def overflows(x):
-        return x[0] + 3 ** (20 * len(x)) / 1e38
-
-    with pytest.raises(InputError, match="where the plain function gives"):
-        metaopt.minimize(overflows, BOX, compile=True, **RUN)
+def test_noise_is_no_difference():
     assert metaopt.minimize(lambda x: x @ x + 0.01 * np.random.normal(), BOX, compile=True, **RUN).fun < 0.5
 
 
-MODEL, GENERATOR, SCRATCH = SimpleNamespace(scale=2), np.random.default_rng(0), np.zeros(1)
+MODEL, GENERATOR, SCRATCH = Fraction(1, 3), np.random.default_rng(0), np.zeros(1)
 
 
 def with_object(x):
-    return MODEL.scale * x[0]
+    return MODEL.limit_denominator(9) * x[0]
 
 
 def with_scratch(x):
@@ -188,9 +183,8 @@ def with_scratch(x):
 @pytest.mark.parametrize(
     ("fun", "words"),
     [
-        (lambda x: 1 + with_object(x), r"`return MODEL.scale \* x\[0\]`: MODEL is a types.SimpleNamespace"),
-        (lambda x: special.jv(1, x[0]), "numba has no scipy.special.jv"),
-        (lambda x: sum(each**2 for each in x), "square brackets"),
+        (lambda x: 1 + with_object(x), r"`return MODEL.*`: Fraction.limit_denominator cannot be"),
+        (lambda x: special.lambertw(x[0]).real, "numba has no scipy.special.lambertw"),
         (lambda x: GENERATOR.normal(), "draw from np.random"),
         (with_scratch, r"`SCRATCH\[0\] = x\[0\]`: globals are read-only"),
         (lambda x: np.polyfit(x, x, 1)[0], "numba has no numpy.polyfit"),

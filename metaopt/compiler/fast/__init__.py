@@ -3,12 +3,12 @@
 Import the modules of this package only if `is_usable()`. Otherwise those of `public/` take their place.
 """
 
+import functools
 import multiprocessing
 import os
 import pkgutil
 import re
 import warnings
-from functools import cache
 
 import numba
 
@@ -46,7 +46,7 @@ PRIVATE_PARTS = {
 _OUR_DIALECT = "declare double @function(ptr) memory(none)"  # of the LLVM code that we write and rewrite
 
 
-@cache
+@functools.cache
 def is_usable() -> bool:
     """Whether this numba has the private parts that we use. If not, the program's main process warns, once."""
     try:

@@ -212,6 +212,10 @@ def _reordered(function: str) -> str:
                     return []
                 seen.add(user)
                 waiting.append(user)
+        instructions = [_STEP.search(lines[number]) for number in steps]
+        kinds = {"fmul" in step[0] for step in instructions if step}
+        if len(kinds) > 1 or any(seen.issuperset(step.groups()) for step in instructions if step):
+            return []  # a recurrence, or a sum that makes up for its own rounding
         return steps if any(total in users.get(name, ()) for name in seen) else []
 
     totals = [name for name, number in defined_at.items() if " = phi double " in lines[number]]

@@ -14,6 +14,8 @@ from numba.experimental.jitclass.base import JitClassType
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 
+from metaopt.package import is_ours
+
 
 def made_from(value: Any) -> list[Any] | None:
     """The functions and options that one of numba's objects is compiled from; None for any other object."""
@@ -58,6 +60,8 @@ def _overloads(*registered: int) -> dict[int | str, list[Any]]:
     found = defaultdict(list)
     for key, template in templates:
         implementation = getattr(template, "_overload_func", None)
-        if implementation and not (implementation.__module__ or "").startswith("numba."):
+        module = getattr(implementation, "__module__", None) or ""
+        is_stand_in = isinstance(key, str) and is_ours(module)  # of a user's method, added while it is compiled
+        if implementation and not module.startswith("numba.") and not is_stand_in:
             found[key].append(implementation)
     return dict(found)

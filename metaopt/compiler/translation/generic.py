@@ -1,0 +1,49 @@
+"""Functions for compiled code whose implementation is chosen by the types of their arguments."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from numba import types
+from numba.core.errors import TypingError
+from numba.extending import overload
+
+from metaopt.compiler.failures import OUR_ADVICE
+
+Implementation = Callable[..., Any]
+
+_OPTIONS = {"error_model": "numpy", "forceinline": True}
+
+
+def generic(choose: Callable[..., Implementation | None], literals: bool = False) -> Any:
+    """Make a function for compiled code from `choose`, which gets its arguments' types and returns its code.
+
+    With `literals`, an argument that is written out in the call has a type that holds its value.
+    """
+
+    def function(*args: Any, **keywords: Any) -> NoReturn:
+        raise TypeError(f"{choose.__name__} is called from compiled code")
+
+    function.__name__ = function.__qualname__ = choose.__name__.strip("_")
+    function.__doc__ = choose.__doc__
+    overload(function, jit_options=_OPTIONS, strict=False, prefer_literal=literals)(choose)
+    return function
+
+
+def with_literals(choose: Callable[..., Implementation | None]) -> Any:
+    """`generic`, for a function whose result has a type that depends on the value of an argument."""
+    return generic(choose, literals=True)
+
+
+def written(parameters: str, expression: str, **names: Any) -> Implementation:
+    """A function from its text, for where the text depends on a type, such as on the length of a tuple."""
+    return eval(compile(f"lambda {parameters}: {expression}", "<adapter>", "eval"), {"__name__": __name__, **names})
+
+
+def is_absent(kind: Any) -> bool:
+    """Whether an argument whose default is None was left out, or is None."""
+    return kind is None or isinstance(kind, types.NoneType | types.Omitted)
+
+
+def refuse(advice: str) -> NoReturn:
+    """End the compiling, with advice that the user gets to see beside the line."""
+    raise TypingError(f"{OUR_ADVICE}{advice}")
