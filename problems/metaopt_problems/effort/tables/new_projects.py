@@ -28,7 +28,7 @@ from metaopt_problems.effort.tables.settings import Reading, as_reading
 from metaopt_problems.effort.tables.spellings import MODE, driver_of
 from metaopt_problems.effort.tables.table import Table, record
 from metaopt_problems.effort.tables.units import Units, factor, planned_in
-from metaopt_problems.effort.tables.vocabulary import SPENT
+from metaopt_problems.effort.tables.vocabulary import ACTUAL, SPENT
 
 NO_SIZE = "is empty, but every project needs a size: fill it in, or leave such rows out with --new-where 'COLUMN>0'"
 UNSIZED = (NO_FIGURES, "Skipped as zero")  # how the notes on rows without a size begin
@@ -140,7 +140,10 @@ class Layout:
         except InputError:  # it may have another name here
             found = []
         others = [each for each in columns if each is not size and not targets.is_roll_up(each, columns)]
-        found += [each for each in others if names.effort_rank(each.name) in (1, 2) or _says_spent(each)]
+        plain = [each for each in others if names.effort_rank(each.name) in (1, 2)]
+        if self.effort:  # release 0.2.0 did not store that name. Beside it, a bare `Hours` may be a plan.
+            plain = [each for each in plain if names.says(ACTUAL, each.name)]
+        found += [*filter(_says_spent, others), *plain]
         return next((each for each in found if items.states.evidence or _says_spent(each)), None)
 
     def _effort_factor(self, logged: Column) -> float:

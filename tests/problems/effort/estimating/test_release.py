@@ -76,6 +76,9 @@ def test_the_effort_so_far_is_converted_and_checked(run, export):
     options = "estimate backlog.csv --data export.csv --model power-law"
     Path("backlog.csv").write_text("Key,Points,Time spent\nA-1,3,1d 2h\nA-2,5,0\nA-3,1,30m\n")
     assert run(options)["total"]["spent"] == 10.5
+    for name, spent in ("Actual hours", 4), ("Hours", 0):
+        Path("backlog.csv").write_text(f"Key,Status,Points,{name}\nA-1,Doing,3,4\nA-2,New,5,\n")
+        assert run(options)["total"]["spent"] == spent
     Path("backlog.csv").write_text("Key,Points,Hours spent\nA-1,3,4\nA-2,5,some\nA-3,5,2\n")
     assert "row 3, column 'Hours spent': 'some' is not a number" in run.refusal(options)
 
