@@ -24,7 +24,7 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
     """A whole run. `watch` is called at first and then at each tick, when the run can be saved."""
     compiled = backend if isinstance(backend, CompiledBackend) else None
     tick = -1
-    run.proceed()
+    run.wait_for_points()
     while not run.done:
         if tick != ticker.count:  # Ctrl-C makes it tick too
             tick = ticker.count

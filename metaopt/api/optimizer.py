@@ -1,6 +1,5 @@
 """Ask and tell: a run whose points the caller evaluates."""
 
-import sys
 import threading
 from collections.abc import Sequence, Sized
 from contextlib import closing
@@ -14,6 +13,7 @@ from metaopt.api.solve import begin_logged
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.parameters import Parameter
+from metaopt.core.problem import told
 from metaopt.core.result import Result
 from metaopt.engine.outcome import warn_if_unbounded
 from metaopt.engine.run import Run
@@ -44,8 +44,8 @@ class Optimizer:
             {keywords}
         """
         refuse_unknown("Optimizer", keywords, OF_OPTIMIZER)
-        problem, options = read_keywords(_told, bounds, keywords)
-        self.run, self._log = begin_logged(problem, algo, options, has_function=False)
+        problem, options = read_keywords(told, bounds, keywords)
+        self.run, self._log = begin_logged(problem, algo, options)
         self.seed: int = self.run.options.seed
         self.max_evals = self.run.budget.total
         if self._log is not None:
@@ -80,8 +80,9 @@ class Optimizer:
         """Points to evaluate: an array with a row for each, or for named variables a list of dicts.
 
         Args:
-            n: Give at most this many that were not handed out before, and none while the algorithm waits for others.
-                Without it you get all the points that wait for a value, and the same ones again until you tell them.
+            n: Give this many that were not handed out before, while the budget lasts. An algorithm other than `auto`
+                gives only the rest of its generation. Without `n` you get all the points that wait for a value, in
+                whole batches, and the same ones again until you tell them.
         """
         run = self.run
         with self._lock:
@@ -89,7 +90,12 @@ class Optimizer:
                 raise InputError(f"there is nothing more to ask: {run.result.message}")
             if n is None:
                 run.pending.take_back()
-            _, rows = run.pending.hand_out(sys.maxsize if n is None else _COUNT.convert(n))
+                count = run.pending.unhanded()
+                count += -count % (run.options.batch or 1)
+            else:
+                count = _COUNT.convert(n)
+            run.offer(count)
+            _, rows = run.pending.hand_out(count)
         return run.problem.space.form.several(rows if len(rows) else rows.reshape(0, run.problem.dim))
 
     def tell(self, values: Any, points: Any = None) -> None:
@@ -159,7 +165,3 @@ class Optimizer:
         matcher = self._matcher
         ids = [matcher.equal(row) for row in rows]
         return [matcher.near(row, pending.handed) if id is None else id for id, row in zip(ids, rows, strict=True)]
-
-
-def _told(x: object) -> None:
-    """Stands for the objective, which the caller evaluates."""

@@ -85,13 +85,8 @@ def solve(fun: Objective, bounds: Any, algo: str | Algorithm, **keywords: Any) -
         return finish(run, options.workers, watch, log)
 
 
-def begin_logged(
-    problem: Problem, algo: str | Algorithm, options: Options, has_function: bool = True
-) -> tuple[Run, Log | None]:
-    """As `begin`, with the log to which the run writes, and from which it goes on if it should resume.
-
-    An `Optimizer` has no function against which the log could be checked.
-    """
+def begin_logged(problem: Problem, algo: str | Algorithm, options: Options) -> tuple[Run, Log | None]:
+    """As `begin`, with the log to which the run writes, and from which it goes on if it should resume."""
     has_seed = options.seed is not None
     run = begin(problem, algo, options)
     if options.log is None:
@@ -100,7 +95,7 @@ def begin_logged(
     if not has_seed and log.past.seed is not None:
         run.options.seed = log.past.seed
     try:
-        return resumed(run, log, has_function), log
+        return resumed(run, log, has_function=not problem.is_told), log
     except BaseException:
         log.close()
         raise
@@ -108,13 +103,21 @@ def begin_logged(
 
 def begin(problem: Problem, algo: str | Algorithm, options: Options) -> Run:
     """A run of a problem, in the problem's own direction, ready for `finish`."""
+    algorithm = registry.algorithm(algo)
     if options.batch is None and options.workers is not None:
-        options.batch = places(options.workers)
-    run = Run(problem, registry.algorithm(algo), options)
+        options.batch = default_batch(problem, algorithm, options.workers)
+    run = Run(problem, algorithm, options)
     check_fit(run.algorithm, run.layout.outputs.kind)
     for hint in problem.space.hints:
         warnings.warn(hint, InputWarning, stacklevel=5)
     return run
+
+
+def default_batch(problem: Problem, algorithm: Algorithm, workers: object) -> int:
+    """The number of workers, or twice that where a window slides: each then finds its next point waiting."""
+    count = places(workers)
+    slides = all(each.searches_side_by_side for each in algorithm.turns) and not problem.vectorized
+    return 2 * count if count > 1 and slides and problem.compiled() is None else count
 
 
 def check_fit(algorithm: Algorithm, kind: str) -> None:

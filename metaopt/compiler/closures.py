@@ -6,6 +6,7 @@ taking a tuple of arrays apart at each call from Python, which costs more than a
 
 import ctypes
 from collections.abc import Callable
+from dataclasses import fields
 from functools import partial
 from typing import Any, cast
 
@@ -40,7 +41,7 @@ class Binding:
     """A dataclass that keeps closures beside its fields. Those hold addresses, so a pickle has only the fields."""
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: vars(self)[name] for name in vars(type(self))["__dataclass_fields__"]}
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
 
 
 class Signature:

@@ -124,6 +124,7 @@ class Algorithm(Plugin):
     meets_equalities: ClassVar[bool] = False  # if not, a run that ends infeasible suggests one that does
     detects_noise: ClassVar[bool] = False  # whether it heeds `task.noisy`, which is then found out from the start
     races_options: ClassVar[bool] = False  # whether under noise a race among few points may have the whole budget
+    searches_side_by_side: ClassVar[bool] = False  # whether it has a `side_stage`
 
     ask: ClassVar[Callable[[Any, Rng, float], int]]
     tell: ClassVar[Callable[[Any, Floats], None]]
@@ -154,6 +155,10 @@ class Algorithm(Plugin):
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         """What runs next. Only an algorithm that schedules others needs to override this."""
         return Stage(self if task.batch == 1 else self._filling(task))
+
+    def side_stage(self, task: SearchTask, count: int) -> Stage:
+        """A stage with a state, to run beside those under way when places are empty. It follows `count` others."""
+        raise NotImplementedError
 
     def report(self, state: Any) -> StageReport:
         """Say what a state shows about the problem. By default it shows nothing."""

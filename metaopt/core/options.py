@@ -70,9 +70,9 @@ class Options:
         "or scheduler's address."
     )
     batch: int | None = option(
-        "How many points can be evaluated at a time; by default `workers`. The result depends on it, and never on "
-        "`workers`.",
-        Number(int, "N", "Points at a time.  [default: the workers]", 1, MAX_POP),
+        "How many points may be out at a time. By default it is the number of workers, and twice that for `auto` on a "
+        "plain function. The result depends on it, and never on `workers`.",
+        Number(int, "N", "Points at a time.  [default: from the workers]", 1, MAX_POP),
     )
     log: str | PathLike[str] | None = option(
         "A CSV file that gets a row for each evaluation as it ends. One that exists is refused without `resume`."

@@ -136,6 +136,11 @@ class Problem:
         return Returns(0 if self.residuals else len(self.signs), self.n_constraints, several)
 
     @property
+    def is_told(self) -> bool:
+        """Whether its user evaluates the points, and tells their values."""
+        return self.fun is told
+
+    @property
     def may_be_noisy(self) -> bool:
         """Whether its values need confirming. Those of our own kernels do not."""
         if self.noisy is not None:
@@ -173,6 +178,10 @@ class Problem:
         if table.shape[1] <= self.n_constraints:  # every point has failed
             return np.full((len(rows), 1 + self.n_constraints), np.nan)
         return table
+
+
+def told(x: object) -> None:
+    """The objective of an `Optimizer`, whose user evaluates the points."""
 
 
 def _read_objectives(given: Any, maximize: bool) -> dict[str, str]:

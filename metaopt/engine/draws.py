@@ -45,10 +45,6 @@ class Draws(Work):
         self.waiting -= count
         self.workspace.budget.spend(count)
 
-    def shorten(self, waiting: int) -> None:
-        self.workspace.budget.promise(waiting - self.waiting)
-        self.waiting = waiting
-
     def all_records(self) -> tuple[Ints, Floats]:
         """The owner and the record of each draw so far."""
         owners = self.owners[: self.scored]

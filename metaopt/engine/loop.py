@@ -28,6 +28,7 @@ COUNTERS = scalars(
     queued=0,  # those that need an evaluation
     decoded=0,  # of those
     scored=0,  # those that have had it
+    cut=0,  # whether the budget ended within the generation
 )
 
 
@@ -53,6 +54,7 @@ class Loop(NamedTuple):
     trial: Floats  # the algorithm's own arrays
     outputs: Floats
     ticker: Ints
+    beside: bool  # whether it pauses after each generation, and leaves the budget and its rules to its owner
     projects: bool  # whether `decode` moves the rows, and so must meet each only once
     at_once: int  # how many points may be decoded before the loop returns
     ask: Handle
@@ -86,7 +88,7 @@ def _open(loop: Loop, rows: int) -> None:
     now, generation = loop.now, loop.generation
     if not 0 < rows <= len(loop.trial):
         raise ValueError("an algorithm's ask must return how many rows of state.trial it filled")
-    left = max(loop.budget.limit - loop.budget.promised, 0)
+    left = rows + 1 if loop.beside else max(loop.budget.limit - loop.budget.promised, 0)
     now.asked = rows
     now.decoded = 0
     now.scored = 0
@@ -96,8 +98,10 @@ def _open(loop: Loop, rows: int) -> None:
     else:
         now.queued = min(rows, left)
     now.repeats = 0 if now.queued else now.repeats + rows
-    loop.budget.promised += now.queued
+    now.cut = now.queued == left and left < rows
     loop.archive.room -= now.queued
+    if not loop.beside:
+        loop.budget.promised += now.queued
 
 
 @kernel
@@ -137,7 +141,7 @@ def _close(loop: Loop) -> bool:
         )
         if exhausted:
             return False
-    if stopping_rule(loop.budget, loop.keeper.best.now) != NO_RULE:
+    if now.cut or (not loop.beside and stopping_rule(loop.budget, loop.keeper.best.now) != NO_RULE):
         return False
     if loop.rate[0]:
         invoke(loop.rate, generation.records[: now.asked], generation.costs, loop.outputs)
@@ -184,7 +188,9 @@ def advance(loop: Loop, rows: int, told: int, evaluate: Handle, until: int, chun
                 return NEEDS_PYTHON
             invoke(loop.tell, generation.costs[: now.asked])
             now.asked = 0
-        if must_pause(loop.budget, loop.keeper.best.now, len(loop.trial)):
+            if loop.beside:
+                return PAUSED
+        if not loop.beside and must_pause(loop.budget, loop.keeper.best.now, len(loop.trial)):
             return PAUSED
         if loop.archive.room < len(loop.trial):
             return NEEDS_ROOM

@@ -1,8 +1,10 @@
 """The points that wait for their records, each under an id that is unique in the run."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,10 +14,22 @@ from metaopt.engine.records.layout import stacked
 
 @dataclass(eq=False, kw_only=True)
 class Work:
-    """Something that needs evaluations, a generation at a time: a `Sample`, a `Search` or `Draws`."""
+    """Something that needs evaluations, a generation at a time, such as a `Sample` or a `Search`."""
 
-    waiting: int = 0  # how many points of its generation have no record yet
+    is_generation: ClassVar[bool] = True  # and not only a part of one
+
+    waiting: int = 0  # how many of its points have no record yet
     first: int = 0  # the id of the first of those
+
+    @property
+    def source(self) -> "Work":
+        """The work whose points these are."""
+        return self
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it can take the record of its first waiting point now."""
+        return True
 
     def points(self, start: int, stop: int) -> Floats:
         """A view of some waiting points, counted from the first."""
@@ -25,26 +39,33 @@ class Work:
         """Take the records of the first `count` waiting points. After all, `waiting` is that of the next generation."""
         raise NotImplementedError
 
-    def shorten(self, waiting: int) -> None:
-        """Withdraw all but the first `waiting` points, which then end its last generation."""
-        raise NotImplementedError
+    def abandon(self) -> None:
+        """End without the records of its waiting points."""
+        self.waiting = 0
 
 
 @dataclass(eq=False)
 class Pending:
-    """Hands out waiting points, and passes their records on in the order of their ids.
+    """Hands out waiting points, and passes their records on to their work.
 
-    So a result never depends on which worker finished first. The ids of one generation are consecutive.
+    A work takes its records in order. With `in_order` so does the whole run, and its result then never depends on which
+    worker finished first.
     """
 
+    in_order: bool = True
     queue: list[Work] = field(default_factory=list)  # all that has waiting points, in the order of their ids
     issued: int = 0  # the next id
     handed: int = 0  # the points with lower ids have been handed out
     early: dict[int, Tables] = field(default_factory=dict)  # records that wait for a lower id, as tables of one row
     completed: int = 0  # generations whose last record it has passed on
 
+    @property
+    def waiting(self) -> int:
+        """How many points have an id, and a record that has not been passed on."""
+        return sum(work.waiting for work in self.queue)
+
     def add(self, work: Work) -> None:
-        """Give ids to the waiting points of a new generation, if there are any."""
+        """Give consecutive ids to the waiting points of a work, if there are any."""
         if work.waiting:
             work.first = self.issued
             self.issued += work.waiting
@@ -55,7 +76,7 @@ class Pending:
         self.issued += count
 
     def remove_last(self) -> Work:
-        """Take back the last generation, of which nothing is out, for the compiled loop to evaluate by itself."""
+        """Take back the last work, of which nothing is out, for the compiled loop to evaluate by itself."""
         work = self.queue.pop()
         self.issued = work.first
         return work
@@ -76,6 +97,13 @@ class Pending:
             return range(work.first, min(work.first + work.waiting, self.handed))
         return [each for each in self.untold() if each < self.handed]
 
+    def unhanded(self) -> int:
+        """How many points are still to be handed out."""
+        if len(self.queue) == 1 and not self.early:
+            work = self.queue[0]
+            return max(work.first + work.waiting - max(self.handed, work.first), 0)
+        return sum(1 for _ in self.untold(self.handed))
+
     def hand_out(self, most: int) -> tuple[Sequence[int], Floats]:
         """The ids of up to `most` points that were not handed out before, and a copy of those points."""
         if len(self.queue) == 1 and not self.early:  # the usual case, without a step for each point
@@ -83,7 +111,8 @@ class Pending:
             first = work.first
             start = self.handed - first if self.handed > first else 0
             stop = start + most if start + most < work.waiting else work.waiting
-            self.handed = first + stop
+            if start < stop:
+                self.handed = first + stop
             return range(first + start, first + stop), work.points(start, stop).copy()
         ids = list(islice(self.untold(self.handed), most))
         if ids:
@@ -104,58 +133,71 @@ class Pending:
 
     def point(self, id: int) -> Floats:
         """A view of a waiting point."""
-        work = next(work for work in self.queue if id < work.first + work.waiting)
+        work = self.queue[bisect_right(self.queue, id, key=_first_id) - 1]
         return work.points(id - work.first, id - work.first + 1)[0]
 
-    def enter(self, ids: Sequence[int], tables: Tables) -> None:
-        """Take records in any order, and pass on all those that no longer wait for a lower id."""
+    def enter(self, ids: Sequence[int], tables: Tables, most: int) -> bool:
+        """Take records in any order. True if they were up to `most` that were due, and so have been passed on."""
         work = self.queue[0]
         count = len(ids)
         are_next = ids.start == work.first if type(ids) is range else _counts_from(work.first, ids)
-        if are_next and count <= work.waiting:
+        if are_next and count <= work.waiting and count <= most:
             self._pass_on(work, tables, count)
-        else:
-            for row, id in enumerate(ids):
-                self.early[id] = [table[row : row + 1].copy() for table in tables]
-        while self.early and self.queue[0].first in self.early:
-            work = self.queue[0]
-            records = self._pop_early(work)
-            self._pass_on(work, stacked(records), len(records))
+            return True
+        for row, id in enumerate(ids):
+            self.early[id] = [table[row : row + 1].copy() for table in tables]
+        return False
 
-    def withdraw(self, count: int) -> tuple[Floats, list[Tables]]:
-        """Drop the last `count` points that have no record.
+    def pass_on_early(self, most: int) -> bool:
+        """Pass on up to `most` records of one work that no longer wait for others. False if there are none."""
+        for work in self.queue[: 1 if self.in_order else None]:
+            if work.first in self.early and work.is_ready:
+                ids = takewhile(self.early.__contains__, range(work.first, work.first + min(work.waiting, most)))
+                records = [self.early.pop(id) for id in ids]
+                self._pass_on(work, stacked(records), len(records))
+                return True
+        return False
 
-        Returns:
-            The points that came after those and have a record already, and these records. They are dropped too.
-        """
-        cut = list(self.untold())[-count:][0]
-        late = sorted(each for each in self.early if each > cut)
-        points = self.points(late)
-        records = [self.early.pop(each) for each in late]
+    def overtaken(self, work: Work) -> int:
+        """How many points with later ids than a work's have got their records."""
+        end = work.first + work.waiting
+        return self.issued - end - sum(1 for _ in self.untold(end))
+
+    def release(self, source: Work, loose: Callable[[Floats], Work]) -> None:
+        """Abandon a work. Each of its waiting points keeps its id, as the work that `loose` makes of it."""
+        queue = []
         for work in self.queue:
-            if work.first + work.waiting > cut:
-                work.shorten(max(cut - work.first, 0))
-        self.queue = [work for work in self.queue if work.waiting]
-        self.handed = min(self.handed, cut)
-        return points, records
+            if work.source is not source:
+                queue.append(work)
+                continue
+            for id, point in enumerate(work.points(0, work.waiting).copy(), work.first):
+                queue.append(loose(point))
+                queue[-1].first = id
+        self.queue = queue
+        source.abandon()
 
-    def _pop_early(self, work: Work) -> list[Tables]:
-        records = []
-        for id in range(work.first, work.first + work.waiting):
-            if id not in self.early:
-                break
-            records.append(self.early.pop(id))
-        return records
+    def withdraw(self, count: int, loose: Callable[[Floats], Work]) -> int:
+        """Drop the last `count` points that have no record, and release their works. Return how many there were."""
+        dropped = set(list(self.untold())[-count:])
+        cut = min(dropped, default=self.issued)
+        for source in dict.fromkeys(work.source for work in self.queue if work.first + work.waiting > cut):
+            self.release(source, loose)
+        self.queue = [work for work in self.queue if work.first not in dropped]
+        return len(dropped)
 
     def _pass_on(self, work: Work, tables: Tables, count: int) -> None:
         if count < work.waiting:
             work.take(tables, count)
             work.first += count
             return
-        del self.queue[0]
-        self.completed += 1
+        self.queue.remove(work)
+        self.completed += work.is_generation
         work.take(tables, count)
         self.add(work)
+
+
+def _first_id(work: Work) -> int:
+    return work.first
 
 
 def _counts_from(first: int, ids: Sequence[int]) -> bool:

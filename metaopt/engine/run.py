@@ -1,5 +1,6 @@
 """One run: it hands out points by id, takes their records in any order, and asks its phases what comes next."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,14 +22,23 @@ from metaopt.engine.budget import Budget
 from metaopt.engine.pending import Pending, Work
 from metaopt.engine.phases import PHASES, Phase
 from metaopt.engine.phases.checking import learn_from_repeats
+from metaopt.engine.phases.filling import Filling
 from metaopt.engine.records.layout import TYPICAL_POINTS, RecordLayout, stacked
+from metaopt.engine.sample import Loose
 from metaopt.engine.search import Search
+from metaopt.engine.window import Window
 from metaopt.engine.workspace import Workspace
 from metaopt.errors import InputError, why_stopped
 
+_ALL = sys.maxsize
+
+# Work is abandoned once this many later points have been told before its own. Those then count when they come.
+_ROUNDS_TO_WAIT = 4
+_LEAST_TO_WAIT = 12
+
 
 class Opened(NamedTuple):
-    """Work that a phase has given, and has not yet concluded."""
+    """The work that a phase has given, and has not yet concluded. Only `Filling` gives more beside it."""
 
     phase: Phase
     work: Work
@@ -40,8 +50,9 @@ class RunState:
 
     workspace: Workspace
     phases: list[Phase]
-    pending: Pending = field(default_factory=Pending)
-    opened: list[Opened] = field(default_factory=list)
+    pending: Pending
+    window: Window | None  # if the run may search side by side
+    working: Opened | None = None
     failures: outcome.Failures = field(default_factory=outcome.Failures)
     from_log: int = 0  # how many values were read from a log
     started: bool = False  # the first sample is drawn late, so that points from elsewhere can take its place
@@ -58,7 +69,9 @@ class Run:
         self.options = _settled(options, problem)
         self.uninterrupted = CriticalSection()
         workspace = Workspace.of(problem, algorithm, self.options)
-        self._become(RunState(workspace, [phase() for phase in PHASES]))
+        pending = Pending(in_order=not problem.is_told)
+        window = _window(problem, algorithm, options.batch or 1)
+        self._become(RunState(workspace, [phase() for phase in PHASES], pending, window))
 
     @property
     def done(self) -> bool:
@@ -109,8 +122,28 @@ class Run:
         """Take the records of waiting points."""
         if len(tables) > 1 or tables[0].shape[1] != self.workspace.archive.layout.counts[0]:
             self.workspace.fit_records_to(tables)
+        pending = self.pending
         with self.uninterrupted:
-            self.pending.enter(ids, tables)
+            if self.state.window is None:
+                pending.enter(ids, tables, _ALL)
+            elif pending.enter(ids, tables, self.state.window.step):
+                self._open_work()  # at once, so that each decision follows the same records however they arrive
+            if pending.early:
+                self._pass_on_early()
+
+    def offer(self, count: int) -> None:
+        """Let that many points be ready to be handed out, as far as searches side by side and the budget can."""
+        missing = count - self.pending.unhanded()
+        if missing <= 0 or self.state.window is None:
+            return
+        with self.uninterrupted:
+            limit = max(_ROUNDS_TO_WAIT * (self.options.batch or 1), _LEAST_TO_WAIT)
+            oldest = next((work for work in self.pending.queue if not isinstance(work, Loose)), None)
+            if oldest is not None and self.pending.overtaken(oldest) > limit:  # it waits for a point that may be lost
+                self._release(oldest.source)
+                self._pass_on_early()
+                self._open_work()
+            self._fill(count - self.pending.unhanded())
 
     def proceed(self) -> None:
         """Decide what comes next: open new work if no point waits, and then heed the callback and the clock."""
@@ -141,12 +174,14 @@ class Run:
             points = points + 0.0  # which turns -0 into 0
             if not self.state.started and not workspace.noise.found:
                 workspace.archive.use_memory()
-            records = self._keep_unasked(points, tables)
+            self.budget.promise(len(points))
+            self.pending.skip(len(points))
+            records = workspace.keep_unasked(points, tables)
             if not self.state.started:
                 self._learn_from_past(points, records)
             workspace.starts.offer(workspace.space.to_trial(points), records, workspace.archive)
             if self.pending.queue:  # points that are out stay, unless they overdraw the whole budget
-                unhanded = sum(1 for _ in self.pending.untold(self.pending.handed)) if self.budget.left < 0 else 0
+                unhanded = self.pending.unhanded() if self.budget.left < 0 else 0
                 self._withdraw(max(min(-self.budget.left, unhanded), -self.budget.unspent))
             if not self.state.started:
                 self.budget.apply_rules(workspace.archive.best.now)
@@ -197,38 +232,92 @@ class Run:
         return count
 
     def _open_work(self) -> None:
-        """Conclude what has ended, and ask the phases for work until points wait, the run ends or the ticker ticks."""
+        """Conclude the work that has ended, and ask the phases for more. Then fill the window, if there is one.
+
+        It returns when points wait or the run ends. Without a window it also returns when the ticker ticks.
+        """
         state = self.state
         state.started = True
         tick = ticker.count
-        while not self.pending.queue and not state.finished and ticker.count == tick:
-            for phase, _ in state.opened:
-                phase.conclude(self.workspace)
+        while not self.done and (state.window is not None or ticker.count == tick):
+            if state.working is not None:
+                if state.working.work.waiting:
+                    break
+                state.working.phase.conclude(self.workspace)
                 self.budget.apply_rules(self.workspace.archive.best.now)
-            opened = self._next_work()
-            state.finished = opened is None
-            state.opened = []
-            if opened is not None:
-                state.opened.append(opened)
-                self.pending.add(opened.work)
+            if state.window is not None:
+                self._close_stale_lanes()
+            state.working = self._next_work()
+            if state.working is None:
+                state.finished = not self.pending.queue
+                break
+            self.pending.add(state.working.work)
+        if state.window is not None and not self.done:
+            self._fill(state.window.places(self.pending))
 
     def _next_work(self) -> Opened | None:
         """The work of the first phase that has some, within what the later ones leave."""
         budget = self.budget
         phases = self.state.phases
-        reserves = [phase.reserve(self.workspace, budget.affordable) for phase in phases]
-        if sum(reserves) >= budget.unspent and not self.workspace.archive.has_valid_point:
-            reserves = [0] * len(phases)  # there is nothing to judge, so the search may have the rest
+        reserves = self._reserves()
         kept_back = sum(reserves)
         hidden = sum(reserve for phase, reserve in zip(phases, reserves, strict=True) if phase.is_hidden)
-        budget.pass_spent_turns(kept_back)
+        slack = 0
+        if self.state.window is not None and kept_back > hidden:  # so that the closing begins with a round
+            slack = (budget.total - kept_back) % (self.options.batch or 1)
+        budget.pass_spent_turns(kept_back + slack)
         for phase, reserve in zip(phases, reserves, strict=True):
+            if phase.waits_for_all and self.pending.queue:
+                return None
             kept_back -= reserve
-            budget.allot(kept_back, hidden)
+            budget.allot(kept_back + slack if budget.is_searching else kept_back, hidden)
             work = phase.next_work(self.workspace)
             if work is not None:
                 return Opened(phase, work)
         return None
+
+    def _reserves(self) -> list[int]:
+        """What each phase keeps back. If every point has failed there is nothing to judge, and none keeps the last."""
+        reserves = [phase.reserve(self.workspace, self.budget.affordable) for phase in self.state.phases]
+        if sum(reserves) >= self.budget.unspent and not self.workspace.archive.has_valid_point:
+            return [0] * len(reserves)
+        return reserves
+
+    def _fill(self, places: int) -> None:
+        """Give that many places to searches side by side, out of the budget that no phase keeps back."""
+        budget = self.budget
+        if places <= 0 or budget.status not in ("running", "budget") or not self.workspace.can_fill:
+            return
+        is_last_turn = budget.turn + 1 == budget.turns
+        places = min(places, budget.unspent - sum(self._reserves()) if is_last_turn else budget.left)
+        self._close_stale_lanes()
+        while places > 0 and (work := self._filling.more(self.workspace, places)) is not None:
+            self.pending.add(work)
+            places -= work.waiting
+
+    @property
+    def _filling(self) -> Filling:
+        return next(phase for phase in self.state.phases if isinstance(phase, Filling))
+
+    def _close_stale_lanes(self) -> None:
+        """Close the lanes if their archive has been replaced, or if they hold the last new points of the space."""
+        filling = self._filling
+        archive = self.workspace.archive
+        if filling.archive is not archive or (archive.unseen == 0 and any(lane.spare for lane in filling.lanes)):
+            for search in filling.close_lanes():
+                self._release(search)
+
+    def _pass_on_early(self) -> None:
+        step = _ALL if self.state.window is None else self.state.window.step
+        while self.pending.early and self.pending.pass_on_early(step):
+            if self.state.window is not None:
+                self._open_work()
+
+    def _release(self, work: Work) -> None:
+        self.pending.release(work, self._loose)
+
+    def _loose(self, point: Floats) -> Loose:
+        return Loose(self.workspace, point, waiting=1)
 
     def _timed_reserve(self, budget: int) -> int:
         """How many of a budget's evaluations the phases after the search need time for."""
@@ -253,20 +342,10 @@ class Run:
                 self._withdraw(-self.budget.left)
 
     def _withdraw(self, count: int) -> None:
-        """Drop the last waiting points. Later ones that have their records already are kept as if unasked."""
+        """Drop the last waiting points, which the budget no longer covers."""
         if count > 0 and self.pending.queue:
-            points, records = self.pending.withdraw(count)
-            if records:
-                self._keep_unasked(points, stacked(records))
-
-    def _keep_unasked(self, points: Floats, tables: Tables) -> Floats:
-        archive = self.workspace.archive
-        records = archive.add(points, tables, self.budget.spent, out=self.budget.out)
-        archive.remember(points, records)
-        self.budget.promise(len(points))
-        self.budget.spend(len(points))
-        self.pending.skip(len(points))
-        return records
+            self.budget.promise(-self.pending.withdraw(count, self._loose))
+            self._pass_on_early()
 
     def _learn_from_past(self, points: Floats, records: Floats) -> None:
         workspace = self.workspace
@@ -305,6 +384,17 @@ class Run:
         self.options = given["options"]
         self.uninterrupted = CriticalSection()
         self.restore(state, stored[1])
+
+
+def _window(problem: Problem, algorithm: Algorithm, batch: int) -> Window | None:
+    """A compiled objective keeps the algorithm's generations, since leaving the compiled loop would cost more."""
+    if not any(each.searches_side_by_side for each in algorithm.turns):
+        return None
+    if problem.is_told:
+        return Window(0)
+    if batch == 1 or problem.compiled() is not None:
+        return None
+    return Window(batch, slides=not problem.vectorized)
 
 
 def _settled(options: Options, problem: Problem) -> Options:

@@ -1,6 +1,7 @@
-"""A sample: points that are chosen in advance, and evaluated as one generation outside the compiled loop."""
+"""Samples, whose points are chosen in advance and evaluated outside the compiled loop, and loose points."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -84,14 +85,12 @@ class Sample(Work):
         if not self.waiting:
             self._close()
 
-    def shorten(self, waiting: int) -> None:
+    def abandon(self) -> None:
         if self.rows is not None and self.entries is not None:
-            self.workspace.archive.withdraw(self.entries[self.rows[self.scored + waiting : self.scored + self.waiting]])
-        self.workspace.budget.promise(waiting - self.waiting)
-        self.waiting = waiting
+            self.workspace.archive.withdraw(self.entries[self.rows[self.scored :]])
+        self.waiting = 0
         self.is_cut = True
-        if not waiting:
-            self._close()
+        self._close()
 
     def new_records(self) -> Floats:
         """The records of the points that it has evaluated so far."""
@@ -119,3 +118,22 @@ class Sample(Work):
         if self.rows is not None and self.entries is not None:
             self.workspace.archive.store(self.entries[self.rows[: self.scored]], self.new_records())
         self.workspace.budget.count_generation()
+
+
+@dataclass(eq=False)
+class Loose(Work):
+    """A point whose work was abandoned while it was out. Its record is kept like that of a point from elsewhere."""
+
+    is_generation: ClassVar[bool] = False
+
+    workspace: Workspace
+    point: Floats
+
+    def points(self, start: int, stop: int) -> Floats:
+        return self.point[None][start:stop]
+
+    def take(self, tables: Tables, count: int) -> None:
+        workspace = self.workspace
+        records = workspace.keep_unasked(self.point[None], tables)
+        workspace.starts.add(workspace.space.to_trial(self.point[None]), records)
+        self.waiting = 0

@@ -15,7 +15,9 @@ from metaopt.core.arrays import Floats, Tables
 from metaopt.core.limits import MAX_POP
 from metaopt.core.spaces.encoding import from_unit
 from metaopt.engine import loop
+from metaopt.engine.archive import RATE
 from metaopt.engine.pending import Work
+from metaopt.engine.records.scoring import rate
 from metaopt.engine.workspace import Workspace
 from metaopt.errors import InputError
 
@@ -35,11 +37,12 @@ class Search(Work, Binding):
     now: Scalars
     generation: loop.Generation
     projects_late: bool  # whether a generation has more points than can be projected at once
+    beside: bool = False  # whether it runs beside the search of the schedule, a generation at a time
     scored: int = 0  # the row of the first waiting point
     over: bool = False
 
     @classmethod
-    def of(cls, workspace: Workspace, stage: Stage, budget: int, spent: int = 0) -> "Search":
+    def of(cls, workspace: Workspace, stage: Stage, budget: int, spent: int = 0, beside: bool = False) -> "Search":
         """The search of a stage that has a state, and has `spent` some of its budget on a sample."""
         _check_state(stage, workspace)
         rows = len(stage.state.trial)
@@ -53,7 +56,7 @@ class Search(Work, Binding):
         now = loop.COUNTERS.copy()
         now["budget"] = budget
         now["spent"] = spent
-        return cls(workspace, stage, now, generation, projects_late=rows > workspace.cube.at_once)
+        return cls(workspace, stage, now, generation, rows > workspace.cube.at_once, beside)
 
     def proceed(self) -> "Search":
         """Ask for the next generation. No point waits afterwards if the search is over, or has paused."""
@@ -77,17 +80,14 @@ class Search(Work, Binding):
         else:
             self._serve(code, _NO_OBJECTIVE)
 
-    def shorten(self, waiting: int) -> None:
+    def abandon(self) -> None:
         archive = self.workspace.archive
-        queued = self.scored + waiting
         if archive.memory is not None:
             entries = self.generation.entries[self.generation.rows[: self.scored + self.waiting]]
             archive.store(entries[: self.scored], self.generation.records[: self.scored])
-            archive.withdraw(entries[queued:])
-        self.workspace.budget.promise(waiting - self.waiting)
-        self.now["queued"] = queued
-        self.waiting = waiting
-        self.over = not waiting
+            archive.withdraw(entries[self.scored :])
+        self.waiting = 0
+        self.over = True
 
     def last_generation(self) -> tuple[Floats, Floats]:
         """The points and records of the generation before a pause."""
@@ -117,6 +117,9 @@ class Search(Work, Binding):
                 self.workspace.archive.make_room(len(self.generation.costs), self.workspace.budget.out)
             elif self.now["asked"]:
                 self._tell_in_python()
+                if self.beside:
+                    code = loop.PAUSED
+                    break
             else:
                 rows = self._ask_in_python()
                 if rows in _WITHOUT_POINTS:
@@ -166,6 +169,7 @@ class Search(Work, Binding):
                 trial=self.stage.state.trial,
                 outputs=outputs,
                 ticker=ticker.counter,
+                beside=self.beside,
                 projects=projects,
                 at_once=workspace.cube.at_once if projects else MAX_POP,
                 ask=ask,
@@ -173,10 +177,18 @@ class Search(Work, Binding):
                 decode=decode,
                 sift=sift,
                 recall=recall,
-                rate=archive.rate_closure() if archive.memory is not None or len(outputs) else NOTHING,
+                rate=self._bind_rate(len(outputs) > 0),
             )
         )
         return self._pinned_loop.caller(loop.advance, loop.ADVANCE)
+
+    def _bind_rate(self, has_outputs: bool) -> Handle:
+        """The closure that rates a generation. A search beside others weighs the objectives in its own way."""
+        archive = self.workspace.archive
+        if self.beside and self.stage.weights is not None:
+            self._pinned_scoring = Pinned(archive.scoring._replace(weights=self.stage.weights))
+            return self._pinned_scoring.bind(rate, RATE)
+        return archive.rate_closure() if archive.memory is not None or has_outputs else NOTHING
 
     def _bind_algorithm(self) -> tuple[Handle, Handle]:
         """The closures of `ask` and `tell`, or NOTHING for an algorithm in plain Python."""

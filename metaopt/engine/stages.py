@@ -1,10 +1,13 @@
 """The steps from one stage of an algorithm to the next: choosing it, and starting it from the best points."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from metaopt.core.algorithm import SearchTask
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import check_cells
+from metaopt.engine.sample import Sample
 from metaopt.engine.search import Search
 from metaopt.engine.workspace import Schedule, Upcoming, Workspace
 
@@ -44,6 +47,15 @@ def choose_stage(workspace: Workspace) -> int:
     return wanted
 
 
+def take_sample(workspace: Workspace, sample: Sample) -> Floats:
+    """Let the upcoming stage start from a sample, and return its records. If it was cut short, choose again."""
+    trial, records = sample.evaluated()
+    workspace.starts.add(trial, records)
+    if not sample.is_whole:
+        workspace.schedule.upcoming = None
+    return records
+
+
 def start_stage(workspace: Workspace) -> Search:
     """The search of the stage that was chosen."""
     upcoming = workspace.schedule.upcoming
@@ -59,6 +71,14 @@ def start_stage(workspace: Workspace) -> Search:
     workspace.schedule.upcoming = None
     workspace.schedule.search = search
     return search
+
+
+def start_beside(workspace: Workspace, count: int) -> Search:
+    """The search of a stage that is to run beside the others. Its generations need not fill a batch."""
+    left = max(workspace.budget.unspent, 1)
+    task = replace(_task(workspace, left), batch=1)
+    stage = workspace.algorithm.turns[workspace.budget.turn].side_stage(task, count)
+    return Search.of(workspace, stage, min(stage.evals or left, left), beside=True)
 
 
 def _task(workspace: Workspace, budget: int, sample_outputs: Floats = _NO_OUTPUTS) -> SearchTask:

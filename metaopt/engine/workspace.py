@@ -112,6 +112,18 @@ class Workspace:
         """Whether no rule has ended the search, and both its budget and the space have points left."""
         return self.budget.is_searching and self.budget.left > 0 and self.archive.unseen != 0
 
+    @property
+    def can_fill(self) -> bool:
+        """Whether the algorithm whose turn it is can search side by side."""
+        return self.algorithm.turns[self.budget.turn].searches_side_by_side
+
+    def keep_unasked(self, points: Floats, tables: Tables) -> Floats:
+        """Keep the evaluations of promised points that no work waits for, and return their records."""
+        records = self.archive.add(points, tables, self.budget.spent, out=self.budget.out)
+        self.archive.remember(points, records)
+        self.budget.spend(len(points))
+        return records
+
     def reseed(self, seed: int) -> None:
         """Before the first sample: draw from another stream."""
         self.rng = _make_rng(seed, self.space)

@@ -87,6 +87,12 @@ class Counting(Work):
         self.waiting -= count
 
 
+def enter(pending, ids, tables):
+    pending.enter(ids, tables, most=99)
+    while pending.pass_on_early(most=99):
+        pass
+
+
 @given(st.permutations(range(9)), st.integers(1, 4))
 def test_pending_passes_records_on_in_the_order_of_their_ids(order, at_a_time):
     pending, works = Pending(), [Counting(100, waiting=4), Counting(200, waiting=5)]
@@ -96,7 +102,7 @@ def test_pending_passes_records_on_in_the_order_of_their_ids(order, at_a_time):
     for start in range(0, 9, at_a_time):
         some = order[start : start + at_a_time]
         assert set(some) <= set(pending.out())
-        pending.enter([ids[k] for k in some], [points[some]])
+        enter(pending, [ids[k] for k in some], [points[some]])
     assert [work.told for work in works] == [[100, 101, 102, 103], [200, 201, 202, 203, 204]]
     assert not pending.queue and not pending.early
 
@@ -126,7 +132,7 @@ def test_two_open_searches_share_one_budget_and_one_archive(bounds):
         while pending.queue:
             ids, points = pending.hand_out(15)
             values.extend(bowl(points))
-            pending.enter(ids[::-1], [bowl(points)[::-1, None]])
+            enter(pending, ids[::-1], [bowl(points)[::-1, None]])
 
     searches = []
     for _ in range(2):

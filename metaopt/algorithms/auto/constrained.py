@@ -31,23 +31,24 @@ def takes(task: SearchTask) -> bool:
     return task.constrained or task.outputs.residuals > 0
 
 
-def _descent(task: SearchTask) -> RestartedDescent:
+def descent_for(task: SearchTask) -> RestartedDescent:
+    """SQP under constraints, and otherwise Levenberg-Marquardt."""
     return _SQP if task.constrained else _LM
 
 
 def descent(task: SearchTask, portfolio: Portfolio) -> Stage:
     """SQP or Levenberg-Marquardt, in turn from the best of a new sample and from near the incumbent."""
-    return _descent(task).restart(task, sum(portfolio[name].runs for name in _DESCENTS))
+    return descent_for(task).restart(task, sum(portfolio[name].runs for name in _DESCENTS))
 
 
 def polish(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A descent from the incumbent."""
-    return _descent(task).from_incumbent(task)
+    return descent_for(task).from_incumbent(task)
 
 
 def neighbour(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A descent from the incumbent, after a change of a few coordinates, mostly integers."""
-    return _descent(task).from_neighbour(task)
+    return descent_for(task).from_neighbour(task)
 
 
 def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:

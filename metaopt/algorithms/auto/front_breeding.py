@@ -174,13 +174,14 @@ class FrontBreeding(Algorithm):
     tell = tell
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> FrontBreedingState:
-        learned = np.array([[1e-3], [1.0], [math.log(_FIRST_STEP)], [0.0]]).repeat(_MOVES, axis=1)
-        return self.begin(task, points, task.sample_objectives, costs, learned)
+        return self.begin(task, points, task.sample_objectives, costs)
 
     def begin(
-        self, task: SearchTask, points: Floats, values: Floats, costs: Floats, learned: Floats
+        self, task: SearchTask, points: Floats, values: Floats, costs: Floats, learned: Floats | None = None
     ) -> FrontBreedingState:
         """From parents with their objectives and costs, and what is known of the moves."""
+        if learned is None:
+            learned = np.array([[1e-3], [1.0], [math.log(_FIRST_STEP)], [0.0]]).repeat(_MOVES, axis=1)
         children = task.whole_batches(max(3 * len(points) // 10, 4))
         objectives = task.outputs.objectives
         return FrontBreedingState(

@@ -1,6 +1,6 @@
 """The default algorithm. It picks the table of methods that suits the problem, and `rule.py` shares out the budget."""
 
-from metaopt.algorithms.auto import constrained, discrete, pareto, rule
+from metaopt.algorithms.auto import beside, constrained, discrete, pareto, rule
 from metaopt.algorithms.auto.continuous import METHODS
 from metaopt.algorithms.uh_cmaes import UhCmaes
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage
@@ -13,11 +13,15 @@ class Auto(Algorithm):
     detects_noise = True
     meets_equalities = True
     races_options = True
+    searches_side_by_side = True
 
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
         if task.outputs.objectives > 1:
             return pareto.next_stage(task, last, self._for_one_cost)
         return self._for_one_cost(task, last)
+
+    def side_stage(self, task: SearchTask, count: int) -> Stage:
+        return beside.side_stage(task, count)
 
     def _for_one_cost(self, task: SearchTask, last: Stage | None) -> Stage:
         table = constrained.METHODS if constrained.takes(task) else METHODS

@@ -9,6 +9,7 @@ import numpy as np
 
 from metaopt.api import resuming
 from metaopt.api.rechecking import recheck
+from metaopt.api.solve import default_batch
 from metaopt.cli import output
 from metaopt.cli.solve import job as jobs
 from metaopt.cli.solve import settings as stored
@@ -19,11 +20,10 @@ from metaopt.engine import checkpoint
 from metaopt.engine.run import Run
 from metaopt.evaluation.identity import still_holds
 from metaopt.evaluation.log import Log
-from metaopt.evaluation.pools.choice import places
 from metaopt.evaluation.slow_log import SlowLog
 from metaopt.files.folder import nearby, new_folder, remove_unused
 from metaopt.files.lock import locked
-from metaopt.plugins import recipe_files
+from metaopt.plugins import recipe_files, registry
 from metaopt.plugins.user_file import UserFile
 from metaopt.reports import solution
 
@@ -36,10 +36,11 @@ def start(spec: Any, parameters: Mapping[str, str], options: Mapping[str, Any], 
     job = jobs.Job.of({"problem": recipe.spec} | jobs.read_options(options))
     how = stored.read_how(options, {}) | stored.describe_files(recipe, job)
     home, source = Path.cwd(), _source(recipe)
-    job = job.changing(batch=job.options["batch"] or places(how["workers"]))
     problem = recipe.build()
     with ExitStack() as stack:
         with chdir(home):  # the user's file may have gone elsewhere
+            if job.options["batch"] is None:
+                job = job.changing(batch=default_batch(problem, registry.algorithm(job.algo), how["workers"]))
             run, log = job.begin(problem, how["workers"], how["log"], options["go_on"])
             if log is not None:
                 stack.enter_context(closing(log))

@@ -2,6 +2,7 @@
 
 from metaopt.engine.phases.checking import Checking, Confirming
 from metaopt.engine.phases.differences import Differences
+from metaopt.engine.phases.filling import Filling
 from metaopt.engine.phases.judging import Judging, JudgingFront
 from metaopt.engine.phases.opening import Opening
 from metaopt.engine.phases.phase import Phase
@@ -14,5 +15,6 @@ PHASES: tuple[type[Phase], ...] = (
     Judging,  # under noise, races the best points and measures the winner
     JudgingFront,  # the same for several objectives
     Differences,  # for a fit, takes the differences that give its standard errors
+    Filling,  # searches side by side, wherever the others leave places in a batch empty
     Confirming,  # evaluates the answer again before it is reported
 )

@@ -207,6 +207,8 @@ class Checking(Check):
 class Confirming(Check):
     """The last check, of the point that is about to be reported."""
 
+    waits_for_all: ClassVar[bool] = True
+
     done: bool = False
 
     def reserve(self, workspace: Workspace, budget: int) -> int:
@@ -278,7 +280,7 @@ def _has_a_use_under_noise(workspace: Workspace) -> bool:
 
 def _reach(workspace: Workspace) -> int:
     """The count of evaluations after the search's next generation."""
-    return workspace.budget.spent + max(workspace.schedule.rows, 1)
+    return workspace.budget.spent + workspace.budget.out + max(workspace.schedule.rows, 1)
 
 
 def _last_mark(workspace: Workspace) -> int:

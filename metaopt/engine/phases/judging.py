@@ -61,8 +61,10 @@ class Judging(Phase):
     measurement: Draws | None = None
 
     def reserve(self, workspace: Workspace, budget: int) -> int:
-        if not workspace.noise.found or workspace.archive.front is not None or self.race is not None:
+        if not workspace.noise.found or workspace.archive.front is not None:
             return 0
+        if self.race is not None:
+            return self.evals
         has_few_points = workspace.space.size <= _most_contenders(budget // 4)
         if workspace.noise.matters and workspace.algorithm.races_options and has_few_points:
             return closing_reserve(workspace, budget, least=1)
@@ -71,21 +73,22 @@ class Judging(Phase):
     def next_work(self, workspace: Workspace) -> Draws | None:
         if self.measurement is not None:
             return None
-        if self.race is None:
-            if not self._open(workspace):
-                return None
-        else:
-            ranked = self._ranked(workspace)
-            self.alive = ranked[: (len(ranked) + 1) // 2]
+        if self.race is None and not self._open(workspace):
+            return None
         assert self.race is not None and self.alive is not None
+        batch = workspace.options.batch or 1
         self.evals = min(self.evals, workspace.budget.left)
-        rounds = math.ceil(math.log2(len(self.alive)))
-        each = rounds and (self.evals - self.for_measuring) // (rounds * len(self.alive))
-        if each > 0:
-            self.evals -= each * len(self.alive)
-            return self.race.draw(np.tile(self.alive, each))
+        for_race = self.evals - self.for_measuring
+        if self.race.scored:
+            self.alive = _survivors(self._ranked(workspace), rounds_left=for_race // batch)
+        rounds = min(math.ceil(math.log2(len(self.alive))), for_race // batch)
+        draws = for_race // max(rounds, 1) // batch * batch
+        if rounds > 0 and draws >= len(self.alive):
+            self.evals -= draws
+            return self.race.draw(np.resize(self.alive, draws))
         self.measurement = Draws(workspace, self.race.candidates[self.alive[:1]])
-        return self.measurement.draw(np.zeros(max(self.evals, 0), np.int64))
+        draws, self.evals = max(self.evals, 0), 0
+        return self.measurement.draw(np.zeros(draws, np.int64))
 
     def conclude(self, workspace: Workspace) -> None:
         if self.measurement is not None and len(records := self.measurement.valid()[1]):  # for the phases after it
@@ -108,6 +111,9 @@ class Judging(Phase):
         if self.evals <= 0:
             return False
         self.for_measuring = min((self.evals + 1) // 2, max(_ENOUGH_TO_MEASURE, self.evals // 10))
+        batch = workspace.options.batch or 1
+        for_race = (self.evals - self.for_measuring + batch // 2) // batch * batch  # in whole rounds
+        self.for_measuring = self.evals - (for_race if for_race < self.evals - 1 else max(for_race - batch, 0))
         points, self.preferred = _contenders(workspace, _most_contenders(self.evals - self.for_measuring))
         self.race = Draws(workspace, points)
         self.alive = np.arange(len(points))
@@ -207,6 +213,12 @@ class JudgingFront(Phase):
         deviations, freedom = pooled_deviations(owners, outputs[:, : len(signs)])
         answer.fields["fun_stderr"] = standard_errors(deviations, freedom, counts[kept, None])
         answer.remarks.append("the objectives are noisy, so the values are means of fresh evaluations")
+
+
+def _survivors(ranked: Ints, rounds_left: int) -> Ints:
+    """The better half, or fewer if halving would take more rounds than are left."""
+    in_time = int(len(ranked) ** (rounds_left / (rounds_left + 1)) + 0.5) if rounds_left > 0 else 1
+    return ranked[: min((len(ranked) + 1) // 2, in_time)]
 
 
 def _true_scoring(workspace: Workspace) -> Scoring:

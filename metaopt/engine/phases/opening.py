@@ -38,9 +38,7 @@ class Opening(Phase):
         if layout.unscaled and 0 not in layout.counts and self.sample.scored:
             first = min(self.given, self.sample.scored - 1)  # x0 may well lie on the equalities
             workspace.change_layout(layout.scaled_to(self.sample.new_records()[first:], linear=False))
-        trial, records = self.sample.evaluated()
-        workspace.starts.add(trial, records)
-        workspace.noise.first_records = records[:TYPICAL_POINTS]
+        workspace.noise.first_records = stages.take_sample(workspace, self.sample)[:TYPICAL_POINTS]
         self.sample = None
 
     def _first_sample(self, workspace: Workspace) -> Sample | None:

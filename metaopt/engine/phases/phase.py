@@ -14,6 +14,8 @@ class Phase:
 
     # Whether its few evaluations are kept from the algorithm, which plans as if they were its own, and from the clock.
     is_hidden: ClassVar[bool] = False
+    # Whether it needs the final incumbent, and so is asked only when no point is out.
+    waits_for_all: ClassVar[bool] = False
 
     def reserve(self, workspace: Workspace, budget: int) -> int:
         """How many of a budget's evaluations the earlier phases must leave to this one."""

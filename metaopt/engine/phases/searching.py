@@ -43,7 +43,7 @@ class Searching(Phase):
     def conclude(self, workspace: Workspace) -> None:
         schedule = workspace.schedule
         if self.sample is not None:
-            workspace.starts.add(*self.sample.evaluated())
+            stages.take_sample(workspace, self.sample)
             self.sample = None
         elif schedule.search is not None and schedule.search.over:
             schedule.last = schedule.search.stage

@@ -1,0 +1,125 @@
+"""`auto` fills every round, keeps a window of points out, and waits for no experiment."""
+
+import pickle
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import NonlinearConstraint
+
+import metaopt
+from metaopt import Binary, Choice, Integer, Permutation
+
+BOX = [(-5, 5)] * 4
+TIMES = np.linspace(0, 4, 20)
+
+
+def bowl(x):
+    return float(((np.asarray(x) - 1) ** 2).sum())
+
+
+def noisy(fun):
+    rng = np.random.default_rng(0)
+    return lambda x: fun(x) + rng.normal(0, 0.1)
+
+
+KINDS = {
+    "reals": lambda: (bowl, BOX, {}),
+    "inequality": lambda: (lambda x: (bowl(x), [x.sum() - 1]), BOX, {"n_constraints": 1}),
+    "equality": lambda: (bowl, BOX, {"constraints": NonlinearConstraint(lambda x: x @ x, 1, 1)}),
+    "fit": lambda: (
+        lambda p: p[0] * np.exp(-p[1] * TIMES) - np.exp(-TIMES) + TIMES % 0.1,
+        BOX[:2],
+        {"residuals": True},
+    ),
+    "front": lambda: (lambda x: (bowl(x), bowl(-x)), BOX, {"objectives": 2}),
+    "mixed": lambda: (lambda p: bowl(p), [Choice([0, 1, 3]), Integer(-9, 9), (-5, 5)], {}),
+    "bits": lambda: (lambda x: float(x @ np.sin(np.arange(30))), Binary(30), {}),
+    "order": lambda: (lambda x: float(np.abs(np.diff(x)).sum()) + 0.5, Permutation(12), {}),
+    "noise": lambda: (noisy(bowl), BOX, {}),
+    "noisy front": lambda: (noisy(lambda x: np.array([bowl(x), bowl(-x)])), BOX, {"objectives": 2}),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("batch", "max_evals"), [(4, 60), (7, 300), (16, 800), (100, 2000)])
+def test_a_run_takes_at_most_one_round_more_than_its_budget_needs(kind, batch, max_evals):
+    fun, space, options = KINDS[kind]()
+    optimizer, sizes = metaopt.Optimizer(space, max_evals=max_evals, batch=batch, seed=1, **options), []
+    while not optimizer.done:
+        sizes.append(len(points := optimizer.ask(batch)))
+        optimizer.tell([fun(x) for x in points])
+    assert sum(sizes) == max_evals and len(sizes) <= -(-max_evals // batch) + 1, sizes
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=3)
+@given(draw=st.builds(random.Random, st.integers(0, 99)))
+def test_ask_gives_new_points_while_others_are_out_and_the_budget_stays_exact(kind, draw):
+    fun, space, options = KINDS[kind]()
+    optimizer, out, asked = metaopt.Optimizer(space, max_evals=300, batch=4, seed=1, **options), [], 0
+    while not optimizer.done:
+        points = optimizer.ask(count := draw.randint(1, 9))
+        asked += len(points)
+        assert len(points) == count or asked > 200
+        out += list(points)
+        draw.shuffle(out)
+        some = [out.pop() for _ in range(draw.randint(0, len(out)) if len(points) else len(out))]
+        optimizer.tell([fun(x) for x in some], points=some)
+        if draw.random() < 0.05:
+            optimizer = pickle.loads(pickle.dumps(optimizer))
+    assert asked == optimizer.nfev == 300
+
+
+@pytest.mark.parametrize("lost", [0, 1, 9])
+def test_a_lost_experiment_blocks_nothing(lost):
+    optimizer = metaopt.Optimizer(BOX, max_evals=400, batch=4, seed=1)
+    for round in range(90):
+        points = optimizer.ask(4)
+        assert len(points) == 4
+        told = points[1:] if round == lost else points
+        optimizer.tell([bowl(x) for x in told], points=told)
+    assert optimizer.result.fun < 1e-6
+
+
+@pytest.mark.parametrize("kind", ["reals", "inequality", "fit", "front", "bits"])
+def test_a_sliding_window_never_depends_on_timing(kind, tmp_path):
+    fun, space, options = KINDS[kind]()
+    problem = lambda fun: metaopt.Problem(fun, space, **options)  # noqa: E731
+    calls = []
+
+    def uneven(x):
+        calls.append(x)
+        time.sleep(random.random() ** 4 * 0.003)
+        return fun(x)
+
+    expected = metaopt.minimize(problem(fun), batch=8, max_evals=250, seed=1)
+    with ThreadPoolExecutor(4) as threads:  # whose default batch is twice their number
+        more = {"workers": threads, "max_evals": 250, "seed": 1, "log": tmp_path / "evals.csv", "resume": True}
+        metaopt.minimize(problem(uneven), callback=lambda so_far: so_far.nfev > 100, **more)
+        found = metaopt.minimize(problem(uneven), **more)
+    assert np.array_equal(found.row, expected.row) and np.array_equal(found.history, expected.history)
+    assert len(calls) <= 251  # the log may be checked against the function
+
+
+def test_a_vectorised_objective_gets_whole_rounds():
+    sizes = []
+
+    def outputs(points):
+        sizes.append(len(points))
+        return ((points - 1) ** 2).sum(axis=1), points.sum(axis=1, keepdims=True) - 1
+
+    metaopt.minimize(outputs, BOX, vectorized=True, n_constraints=1, batch=25, max_evals=1000, seed=1)
+    assert sum(sizes) == 1000 and all(size % 25 == 0 for size in sizes[:-2])
+
+
+def test_a_small_space_is_exhausted_side_by_side():
+    optimizer, seen = metaopt.Optimizer(Integer(0, 5, size=2), batch=8, seed=1, noisy=False), []
+    while not optimizer.done:
+        seen += map(tuple, points := optimizer.ask(8))
+        optimizer.tell([bowl(x) for x in points])
+    assert len(seen) == len(set(seen)) == 36 and optimizer.result.status == "exhausted"
