@@ -81,7 +81,10 @@ def replay(run: Run, past: Logged, first: int) -> bool:
     row = first
     with run.replaying():
         while row < len(past.points) and run.wait_for_points():
-            ids = _ids_of_next_rows(run, past, row)
+            batch = run.options.batch or 1
+            if run.problem.is_told and (row - first) % batch == 0:  # as its user asked for a round
+                run.offer(batch)
+            ids = _ids_of_next_rows(run, past, row)[: batch - (row - first) % batch if run.problem.is_told else None]
             if not len(ids):
                 break
             run.tell(ids, [table[row : row + len(ids)] for table in past.tables])

@@ -175,12 +175,11 @@ def test_an_optimum_on_many_linear_limits_is_scipys_isotonic_fit(form):
     assert result.feasible and result.x == pytest.approx(scipy.optimize.isotonic_regression(data).x, abs=1e-3)
 
 
-def test_an_objective_that_workers_cannot_import_is_named(monkeypatch):
+def test_a_module_that_has_no_file_reaches_the_workers(monkeypatch):
     module = types.ModuleType("only_here")
     exec("def cost(x): return 0.0", vars(module))
     monkeypatch.setitem(sys.modules, "only_here", module)
-    with pytest.raises(metaopt.InputError, match="cannot load the objective: No module named 'only_here'"):
-        run(module.cost, workers=2)
+    assert run(module.cost, workers=2, max_evals=20).fun == 0
 
 
 def by_scipy(**options):

@@ -29,9 +29,9 @@ def test_the_result_depends_on_the_batch_and_not_on_the_workers():
         time.sleep(0.001 * (x[0] > 0))
         return float(((x - 1) ** 2).sum())
 
-    expected = run(uneven, "auto", batch=3)
+    expected = run(uneven, "auto", batch=6)
     with ThreadPoolExecutor(3) as executor:
-        for options in {"workers": executor}, {"workers": 2, "batch": 3}:
+        for options in {"workers": executor}, {"workers": 2, "batch": 6}:
             assert np.array_equal(run(uneven, "auto", **options).history, expected.history)
 
 
