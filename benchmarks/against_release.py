@@ -2,22 +2,29 @@
 
 python benchmarks/against_release.py PYTHON [WORD ...]
 
-PYTHON is an interpreter that has the other release. The two take turns, and the least time of each counts. WORDs choose
-among the runs.
+PYTHON is an interpreter that has the other release. The two take turns, and the least time of each counts. WORDs, which
+are regular expressions, choose among the runs. The word `leads` brings those of the table in docs/speed.md.
 """
 
+import os
+import re
 import subprocess
 import sys
 import time
+from functools import partial
 
+import contenders
 import numba
 import numpy as np
+import speed
+import workloads
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import metaopt
 
 ROUNDS = 15
 ROUND_SECONDS = 0.03
+COMPILED = {"METAOPT_TIER": "compiled"}
 BOX = [(-5, 5)] * 10
 TIMES = np.linspace(0, 4, 40)
 READINGS = 2.5 * np.exp(-1.3 * TIMES) + 0.02 * np.sin(40 * TIMES)
@@ -74,9 +81,20 @@ def runs():
     }
 
 
+def leads():
+    """The runs of `speed.py` on the same function as the peers, and `aco` with its rotation."""
+    found = {}
+    for name, make in workloads.WORKLOADS.items():
+        load = make()
+        for algo in [*speed.ALGORITHMS, "aco:rotate=true"]:
+            if (algo, name) not in speed.TOO_SLOW and (algo, name) != ("aco:rotate=true", "sphere"):
+                found[f"leads, {name}, {algo}"] = partial(contenders.metaopt(load, algo, False), load.budget)
+    return found
+
+
 def serve():
     """For each name on standard input, print the least CPU time of that run over one round."""
-    known = runs()
+    known = runs() | leads()
     for line in sys.stdin:
         run = known[line.strip()]
         times = []
@@ -88,18 +106,21 @@ def serve():
 
 
 def main(other, *words):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": os.environ | COMPILED}
     servers = [subprocess.Popen([python, __file__], **pipes) for python in (other, sys.executable)]
 
     def seconds(server, name):
         print(name, file=server.stdin, flush=True)
         return float(server.stdout.readline())
 
+    ratios = []
     print("| Run, with its evaluations | Other, µs | This, µs | Ratio |\n|---|---|---|---|")
-    for name in runs():
-        if all(word in name for word in words):
+    for name in leads() if "leads" in words else runs():
+        if all(re.search(word, name) for word in words):
             theirs, ours = np.min([[seconds(server, name) for server in servers] for _ in range(ROUNDS)], axis=0)
             print(f"| {name} | {theirs * 1e6:,.0f} | {ours * 1e6:,.0f} | {ours / theirs:.2f} |", flush=True)
+            ratios.append(ours / theirs)
+    print(f"\nGeometric mean: {np.exp(np.log(ratios).mean()):.2f}")
 
 
 if __name__ == "__main__":

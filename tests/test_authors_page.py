@@ -15,7 +15,7 @@ TABLES = {home: dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", text, re.M)) for ho
 # Public, but for the engine.
 NOT_FOR_AUTHORS = {
     "metaopt.core.parameters": {"Parameter", "Plugin", "configure", "parameters"},
-    "metaopt.core.random": {"Rng", "jump", "next_word"},
+    "metaopt.core.random": {"Rng", "next_word"},
 }
 
 

@@ -14,6 +14,7 @@ Departures from the paper:
 """
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,10 @@ import numpy as np
 from metaopt.algorithms.ant_system import MaxMinAntSystem
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
+from metaopt.compiler.operations import sum_of_distances, sum_of_squared_gaps, vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import exp
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP, check_cells
 from metaopt.core.parameters import param
@@ -43,6 +46,7 @@ class Axes(NamedTuple):
     directions: Floats  # one in each row; zero where the archive spans fewer dimensions
     transposed: Floats  # the same, one in each column
     coordinates: Floats  # axis x member
+    offset: Floats  # scratch: a newcomer seen from the origin
     offsets: Floats  # scratch, coordinate x member: the archive seen from the origin
     squares: Floats  # scratch: each member's squared distance from the span of the axes so far
 
@@ -51,7 +55,7 @@ def make_axes(dim: int, members: int) -> Axes:
     padded = -(-dim // _UNROLL) * _UNROLL
     shapes = (dim, padded), (dim, dim), (dim, members), (padded, members)
     directions, transposed, coordinates, offsets = (np.zeros(shape) for shape in shapes)
-    return Axes(np.zeros(dim), directions, transposed, coordinates, offsets, np.zeros(members))
+    return Axes(np.zeros(dim), directions, transposed, coordinates, np.zeros(dim), offsets, np.zeros(members))
 
 
 @kernel
@@ -74,27 +78,27 @@ def _orthonormalise(directions: Floats, a: int) -> None:
     for _ in range(3):
         for b in range(a):
             along = dot(direction, directions[b])
-            for j in range(len(direction)):
+            for j in vrange(len(direction)):
                 direction[j] -= along * directions[b, j]
         before = square
         square = dot(direction, direction)
         if square > 1e-8 * before:
             break
     scale = 1.0 / math.sqrt(square) if square > 1e-200 else 0.0
-    for j in range(len(direction)):
+    for j in vrange(len(direction)):
         direction[j] *= scale
 
 
 @kernel
 def _project_all(direction: Floats, offsets: Floats, along: Floats) -> None:
-    for e in range(len(along)):
+    for e in vrange(len(along)):
         along[e] = 0.0
     for j in range(0, len(offsets), _UNROLL):
         w = direction[j]
         x = direction[j + 1]
         y = direction[j + 2]
         z = direction[j + 3]
-        for e in range(len(along)):
+        for e in vrange(len(along)):
             along[e] += w * offsets[j, e] + x * offsets[j + 1, e] + y * offsets[j + 2, e] + z * offsets[j + 3, e]
 
 
@@ -106,35 +110,31 @@ def build_axes(axes: Axes, rng: Rng, members: Floats, guide: Floats) -> None:
     dim = len(guide)
     copy_row(axes.origin, guide)
     for e in range(len(members)):
-        square = 0.0
-        for j in range(dim):
-            offset = offsets[j, e] = members[e, j] - guide[j]
-            square += offset * offset
-        squares[e] = square
+        for j in vrange(dim):
+            offsets[j, e] = members[e, j] - guide[j]
+        squares[e] = sum_of_squared_gaps(guide, members[e])
     for a in range(dim):
         member = _pick_far(squares, uniform(rng))
         direction = axes.directions[a]
         along = axes.coordinates[a]
-        for j in range(dim):
+        for j in vrange(dim):
             direction[j] = offsets[j, member] if member >= 0 else 0.0
         _orthonormalise(axes.directions, a)
         _project_all(direction, offsets, along)
-        for j in range(dim):
+        for j in vrange(dim):
             axes.transposed[j, a] = direction[j]
-        for e in range(len(along)):
+        for e in vrange(len(along)):
             squares[e] = max(squares[e] - along[e] ** 2, 1e-15 * squares[e])  # what is left may be lost in rounding
 
 
 @kernel
 def project(axes: Axes, members: Floats, member: int) -> None:
     """Enter the coordinates of a member that is new since the axes were built."""
-    point = members[member]
-    origin = axes.origin
+    offset = axes.offset
+    for j in vrange(len(offset)):
+        offset[j] = members[member, j] - axes.origin[j]
     for a in range(len(axes.directions)):
-        along = 0.0
-        for j in range(len(origin)):
-            along += axes.directions[a, j] * (point[j] - origin[j])
-        axes.coordinates[a, member] = along
+        axes.coordinates[a, member] = dot(offset, axes.directions[a])
 
 
 class AntColonyState(NamedTuple):
@@ -152,21 +152,18 @@ def _measure_sigma(s: AntColonyState, guide: int) -> None:
     """Equation 9: `spread` times the mean distance of the other members from the guide, along each axis."""
     members = s.archive.points
     sigma = s.sigma
-    for j in range(len(sigma)):
+    for j in vrange(len(sigma)):
         sigma[j] = 0.0
     if s.now.rotates:
         for a in range(len(sigma)):
             along = s.axes.coordinates[a]
-            distance = 0.0
-            for e in range(len(along)):
-                distance += abs(along[e] - along[guide])
-            sigma[a] = distance
+            sigma[a] = sum_of_distances(along, along[guide])
     else:
         for e in range(len(members)):
-            for j in range(len(sigma)):
+            for j in vrange(len(sigma)):
                 sigma[j] += abs(members[e, j] - members[guide, j])
     scale = s.now.spread / (len(members) - 1)
-    for j in range(len(sigma)):
+    for j in vrange(len(sigma)):
         sigma[j] *= scale
 
 
@@ -175,12 +172,12 @@ def _sample(s: AntColonyState, rng: Rng, guide: Floats, ant: Floats) -> None:
     z = normals(rng, len(guide))
     sigma = s.sigma
     if s.now.rotates:
-        for a in range(len(z)):
+        for a in vrange(len(z)):
             z[a] *= sigma[a]
         for j in range(len(ant)):
             ant[j] = guide[j] + dot(z, s.axes.transposed[j])
     else:
-        for j in range(len(ant)):
+        for j in vrange(len(ant)):
             ant[j] = guide[j] + sigma[j] * z[j]
 
 
@@ -218,6 +215,13 @@ def tell(s: AntColonyState, costs: Floats) -> None:
     for k in range(entered if s.now.rotates and s.now.sent < s.now.new_axes_at else 0):
         project(s.axes, s.archive.points, newcomer_row(s.archive, k))
     s.now.stalled = has_stalled(s.archive, s.now, len(costs))
+
+
+@lru_cache(maxsize=16)
+def _rank_weights(size: int, locality: float) -> Floats:
+    """Equation 7."""
+    squares = (np.arange(size) / (locality * size)) ** 2
+    return np.array([exp(-0.5 * square) for square in squares])
 
 
 class AntColony(Algorithm):
@@ -272,7 +276,7 @@ class AntColony(Algorithm):
         rotates = self._rotates(task)
         pop = self.pop or task.whole_batches(max(size // MEMBERS_PER_ANT, 2))
         check_cells(pop, task.dim)
-        weights = np.exp(-0.5 * (np.arange(size) / (self.locality * size)) ** 2)  # equation 7
+        weights = _rank_weights(size, self.locality)
         weights = weights[weights > 1e-17]
         spread = (0.75 if rotates else 0.85) if self.spread is None else self.spread
         ages = {"sent": 0, "new_axes_at": 0, "new_sigma_at": 0, "guide": -1}

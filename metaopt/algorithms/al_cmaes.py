@@ -22,6 +22,7 @@ from metaopt.algorithms import cmaes
 from metaopt.algorithms.cmaes import Cmaes, CmaesState
 from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
+from metaopt.core.elementary import power
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INVALID
 from metaopt.core.parameters import param
@@ -100,7 +101,7 @@ def _adapt(s: LagrangianState) -> None:
         if _is_active(s, k, g):
             s.gamma[k] += s.omega[k] * g / _D_GAMMA
             too_low = s.omega[k] * g * g < _K1 * change / dim or _K2 * abs(g - last) < abs(last)
-            s.omega[k] *= s.now.chi**0.25 if too_low else 1.0 / s.now.chi
+            s.omega[k] *= math.sqrt(math.sqrt(s.now.chi)) if too_low else 1.0 / s.now.chi
         else:
             s.gamma[k] -= s.gamma[k] / _D_GAMMA
 
@@ -162,7 +163,7 @@ class LagrangianCmaes(Cmaes):
             last_centre=np.zeros(1 + count),
             h=np.zeros(pop),
             now=scalars(
-                chi=2 ** (1 / math.sqrt(len(search.mean))),
+                chi=power(2.0, 1 / math.sqrt(len(search.mean))),
                 patience=200 + 200 * len(search.mean) // pop,
                 incumbent=task.best_cost if task.stage else math.inf,
                 best=math.inf,

@@ -22,8 +22,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.operators.genes import key_of, read_order
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import power
 from metaopt.core.jit import kernel
 from metaopt.core.limits import check_cells
 from metaopt.core.population import copy_row, dot
@@ -46,7 +48,7 @@ class AntSystemState(NamedTuple):
 @kernel
 def _build(s: AntSystemState, pheromone: Floats, u: Floats, keys: Floats) -> None:
     count, left = len(keys), s.left[: len(keys)]
-    for item in range(count):
+    for item in vrange(count):
         left[item] = 1.0
     item = 0
     for position in range(count):
@@ -78,10 +80,10 @@ def ask(s: AntSystemState, rng: Rng, progress: float) -> int:
 def _lay_pheromone(s: AntSystemState, pheromone: Floats, keys: Floats) -> None:
     count, order, evaporation = len(keys), s.order[: len(keys)], s.now.evaporation
     read_order(keys, order)
-    p = P_BEST ** (1.0 / count)
+    p = power(P_BEST, 1.0 / count)
     tau_min = min((1.0 - p) / (max(count / 2 - 1.0, 1.0) * p), 0.5)
     for a in range(count):
-        for b in range(count):
+        for b in vrange(count):
             pheromone[a, b] = max((1.0 - evaporation) * pheromone[a, b], tau_min)
     for position in range(count):
         a, b = order[position - 1] if s.now.by_adjacency else position, order[position]

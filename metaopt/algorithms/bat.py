@@ -10,14 +10,15 @@ Departures from the paper:
 - The whole swarm moves before the best point is updated.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats
+from metaopt.core.elementary import exp
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
@@ -48,7 +49,7 @@ def ask(s: BatState, rng: Rng, progress: float) -> int:
         x, v, y, u = s.bats[i], s.velocity[i], s.trial[i], only_uniforms(rng, dim + 3)
         frequency = now.min_frequency + (now.max_frequency - now.min_frequency) * u[dim]  # equation 2
         walks, s.chance[i] = u[dim + 1] > s.pulse_rate[i], u[dim + 2]
-        for j in range(dim):
+        for j in vrange(dim):
             v[j] += (best[j] - x[j]) * frequency  # equation 3
             flight = x[j] + v[j]  # equation 4
             walk = best[j] + (2.0 * u[j] - 1.0) * reach  # equation 5
@@ -60,7 +61,7 @@ def ask(s: BatState, rng: Rng, progress: float) -> int:
 def tell(s: BatState, costs: Floats) -> None:
     now = s.now
     now.generation += 1
-    pulse_rate = now.pulse_rate * (1.0 - math.exp(-now.pulse_growth * now.generation))  # equation 6
+    pulse_rate = now.pulse_rate * (1.0 - exp(-now.pulse_growth * now.generation))  # equation 6
     for i in range(len(costs)):
         if (costs[i] < s.cost[i]) & (s.chance[i] < s.loudness[i]):
             copy_row(s.bats[i], s.trial[i])

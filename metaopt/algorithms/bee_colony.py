@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.operators.selection import other_than
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
@@ -56,7 +57,7 @@ def dance(s: BeeColonyState) -> None:
     for i in range(len(s.cost)):
         s.chance[i] = 1.0 / (1.0 + s.cost[i]) if s.cost[i] >= 0.0 else 1.0 - s.cost[i]
         most = max(most, s.chance[i])
-    for i in range(len(s.cost)):
+    for i in vrange(len(s.cost)):
         s.chance[i] = 0.1 + 0.9 * s.chance[i] / most
 
 

@@ -23,8 +23,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.numerics.cholesky import factorise
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import exp, log, power
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_CELLS, check_cells
 from metaopt.core.parameters import param
@@ -91,19 +93,19 @@ def ask(s: CmaesState, rng: Rng, progress: float) -> int:
         factor = s.cholesky[j, 0 if diagonal else j]
         for i in range(s.now.pairs):
             z[pop - 1 - i] = -z[i]
-        for i in range(pop):
+        for i in vrange(pop):
             y[i] = factor * z[i]
         for k in range(0 if diagonal else j):
             z = s.z[k]
             factor = s.cholesky[j, k]
-            for i in range(pop):
+            for i in vrange(pop):
                 y[i] += factor * z[i]  # eq. 39
         mean = s.mean[j]
         step = s.now.sigma * s.scaling[j]
         margin = s.limits[MARGIN, j]
-        for i in range(pop):
+        for i in vrange(pop):
             x[i] = fold(mean + step * y[i], margin)  # eq. 40
-        for i in range(pop):
+        for i in vrange(pop):
             s.trial[i, axis] = x[i]
     return pop
 
@@ -113,10 +115,10 @@ def _weigh(s: CmaesState) -> None:
     """Give each point the weights of its rank. Equation 46 shrinks a negative one by the length of its step."""
     dim, pop = s.z.shape
     squared_norm = s.scratch
-    for i in range(pop):
+    for i in vrange(pop):
         squared_norm[i] = 0.0
     for j in range(dim):
-        for i in range(pop):
+        for i in vrange(pop):
             squared_norm[i] += s.z[j, i] * s.z[j, i]
     for rank in range(pop):
         i = s.order[rank]
@@ -148,14 +150,14 @@ def _adapt(s: CmaesState) -> None:
         y_w = dot(s.mean_weights, y)  # eq. 41
         s.mean[j] += now.sigma * s.scaling[j] * y_w  # eq. 42
         p_c[j] = (1.0 - now.c_c) * p_c[j] + normaliser * y_w  # eq. 45
-        for i in range(pop):
+        for i in vrange(pop):
             weighted_y[i] = s.rank_mu_weights[i] * y[i]
         first = j if len(row) == 1 else 0
         for k in range(first, j + 1):
             rank_one = now.c_1 * p_c[j] * p_c[k]
             rank_mu = dot(weighted_y, s.y[k])
             row[k - first] = decay * row[k - first] + rank_one + rank_mu  # eq. 47
-    now.sigma *= math.exp(min(now.c_sigma / now.d_sigma * (path_length - 1.0), 1.0))  # eq. 44
+    now.sigma *= exp(min(now.c_sigma / now.d_sigma * (path_length - 1.0), 1.0))  # eq. 44
 
 
 @kernel
@@ -211,13 +213,13 @@ def default_pop(dim: int) -> int:
 @lru_cache(maxsize=64)
 def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floats, Any]:
     """The weights and rates of table 1, with the counters of a new run."""
-    weights = math.log((pop + 1) / 2) - np.log(np.arange(1, pop + 1))  # eq. 49
+    weights = np.array([log((pop + 1) / 2 / rank) for rank in range(1, pop + 1)])  # eq. 49
     positive = weights[: pop // 2]
     negative = weights[pop // 2 :]
-    mu_eff, mu_eff_minus = (float(part.sum() ** 2 / (part**2).sum()) for part in (positive, negative))
+    mu_eff, mu_eff_minus = (float(np.square(part.sum()) / (part**2).sum()) for part in (positive, negative))
     speed_up = learning * ((dim + 2) / 3 if diagonal else 1.0)
     c_sigma = (mu_eff + 2) / (dim + mu_eff + 5)  # eq. 55
-    c_1 = min(speed_up * 2 / ((dim + 1.3) ** 2 + mu_eff), 0.5)  # eq. 57
+    c_1 = min(speed_up * 2 / ((dim + 1.3) * (dim + 1.3) + mu_eff), 0.5)  # eq. 57
     c_mu = min(1 - c_1, speed_up * 2 * (0.25 + mu_eff + 1 / mu_eff - 2) / ((dim + 2) ** 2 + mu_eff))  # eq. 58
     positive /= positive.sum()
     alpha_mu = 1 + c_1 / c_mu  # eq. 50
@@ -244,7 +246,7 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
 def _limits(steps: Floats) -> Floats:
     limits = np.empty((2, len(steps)))
     limits[MARGIN] = np.where(steps, -0.499 * steps, _FOLD_WIDTH)
-    limits[MIN_STD] = 0.5 * steps / math.sqrt(2.5 + 1.5 * math.log(np.count_nonzero(steps) or 1))
+    limits[MIN_STD] = 0.5 * steps / math.sqrt(2.5 + 1.5 * log(float(np.count_nonzero(steps) or 1)))
     return limits
 
 
@@ -273,7 +275,7 @@ class Cmaes(Algorithm):
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> CmaesState:
         weights = _strategy(task.dim, len(points), False, 1.0)[0].clip(0)
-        mean = points[0] if task.has_x0 else np.einsum("i,ij", weights, points)
+        mean = points[0] if task.has_x0 else (weights[:, None] * points).sum(axis=0)
         return self.begin(task, mean, self.step, len(points))
 
     def begin(self, task: SearchTask, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> CmaesState:
@@ -336,7 +338,7 @@ class Cmaes(Algorithm):
         evals = None
         if notes["kind"] == "small":
             pop = int(first * (pop / first) ** draws[-1] ** 2)
-            step = step * 0.01 ** draws[-2]
+            step = step * power(0.01, draws[-2])
             evals = notes["large"] // 2
         return Stage(
             self, self.begin(task, 0.1 + 0.8 * draws[:-2], step, self.pop or task.whole_batches(pop)), evals, notes

@@ -16,9 +16,10 @@ import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.selection import select_one_to_one
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.elementary import power_bounded
+from metaopt.core.elementary import rough_power
 from metaopt.core.jit import flat, kernel
 from metaopt.core.parameters import param
 from metaopt.core.random import Rng, normals, shuffle, uniform, uniforms
@@ -37,13 +38,14 @@ class CuckooState(NamedTuple):
 def mantegna_sigma(beta: float) -> float:
     """The scale of the numerator in Mantegna's Levy steps."""
     above = math.gamma(1 + beta) * math.sin(math.pi * beta / 2)
-    return (above / (math.gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2))) ** (1 / beta)
+    sigma = (above / (math.gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2))) ** (1 / beta)
+    return float(f"{sigma:.9g}")  # the last digits of libm's functions differ between machines
 
 
 @kernel
 def levy_step(numerator: float, denominator: float, beta: float) -> float:
     """Mantegna's step over its sigma, from two standard normal draws."""
-    return numerator * power_bounded(max(abs(denominator), 1e-30), -1.0 / beta)
+    return numerator * rough_power(max(abs(denominator), 1e-30), -1.0 / beta)
 
 
 @kernel
@@ -53,12 +55,12 @@ def _levy_flights(s: CuckooState, rng: Rng) -> None:
         steps = cells[start : start + _STEPS_AT_ONCE]
         z = normals(rng, 3 * len(steps))
         denominator, jitter = z[len(steps) :], z[2 * len(steps) :]
-        for k in range(len(steps)):
+        for k in vrange(len(steps)):
             steps[k] = scale * levy_step(z[k], denominator[k], beta) * jitter[k]
     best = s.nests[s.now.best]
     for i in range(len(s.nests)):
         x, y = s.nests[i], s.trial[i]
-        for j in range(len(x)):
+        for j in vrange(len(x)):
             y[j] = x[j] + y[j] * (x[j] - best[j])
 
 
@@ -70,7 +72,7 @@ def _rebuild_nests(s: CuckooState, rng: Rng) -> None:
     for i in range(len(s.nests)):
         x, y, a, b = s.nests[i], s.trial[i], s.nests[s.partners[0, i]], s.nests[s.partners[1, i]]
         u = uniforms(rng, len(x))
-        for j in range(len(x)):
+        for j in vrange(len(x)):
             y[j] = x[j] + (step if u[j] > discovery else 0.0) * (a[j] - b[j])
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from metaopt.algorithms.operators.crossover import binomial_crossover, force_crossing
 from metaopt.algorithms.operators.selection import other_than, select_one_to_one
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -38,7 +39,7 @@ def ask(s: DifferentialEvolutionState, rng: Rng, progress: float) -> int:
         a = s.now.best if s.now.from_best else other_than(u[dim + 3], pop, i, b, c)
         x, y, base, plus, minus = s.members[i], s.trial[i], s.members[a], s.members[b], s.members[c]
         force_crossing(u, dim)
-        for j in range(dim):
+        for j in vrange(dim):
             mutant = base[j] + weight * (plus[j] - minus[j])
             y[j] = binomial_crossover(x[j], mutant, u[j], rate)
     return pop

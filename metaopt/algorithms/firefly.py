@@ -18,9 +18,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
+from metaopt.compiler.operations import sum_of_squared_gaps, vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.elementary import exp
+from metaopt.core.elementary import exp, power
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import argsort, copy_row
@@ -39,7 +40,7 @@ class FireflyState(NamedTuple):
 @kernel
 def ask(s: FireflyState, rng: Rng, progress: float) -> int:
     (pop, dim), beta_min, gamma = s.flies.shape, s.now.min_attraction, s.now.absorption
-    alpha = s.now.noise * s.now.fade**progress
+    alpha = s.now.noise * power(s.now.fade, progress)
     for i in range(pop):
         copy_row(s.trial[i], s.flies[i])
     dimmer = 0
@@ -48,11 +49,8 @@ def ask(s: FireflyState, rng: Rng, progress: float) -> int:
             dimmer += 1
         light, movers, beta = s.flies[bright], s.trial[dimmer:], s.attraction[dimmer:]
         for i in range(len(movers)):
-            squared = 0.0
-            for j in range(dim):
-                squared += (movers[i, j] - light[j]) ** 2
-            beta[i] = squared
-        for i in range(len(movers)):
+            beta[i] = sum_of_squared_gaps(light, movers[i])
+        for i in vrange(len(movers)):
             beta[i] = beta_min + (1.0 - beta_min) * exp(-gamma * beta[i])
         if bright and s.cost[bright] == s.cost[0]:
             _move(s.trial[bright], light, 0.0, alpha, uniforms(rng, dim))
@@ -63,7 +61,7 @@ def ask(s: FireflyState, rng: Rng, progress: float) -> int:
 
 @kernel
 def _move(x: Floats, light: Floats, beta: float, alpha: float, u: Floats) -> None:
-    for j in range(len(x)):
+    for j in vrange(len(x)):
         x[j] += beta * (light[j] - x[j]) + alpha * (u[j] - 0.5)
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -46,7 +47,7 @@ def ask(s: GreyWolfState, rng: Rng, progress: float) -> int:
     for i in range(pop):
         x, u = s.trial[i], only_uniforms(rng, 6 * dim)
         u1, u2, u3, u4, u5 = u[dim:], u[2 * dim :], u[3 * dim :], u[4 * dim :], u[5 * dim :]
-        for j in range(dim):
+        for j in vrange(dim):
             steps = (
                 encircle(alpha[j], x[j], origin[j], a, u[j], u1[j])
                 + encircle(beta[j], x[j], origin[j], a, u2[j], u3[j])

@@ -35,8 +35,10 @@ import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
 from metaopt.algorithms.operators.restarts import archive_size, has_stalled
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Bools, Floats
+from metaopt.core.elementary import exp
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import Archive, copy_row, make_archive, merge, midpoint_repair
@@ -66,7 +68,7 @@ class HacoBaState(NamedTuple):
 @kernel
 def loudness(s: HacoBaState) -> float:
     """Equation 1."""
-    return math.exp(s.now.entry_success - s.now.entry_rate)
+    return exp(s.now.entry_success - s.now.entry_rate)
 
 
 @kernel
@@ -86,9 +88,9 @@ def fly(s: HacoBaState, i: int, u: Floats, z: float, loudness: float) -> None:
     rank = min(int(s.now.locality * size * abs(z) + 0.5), size - 1)
     guide, frequency = (s.centroid, 1.0) if flocks else (members[s.archive.row[rank]], frequency)  # equation 3
     x, y = s.bats[i], s.trial[i]
-    for j in range(len(y)):  # equation 4; one loop over all the rows would not be vectorised for short ones
+    for j in vrange(len(y)):  # equation 4; one loop over all the rows would not be vectorised for short ones
         y[j] = 0.5 * loudness * (members[a, j] - members[b, j] + (members[c, j] - members[d, j]))
-    for j in range(len(y)):
+    for j in vrange(len(y)):
         attraction, momentum, ants_sample = frequency * (guide[j] - x[j]), inertia * s.velocity[j], y[j]
         y[j] = midpoint_repair(x[j], x[j] + attraction + momentum + ants_sample)  # equation 5
 
@@ -129,7 +131,7 @@ def adapt(s: HacoBaState, costs: Floats) -> None:
 def update_archive(s: HacoBaState, costs: Floats) -> None:
     """Equation 9, and the test for a restart. It comes before the bats change."""
     worst = s.archive.cost[-1]
-    for i in range(len(costs)):
+    for i in vrange(len(costs)):
         s.offered[i] = costs[i] if s.flew[i] | (costs[i] < s.bat_cost[i]) else worst
     merge(s.archive, s.trial, s.offered)
     s.now.stalled = has_stalled(s.archive, s.now, len(costs))
@@ -139,12 +141,12 @@ def update_archive(s: HacoBaState, costs: Floats) -> None:
 def move_bats(s: HacoBaState, costs: Floats) -> None:
     """Equations 7 and 8."""
     centroid, velocity = s.centroid, s.velocity
-    for j in range(len(centroid)):
+    for j in vrange(len(centroid)):
         velocity[j], centroid[j] = VELOCITY_DECAY * velocity[j] - centroid[j], 0.0
     for i in range(len(costs)):
         better, x, y = costs[i] < s.bat_cost[i], s.bats[i], s.trial[i]
         s.bat_cost[i] = min(costs[i], s.bat_cost[i])
-        for j in range(len(x)):
+        for j in vrange(len(x)):
             x[j] = y[j] if better else x[j]
             centroid[j] += x[j]
     for j in range(len(centroid)):

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.cuckoo import levy_step, mantegna_sigma
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import flat, kernel
@@ -53,20 +54,20 @@ def move(s: HawksState, i: int, u: Floats, most_energy: float) -> None:
     s.dives[i] = (not perches) & (coin < 0.5)
     if perches and coin >= 0.5:  # equation 1, by another hawk
         other = s.hawks[int(u[4] * len(s.hawks))]
-        for j in range(len(y)):
+        for j in vrange(len(y)):
             y[j] = other[j] - r1 * abs(other[j] - o[j] - 2.0 * r2 * (x[j] - o[j]))
     elif perches:  # equation 1, within the range; LB + r (UB - LB) is r in the unit cube
-        for j in range(len(y)):
+        for j in vrange(len(y)):
             y[j] = o[j] + (rabbit[j] - mean[j]) - r1 * (r2 - o[j])
     elif s.dives[i]:  # equations 7 and 12
         start = x if soft else mean
-        for j in range(len(y)):
+        for j in vrange(len(y)):
             y[j] = rabbit[j] - energy * abs(jump * (rabbit[j] - o[j]) - (start[j] - o[j]))
     elif soft:  # equations 4 and 5, the soft besiege
-        for j in range(len(y)):
+        for j in vrange(len(y)):
             y[j] = o[j] + (rabbit[j] - x[j]) - energy * abs(jump * (rabbit[j] - o[j]) - (x[j] - o[j]))
     else:  # equation 6, the hard besiege
-        for j in range(len(y)):
+        for j in vrange(len(y)):
             y[j] = rabbit[j] - energy * abs(rabbit[j] - x[j])
 
 
@@ -78,11 +79,11 @@ def dive_again(s: HawksState, rng: Rng) -> None:
         rows = min(len(s.flights), s.now.misses - first)
         steps = flat(s.flights)[: rows * len(s.unit)]
         u, numerator, denominator = uniforms(rng, len(steps)), normals(rng, len(steps)), normals(rng, len(steps))
-        for k in range(len(steps)):
+        for k in vrange(len(steps)):
             steps[k] = scale * u[k] * levy_step(numerator[k], denominator[k], beta)
         for k in range(rows):
             flight, dive = s.flights[k], s.trial[s.missed[first + k]]
-            for j in range(len(flight)):
+            for j in vrange(len(flight)):
                 flight[j] = dive[j] + flight[j] * s.unit[j]
             copy_row(s.trial[first + k], flight)
 
@@ -93,10 +94,10 @@ def ask(s: HawksState, rng: Rng, progress: float) -> int:
         dive_again(s, rng)
         return s.now.misses
     pop, dim = s.hawks.shape
-    for j in range(dim):
+    for j in vrange(dim):
         s.mean[j] = 0.0
     for i in range(pop):
-        for j in range(dim):
+        for j in vrange(dim):
             s.mean[j] += s.hawks[i, j] / pop  # equation 2
     for i in range(pop):
         move(s, i, uniforms(rng, 5), s.now.energy * (1.0 - progress))

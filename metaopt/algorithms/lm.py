@@ -34,6 +34,7 @@ from metaopt.algorithms.numerics.quadratic_program import QuadraticProgram, add_
 from metaopt.algorithms.sqp import Sqp
 from metaopt.core.algorithm import STILL_WORKING, SearchTask, Stage, scalars
 from metaopt.core.arrays import Floats
+from metaopt.core.elementary import log
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import clip, copy_row, dot
@@ -200,8 +201,8 @@ def _conclude(s: LmState) -> None:
     copy_row(model.local.values, s.best_outputs)
     now.rejected = 0
     last_gain = now.gain
-    now.gain = math.log(now.value / now.best)
-    hopeless = max(last_gain, now.gain) < _HOPELESS * (math.log(now.best / now.incumbent) + 1e-7)
+    now.gain = log(now.value / now.best)
+    hopeless = max(last_gain, now.gain) < _HOPELESS * (log(now.best / now.incumbent) + 1e-7)
     model.now.phase = DIFFERENCES
     if hopeless or now.best == 0.0:
         linear.stop(model)

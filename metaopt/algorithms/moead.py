@@ -21,6 +21,7 @@ from metaopt.algorithms.operators.directions import simplex_directions
 from metaopt.algorithms.operators.genes import Genes, make_genes
 from metaopt.algorithms.operators.mutation import mutate
 from metaopt.algorithms.operators.selection import other_than
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
@@ -60,10 +61,10 @@ def ask(s: MoeadState, rng: Rng, progress: float) -> int:
         b = other_than(s.draws[i, 3], size, a, -1, -1)
         plus, minus = s.members[s.neighbours[i, a] if local else a], s.members[s.neighbours[i, b] if local else b]
         x, y = s.members[i], s.trial[i]
-        for j in range(dim):  # step 2.2
+        for j in vrange(dim):  # step 2.2
             y[j] = x[j] + now.weight * (plus[j] - minus[j])
         u = uniforms(rng, dim if now.crossover < 1.0 else 0)
-        for j in range(len(u)):
+        for j in vrange(len(u)):
             y[j] = y[j] if u[j] < now.crossover else x[j]
     mutate(s.genes, rng, s.trial, now.mutation, now.mutation_index)
     return pop
@@ -71,7 +72,7 @@ def ask(s: MoeadState, rng: Rng, progress: float) -> int:
 
 @kernel
 def _normalise(s: MoeadState, values: Floats) -> None:
-    for k in range(len(s.point)):
+    for k in vrange(len(s.point)):
         s.point[k] = min((values[k] - s.ideal[k]) * s.scale[k], 1e90)
 
 
@@ -114,6 +115,13 @@ def tell(s: MoeadState, costs: Floats) -> None:
                     break
 
 
+def _nearest(directions: Floats, size: int) -> Ints:
+    """Each direction's nearest ones. A lattice has many ties, which a tree would break differently on each machine."""
+    near = KDTree(directions).query(directions, list(range(1, min(3 * size, len(directions)) + 1)))[1]
+    squares = ((directions[near] - directions[:, None]) ** 2).sum(axis=2)
+    return np.take_along_axis(near, np.lexsort((near, squares))[:, :size], axis=1)
+
+
 class Moead(Algorithm):
     """MOEA/D with differential evolution, for several objectives: by decomposition (Li and Zhang 2009)."""
 
@@ -136,7 +144,7 @@ class Moead(Algorithm):
         lattice = simplex_directions(objectives, pop)[:pop]
         directions = np.vstack([lattice, task.rng.dirichlet(np.ones(objectives), pop - len(lattice))])
         size = min(self.neighbours, pop)
-        neighbours = KDTree(directions).query(directions, size)[1]
+        neighbours = _nearest(directions, size)
         order = task.rng.permutation(pop)  # the sample comes sorted
         return MoeadState(
             trial=np.empty_like(points),

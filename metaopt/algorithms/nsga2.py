@@ -14,6 +14,7 @@ import numpy as np
 from metaopt.algorithms.operators.breeding import Breeder, breed
 from metaopt.algorithms.operators.dominance import Contest, crowding_distance, enter, make_contest, sort_fronts, survive
 from metaopt.algorithms.operators.genetic import GeneticAlgorithm
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -40,7 +41,7 @@ def tell(s: Nsga2State, costs: Floats) -> None:
     count = enter(contest, s.outputs, costs)
     distance = s.crowding[0, :count]
     crowding_distance(contest, sort_fronts(contest, count), distance, s.crowding[1:])
-    for i in range(count):  # the crowded comparison, as one number
+    for i in vrange(count):  # the crowded comparison, as one number
         contest.key[i] = contest.rank[i] + 0.5 / (1.0 + distance[i])
     survive(contest, count, s.trial)
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.algorithms.idle import warn_if_idle
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -62,7 +63,7 @@ def ask(s: ParticleSwarmState, rng: Rng, progress: float) -> int:
         x, v, personal_best, local_best = s.trial[i], s.velocity[i], s.best[i], s.best[leader]
         u = only_uniforms(rng, 2 * dim)
         u_social = u[dim:]
-        for j in range(dim):
+        for j in vrange(dim):
             cognitive = s.cognitive * u[j] * (personal_best[j] - x[j])
             social = s.social * u_social[j] * (local_best[j] - x[j])
             speed = min(max(s.constriction * (v[j] + cognitive + social), -MAX_SPEED), MAX_SPEED)

@@ -18,6 +18,7 @@ from metaopt.algorithms.operators.breeding import Breeder, breed
 from metaopt.algorithms.operators.dominance import Contest, enter, make_contest, sort_fronts, split_front, survive
 from metaopt.algorithms.operators.genetic import GeneticAlgorithm
 from metaopt.algorithms.operators.hypervolume import Volumes, drop_least_contributors, make_volumes
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import SearchTask, population
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
@@ -45,7 +46,7 @@ def reduce(contest: Contest, volumes: Volumes, count: int, children: Floats) -> 
     """Algorithm 2, until as many are left as there were parents."""
     sort_fronts(contest, count)
     size, wanted = split_front(contest, count, volumes.members)
-    for i in range(count):
+    for i in vrange(count):
         contest.key[i] = contest.rank[i]
     if wanted < size:
         drop_least_contributors(volumes, contest, size, wanted)

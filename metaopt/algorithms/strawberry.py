@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
@@ -38,7 +39,7 @@ def ask(s: StrawberryState, rng: Rng, progress: float) -> int:
     for i in range(len(s.trial)):
         x, y, reach = s.mothers[i // 2], s.trial[i], s.runner if i % 2 else s.root
         u = uniforms(rng, len(x))
-        for j in range(len(x)):
+        for j in vrange(len(x)):
             y[j] = x[j] + reach * (u[j] - 0.5)
     fill_uniform(rng, s.wheel_draws)
     return len(s.trial)

@@ -18,8 +18,10 @@ import numpy as np
 
 from metaopt.algorithms.numerics import quadratic_model
 from metaopt.algorithms.numerics.line_search import snap
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats
+from metaopt.core.elementary import exp, log
 from metaopt.core.jit import jit, kernel
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.parameters import param
@@ -80,7 +82,7 @@ def _fill_deltas(s: TrustRegionState, deltas: Floats) -> float:
     incomparable = INFEASIBLE if best < INFEASIBLE else INVALID
     for i in range(len(deltas)):
         unit = max(unit, s.cost[i] - best if s.cost[i] < incomparable else 0.0)
-    for i in range(len(deltas)):
+    for i in vrange(len(deltas)):
         deltas[i] = min(s.cost[i] - best, unit) / unit
     return unit
 
@@ -105,9 +107,9 @@ def _model_step(s: TrustRegionState, gradient: Floats, step: Floats) -> None:
         width = length * s.scale[j]
         lower[j] = -s.centre[j] / width
         upper[j] = (1.0 - s.centre[j]) / width
-        for i in range(count):
+        for i in vrange(count):
             offsets[i, j] = (s.points[i, j] - s.centre[j]) / width
-        for k in range(dim):
+        for k in vrange(dim):
             hessian[j, k] = min(max(s.hessian[j, k] * width * length * s.scale[k] / unit, -1e50), 1e50)
     if not quadratic_model.fit(offsets, deltas, gradient, hessian):
         now.radius = 0.0
@@ -116,7 +118,7 @@ def _model_step(s: TrustRegionState, gradient: Floats, step: Floats) -> None:
     now.predicted = -unit * quadratic_model.change(gradient, hessian, step)
     for j in range(dim):
         step[j] *= length
-        for k in range(dim):
+        for k in vrange(dim):
             s.hessian[j, k] = hessian[j, k] * unit / (length * length * s.scale[j] * s.scale[k])
 
 
@@ -136,7 +138,7 @@ def _ask_model(s: TrustRegionState, rng: Rng) -> int:
         fill_normal(rng, aside)
         along = (1.0, 2.0, 0.5)[i] if i < stepping else 0.5 * min(stepping, 1)
         across = math.copysign(_GEOMETRY * now.radius / math.sqrt(dot(aside, aside)), -dot(aside, gradient))
-        for j in range(dim):
+        for j in vrange(dim):
             s.trial[i, j] = s.centre[j] + s.scale[j] * (along * step[j] + (i >= stepping) * across * aside[j])
     if not stepping:
         now.failures = 0
@@ -190,10 +192,10 @@ def _resize(s: TrustRegionState, ratio: float) -> None:
     for j in range(len(s.scale)):
         highest = max(highest, abs(s.hessian[j, j]))
     for j in range(len(s.scale)):  # halfway to the widths that would even out the curvatures, in the logarithm
-        s.scale[j] = -0.25 * math.log(max(abs(s.hessian[j, j]) / highest, 1e-6))
+        s.scale[j] = -0.25 * log(max(abs(s.hessian[j, j]) / highest, 1e-6))
         logs += s.scale[j]
     for j in range(len(s.scale)):
-        s.scale[j] = math.exp(s.scale[j] - logs / len(s.scale))
+        s.scale[j] = exp(s.scale[j] - logs / len(s.scale))
 
 
 @kernel

@@ -24,6 +24,7 @@ from metaopt.algorithms import cmaes
 from metaopt.algorithms.cmaes import Cmaes, CmaesState, default_pop, has_stalled, learn
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats
+from metaopt.core.elementary import exp, log
 from metaopt.core.jit import kernel
 from metaopt.core.parameters import param
 from metaopt.core.population import copy_row
@@ -76,8 +77,8 @@ def _log_size(search: CmaesState) -> float:
     """Of the distribution: the geometric mean of its axes."""
     total, (dim, columns) = 0.0, search.cholesky.shape
     for j in range(dim):
-        total += math.log(search.cholesky[j, min(j, columns - 1)])
-    return math.log(search.now.sigma) + total / dim
+        total += log(search.cholesky[j, min(j, columns - 1)])
+    return log(search.now.sigma) + total / dim
 
 
 @kernel
@@ -86,7 +87,7 @@ def tell(s: UhCmaesState, costs: Floats) -> None:
     sound, stalled = learn(search, costs), has_stalled(search, costs)
     if now.handling and sound:
         now.noise += _SMOOTHING * (_rank_change(costs, now.repeats) - now.noise)
-        search.now.sigma *= math.exp(size + _RESPONSE * (now.noise - now.tolerance) - _log_size(search))
+        search.now.sigma *= exp(size + _RESPONSE * (now.noise - now.tolerance) - _log_size(search))
         now.averaged += 1.0
         if now.averaged == 1.0:
             search.now.c_mu *= _SLOWING

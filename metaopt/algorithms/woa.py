@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.algorithms.gwo import encircle
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, population, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import cos_turns, exp
@@ -42,10 +43,10 @@ def ask(s: WhaleState, rng: Rng, progress: float) -> int:
         r1, r2, turns, p = u[0], u[1], 1.0 - (2.0 + progress) * u[2], u[3]
         if p >= 0.5:  # equation 2.6
             spiral = exp(s.now.spiral * turns) * cos_turns(turns)
-            for j in range(dim):
+            for j in vrange(dim):
                 x[j] = best[j] + spiral * abs(best[j] - x[j])  # equation 2.5, where l is `turns`
         elif abs(a * (2.0 * r1 - 1.0)) < 1.0:  # |A|, of equation 2.3
-            for j in range(dim):
+            for j in vrange(dim):
                 x[j] = best[j] + encircle(best[j], x[j], origin[j], a, r1, r2)  # equations 2.1 and 2.2
         else:
             picks = uniforms(rng, dim)

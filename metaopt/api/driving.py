@@ -1,11 +1,12 @@
 """Driving a run to its end: its points go to a backend, and what comes back goes through the log into the run."""
 
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
 from metaopt.api.intake import Intake
 from metaopt.api.plain_answer import in_plain_python
-from metaopt.compiler.decorators import is_compiling
+from metaopt.compiler.stopwatch import is_compiling, watch_numba
 from metaopt.core import interrupts, ticker
 from metaopt.core.result import Result
 from metaopt.engine.outcome import best_in_words, warn_if_unbounded
@@ -31,6 +32,7 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
             interrupts.check()
             if watch is not None:
                 watch(run)
+            run.look_ahead()
         if compiled is None or not _take_the_shortcut(run, compiled, intake):
             ids, points = run.ask(backend.free)
             backend.submit(ids, points)
@@ -59,6 +61,8 @@ def finish(run: Run, workers: object = None, watch: Watch | None = None, log: Lo
     def say_best() -> None:
         inform(f"The call under way does not return. {best_in_words(run.problem, run.result)}")
 
+    if "numba" in sys.modules:  # a plain objective may call the user's numba code
+        watch_numba()
     blas = nullcontext() if workers is None else one_blas_thread()
     try:
         with blas, ticker.ticking(), interrupts.guarded(must_wait, on_hang=say_best):

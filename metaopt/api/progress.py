@@ -6,7 +6,7 @@ from time import monotonic
 
 import numpy as np
 
-from metaopt.compiler.decorators import clock
+from metaopt.compiler.stopwatch import clock
 from metaopt.engine.run import Run
 from metaopt.files import messages
 

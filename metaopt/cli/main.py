@@ -16,6 +16,7 @@ import click
 from metaopt.cli import output
 from metaopt.core import entry_points
 from metaopt.errors import INTERRUPTED, InputError, InputWarning, was_interrupted, with_notes
+from metaopt.files import messages
 from metaopt.package import DISTRIBUTION
 from metaopt.plugins import registry
 
@@ -82,19 +83,15 @@ def _drop_unwritten_messages() -> None:
 
 @contextmanager
 def _compile_notice() -> Iterator[None]:
-    """Say so, once, when the cache of machine code reports a miss, and pass on its warnings."""
+    """Say so when code is compiled, wherever standard error goes, and pass on the warnings of the cache."""
 
     def notice(record: logging.LogRecord) -> bool:
-        if record.levelno > logging.INFO:
-            output.inform(record.getMessage())
-        elif not said:
-            said.append(True)
-            output.inform("Compiling for this machine. The code is cached, so later runs start faster.")
+        output.inform(record.getMessage())
         return False
 
-    said: list[bool] = []
+    messages.assume_watched()
     log = logging.getLogger("metaopt.compile")
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.WARNING)
     log.addFilter(notice)
     try:
         yield

@@ -2,11 +2,17 @@
 
 import inspect
 import logging
+import os
+import re
 from functools import cache
+from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numba
 from numba import types
+
+from metaopt.compiler.options import jit_enabled
 
 log = logging.getLogger("metaopt.compile")
 
@@ -31,6 +37,19 @@ def describe_types(kind: Any) -> object:
         return kind
     members = [describe_types(each) for each in kind]
     return type(kind), getattr(kind, "instance_class", None), getattr(kind, "fields", None), members
+
+
+def has_entry(function: FunctionType) -> bool:
+    """Whether machine code of a function has been stored since its file changed. Only the time of a run rests on it."""
+    file = function.__code__.co_filename
+    stem = re.compile(rf"{Path(file).stem}\.{function.__name__}(-|_[0-9a-f]{{32}})")  # as either cache names it
+    try:
+        with jit_enabled():
+            folder = Path(numba.njit(function, cache=True).stats.cache_path)
+        entries = [folder / name for name in os.listdir(folder) if stem.match(name)]
+        return any(entry.stat().st_mtime >= os.path.getmtime(file) for entry in entries)
+    except (RuntimeError, OSError):  # no folder is writable
+        return False
 
 
 def warn_of_failure(error: Exception) -> None:

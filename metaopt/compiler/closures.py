@@ -7,34 +7,30 @@ taking a tuple of arrays apart at each call from Python, which costs more than a
 import ctypes
 from collections.abc import Callable
 from dataclasses import fields
-from functools import partial
-from typing import Any, cast
+from functools import cache, partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
-import numba
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import NativeValue, intrinsic, is_jitted, models, register_model, unbox
+import numpy as np
 
-from metaopt.compiler.backend import Dispatcher, address_of, call_address, type_key
-from metaopt.compiler.decorators import decorator
-from metaopt.compiler.intrinsics import call
+from metaopt.compiler.forms import as_numba
 
-_kernel = decorator(allocates=False)
-
-# A closure as compiled code holds it: the addresses of a trampoline, of the kernel, and of its bound argument.
+# A closure as a kernel holds it. Its first cell is true, unless it is NOTHING. In machine code the cells are the
+# addresses of a trampoline, of the kernel, and of its bound argument.
 Handle = Any
 NOTHING: Handle = (0, 0, 0)
-HANDLE = types.UniTuple(types.int64, 3)
 
 # A closure as Python holds it. It takes its arguments as one tuple.
 Caller = Callable[[tuple[object, ...]], int]
 
-# The usual arguments of a `Signature`.
-INT = types.int64
-INTS = types.int64[::1]
-ROW = types.float64[::1]
-TABLE = types.float64[:, ::1]
+# Examples of the usual arguments of a `Signature`.
+HANDLE = NOTHING
+INT = 0
+FLOAT = 0.0
+INTS = np.zeros(0, np.int64)
+ROW = np.zeros(0)
+TABLE = np.zeros((0, 0))
 
 
 class Binding:
@@ -43,12 +39,18 @@ class Binding:
     def __getstate__(self) -> dict[str, object]:
         return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
 
+    def unbind(self) -> None:
+        """Drop the closures, so that they are bound anew on their next use."""
+        for name in vars(self).keys() - self.__getstate__():
+            del vars(self)[name]
+
 
 class Signature:
-    """What a closure takes after its bound argument, and whether it returns a whole number or nothing."""
+    """What a closure takes after its bound argument, by example, and whether it returns a whole number or nothing."""
 
     def __init__(self, *arguments: Any, counts: bool = False) -> None:
-        self.arguments, self.returns = arguments, types.int64 if counts else types.none
+        self.arguments = arguments
+        self.counts = counts
 
 
 class Pinned:
@@ -56,10 +58,7 @@ class Pinned:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        key = type_key(value)
-        if key not in _layouts:
-            _layouts[key] = _Layout(value)
-        self._layout = _layouts[key]
+        self._layout = _layouts().layout_of(value)
         self.kind = self._layout.kind
         self._memory = self._layout.memory()
         self._address = ctypes.addressof(self._memory)
@@ -81,119 +80,21 @@ class Pinned:
         return partial(entry, address, self._address)
 
 
-class _Layout:
-    """How values of one type are pinned, and the closures that have been compiled for it."""
-
-    def __init__(self, example: Any) -> None:
-        self.kind = numba.typeof(example)
-        self.store = _store.compile((self.kind, types.int64))  # type: ignore[attr-defined]
-        self.memory = ctypes.c_byte * self.store(example, 0)
-        self.known: dict[tuple[Any, Signature, bool], tuple[Any, int]] = {}
-
-    def compiled(self, function: Any, signature: Signature, for_python: bool) -> tuple[Any, int]:
-        """The trampoline's entry from Python or its address, and the function's address."""
-        found = self.known.get((function, signature, for_python))
-        if found is None:
-            arguments, trampoline = signature.arguments, cast(Any, _trampoline)
-            if not (address := address_of(function, (self.kind, *arguments), signature.returns)):
-                return None, 0
-            kinds = types.int64, _Pointer(self.kind), types.BaseTuple.from_types(arguments)
-            entry = trampoline.compile(kinds) if for_python else address_of(trampoline, kinds, types.int64)
-            found = self.known[function, signature, for_python] = entry, address
-        return found
-
-
-_layouts: dict[Any, _Layout] = {}
-
-
-@intrinsic
-def invoke(typing: Any, handle: Any, *args: Any) -> Any:
-    """Call a closure from compiled code. Python uses `Pinned.caller`."""
-    packed = types.BaseTuple.from_types(args)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        trampoline, *bound = cgutils.unpack_tuple(builder, values[0])
-        arguments = context.make_tuple(builder, packed, cgutils.unpack_tuple(builder, values[1], len(args)))
-        return call_address(context, builder, trampoline, (types.int64, types.int64, packed), [*bound, arguments])
-
-    return types.int64(HANDLE, types.StarArgTuple.from_types(args)), generate
-
-
-class _Pointer(types.Dummy):
-    """The address of a pinned value. Python passes it as an int."""
-
-    def __init__(self, target: Any) -> None:
-        self.target = target
-        super().__init__(f"Pointer({target})")
-
-    @property
-    def key(self) -> Any:
-        return self.target
-
-
-@register_model(_Pointer)
-class _PointerModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, ir.IntType(64))
-
-
-@unbox(_Pointer)
-def _from_int(kind: _Pointer, number: Any, boxing: Any) -> Any:
-    return NativeValue(boxing.pyapi.long_as_longlong(number))
-
-
-@intrinsic
-def _load(typing: Any, pointer: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(builder.inttoptr(args[0], context.get_value_type(pointer.target).as_pointer()), align=1)
-
-    return pointer.target(pointer), generate
-
-
-@intrinsic
-def _write(typing: Any, value: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        unowned = _unowned(context, builder, value, args[0])
-        builder.store(unowned, builder.inttoptr(args[1], unowned.type.as_pointer()), align=1)
-
-    return types.none(value, address), generate
-
-
-def _unowned(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """A value without the counts of references of its arrays, which die with the call that pins it."""
-    if isinstance(kind, types.BaseTuple):
-        members = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
-        return context.make_tuple(builder, kind, [_unowned(context, builder, *member) for member in members])
-    if isinstance(kind, types.Array | types.UnicodeType):
-        parts = cgutils.create_struct_proxy(kind)(context, builder, value=value)
-        parts.meminfo = parts.meminfo.type(None)
-        return parts._getvalue()
-    return value
-
-
-@intrinsic
-def _size_of(typing: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.get_constant(types.int64, context.get_abi_sizeof(args[0].type))
-
-    return types.int64(value), generate
-
-
-@_kernel
-def _store(value: Any, address: int) -> int:
-    """Write a value to an address, unless that is 0, and return the number of bytes that it takes."""
-    if address:
-        _write(value, address)
-    return _size_of(value)
-
-
-@_kernel
-def _trampoline(function: int, pointer: Any, args: tuple[Any, ...]) -> int:
-    return call(function, _load(pointer), *args)
+@cache
+def _layouts() -> ModuleType:
+    """It imports numba, which a run in plain Python does without."""
+    return import_module("metaopt.compiler.layouts")
 
 
 def as_dispatcher(function: Any) -> Any:
     """A numba function that can raise, or None for plain Python. A `cfunc` that raises would return 0."""
+    if not (hasattr(type(function), "native_name") or hasattr(function, "py_func")):
+        return None
+    import numba.extending
+
+    from metaopt.compiler.backend import Dispatcher
+
+    function = as_numba(function)
     if hasattr(type(function), "native_name"):  # a cfunc
         return vars(function).setdefault("_metaopt_dispatcher", numba.njit(function.__wrapped__))
-    return function if is_jitted(function) or isinstance(function, Dispatcher) else None
+    return function if numba.extending.is_jitted(function) or isinstance(function, Dispatcher) else None

@@ -20,17 +20,10 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
 
-from metaopt.compiler import fast
+from metaopt.compiler.forms import as_numba
 from metaopt.package import PACKAGES, is_ours
-
-if fast.is_usable():
-    from metaopt.compiler.fast.wrappers import made_from, overloads
-else:
-    from metaopt.compiler.public.wrappers import made_from, overloads
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _ATOMS = type(None), type(...), bool, int, float, complex, str, bytes, range, slice
@@ -99,8 +92,6 @@ class Walk:
             self._followed.add(_package(getattr(source[0], "__module__", "")))  # compiled code is copied into callers
             self._followed.discard("numba")
             return source
-        if isinstance(value, ir.Type | numba.types.Array | numba.types.Number):  # their state shows what ran before
-            return [str(value)]
         if isinstance(value, CodeType):
             return _instructions(value)
         if isinstance(value, ModuleType):
@@ -174,6 +165,28 @@ class Walk:
             return _as_pickled(value) if is_library else [object.__getstate__(value)]
         except Exception:  # a lock, an open file or the like, which its type stands for
             return ()
+
+
+def made_from(value: Any) -> list[Any] | None:
+    """The functions and options that one of numba's objects is compiled from; None for any other object."""
+    return _wrappers().made_from(as_numba(value))
+
+
+def overloads() -> dict[int | str, list[Any]]:
+    """The implementations that were added to numba, by the id of the function or the name of the method."""
+    return _wrappers().overloads()
+
+
+@cache
+def _wrappers() -> ModuleType:
+    """The module that sees through numba's objects. It imports numba, which most runs do without."""
+    from metaopt.compiler import fast
+
+    if fast.is_usable():
+        from metaopt.compiler.fast import wrappers
+    else:
+        from metaopt.compiler.public import wrappers  # type: ignore[no-redef]
+    return wrappers
 
 
 def _as_pickled(value: Any) -> Iterable[Any]:

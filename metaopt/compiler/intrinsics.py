@@ -1,63 +1,59 @@
-"""The few machine-level operations that numba does not offer."""
+"""The machine code of `operations`, which says what each does, and calls by address."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-import numpy as np
+import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from metaopt.compiler.backend import address_of, call_address
+from metaopt.compiler.backend import call_address
+from metaopt.compiler.forms import SUM_LANES
+from metaopt.compiler.options import jit_enabled
 
-__all__ = ["address_of", "call", "flat", "from_bits", "move_cells", "multiply_add", "owned", "to_bits"]
+_DOUBLE = ir.DoubleType()
+_BLOCK = ir.VectorType(_DOUBLE, SUM_LANES)
+_LANE = ir.IntType(32)
 
 
-def _operation(plain: Callable[..., Any]) -> Callable[[Any], Any]:
-    """An intrinsic that Python can call too, as `plain`."""
-
-    def decorate(definition: Any) -> Any:
-        made = intrinsic(definition)
-        made.__class__ = type("Operation", (type(made),), {"__call__": staticmethod(plain)})
-        return made
-
-    return decorate
+@cache
+def type_of_intrinsic(function: Any) -> Any:
+    """numba's type of an intrinsic, which it may have to learn of in the middle of compiling a caller."""
+    with jit_enabled():
+        typing = numba.njit(lambda: None).typingctx
+    typing.refresh()
+    return typing.resolve_value_type(function)
 
 
 def _bitcast(source: Any, target: Any) -> Any:
     return target(source), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(target))
 
 
-@_operation(lambda value: np.float64(value).view(np.uint64))
+@intrinsic
 def to_bits(typing: Any, value: Any) -> Any:
-    """The bits of a float64, as a uint64."""
     return _bitcast(types.float64, types.uint64)
 
 
-@_operation(lambda bits: np.uint64(bits).view(np.float64))
+@intrinsic
 def from_bits(typing: Any, bits: Any) -> Any:
-    """The float64 that has these bits."""
     return _bitcast(types.uint64, types.float64)
 
 
-@_operation(lambda a, b, c: a * b + c)
+@intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`, in one instruction where the processor has it."""
-
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        double = ir.DoubleType()
-        fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(double, [double] * 3), "llvm.fmuladd.f64"
-        )
+        kind = ir.FunctionType(_DOUBLE, [_DOUBLE] * 3)
+        fused = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.f64")
         return builder.call(fused, args)
 
     return types.float64(types.float64, types.float64, types.float64), generate
 
 
-@_operation(lambda array: array.reshape(-1))
+@intrinsic
 def flat(typing: Any, array: Any) -> Any:
-    """A contiguous array seen as one row. Unlike `ravel` it costs nothing, and works inside a `kernel`."""
     if not isinstance(array, types.Array) or array.layout != "C":
         return None
     row_type = array.copy(ndim=1)
@@ -74,10 +70,8 @@ def flat(typing: Any, array: Any) -> Any:
     return row_type(array), generate
 
 
-@_operation(np.copy)
+@intrinsic
 def owned(typing: Any, array: Any) -> Any:
-    """A copy of an array, except in a `kernel`, which cannot make one and gets the array itself."""
-
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not context.enable_nrt:
             return args[0]
@@ -88,14 +82,92 @@ def owned(typing: Any, array: Any) -> Any:
 
 @intrinsic
 def move_cells(typing: Any, row: Any, target: Any, source: Any, count: Any) -> Any:
-    """`row[target : target + count] = row[source : source + count]` for a contiguous row, where the two may overlap."""
-
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         array = context.make_array(row)(context, builder, args[0])
         to, start = (builder.gep(array.data, [index]) for index in args[1:3])
         cgutils.raw_memmove(builder, to, start, args[3], array.itemsize)
 
     return types.none(row, types.intp, types.intp, types.intp), generate
+
+
+@intrinsic
+def sum_of_products(typing: Any, first: Any, second: Any) -> Any:
+    return _sum_in_lanes(first, second, lambda builder, a, b: builder.fmul(a, b))
+
+
+@intrinsic
+def sum_of_squared_gaps(typing: Any, first: Any, second: Any) -> Any:
+    def term(builder: Any, a: Any, b: Any) -> Any:
+        gap = builder.fsub(a, b)
+        return builder.fmul(gap, gap)
+
+    return _sum_in_lanes(first, second, term)
+
+
+@intrinsic
+def sum_of_distances(typing: Any, row: Any, centre: Any) -> Any:
+    def term(builder: Any, a: Any, b: Any) -> Any:
+        name = "llvm.fabs.f64" if a.type == _DOUBLE else f"llvm.fabs.v{SUM_LANES}f64"
+        absolute = cgutils.get_or_insert_function(builder.module, ir.FunctionType(a.type, [a.type]), name)
+        return builder.call(absolute, [builder.fsub(a, b)])
+
+    return _sum_in_lanes(row, centre, term)
+
+
+def _sum_in_lanes(first: Any, second: Any, term: Callable[[Any, Any, Any], Any]) -> Any:
+    """The sum of a term over two rows, or a row and a number. LLVM would not vectorise it without reordering."""
+    if not isinstance(first, types.Array) or first.ndim != 1 or getattr(second, "ndim", 1) != 1:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def term_at(index: Any, read: Callable[..., Any]) -> Any:
+            operands = zip(signature.args, args, strict=True)
+            return term(builder, *(read(context, builder, kind, value, index) for kind, value in operands))
+
+        length = context.make_array(first)(context, builder, args[0]).nitems
+        whole = builder.and_(length, length.type(-SUM_LANES))
+        total = cgutils.alloca_once_value(builder, _DOUBLE(0.0))
+        with builder.if_then(builder.icmp_signed(">", whole, whole.type(0))):
+            block = whole.type(SUM_LANES)
+            lanes = cgutils.alloca_once_value(builder, term_at(whole.type(0), _block_at))
+            with cgutils.for_range_slice(builder, block, whole, block) as (index, _):
+                builder.store(builder.fadd(builder.load(lanes), term_at(index, _block_at)), lanes)
+            builder.store(builder.fadd(_DOUBLE(0.0), _sum_by_halves(builder, builder.load(lanes))), total)
+        with cgutils.for_range(builder, length, start=whole) as rest:
+            builder.store(builder.fadd(builder.load(total), term_at(rest.index, _cell_at)), total)
+        return builder.load(total)
+
+    return types.float64(first, second), generate
+
+
+def _cell_at(context: Any, builder: Any, kind: Any, value: Any, index: Any) -> Any:
+    """A cell of a row, or a number, as a double."""
+    if not isinstance(kind, types.Array):
+        return context.cast(builder, value, kind, types.float64)
+    row = context.make_array(kind)(context, builder, value)
+    pointer = cgutils.get_item_pointer(context, builder, kind, row, [index], boundscheck=context.enable_boundscheck)
+    return context.cast(builder, context.unpack_value(builder, kind.dtype, pointer), kind.dtype, types.float64)
+
+
+def _block_at(context: Any, builder: Any, kind: Any, value: Any, index: Any) -> Any:
+    """The same for the cells of all lanes, from `index` on."""
+    is_contiguous = isinstance(kind, types.Array) and kind.dtype == types.float64 and kind.layout == "C"
+    if is_contiguous and not context.enable_boundscheck:
+        cells = builder.gep(context.make_array(kind)(context, builder, value).data, [index])
+        return builder.load(builder.bitcast(cells, _BLOCK.as_pointer()), align=8)
+    block = _BLOCK(None)
+    for lane in range(SUM_LANES):
+        cell = _cell_at(context, builder, kind, value, builder.add(index, index.type(lane)))
+        block = builder.insert_element(block, cell, _LANE(lane))
+    return block
+
+
+def _sum_by_halves(builder: Any, lanes: Any) -> Any:
+    while lanes.type.count > 1:
+        half = lanes.type.count // 2
+        masks = (ir.VectorType(_LANE, half)(list(range(start, start + half))) for start in (0, half))
+        lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, mask) for mask in masks))
+    return builder.extract_element(lanes, _LANE(0))
 
 
 @intrinsic

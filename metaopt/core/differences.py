@@ -24,6 +24,7 @@ import numpy as np
 
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import power
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import Outputs
 from metaopt.core.population import copy_row, dot
@@ -362,7 +363,7 @@ def _choose_steps(d: FiniteDifferences, axis: Any, noise_share: float, bend: flo
         best = 3.0 * max(step, axis.blur) if axis.blur else _BLIND_GROWTH * step
         axis.forward = best
     else:
-        growth = (noise_share / bend**2) ** (1.0 / 3.0)
+        growth = power(noise_share / bend**2, 1.0 / 3.0)
         if bend < _NOISY_BEND * noise_share or (is_faint and bend > JUMP):  # the curvature does not show yet
             growth = max(growth, min(3.0 * noise_share / _GOOD_ENOUGH, 30.0))
         best = step * min(growth, noise_share / _ENOUGH_DIGITS, _MOST_GROWTH)

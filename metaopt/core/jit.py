@@ -1,7 +1,8 @@
 """The decorators that plugins are compiled with, and the operations that their kernels may need beside numba's."""
 
-from metaopt.compiler.decorators import FAST_MATH, clock, decorator
-from metaopt.compiler.intrinsics import flat, from_bits, multiply_add, to_bits
+from metaopt.compiler.decorators import FAST_MATH, decorator
+from metaopt.compiler.operations import flat, from_bits, multiply_add, to_bits
+from metaopt.compiler.stopwatch import clock
 
 __all__ = ["clock", "exact", "flat", "from_bits", "jit", "kernel", "multiply_add", "to_bits", "view"]
 

@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
-from metaopt.compiler.closures import NOTHING, Handle, Pinned, Signature
-from metaopt.compiler.intrinsics import address_of, call, flat
+from metaopt.compiler.closures import NOTHING, ROW, TABLE, Handle, Pinned, Signature
+from metaopt.compiler.operations import call, flat
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import kernel
 
-_TABLE, _ROW = numba.float64[:, ::1], numba.float64[::1]
-
 # evaluate(points, records) fills its cells of the first records, and returns how many. At 0, Python must step in.
-EVALUATE = Signature(_TABLE, _TABLE, counts=True)
+EVALUATE = Signature(TABLE, TABLE, counts=True)
+_KERNEL = Signature(TABLE, ROW, ROW)
 
 
 class CompiledObjective:
@@ -64,7 +62,9 @@ class CompiledObjective:
 
         It writes to the cells of a record from `first` on, and may be for another thread than the run's.
         """
-        address = address_of(self.kernel, (_TABLE, _ROW, _ROW), numba.none)
+        from metaopt.compiler.layouts import address_for
+
+        address = address_for(self.kernel, _KERNEL)
         pinned = Pinned((address, self.data, self.width))
         return pinned.bind(_call_kernel, EVALUATE) if address else NOTHING, pinned
 

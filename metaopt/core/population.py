@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.operations import sum_of_products, vrange
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 
@@ -13,17 +14,14 @@ _COUNTING_LIMIT = 600  # up to here, n^2 vectorised comparisons beat a sort's mi
 @kernel
 def copy_row(target: Floats, source: Floats) -> None:
     """`target[:] = source`, which compiles ten times slower."""
-    for j in range(len(target)):
+    for j in vrange(len(target)):
         target[j] = source[j]
 
 
 @kernel
 def dot(first: Floats, second: Floats) -> float:
-    """The sum of products over the length of `first`. Not BLAS, whose threads change the rounding."""
-    total = 0.0
-    for j in range(len(first)):
-        total += first[j] * second[j]
-    return total
+    """The sum of products over the length of `first`. Unlike BLAS, it rounds alike on every machine."""
+    return sum_of_products(first, second)
 
 
 @kernel
@@ -68,12 +66,12 @@ def argsort(costs: Floats, order: Ints) -> None:
     if n > _COUNTING_LIMIT:
         _heapsort(costs, order)
         return
-    for i in range(n):
+    for i in vrange(n):
         order[i] = -1
     for i in range(0, n, 4):  # four at a time share the loads
         a, b, c, d = costs[i], costs[min(i + 1, n - 1)], costs[min(i + 2, n - 1)], costs[min(i + 3, n - 1)]
         below_a = below_b = below_c = below_d = 0
-        for j in range(n):
+        for j in vrange(n):
             below_a += costs[j] < a
             below_b += costs[j] < b
             below_c += costs[j] < c

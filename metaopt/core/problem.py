@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from metaopt.compiler.closures import as_dispatcher
 from metaopt.core import entry_points
 from metaopt.core.arguments import checks_arguments
 from metaopt.core.arrays import Floats
-from metaopt.core.compiled_function import Usage, as_compiled
 from metaopt.core.findings import Findings
 from metaopt.core.limits import MAX_OBJECTIVES
 from metaopt.core.objective import CompiledObjective
@@ -148,8 +148,17 @@ class Problem:
         is_kernel = isinstance(self.fun, CompiledObjective) and self.fun.pure
         return not (is_kernel and is_ours(self.fun.kernel.__module__))  # type: ignore[attr-defined]
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the objective is plain Python, and is to stay so."""
+        return not (self.compile or isinstance(self.fun, CompiledObjective) or as_dispatcher(self.fun) is not None)
+
     def compiled(self) -> CompiledObjective | None:
         """The objective in the form that the compiled loop calls, if there is one."""
+        if self.is_plain:
+            return None
+        from metaopt.core.compiled_function import Usage, as_compiled  # it imports numba
+
         usage = Usage(self.space.form, self.dim, self.returns, self.args, self.vectorized)
         return as_compiled(self.fun, usage, self.compile)
 

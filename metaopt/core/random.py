@@ -7,16 +7,16 @@ so that the rows that were taken last are not overwritten.
 
 import math
 import threading
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from metaopt.compiler.alignment import aligned
-from metaopt.compiler.intrinsics import owned
+from metaopt.compiler.operations import owned, vrange
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.elementary import LN_2, cos_turns, log2_positive, sin_turns
+from metaopt.core.elementary import LN_2, rough_circle, rough_log2
 from metaopt.core.jit import flat, from_bits, kernel, view
 from metaopt.core.population import copy_row
 
@@ -26,7 +26,11 @@ _BLOCK = 2 * LANES  # draws from one step of all lanes
 _REFILL = 512  # few enough to stay in the first-level cache
 ROWS_KEPT = 4  # in a kernel, how many of the latest results of `uniforms`, and of `normals`, stay valid
 _NEXT, _END, _ROWS = range(3)  # a pool's cursor: its unused draws, and the rows taken from its present half
-_JUMP = np.array([0x180EC6D33CFD0ABA, 0xD5A61266F0C9392C, 0xA9582618E03FC9AA, 0x39ABDC4529B1661C], np.uint64)
+
+# Polynomials over GF(2), as bits: that of the generator's step, and the remainder of x^(2^128) by it.
+_CHARACTERISTIC = 0x10003C03C3F3ECB1904B4EDCF26259F850280002BCEFD1A5E9D116F2BB0F0F001
+_JUMP = 0x39ABDC4529B1661CA9582618E03FC9AAD5A61266F0C9392C180EC6D33CFD0ABA
+
 _ONE_BITS = np.float64(1.0).view(np.uint64)
 _NUMPY_METHODS = {name for name in dir(np.random.Generator) if name[0] != "_"} - {"bit_generator", "spawn"}
 _thread = threading.local()
@@ -76,7 +80,7 @@ def make_rng(seed: int, longest: int = 0) -> Rng:
     rng = Rng(aligned((4 * _STRIDE,), np.uint64), aligned((size,)), aligned((size,)), aligned((2, 3), np.int64))
     for array in rng:
         array.fill(0)
-    _seed_lanes(rng.words, np.uint64(seed))
+    _seed_lanes(rng.words, np.uint64(seed), _jumps())
     return rng
 
 
@@ -102,29 +106,42 @@ def _fill_words(words: Words, out: Words) -> None:
         out[k] = next_word(words, LANES)
 
 
+@cache
+def _jumps() -> Words:
+    """For each lane k, a column of four words: x^(k 2^128), modulo the characteristic polynomial."""
+    polynomials = [1]
+    for _ in range(LANES):
+        product, shifted = 0, polynomials[-1]
+        for bit in reversed(f"{_JUMP:b}"):
+            if bit == "1":
+                product ^= shifted
+            shifted <<= 1
+            if shifted >> 256:
+                shifted ^= _CHARACTERISTIC
+        polynomials.append(product)
+    return np.array([[(whole >> 64 * w) % 2**64 for whole in polynomials] for w in range(4)], np.uint64)
+
+
 @kernel
-def _seed_lanes(words: Words, seed: Any) -> None:
+def _seed_lanes(words: Words, seed: Any, jumps: Words) -> None:
+    """Step a spare lane from the seed. Each lane adds up the states that the terms of its jump name."""
+    spare = LANES + 1
     for w in range(4):  # SplitMix64, as the authors advise
         seed += np.uint64(0x9E3779B97F4A7C15)
         z = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        words[w * _STRIDE + LANES] = z ^ (z >> np.uint64(31))
-    for lane in range(LANES):
-        jump(words, lane)
-
-
-@kernel
-def jump(words: Words, lane: int) -> None:
-    """Give `lane` the last lane's state, and move the last lane on by 2^128 draws."""
-    for w in range(4):
-        words[w * _STRIDE + lane] = words[w * _STRIDE + LANES]
-    a = b = c = d = np.uint64(0)
+        words[w * _STRIDE + spare] = z ^ (z >> np.uint64(31))
+    first, second, third, fourth = words, words[_STRIDE:], words[2 * _STRIDE :], words[3 * _STRIDE :]
     for step in range(256):
-        if (_JUMP[step >> 6] >> np.uint64(step & 63)) & np.uint64(1):
-            a, b = a ^ words[LANES], b ^ words[_STRIDE + LANES]
-            c, d = c ^ words[2 * _STRIDE + LANES], d ^ words[3 * _STRIDE + LANES]
-        next_word(words, LANES)
-    words[LANES], words[_STRIDE + LANES], words[2 * _STRIDE + LANES], words[3 * _STRIDE + LANES] = a, b, c, d
+        terms = jumps[step >> 6]
+        a, b, c, d = first[spare], second[spare], third[spare], fourth[spare]
+        for lane in vrange(LANES + 1):
+            named = np.uint64(0) - ((terms[lane] >> np.uint64(step & 63)) & np.uint64(1))
+            first[lane] ^= a & named
+            second[lane] ^= b & named
+            third[lane] ^= c & named
+            fourth[lane] ^= d & named
+        next_word(words, spare)
 
 
 @kernel
@@ -154,7 +171,7 @@ def _fill_blocks(words: Words, cells: Floats) -> None:
     """Fill whole blocks with uniform draws. A word gives two, whose first 32 bits are independent."""
     for block in range(len(cells) // _BLOCK):
         out = cells[block * _BLOCK :]
-        for lane in range(LANES):
+        for lane in vrange(LANES):
             word = next_word(words, lane)
             out[lane] = _fraction(word)
             out[LANES + lane] = _fraction(_rotate(word, 32))
@@ -176,9 +193,11 @@ def _refill(words: Words, pool: Floats, cursor: Ints, count: int) -> None:
 @kernel
 def _to_normal(draws: Floats) -> None:
     first, second = draws[: len(draws) // 2], draws[len(draws) // 2 :]
-    for k in range(len(first)):  # Box and Muller
-        radius = math.sqrt(abs(2.0 * LN_2 * log2_positive(1.0 - first[k])))
-        first[k], second[k] = radius * cos_turns(second[k]), radius * sin_turns(second[k])
+    for k in vrange(len(first)):  # Box and Muller
+        radius = math.sqrt(abs(2.0 * LN_2 * rough_log2(1.0 - first[k])))
+        cosine, sine = rough_circle(second[k])
+        first[k] = radius * cosine
+        second[k] = radius * sine
 
 
 @kernel

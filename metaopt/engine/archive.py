@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.closures import INT, INTS, NOTHING, ROW, TABLE, Binding, Caller, Handle, Pinned, Signature, invoke
+from metaopt.compiler.closures import INT, INTS, NOTHING, ROW, TABLE, Binding, Caller, Handle, Signature
+from metaopt.compiler.operations import invoke
+from metaopt.compiler.tiers import Pin
 from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.arrays import Floats, Ints, Tables
 from metaopt.core.jit import kernel
@@ -271,31 +273,31 @@ class Archive(Binding):
     def keeper(self) -> Keeper:
         fill = gather = NOTHING
         if self.cube.matrix is not None:
-            self._pinned_matrix = Pinned(self.cube.matrix)
+            self._pinned_matrix = self.cube.tier.pin(self.cube.matrix, self)
             fill = self._pinned_matrix.bind(fill_linear, FILL)
         if self.front is not None:
             gather = self._pinned_front.bind(front.gather, GATHER)
         elif self.elite is not None:
-            self._pinned_elite = Pinned(self.elite)
+            self._pinned_elite = self.cube.tier.pin(self.elite, self)
             gather = self._pinned_elite.bind(elite.gather, GATHER)
         return Keeper(self.scoring, self.best, fill, gather)
 
     @cached_property
     def _enter(self) -> Caller:
-        self._pinned_keeper = Pinned(self.keeper)
+        self._pinned_keeper = self.cube.tier.pin(self.keeper, self)
         return self._pinned_keeper.caller(enter, GATHER)
 
     @cached_property
-    def _pinned_scoring(self) -> Pinned:
-        return Pinned(self.scoring)
+    def _pinned_scoring(self) -> Pin:
+        return self.cube.tier.pin(self.scoring, self)
 
     @cached_property
-    def _pinned_front(self) -> Pinned:
-        return Pinned(self.front)
+    def _pinned_front(self) -> Pin:
+        return self.cube.tier.pin(self.front, self)
 
     @cached_property
-    def _pinned_memory(self) -> Pinned:
-        return Pinned(self.memory)
+    def _pinned_memory(self) -> Pin:
+        return self.cube.tier.pin(self.memory, self)
 
     def _make_room_in_memory(self, rows: int) -> None:
         assert self.memory is not None

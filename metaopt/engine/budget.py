@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from metaopt.compiler.decorators import clock
+from metaopt.compiler.stopwatch import clock
 from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_EVALS

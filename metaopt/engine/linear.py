@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.operations import vrange
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.constraints import Constraint
 from metaopt.core.jit import kernel
@@ -131,6 +132,6 @@ def _step(point: Floats, slope: Floats, gap: float) -> bool:
     for j in range(len(point)):
         free = point[j] < 1.0 if gap * slope[j] > 0.0 else point[j] > 0.0
         squares += slope[j] * slope[j] * free
-    for j in range(len(point) if squares else 0):
+    for j in vrange(len(point) if squares else 0):
         point[j] = clip(point[j] + gap / squares * slope[j])
     return squares > 0.0

@@ -1,17 +1,16 @@
 """The generation loop: ask, decode, skip repeats, evaluate, keep the best, tell. It is compiled once, for all runs."""
 
-from functools import cache
 from typing import NamedTuple
 
-import numba
+import numpy as np
 
-from metaopt.compiler.atomics import load
-from metaopt.compiler.closures import HANDLE, INT, ROW, Handle, Signature, invoke
+from metaopt.compiler.closures import FLOAT, HANDLE, INT, ROW, Handle, Signature
+from metaopt.compiler.operations import invoke, load
 from metaopt.core.algorithm import STILL_WORKING, Scalars, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row
-from metaopt.core.random import Rng, make_rng
+from metaopt.core.random import Rng
 from metaopt.engine.archive import Keeper, enter
 from metaopt.engine.budget import NO_RULE, must_pause, stopping_rule
 
@@ -65,13 +64,9 @@ class Loop(NamedTuple):
     rate: Handle
 
 
+ASK = Signature(Rng(np.zeros(0, np.uint64), ROW, ROW, np.zeros((0, 0), np.int64)), FLOAT, counts=True)
 TELL = Signature(ROW)
 ADVANCE = Signature(INT, INT, HANDLE, INT, INT, INT, counts=True)
-
-
-@cache
-def ask_signature() -> Signature:
-    return Signature(numba.typeof(make_rng(0)), numba.float64, counts=True)
 
 
 @kernel

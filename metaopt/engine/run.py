@@ -150,10 +150,23 @@ class Run:
         if not self.pending.queue and not self.done:
             with self.uninterrupted:
                 self._open_work()
+        if not self.tier.is_compiled and not self.done:
+            self.tier.review()
         if self.options.callback is not None:
             self._call_back()
         if self.options.max_time is not None and not self.done:
             self._check_time()
+
+    def look_ahead(self) -> None:
+        """For an owner that will drive the run to its end: compile now, if the rest of the run will repay that."""
+        options = self.options
+        may_end_early = options.target is not None or options.patience or options.callback is not None
+        if self.tier.is_compiled or may_end_early:
+            return
+        ahead = min(self.budget.total - self.nfev, self.workspace.space.size)
+        if options.max_time is not None:
+            ahead = min(ahead, self.nfev * (options.max_time / max(self.budget.elapsed, 1e-9) - 1))
+        self.tier.review(self.nfev, ahead)
 
     def wait_for_points(self) -> bool:
         """Open new work until points wait, however long that takes. False if the run is done."""
@@ -217,7 +230,7 @@ class Run:
         if len(pending.queue) != 1 or pending.early or self.options.callback is not None:
             return False
         work = pending.queue[0]
-        return isinstance(work, Search) and pending.handed <= work.first
+        return self.tier.is_compiled and isinstance(work, Search) and pending.handed <= work.first
 
     def evaluate(self, objective: Handle, allowance: int, whole_generations: bool) -> int:
         """The shortcut for a compiled objective, as in `Search.evaluate`. Return how many evaluations it made."""
@@ -373,6 +386,7 @@ class Run:
         self.state = state
         self.workspace = state.workspace
         self.budget: Budget = state.workspace.budget
+        self.tier = state.workspace.cube.tier
         self.pending = state.pending
 
     def __getstate__(self) -> tuple[bytes, float]:

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from metaopt.compiler.alignment import aligned, packed
-from metaopt.compiler.closures import NOTHING, Binding, Caller, Handle, Pinned
-from metaopt.compiler.failures import STATE_IS_FIXED
+from metaopt.compiler.closures import NOTHING, Binding, Caller, Handle
 from metaopt.core import ticker
 from metaopt.core.algorithm import STILL_WORKING, Scalars, Stage
 from metaopt.core.arrays import Floats, Tables
@@ -149,8 +148,10 @@ class Search(Work, Binding):
 
     @cached_property
     def _advance(self) -> Caller:
-        """`loop.advance`, bound to this search. A search that was stored is bound anew."""
+        """`loop.advance`, bound to this search. A search that was stored, or has changed tier, is bound anew."""
         workspace = self.workspace
+        tier = workspace.cube.tier
+        tier.expect((self.stage.state, self.generation), rows=len(self.generation.costs))
         archive = self._archive = workspace.archive
         ask, tell = self._bind_algorithm()
         sift, recall = archive.memory_closures()
@@ -158,7 +159,7 @@ class Search(Work, Binding):
         follows_slopes = len(outputs) and "objectives" not in self.stage.algorithm.solves
         decode = workspace.cube.decode if follows_slopes else workspace.cube.project
         projects = decode != workspace.cube.decode
-        self._pinned_loop = Pinned(
+        self._pinned_loop = tier.pin(
             loop.Loop(
                 now=self.now,
                 budget=workspace.budget.now,
@@ -178,7 +179,8 @@ class Search(Work, Binding):
                 sift=sift,
                 recall=recall,
                 rate=self._bind_rate(len(outputs) > 0),
-            )
+            ),
+            self,
         )
         return self._pinned_loop.caller(loop.advance, loop.ADVANCE)
 
@@ -186,7 +188,8 @@ class Search(Work, Binding):
         """The closure that rates a generation. A search beside others weighs the objectives in its own way."""
         archive = self.workspace.archive
         if self.beside and self.stage.weights is not None:
-            self._pinned_scoring = Pinned(archive.scoring._replace(weights=self.stage.weights))
+            weighed = archive.scoring._replace(weights=self.stage.weights)
+            self._pinned_scoring = self.workspace.cube.tier.pin(weighed, self)
             return self._pinned_scoring.bind(rate, RATE)
         return archive.rate_closure() if archive.memory is not None or has_outputs else NOTHING
 
@@ -196,8 +199,8 @@ class Search(Work, Binding):
         if not (hasattr(kind.ask, "py_func") and hasattr(kind.tell, "py_func")):
             return NOTHING, NOTHING
         self.stage.state = packed(self.stage.state)
-        self._pinned_state = Pinned(self.stage.state)
-        ask = self._pinned_state.bind(kind.ask, loop.ask_signature())
+        self._pinned_state = self.workspace.cube.tier.pin(self.stage.state, self)
+        ask = self._pinned_state.bind(kind.ask, loop.ASK)
         tell = self._pinned_state.bind(kind.tell, loop.TELL)
         return (NOTHING, NOTHING) if NOTHING in (ask, tell) else (ask, tell)
 
@@ -208,6 +211,8 @@ def _call(step: Callable[..., object], *arguments: object) -> object:
         return step(*arguments)
     except AttributeError as error:
         if str(error).startswith("can't set attribute"):
+            from metaopt.compiler.failures import STATE_IS_FIXED
+
             error.args = (STATE_IS_FIXED,)
         raise
 

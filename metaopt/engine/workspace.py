@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from metaopt.compiler.tiers import Tier
 from metaopt.core.algorithm import Algorithm, Stage
 from metaopt.core.arrays import Floats, Tables
-from metaopt.core.constraints import read_constraints
+from metaopt.core.constraints import Constraint, read_constraints
 from metaopt.core.options import Options
 from metaopt.core.problem import Problem
 from metaopt.core.random import Rng, make_rng
@@ -18,11 +19,13 @@ from metaopt.engine.cube import Cube
 from metaopt.engine.noise import Confirmed, Noise
 from metaopt.engine.records.layout import RecordLayout, declared_layout
 from metaopt.engine.starts import Starts
+from metaopt.package import is_framework
 
 if TYPE_CHECKING:
     from metaopt.engine.search import Search
 
 DRAWS_PER_COORDINATE = 8  # that a kernel may take from the generator at once
+_MOST_PLAIN_DIM = 200
 _SHORT_RUN = 5_000  # evaluations, which are then likely to be costly enough for a memory of real points to pay
 _LEAST_CHECKED = 4  # evaluations, of which one can be spared to confirm the answer
 _FEW_CHECKS = 300  # a shorter run has no confirmed point to fall back on if its best is a fluke, so it keeps its elite
@@ -78,7 +81,7 @@ class Workspace:
     def of(cls, problem: Problem, algorithm: Algorithm, options: Options) -> "Workspace":
         """The workspace of a new run. The options must have their budget and seed."""
         constraints = read_constraints(problem.constraints, problem.dim)
-        cube = Cube(problem.space.shuffled(options.seed), constraints)
+        cube = Cube(problem.space.shuffled(options.seed), constraints, _first_tier(problem, algorithm, constraints))
         turns = len(algorithm.turns)
         assert options.max_evals is not None
         is_checked = problem.may_be_noisy and options.max_evals >= _LEAST_CHECKED
@@ -168,6 +171,16 @@ class Workspace:
         points = np.concatenate([points, their_points[~is_false]])
         records = np.concatenate([records, their_records[~is_false]])
         self.archive = self.archive.revised(points, records, margins)
+
+
+def _first_tier(problem: Problem, algorithm: Algorithm, constraints: list[Constraint]) -> Tier:
+    """Plain Python is for a small problem with a plain objective, under algorithms that are built in."""
+    classes = tuple(map(type, algorithm.turns))
+    is_built_in = all(is_framework(each.__module__) for each in classes)
+    is_small = problem.dim <= _MOST_PLAIN_DIM
+    has_constraints = bool(constraints or problem.n_constraints)
+    kind = classes if is_built_in else (), len(problem.signs), problem.residuals, has_constraints, problem.space.is_box
+    return Tier(kind, needs_machine_code=not (problem.is_plain and is_built_in and is_small))
 
 
 def _make_rng(seed: int, space: Space) -> Rng:

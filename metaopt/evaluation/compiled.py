@@ -1,4 +1,7 @@
-"""The backend for functions that are all compiled: they are called in a row, on one thread or several."""
+"""The backend for functions that are all compiled: they are called in a row, on one thread or several.
+
+Every run imports this module, so what needs numba is imported where it is used.
+"""
 
 import sys
 from collections.abc import Callable
@@ -10,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.compiler.closures import NOTHING, Caller, Handle, Pinned, invoke
-from metaopt.compiler.decorators import clock
+from metaopt.compiler.closures import NOTHING, Caller, Handle, Pinned
+from metaopt.compiler.operations import invoke
+from metaopt.compiler.stopwatch import clock
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.compiled_function import NumbaFunction, Usage, as_compiled
 from metaopt.core.constraints import Constraint
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP
@@ -24,7 +27,6 @@ from metaopt.core.values import Returns
 from metaopt.evaluation.calls import Calls, Records
 from metaopt.evaluation.local import LocalBackend
 from metaopt.evaluation.pools.pool import cores
-from metaopt.evaluation.pools.threads import Threads
 
 # A compiled loop. It takes an `EVALUATE` closure, how many evaluations it may make, and whether the closure wants whole
 # generations. It returns how many it made.
@@ -61,6 +63,8 @@ def _compiled_constraint(constraint: Constraint, problem: Problem) -> Constraint
     """In compiled form on every path, so that a point has the same values on all of them."""
     if constraint.fun is None:
         return constraint
+    from metaopt.core.compiled_function import Usage, as_compiled
+
     usage = Usage(problem.space.form, problem.dim, Returns(0), constraint.args)
     function = as_compiled(constraint.fun, usage, problem.compile)
     return constraint if function is None else replace(constraint, fun=_OfPoint(function, usage.form), args=())
@@ -162,6 +166,8 @@ class CompiledBackend(LocalBackend):
 
     def _bind(self, own_thread: bool) -> Handle:
         """One closure for all the functions, or NOTHING if one of them is not ready."""
+        from metaopt.core.compiled_function import NumbaFunction
+
         handles = []
         for function, start in zip(self._functions, self._starts(), strict=False):
             handle, pinned = function.bound(start, own_thread)
@@ -182,6 +188,8 @@ class _Sharing:
     """Threads that share each generation. On a busy machine they can lose, so now and then both ways have a trial."""
 
     def __init__(self, closures: list[Handle], cost: float, generation: int) -> None:
+        from metaopt.evaluation.pools.threads import Threads
+
         self.threads = Threads(closures)
         self.threads.set_block(max(int(_BLOCK_SECONDS / cost), 1))
         self.count = len(closures)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
-from metaopt.compiler.decorators import clock
+from metaopt.compiler.stopwatch import clock
 from metaopt.core.seeds import choose_seed
 from metaopt.errors import InputError
 from metaopt.evaluation.dispatch import CallDispatcher, Reply

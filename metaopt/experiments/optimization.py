@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from metaopt.api import solve
 from metaopt.api.driving import finish
-from metaopt.compiler.decorators import clock
+from metaopt.compiler.stopwatch import clock
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.options import Options

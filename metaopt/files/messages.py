@@ -14,6 +14,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LOG_SECONDS = 10  # between lines of progress, when standard error is no terminal
 _BAR_SECONDS = 0.5  # before a bar appears
 
+_is_command = False
+
 
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
@@ -24,6 +26,21 @@ def inform(text: str) -> None:
     """Print a line about the work, not of its result, on standard error."""
     with suppress(OSError):  # a full or closed stream is no reason to stop the work
         print(printable(text), file=sys.stderr, flush=True)
+
+
+def assume_watched() -> None:
+    """For a command, whose standard error is for such lines wherever it goes."""
+    global _is_command
+    _is_command = True
+
+
+def is_watched() -> bool:
+    """Whether standard error is a terminal, a notebook or a command's, and this is not a worker that shares it."""
+    from multiprocessing import current_process
+
+    is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    return (_is_command or is_notebook or is_terminal) and current_process().name == "MainProcess"
 
 
 def warn(text: str) -> None:

@@ -16,11 +16,11 @@ from typing import Any
 
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.problem import Recipe
-from metaopt.testing import problems, repeatability, search, variables
+from metaopt.testing import problems, repeatability, search, tiers, variables
 
 __all__ = ["ALGORITHM_CHECKS", "PROBLEM_CHECKS", "check_algorithm", "check_problem"]
 
-ALGORITHM_CHECKS = (*search.CHECKS, *repeatability.CHECKS, *variables.CHECKS)
+ALGORITHM_CHECKS = (*search.CHECKS, *repeatability.CHECKS, *variables.CHECKS, *tiers.CHECKS)
 PROBLEM_CHECKS = problems.CHECKS
 
 

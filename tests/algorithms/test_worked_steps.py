@@ -173,7 +173,7 @@ def test_rotated_ants_stay_in_the_plane_of_their_archive():
 def test_the_genetic_operators_are_debs(u):
     assert spread_factor(u, 15.0) == pytest.approx((2 * u if u <= 0.5 else 1 / (2 - 2 * u)) ** (1 / 16))
     delta = (2 * u) ** (1 / 21) - 1 if u < 0.5 else 1 - (2 - 2 * u) ** (1 / 21)
-    assert polynomial_step(u, 20.0) == pytest.approx(delta, abs=1e-14)
+    assert polynomial_step(u, 20.0) == pytest.approx(delta, rel=1e-7)
 
 
 def test_crossover_keeps_the_parents_mean_and_mutation_its_rate():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from metaopt.core import elementary
 
@@ -18,6 +19,11 @@ SPECIAL = np.array(
         ("log2_positive", np.log2, np.r_[2.0 ** (1021 * DRAWS), 1 + 1e-9 * DRAWS], 1e-15, 0),
         ("log2", np.log2, np.r_[2.0 ** (1048 * DRAWS - 26), SPECIAL], 1e-15, 0),
         ("log", np.log, np.r_[2.0 ** (1048 * DRAWS - 26), SPECIAL], 1e-15, 0),
+        ("log1p", np.log1p, np.r_[DRAWS, 1e-12 * DRAWS, 2.0 ** (1000 * DRAWS), SPECIAL], 2e-15, 0),
+        ("sinh", np.sinh, np.r_[DRAWS, 720 * DRAWS, SPECIAL], 2e-13, 4e-16),
+        ("asinh", np.arcsinh, np.r_[9 * DRAWS, -(2.0 ** (1020 * DRAWS)), SPECIAL], 2e-15, 0),
+        ("normal_excess", lambda z: z * stats.norm.cdf(z) + stats.norm.pdf(z), 9 * DRAWS, 1e-7, 0),
+        ("rough_log2", np.log2, np.r_[2.0 ** (1021 * DRAWS), 1 + 1e-9 * DRAWS], 1e-9, 0),
         ("cos_turns", lambda x: np.cos(2 * np.pi * np.fmod(x, 1)), np.r_[DRAWS, 1e9 * DRAWS, SPECIAL], 0, 2e-15),
         ("sin_turns", lambda x: np.sin(2 * np.pi * np.fmod(x, 1)), np.r_[DRAWS, 1e9 * DRAWS, SPECIAL], 0, 2e-15),
         ("sin_pi_squared", lambda x: np.sin(np.pi * np.fmod(x, 1)) ** 2, np.r_[9 * DRAWS, SPECIAL], 0, 2e-15),
@@ -33,3 +39,19 @@ def test_agrees_with_libm_over_its_whole_range(name, libm, inputs, relative, abs
 def test_power_agrees_with_libm():
     bases, exponents = 10.0 ** (30 * DRAWS), 3 * DRAWS[::-1]
     np.testing.assert_allclose(list(map(elementary.power_bounded, bases, exponents)), bases**exponents, rtol=1e-13)
+    np.testing.assert_allclose(list(map(elementary.power, bases, exponents)), bases**exponents, rtol=1e-13)
+    np.testing.assert_allclose(list(map(elementary.rough_power, bases, exponents)), bases**exponents, rtol=1e-7)
+    assert [elementary.power(0.0, 0.0), elementary.power(0.0, 0.5)] == [1.0, 0.0]
+
+
+def test_hypot_survives_squares_that_overflow_or_underflow():
+    a = 2.0 ** (1020 * DRAWS)
+    b = a * DRAWS[::-1]
+    np.testing.assert_allclose(list(map(elementary.hypot, a, b)), np.hypot(a, b), rtol=1e-15)
+
+
+def test_the_rough_circle_is_near_the_true_one():
+    angles = 2 * np.pi * DRAWS
+    np.testing.assert_allclose(
+        list(map(elementary.rough_circle, DRAWS)), np.c_[np.cos(angles), np.sin(angles)], atol=2e-6
+    )

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import metaopt
 from metaopt.api.driving import drive, finish
 from metaopt.cli.solve.command import solve
+from metaopt.compiler.tiers import Tier
 from metaopt.core.options import NUMBERS, Options
 from metaopt.core.problem import Problem
 from metaopt.engine import run as runs
@@ -109,7 +110,11 @@ def test_pending_passes_records_on_in_the_order_of_their_ids(order, at_a_time):
 
 def test_an_archive_keeps_the_front_and_a_copy_leaves_it_alone():
     problem = Problem(bowl, BOX, objectives=2)
-    archive = Archive.of(Cube(problem.space, []), declared_layout(problem.returns, problem.signs, []), 100)
+    archive = Archive.of(
+        Cube(problem.space, [], Tier(None, needs_machine_code=True)),
+        declared_layout(problem.returns, problem.signs, []),
+        100,
+    )
     archive.add(np.eye(3), [np.array([[1.0, 4], [2, 5], [3, 0]])], evals=0)
     copy = archive.with_points(np.zeros((1, 3)), [np.zeros((1, 2))], evals=3)
     assert archive.best_points()[1].tolist() == [[1, 4], [3, 0]] and copy.best_points()[1].tolist() == [[0, 0]]

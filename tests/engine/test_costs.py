@@ -11,7 +11,6 @@ from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import metaopt
 from metaopt.api.matching import Matcher
-from metaopt.engine.cube import Cube
 
 BOX = [(-5, 5)] * 3
 
@@ -45,7 +44,7 @@ def test_a_costly_projection_is_made_only_for_the_points_that_are_evaluated(stop
     first = optimizer.ask(3)
     work = optimizer.run.pending.queue[0]
     decoded = work.decoded if stop_after == 1 else work.now["decoded"]
-    assert decoded <= Cube(optimizer.run.problem.space, optimizer.run.workspace.cube.constraints).at_once < 600
+    assert decoded <= optimizer.run.workspace.cube.at_once < 600
     assert np.array_equal(np.vstack([first, optimizer.ask(597)]), whole.ask())
 
 

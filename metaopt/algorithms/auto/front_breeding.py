@@ -13,8 +13,10 @@ from metaopt.algorithms.operators.breeding import Breeder, breed, make_breeder
 from metaopt.algorithms.operators.dominance import Contest, enter, make_contest
 from metaopt.algorithms.operators.hypervolume import Volumes, make_volumes
 from metaopt.algorithms.smsemoa import reduce
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, Stage, StageReport, population
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import exp, log, power
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.population import copy_row, roulette
@@ -73,7 +75,7 @@ def _move(s: FrontBreedingState, rng: Rng, move: int, step: float, child: Floats
     own = s.contest.mates[min(below(rng, len(parents)), below(rng, len(parents)))]
     copy_row(child, parents[own])
     if move == ONE_COORDINATE:
-        child[below(rng, dim)] += normal(rng) * 0.001 ** (uniform(rng) ** 2)
+        child[below(rng, dim)] += normal(rng) * power(0.001, uniform(rng) ** 2)
     elif move == FEW_DIFFERENCES:
         plus = parents[below(rng, len(parents))]
         minus = parents[below(rng, len(parents))]
@@ -92,7 +94,7 @@ def _move(s: FrontBreedingState, rng: Rng, move: int, step: float, child: Floats
         z = normals(rng, dim + 2)
         a = 1 / 3 + spread * z[dim]
         b = 1 / 3 + spread * z[dim + 1]
-        for j in range(dim):
+        for j in vrange(dim):
             child[j] += a * (first[j] - child[j]) + b * (second[j] - child[j]) + step * z[j]
 
 
@@ -113,7 +115,7 @@ def ask(s: FrontBreedingState, rng: Rng, progress: float) -> int:
         s.moves[i] = move = roulette(learned[_WHEEL], uniform(rng))
         s.log_steps[i] = learned[_LOG_STEP, move] + normal(rng)
         if move != GENETIC:
-            _move(s, rng, move, math.exp(s.log_steps[i]), s.trial[i])
+            _move(s, rng, move, exp(s.log_steps[i]), s.trial[i])
     return len(s.trial)
 
 
@@ -121,16 +123,16 @@ def ask(s: FrontBreedingState, rng: Rng, progress: float) -> int:
 def _gain(s: FrontBreedingState, child: int) -> float:
     c = s.contest
     margins = s.margins
-    for i in range(len(margins)):
+    for i in vrange(len(margins)):
         margins[i] = -np.inf if c.cost[i] < INFEASIBLE else 1.0
     for k in range(len(c.values)):
         own = c.values[k, child]
         if (own - s.lowest[k]) * s.scale[k] > _FARTHEST:
             return 0.0
-        for i in range(len(margins)):
+        for i in vrange(len(margins)):
             margins[i] = max(margins[i], (c.values[k, i] - own) * s.scale[k])
     gain = 1.0
-    for i in range(len(margins)):
+    for i in vrange(len(margins)):
         gain = min(gain, margins[i])
     return max(gain, 0.0)
 
@@ -181,7 +183,7 @@ class FrontBreeding(Algorithm):
     ) -> FrontBreedingState:
         """From parents with their objectives and costs, and what is known of the moves."""
         if learned is None:
-            learned = np.array([[1e-3], [1.0], [math.log(_FIRST_STEP)], [0.0]]).repeat(_MOVES, axis=1)
+            learned = np.array([[1e-3], [1.0], [log(_FIRST_STEP)], [0.0]]).repeat(_MOVES, axis=1)
         children = task.whole_batches(max(3 * len(points) // 10, 4))
         objectives = task.outputs.objectives
         return FrontBreedingState(

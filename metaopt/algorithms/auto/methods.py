@@ -13,6 +13,7 @@ from metaopt.algorithms.lshade import LShade
 from metaopt.algorithms.trust_region import TrustRegion
 from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Floats
+from metaopt.core.elementary import power
 from metaopt.core.outputs import INVALID
 
 _BFGS = Bfgs(restarts=False)
@@ -76,7 +77,7 @@ def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def cmaes_restart(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A narrow CMA-ES from somewhere else."""
-    step = 0.1 ** (1 + task.uniform(1)[0])
+    step = power(0.1, 1 + task.uniform(1)[0])
     pop = task.whole_batches(default_pop(task.dim))
     return Stage(_LOCAL_CMAES, _LOCAL_CMAES.begin(task, around_centre(task, 0.4), step, pop))
 

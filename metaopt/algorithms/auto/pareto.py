@@ -131,7 +131,7 @@ def _subproblem(task: SearchTask, search: ParetoSearch) -> SearchTask:
     points, outputs = task.front(None)
     if not len(points) or weights is None:
         return sub
-    costs = outputs[:, : len(weights)] @ weights
+    costs = (outputs[:, : len(weights)] * weights).sum(axis=1)
     best = costs.argmin()
     outputs[best, : len(weights)] = costs[best]
     return replace(sub, best_point=points[best], best_cost=float(costs[best]), best_outputs=outputs[best])

@@ -5,7 +5,6 @@ very bad values would otherwise swamp the rest. The improvement is maximised by 
 simulated annealing. The points of a batch are chosen in turn, each as if the earlier ones had met their prediction.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +30,10 @@ from metaopt.algorithms.operators.moves import (
     make_neighbourhood,
     review_move,
 )
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import log, log1p, normal_excess
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
 from metaopt.core.population import argsort, copy_row
@@ -76,14 +77,14 @@ def _set_targets(s: SurrogateState, shift: float) -> float:
     total = jacobian = last = 0.0
     for rank in range(n):
         if rank < valid:
-            last = math.log1p(min((costs[order[rank]] - lowest) / max(shift * unit, 1e-300), 1e100))
-            jacobian += last + math.log(shift)
+            last = log1p(min((costs[order[rank]] - lowest) / max(shift * unit, 1e-300), 1e100))
+            jacobian += last + log(shift)
         elif rank and costs[order[rank]] > costs[order[rank - 1]]:  # infeasible and failed points follow by rank
             last += (last if last > 0.0 else 1.0) / n
         targets[order[rank]] = last
         total += last
     mean = total / n + PESSIMISM * (last - total / n)
-    for a in range(n):
+    for a in vrange(n):
         targets[a] -= mean
     return jacobian
 
@@ -119,7 +120,7 @@ def _expected_improvement(s: SurrogateState, point: Floats) -> float:
         return -np.inf
     if z < -5.0:  # it would underflow, so it is continued by a negative number that keeps the order
         return z
-    return deviation * (z * 0.5 * math.erfc(-z / math.sqrt(2.0)) + math.exp(-0.5 * z * z) / math.sqrt(2.0 * math.pi))
+    return deviation * normal_excess(z)
 
 
 @kernel

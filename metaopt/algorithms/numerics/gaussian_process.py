@@ -13,9 +13,10 @@ import numpy as np
 
 from metaopt.algorithms.numerics import cholesky
 from metaopt.algorithms.operators.genes import UNORDERED, Genes, level_of
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
-from metaopt.core.elementary import exp
+from metaopt.core.elementary import exp, log
 from metaopt.core.jit import kernel
 from metaopt.core.population import dot
 
@@ -59,7 +60,7 @@ def make_process(task: SearchTask, genes: Genes, capacity: int) -> GaussianProce
     unordered = genes.kind == UNORDERED
     latents = np.where(unordered & (genes.levels > 2) & (genes.levels <= MOST_LATENT), genes.levels, 0).astype(np.int64)
     prior = np.zeros((2, dim + 1 + latents.sum()))
-    prior[0, :dim] = np.log(np.where(unordered, UNORDERED_WEIGHT, ORDERED_WEIGHT) / dim)
+    prior[0, :dim] = np.where(unordered, log(UNORDERED_WEIGHT / dim), log(ORDERED_WEIGHT / dim))
     prior[1, :dim] = WEIGHT_SCALE
     prior[:, dim] = (NOISE_MEAN, NOISE_SCALE)
     prior[1, dim + 1 :] = LATENT_SCALE
@@ -105,7 +106,7 @@ def _add_distances(gp: GaussianProcess, j: int, value: float, squares: Floats) -
     weight = gp.weights[j] * gp.unordered[j]
     inputs = gp.inputs[j]
     positions = gp.positions[j]
-    for b in range(len(squares)):
+    for b in vrange(len(squares)):
         squares[b] += (positions[b] - position) ** 2 + (weight if inputs[b] != value else 0.0)
 
 
@@ -125,13 +126,13 @@ def invert_kernel(gp: GaussianProcess) -> None:
     factor = gp.factor
     inverse = gp.inverse
     for j in range(dim):
-        gp.weights[j] = math.exp(gp.theta[j])
+        gp.weights[j] = exp(gp.theta[j])
         for b in range(n):
             gp.positions[j, b] = _position(gp, j, gp.inputs[j, b])
-    noise = LEAST_NOISE + math.exp(gp.theta[dim])
+    noise = LEAST_NOISE + exp(gp.theta[dim])
     for a in range(n):
         row = factor[a, :a]
-        for b in range(a):
+        for b in vrange(a):
             row[b] = 0.0
         for j in range(dim):
             _add_distances(gp, j, gp.inputs[j, a], row)
@@ -155,7 +156,7 @@ def condition(gp: GaussianProcess) -> float:
     for a in range(len(targets)):
         gp.alpha[a] = dot(targets, gp.factor[a])
     gp.now.variance = max(dot(targets, gp.alpha) / len(targets), 1e-12)
-    return 0.5 * len(targets) * math.log(gp.now.variance)
+    return 0.5 * len(targets) * log(gp.now.variance)
 
 
 @kernel
@@ -166,14 +167,14 @@ def measure_gradient(gp: GaussianProcess) -> None:
     dim = len(gp.inputs)
     gradient = gp.adam[0]
     alpha = gp.alpha
-    for k in range(len(gradient)):
+    for k in vrange(len(gradient)):
         gradient[k] = (gp.theta[k] - gp.prior[0, k]) / gp.prior[1, k] ** 2
-    noise = math.exp(gp.theta[dim])
+    noise = exp(gp.theta[dim])
     for a in range(n):
         pull = gp.row[0, :a]
         scaled = alpha[a] / gp.now.variance
         gradient[dim] += 0.5 * noise * (gp.factor[a, a] - scaled * alpha[a])
-        for b in range(a):
+        for b in vrange(a):
             pull[b] = (gp.factor[a, b] - scaled * alpha[b]) * gp.slopes[a, b]
         for j in range(dim):
             inputs = gp.inputs[j]
@@ -194,7 +195,7 @@ def improve_parameters(gp: GaussianProcess) -> None:
     gradient = gp.adam[0]
     mean = gp.adam[1]
     square = gp.adam[2]
-    for k in range(len(gradient) if gp.now.steps else 0):
+    for k in vrange(len(gradient) if gp.now.steps else 0):
         mean[k] += 0.3 * (gradient[k] - mean[k])
         square[k] += max(0.05, 1.0 / gp.now.steps) * (gradient[k] ** 2 - square[k])
         moved = gp.theta[k] - LEARNING_RATE * gp.prior[1, k] * mean[k] / (math.sqrt(square[k]) + 1e-12)
@@ -207,7 +208,7 @@ def predict(gp: GaussianProcess, point: Floats) -> tuple[float, float]:
     n = gp.now.count
     k = gp.row[0, :n]
     whitened = gp.row[1, :n]
-    for b in range(n):
+    for b in vrange(n):
         k[b] = whitened[b] = 0.0
     for j in range(len(point)):
         _add_distances(gp, j, input_of(gp, j, point[j]), k)
@@ -220,6 +221,6 @@ def predict(gp: GaussianProcess, point: Floats) -> tuple[float, float]:
     for b in range(n):
         row = gp.inverse[b, b:n]
         rest = whitened[b:]
-        for a in range(len(row)):
+        for a in vrange(len(row)):
             rest[a] += k[b] * row[a]
     return dot(k, gp.alpha), math.sqrt(gp.now.variance * max(1.0 - dot(whitened, whitened), 1e-14))

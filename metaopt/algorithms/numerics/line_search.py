@@ -9,6 +9,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt.core.differences import parabola
+from metaopt.core.elementary import exp2
 from metaopt.core.jit import kernel
 
 MOST_ROUNDS = 8
@@ -36,7 +37,7 @@ def write_round(steps: Floats, first: float, second: float) -> None:
     steps[0] = first
     steps[1] = second
     for k in range(2, len(steps)):
-        steps[k] = first * 2.0 ** (7.0 * (k - 1.5) / (len(steps) - 2) - 4.0)
+        steps[k] = first * exp2(7.0 * (k - 1.5) / (len(steps) - 2) - 4.0)
 
 
 @kernel

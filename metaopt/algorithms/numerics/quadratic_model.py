@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from metaopt.algorithms.numerics.cholesky import factorise, solve_lower, solve_upper
+from metaopt.compiler.operations import vrange
 from metaopt.core.arrays import Floats
 from metaopt.core.jit import jit, kernel
 from metaopt.core.population import argsort, dot
@@ -61,19 +62,19 @@ def fit(offsets: Floats, deltas: Floats, gradient: Floats, hessian: Floats) -> b
     solve_lower(gram, predicted)
     kept = dot(predicted, weights) / dot(predicted, predicted)  # how much of the last Hessian the points bear out
     kept = _MEMORY * min(kept, 1.0) if kept > 0.0 else 0.0
-    for i in range(count):
+    for i in vrange(count):
         weights[i] -= kept * predicted[i]
     solve_upper(gram, weights)
     for j in range(dim):
         row = hessian[j]
         gradient[j] = 0.0
-        for k in range(dim):
+        for k in vrange(dim):
             row[k] *= kept
         for i in range(count):
             term = weights[i] * offsets[i, j]
             gradient[j] += _LINEAR * term
             row[j] += 2.0 * (_DIAGONAL * term * offsets[i, j] + _TRACE * weights[i] * norms[i])
-            for k in range(dim):
+            for k in vrange(dim):
                 row[k] += 2.0 * term * offsets[i, k]
     return math.isfinite(dot(gradient, gradient))
 
@@ -102,7 +103,7 @@ def minimise(gradient: Floats, hessian: Floats, radius: float, lower: Floats, up
             squared += free[j] * slope[j] * slope[j]
         if not squared > 1e-24 * dot(gradient, gradient):
             return
-        for j in range(dim):
+        for j in vrange(dim):
             direction[j] = free[j] * (squared / last * direction[j] - slope[j])
         for j in range(dim):
             curving[j] = dot(hessian[j], direction)
@@ -117,7 +118,7 @@ def minimise(gradient: Floats, hessian: Floats, radius: float, lower: Floats, up
             if direction[j] and to_bound < length:
                 length = to_bound
                 blocked = j
-        for j in range(dim):
+        for j in vrange(dim):
             step[j] += length * direction[j]
             slope[j] += length * curving[j]
         last = squared

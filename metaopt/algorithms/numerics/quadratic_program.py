@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import hypot
 from metaopt.core.jit import kernel
 from metaopt.core.limits import WORK_PER_CALL
 from metaopt.core.population import dot
@@ -72,7 +74,7 @@ def make_program(dim: int, constraints: int) -> QuadraticProgram:
 @kernel
 def add_scaled(target: Floats, factor: float, source: Floats) -> None:
     """`target += factor * source`."""
-    for j in range(len(target)):
+    for j in vrange(len(target)):
         target[j] += factor * source[j]
 
 
@@ -87,7 +89,7 @@ def _factorise_row(qp: QuadraticProgram, j: int) -> bool:
     """Write row j of the inverse of the damped Hessian's Cholesky factor to the basis. False if there is none."""
     row = qp.basis[j]
     pivot = qp.hessian[j, j] + qp.now.damping * qp.metric[j]
-    for k in range(len(row)):
+    for k in vrange(len(row)):
         row[k] = 0.0
     row[j] = 1.0
     for k in range(j):
@@ -96,7 +98,7 @@ def _factorise_row(qp: QuadraticProgram, j: int) -> bool:
         add_scaled(row[: k + 1], -factor, qp.basis[k])
     if not 0.0 < pivot < math.inf:
         return False
-    for k in range(j + 1):
+    for k in vrange(j + 1):
         row[k] /= math.sqrt(pivot)
     return True
 
@@ -106,12 +108,12 @@ def _rotate(qp: QuadraticProgram, k: int, first: float, second: float, columns: 
     """Givens' rotation of rows k and k + 1 of the basis, and of `columns`, that takes (first, second) to (r, 0)."""
     if second == 0.0:
         return first
-    length = math.hypot(first, second)
+    length = hypot(first, second)
     cos = first / length
     sin = second / length
     upper = qp.basis[k]
     lower = qp.basis[k + 1]
-    for j in range(len(upper)):
+    for j in vrange(len(upper)):
         a = upper[j]
         b = lower[j]
         upper[j] = cos * a + sin * b
@@ -130,7 +132,7 @@ def _activate(qp: QuadraticProgram, row: int) -> None:
     rotated = qp.rotated
     for k in range(len(rotated) - 2, count - 1, -1):
         rotated[k] = _rotate(qp, k, rotated[k], rotated[k + 1], qp.triangle[:0])
-    for k in range(count + 1):
+    for k in vrange(count + 1):
         qp.triangle[count, k] = rotated[k]
     qp.active[count] = row
     qp.now.active = count + 1
@@ -206,9 +208,9 @@ def _pursue(qp: QuadraticProgram, row: int) -> bool:
 @kernel
 def _step_without_constraints(qp: QuadraticProgram) -> None:
     qp.now.active = 0
-    for i in range(len(qp.multipliers)):
+    for i in vrange(len(qp.multipliers)):
         qp.multipliers[i] = 0.0
-    for j in range(len(qp.step)):
+    for j in vrange(len(qp.step)):
         qp.step[j] = 0.0
     for k in range(len(qp.step)):
         add_scaled(qp.step, -dot(qp.basis[k], qp.gradient), qp.basis[k])

@@ -6,6 +6,7 @@ import numpy as np
 
 from metaopt.algorithms.operators.crossover import binomial_crossover, force_crossing
 from metaopt.algorithms.operators.selection import other_than
+from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import cos_turns, sin_turns
@@ -99,7 +100,7 @@ def current_to_pbest(s: AdaptiveState, i: int, best: int, u: Floats, weight: flo
     x, y, pbest, plus = s.members[i], s.trial[i], s.members[best], s.members[a]
     minus = s.members[b] if b < pop else s.replaced[b - pop]
     force_crossing(u, dim)
-    for j in range(dim):
+    for j in vrange(dim):
         mutant = x[j] + weight * (pull * (pbest[j] - x[j]) + plus[j] - minus[j])
         y[j] = binomial_crossover(x[j], mutant, u[j], rate)
 

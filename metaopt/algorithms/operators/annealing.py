@@ -1,6 +1,5 @@
 """The steps of simulated annealing: choosing a kind of move, the Metropolis rule, and the temperature."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +45,7 @@ def make_chain(task: SearchTask, point: Floats, cost: float, rows: int, first: f
     around = make_neighbourhood(task.space, point)
     prior = usable_kinds(around.genes)
     prior /= prior.sum()
-    schedule = {"first_rate": first, "log_fall": math.log(last / first), "rate": first, "boost": 1.0}
+    schedule = {"first_rate": first, "log_fall": log(last / first), "rate": first, "boost": 1.0}
     clock = {"began": 0.0, "reached": 0.0, "progress": -1.0, "moves": 0}
     now = scalars(cost=float(cost), temperature=0.0, threshold=0.0, **schedule, **clock)
     return Chain(around, np.zeros(rows, MOVE), prior, np.zeros(len(prior)), np.zeros(len(prior)), prior.cumsum(), now)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from metaopt.algorithms.operators.genes import key_of
+from metaopt.compiler.operations import vrange
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.elementary import power_bounded
+from metaopt.core.elementary import rough_power
 from metaopt.core.jit import flat, kernel
 from metaopt.core.population import midpoint_repair
 from metaopt.core.random import Rng, fill_uniform
@@ -26,7 +27,7 @@ def binomial_crossover(parent: float, mutant: float, draw: float, rate: float) -
 def spread_factor(u: float, index: float) -> float:
     """Simulated binary crossover's beta for a uniform draw (Deb and Agrawal 1995)."""
     exponent = 1.0 / (index + 1.0)
-    return power_bounded(max(2.0 * min(u, 1.0 - u), 1e-16), exponent if u <= 0.5 else -exponent)
+    return rough_power(max(2.0 * min(u, 1.0 - u), 1e-16), exponent if u <= 0.5 else -exponent)
 
 
 @kernel
@@ -34,7 +35,7 @@ def draw_spread_factors(rng: Rng, index: float, out: Floats) -> None:
     """Fill `out` with betas. As in Deb's code, half are 1, which copies the parents, and half of the rest negative."""
     fill_uniform(rng, out)
     betas = flat(out)
-    for k in range(len(betas)):
+    for k in vrange(len(betas)):
         quarters = 4.0 * betas[k]  # one draw says whether to cross, whether to swap, and how far
         beta = spread_factor(quarters - np.floor(quarters), index)
         betas[k] = 1.0 if quarters >= 2.0 else beta if quarters >= 1.0 else -beta
@@ -43,7 +44,7 @@ def draw_spread_factors(rng: Rng, index: float, out: Floats) -> None:
 @kernel
 def simulated_binary_crossover(mother: Floats, father: Floats, beta: Floats, first: Floats, second: Floats) -> None:
     """Write the children (mother + father) / 2 ± beta (mother - father) / 2 to `first` and `second`."""
-    for j in range(len(beta)):
+    for j in vrange(len(beta)):
         outward = 0.5 * (beta[j] - 1.0) * (mother[j] - father[j])
         second[j], first[j] = father[j] - outward, mother[j] + outward
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from metaopt.algorithms.operators.dominance import Contest
 from metaopt.core.arrays import Floats, Ints
+from metaopt.core.elementary import power
 from metaopt.core.jit import kernel
 
 _SAMPLES = 128
@@ -32,8 +33,8 @@ class Volumes(NamedTuple):
 def make_volumes(size: int, objectives: int, reference: float) -> Volumes:
     root = 2.0
     for _ in range(30):  # the generalised golden ratio, whose powers give an even sequence (Roberts 2018)
-        root = (1 + root) ** (1 / (objectives + 1))
-    samples: Any = (0.5 + np.outer(root ** -np.arange(1.0, objectives + 1), np.arange(_SAMPLES))) % 1
+        root = power(1 + root, 1 / (objectives + 1))
+    samples: Any = (0.5 + np.outer(np.full(objectives, 1 / root).cumprod(), np.arange(_SAMPLES))) % 1
     members, inside, links = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros((3, size), np.int64)
     points, covered = np.zeros((size, objectives)), np.zeros((2, _SAMPLES), np.int64)
     return Volumes(members, points, np.zeros(size), links, np.zeros(objectives), inside, samples, covered, reference)

@@ -4,6 +4,7 @@ A move is drawn as a few numbers, and only `apply_move` touches a whole row. So 
 make one.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from metaopt.core.spaces.space import Space
 KINDS = ONE, FEW, RUN, EXCHANGE, REVERSE, INSERT, INSERT_BLOCK, SWAP = tuple(range(8))
 MOST_PARTS = 8
 FIRST_STEP = 0.2  # of an ordered coordinate, as a share of its range
-GROWTH, SHRINKAGE = 1.5, 1.5**-0.25  # of a step after a success and a failure: the one-fifth rule
+GROWTH, SHRINKAGE = 1.5, 1 / math.sqrt(math.sqrt(1.5))  # of a step after a success and a failure: the 1/5 rule
 LONG_STEP_CHANCE = 0.1
 NEARBY_CHANCE = 0.1  # that a reordering spans at most four positions
 TOURNAMENT = 3  # of coordinates

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from metaopt.algorithms.operators.genes import KEYED, UNORDERED, Genes, key_of, level_of
+from metaopt.compiler.operations import vrange
 from metaopt.core.arrays import Floats
-from metaopt.core.elementary import log2_positive, power_bounded
+from metaopt.core.elementary import LN_2, log1p, rough_log2, rough_power
 from metaopt.core.jit import flat, kernel
 from metaopt.core.population import clip
 from metaopt.core.random import Rng, uniform, uniforms
@@ -17,7 +18,7 @@ _MUTATIONS_AT_ONCE = 32
 @kernel
 def polynomial_step(u: float, index: float) -> float:
     """Polynomial mutation's delta for a uniform draw (Deb and Goyal 1996)."""
-    return math.copysign(1.0 - power_bounded(max(2.0 * min(u, 1.0 - u), 1e-300), 1.0 / (index + 1.0)), u - 0.5)
+    return math.copysign(1.0 - rough_power(max(2.0 * min(u, 1.0 - u), 1e-300), 1.0 / (index + 1.0)), u - 0.5)
 
 
 @kernel
@@ -33,7 +34,7 @@ def invert(keys: Floats, u: float, v: float) -> None:
     count = len(keys)
     a, b = int(u * count), int(v * (count - 1))
     low, high = (a / count, (b + 2) / count) if b >= a else (b / count, (a + 1) / count)
-    for item in range(count):
+    for item in vrange(count):
         keys[item] = low + high - keys[item] if (low < keys[item]) & (keys[item] < high) else keys[item]
 
 
@@ -55,14 +56,14 @@ def mutate(genes: Genes, rng: Rng, points: Floats, rate: float, index: float) ->
     A permutation of n items is inverted with probability n `rate` / 2.
     """
     # The gaps between mutated genes are geometric, which spares a draw for every gene.
-    gap_scale = math.log(2.0) / math.log1p(-max(rate, 1e-100)) if rate < 1.0 else 0.0
+    gap_scale = LN_2 / log1p(-max(rate, 1e-100)) if rate < 1.0 else 0.0
     cells, at = flat(points), -1.0
     only_reals = len(genes.reals) == points.shape[1]
     while rate > 0.0 and at < len(cells):
         u = uniforms(rng, 2 * _MUTATIONS_AT_ONCE)
         gaps, steps = u[:_MUTATIONS_AT_ONCE], u[_MUTATIONS_AT_ONCE:]
-        for k in range(len(gaps)):
-            gaps[k] = 1.0 + np.floor(gap_scale * log2_positive(1.0 - gaps[k]))
+        for k in vrange(len(gaps)):
+            gaps[k] = 1.0 + np.floor(gap_scale * rough_log2(1.0 - gaps[k]))
             steps[k] = polynomial_step(steps[k], index)
         for k in range(len(gaps)):
             at += gaps[k]

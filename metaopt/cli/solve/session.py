@@ -12,7 +12,7 @@ from metaopt.api.progress import showing_progress
 from metaopt.api.solve import findings
 from metaopt.cli import output
 from metaopt.cli.solve import settings as stored
-from metaopt.compiler.decorators import clock
+from metaopt.compiler.stopwatch import clock
 from metaopt.core import interrupts
 from metaopt.core.findings import Findings
 from metaopt.core.result import Result

@@ -19,6 +19,7 @@ from numba.extending import is_jitted
 
 from metaopt.compiler.backend import Dispatcher, callee
 from metaopt.compiler.fingerprint import Walk, is_installed, made_from, names_in, overloads
+from metaopt.compiler.forms import TwoForms
 from metaopt.compiler.options import RECOMPILED
 from metaopt.compiler.translation import arrays, frozen, scientific
 from metaopt.compiler.translation.generic import Implementation, written
@@ -26,7 +27,7 @@ from metaopt.compiler.translation.idioms import Respell
 from metaopt.compiler.translation.meaning import KeepMeaning, representable
 from metaopt.compiler.translation.source import Scope, compiled, definition_of, enclosed_by
 from metaopt.compiler.translation.zeros import WidenZeros
-from metaopt.package import is_ours
+from metaopt.package import is_framework, is_ours
 
 _LIBRARIES = "numpy", "numba", "scipy"
 _CODE = FunctionType, MethodType, partial
@@ -58,7 +59,7 @@ class Translator:
         """`names` are those that the code which reads the value mentions, for the members of a module."""
         if (stand_in := self._stand_in(value)) is not None:
             return self._object(stand_in) if isinstance(stand_in, scientific.Distribution) else stand_in
-        if isinstance(value, Dispatcher) or is_jitted(value):
+        if isinstance(value, Dispatcher | TwoForms) or is_jitted(value):
             return value if is_ours(value.__module__) else self._function(value.py_func, is_plain=False)
         if isinstance(value, FunctionType):
             return self._function(value) if self._is_users(value) else value
@@ -99,7 +100,7 @@ class Translator:
         name, file = namespace.get("__name__", ""), namespace.get("__file__") or ""
         if name == scientific.__name__:
             return "." in getattr(value, "__qualname__", "")  # a method of a distribution
-        if id(value) in overloads() or name.partition(".")[0] in _LIBRARIES or name.startswith(__package__):
+        if id(value) in overloads() or name.partition(".")[0] in _LIBRARIES or is_framework(name):
             return False
         is_python = isinstance(value, FunctionType) or file.endswith(".py") or hasattr(value, "__path__")
         return name.partition(".")[0] == self._package or (is_python and not is_installed(file))

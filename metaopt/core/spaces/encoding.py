@@ -1,15 +1,14 @@
 """From rows of the unit cube to points, in compiled code."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaopt.compiler.alignment import aligned, packed
-from metaopt.compiler.intrinsics import flat
+from metaopt.compiler.operations import flat, vrange
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.elementary import exp
-from metaopt.core.jit import exact, kernel
+from metaopt.core.elementary import exp, sinh
+from metaopt.core.jit import kernel
 from metaopt.core.population import argsort, clip, copy_row
 from metaopt.core.spaces.space import ASINH, LOG, Space
 
@@ -81,7 +80,7 @@ def from_unit(space: Space, trial: Floats) -> Floats:
     return points
 
 
-@exact
+@kernel
 def _between(low: float, high: float, share: float) -> float:
     """Exact at both ends, never outside them, and safe where the width overflows."""
     value = (1.0 - share) * low + share * high
@@ -89,7 +88,7 @@ def _between(low: float, high: float, share: float) -> float:
     return value if value < high else high
 
 
-@exact
+@kernel
 def _whole(value: float, lowest: float, highest: float) -> float:
     return min(max(np.rint(value), lowest), highest) + 0.0  # adding zero turns -0 into 0
 
@@ -102,11 +101,11 @@ def decode_box(edges: Floats, trial: Floats, points: Floats) -> None:
     for start in range(0, len(trial), chunk):
         shares, out = flat(trial[start : start + chunk]), flat(points[start : start + chunk])
         clipped = False
-        for k in range(len(shares)):
+        for k in vrange(len(shares)):
             share = clip(shares[k])
             clipped |= share != shares[k]
             out[k] = _between(low[k], high[k], share)
-        for k in range(len(shares) if clipped else 0):  # seldom needed, and writing costs more than reading
+        for k in vrange(len(shares) if clipped else 0):  # seldom needed, and writing costs more than reading
             shares[k] = clip(shares[k])
 
 
@@ -114,7 +113,7 @@ def decode_box(edges: Floats, trial: Floats, points: Floats) -> None:
 def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
     """Keys that lie in bins of their own, as those of permutation operators do, need no sorting."""
     count, last = len(keys), len(keys) - 1
-    for k in range(count):
+    for k in vrange(count):
         items[k] = -1.0
     for k in range(count):
         items[np.uint64(min(int(keys[k] * count), last))] = k
@@ -123,7 +122,7 @@ def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
         empty |= items[k] < 0.0
     if empty:
         argsort(keys, order)
-        for k in range(count):
+        for k in vrange(count):
             items[k] = order[k]
 
 
@@ -131,7 +130,7 @@ def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
 def _exponentiate(cells: Floats, lowest: float, highest: float, scratch: Floats) -> None:
     """By way of contiguous scratch, on which the exponential is vectorised."""
     copy_row(scratch[: len(cells)], cells)
-    for i in range(len(cells)):
+    for i in vrange(len(cells)):
         scratch[i] = min(max(exp(scratch[i]), lowest), highest)
     copy_row(cells, scratch)
 
@@ -148,10 +147,10 @@ def decode(e: SpaceEncoding, trial: Floats, points: Floats) -> None:
         for j in e.logs:
             _exponentiate(out[:, j], lower[j], upper[j], e.column)
         for j in e.asinhs:
-            for i in range(rows):
-                out[i, j] = min(max(math.sinh(out[i, j]), lower[j]), upper[j])
+            for i in vrange(rows):
+                out[i, j] = min(max(sinh(out[i, j]), lower[j]), upper[j])
         for j in e.binned:
-            for i in range(rows):
+            for i in vrange(rows):
                 out[i, j] = _whole(out[i, j], lower[j], upper[j])
         for k in range(len(e.choices)):
             for i in range(rows):

@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.compiler.operations import vrange
 from metaopt.core.arrays import Bools, Floats, Ints
+from metaopt.core.elementary import asinh, log
+from metaopt.core.jit import kernel
 from metaopt.core.spaces.forms import Form
 from metaopt.core.spaces.variables import CHOICE, INTEGER, REAL, Choice
 from metaopt.errors import InputError
@@ -163,8 +166,9 @@ class Space:
     def _scaled(self, points: Floats) -> Floats:
         if not self.scale.any():
             return points
-        on_log = np.log(np.maximum(points, 5e-324))
-        return np.select([self.scale == LOG, self.scale == ASINH], [on_log, np.arcsinh(points)], points)
+        scaled = np.array(points, float, order="C")
+        _put_on_scales(scaled.reshape(-1, self.dim), self.scale)
+        return scaled
 
     def encode(self, given: Any, what: str) -> Floats:
         """A point or several, in the user's form, as rows of numbers. They are refused unless all lie in the space."""
@@ -228,3 +232,15 @@ class Space:
     def label(self, j: int) -> str:
         """A coordinate, as a message names it."""
         return f"coordinate {j}" + (f" ({self.given_names[j]})" if self.given_names else "")
+
+
+@kernel
+def _put_on_scales(points: Floats, scale: Ints) -> None:
+    for j in range(len(scale)):
+        column = points[:, j]
+        if scale[j] == LOG:
+            for i in vrange(len(column)):
+                column[i] = log(max(column[i], 5e-324))
+        elif scale[j] == ASINH:
+            for i in vrange(len(column)):
+                column[i] = asinh(column[i])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from metaopt.core.elementary import power
 from metaopt.core.random import fill_uniform
 from metaopt.engine import stages
 from metaopt.engine.phases.phase import Phase
@@ -64,7 +65,7 @@ class Opening(Phase):
         fill_uniform(workspace.rng, trial)
         if workspace.archive.has_valid_point:
             near = trial[::2]
-            reach = np.geomspace(1.0, _NEAREST, len(near))[:, None]
+            reach = np.array([[power(_NEAREST, share)] for share in np.linspace(0, 1, len(near))])
             near[:] = workspace.archive.best.trial + reach * (near - 0.5)
         return Sample.of(workspace, trial, fresh=not workspace.space.discrete)
 

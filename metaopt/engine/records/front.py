@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.intrinsics import move_cells, to_bits
+from metaopt.compiler.operations import move_cells, to_bits, vrange
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE
@@ -92,16 +92,16 @@ def _choose_farthest(columns: Floats, chosen: Ints, scratch: Floats) -> None:
     for k in range(len(chosen)):
         if chosen[k] < 0:
             farthest = np.uint64(0)
-            for i in range(len(nearest)):  # a distance's leading bits and its row, as a number whose maximum vectorises
+            for i in vrange(len(nearest)):  # a distance's leading bits and its row, as one number, to be vectorised
                 farthest = max(farthest, to_bits(nearest[i]) & ~_ROW_BITS | np.uint64(i))
             chosen[k] = farthest & _ROW_BITS
-        for i in range(len(squares)):
+        for i in vrange(len(squares)):
             squares[i] = 0.0
         for column in columns:
             own = column[chosen[k]]
-            for i in range(len(squares)):
+            for i in vrange(len(squares)):
                 squares[i] += (column[i] - own) ** 2
-        for i in range(len(squares)):
+        for i in vrange(len(squares)):
             nearest[i] = min(nearest[i], squares[i])
 
 
@@ -109,14 +109,14 @@ def _choose_farthest(columns: Floats, chosen: Ints, scratch: Floats) -> None:
 def _first_match(front: Front, start: int, stop: int, sign: float) -> int:
     """The first of a few columns whose other values are no worse than the newcomer's, or for sign -1 no better."""
     matches = front.matches[: stop - start]
-    for i in range(len(matches)):
+    for i in vrange(len(matches)):
         matches[i] = start + i
     for k in range(1, len(front.signs)):
         values, own = front.values[k, start:stop], sign * front.newcomer[k]
-        for i in range(len(matches)):
+        for i in vrange(len(matches)):
             matches[i] = matches[i] if sign * values[i] <= own else stop
     first = stop
-    for i in range(len(matches)):
+    for i in vrange(len(matches)):
         first = min(first, matches[i])
     return first
 

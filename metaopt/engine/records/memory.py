@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metaopt.compiler.intrinsics import to_bits
+from metaopt.compiler.operations import to_bits, vrange
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import copy_row
@@ -87,7 +87,7 @@ def next_unseen(memory: Memory, space: Space, counted: int, most: int) -> tuple[
 @kernel
 def _hash(point: Floats) -> np.uint64:
     total = np.uint64(0)
-    for j in range(len(point)):  # SplitMix64's mixer, summed so that the loop is vectorised
+    for j in vrange(len(point)):  # SplitMix64's mixer, summed so that the loop is vectorised
         z = to_bits(point[j]) + np.uint64(j + 1) * np.uint64(0x9E3779B97F4A7C15)
         z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

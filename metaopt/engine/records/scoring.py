@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compiler.intrinsics import flat
+from metaopt.compiler.operations import flat, vrange
 from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
+from metaopt.core.elementary import log
 from metaopt.core.jit import kernel
 from metaopt.core.outputs import INFEASIBLE, INVALID
-from metaopt.core.population import copy_row
+from metaopt.core.population import copy_row, dot
 
 _HISTORY_STEP = 1.005  # an improvement replaces the last one in the history until evaluations have grown this much
 
@@ -84,10 +85,10 @@ def _output(s: Scoring, record: Floats, k: int) -> float:
 @kernel
 def measure(s: Scoring, record: Floats) -> tuple[float, float]:
     """A point's value, and its summed distance from the constraints, which is infinite where one of them is NaN."""
-    value = violation = 0.0
-    for k in range(s.values):
-        output = _output(s, record, k)
-        value += output * (s.weights[k] if len(s.weights) else output)
+    value = 0.0 if len(s.weights) else dot(record[: s.values], record)
+    violation = 0.0
+    for k in range(len(s.weights)):
+        value += s.weights[k] * _output(s, record, k)
     for k in range(s.values, len(s.columns)):
         output = _output(s, record, k)
         excess = abs(output) - s.tolerance[k] if s.equality[k] else output
@@ -98,7 +99,7 @@ def measure(s: Scoring, record: Floats) -> tuple[float, float]:
 @kernel
 def _squash(size: float, limit: float) -> float:
     """Unchanged up to the limit, and growing as a logarithm beyond it, so that the order holds."""
-    return size if size <= limit else limit * (1.0 + min(math.log(size / limit), 1000.0))
+    return size if size <= limit else limit * (1.0 + min(log(size / limit), 1000.0))
 
 
 @kernel
@@ -117,9 +118,9 @@ def rate(s: Scoring, records: Floats, costs: Floats, outputs: Floats) -> None:
     for i in range(len(records)):
         value, violation = measure(s, records[i])
         costs[i] = _cost(value, violation)
-        for k in range(len(s.columns) if i < len(outputs) else 0):
-            output = value if summed and k < s.values else _output(s, records[i], k)
-            outputs[i, k] = output if k >= s.values or math.isfinite(value) else math.nan
+        for k in vrange(len(s.columns) if i < len(outputs) else 0):
+            output = value if summed & (k < s.values) else _output(s, records[i], k)
+            outputs[i, k] = output if (k >= s.values) | math.isfinite(value) else math.nan
 
 
 def rated(s: Scoring, records: Floats) -> tuple[Floats, Floats]:
@@ -140,7 +141,7 @@ def worst_violation(s: Scoring, record: Floats) -> float:
 def _are_ordinary(sign: float, values: Floats, costs: Floats, lowest: float) -> bool:
     """The usual case, vectorised: single values, which are their own costs, and of which none is a new best."""
     ordinary = True
-    for i in range(len(values)):
+    for i in vrange(len(values)):
         costs[i] = sign * values[i]
         ordinary &= (costs[i] > lowest) & (abs(costs[i]) <= 1e100)
     return ordinary

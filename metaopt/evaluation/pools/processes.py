@@ -252,7 +252,7 @@ def serve(pipe: Connection, lifeline: Connection, timed: bool) -> None:
 
 @cache
 def _pause_while_compiling(pipe: Connection) -> None:
-    from metaopt.compiler.decorators import on_compiling
+    from metaopt.compiler.stopwatch import on_compiling
 
     on_compiling(partial(pipe.send_bytes, _PAUSE), partial(pipe.send_bytes, _GO_ON))
 

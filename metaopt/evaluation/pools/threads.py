@@ -8,11 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-import numba
 import numpy as np
 
 from metaopt.compiler.atomics import exchange, fetch_and_add, give_way, load, table_at
-from metaopt.compiler.closures import Handle, Pinned, Signature, invoke
+from metaopt.compiler.closures import INT, Handle, Pinned, Signature
+from metaopt.compiler.operations import invoke
 from metaopt.core import ticker
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import jit, kernel
@@ -26,7 +26,7 @@ _BUSY_LOOKS = 1_000_000  # for the last block, before the run's thread gives way
 _SLEEP_SECONDS = 5e-4
 
 Worker = tuple[Ints, Ints, Handle, int]  # the board, the ticker's counter, its `EVALUATE` closure and its number
-_HELP = Signature(numba.int64)
+_HELP = Signature(INT)
 
 
 class Threads:
