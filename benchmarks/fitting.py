@@ -1,6 +1,7 @@
 """The share of runs that reach the certified sum of squares, to six digits, of NIST's 27 nonlinear regressions.
 
 python benchmarks/fitting.py FOLDER auto lm trf --evals 200 1000
+python benchmarks/fitting.py FOLDER auto --evals 0      # with no budget, until the descents agree
 
 FOLDER has the .dat files of NIST's Statistical Reference Datasets. No run gets a start. Each parameter's bounds
 reach a factor of ten past NIST's two starts and its certified value, on a log scale where they are positive. Every call
@@ -47,6 +48,14 @@ def solves(case, algo, evals, seed):
     )
 
 
+def print_default_stop(cases, algo, seeds):
+    fits = [(case, metaopt.least_squares(case, case.space, algo, seed=seed)) for case in cases for seed in seeds]
+    solved = np.mean([fit.fun <= case.target for case, fit in fits])
+    wrong = sum(fit.status == "converged" and fit.fun > case.target for case, fit in fits)
+    median = np.median([fit.nfev for _, fit in fits])
+    print(f"{algo}: solves {solved:.2f} with a median of {median:,.0f} calls; {wrong} runs converge elsewhere")
+
+
 def trf(case, evals, seed):
     sums, rng, space = [], np.random.default_rng(seed), metaopt.Problem(case, case.space).space
 
@@ -66,4 +75,9 @@ if __name__ == "__main__":
     from solved import arguments, print_shares
 
     args = arguments(__doc__, [200, 1000], "folder")
-    print_shares(args, read_all(args.folder), solves)
+    if args.evals == [0]:
+        with np.errstate(all="ignore"):
+            for algo in args.algo:
+                print_default_stop(read_all(args.folder), algo, range(1000, 1000 + args.seeds))
+    else:
+        print_shares(args, read_all(args.folder), solves)

@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from metaopt.api.fitting import curve_fit as curve_fit
+    from metaopt.api.fitting import least_squares as least_squares
     from metaopt.api.optimizer import Optimizer as Optimizer
     from metaopt.api.scipy_method import scipy_method as scipy_method
-    from metaopt.api.solve import least_squares as least_squares
     from metaopt.api.solve import maximize as maximize
     from metaopt.api.solve import minimize as minimize
     from metaopt.benchmarking import bench as bench
@@ -42,7 +43,8 @@ _HOMES = {
     "Result": "core.result",
     "algorithm": "plugins.registry",
     "bench": "benchmarking",
-    "least_squares": "api.solve",
+    "curve_fit": "api.fitting",
+    "least_squares": "api.fitting",
     "maximize": "api.solve",
     "minimize": "api.solve",
     "param": "core.parameters",

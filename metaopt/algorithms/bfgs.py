@@ -77,7 +77,7 @@ def _begin_differences(s: BfgsState, central: bool) -> None:
     """Forward steps follow the noise, which is taken to fall with the cost."""
     local = s.local
     if abs(s.now.cost) < abs(local.values[0]):
-        local.measured[0] *= abs(s.now.cost / local.values[0])
+        local.noise[0] *= abs(s.now.cost / local.values[0])
     local.values[0] = s.now.cost
     for k in range(len(s.axes)):
         axis = local.axes[k]

@@ -42,7 +42,7 @@ def _sums_like(local: FiniteDifferences) -> tuple[float, float]:
     slopes = local.slopes[:, : len(residuals)]
     rounding = EPSILON * (local.point[local.axes["index"]] + np.abs(local.axes["grain"]))
     lengths = np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
-    noise = 3 * max(local.jitter[0], local.measured[0]) + 100 * rounding @ lengths
+    noise = 3 * local.noise[0] + 100 * rounding @ lengths
     margin = value * max(_SAME_FIT**2 / len(residuals), 1e-6) + noise * (2 * math.sqrt(value) + noise)
     return value - margin, value + margin
 

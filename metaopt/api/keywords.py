@@ -22,7 +22,8 @@ _OF_RUN = {each.name: each for each in fields(Options)}
 _DECLARED: dict[str, Field[Any]] = _OF_PROBLEM | _OF_RUN
 
 # `maximize` and `least_squares` say the first two by their names. The user of an `Optimizer` makes the calls.
-OF_MINIMIZE = [name for name in _DECLARED if name not in ("maximize", "residuals")]
+OF_LEAST_SQUARES = [name for name in _DECLARED if name not in ("maximize", "residuals")]
+OF_MINIMIZE = [name for name in OF_LEAST_SQUARES if name not in ("loss", "f_scale", "absolute_sigma")]
 OF_OPTIMIZER = [
     name
     for name in _DECLARED

@@ -34,7 +34,7 @@ def in_plain_python(run: Run) -> Result:
     values = tables[0][:, : tables[0].shape[1] - problem.n_constraints]
     if result.objectives:
         return replace(result, fun=values)
-    value = float(np.square(values).sum() if problem.residuals else values[0, 0])
+    value = float(problem.sum_of_squares(values)[0] if problem.residuals else values[0, 0])
     history = result.history.copy()
     history[problem.signs[0] * history[:, 1] <= max(problem.signs[0] * np.array([value, result.fun])), 1] = value
     return replace(result, fun=value, history=history)

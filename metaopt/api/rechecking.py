@@ -65,7 +65,7 @@ def _outputs(problem: Problem, tables: Tables) -> Floats:
     first, *others = tables
     values = first.shape[1] - problem.n_constraints
     if problem.residuals and values > 0:
-        first = np.column_stack([(first[:, :values] ** 2).sum(axis=1), first[:, values:]])
+        first = np.column_stack([problem.sum_of_squares(first[:, :values]), first[:, values:]])
     if not first.shape[1]:  # every call failed
         first = np.full((len(first), 1), np.nan)
     return np.hstack([first, *others])

@@ -1,4 +1,4 @@
-"""`minimize`, `maximize` and `least_squares`, and the steps of theirs that commands use."""
+"""`minimize` and `maximize`, and the steps of theirs that commands use."""
 
 import warnings
 from collections.abc import Callable
@@ -50,26 +50,6 @@ def maximize(fun: Objective, bounds: Any = None, algo: str | Algorithm = "auto",
     """Find the highest value. The keywords are those of `minimize`; `target` and the result keep the sign of `fun`."""
     refuse_unknown("maximize", keywords, OF_MINIMIZE)
     return solve(fun, bounds, algo, maximize=True, **keywords)
-
-
-@takes(OF_MINIMIZE)
-def least_squares(residuals: Objective, bounds: Any = None, algo: str | Algorithm = "auto", **keywords: Any) -> Result:
-    """Fit a model to data: find the lowest sum of squared residuals within bounds, with no need of a starting guess.
-
-    Args:
-        residuals: A function of the parameters that returns an array, such as `model(t, p) - y`. Divide each residual
-            by its measurement's standard deviation if those differ.
-        bounds: As in `minimize`. Give a parameter whose magnitude is unknown as `Real(low, high, log=True)`.
-        algo: An algorithm's spec. `auto` and `lm` use the residuals, and most others only the sum of their squares.
-        keywords: The other keywords of `minimize`.
-
-    Returns:
-        A result whose `fun` is the sum of squares. It has the parameters' standard errors in `stderr`, shaped like `x`,
-        and their `correlation` matrix. Its `on_bound`, `undetermined` and `message` name the parameters that are on a
-        bound, or that the data do not determine. The two evaluations a parameter that these take count as well.
-    """
-    refuse_unknown("least_squares", keywords, OF_MINIMIZE)
-    return solve(residuals, bounds, algo, residuals=True, **keywords)
 
 
 def solve(fun: Objective, bounds: Any, algo: str | Algorithm, **keywords: Any) -> Result:

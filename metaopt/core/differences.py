@@ -9,8 +9,8 @@ is about `noise share + bend^2`, and that of forward differences `noise share + 
 the best step of either kind (Gill, Murray and Wright 1981, "Practical optimization", section 8.6), and is taken again
 if its own step was far from that.
 
-The noise is at least the rounding of the outputs and of the point, and any jitter that the caller knows of. On request
-it is measured, from third differences along a very short line (Moré and Wild 2011, "Estimating computational noise").
+The noise is at least the rounding of the outputs and of the point. The caller may give its size, or else have
+it measured, from third differences along a very short line (Moré and Wild 2011, "Estimating computational noise").
 That finds values in single precision or with few printed digits. Noise that this misses shows when a shorter step bends
 more than a longer one.
 
@@ -77,8 +77,7 @@ class FiniteDifferences(NamedTuple):
     values: Floats  # the outputs there
     slopes: Floats  # a row of outputs for each axis
     axes: Any  # an array of AXIS
-    jitter: Floats  # of each group of outputs: the noise that was given,
-    measured: Floats  # and that which was measured
+    noise: Floats  # of each group of outputs, as it was given or last measured
     now: Any
 
 
@@ -105,7 +104,7 @@ def make_differences(point: Floats, indices: Ints, layout: Outputs, jitter: Floa
         spacing=0.0,  # of the line along which the noise is being measured; 0 if it is not
     )
     slopes = np.zeros((len(indices), layout.width))
-    return FiniteDifferences(point.copy(), np.zeros(layout.width), slopes, axes, noise, np.zeros_like(noise), now)
+    return FiniteDifferences(point.copy(), np.zeros(layout.width), slopes, axes, noise, now)
 
 
 def place_in_cube(d: FiniteDifferences, space: Space, forward: float, central: float) -> None:
@@ -158,7 +157,7 @@ def _size(d: FiniteDifferences, group: int) -> float:
 @kernel
 def noise_of(d: FiniteDifferences, group: int) -> float:
     """The length of the error in a group's values, as far as it is known."""
-    return max(d.jitter[group], d.measured[group], EPSILON * _size(d, group))
+    return max(d.noise[group], EPSILON * _size(d, group))
 
 
 @kernel
@@ -214,8 +213,8 @@ def begin(d: FiniteDifferences, central: bool, checked: bool) -> None:
 def measure_noise(d: FiniteDifferences) -> None:
     """Measure the noise before the next differences, and forget what was known of it."""
     d.now.spacing = _BLIND_GROWTH
-    for group in range(len(d.measured)):
-        d.measured[group] = 0.0
+    for group in range(len(d.noise)):
+        d.noise[group] = 0.0
     for k in range(len(d.axes)):
         d.axes[k].blur = 0.0
 
@@ -277,22 +276,33 @@ def _third_difference(d: FiniteDifferences, outputs: Floats, output: int, start:
 
 
 @kernel
+def _noise_along_line(d: FiniteDifferences, outputs: Floats, group: int) -> float:
+    """A group's noise; 0 if the line is so short that most outputs have not changed, and the rest by one digit."""
+    start, stop = _outputs_of(d, group)
+    squares = 0.0
+    change = 0.0
+    changed = 0
+    for output in range(start, stop):
+        for first in range(2):
+            squares += 0.5 * _third_difference(d, outputs, output, first) ** 2
+        change += (outputs[NOISE_POINTS - 1, output] - d.values[output]) ** 2
+        changed += outputs[NOISE_POINTS - 1, output] != d.values[output]
+    is_too_short = stop - start > 1 and 2 * changed < stop - start and change < 1e3 * squares
+    return 0.0 if is_too_short else math.sqrt(squares)
+
+
+@kernel
 def _learn_noise(d: FiniteDifferences, outputs: Floats) -> None:
-    """Each group's noise comes from the shortest line along which it changes. The line grows until the first does."""
+    """Each group's noise comes from the shortest line that shows it. The line grows until the first group's does."""
     now = d.now
     for i in range(NOISE_POINTS):
         if not is_usable(d, outputs[i], now.blind):
             now.spacing = 0.0
             return
-    for group in range(1 if now.blind else 0, len(d.measured)):
-        if d.measured[group] == 0.0:
-            start, stop = _outputs_of(d, group)
-            squares = 0.0
-            for output in range(start, stop):
-                for first in range(2):
-                    squares += _third_difference(d, outputs, output, first) ** 2
-            d.measured[group] = math.sqrt(squares / 2.0)
-    found = now.blind or d.measured[0] > 0.0 or now.spacing >= _LONGEST_LINE
+    for group in range(1 if now.blind else 0, len(d.noise)):
+        if d.noise[group] == 0.0:
+            d.noise[group] = _noise_along_line(d, outputs, group)
+    found = now.blind or d.noise[0] > 0.0 or now.spacing >= _LONGEST_LINE
     now.spacing = 0.0 if found else _BLIND_GROWTH * now.spacing
 
 
@@ -306,7 +316,7 @@ def _rate(d: FiniteDifferences, k: int, a: Floats, b: Floats, weight_a: float, w
     noise_share = 0.0
     bend = 0.0
     changed = False
-    for group in range(1 if d.now.blind else 0, len(d.jitter)):
+    for group in range(1 if d.now.blind else 0, len(d.noise)):
         start, stop = _outputs_of(d, group)
         squares = 0.0
         for output in range(start, stop):

@@ -62,6 +62,9 @@ class Options:
         "Stop with the generation in which this many evaluations have passed without a gain.",
         Number(int, "N", "Stop after this many evaluations without a gain.", 1, MAX_EVALS, stops=True),
     )
+    converge: bool | None = option(
+        "Stop a fit once independent descents have agreed on its minimum. By default it does if it has no `max_evals`."
+    )
     callback: "Callable[[Result], object] | None" = option(
         "Gets the result so far after each generation. Returning true or raising StopIteration stops the run."
     )

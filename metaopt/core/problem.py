@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metaopt.compiler.closures import as_dispatcher
-from metaopt.core import entry_points
+from metaopt.core import entry_points, losses
 from metaopt.core.arguments import checks_arguments
 from metaopt.core.arrays import Floats
 from metaopt.core.findings import Findings
@@ -22,7 +22,7 @@ from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.result import Result
 from metaopt.core.spaces.bounds import read_space
 from metaopt.core.spaces.space import Space
-from metaopt.core.values import Returns
+from metaopt.core.values import MASKED, Returns
 from metaopt.errors import InputError
 from metaopt.package import is_ours
 
@@ -34,6 +34,9 @@ _OBJECTIVES = Parameter("objectives", int, False, 1, low=1, high=MAX_OBJECTIVES)
 _SENSES = "min", "max", "minimize", "maximize", "minimise", "maximise"
 _TIMEOUT = Parameter("timeout", float, True, None, low=1e-3)
 _ON_ERROR = Parameter("on_error", str, False, "raise", choices=("raise", "skip"))
+_LOSS = Parameter("loss", str, False, "linear", choices=losses.LOSSES)
+_F_SCALE = Parameter("f_scale", float, False, 1.0, low=1e-150, high=1e150)
+_ABSOLUTE_SIGMA = Parameter("absolute_sigma", bool, False, False)
 _NOISY = Parameter("noisy", bool, True, None)
 
 
@@ -66,6 +69,15 @@ class Problem:
         default=1,
     )
     residuals: bool = option("`fun` returns residuals, and the value is the sum of their squares.", default=False)
+    loss: str = option(
+        'With residuals: "soft_l1", "huber", "cauchy" or "arctan" makes outliers count for less, as in SciPy.',
+        default="linear",
+    )
+    f_scale: float = option("The size of a residual beyond which the loss treats it as an outlier.", default=1.0)
+    absolute_sigma: bool = option(
+        "The residuals are divided by their true standard deviations, so their scatter is not to scale the errors.",
+        default=False,
+    )
     integrality: ArrayLike | None = option("True for each coordinate that takes whole numbers only.")
     constraints: Any = option(
         "SciPy's constraint objects, whose functions take one point. Feasible beats infeasible. They add to those of "
@@ -107,6 +119,12 @@ class Problem:
         self.signs = np.array([-1.0 if sense == "max" else 1.0 for sense in self.senses.values()])
         if self.residuals and self.signs.tolist() != [1.0]:
             raise InputError("a sum of squared residuals is one objective, and can only be minimised")
+        if self.residuals:
+            self.loss = _LOSS.convert(self.loss)
+            self.f_scale = _F_SCALE.convert(self.f_scale)
+            self.absolute_sigma = _ABSOLUTE_SIGMA.convert(self.absolute_sigma)
+        elif self.loss != "linear" or self.f_scale != 1.0 or self.absolute_sigma:
+            raise InputError("loss, f_scale and absolute_sigma are for a fit: they need residuals=True")
         if self.reference is not None and np.shape(self.reference) != self.signs.shape:
             raise InputError(f"the reference point needs a value for each of the {len(self.signs)} objectives")
         if self.timeout is not None or self.on_error != "raise":
@@ -153,6 +171,14 @@ class Problem:
         """Whether the objective is plain Python, and is to stay so."""
         return not (self.compile or isinstance(self.fun, CompiledObjective) or as_dispatcher(self.fun) is not None)
 
+    @property
+    def robust_loss(self) -> losses.Loss:
+        return losses.Loss(losses.LOSSES.index(self.loss), float(self.f_scale))
+
+    def sum_of_squares(self, residuals: Floats) -> Floats:
+        """The value of each row of residuals: under the loss, and without those that are masked."""
+        return losses.total(self.robust_loss, np.where(residuals == MASKED, 0.0, residuals))
+
     def compiled(self) -> CompiledObjective | None:
         """The objective in the form that the compiled loop calls, if there is one."""
         if self.is_plain:
@@ -172,7 +198,7 @@ class Problem:
         values = outputs[:, : outputs.shape[1] - self.n_constraints]
         if len(self.signs) > 1:
             return values[0] if form.is_one(x) else values
-        values = (values**2).sum(axis=1) if self.residuals else values[:, 0]
+        values = self.sum_of_squares(values) if self.residuals else values[:, 0]
         return float(values[0]) if form.is_one(x) else values
 
     def outputs(self, rows: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError, unknown
 
-Status = Literal["budget", "target", "time", "callback", "patience", "exhausted", "running"]
+Status = Literal["budget", "target", "time", "callback", "patience", "converged", "exhausted", "running"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +40,12 @@ class Result:
     )
     on_bound: tuple[str, ...] = field(default=(), repr=False)  # numbers by name, which the message also gives
     # Of a least-squares fit, if the run could spare two evaluations for each parameter at its end:
-    stderr: Any = None  # shaped like x; inf where the data leave a parameter free, and NaN on a bound
+    stderr: Any = None  # shaped like x; inf where the data leave a parameter free, NaN on a bound or if imprecise
     correlation: Floats | None = field(default=None, repr=False)  # a row and a column for each coordinate
     undetermined: tuple[str, ...] = field(default=(), repr=False)
+    imprecise: tuple[str, ...] = field(default=(), repr=False)  # parameters whose slopes could not be measured
+    degrees_of_freedom: int | None = field(default=None, repr=False)
+    covariance_factor: Floats | None = field(default=None, repr=False)  # F, where F @ F.T is the covariance
     objectives: Mapping[str, str] = field(default_factory=dict, repr=False)  # of several: "min" or "max", by name
 
     def pick(self, weights: Any = None) -> int:

@@ -17,6 +17,9 @@ from metaopt.errors import InputError
 
 Row = Floats | tuple[float]  # the outputs of one point
 
+# What a record holds for a masked residual. It survives a log, and where it is not left out its square overflows.
+MASKED = 1e308
+
 _ROWS_OR_COLUMNS = "a list or an array has a row for each point, and a tuple has a column for each output"
 _PLAIN_NUMBERS = {float, int, np.float64}
 _SEVERAL = "; for several values use objectives=, n_constraints= or least_squares"
@@ -118,7 +121,7 @@ class Returns:
             return np.array([self.number(returned)])
         named = self._named(returned)
         if not self.values:
-            return as_row(named[0] if named else returned, 0, "residuals")
+            return as_row(_with_marked_gaps(named[0] if named else returned), 0, "residuals")
         return as_row(named or returned, self.values, "objectives")
 
     def _values_of_batch(self, returned: Any, count: int) -> Floats:
@@ -131,7 +134,9 @@ class Returns:
             return self.table([self._values_of_point(each) for each in returned])
         if self.values == 1:
             return as_column(returned, count)[:, None]
-        return as_table(returned, count, self.values, "objectives" if self.values else "residuals")
+        if self.values:
+            return as_table(returned, count, self.values, "objectives")
+        return as_table(_with_marked_gaps(returned), count, 0, "residuals")
 
     def _is_point_by_point(self, returned: Any) -> bool:
         """Whether a batch holds what each point returned, which may have names or mark a failure."""
@@ -243,6 +248,13 @@ def _marks_failure(returned: object) -> bool:
 
 def _is_failure(row: Row) -> bool:
     return len(row) == 1 and _marks_failure(row[0])
+
+
+def _with_marked_gaps(residuals: Any) -> object:
+    """Put MASKED in the masked cells of a masked array. A single masked number marks a failed point."""
+    if type(residuals) is not np.ndarray and np.ma.isMaskedArray(residuals) and residuals.ndim:
+        return np.ma.filled(residuals.astype(float), MASKED) if residuals.dtype.kind in "fiu" else residuals.data
+    return residuals
 
 
 def _as_floats(returned: object, what: str) -> Floats:

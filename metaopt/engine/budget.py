@@ -24,6 +24,7 @@ REASONS: dict[Status, str] = {
     "time": "reached the time limit of {max_time:g} s",
     "callback": "the callback asked to stop",
     "patience": "made no gain in {patience:,} evaluations",
+    "converged": "converged, as independent descents agree on the minimum",
     "exhausted": "evaluated every point of the space",
     "running": "still running",
 }

@@ -129,7 +129,7 @@ def _reading(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
 def _terms(run: Run) -> list[object]:
     """What the inner state depends on. The clock is read anew, so the time limit may change."""
     numbers = [getattr(run.options, name) for name in NUMBERS if name != "max_time"]
-    return [_code(run.algorithm), *numbers, run.problem.noisy]
+    return [_code(run.algorithm), *numbers, run.options.converge, run.problem.noisy]
 
 
 @cache

@@ -415,6 +415,10 @@ def _settled(options: Options, problem: Problem) -> Options:
     """Fill in the options: the problem's own where they are silent, and a seed."""
     if options.target is not None and len(problem.signs) > 1:
         raise InputError("a target is one value, so it does not go with several objectives: use patience or a callback")
+    if options.converge and not problem.residuals:
+        raise InputError("converge compares the descents of a fit, so it needs residuals: use patience or a target")
+    if options.converge is None:
+        options.converge = problem.residuals and options.max_evals is None and problem.max_evals is None
     if options.max_evals is None:
         options.max_evals = NUMBERS["max_evals"].read(problem.max_evals, "max_evals") or default_budget(problem.dim)
     if options.seed is None:

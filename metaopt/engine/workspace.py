@@ -75,6 +75,7 @@ class Workspace:
     archive: Archive
     noise: Noise
     starts: Starts
+    absolute_sigma: bool  # whether a fit's residuals are known to have a standard deviation of 1
     schedule: Schedule = field(default_factory=Schedule)
 
     @classmethod
@@ -87,14 +88,15 @@ class Workspace:
         is_checked = problem.may_be_noisy and options.max_evals >= _LEAST_CHECKED
         noise = Noise(is_checked, found=bool(problem.noisy), matters=bool(problem.noisy))
         budget = Budget.of(options, problem.signs[0], turns, confirms_target=is_checked)
-        layout = declared_layout(problem.returns, problem.signs, constraints)
+        layout = declared_layout(problem.returns, problem.signs, constraints, problem.robust_loss)
         keeps_elite = turns > 1 or noise.found or (is_checked and budget.total < _FEW_CHECKS)
         archive = Archive.of(cube, layout, budget.total, keeps_elite)
         if not noise.found and (cube.space.discrete or (algorithm.detects_noise and budget.total <= _SHORT_RUN)):
             archive.use_memory()
         x0 = np.zeros((0, problem.dim)) if options.x0 is None else problem.space.encode(options.x0, "x0")
         rng = _make_rng(options.seed, cube.space)
-        return cls(algorithm, options, cube, x0, rng, budget, archive, noise, Starts(has_x0=len(x0) > 0))
+        starts = Starts(has_x0=len(x0) > 0)
+        return cls(algorithm, options, cube, x0, rng, budget, archive, noise, starts, problem.absolute_sigma)
 
     @property
     def space(self) -> Space:

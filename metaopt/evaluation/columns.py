@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import re
 from collections.abc import MutableSequence, Sequence
 from functools import cached_property
@@ -63,7 +62,7 @@ class Columns:
         }
         values = record[0][: len(record[0]) - self.problem.n_constraints]
         if self.problem.residuals and len(values):
-            found["value"] = math.fsum(x * x for x in values.tolist())
+            found["value"] = float(self.problem.sum_of_squares(values))
         valid = all(map(len, record)) and np.isfinite(values).all() and all(x == x for x in found.values())
         known = {name: x for name, x in found.items() if x == x}
         return dict(zip(self.variables, cells, strict=True)) | known | {"status": "ok" if valid else "invalid"}

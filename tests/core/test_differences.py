@@ -59,7 +59,7 @@ def test_the_slopes_are_right_from_any_first_step_and_at_any_precision(power, de
 def test_jitter_is_measured(deviation):
     random = np.random.default_rng(0)
     d = differentiate(lambda p: decay(p) + random.normal(0, deviation, len(T)), 1e-5)
-    assert d.measured[0] == pytest.approx(deviation * len(T) ** 0.5, rel=0.4)
+    assert d.noise[0] == pytest.approx(deviation * len(T) ** 0.5, rel=0.4)
 
 
 def test_jitter_that_is_given_sets_the_steps():
@@ -70,7 +70,7 @@ def test_jitter_that_is_given_sets_the_steps():
 
 def test_rounding_that_a_smooth_term_hides_is_found_from_the_bends():
     d = differentiate(lambda p: decay([1.0, p[1]]).round(5) * p[0], 1e-5)
-    assert d.measured[0] < 1e-12 and error(d) < 0.02
+    assert d.noise[0] < 1e-12 and error(d) < 0.02
 
 
 def test_beside_a_region_of_failure_both_points_lie_on_the_other_side():

@@ -60,7 +60,7 @@ def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) 
         local.values[:] = outputs
     count = len(layout.equality)
     earlier = last_linearization(task)
-    precise = earlier is not None and bool(earlier.now["precise"])
+    precise = earlier is not None and bool(earlier.now["precise"]) and not task.jitter.any()
     return Linearization(
         local=local,
         axes=axes,
@@ -108,7 +108,7 @@ def objective(model: Linearization, outputs: Floats) -> float:
 def least_gain(model: Linearization, value: float) -> float:
     """The fall from this value of the objective that its noise could account for."""
     local = model.local
-    noise = max(local.jitter[0], local.measured[0])
+    noise = local.noise[0]
     if local.now.residuals:
         noise *= math.sqrt(abs(value) / local.now.residuals)
     return max(0.1 * noise, SETTLED * abs(value))

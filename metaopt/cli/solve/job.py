@@ -62,6 +62,8 @@ class Job:
     def settled(self, run: Run) -> "Job":
         """With the seed and the budget that the run chose."""
         numbers = {name: getattr(run.options, keyword) for name, keyword in _KEYWORDS.items()}
+        if run.options.converge:  # with a budget, a resumed or repeated fit would spend it all
+            numbers["evals"] = None
         return self.changing(seed=run.options.seed, timeout=self.options["timeout"] and run.problem.timeout, **numbers)
 
     def goes_past(self, before: "Job") -> bool:
@@ -137,7 +139,7 @@ def resumed(job: Job, problem: str | None, given: Mapping[str, str], options: Ma
         spec = read_recipe(problem, given) if problem else read_recipe(name, written | dict(given))
         asked["problem"] = spec.spec
     evals = job.options["evals"]
-    if asked.get("evals", evals) < evals:
+    if evals is not None and asked.get("evals", evals) < evals:
         raise InputError(f"a resumed run's budget can only grow: its evals were {evals}, not {asked['evals']}")
     changes = {name: asked.pop(name) for name in (*_STOPPING, "batch", "timeout", "on_error") if name in asked}
     for key, value in asked.items():

@@ -1,5 +1,6 @@
 """The phases of a run. Whenever the run needs work, the first of them that has some gives it."""
 
+from metaopt.engine.phases.agreement import Agreement
 from metaopt.engine.phases.checking import Checking, Confirming
 from metaopt.engine.phases.differences import Differences
 from metaopt.engine.phases.filling import Filling
@@ -11,6 +12,7 @@ from metaopt.engine.phases.searching import Searching
 PHASES: tuple[type[Phase], ...] = (
     Opening,  # evaluates x0 and the first sample, which show the shape of a record
     Checking,  # now and then evaluates the best point again, to find noise and its size
+    Agreement,  # ends a fit that has no budget, once independent descents agree
     Searching,  # runs the algorithm's stages
     Judging,  # under noise, races the best points and measures the winner
     JudgingFront,  # the same for several objectives

@@ -1,51 +1,132 @@
-"""The differences around the best point of a fit, which give its standard errors."""
+"""The differences around the best point of a fit, which give its standard errors.
+
+They come in rounds of two points for each parameter, in the parameters' own units. Each round has other steps than the
+one before, so that it checks that one.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from metaopt.core import differences
 from metaopt.core.arrays import Floats
-from metaopt.core.spaces.encoding import from_unit
-from metaopt.engine import uncertainty
+from metaopt.core.differences import FiniteDifferences, make_differences
+from metaopt.core.losses import Loss
+from metaopt.core.spaces.space import LINEAR, LOG
 from metaopt.engine.answer import Answer
 from metaopt.engine.phases.phase import Phase, closing_reserve
 from metaopt.engine.records.scoring import rated
 from metaopt.engine.sample import Sample
+from metaopt.engine.uncertainty import Jacobian, Uncertainty, estimate
 from metaopt.engine.workspace import Workspace
+
+MOST_PARAMETERS = 1000
+_MOST_ROUNDS = 6
+_SHARE = 0.06  # of the budget, which may go to rounds after the first
+_FIRST_STEP = 3e-5  # of a parameter's value, and at most of its range
+_LEAST_FIRST_STEP = 1e-9  # of the range, since a value near 0 says nothing of a parameter's size
+# A difference that changes the residuals by so little of their scatter, and yet bends so much, shows the model's noise.
+_FAINT = 0.03
+_NOISY_BEND = 2e-3
+_MOST_GROWTH = 1e4  # of such a step
+_SAMPLE_CELLS = 2_000_000  # of the records that are asked for at a time
 
 
 @dataclass(eq=False)
 class Differences(Phase):
-    centre: tuple[Floats, Floats] | None = None  # the point and the record around which they are taken
+    local: FiniteDifferences | None = None  # from the first round until the last
+    jacobian: Jacobian | None = None
     sample: Sample | None = None
-    found: uncertainty.Uncertainty | None = None
+    left: int | None = None  # evaluations that it may still make, once it has begun
+    found: Uncertainty | None = None
 
     def reserve(self, workspace: Workspace, budget: int) -> int:
-        if workspace.noisy or not workspace.archive.layout.outputs.residuals or self.centre is not None:
+        if self.left is not None:
+            return min(self.left, workspace.budget.unspent)
+        if workspace.noisy or not workspace.archive.layout.outputs.residuals:
             return 0
-        needed = uncertainty.reserve(workspace.space, budget)
-        return closing_reserve(workspace, needed, least=needed)
+        count = int(workspace.space.continuous.sum())
+        if not 0 < count <= min(MOST_PARAMETERS, budget // 4):
+            return 0
+        rounds = min(max(int(_SHARE * budget) // (2 * count), 1), _MOST_ROUNDS)
+        return closing_reserve(workspace, 2 * count * rounds, least=2 * count)
 
     def next_work(self, workspace: Workspace) -> Sample | None:
-        if not self.reserve(workspace, workspace.budget.affordable) or not workspace.archive.has_valid_point:
+        evals = min(self.reserve(workspace, workspace.budget.affordable), workspace.budget.left)
+        if evals <= 0 or not workspace.archive.has_valid_point:
             return None
-        best = workspace.archive.best
-        self.centre = best.point.copy(), best.record.copy()
-        probes = uncertainty.probes(workspace.space, best.trial, best.point)
-        self.sample = Sample.of(workspace, probes, from_unit(workspace.space, probes), fresh=True)
+        if self.local is None:
+            self.local = _at_best_point(workspace)
+            self.jacobian = Jacobian.like(self.local)
+        self.left = evals
+        pairs = min(max(_SAMPLE_CELLS // workspace.archive.layout.width, 1), len(self.local.axes))
+        points = np.empty((2 * pairs, workspace.space.dim))
+        points = points[: differences.propose(self.local, points)]
+        trial = np.ascontiguousarray(workspace.space.to_trial(points))
+        self.sample = Sample.of(workspace, trial, points, fresh=True)
         return self.sample
 
     def conclude(self, workspace: Workspace) -> None:
-        assert self.sample is not None and self.centre is not None
+        assert self.sample is not None and self.local is not None and self.left is not None
+        self.left = self.left - self.sample.scored if self.sample.is_whole else 0
         if self.sample.is_whole:
-            layout = workspace.archive.layout
-            point, record = self.centre
-            points = np.vstack([point, self.sample.queue])
-            outputs = rated(layout.scoring, np.vstack([record, self.sample.new_records()]))[1]
-            self.found = uncertainty.estimate(workspace.space, layout.outputs, points, outputs)
+            outputs = _plain_outputs(workspace, self.sample.new_records())
+            if differences.learn(self.local, self.sample.queue, outputs):
+                self._end_round(workspace, self.local)
         self.sample = None
+        if not self.left:
+            self.local = None
+            self.jacobian = None
 
     def amend(self, workspace: Workspace, answer: Answer) -> None:
         if self.found is not None:
             answer.remarks += self.found.remarks(workspace.space)
             answer.fields |= self.found.fields(workspace.space)
+
+    def _end_round(self, workspace: Workspace, local: FiniteDifferences) -> None:
+        assert self.jacobian is not None
+        layout = workspace.archive.layout
+        self.jacobian.update(local)
+        self.found = estimate(
+            workspace.space, layout.outputs, local, self.jacobian, layout.scoring.loss, workspace.absolute_sigma
+        )
+        if self.found.is_settled and workspace.budget.status != "budget":  # a budget is spent to its end
+            self.left = 0
+        _vary_steps(local, self.jacobian)
+        differences.repeat(local)
+
+
+def _vary_steps(local: FiniteDifferences, jacobian: Jacobian) -> None:
+    """Amend the next steps, so that each checks the last one, and none is lost in the model's noise."""
+    axes = local.axes
+    residuals = local.values[: local.now["residuals"]]
+    scatter = np.sqrt(residuals @ residuals / len(residuals))
+    for k, axis in enumerate(axes):
+        change = axis["step"] * np.linalg.norm(local.slopes[k, : len(residuals)])
+        if not jacobian.checked[k] and axis["bend"] > _NOISY_BEND and 0 < change < _FAINT * scatter:
+            axis["central"] = axis["step"] * min(10 * _FAINT * scatter / change, _MOST_GROWTH)
+        if 0.55 * axis["step"] < axis["central"] < 1.8 * axis["step"]:
+            axis["central"] = 0.5 * axis["step"]
+
+
+def _plain_outputs(workspace: Workspace, records: Floats) -> Floats:
+    """The outputs of records, with the residuals as they are before any loss."""
+    return rated(workspace.archive.layout.scoring._replace(loss=Loss()), records)[1]
+
+
+def _at_best_point(workspace: Workspace) -> FiniteDifferences:
+    """Central differences along each real parameter, with a first guess of their steps."""
+    space = workspace.space
+    best = workspace.archive.best
+    layout = workspace.archive.layout.outputs
+    columns = np.flatnonzero(space.continuous)
+    local = make_differences(best.point, columns, layout, workspace.jitter)
+    local.values[:] = _plain_outputs(workspace, best.record[None])[0]
+    half_widths = space.upper / 2 - space.lower / 2
+    least = np.select([space.scale == LINEAR, space.scale == LOG], [2 * half_widths * _LEAST_FIRST_STEP, 0.0], 1e-9)
+    steps = np.maximum(2 * _FIRST_STEP * np.minimum(np.abs(best.point) / 2, half_widths), least)
+    local.axes["low"] = space.lower[columns]
+    local.axes["high"] = space.upper[columns]
+    local.axes["central"] = steps[columns]
+    differences.begin(local, True, False)
+    return local

@@ -9,7 +9,8 @@ import numpy as np
 
 from metaopt.core.elementary import power
 from metaopt.core.random import fill_uniform
-from metaopt.engine import stages
+from metaopt.engine import gaps, stages
+from metaopt.engine.answer import Answer
 from metaopt.engine.phases.phase import Phase
 from metaopt.engine.records.layout import TYPICAL_POINTS
 from metaopt.engine.sample import Sample
@@ -26,6 +27,7 @@ class Opening(Phase):
 
     def next_work(self, workspace: Workspace) -> Sample | None:
         if self.begun and workspace.archive.layout.is_known:
+            gaps.check(workspace)
             return None
         if not workspace.can_search:
             return None
@@ -35,6 +37,7 @@ class Opening(Phase):
 
     def conclude(self, workspace: Workspace) -> None:
         assert self.sample is not None
+        gaps.settle(workspace)
         layout = workspace.archive.layout
         if layout.unscaled and 0 not in layout.counts and self.sample.scored:
             first = min(self.given, self.sample.scored - 1)  # x0 may well lie on the equalities
@@ -42,7 +45,14 @@ class Opening(Phase):
         workspace.noise.first_records = stages.take_sample(workspace, self.sample)[:TYPICAL_POINTS]
         self.sample = None
 
+    def amend(self, workspace: Workspace, answer: Answer) -> None:
+        if count := len(workspace.archive.layout.gaps):
+            answer.remarks.append(f"left out {count:,} masked {'residuals' if count > 1 else 'residual'}")
+        if missing := gaps.always_missing(workspace):
+            answer.remarks.append(missing)
+
     def _first_sample(self, workspace: Workspace) -> Sample | None:
+        gaps.settle(workspace)  # points from elsewhere may have shown them
         stages.follow_turn(workspace)
         count = stages.choose_stage(workspace)
         layout = workspace.archive.layout
@@ -51,7 +61,7 @@ class Opening(Phase):
         self.given = len(x0)
         if layout.unscaled:
             count = max(count, len(x0) + TYPICAL_POINTS)
-        if 0 in layout.counts:
+        if 0 in layout.counts or layout.may_have_gaps:
             count = max(count, 1)
             _drop_stage_with_outputs(workspace)
         count = max(count, len(x0))

@@ -1,16 +1,17 @@
 """The shape of a record: which of its cells holds what, and so how it is scored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.arrays import Bools, Floats, Tables
+from metaopt.core.arrays import Bools, Floats, Ints, Tables
 from metaopt.core.constraints import Constraint, tolerance
+from metaopt.core.losses import Loss
 from metaopt.core.outputs import Outputs
-from metaopt.core.values import Returns
+from metaopt.core.values import MASKED, Returns
 from metaopt.engine.records.scoring import Scoring
 from metaopt.errors import InputError
 
@@ -25,6 +26,7 @@ class Declared(NamedTuple):
     names: list[str]  # of the objective and the nonlinear constraints, each of which gives a table
     nonlinear: list[Floats]  # each constraint's lower and upper limits, as two rows
     linear: list[Floats]
+    loss: Loss = Loss()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +44,12 @@ class RecordLayout:
     scoring: Scoring
     outputs: Outputs
     unscaled: bool  # whether a nonlinear equality lacks its tolerance
+    may_have_gaps: bool = False  # whether some of the first residuals were masked or not finite; see `gaps.py`
+    gaps: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the cells of residuals that are left out
 
     @property
     def is_known(self) -> bool:
-        return not self.unscaled and 0 not in self.counts
+        return not (self.unscaled or self.may_have_gaps) and 0 not in self.counts
 
     def fitted_to(self, tables: Tables) -> "RecordLayout":
         """This layout, or a new one with the widths that these tables show for the first time."""
@@ -57,7 +61,27 @@ class RecordLayout:
             if known and shown and known != shown:
                 raise InputError(f"{name} must give as many values at every point, but gave {known} and {shown}")
             counts.append(known or shown)
-        return self if counts == self.counts else _make_layout(self.declared, counts)
+        if counts == self.counts:
+            return self
+        layout = _make_layout(self.declared, counts)
+        shows_gaps = False
+        if counts[0] and not self.counts[0]:
+            shows_gaps = not (np.abs(tables[0][:, : layout.scoring.values]) < MASKED).all()
+        return replace(layout, may_have_gaps=self.may_have_gaps or shows_gaps)
+
+    def without(self, gaps: Ints) -> "RecordLayout":
+        """This layout, in which the residuals of these cells do not count."""
+        kept = np.delete(np.arange(len(self.scoring.columns)), gaps)
+        scoring = self.scoring._replace(
+            columns=self.scoring.columns[kept],
+            signs=self.scoring.signs[kept],
+            offsets=self.scoring.offsets[kept],
+            equality=self.scoring.equality[kept],
+            tolerance=self.scoring.tolerance[kept],
+            values=self.scoring.values - len(gaps),
+        )
+        outputs = replace(self.outputs, residuals=scoring.values)
+        return replace(self, scoring=scoring, outputs=outputs, may_have_gaps=False, gaps=gaps)
 
     def write(self, records: Floats, first: int, stop: int, tables: Tables) -> None:
         """Put what the user's functions returned in their cells of the records from `first` to `stop`."""
@@ -86,7 +110,9 @@ class RecordLayout:
         )
 
 
-def declared_layout(returns: Returns, signs: Floats, constraints: list[Constraint]) -> RecordLayout:
+def declared_layout(
+    returns: Returns, signs: Floats, constraints: list[Constraint], loss: Loss | None = None
+) -> RecordLayout:
     """The layout of a problem's records, as far as it is known before any call."""
     if returns.values == 1 and not returns.n_constraints and not constraints:
         return _of_one_value(float(signs[0]))
@@ -97,6 +123,7 @@ def declared_layout(returns: Returns, signs: Floats, constraints: list[Constrain
         names=["the objective", *(each.name for each in nonlinear)],
         nonlinear=[np.array([each.lower, each.upper]) for each in nonlinear],
         linear=[np.array([each.lower, each.upper]) for each in constraints if each.fun is None],
+        loss=loss or Loss(),
     )
     first = returns.values + returns.n_constraints if returns.values else 0
     return _make_layout(declared, [first] + [0] * len(nonlinear))
@@ -138,6 +165,7 @@ def _make_layout(declared: Declared, counts: list[int]) -> RecordLayout:
     limits += [np.broadcast_to(each, (2, width)) for each, width in zip(declared.nonlinear, widths[1:], strict=True)]
     limits += declared.linear
     scoring = _with_limits(signs, weights, *np.hstack(limits)) if limits else _unconstrained(signs, weights)
+    scoring = scoring._replace(loss=declared.loss)
     linear: Bools = scoring.columns[values:] >= ends[-1]
     outputs = Outputs(
         returns.values, values - returns.values, scoring.equality[values:], scoring.tolerance[values:], linear

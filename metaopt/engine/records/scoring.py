@@ -13,6 +13,7 @@ from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.elementary import log
 from metaopt.core.jit import kernel
+from metaopt.core.losses import PLAIN, Loss, shrunk
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.population import copy_row, dot
 
@@ -29,6 +30,7 @@ class Scoring(NamedTuple):
     tolerance: Floats
     weights: Floats  # of the objectives in a point's value; empty for residuals
     values: int  # how many of the outputs are objectives or residuals
+    loss: Loss = Loss()  # by which each residual is then shrunk
 
 
 class Incumbent(NamedTuple):
@@ -83,9 +85,21 @@ def _output(s: Scoring, record: Floats, k: int) -> float:
 
 
 @kernel
+def _sum_of_squares(s: Scoring, record: Floats) -> float:
+    has_gaps = s.columns[s.values - 1] >= s.values
+    if s.loss.kind == PLAIN and not has_gaps:  # the usual case, vectorised
+        return dot(record[: s.values], record)
+    total = 0.0
+    for k in range(s.values):
+        residual = shrunk(s.loss, record[s.columns[k]])
+        total += residual * residual
+    return total
+
+
+@kernel
 def measure(s: Scoring, record: Floats) -> tuple[float, float]:
     """A point's value, and its summed distance from the constraints, which is infinite where one of them is NaN."""
-    value = 0.0 if len(s.weights) else dot(record[: s.values], record)
+    value = 0.0 if len(s.weights) else _sum_of_squares(s, record)
     violation = 0.0
     for k in range(len(s.weights)):
         value += s.weights[k] * _output(s, record, k)
@@ -121,6 +135,9 @@ def rate(s: Scoring, records: Floats, costs: Floats, outputs: Floats) -> None:
         for k in vrange(len(s.columns) if i < len(outputs) else 0):
             output = value if summed & (k < s.values) else _output(s, records[i], k)
             outputs[i, k] = output if (k >= s.values) | math.isfinite(value) else math.nan
+        if s.loss.kind != PLAIN and i < len(outputs):
+            for k in range(s.values):
+                outputs[i, k] = shrunk(s.loss, outputs[i, k])
 
 
 def rated(s: Scoring, records: Floats) -> tuple[Floats, Floats]:

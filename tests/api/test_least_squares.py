@@ -33,7 +33,7 @@ def fit(residuals=misfit, bounds=BOX, **options):
 
 @pytest.fixture
 def nist(shared):
-    script = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "fitting.py"))
+    script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fitting.py"))
     cases = script["read_all"](shared / "data" / "nist")
     assert len(cases) == 27
     return cases
