@@ -4,7 +4,14 @@ from metaopt.compiler import fast
 from metaopt.compiler.stopwatch import watch_numba
 
 if fast.is_usable():
-    from metaopt.compiler.fast.dispatchers import Dispatcher, address_of, call_address, callee, type_key
+    from metaopt.compiler.fast.dispatchers import (
+        Dispatcher,
+        address_of,
+        call_address,
+        callee,
+        type_key,
+        type_of_intrinsic,
+    )
     from metaopt.compiler.fast.vectorising import Vectorised
 else:
     from metaopt.compiler.public.dispatchers import (  # type: ignore[assignment]
@@ -13,10 +20,11 @@ else:
         call_address,
         callee,
         type_key,
+        type_of_intrinsic,
     )
 
     Vectorised = Dispatcher  # type: ignore[misc]
 
 watch_numba()
 
-__all__ = ["Dispatcher", "Vectorised", "address_of", "call_address", "callee", "type_key"]
+__all__ = ["Dispatcher", "Vectorised", "address_of", "call_address", "callee", "type_key", "type_of_intrinsic"]

@@ -1,10 +1,8 @@
 """The machine code of `operations`, which says what each does, and calls by address."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -12,20 +10,10 @@ from numba.extending import intrinsic
 
 from metaopt.compiler.backend import call_address
 from metaopt.compiler.forms import SUM_LANES
-from metaopt.compiler.options import jit_enabled
 
 _DOUBLE = ir.DoubleType()
 _BLOCK = ir.VectorType(_DOUBLE, SUM_LANES)
 _LANE = ir.IntType(32)
-
-
-@cache
-def type_of_intrinsic(function: Any) -> Any:
-    """numba's type of an intrinsic, which it may have to learn of in the middle of compiling a caller."""
-    with jit_enabled():
-        typing = numba.njit(lambda: None).typingctx
-    typing.refresh()
-    return typing.resolve_value_type(function)
 
 
 def _bitcast(source: Any, target: Any) -> Any:

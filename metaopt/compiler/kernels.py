@@ -29,7 +29,7 @@ class Operation(TwoForms):
 
     @property
     def _numba_type_(self) -> Any:
-        from metaopt.compiler.intrinsics import type_of_intrinsic
+        from metaopt.compiler.backend import type_of_intrinsic
 
         return type_of_intrinsic(self.compiled)
 

@@ -5,12 +5,13 @@ of what was returned, so outputs that come in order cost nothing. A type that is
 """
 
 from ast import literal_eval
-from collections.abc import Callable
 from typing import Any
 
 from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
+
+from metaopt.compiler.generic import written
 
 __all__ = ["has_rows", "in_order", "only_row", "row_of"]
 
@@ -47,22 +48,22 @@ def _in_order(returned, declared):  # type: ignore[no-untyped-def]
     if is_pair and is_batch and isinstance(returned, types.List | types.ListType):
         raise TypingError("a batch's list holds a pair for each point")
     expression = _pair(returned, names) if is_pair else _values("returned", returned, names)
-    return _function("returned, declared", expression)
+    return written("returned, declared", expression)
 
 
 @overload(has_rows)
 def _has_rows(batch, count):  # type: ignore[no-untyped-def]
-    return _function("batch, count", " and ".join(f"len({each}) == count" for each in _columns(batch) or ["batch"]))
+    return written("batch, count", " and ".join(f"len({each}) == count" for each in _columns(batch) or ["batch"]))
 
 
 @overload(row_of)
 def _row_of(batch, index):  # type: ignore[no-untyped-def]
-    return _function("batch, index", _cells(batch, "index") or "batch[index]")
+    return written("batch, index", _cells(batch, "index") or "batch[index]")
 
 
 @overload(only_row, inline="always")
 def _only_row(batch):  # type: ignore[no-untyped-def]
-    return _function("batch", _cells(batch, "0") or "batch")
+    return written("batch", _cells(batch, "0") or "batch")
 
 
 def _pair(kind: types.Type, names: tuple[str, ...]) -> str:
@@ -103,9 +104,3 @@ def _columns(batch: types.Type) -> list[str]:
 def _cells(batch: types.Type, index: str) -> str:
     """The expression for one row of a tuple of columns, or nothing if the batch is not that."""
     return "".join(f"{column}[{index}], " for column in _columns(batch))
-
-
-def _function(parameters: str, expression: str) -> Callable[..., Any]:
-    namespace: dict[str, Any] = {}
-    exec(f"def read({parameters}):\n    return {expression}", namespace)
-    return namespace["read"]

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
 from metaopt.compiler.atomics import load
-from metaopt.compiler.translation.generic import written
+from metaopt.compiler.generic import written
 
 __all__ = [
     "LANES",

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import metaopt
+from metaopt.compiler import fast
 from metaopt.core.jit import jit, kernel
 
 
@@ -42,7 +43,7 @@ def run(ask, step=0.1, **members):
         (lambda: run(lambda self, s, rng, progress: 1), r"write `@staticmethod` above `def ask\(state, rng"),
         (lambda: run(kernel(lambda self, s, rng, progress: 1)), "Mine.ask takes no self"),
         (lambda: run(kernel(lambda s, rng, progress: self.pop)), "put the parameter in the state"),  # noqa: F821
-        (lambda: run(kernel(allocates)), r"test_failures.py, line 18, `s.trial\[0\] = .*decorate .* with `jit`"),
+        (lambda: run(kernel(allocates)), r"test_failures.py, line 19, `s.trial\[0\] = .*decorate .* with `jit`"),
         (lambda: run(jit(draws)), "no rng.normal: use uniform, normal"),
         (lambda: run(jit(replaces)), r"state.step\[:\] = .*scalars"),
         (lambda: run(replaces), "a number that changes in .*scalars"),
@@ -51,6 +52,8 @@ def run(ask, step=0.1, **members):
     ],
 )
 def test_a_slip_gets_one_line(slip, words):
+    if "with `jit`" in words and not fast.is_usable():
+        pytest.skip("by numba's public ways, a kernel can make an array")
     with pytest.raises((metaopt.InputError, AttributeError), match=words) as raised:
         slip()
     assert "\n" not in str(raised.value)

@@ -11,6 +11,7 @@ import pytest
 
 import metaopt
 from metaopt.compiler import fast
+from metaopt.compiler.fast import reductions
 
 PACKAGE = Path(metaopt.__file__).parent
 FAST = PACKAGE / "compiler" / "fast"
@@ -69,7 +70,7 @@ def test_a_new_or_changed_numba_gets_one_warning_and_none_of_fast(breakage, reas
     if not fast.is_usable():
         pytest.skip("the probe fails here already")
     script = (
-        f"import sys, numba\n{breakage}\nimport metaopt\nmetaopt.minimize, metaopt.algorithm('de')\n"
+        f"import sys, numba\n{breakage}\nimport metaopt.compiler.backend, metaopt.compiler.fingerprint\n"
         "print([name for name in sys.modules if 'compiler.fast.' in name])"
     )
     done = subprocess.run([sys.executable, "-W", "always", "-c", script], capture_output=True, text=True, check=True)
@@ -90,3 +91,28 @@ def test_a_compiled_run_by_the_public_ways_alone(tmp_path):
     environment = os.environ | {"METAOPT_FAST": "0"}
     done = subprocess.run([sys.executable, "model.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.stdout == "True\nraised\n", done.stderr
+
+
+LOOP = """define double @f(ptr %x, double %dt) {{
+loop:
+  %total = phi double [ 0.0, %entry ], [ %next, %loop ]
+  %term = load double, ptr %x
+  {}
+  br label %loop
+}}"""
+
+
+@pytest.mark.parametrize(
+    ("body", "steps"),
+    [
+        ("%next = fadd double %total, %term", 1),
+        ("%part = fadd double %total, %term\n  %next = fsub double %part, %term", 2),
+        ("%next = fadd double %total, %dt", 0),
+        ("%part = fmul double %total, %term\n  %next = fadd double %part, %term", 0),
+        ("%next = fadd double %total, %term\n  %lost = fsub double %next, %total", 0),
+        ("%next = fadd double %total, %term\n  store double %total, ptr %x", 0),
+    ],
+    ids=["sum", "two terms", "clock", "recurrence", "compensated", "read on the way"],
+)
+def test_only_the_steps_of_a_reduction_may_be_reordered(body, steps):
+    assert reductions.marked(LOOP.format(body)).count("reassoc") == steps

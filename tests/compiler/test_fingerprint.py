@@ -8,6 +8,7 @@ from types import ModuleType
 import pytest
 
 import metaopt
+from metaopt.compiler import fast
 from metaopt.compiler.fingerprint import fingerprint, source_files
 from metaopt.core.entry_points import ALGORITHMS, PROBLEMS, registered
 from metaopt.plugins import registry
@@ -46,6 +47,8 @@ def defined(source):
 
 @pytest.mark.parametrize("source", EDITS.values(), ids=EDITS)
 def test_an_edit_shows_and_a_second_reading_does_not(source):
+    if "overload" in source and not fast.is_usable():
+        pytest.skip("numba has no public list of overloads")
     first, again, edited = (fingerprint(defined(source.replace("N", number))) for number in "112")
     assert first == again != edited
 

@@ -9,14 +9,21 @@ import tracemalloc
 import pytest
 
 import metaopt
+from metaopt.compiler import fast
+
+needs_fast = pytest.mark.skipif(not fast.is_usable(), reason="numba's own cache words its failures in other ways")
 
 CALLEE = "from metaopt.core.jit import kernel\nSCALE = {}\n@kernel\ndef scaled(x):\n    return {} * SCALE * x\n"
 CALLER = "import callee\nfrom metaopt.core.jit import kernel\n@kernel\ndef value(x):\n    return callee.scaled(x)\n"
-REPORT = "import caller; print(caller.value(1), len(caller.value.stats.cache_hits))"
+REPORT = (  # the value, and whether its code came from the cache
+    "import caller, logging; from metaopt.compiler.caching import log\n"
+    "said = []; log.setLevel('INFO'); log.addFilter(lambda record: said.append(record.getMessage()) or True)\n"
+    "print(caller.value(1), int('compiling value' not in said))"
+)
 
 
 def run(script, folder, environment=None):
-    command = [sys.executable, "-B", "-c", script]
+    command = [sys.executable, "-B", "-W", "ignore:metaopt is using only", "-c", script]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True)
 
 
@@ -41,6 +48,7 @@ def test_the_cache_serves_until_a_callee_or_its_constant_changes(value_and_hits,
     assert value_and_hits() == (15, 0)
 
 
+@needs_fast
 def test_a_damaged_cache_is_mended(value_and_hits, tmp_path):
     value_and_hits()
     for entry in tmp_path.rglob("*.nbc"):
@@ -50,6 +58,7 @@ def test_a_damaged_cache_is_mended(value_and_hits, tmp_path):
     assert value_and_hits() == (2, 1)
 
 
+@needs_fast
 def test_it_runs_with_nowhere_to_keep_a_cache(value_and_hits, tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file in the folder's place stops root too

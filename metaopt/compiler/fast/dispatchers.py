@@ -6,7 +6,7 @@ numba gives every function a wrapper for Python. A callee of ours is always inli
 import gc
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
-from numba.core.registry import CPUDispatcher
+from numba.core.registry import CPUDispatcher, cpu_target
 
 from metaopt.compiler.caching import Source
 from metaopt.compiler.failures import explained
@@ -156,6 +156,14 @@ class _CalleeResult(CompileResult):
 def type_key(value: Any) -> Any:
     """A key that is equal for values of one numba type. It is fifty times quicker than `numba.typeof`."""
     return type(value), compute_fingerprint(value)
+
+
+@cache
+def type_of_intrinsic(function: Any) -> Any:
+    """numba's type of an intrinsic, which it may have to learn of in the middle of compiling a caller."""
+    typing = cpu_target.typing_context
+    typing.refresh()
+    return typing.resolve_value_type(function)
 
 
 def address_of(function: Any, kinds: tuple[types.Type, ...], returns: types.Type) -> int:

@@ -16,7 +16,7 @@ from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler
 from numba.core.registry import cpu_target
 
-from metaopt.compiler.fast import temporaries, vector_math
+from metaopt.compiler.fast import reductions, temporaries, vector_math
 from metaopt.compiler.fast.dispatchers import Dispatcher
 from metaopt.compiler.rows import LANES, ONE_POINT
 
@@ -26,10 +26,6 @@ _UNROLLING = "unroll-threshold-aggressive", 3000, 300  # instructions
 # A loop over 10 or 30 coordinates would otherwise spend most of its time in its scalar remainder.
 _MASKED_REMAINDER = "prefer-predicate-over-epilogue", "predicate-else-scalar-epilogue", "scalar-epilogue"
 
-_FUNCTION = re.compile(r"^define (?s:.*?)^\}", re.MULTILINE)
-_NAME = re.compile(r'%(?:"[^"]+"|[\w.$-]+)')
-_STEP = re.compile(r" = f(?:add|sub|mul) double (.+?), ([^,]+)")
-_MERGE = re.compile(r" = (?:phi double|select i1) ")
 _ARITHMETIC = re.compile(r"metaopt\.\w+\.1|llvm\.(?!mem)")
 
 
@@ -107,7 +103,7 @@ class _VectorisedLibrary(_Library):
     def _optimize_final_module(self) -> None:
         code = str(self._optimised(self._inlining(self._final_module)))
         code = temporaries.on_stack(code, _one_point(code))
-        code = vector_math.called_in(_with_reductions_reordered(code))
+        code = vector_math.called_in(reductions.marked(code))
         code = str(self._inlining(self._parsed(code, temporaries.DEFINITIONS)))
         module = self._across_points(code) or self._point_by_point(code)
         code = vector_math.without_unused_forms(str(module))
@@ -177,51 +173,6 @@ class Vectorised(Dispatcher):
             yield
         finally:
             codegen._library_class = before
-
-
-def _with_reductions_reordered(code: str) -> str:
-    """Let the vectoriser reorder the sums and products that loops accumulate, and no other arithmetic."""
-    return _FUNCTION.sub(lambda function: _reordered(function[0]), code)
-
-
-def _reordered(function: str) -> str:
-    lines = function.split("\n")
-    defined_at: dict[str, int] = {}
-    users: dict[str, list[str]] = {}
-    for number, line in enumerate(lines):
-        name, assigns, instruction = line.strip().partition(" = ")
-        if assigns:
-            defined_at[name] = number
-        for operand in _NAME.findall(instruction if assigns else line):
-            users.setdefault(operand, []).append(name if assigns else "")
-
-    def steps_of_reduction(total: str) -> list[int]:
-        """The lines that add to a loop's total, if nothing else reads it on the way. Else none."""
-        steps, waiting, seen = [], [total], {total}
-        while waiting:
-            name = waiting.pop()
-            if name != total and total in users.get(name, ()):  # the total after this pass, which may be read
-                continue
-            for user in set(users.get(name, ())) - seen:
-                line = lines[defined_at[user]] if user else ""
-                if step := _STEP.search(line):
-                    if all(defined_at.get(each, 0) < defined_at[total] for each in step.groups() if each != name):
-                        return []  # a counter, as in `t += dt`, which must round as it does in Python
-                    steps.append(defined_at[user])
-                elif not _MERGE.search(line):
-                    return []
-                seen.add(user)
-                waiting.append(user)
-        instructions = [_STEP.search(lines[number]) for number in steps]
-        kinds = {"fmul" in step[0] for step in instructions if step}
-        if len(kinds) > 1 or any(seen.issuperset(step.groups()) for step in instructions if step):
-            return []  # a recurrence, or a sum that makes up for its own rounding
-        return steps if any(total in users.get(name, ()) for name in seen) else []
-
-    totals = [name for name, number in defined_at.items() if " = phi double " in lines[number]]
-    for number in {step for total in totals for step in steps_of_reduction(total)}:
-        lines[number] = lines[number].replace(" double ", " reassoc nsz contract double ", 1)
-    return "\n".join(lines)
 
 
 def _one_point(code: str) -> re.Match[str]:

@@ -9,6 +9,7 @@ import inspect
 import os
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from types import FunctionType
@@ -24,8 +25,9 @@ from numba.extending import intrinsic, is_jitted, typeof_impl
 
 from metaopt.compiler.caching import Source, describe_types, log, warn_of_failure
 from metaopt.compiler.failures import explained
-from metaopt.compiler.fingerprint import Walk
+from metaopt.compiler.fingerprint import Walk, fingerprint
 from metaopt.compiler.options import Options, jit_enabled
+from metaopt.package import is_ours
 
 _CELLS = types.int64[::1]
 _FUNCTION_CELLS = 16  # a first-class function is three pointers
@@ -39,6 +41,7 @@ class Dispatcher:
         self.py_func = py_func
         self.targetoptions = options
         self._source = source
+        self._callee_digest: str | None = None  # of a user's function, when it first became a callee
         self._versions: dict[tuple[types.Type, ...], Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -52,7 +55,13 @@ class Dispatcher:
 
     @cached_property
     def callee(self) -> Any:
+        if not is_ours(self.py_func.__module__):
+            self._callee_digest = fingerprint(self)
         return callee(self.py_func, self.targetoptions)
+
+    def is_out_of_date(self) -> bool:
+        """Whether one of its globals has changed since it became a callee: its callers then hold the old value."""
+        return self._callee_digest is not None and self._callee_digest != fingerprint(self)
 
     @property
     def overloads(self) -> dict[Any, Any]:
@@ -73,8 +82,10 @@ class Dispatcher:
         """Through numba's cache. None if the function has no file, or the cache fails."""
         if self._source is None or not os.path.exists(file := self._source.home.__code__.co_filename):
             return None
-        code = Walk([*self._source, self.targetoptions]).digest
-        variant = code, describe_types(kinds), numba.config.BOUNDSCHECK, np.__version__, _our_release()
+        walk = Walk([*self._source, self.targetoptions])
+        if any(each.is_out_of_date() for each in _dispatchers_in(walk)):
+            return None
+        variant = walk.digest, describe_types(kinds), numba.config.BOUNDSCHECK, np.__version__, _our_release()
         digest = hashlib.sha256(repr(variant).encode()).hexdigest()[:32]
         copy = _renamed(self.py_func, digest)
         copy.__code__ = copy.__code__.replace(co_filename=file)
@@ -85,6 +96,8 @@ class Dispatcher:
         except Exception as error:
             version = self._compiled(self.py_func, kinds, cache=False)  # raises, if the cache was not to blame
             warn_of_failure(error)
+            with suppress(Exception):
+                numba.jit(copy, cache=True).recompile()  # which drops a damaged entry
         if version.stats.cache_misses:
             log.info("compiling %s", self._source.home.__qualname__)
         return version
@@ -93,6 +106,10 @@ class Dispatcher:
         version = numba.jit(function, cache=cache, **_public(self.targetoptions))
         version.compile(kinds)
         return version
+
+
+def _dispatchers_in(walk: Walk) -> list[Dispatcher]:
+    return [value for _, value in walk.reached.values() if isinstance(value, Dispatcher)]
 
 
 def _unpickled(pickled: bytes) -> Dispatcher:
@@ -132,6 +149,21 @@ def _our_release() -> str:
 def type_key(value: Any) -> Any:
     """A key that is equal for values of one numba type."""
     return numba.typeof(value)
+
+
+@cache
+def type_of_intrinsic(function: Any) -> Any:
+    """numba's type of an intrinsic, which it may have to learn of in the middle of compiling a caller."""
+    seen = []
+
+    @intrinsic
+    def note(typing: Any, kind: Any) -> Any:
+        seen.append(kind)
+        return types.none(kind), lambda *_: None
+
+    with jit_enabled():
+        numba.njit("none()")(lambda: note(function))
+    return seen[0]
 
 
 def address_of(function: Any, kinds: tuple[types.Type, ...], returns: types.Type) -> int:

@@ -11,5 +11,4 @@ does what numba makes of the user's other code.
     frozen.py       stands in for dicts, objects and DataFrames
     arrays.py       stands in for functions of NumPy, math and Python that numba lacks or restricts
     scientific.py   does so for SciPy
-    generic.py      declares the functions, chosen by their arguments' types, that the others are made of
 """

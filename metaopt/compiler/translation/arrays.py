@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
-from metaopt.compiler.translation.generic import Implementation, generic, is_absent, refuse, with_literals, written
+from metaopt.compiler.generic import Implementation, generic, is_absent, refuse, with_literals, written
 
 Kind = Any  # the numba type of an argument, or its default if it was left out
 

@@ -14,7 +14,7 @@ import numpy as np
 from numba import extending, types
 from numba.extending import overload
 
-from metaopt.compiler.translation.generic import Implementation, generic, written
+from metaopt.compiler.generic import Implementation, generic, written
 
 # Dicts.
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from metaopt.compiler.generic import Implementation, generic, with_literals, written
 from metaopt.compiler.translation import arrays, frozen
-from metaopt.compiler.translation.generic import Implementation, generic, with_literals, written
 from metaopt.compiler.translation.source import UNKNOWN, Scope
 
 _METHODS = arrays.METHODS | {

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic, register_jitable
 
 from metaopt.compiler.failures import GLOBALS_ARE_FIXED, STARTS_AS_ZERO
-from metaopt.compiler.translation.generic import Implementation, generic, refuse, with_literals, written
+from metaopt.compiler.generic import Implementation, generic, refuse, with_literals, written
 from metaopt.compiler.translation.source import UNKNOWN, Scope
 
 _SMALL_STEP = 2**20  # no loop runs long enough to overflow by adding this
@@ -125,13 +125,8 @@ _OPERATIONS = {kind: _operation(_SYMBOLS[kind], check) for kind, check in _CHECK
 @generic
 def _checked_base(base: types.Type, exponent: types.Type) -> Implementation:
     """The base of a power whose exponent is written out. numba makes that power a product, which must stay so."""
-
-    def of_whole_number(base: int, exponent: int) -> int:
-        if _power_overflows(base, exponent):
-            raise OverflowError
-        return base
-
-    return of_whole_number if _are_whole(base) else lambda base, exponent: base
+    expression = "(check(base, exponent), base)[1]" if _are_whole(base) else "base"
+    return written("base, exponent", expression, check=_CHECKS[ast.Pow])
 
 
 @generic

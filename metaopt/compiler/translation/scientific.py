@@ -13,8 +13,8 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address, register_jitable
 
+from metaopt.compiler.generic import Implementation, generic, is_absent, refuse, with_literals, written
 from metaopt.compiler.translation.arrays import Kind, as_array, norm, reducing
-from metaopt.compiler.translation.generic import Implementation, generic, is_absent, refuse, with_literals, written
 
 _C_FUNCTIONS = "scipy.special.cython_special"
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)

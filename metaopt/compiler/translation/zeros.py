@@ -11,7 +11,7 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from metaopt.compiler.translation.generic import Implementation, generic, is_absent
+from metaopt.compiler.generic import Implementation, generic, is_absent
 from metaopt.compiler.translation.source import Scope
 
 

@@ -36,7 +36,7 @@ def with_literals(choose: Callable[..., Implementation | None]) -> Any:
 
 def written(parameters: str, expression: str, **names: Any) -> Implementation:
     """A function from its text, for where the text depends on a type, such as on the length of a tuple."""
-    return eval(compile(f"lambda {parameters}: {expression}", "<adapter>", "eval"), {"__name__": __name__, **names})
+    return eval(compile(f"lambda {parameters}: ({expression})", "<adapter>", "eval"), {"__name__": __name__, **names})
 
 
 def is_absent(kind: Any) -> bool:
