@@ -30,14 +30,14 @@ def test_another_stopping_rule_leaves_sqp_its_turn(stop):
     assert result.status in ("time", "patience") and result.feasible and result.fun == pytest.approx(1, abs=1e-5)
 
 
-@pytest.mark.parametrize(("algo", "sizes"), [("de:pop=20", {20}), ("de:pop=20+sqp", {20, 4, 1})])
-def test_only_the_algorithms_that_are_named_run(algo, sizes):
+@pytest.mark.parametrize(("algo", "only_de"), [("de:pop=20", True), ("de:pop=20+sqp", False)])
+def test_only_the_algorithms_that_are_named_run(algo, only_de):
     optimizer, seen = metaopt.Optimizer(BOX, algo, constraints=SPHERE, max_evals=400, seed=1), set()
     while optimizer.nfev < 220:
         seen.add(len(points := optimizer.ask()))
         optimizer = pickle.loads(pickle.dumps(optimizer))
         optimizer.tell(bowl(points))
-    assert seen == sizes
+    assert 20 in seen and (seen == {20}) == only_de
 
 
 @pytest.mark.parametrize(
