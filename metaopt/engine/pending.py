@@ -94,14 +94,17 @@ class Pending:
         """The ids that were handed out and have no record."""
         if len(self.queue) == 1 and not self.early:
             work = self.queue[0]
-            return range(work.first, min(work.first + work.waiting, self.handed))
+            end = work.first + work.waiting
+            return range(work.first, end if end < self.handed else self.handed)
         return [each for each in self.untold() if each < self.handed]
 
     def unhanded(self) -> int:
         """How many points are still to be handed out."""
         if len(self.queue) == 1 and not self.early:
             work = self.queue[0]
-            return max(work.first + work.waiting - max(self.handed, work.first), 0)
+            if self.handed <= work.first:
+                return work.waiting
+            return max(work.first + work.waiting - self.handed, 0)
         return sum(1 for _ in self.untold(self.handed))
 
     def hand_out(self, most: int) -> tuple[Sequence[int], Floats]:

@@ -133,8 +133,7 @@ class Run:
 
     def offer(self, count: int) -> None:
         """Let that many points be ready to be handed out, as far as searches side by side and the budget can."""
-        missing = count - self.pending.unhanded()
-        if missing <= 0 or self.state.window is None:
+        if self.state.window is None or count <= self.pending.unhanded():
             return
         with self.uninterrupted:
             limit = max(_ROUNDS_TO_WAIT * (self.options.batch or 1), _LEAST_TO_WAIT)
@@ -280,7 +279,7 @@ class Run:
             slack = (budget.total - kept_back) % (self.options.batch or 1)
         budget.pass_spent_turns(kept_back + slack)
         for phase, reserve in zip(phases, reserves, strict=True):
-            if phase.waits_for_all and self.pending.queue:
+            if reserve and phase.waits_for_all and self.pending.queue:
                 return None
             kept_back -= reserve
             budget.allot(kept_back + slack if budget.is_searching else kept_back, hidden)

@@ -5,6 +5,7 @@ one before, so that it checks that one.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,6 +35,8 @@ _SAMPLE_CELLS = 2_000_000  # of the records that are asked for at a time
 
 @dataclass(eq=False)
 class Differences(Phase):
+    waits_for_all: ClassVar[bool] = True  # a point that is still out may become the best
+
     local: FiniteDifferences | None = None  # from the first round until the last
     jacobian: Jacobian | None = None
     sample: Sample | None = None
@@ -45,7 +48,7 @@ class Differences(Phase):
             return min(self.left, workspace.budget.unspent)
         if workspace.noisy or not workspace.archive.layout.outputs.residuals:
             return 0
-        count = int(workspace.space.continuous.sum())
+        count = int(np.count_nonzero(workspace.space.continuous))
         if not 0 < count <= min(MOST_PARAMETERS, budget // 4):
             return 0
         rounds = min(max(int(_SHARE * budget) // (2 * count), 1), _MOST_ROUNDS)
