@@ -21,7 +21,8 @@ def test_no_imports_form_a_cycle():
 def test_no_two_classes_share_a_name():
     trees = (ast.parse(path.read_text(encoding="utf-8")) for path in SOURCES)
     names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == ["Archive"]  # a run's, and a population's
+    shared = {name for name, count in names.items() if count > 1}
+    assert shared == {"Archive", "Dispatcher"}  # a run's and a population's; the fast backend's and the public one's
 
 
 def test_only_the_compiler_touches_numbas_internals():

@@ -51,8 +51,7 @@ class Differences(Phase):
         count = int(np.count_nonzero(workspace.space.continuous))
         if not 0 < count <= min(MOST_PARAMETERS, budget // 4):
             return 0
-        rounds = min(max(int(_SHARE * budget) // (2 * count), 1), _MOST_ROUNDS)
-        return closing_reserve(workspace, 2 * count * rounds, least=2 * count)
+        return closing_reserve(workspace, 2 * count * _rounds(workspace, 2 * count, budget), least=2 * count)
 
     def next_work(self, workspace: Workspace) -> Sample | None:
         evals = min(self.reserve(workspace, workspace.budget.affordable), workspace.budget.left)
@@ -97,6 +96,13 @@ class Differences(Phase):
             self.left = 0
         _vary_steps(local, self.jacobian)
         differences.repeat(local)
+
+
+def _rounds(workspace: Workspace, points: int, budget: int) -> int:
+    """How many rounds of that many points it may take. Only one may leave places empty in a run of full batches."""
+    if workspace.can_fill and not workspace.options.converge and points % (workspace.options.batch or 1):
+        return 1
+    return min(max(int(_SHARE * budget) // points, 1), _MOST_ROUNDS)
 
 
 def _vary_steps(local: FiniteDifferences, jacobian: Jacobian) -> None:

@@ -37,7 +37,7 @@ class Lane:
 
 
 @dataclass(eq=False)
-class Part(Work):
+class Portion(Work):
     """Some of the points of a lane's generation."""
 
     is_generation: ClassVar[bool] = False
@@ -84,7 +84,7 @@ class Filling(Phase):
             if not lane.search.waiting and not lane.search.over:
                 _proceed(lane)
             if lane.spare:
-                return _part_of(lane, most)
+                return _portion_of(lane, most)
         self.lanes = [lane for lane in self.lanes if not lane.search.over]
         for _ in range(_MOST_TRIES):
             if not workspace.archive.layout.is_known or not workspace.archive.has_valid_point:
@@ -94,7 +94,7 @@ class Filling(Phase):
             _proceed(lane)
             if lane.spare:
                 self.lanes.append(lane)
-                return _part_of(lane, most)
+                return _portion_of(lane, most)
         return self._random_point(workspace)
 
     def close_lanes(self) -> list[Search]:
@@ -127,8 +127,8 @@ def _proceed(lane: Lane) -> None:
         lane.search.proceed()
 
 
-def _part_of(lane: Lane, most: int) -> Part:
-    part = Part(lane.search, lane.given, waiting=min(lane.spare, most))
-    lane.given += part.waiting
-    lane.search.workspace.budget.promise(part.waiting)
-    return part
+def _portion_of(lane: Lane, most: int) -> Portion:
+    portion = Portion(lane.search, lane.given, waiting=min(lane.spare, most))
+    lane.given += portion.waiting
+    lane.search.workspace.budget.promise(portion.waiting)
+    return portion
