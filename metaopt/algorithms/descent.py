@@ -22,6 +22,7 @@ from metaopt.core.differences import EPSILON, JUMP, FiniteDifferences
 from metaopt.core.outputs import INVALID
 from metaopt.core.spaces.space import LINEAR
 
+_WIDEST_STEP = 0.05  # of the range. A change that begins farther off is rather the edge of a plateau.
 _SAME_FIT = 0.05  # standard errors, by which two fits may differ
 _DECADES = 9  # by which a parameter may be too large
 
@@ -117,7 +118,8 @@ class RestartedDescent(Algorithm):
         flat_outputs = ~local.slopes.any(axis=0)
         kinked = bool(model.now["kinked"] or flat_outputs[:first].all())
         stranded = bool((flat_outputs[first:] & (local.values[first:] > 0)).any())
-        stepped = bool(((local.axes["blur"] > 0) & (local.axes["bend"] > JUMP)).any())
+        blurs = local.axes["blur"][local.axes["bend"] > JUMP]
+        stepped = bool(((blurs > 0) & (blurs < _WIDEST_STEP)).any())
         few_retreats = bool(model.now["retreats"] <= 4 + 0.4 * model.now["rounds"])  # among ripples there are many
         report = StageReport(smooth=few_retreats and not kinked, kinked=kinked, stepped=stepped, stranded=stranded)
         has_all_slopes = local.slopes.any(axis=1).all() and not (kinked or stepped)

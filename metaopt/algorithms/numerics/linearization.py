@@ -13,6 +13,7 @@ from metaopt.core.differences import NOISE_POINTS, FiniteDifferences, is_usable,
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_CELLS, WORK_PER_CALL
 from metaopt.core.population import clip, copy_row, dot
+from metaopt.core.spaces.space import LOG, Space
 
 # The first guesses of the differences' steps, in the unit cube. They suit doubles, and bounds of a natural size.
 FORWARD_STEP = 2e-8
@@ -47,6 +48,19 @@ def last_linearization(task: SearchTask) -> Linearization | None:
     return model if isinstance(model, Linearization) else None
 
 
+def _straight_coordinates(space: Space, earlier: Linearization | None) -> Bools:
+    """The parameters in which the outputs are linear, as the latest central differences of a descent have shown."""
+    if earlier is None:
+        return np.zeros(space.dim, bool)
+    straight = earlier.straight.copy()
+    axes = earlier.local.axes[earlier.local.axes["step"] > 0]
+    low, high = space.edges[:, axes["index"]]
+    is_log = space.scale[axes["index"]] == LOG
+    bend_of_scale = np.where(is_log, (high / 2 - low / 2) * 2 * axes["step"], 0.0)
+    straight[axes["index"]] = np.abs(axes["bend"] - bend_of_scale) < _STRAIGHT + 1e-3 * bend_of_scale
+    return straight
+
+
 def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) -> Linearization:
     """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
     layout = task.outputs
@@ -68,7 +82,7 @@ def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) 
         norms=np.zeros(count),
         equality=layout.equality.copy(),
         tolerance=layout.tolerance.copy(),
-        straight=np.zeros(task.dim, bool) if earlier is None else earlier.straight.copy(),
+        straight=_straight_coordinates(task.space, earlier),
         program=make_program(len(axes), count),
         now=scalars(
             phase=START if outputs is None else DIFFERENCES,
@@ -77,6 +91,7 @@ def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) 
             probed=precise,  # whether the noise at the start is known
             wide=task.has_x0 and earlier is None,  # whether the bounds may only stand in for none
             central=0,  # from the time that forward differences led no further
+            refined=0,  # whether that has just happened, so that their steps are yet to be checked
             measurements=0,  # of the noise
             posed=0,  # rows of the Hessian
             rounds=0,  # of differences
@@ -155,6 +170,7 @@ def refine(model: Linearization, failed: bool) -> None:
     elif now.central:
         stop(model)
     now.central = True
+    now.refined = True
 
 
 @kernel
@@ -170,7 +186,8 @@ def _begin_differences(model: Linearization) -> None:
         if now.rounds == 0 and not now.precise:
             now.precise = differences.is_precise(model.local)
         explores = now.rounds == 0 and (now.wide or not now.precise)
-        differences.begin(model.local, now.central or explores, True)
+        differences.begin(model.local, now.central or explores, not now.central or now.refined)
+        now.refined = False
         now.begun = True
 
 
@@ -201,9 +218,6 @@ def learn(model: Linearization, trial: Floats, outputs: Floats) -> bool:
         return False
     if not differences.learn(model.local, trial, outputs):
         return False
-    if model.local.now.central:
-        for k in range(len(model.axes)):
-            model.straight[model.axes[k]] = model.local.axes[k].bend < _STRAIGHT
     pose_bounds(model)
     now.begun = False
     now.posed = 0
