@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from time import thread_time
 from types import ModuleType
 from typing import Any
@@ -29,9 +29,9 @@ PYTHON, COMPILED = "python", "compiled"
 # Processor seconds, as `benchmarks/first_answer.py costs` measures them. Within a factor of two is near enough.
 _SETTING_UP = 0.45  # to import numba and to load its first machine code
 _LOADING = 0.05  # the machine code of a kind of run, after that
-_COMPILING_A_RUN = 1.0  # its closures and small kernels
-_COMPILING_A_KERNEL = 0.03
-_COMPILING_A_BYTE = 1e-4  # of a kernel's bytecode
+_COMPILING_A_RUN = 1.5  # its closures and small kernels
+_COMPILING_A_KERNEL = 0.05
+_COMPILING_A_BYTE = 1.5e-4  # of a kernel's bytecode
 
 _FORESEEN_PACE = 2e-4  # seconds an evaluation, at most. A slower pace is often that of a stage that will soon end.
 
@@ -161,21 +161,26 @@ class Tier:
             from metaopt.compiler.caching import has_entry
 
             roots = [root for root in self._roots if not has_entry(root.py_func)]
-            kernels = {kernel for root in roots for kernel in _reach(root) if not has_entry(kernel.py_func)}
+            kernels = [kernel for kernel in _reach(roots) if not has_entry(kernel.py_func)]
             size = sum(len(kernel.py_func.__code__.co_code) for kernel in kernels)
             compiling = _COMPILING_A_RUN + _COMPILING_A_KERNEL * len(kernels) + _COMPILING_A_BYTE * size
             self._cost = _loading_seconds() + (compiling if kernels else 0.0)
         return self._cost
 
 
-@cache
-def _reach(kernel: TwoForms) -> frozenset[TwoForms]:
-    """A kernel, and all that it calls directly or not."""
-    names = kernel.py_func.__code__.co_names
-    named = [kernel.py_func.__globals__.get(name) for name in names]
-    named += [vars(module).get(name) for module in named if isinstance(module, ModuleType) for name in names]
-    callees = (each for each in named if isinstance(each, TwoForms) and hasattr(each, "py_func") and each is not kernel)
-    return frozenset([kernel]).union(*map(_reach, callees))
+def _reach(roots: list[TwoForms]) -> set[TwoForms]:
+    """Some kernels, and all that they name directly or not."""
+    found = set(roots)
+    waiting = list(roots)
+    while waiting:
+        function = waiting.pop().py_func
+        names = function.__code__.co_names
+        named = [function.__globals__.get(name) for name in names]
+        named += [vars(module).get(name) for module in named if isinstance(module, ModuleType) for name in names]
+        new = {each for each in named if isinstance(each, TwoForms) and hasattr(each, "py_func")} - found
+        found |= new
+        waiting += new
+    return found
 
 
 def _loading_seconds() -> float:

@@ -94,6 +94,16 @@ def test_the_losses_of_short_runs_add_up_for_their_kind_alone():
     assert plain_evaluations("de", max_evals=500)[0] == 500
 
 
+@pytest.mark.parametrize("objectives", [1, 2])
+def test_auto_costs_more_to_compile_than_one_algorithm(objectives):
+    costs = []
+    for algo in "auto", "nsga2" if objectives == 2 else "pso":
+        with tiers.forced(tiers.PYTHON):
+            metaopt.minimize(lambda x: x[:objectives] ** 2, BOX, algo, objectives=objectives, max_evals=400, seed=1)
+        costs.append(tiers.latest.machine_code_seconds())
+    assert 60 > costs[0] > costs[1] > 2
+
+
 def test_machine_code_on_disk_is_loaded_sooner(monkeypatch):
     monkeypatch.setattr(caching, "has_entry", lambda function: True)
     assert plain_evaluations(max_evals=2_000, target=-1)[0] < 600
