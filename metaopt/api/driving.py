@@ -8,6 +8,7 @@ from metaopt.api.intake import Intake
 from metaopt.api.plain_answer import in_plain_python
 from metaopt.compiler.stopwatch import is_compiling, watch_numba
 from metaopt.core import interrupts, ticker
+from metaopt.core.blas import one_blas_thread
 from metaopt.core.result import Result
 from metaopt.engine.outcome import best_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
@@ -15,7 +16,6 @@ from metaopt.evaluation.backend import Backend
 from metaopt.evaluation.choice import open_backend
 from metaopt.evaluation.compiled import CompiledBackend
 from metaopt.evaluation.log import Log
-from metaopt.evaluation.pools.pool import one_blas_thread
 from metaopt.files.messages import inform
 
 Watch = Callable[[Run], None]

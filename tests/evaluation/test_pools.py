@@ -14,9 +14,10 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from metaopt.core.blas import one_blas_thread
 from metaopt.evaluation.pools.choice import open_pool, places
 from metaopt.evaluation.pools.packing import NotPortable
-from metaopt.evaluation.pools.pool import Crashed, TimedOut, one_blas_thread
+from metaopt.evaluation.pools.pool import Crashed, TimedOut
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses process groups")
 

@@ -18,7 +18,7 @@ from metaopt.core.algorithm import SearchTask, Stage
 from metaopt.core.arrays import Bools
 from metaopt.core.spaces.space import Space
 
-SURROGATE_EVALS = 150  # each takes it about a millisecond
+SURROGATE_EVALS = 150  # each takes it about two milliseconds
 SURROGATE_DIM = 128
 SHORT_RUN = 75  # evaluations for each coordinate
 LONG_RUN = 300
