@@ -1,7 +1,7 @@
 # Each target sets up its own virtual environment. It needs only Python 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint portability
 
 demo: .venv/demo/ready
 	.venv/demo/bin/metaopt solve cocomo2 --algo haco-ba
@@ -14,6 +14,12 @@ lint: .venv/test/ready
 	.venv/test/bin/ruff format --check .
 	.venv/test/bin/lint-imports
 	.venv/test/bin/mypy
+
+# For releases. It is slow, and needs the emulators that .ci/portability/run.py names.
+portability:
+	$(PYTHON) -m venv .venv/portability/tools
+	.venv/portability/tools/bin/python -m pip install --quiet --disable-pip-version-check uv
+	.venv/portability/tools/bin/python .ci/portability/run.py $(SYSTEMS)
 
 .venv/test/ready: EXTRAS = [test]
 .venv/%/ready: setup.cfg
