@@ -114,7 +114,7 @@ def test_typed_variables_and_args_reach_a_compiled_function(compile, python_call
     space |= {"kernel": Choice(["rbf", "poly"]), "size": Choice([8, 4, 16])}
     run = {"args": (np.arange(9.0).reshape(3, 3), 2), **RUN}
     found = metaopt.minimize(cost if compile else numba.njit(cost), space, compile=compile, **run)
-    assert sum(python_calls) < 100
+    assert sum(python_calls) < 110  # the first sample of 100, and the checks
     assert found.history == pytest.approx(metaopt.minimize(cost, space, **run).history)
 
 
@@ -146,7 +146,7 @@ def test_all_outputs_stay_in_the_compiled_loop_and_give_the_plain_run(fun, optio
 def test_several_objectives_stay_in_the_compiled_loop(compile, python_calls):
     run = RUN | {"algo": "nsga2", "objectives": 2}
     found = metaopt.minimize(corner if compile else numba.njit(corner), BOX, compile=compile, **run)
-    assert sum(python_calls) < 100
+    assert sum(python_calls) < 110  # the first sample of 100, and the checks
     assert np.array_equal(found.fun, metaopt.minimize(corner, BOX, **run).fun)
 
 

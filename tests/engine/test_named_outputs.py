@@ -101,7 +101,7 @@ def test_workers_whose_batches_are_all_square():
 
 
 def test_tell():
-    optimizer = metaopt.Optimizer(BOX, "nsga2:pop=8", objectives=SENSES, max_evals=8, seed=1)
+    optimizer = metaopt.Optimizer(BOX, "nsga2:pop=8", objectives=SENSES, max_evals=8, noisy=False, seed=1)
     optimizer.tell(as_columns(optimizer.ask(2)))
     optimizer.tell([as_dict(x) for x in optimizer.ask(2)])
     optimizer.tell(pd.DataFrame(as_dict(optimizer.ask(2).T)))

@@ -123,3 +123,13 @@ def test_a_small_space_is_exhausted_side_by_side():
         seen += map(tuple, points := optimizer.ask(8))
         optimizer.tell([bowl(x) for x in points])
     assert len(seen) == len(set(seen)) == 36 and optimizer.result.status == "exhausted"
+
+
+def test_standard_errors_are_never_those_of_a_much_worse_point():
+    fun, space, options = KINDS["fit"]()
+    optimizer = metaopt.Optimizer(space, max_evals=100, batch=16, seed=1, **options)
+    while optimizer.nfev < 96:
+        optimizer.tell([fun(x) for x in optimizer.ask(16)])
+    optimizer.tell([fun(x) for x in optimizer.ask(3)])
+    optimizer.tell(np.full(len(TIMES), 1e-6), points=np.array([4.0, 4.0]))
+    assert optimizer.result.stderr is None and "a much better point" in optimizer.result.message

@@ -30,6 +30,7 @@ _LEAST_FIRST_STEP = 1e-9  # of the range, since a value near 0 says nothing of a
 _FAINT = 0.03
 _NOISY_BEND = 2e-3
 _MOST_GROWTH = 1e4  # of such a step
+_SAME_FIT = 0.9  # a point with less than this share of the value is another fit
 _SAMPLE_CELLS = 2_000_000  # of the records that are asked for at a time
 
 
@@ -40,8 +41,9 @@ class Differences(Phase):
     local: FiniteDifferences | None = None  # from the first round until the last
     jacobian: Jacobian | None = None
     sample: Sample | None = None
-    left: int | None = None  # evaluations that it may still make, once it has begun
+    left: int | None = None  # evaluations that it may still queue, once it has begun
     found: Uncertainty | None = None
+    value: float = 0.0  # at the point that it describes
 
     def reserve(self, workspace: Workspace, budget: int) -> int:
         if self.left is not None:
@@ -60,18 +62,20 @@ class Differences(Phase):
         if self.local is None:
             self.local = _at_best_point(workspace)
             self.jacobian = Jacobian.like(self.local)
-        self.left = evals
+            self.value = float(workspace.archive.best.now["value"])
         pairs = min(max(_SAMPLE_CELLS // workspace.archive.layout.width, 1), len(self.local.axes))
         points = np.empty((2 * pairs, workspace.space.dim))
         points = points[: differences.propose(self.local, points)]
         trial = np.ascontiguousarray(workspace.space.to_trial(points))
         self.sample = Sample.of(workspace, trial, points, fresh=True)
+        self.left = max(evals - self.sample.waiting, 0)
         return self.sample
 
     def conclude(self, workspace: Workspace) -> None:
         assert self.sample is not None and self.local is not None and self.left is not None
-        self.left = self.left - self.sample.scored if self.sample.is_whole else 0
-        if self.sample.is_whole:
+        if not self.sample.is_whole:
+            self.left = 0
+        else:
             outputs = _plain_outputs(workspace, self.sample.new_records())
             if differences.learn(self.local, self.sample.queue, outputs):
                 self._end_round(workspace, self.local)
@@ -81,7 +85,11 @@ class Differences(Phase):
             self.jacobian = None
 
     def amend(self, workspace: Workspace, answer: Answer) -> None:
-        if self.found is not None:
+        if self.found is None:
+            return
+        if answer.value < _SAME_FIT * self.value:  # from a search beside the last round, or told from elsewhere
+            answer.remarks.append("no standard errors, since a much better point came after they were measured")
+        else:
             answer.remarks += self.found.remarks(workspace.space)
             answer.fields |= self.found.fields(workspace.space)
 
