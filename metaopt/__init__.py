@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from metaopt.core.spaces.variables import Integer as Integer
     from metaopt.core.spaces.variables import Permutation as Permutation
     from metaopt.core.spaces.variables import Real as Real
+    from metaopt.core.spaces.variables import Subset as Subset
+    from metaopt.core.spaces.variables import Weights as Weights
     from metaopt.errors import InputError as InputError
     from metaopt.errors import InputWarning as InputWarning
     from metaopt.plugins.registry import algorithm as algorithm
@@ -41,6 +43,8 @@ _HOMES = {
     "Real": "core.spaces.variables",
     "Recipe": "core.problem",
     "Result": "core.result",
+    "Subset": "core.spaces.variables",
+    "Weights": "core.spaces.variables",
     "algorithm": "plugins.registry",
     "bench": "benchmarking",
     "curve_fit": "api.fitting",

@@ -35,7 +35,8 @@ def minimize(fun: Objective, bounds: Any = None, algo: str | Algorithm = "auto",
         fun: A function of one point, a `Problem`, or a problem's spec. A `numba.njit` function is called from the
             compiled loop. NaN and infinite values rank last.
         bounds: A `(low, high)` pair for each coordinate, a `scipy.optimize.Bounds`, or variables (`Real`, `Integer`,
-            `Choice`, `Binary`, `Permutation`): one, a list, or a dict by name. A problem has its own.
+            `Choice`, `Binary`, `Permutation`, `Subset`, `Weights`): one, a list, or a dict by name. A problem has its
+            own.
         algo: An algorithm's spec, such as `"pso:pop=30"`, or several that run in turn, such as `"de+sqp"`.
         {keywords}
 

@@ -19,7 +19,7 @@ from metaopt.compiler.translation.frozen import as_fields
 from metaopt.core import ticker
 from metaopt.core.arrays import Floats
 from metaopt.core.objective import EVALUATE, CompiledObjective
-from metaopt.core.spaces.forms import Form, Listed, Named
+from metaopt.core.spaces.forms import Form, Listed, Named, Nested
 from metaopt.core.values import Returns
 from metaopt.errors import InputError, InputWarning
 
@@ -60,6 +60,10 @@ def as_compiled(fun: Any, usage: Usage, compile: bool) -> CompiledObjective | No
     """A function in the form that the compiled loop calls, where there is one."""
     if isinstance(fun, CompiledObjective):
         return fun
+    if isinstance(usage.form, Nested):
+        if compile:
+            raise InputError("compile=True needs points of one type, so it cannot take a Choice that holds variables")
+        return None
     if compile and not jit_is_disabled():
         return Recompiled(fun, usage)
     if (dispatcher := as_dispatcher(fun)) is None:

@@ -54,7 +54,12 @@ def read_linear(constraints: list[Constraint], space: Space) -> tuple[Matrix, Pr
     stacked = sparse.vstack([each.matrix for each in constraints], format="csr")
     stacked.sum_duplicates()  # which also sorts each row
     matrix = _compressed(stacked)
-    for j in stacked.indices[space.choice[stacked.indices] & (stacked.data != 0)][:1]:
+    weighed = stacked.indices[stacked.data != 0]
+    for j in weighed[np.isin(weighed, space.conditions[:, 0])][:1]:
+        raise InputError(
+            f"a LinearConstraint cannot weigh {space.label(j)}, inside a Choice: use a NonlinearConstraint"
+        )
+    for j in weighed[np.isin(weighed, list(space.choices))][:1]:
         raise InputError(f"a LinearConstraint cannot weigh {space.label(j)}, a Choice: use a NonlinearConstraint")
     if stacked.shape[0] * space.dim > _MOST_WORK:
         return matrix, None

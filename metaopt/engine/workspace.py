@@ -91,7 +91,7 @@ class Workspace:
         layout = declared_layout(problem.returns, problem.signs, constraints, problem.robust_loss)
         keeps_elite = turns > 1 or noise.found or (is_checked and budget.total < _FEW_CHECKS)
         archive = Archive.of(cube, layout, budget.total, keeps_elite)
-        if not noise.found and (cube.space.discrete or (algorithm.detects_noise and budget.total <= _SHORT_RUN)):
+        if not noise.found and (cube.space.has_repeats or (algorithm.detects_noise and budget.total <= _SHORT_RUN)):
             archive.use_memory()
         x0 = np.zeros((0, problem.dim)) if options.x0 is None else problem.space.encode(options.x0, "x0")
         rng = _make_rng(options.seed, cube.space)

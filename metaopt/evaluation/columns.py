@@ -54,7 +54,8 @@ class Columns:
         """The cells of the variables and the outputs, and whether they are valid as the status."""
         cells = self.problem.space.cells(point)
         for j, labels in self.options.items():
-            cells[j] = labels[int(point[j])]
+            if cells[j] is not None:
+                cells[j] = labels[int(point[j])]
         found = {
             name: x
             for names, row in zip(self.tables, record, strict=True)
@@ -72,8 +73,12 @@ class Columns:
         if len(cells) != len(self.header):
             raise ValueError(f"it has {len(cells)} cells for {len(self.header)} columns")
         point: list[str | int] = [*cells[: len(self.variables)]]
-        for j in self.options:
+        inactive = {j for j in self.problem.space.conditions[:, 0].tolist() if not cells[j]}
+        inactive -= {j for j in inactive if "" in self.options.get(j, ())}
+        for j in self.options.keys() - inactive:
             point[j] = self._option(j, cells[j])
+        for j in inactive:
+            point[j] = "nan"
         points.extend(map(float, point))
         for table, places in zip(tables, self._places, strict=True):
             table.extend([float(cells[place] or "nan") for place in places])

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
+import numpy as np
+
+from metaopt.core.limits import MAX_DIM
 from metaopt.core.parameters import Parameter
 from metaopt.core.spaces.bounds import read_space
 from metaopt.core.spaces.encoding import from_unit
@@ -49,6 +52,10 @@ def read_axis(parameter: Parameter, given: Any) -> Axis:
         given = _read_text(given, name) if parameter.type in (int, float) else split_list(given, name)
     if isinstance(given, Variable) and (given.size or not isinstance(given, Axis)):
         raise InputError(f"{name} is one value: give it a grid such as 1,2,4 or a range LOW:HIGH, not {given!r}")
+    if isinstance(given, Real | Integer) and given.grid is not None:
+        if given.grid.last >= MAX_DIM:
+            raise InputError(f"the steps of {name} are past the limit of {MAX_DIM:,} values")
+        given = given.grid.values(np.arange(given.grid.last + 1)).astype(given.dtype).tolist()
     if isinstance(given, Real | Integer):
         given = {"low": given.low, "high": given.high, "log": bool(given.log)}
     if given is None or isinstance(given, Mapping):

@@ -16,7 +16,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.findings import Findings
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
-from metaopt.core.spaces.space import Space
+from metaopt.core.spaces.space import ASINH, LOG, Space
 from metaopt.errors import InputError
 from metaopt.files.csv_file import write_csv
 from metaopt.files.folder import nearby
@@ -67,7 +67,7 @@ def write_solution(
         "maximize": problem.maximize,
         "optimum": problem.optimum,
         **best,
-        "bounds": {"low": problem.lower, "high": problem.upper, "log": problem.space.scale > 0},
+        "bounds": {"low": problem.lower, "high": problem.upper, "log": np.isin(problem.space.scale, (LOG, ASINH))},
         "metrics": found.metrics,
         "labels": found.labels,
         "conclusion": found.conclusion,
@@ -83,7 +83,7 @@ def _write_best(
     folder: Path, problem: Problem, result: Result, spec: str, found: Findings, plots: bool
 ) -> dict[str, Any]:
     space = problem.space
-    low, high = np.where(space.choice, np.nan, [problem.lower, problem.upper])
+    low, high = np.where(np.isin(np.arange(space.dim), list(space.choices)), np.nan, [problem.lower, problem.upper])
     columns = {"name": space.names, "value": space.cells(result.row), "low": low, "high": high}
     best = {"best_value": result.fun, "best": _by_name(space, result.row), "best_value_stderr": result.fun_stderr}
     if result.stderr is not None:

@@ -1,7 +1,8 @@
 """`auto` on spaces with permutations, bits or choices, or with only whole numbers. docs/variables.md has the reasons.
 
-A short run opens with Bayesian optimisation. Where nothing has an order, or there is a permutation, guided annealing
-does the rest, or under noise a genetic algorithm. Otherwise L-SHADE finds a region, and annealing and BFGS refine its
+A short run opens with Bayesian optimisation. Where nothing has an order, or there is a permutation, a subset or
+weights with a limit, guided annealing does the rest, or under noise a genetic algorithm.
+Otherwise L-SHADE finds a region, and annealing and BFGS refine its
 best point. The methods for continuous spaces join in if the run is long.
 """
 
@@ -28,9 +29,14 @@ _ANNEALING = GuidedAnnealing()
 def takes(task: SearchTask) -> bool:
     """Whether these methods are the ones for a problem. Reals with constraints or residuals go by their slopes."""
     space = task.space
-    if space.discrete or len(space.permutations):
+    if space.discrete or _has_selection(space):
         return True
     return space.has_steps and bool(_unordered(space).any()) and not constrained.takes(task)
+
+
+def _has_selection(space: Space) -> bool:
+    """Whether a variable selects or orders items, which only annealing's moves and its model do justice to."""
+    return bool(len(space.permutations) or len(space.subsets) or space.has_sparse_weights)
 
 
 def _unordered(space: Space) -> Bools:
@@ -38,7 +44,7 @@ def _unordered(space: Space) -> Bools:
 
 
 def _combinatorial(task: SearchTask) -> bool:
-    return bool(len(task.space.permutations) or _unordered(task.space).all())
+    return _has_selection(task.space) or bool(_unordered(task.space).all())
 
 
 def _surrogate(task: SearchTask, portfolio: Portfolio) -> Stage:
@@ -51,7 +57,7 @@ def _surrogate_opens(task: SearchTask, portfolio: Portfolio) -> bool:
     It knows a constraint only by the ranks of the costs, where annealing has a model of each.
     """
     short = task.max_evals <= min(max(SHORT_RUN * task.dim, 400), 2500)
-    fits = short and task.dim <= SURROGATE_DIM and not len(task.space.permutations)
+    fits = short and task.dim <= SURROGATE_DIM and not _has_selection(task.space)
     return fits and not (task.constrained and _combinatorial(task))
 
 

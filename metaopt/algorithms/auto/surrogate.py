@@ -20,7 +20,7 @@ from metaopt.algorithms.numerics.gaussian_process import (
     misfits,
     predict,
 )
-from metaopt.algorithms.operators.genes import UNORDERED, Genes, centred, make_genes
+from metaopt.algorithms.operators.genes import UNORDERED, Genes, active_together, centred, make_genes
 from metaopt.compiler.operations import vrange
 from metaopt.core.algorithm import Algorithm, Scalars, SearchTask, scalars
 from metaopt.core.arrays import Floats
@@ -106,6 +106,8 @@ def _draw_moves(genes: Genes, generator: np.random.Generator, reach: Floats) -> 
     shape = CLIMB_STEPS, CLIMBS, MOVES, 1
     changed = generator.integers(dim, size=shape) == np.arange(dim)
     changed[:, :, ::2] |= generator.random((CLIMB_STEPS, CLIMBS, MOVES // 2, dim)) < 1.7 / dim
+    if len(inner := genes.conditions[:, 0]):  # most of these are inactive, so more of them must move
+        changed[..., inner] |= generator.random((*shape[:-1], len(inner))) < 1 / active_together(genes)[inner]
     step, climb, _, j = changed.nonzero()
     u, v = generator.random((2, len(j)))
     sizes = np.where(u < 0.1, 2.0 ** (-6.0 * v), reach[climb, j] * 2.0 ** (-0.4 * step - 2.0 * v))

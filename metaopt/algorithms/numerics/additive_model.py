@@ -40,6 +40,8 @@ def make_model(genes: Genes, outputs: int) -> AdditiveModel:
     counts = np.where(genes.kind == ORDERED, 1, np.where(genes.levels == 2, 1, genes.levels)).astype(np.int64)
     for start, stop in genes.permutations:
         counts[start] = (stop - start) * (stop - start + 1) // 2
+    for start, stop in genes.subsets:  # an item has one weight, whichever member it is
+        counts[start : stop - 1] = 0
     size = min(int(counts.sum()), max(MOST_WEIGHTS // outputs, 1))
     most = 2 * MOST_PARTS
     return AdditiveModel(

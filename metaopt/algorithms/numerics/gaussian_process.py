@@ -3,7 +3,7 @@
 The squared distance of two points adds w_j (x_j - y_j)^2 over ordered coordinates. A bit or a choice that differs adds
 w_j + (z_a - z_b)^2, where each option has a latent position z, so that options which act alike come to lie close
 (Zhang et al. 2020). The weights, the positions and the noise climb the posterior density by Adam's rule, a few steps
-for each new point.
+for each new point. A variable inside an option that is not chosen counts as lying in the middle of its range.
 
 It is written in NumPy, which is as quick in a first run as in any other. Call it under `one_blas_thread`.
 """
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.genes import UNORDERED, Genes
+from metaopt.algorithms.operators.genes import UNORDERED, Genes, active_together
 from metaopt.core.algorithm import Scalars, SearchTask, scalars
 from metaopt.core.arrays import Floats, Ints
 
@@ -40,6 +40,7 @@ class GaussianProcess(NamedTuple):
     owners: Ints  # the coordinate of each feature
     latent_at: Ints  # where a choice's positions begin in `theta`, or 0
     lengths: Floats  # of each coordinate's range, such that two values of a bit are 1 apart
+    genes: Genes
     theta: Floats  # each ln w, the noise's logarithm, and the positions
     prior: Floats  # rows of mean and scale
     adam: Floats  # rows of gradient, its mean, and its mean square
@@ -70,7 +71,7 @@ def make_process(task: SearchTask, genes: Genes) -> GaussianProcess:
     levels = np.where(unordered & (genes.levels > 2), genes.levels, 0).astype(np.int64)
     latents = np.where(levels <= MOST_LATENT, levels, 0)
     prior = np.zeros((2, dim + 1 + latents.sum()))
-    prior[0, :dim] = np.log(np.where(unordered, UNORDERED_WEIGHT, ORDERED_WEIGHT) / dim)
+    prior[0, :dim] = np.log(np.where(unordered, UNORDERED_WEIGHT, ORDERED_WEIGHT) / active_together(genes))
     prior[1, :dim] = WEIGHT_SCALE
     prior[:, dim] = (NOISE_MEAN, NOISE_SCALE)
     prior[1, dim + 1 :] = LATENT_SCALE
@@ -81,11 +82,22 @@ def make_process(task: SearchTask, genes: Genes) -> GaussianProcess:
         owners=np.arange(dim).repeat(np.maximum(levels, 1)),
         latent_at=np.where(latents, dim + 1 + latents.cumsum() - latents, 0),
         lengths=np.where(unordered, 2.0, 1.0),
+        genes=genes,
         theta=theta,
         prior=prior,
         adam=np.zeros((3, len(theta))),
         now=scalars(steps=0),
     )
+
+
+def _at_rest(gp: GaussianProcess, points: Floats) -> Floats:
+    """The same points, with their inactive coordinates in the middle."""
+    if not len(gp.genes.conditions):
+        return points
+    active = np.ones(points.shape, bool)
+    for j, parent, level in gp.genes.conditions:
+        active[:, j] = active[:, parent] & (np.floor(points[:, parent] * gp.genes.levels[parent]) == level)
+    return np.where(active, points, 0.5)
 
 
 def _options(gp: GaussianProcess, points: Floats) -> Ints:
@@ -94,17 +106,18 @@ def _options(gp: GaussianProcess, points: Floats) -> Ints:
 
 
 def _latent_places(gp: GaussianProcess, points: Floats) -> Ints:
-    return (gp.latent_at + _options(gp, points))[:, gp.latent_at > 0]
+    return (gp.latent_at + _options(gp, _at_rest(gp, points)))[:, gp.latent_at > 0]
 
 
 def _features(gp: GaussianProcess, points: Floats) -> Floats:
     """Those of `owners`, and then the latent positions."""
     dim = len(gp.levels)
-    values = np.where(gp.levels, np.sqrt(0.5), (points - 0.5) * gp.lengths) * np.exp(0.5 * gp.theta[:dim])
+    rested = _at_rest(gp, points)
+    values = np.where(gp.levels, np.sqrt(0.5), (rested - 0.5) * gp.lengths) * np.exp(0.5 * gp.theta[:dim])
     if len(gp.owners) == dim:
         return values
     features = np.zeros((len(points), len(gp.owners)))
-    columns = gp.owners.searchsorted(np.arange(dim)) + _options(gp, points)
+    columns = gp.owners.searchsorted(np.arange(dim)) + _options(gp, rested)
     features[np.arange(len(points))[:, None], columns] = values
     return np.hstack([features, gp.theta[_latent_places(gp, points)]])
 

@@ -2,13 +2,14 @@
 
 A choice or a whole number takes one bin of the unit interval for each of its values. A permutation takes a key for
 each item, and its order is that of the keys. Operators write the key (position + 1/2) / n, which needs no sorting.
+A subset's members are like choices of an item, and weights are like reals.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.core.arrays import Floats, Ints
+from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import argsort
 from metaopt.core.spaces.space import Space
@@ -23,18 +24,39 @@ class Genes(NamedTuple):
     reals: Ints
     plain: Ints  # all that are not keys
     permutations: Ints  # rows of start and stop
+    subsets: Ints  # the same
+    subset_of: Ints  # for each coordinate its row of `subsets`, or -1
+    simplices: Ints  # of weights: rows of start, stop, and how many may be above 0
+    conditions: Ints  # rows of a coordinate, the choice that it is in, and the bin of its option
 
 
 def make_genes(space: Space) -> Genes:
     counted, levels = space.binned & (space.scale == 0), np.zeros(space.dim)
-    levels[counted] = space.upper[counted] - space.lower[counted] + 1  # a real range can overflow
-    kind = np.where(space.choice | (levels == 2), UNORDERED, ORDERED).astype(np.int64)
+    levels[counted] = space.levels[counted]
+    subset_of = np.full(space.dim, -1, np.int64)
+    for k, (start, stop) in enumerate(space.subsets):
+        subset_of[start:stop] = k
+    kind = np.where(space.choice | (levels == 2) | (subset_of >= 0), UNORDERED, ORDERED).astype(np.int64)
     for start, stop in space.permutations:
         kind[start:stop] = KEYED
     permutations = np.array(space.permutations, np.int64, order="C")
     masks = kind == UNORDERED, (kind == ORDERED) & (levels == 0), kind != KEYED
     unordered, reals, plain = map(np.flatnonzero, masks)
-    return Genes(kind, levels, unordered, reals, plain, permutations)
+    subsets = np.array(space.subsets, np.int64, order="C")
+    simplices = np.array(space.simplices, np.int64, order="C")
+    conditions = np.array(space.conditions, np.int64, order="C")
+    for row in conditions:
+        if row[1] in space.bins:
+            row[2] = space.bins[row[1]].argsort()[row[2]]
+    return Genes(kind, levels, unordered, reals, plain, permutations, subsets, subset_of, simplices, conditions)
+
+
+def active_together(genes: Genes) -> Floats:
+    """For each coordinate, about how many are active when it is: those outside all options, and those of its own."""
+    counts = np.full(len(genes.kind), float(len(genes.kind) - len(genes.conditions)))
+    for j, parent, option in genes.conditions:
+        counts[j] = counts[parent] + np.count_nonzero((genes.conditions[:, 1:] == (parent, option)).all(axis=1))
+    return counts
 
 
 def centred(genes: Genes, points: Floats) -> Floats:
@@ -47,6 +69,15 @@ def centred(genes: Genes, points: Floats) -> Floats:
 def level_of(share: float, levels: float) -> int:
     """The bin in which a share of the unit interval lies."""
     return int(min(share * levels, levels - 1.0))
+
+
+@kernel
+def mark_active(genes: Genes, point: Floats, active: Bools) -> None:
+    """Of the coordinates inside nested choices, mark those whose options are chosen. The others are left alone."""
+    for k in range(len(genes.conditions)):
+        parent = genes.conditions[k, 1]
+        is_chosen = level_of(point[parent], genes.levels[parent]) == genes.conditions[k, 2]
+        active[genes.conditions[k, 0]] = active[parent] and is_chosen
 
 
 @kernel

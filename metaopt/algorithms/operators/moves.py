@@ -9,23 +9,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.algorithms.operators.genes import ORDERED, Genes, centred, key_of, level_of, make_genes, read_order
+from metaopt.algorithms.operators.genes import (
+    ORDERED,
+    Genes,
+    centred,
+    key_of,
+    level_of,
+    make_genes,
+    mark_active,
+    read_order,
+)
 from metaopt.algorithms.operators.mutation import other_level
-from metaopt.core.arrays import Floats, Ints
+from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.elementary import exp2_bounded
 from metaopt.core.jit import kernel
 from metaopt.core.population import clip, copy_row
 from metaopt.core.random import Rng, below, normal, uniform
+from metaopt.core.spaces.groups import keep_largest, separate
 from metaopt.core.spaces.space import Space
 
 # Of plain coordinates: change one, a few, or a run of adjacent ones, or let two exchange their values.
+# Of weights: transfer all or a part of one to another.
 # Of a permutation: reverse a stretch (2-opt), insert an item or a short block elsewhere (Or-opt), or swap two items.
-KINDS = ONE, FEW, RUN, EXCHANGE, REVERSE, INSERT, INSERT_BLOCK, SWAP = tuple(range(8))
+KINDS = ONE, FEW, RUN, EXCHANGE, TRANSFER, REVERSE, INSERT, INSERT_BLOCK, SWAP = tuple(range(9))
 MOST_PARTS = 8
 FIRST_STEP = 0.2  # of an ordered coordinate, as a share of its range
 GROWTH, SHRINKAGE = 1.5, 1 / math.sqrt(math.sqrt(1.5))  # of a step after a success and a failure: the 1/5 rule
 LONG_STEP_CHANCE = 0.1
 NEARBY_CHANCE = 0.1  # that a reordering spans at most four positions
+WHOLE_TRANSFER_CHANCE = 0.5
+TRANSFER_SPREAD = 1.0  # what a weight gets differs from what another gives by up to this power of 2
 TOURNAMENT = 3  # of coordinates
 MORE_OF_FEW, MORE_OF_RUN = 0.4, 0.7  # the chance of one more coordinate
 
@@ -43,12 +56,17 @@ class Neighbourhood(NamedTuple):
     order: Ints  # at each position of a permutation, its item
     step: Floats  # of each ordered coordinate
     tried_at: Ints  # when a change of each coordinate alone last made a difference; the last cell is the clock
+    active: Bools  # whether a change of each coordinate alone can change the point
+    movable: Ints  # the plain coordinates that are active; the last cell is their count
     genes: Genes
 
 
 def make_neighbourhood(space: Space, point: Floats) -> Neighbourhood:
     order, tried_at = np.zeros(space.dim, np.int64), np.zeros(space.dim + 1, np.int64)
-    around = Neighbourhood(point.copy(), order, np.full(space.dim, FIRST_STEP), tried_at, make_genes(space))
+    genes = make_genes(space)
+    steps = np.full(space.dim, FIRST_STEP)
+    movable = np.append(genes.plain, len(genes.plain))
+    around = Neighbourhood(point.copy(), order, steps, tried_at, np.ones(space.dim, bool), movable, genes)
     place(around, point)
     return around
 
@@ -59,14 +77,54 @@ def place(around: Neighbourhood, point: Floats) -> None:
     for start, stop in around.genes.permutations:
         around.order[start:stop] = point[start:stop].argsort(kind="stable")
         around.point[start + around.order[start:stop]] = (np.arange(stop - start) + 0.5) / (stop - start)
+    if len(around.genes.subsets) or len(around.genes.simplices) or len(around.genes.conditions):
+        _settle(around)
 
 
 def usable_kinds(genes: Genes) -> Floats:
     """For each kind of move, how many coordinates it can act on."""
     plain, keys = len(genes.plain), len(genes.kind) - len(genes.plain)
-    levels = genes.levels[genes.levels > 0]
+    levels = genes.levels[(genes.levels > 0) & (genes.subset_of < 0)]
     alike = len(levels) - len(set(levels.tolist()))
-    return np.array([plain, plain * (plain > 1), plain * (plain > 2), alike, keys, keys, keys, keys], float)
+    weights = sum(stop - start for start, stop, _ in genes.simplices)
+    return np.array([plain, plain * (plain > 1), plain * (plain > 2), alike, weights, keys, keys, keys, keys], float)
+
+
+@kernel
+def _settle(around: Neighbourhood) -> None:
+    """Give subsets and weights the shares that they stand for, and list the coordinates that can move."""
+    genes = around.genes
+    point = around.point
+    mark_active(genes, point, around.active)
+    for k in range(len(genes.subsets)):
+        cells = slice(genes.subsets[k, 0], genes.subsets[k, 1])
+        members = point[cells]
+        items = genes.levels[genes.subsets[k, 0]]
+        for j in range(len(members)):
+            members[j] = level_of(members[j], items)
+        separate(members, items, around.order[cells])
+        for j in range(len(members)):
+            members[j] = key_of(int(members[j]), items)
+    for k in range(len(genes.simplices)):
+        cells = slice(genes.simplices[k, 0], genes.simplices[k, 1])
+        keep_largest(point[cells], genes.simplices[k, 2], around.order[cells])
+    count = 0
+    for j in genes.plain:
+        if around.active[j] and not _is_left_out(genes, point, j):
+            around.movable[count] = j
+            count += 1
+    around.movable[-1] = count
+
+
+@kernel
+def _is_left_out(genes: Genes, point: Floats, j: int) -> bool:
+    """Whether a coordinate is a weight of 0 among weights with a limit. Only a transfer brings it in."""
+    for k in range(len(genes.simplices)):
+        start = genes.simplices[k, 0]
+        stop = genes.simplices[k, 1]
+        if start <= j < stop:
+            return point[j] == 0.0 and genes.simplices[k, 2] < stop - start
+    return False
 
 
 @kernel
@@ -76,13 +134,28 @@ def recentre(around: Neighbourhood, point: Floats) -> None:
     for k in range(len(around.genes.permutations)):
         start, stop = around.genes.permutations[k, 0], around.genes.permutations[k, 1]
         read_order(around.point[start:stop], around.order[start:stop])
+    if len(around.genes.subsets) or len(around.genes.simplices) or len(around.genes.conditions):
+        _settle(around)
+
+
+@kernel
+def _outsider(around: Neighbourhood, j: int, u: float) -> float:
+    """For a member of a subset: any item that is not in it, all with the same chance."""
+    start = around.genes.subsets[around.genes.subset_of[j], 0]
+    stop = around.genes.subsets[around.genes.subset_of[j], 1]
+    items = around.genes.levels[j]
+    item = int(u * (items - (stop - start)))
+    for rank in range(start, stop):
+        if level_of(around.point[start + around.order[rank]], items) <= item:
+            item += 1
+    return key_of(item, items) if item < items else around.point[j]
 
 
 @kernel
 def _new_value(around: Neighbourhood, rng: Rng, j: int) -> float:
     share, levels, u = around.point[j], around.genes.levels[j], uniform(rng)
     if around.genes.kind[j] != ORDERED:
-        return other_level(share, levels, u)
+        return other_level(share, levels, u) if around.genes.subset_of[j] < 0 else _outsider(around, j, u)
     step = normal(rng) * (exp2_bounded(-6.0 * uniform(rng)) if u < LONG_STEP_CHANCE else around.step[j])
     if levels:
         step = np.copysign(max(np.rint(abs(step) * levels), 1.0), step) / levels
@@ -92,7 +165,8 @@ def _new_value(around: Neighbourhood, rng: Rng, j: int) -> float:
 @kernel
 def _draw_coordinate(around: Neighbourhood, rng: Rng) -> int:
     """Of a few random ones, that which has waited longest: a move that just failed will probably fail again."""
-    plain, tried_at = around.genes.plain, around.tried_at
+    plain = around.movable[: around.movable[-1]]
+    tried_at = around.tried_at
     j = plain[below(rng, len(plain))]
     for _ in range(TOURNAMENT - 1):
         other = plain[below(rng, len(plain))]
@@ -102,7 +176,8 @@ def _draw_coordinate(around: Neighbourhood, rng: Rng) -> int:
 
 @kernel
 def _draw_change(around: Neighbourhood, rng: Rng, move: Any) -> None:
-    plain, parts = around.genes.plain, 1 if move.kind == ONE else 2
+    plain = around.movable[: around.movable[-1]]
+    parts = 1 if move.kind == ONE else min(2, len(plain))
     more = MORE_OF_FEW if move.kind == FEW else MORE_OF_RUN
     while 1 < parts < min(MOST_PARTS, len(plain)) and uniform(rng) < more:
         parts += 1
@@ -117,13 +192,40 @@ def _draw_change(around: Neighbourhood, rng: Rng, move: Any) -> None:
 
 @kernel
 def _draw_exchange(around: Neighbourhood, rng: Rng, move: Any) -> bool:
-    plain, levels, point = around.genes.plain, around.genes.levels, around.point
+    plain = around.movable[: around.movable[-1]]
+    levels, point = around.genes.levels, around.point
     for _ in range(64):
         a, b = plain[below(rng, len(plain))], plain[below(rng, len(plain))]
         if levels[a] == levels[b] and level_of(point[a], levels[a]) != level_of(point[b], levels[b]):
             move.parts, move.first[0], move.first[1], move.value[0], move.value[1] = 2, a, b, point[b], point[a]
             return True
     return False
+
+
+@kernel
+def _draw_transfer(around: Neighbourhood, rng: Rng, move: Any) -> None:
+    """Take from a weight above 0, and give to another. It takes all if the other could not come in otherwise."""
+    simplices = around.genes.simplices
+    point = around.point
+    k = below(rng, len(simplices))
+    start = simplices[k, 0]
+    count = simplices[k, 1] - start
+    held = 0
+    giver = start
+    for j in range(start, start + count):
+        if point[j] > 0.0:
+            held += 1
+            if below(rng, held) == 0:
+                giver = j
+    taker = start + (giver - start + 1 + below(rng, count - 1)) % count
+    is_full = held == simplices[k, 2] and point[taker] == 0.0
+    part = 1.0 if is_full or uniform(rng) < WHOLE_TRANSFER_CHANCE else uniform(rng)
+    given = part * point[giver] * exp2_bounded(TRANSFER_SPREAD * (2.0 * uniform(rng) - 1.0))
+    move.parts = 2
+    move.first[0] = giver
+    move.value[0] = (1.0 - part) * point[giver]
+    move.first[1] = taker
+    move.value[1] = clip(point[taker] + given)
 
 
 @kernel
@@ -167,6 +269,8 @@ def draw_move(around: Neighbourhood, rng: Rng, kind: int, move: Any) -> None:
     move.kind = kind
     if kind >= REVERSE:
         _draw_reordering(around, rng, move)
+    elif kind == TRANSFER:
+        _draw_transfer(around, rng, move)
     elif kind != EXCHANGE or not _draw_exchange(around, rng, move):
         move.kind = ONE if kind == EXCHANGE else kind
         _draw_change(around, rng, move)

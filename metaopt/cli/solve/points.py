@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.core.spaces.forms import Nested
 from metaopt.core.spaces.grammar import as_value
 from metaopt.core.spaces.space import Space
 from metaopt.errors import InputError, unknown
@@ -56,6 +57,9 @@ def _in_order(space: Space, values: Mapping[str, Any], what: str) -> list[Any]:
     for name in values.keys() - counts.keys():
         raise unknown(f"variable in {what},", name, counts)
     lists = {name: value if isinstance(value, list) else [value] for name, value in values.items()}
+    for name, variable, cells in space.form.slots if isinstance(space.form, Nested) else ():
+        if cells.start in space.conditions[:, 0]:  # it may be inactive
+            lists.setdefault(name, [None] * variable.count)
     for name, count in counts.items():
         if len(lists.get(name, ())) != count:
             raise InputError(f"{what} needs {'a value' if count == 1 else f'{count} values'} for {name}")
@@ -63,6 +67,9 @@ def _in_order(space: Space, values: Mapping[str, Any], what: str) -> list[Any]:
 
 
 def _number(space: Space, j: int, value: Any) -> float:
+    if value is None and j in space.conditions[:, 0]:
+        is_option = j in space.choices and "None" in space.choices[j].labels
+        return space.choices[j].labels.index("None") if is_option else np.nan
     if j not in space.choices:
         return float({"true": 1, "false": 0}.get(str(value).lower(), value))
     choice = space.choices[j]

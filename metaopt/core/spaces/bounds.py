@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core.arrays import Bools, Floats
+from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.limits import MAX_DIM
-from metaopt.core.spaces.forms import Alone, Form, Listed, Named
-from metaopt.core.spaces.space import ASINH, LOG, Space
-from metaopt.core.spaces.variables import CHOICE, INTEGER, KEY, REAL, Real, Variable
+from metaopt.core.spaces.forms import Alone, Form, Listed, Named, Nested
+from metaopt.core.spaces.nesting import is_nested
+from metaopt.core.spaces.space import ASINH, LOG, NORMALISED, Space
+from metaopt.core.spaces.variables import INTEGER, KEY, MEMBER, REAL, Binary, Integer, Real, Variable, Weights
 from metaopt.errors import InputError
 
 _TOO_WIDE = 1e12  # for a linear scale, on which numbers near 1 would have under four digits
@@ -26,7 +27,7 @@ def read_space(bounds: Any, integrality: Any = None, names: Sequence[str] | None
     if isinstance(bounds, Space):
         space, scale_open = bounds, np.zeros(bounds.dim, bool)
     elif typed := _read_variables(bounds):
-        space, scale_open = _of_variables(*typed)
+        space, scale_open = _of_variables(*_with_nested(*typed))
     else:
         lower, upper = _read_pairs(bounds)
         kind, scale = np.zeros((2, len(lower)), np.int64)
@@ -55,14 +56,23 @@ def _read_variables(bounds: Any) -> tuple[Mapping[str, Variable], Form] | None:
     if not isinstance(bounds, list | tuple) or not any(isinstance(each, Variable) for each in bounds):
         return None
     variables = {f"x{k}": _as_variable(given, f"variable {k}") for k, given in enumerate(bounds)}
-    return variables, Listed(variables) if {CHOICE, KEY} & {each.kind for each in variables.values()} else Form()
+    are_numbers = all(isinstance(each, Real | Integer | Binary) for each in variables.values())
+    return variables, Form() if are_numbers else Listed(variables)
+
+
+def _with_nested(variables: Mapping[str, Variable], form: Form) -> tuple[Mapping[str, Variable], Form]:
+    """The same, with the variables inside choices after those choices."""
+    if isinstance(form, Alone | Named | Listed) and any(map(is_nested, variables.values())):
+        form = Nested(form)
+        return form.variables, form
+    return variables, form
 
 
 def _as_variable(given: Any, name: str) -> Variable:
     if isinstance(given, Variable):
         return given
     if isinstance(given, range) or np.shape(_numbers(given)) != (2,):  # type: ignore[arg-type]
-        kinds = "a (low, high) pair, Real, Integer, Choice, Binary or Permutation"
+        kinds = "a (low, high) pair, Real, Integer, Choice, Binary, Permutation, Subset or Weights"
         raise InputError(f"{name} must be {kinds}, not {given!r:.80}; one of a list is Choice([...])")
     try:
         return Real(*given)
@@ -75,15 +85,44 @@ def _of_variables(variables: Mapping[str, Variable], form: Form) -> tuple[Space,
     _check_dim(counts.sum())
     lower, upper = np.repeat([each.ends for each in variables.values()], counts, axis=0).T.copy()
     kind, log, scale_open = np.repeat([(v.kind, bool(v.log), v.log is None) for v in variables.values()], counts, 0).T
-    is_order = [each.kind == KEY and each.count > 1 for each in variables.values()]
-    permutations = np.column_stack([counts.cumsum() - counts, counts.cumsum()])[is_order]
+    scale = LOG * log
+    placed = list(zip(variables.values(), (counts.cumsum() - counts).tolist(), counts.cumsum().tolist(), strict=True))
+    free = [(each, start, stop) for each, start, stop in placed if lower[start] < upper[start]]
+    simplices = [(start, stop, each.most) for each, start, stop in free if isinstance(each, Weights)]
+    for start, stop, _ in simplices:
+        scale[start:stop] = NORMALISED
     names = None
-    if isinstance(form, Named | Listed):
+    if isinstance(form, Named | Listed | Nested):
         suffixes = ([""] if v.size is None else [f"[{k}]" for k in range(v.size)] for v in variables.values())
         names = tuple(name + suffix for name, each in zip(variables, suffixes, strict=True) for suffix in each)
         if len(set(names)) < len(names):
             raise InputError(f"a variable and an array's element are both called {Counter(names).most_common(1)[0][0]}")
-    return Space(lower, upper, kind.copy(), LOG * log, permutations, form, names), scale_open > 0
+    space = Space(
+        lower=lower,
+        upper=upper,
+        kind=kind.copy(),
+        scale=scale,
+        permutations=_table([(start, stop) for each, start, stop in free if each.kind == KEY], 2),
+        form=form,
+        given_names=names,
+        subsets=_table([(start, stop) for each, start, stop in free if each.kind == MEMBER], 2),
+        simplices=_table(simplices, 3),
+        grids={j: each.grid for each, start, stop in placed if each.grid for j in range(start, stop)},
+    )
+    if isinstance(form, Nested):
+        space = _with_conditions(space, form)
+    return space, scale_open > 0
+
+
+def _with_conditions(space: Space, form: Nested) -> Space:
+    inner = [leaf for leaf in form.tree.leaves if leaf.condition]
+    conditions = [(j, *(leaf.condition or ())) for leaf in inner for j in range(space.dim)[leaf.cells]]
+    resting = np.array([number for leaf in inner for number in leaf.variable.resting])
+    return replace(space, conditions=_table(conditions, 3), resting=resting)
+
+
+def _table(rows: Sequence[Sequence[int]], width: int) -> Ints:
+    return np.array(rows, np.int64).reshape(-1, width)
 
 
 def _read_pairs(bounds: Any) -> tuple[Floats, Floats]:
@@ -123,7 +162,7 @@ def _checked(space: Space) -> Space:
         for j in wrong.nonzero()[0][:1]:
             raise InputError(f"the bounds of {space.label(j)} are ({lower[j]}, {upper[j]}): {why}")
 
-    lower, upper, whole = space.lower, space.upper, space.integer
+    lower, upper, whole = space.lower, space.upper, space.integer & ~space.stepped
     refuse(~(np.isfinite(lower) & np.isfinite(upper)), "both must be finite numbers")
     refuse(lower > upper, "the lower one is above the upper one")
     if not whole.any():
@@ -137,7 +176,7 @@ def _with_scales(space: Space, scale_open: Bools) -> Space:
     """Where the user named no scale: ASINH for bounds that stand for no bounds, and a hint for many decades."""
     lower, upper = space.lower, space.upper
     unbounded = scale_open & (upper / 2 - lower / 2 > _TOO_WIDE / 2)
-    decades = scale_open & (lower > 0) & (upper / 10**_DECADES > lower)
+    decades = scale_open & ~space.stepped & (lower > 0) & (upper / 10**_DECADES > lower)
     if not (unbounded.any() or decades.any()):
         return space
     unbounded &= (lower <= 1) & (upper >= -1) & ~space.integer

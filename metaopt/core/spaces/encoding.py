@@ -10,6 +10,7 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp, sinh
 from metaopt.core.jit import kernel
 from metaopt.core.population import argsort, clip, copy_row
+from metaopt.core.spaces.groups import keep_largest, separate
 from metaopt.core.spaces.space import ASINH, LOG, Space
 
 _CHUNK_CELLS = 1024  # of the points decoded and evaluated at a time, so that they stay in the first-level cache
@@ -33,6 +34,20 @@ class SpaceEncoding(NamedTuple):
     work: Floats
     column: Floats
     order: Ints
+
+
+class StructuredEncoding(NamedTuple):
+    """The same for a space with steps, subsets, weights or nested choices. These go by the coordinates of a point."""
+
+    plain: SpaceEncoding
+    stepped: Ints
+    grids: Floats  # for each of `stepped`: first, stride and denominator
+    subsets: Ints
+    simplices: Ints
+    conditions: Ints
+    resting: Floats
+    levels: Floats
+    members: Floats  # scratch
 
 
 def chunk_rows(space: Space) -> int:
@@ -69,7 +84,21 @@ def decoder(space: Space) -> tuple[Any, Any]:
         column=np.empty(edges.shape[1]),
         order=np.zeros(searched.dim, np.int64),
     )
-    return decode, packed(encoding)
+    if not (space.grids or len(space.subsets) or len(space.simplices) or len(space.conditions)):
+        return decode, packed(encoding)
+    stepped = np.flatnonzero(space.stepped & (space.lower < space.upper))
+    structured = StructuredEncoding(
+        plain=packed(encoding),
+        stepped=stepped,
+        grids=np.array([space.grids[j][:3] for j in stepped]).reshape(-1, 3),
+        subsets=space.subsets.copy(),
+        simplices=space.simplices.copy(),
+        conditions=space.conditions.copy(),
+        resting=space.resting.copy(),
+        levels=space.levels.copy(),
+        members=np.empty(space.dim),
+    )
+    return decode_structured, structured
 
 
 def from_unit(space: Space, trial: Floats) -> Floats:
@@ -164,3 +193,50 @@ def decode(e: SpaceEncoding, trial: Floats, points: Floats) -> None:
                 whole[i, np.uint64(e.places[j])] = out[i, j]
             for j in range(len(e.fixed)):
                 whole[i, np.uint64(e.fixed[j])] = e.values[j]
+
+
+@kernel
+def _sort_members(members: Floats, items: float, order: Ints, scratch: Floats) -> None:
+    separate(members, items, order)
+    for rank in range(len(members)):
+        scratch[rank] = members[order[rank]]
+    for rank in range(len(members)):
+        members[rank] = scratch[rank]
+
+
+@kernel
+def _normalise(weights: Floats, most: int, order: Ints) -> None:
+    keep_largest(weights, most, order)
+    total = 0.0
+    for j in range(len(weights)):
+        total += weights[j]
+    for j in range(len(weights)):
+        weights[j] /= total
+
+
+@kernel
+def _put_to_rest(conditions: Ints, resting: Floats, point: Floats) -> None:
+    """An inactive choice first gets -1, which is no option, so that the variables under it are inactive too."""
+    for k in range(len(conditions)):
+        if point[conditions[k, 1]] != conditions[k, 2]:
+            point[conditions[k, 0]] = -1.0
+    for k in range(len(conditions) - 1, -1, -1):
+        if point[conditions[k, 1]] != conditions[k, 2]:
+            point[conditions[k, 0]] = resting[k]
+
+
+@kernel
+def decode_structured(e: StructuredEncoding, trial: Floats, points: Floats) -> None:
+    """`decode`, followed by steps, subsets, weights and the inactive variables."""
+    decode(e.plain, trial, points)
+    for i in range(len(trial)):
+        point = points[i]
+        for k in range(len(e.stepped)):
+            j = e.stepped[k]
+            point[j] = (e.grids[k, 0] + point[j] * e.grids[k, 1]) / e.grids[k, 2]
+        for k in range(len(e.subsets)):
+            start = e.subsets[k, 0]
+            _sort_members(point[start : e.subsets[k, 1]], e.levels[start], e.plain.order, e.members)
+        for k in range(len(e.simplices)):
+            _normalise(point[e.simplices[k, 0] : e.simplices[k, 1]], e.simplices[k, 2], e.plain.order)
+        _put_to_rest(e.conditions, e.resting, point)

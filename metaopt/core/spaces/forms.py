@@ -3,6 +3,7 @@
 Inside, a point is always a row of numbers: reals, whole numbers, a choice's index and a permutation's items.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import accumulate, islice
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
+from metaopt.core.spaces.nesting import Tree, has_branches, unnamed_branches
 from metaopt.core.spaces.variables import Variable
 from metaopt.errors import InputError, unknown
 
@@ -174,3 +176,43 @@ class Listed(_Typed):
         if not isinstance(point, list | tuple | np.ndarray) or len(point) != len(self.variables):
             raise InputError(f"{what} must have a value for each of the {len(self.variables)} variables")
         return list(point)
+
+
+class Nested(_Typed):
+    """One of the other forms, where a choice has variables of its own. A batch is a list of points.
+
+    Its `variables` are the leaves of the tree, by their paths, such as `model.svc.C`.
+    """
+
+    def __init__(self, outer: Alone | Named | Listed) -> None:
+        if not isinstance(outer, Named) and any(map(has_branches, outer.variables.values())):
+            raise unnamed_branches()
+        self.outer = outer
+        self.tree = Tree(outer.variables)
+        super().__init__({leaf.path: leaf.variable for leaf in self.tree.leaves})
+        if len(self.variables) < len(self.tree.leaves):
+            path = Counter(leaf.path for leaf in self.tree.leaves).most_common(1)[0][0]
+            raise InputError(f"a variable and one inside a Choice are both called {path}")
+
+    def decode(self, row: Floats) -> Any:
+        values = self.tree.root.read(row)
+        if isinstance(self.outer, Named):
+            return values
+        return values["x"] if isinstance(self.outer, Alone) else list(values.values())
+
+    def missing(self, row: Floats) -> Any:
+        return self.outer.missing(row)
+
+    def numbers(self, row: Floats) -> Any:
+        return self._numbers(row)
+
+    def batch(self, rows: Floats) -> Any:
+        return self.several(rows)
+
+    def _row(self, point: Any, what: str) -> Floats:
+        if not isinstance(self.outer, Named):
+            point = dict(zip(self.outer.variables, self.outer._values(point, what), strict=True))
+        return self.tree.row(point, what)
+
+    def _could_be_point(self, given: Any) -> bool:
+        return self.outer._could_be_point(given)

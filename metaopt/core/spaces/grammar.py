@@ -2,18 +2,22 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from metaopt.core.limits import MAX_DIM
-from metaopt.core.spaces.variables import Binary, Choice, Integer, Permutation, Real, Variable
+from metaopt.core.spaces.variables import Binary, Choice, Integer, Permutation, Real, Subset, Variable, Weights
 from metaopt.errors import InputError
 
-GRAMMAR = "LOW:HIGH, LOW:HIGH:log, 2..9, a list such as rbf,poly, binary:30 or permutation:8"
+GRAMMAR = "LOW:HIGH, LOW:HIGH:log, 2..9, a list such as rbf,poly, binary:30, permutation:8, subset:80:8 or weights:30"
 
 _SCALE = r"(?::\s*(log|linear))?"
 _WHOLE = re.compile(rf"([-+]?\d{{1,18}})\s*\.\.\s*([-+]?\d{{1,18}})\s*{_SCALE}", re.IGNORECASE)
 _RANGE = re.compile(rf"([^:,]+):([^:,]+){_SCALE}", re.IGNORECASE)
 _SIZED = re.compile(r"(binary|permutation)\s*:\s*(\d{1,18})", re.IGNORECASE)
+_GROUP = re.compile(r"(subset|weights)\s*:\s*(\d{1,18})(?:\s*:\s*(\d{1,18}))?", re.IGNORECASE)
+_STEPPED = re.compile(r"(.+):\s*step\s*=([^:]+)", re.IGNORECASE)
+_ORDERED = re.compile(r"([^:]+):\s*ordered", re.IGNORECASE)
 _NAME = re.compile(r"(.+?)\s*(?:\[(\d{1,18})\])?", re.DOTALL)
 _CONSTANTS = {"True": True, "true": True, "False": False, "false": False, "None": None}  # "none" is often a name
 
@@ -40,6 +44,17 @@ def _read(text: str, size: int | None) -> Variable:
         if size is not None:
             raise InputError("it has two sizes")
         return (Binary if found[1].lower() == "binary" else Permutation)(int(found[2]))
+    if found := _GROUP.fullmatch(text):
+        if size is not None:
+            raise InputError("it has two sizes")
+        return _group(found[1].lower(), int(found[2]), None if found[3] is None else int(found[3]))
+    if found := _STEPPED.fullmatch(text):
+        numbers = _read(found[1].strip(), size)
+        if not isinstance(numbers, Real | Integer):
+            raise InputError("a step goes with a range, as in 0:1:step=0.05 or 16..512:step=16")
+        return replace(numbers, step=_as_number(found[2]))
+    if found := _ORDERED.fullmatch(text):
+        return Choice([as_value(item) for item in list_items(found[1])], size=size, ordered=True)
     if text.lower() == "binary":
         return Binary(size)
     if found := _WHOLE.fullmatch(text):
@@ -51,6 +66,14 @@ def _read(text: str, size: int | None) -> Variable:
     if ":" in text:
         raise InputError(f"write {GRAMMAR}")
     return Choice([as_value(item) for item in list_items(text)], size=size)
+
+
+def _group(word: str, count: int, chosen: int | None) -> Variable:
+    if word == "weights":
+        return Weights(count, at_most=chosen)
+    if chosen is None:
+        raise InputError("write subset:80:8 for 8 of 80 items")
+    return Subset(count, chosen)
 
 
 def list_items(text: str) -> list[str]:

@@ -14,14 +14,20 @@ from metaopt.compiler.operations import vrange
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.elementary import asinh, log
 from metaopt.core.jit import kernel
+from metaopt.core.spaces.counting import Numbering
 from metaopt.core.spaces.forms import Form
-from metaopt.core.spaces.variables import CHOICE, INTEGER, REAL, Choice
+from metaopt.core.spaces.grids import Grid
+from metaopt.core.spaces.variables import CHOICE, INTEGER, MEMBER, REAL, Choice
 from metaopt.errors import InputError
 
-# ASINH is linear near 0 and logarithmic far from it.
-LINEAR, LOG, ASINH = range(3)
+# ASINH is linear near 0 and logarithmic far from it. NORMALISED shares are divided by their sum.
+LINEAR, LOG, ASINH, NORMALISED = range(4)
 
 _NEAR_A_BOUND = 1e-6
+_SUM_TOLERANCE = 1e-6  # of weights that a user gives
+_NO_PAIRS = np.zeros((0, 2), np.int64)
+_NO_TRIPLES = np.zeros((0, 3), np.int64)
+_NO_NUMBERS = np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,8 @@ class Space:
 
     A number lies at its share of the way between its bounds, on its scale. Whole numbers and choices divide the unit
     interval into bins. A permutation has a random key for each item, and is the items in the order of their keys.
+    A subset has a coordinate for each member, with a bin for each item. Weights are shares, divided by their sum.
+    A variable inside an option that is not chosen is inactive, and has its resting value whatever its share is.
     """
 
     lower: Floats
@@ -41,6 +49,11 @@ class Space:
     given_names: tuple[str, ...] | None = None
     bins: Mapping[int, Ints] = field(default_factory=dict)  # of a choice's coordinate: the option in each bin
     hints: tuple[str, ...] = ()  # what a run warns of
+    subsets: Ints = field(default_factory=lambda: _NO_PAIRS)  # like `permutations`
+    simplices: Ints = field(default_factory=lambda: _NO_TRIPLES)  # the same for weights, and how many may be above 0
+    grids: Mapping[int, Grid] = field(default_factory=dict)  # of the coordinates that have a step
+    conditions: Ints = field(default_factory=lambda: _NO_TRIPLES)  # rows of a coordinate, its choice and its option
+    resting: Floats = field(default_factory=lambda: _NO_NUMBERS)  # for each of those, its value while it is inactive
 
     @cached_property
     def dim(self) -> int:
@@ -53,7 +66,7 @@ class Space:
 
     @cached_property
     def integer(self) -> Bools:
-        """The whole numbers and the bits."""
+        """The whole numbers, the bits, the ordered choices and the numbers with a step."""
         return self.kind == INTEGER
 
     @cached_property
@@ -62,35 +75,64 @@ class Space:
 
     @cached_property
     def binned(self) -> Bools:
-        return self.integer | self.choice
+        return self.integer | self.choice | (self.kind == MEMBER)
+
+    @cached_property
+    def stepped(self) -> Bools:
+        stepped = np.zeros(self.dim, bool)
+        stepped[list(self.grids)] = True
+        return stepped
+
+    @cached_property
+    def levels(self) -> Floats:
+        """How many values each binned coordinate takes; 1 for the others."""
+        levels = np.ones(self.dim)
+        levels[self.binned] = self.upper[self.binned] - self.lower[self.binned] + 1
+        levels[list(self.grids)] = [grid.last + 1 for grid in self.grids.values()]
+        return levels
+
+    @cached_property
+    def has_sparse_weights(self) -> bool:
+        """Whether some weights have a limit on how many are above 0."""
+        return any(most < stop - start for start, stop, most in self.simplices)
 
     @cached_property
     def continuous(self) -> Bools:
         """The reals that are not fixed. Only along these is there a slope."""
-        return (self.kind == REAL) & (self.lower < self.upper)
+        continuous = (self.kind == REAL) & (self.lower < self.upper)
+        for start, stop, most in self.simplices:
+            continuous[start:stop] = most > 1
+        return continuous
 
     @cached_property
     def is_box(self) -> bool:
         """Whether all its coordinates are reals on a linear scale."""
-        return not (np.count_nonzero(self.scale) or np.count_nonzero(self.kind != REAL))
+        return not (np.count_nonzero(self.scale) or np.count_nonzero(self.kind != REAL) or len(self.simplices))
 
     @cached_property
     def discrete(self) -> bool:
         """Whether its points can be counted."""
         return not np.count_nonzero(self.continuous)
 
+    @property
+    def has_repeats(self) -> bool:
+        """Whether many rows of the unit cube stand for one point, so that a run should remember its points."""
+        return self.discrete or len(self.conditions) > 0 or self.has_sparse_weights
+
     @cached_property
     def edges(self) -> Floats:
         """What 0 and 1 map to, on each scale. Half a step past a whole number's bounds, so its bins are equal."""
         if self.is_box:
             return np.array([self.lower, self.upper])
-        return self._scaled(np.array([self.lower - 0.5 * self.binned, self.upper + 0.5 * self.binned]))
+        margins = 0.5 * self.binned
+        margins[list(self.grids)] = [grid.step / 2 for grid in self.grids.values()]
+        return self._scaled(np.array([self.lower - margins, self.upper + margins]))
 
     @cached_property
     def steps(self) -> Floats:
         """The share of the unit interval that each value takes: 0 for a real or a key, 1 if it is fixed."""
         steps = (self.lower == self.upper).astype(float)
-        steps[self.binned] = 1 / (self.upper[self.binned] - self.lower[self.binned] + 1)
+        steps[self.binned] = 1 / self.levels[self.binned]
         return steps
 
     @cached_property
@@ -108,36 +150,36 @@ class Space:
 
     @cached_property
     def searched(self) -> Space:
-        """All that an algorithm knows of the space: the coordinates that are not fixed."""
+        """All that an algorithm knows of the space: the coordinates that are not fixed. Steps are counted."""
         free = self.free
         if self.is_box and np.count_nonzero(free) == self.dim:
             return Space(self.lower, self.upper, self.kind, self.scale, self.permutations)
         before = np.concatenate([[0], free.cumsum()])
         bins = {int(before[j]): options for j, options in self.bins.items() if free[j]}
-        columns = self.lower[free], self.upper[free], self.kind[free], self.scale[free]
-        return Space(*columns, before[self.permutations], bins=bins)
-
-    @cached_property
-    def radices(self) -> Floats:
-        """Of a discrete space: how many values each coordinate can take, given those before it."""
-        radices = self.upper - self.lower + 1
-        for start, stop in self.permutations:
-            radices[start:stop] = np.arange(stop - start, 0, -1)
-        return radices
+        counted = self.stepped & (self.lower < self.upper)
+        conditions = self.conditions[free[self.conditions[:, 0]]]
+        return Space(
+            lower=np.where(counted, 0.0, self.lower)[free],
+            upper=np.where(counted, self.levels - 1, self.upper)[free],
+            kind=self.kind[free],
+            scale=np.where(self.scale == NORMALISED, LINEAR, self.scale)[free],
+            permutations=before[self.permutations],
+            bins=bins,
+            subsets=before[self.subsets],
+            simplices=np.column_stack([before[self.simplices[:, :2]], self.simplices[:, 2]]),
+            conditions=np.column_stack([before[conditions[:, :2]], conditions[:, 2]]),
+        )
 
     @cached_property
     def size(self) -> float:
         """How many points it has; inf past 2^53."""
-        return math.prod(self.radices.tolist()) if self.discrete and np.log2(self.radices).sum() < 53 else math.inf
+        return Numbering(self).size() if self.discrete else math.inf
 
     def numbered(self, numbers: Ints) -> Floats:
         """The points of a discrete space that have these numbers, from 0 to `size` - 1."""
-        radices = self.radices.astype(np.int64)
-        digits = numbers[:, None] // (radices.cumprod() // radices) % radices
-        for start, stop in self.permutations:  # from Lehmer's code
-            for j in range(stop - 2, start - 1, -1):
-                digits[:, j + 1 : stop] += digits[:, j + 1 : stop] >= digits[:, j : j + 1]
-        return self.lower + digits
+        points = Numbering(self).points(numbers)
+        self._put_to_rest(points)
+        return points
 
     def shuffled(self, seed: int) -> Space:
         """With each choice's options dealt to its bins at random, so that the order of the list favours none."""
@@ -157,6 +199,8 @@ class Space:
         shares = np.divide(offset, half_width, out=np.full(offset.shape, 0.5), where=half_width > 0)
         for start, stop in self.permutations:
             shares[..., start:stop] = (points[..., start:stop].argsort(kind="stable") + 0.5) / (stop - start)
+        for start, stop, _ in self.simplices:  # in the middle, the largest weight is free to rise or fall
+            shares[..., start:stop] /= 2 * shares[..., start:stop].max(axis=-1, keepdims=True)
         return shares
 
     def to_trial(self, points: Any) -> Floats:
@@ -175,11 +219,17 @@ class Space:
         return self.checked(self.form.encode(given, what), what)
 
     def checked(self, points: Floats, what: str) -> Floats:
-        """Rows of numbers, refused unless all lie in the space."""
+        """Rows of numbers, refused unless all lie in the space. Inactive variables are put to rest, in place."""
         if points.ndim != 2 or points.shape[1] != self.dim or not len(points):
             raise InputError(f"{what} must have {self.dim} coordinates for each point, not shape {points.shape}")
+        self._put_to_rest(points)
+        for j, grid in self.grids.items():
+            points[:, j] = grid.snapped(points[:, j])
+            for number in points[grid.values(grid.indices(points[:, j])) != points[:, j], j][:1]:
+                steps = f"goes from {self.lower[j]:g} in steps of {grid.step:g}"
+                raise InputError(f"{what} has {number} for {self.label(j)}, which {steps}")
         outside = ~((points >= self.lower) & (points <= self.upper))
-        broken = (self.kind != REAL) & (points != np.rint(points))
+        broken = (self.kind != REAL) & ~self.stepped & (points != np.rint(points))
         for wrong, rule in (outside, "lie within"), (broken, "be whole, within"):
             for row, j in np.argwhere(wrong)[:1]:
                 bounds = f"({self.lower[j]:g}, {self.upper[j]:g})"
@@ -187,14 +237,45 @@ class Space:
         for start, stop in self.permutations:
             if (np.sort(points[:, start:stop]) != np.arange(stop - start)).any():
                 raise InputError(f"{what} repeats an item in the permutation that begins at {self.label(start)}")
+        for start, stop in self.subsets:
+            points[:, start:stop].sort()
+            if not np.diff(points[:, start:stop]).all():
+                raise InputError(f"{what} repeats an item in the subset that begins at {self.label(start)}")
+        for start, stop, most in self.simplices:
+            self._check_weights(points[:, start:stop], most, f"in {what}, the weights from {self.label(start)} on")
         return points
 
+    @staticmethod
+    def _check_weights(weights: Floats, most: int, what: str) -> None:
+        sums = weights.sum(axis=1)
+        for total in sums[np.abs(sums - 1) > _SUM_TOLERANCE][:1]:
+            raise InputError(f"{what} have a sum of {total:.9g}, and not 1")
+        if (held := np.count_nonzero(weights, axis=1).max()) > most:
+            raise InputError(f"{what} have {held} above 0, and at most {most} may be")
+
+    def active(self, points: Floats) -> Bools:
+        """For each number of some rows, whether its variable is in no option or in a chosen one."""
+        active = np.ones(points.shape, bool)
+        for j, parent, option in self.conditions.tolist():
+            active[..., j] = active[..., parent] & (points[..., parent] == option)
+        return active
+
+    def _put_to_rest(self, points: Floats) -> None:
+        if len(self.conditions):
+            inner = self.conditions[:, 0]
+            points[:, inner] = np.where(self.active(points)[:, inner], points[:, inner], self.resting)
+
     def cells(self, row: Floats) -> list[Any]:
-        """A point as a file holds it: for each of `names` a float, an int or a choice's label."""
+        """A point as a file holds it: for each of `names` a float, an int, a choice's label, or None if inactive."""
         cells: list[Any] = row.tolist()
         if np.isfinite(row).all():
             for j in self.kind.nonzero()[0].tolist():
-                cells[j] = self.choices[j].labels[int(cells[j])] if j in self.choices else int(cells[j])
+                if j in self.choices:
+                    cells[j] = self.choices[j].labels[int(cells[j])]
+                elif j not in self.grids or self.grids[j].is_whole:
+                    cells[j] = int(cells[j])
+            for j in np.flatnonzero(~self.active(row)) if len(self.conditions) else ():
+                cells[j] = None
         return cells
 
     @cached_property
@@ -209,24 +290,27 @@ class Space:
     def on_bound(self, point: Floats) -> list[int]:
         """The numbers of a point that lie on a bound, or so near that only a search's last digits keep them off it.
 
-        A whole number with two values always does, and so is left out.
+        A whole number with two values always does, and so is left out. So are weights, and inactive variables.
         """
         gaps = np.minimum(point / 2 - self.lower / 2, self.upper / 2 - point / 2)
         near = (gaps <= _NEAR_A_BOUND * np.maximum(np.abs(point), 1.0)).nonzero()[0]  # seldom any
+        if len(near):
+            near = near[(self.active(point) & (self.scale != NORMALISED))[near]]
         return [j for j in near.tolist() if self._is_on_bound(j, 2 * gaps[j], abs(point[j]))]
 
     def _is_on_bound(self, j: int, gap: float, size: float) -> bool:
         width = float(self.upper[j]) - float(self.lower[j])
         if self.kind[j] != REAL:
-            return self.kind[j] == INTEGER and gap == 0 and width > 1
+            return self.kind[j] == INTEGER and gap == 0 and self.levels[j] > 2
         scale = size if self.scale[j] == LOG else max(size, 1.0)
         return width > 0 and gap <= _NEAR_A_BOUND * min(scale, width)
 
     def in_words(self, row: Floats, most: int = 50) -> str:
         """A point, as a message shows it."""
-        shown = list(map(str, self.cells(row)))
+        cells = self.cells(row)
+        shown = list(map(str, cells))
         if self.given_names:
-            shown = [f"{name}={cell}" for name, cell in zip(self.given_names, shown, strict=True)]
+            shown = [f"{name}={cell}" for name, cell in zip(self.given_names, cells, strict=True) if cell is not None]
         return f"({', '.join(shown[:most])}{', ...' if len(shown) > most else ''})"
 
     def label(self, j: int) -> str:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from numbers import Integral
+from numbers import Real as RealNumber
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,24 +13,42 @@ import numpy as np
 from metaopt.core.arguments import checks_arguments
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import MAX_DIM
+from metaopt.core.spaces.grids import Grid
 from metaopt.errors import InputError
 
-REAL, INTEGER, CHOICE, KEY = range(4)  # kinds of coordinate; a key is an item's place in a permutation
+# The kinds of coordinate. An INTEGER has evenly spaced values in an order, and a CHOICE values in no order. A KEY is an
+# item's place in a permutation, and a MEMBER an item of a subset.
+REAL, INTEGER, CHOICE, KEY, MEMBER = range(5)
+
+_MOST_STEPS = 2**40  # of a grid, whose values must stay apart after rounding
 
 
 class Variable:
     """One value or, with a `size`, an array of them."""
 
-    kind: ClassVar[int]
     dtype: ClassVar[type]
     size: int | None
     log: bool | None = False
 
     def __post_init__(self) -> None:
-        whole = isinstance(self.size, Integral) and not isinstance(self.size, bool)
-        if self.size is not None and not (whole and 1 <= self.size <= MAX_DIM):
-            rule = f"a whole number from 1 to the limit of {MAX_DIM:,}"
-            raise InputError(f"the size of a {type(self).__name__} must be {rule}, not {self.size!r:.80}")
+        if self.size is not None:
+            self._check_count("size", MAX_DIM, f"the limit of {MAX_DIM:,}")
+
+    def _check_count(self, name: str, most: int, most_in_words: str) -> None:
+        count = getattr(self, name)
+        if not (isinstance(count, Integral) and not isinstance(count, bool) and 1 <= count <= most):
+            rule = f"a whole number from 1 to {most_in_words}"
+            raise InputError(f"the {name} of a {type(self).__name__} must be {rule}, not {count!r:.80}")
+
+    @property
+    def kind(self) -> int:
+        """The kind of its coordinates."""
+        raise NotImplementedError
+
+    @property
+    def grid(self) -> Grid | None:
+        """Its values, if it has a step."""
+        return None
 
     @property
     def count(self) -> int:
@@ -40,6 +59,23 @@ class Variable:
     def ends(self) -> tuple[float, float]:
         """The lowest and the highest number that one of its coordinates can hold."""
         raise NotImplementedError
+
+    @property
+    def resting(self) -> Floats:
+        """Its coordinates in a point in which it is inactive. A search may go on from there, so they are central."""
+        low, high = self.ends
+        middle = math.sqrt(low) * math.sqrt(high) if self.log else low / 2 + high / 2
+        if self.grid is not None:
+            return self.grid.values(np.full(self.count, self.grid.last // 2))
+        if self.kind != REAL:
+            return np.full(self.count, float(math.ceil(middle - 0.5)))
+        return np.full(self.count, min(max(middle, low), high))
+
+    def holds(self, cells: Floats) -> bool:
+        """Whether numbers are within its ends, and whole if they must be."""
+        low, high = self.ends
+        are_whole = self.dtype is float or (cells == np.rint(cells)).all()
+        return bool(are_whole and (cells >= low).all() and (cells <= high).all())
 
     def decode(self, cells: Floats) -> Any:
         """Its value, from its coordinates of one point."""
@@ -58,18 +94,19 @@ class Variable:
 
 
 @checks_arguments
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class _Range(Variable):
     low: float
     high: float
     _: KW_ONLY
     log: bool | None = None
     size: int | None = None
+    step: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         try:
-            low, high = self.ends
+            low, high = self._bounds
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"{self!r:.120} needs two numbers, and an array of values takes size=") from None
         if not (math.isfinite(low) and math.isfinite(high) and low <= high):
@@ -78,10 +115,45 @@ class _Range(Variable):
             raise InputError(f"the log of a {type(self).__name__} must be True or False, not {self.log!r:.80}")
         if self.log and low <= 0:
             raise InputError(f"{self!r} is on a logarithmic scale, so it must start above 0")
+        if self.step is not None:
+            self._check_step(self.step, low, high)
+
+    def __repr__(self) -> str:
+        """Without a step it is as earlier releases wrote it, since stored experiments hold that text."""
+        step = "" if self.step is None else f", step={self.step!r}"
+        return f"{type(self).__name__}(low={self.low!r}, high={self.high!r}, log={self.log}, size={self.size}{step})"
+
+    def _check_step(self, step: float, low: float, high: float) -> None:
+        if isinstance(step, bool) or not isinstance(step, RealNumber) or not 0 < step < math.inf:
+            raise InputError(f"{self!r:.120} needs a step that is a number above 0")
+        if self.log:
+            raise InputError(f"{self!r} cannot have both a step and a log scale: use Choice([...], ordered=True)")
+        if self.dtype is int and not (float(step).is_integer() and low.is_integer()):
+            raise InputError(f"{self!r} needs whole numbers as its low and its step")
+        if not max(-low, high) / step < _MOST_STEPS:
+            raise InputError(f"{self!r} has a step that is too small for its bounds: leave the step out")
+        if low < high and not Grid.of(low, high, step).last:
+            raise InputError(f"{self!r} has a step that is longer than its range")
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return float(self.low), float(self.high)
+
+    @cached_property
+    def grid(self) -> Grid | None:
+        return None if self.step is None else Grid.of(*self._bounds, float(self.step))
+
+    @property
+    def kind(self) -> int:
+        return REAL if self.dtype is float and self.step is None else INTEGER
 
     @property
     def ends(self) -> tuple[float, float]:
-        return float(self.low), float(self.high)
+        return self._bounds if self.grid is None else self.grid.ends
+
+    def encode(self, value: Any) -> Floats:
+        cells = super().encode(value)
+        return cells if self.grid is None else self.grid.snapped(cells)
 
 
 class Real(_Range):
@@ -90,15 +162,16 @@ class Real(_Range):
     Args:
         log: True gives each decade the same share of the search. False keeps the scale linear, however wide it is.
         size: Makes it an array of that many numbers.
+        step: It takes only the values `low`, `low + step` and so on, up to `high`.
     """
 
-    kind, dtype = REAL, float
+    dtype = float
 
 
 class Integer(_Range):
-    """A whole number from `low` to `high`, both included. `log` and `size` are those of `Real`."""
+    """A whole number from `low` to `high`, both included. `log`, `size` and `step` are those of `Real`."""
 
-    kind, dtype = INTEGER, int
+    dtype = int
 
 
 @checks_arguments
@@ -122,25 +195,116 @@ class Permutation(Variable):
     def ends(self) -> tuple[float, float]:
         return 0.0, self.size - 1.0
 
+    @property
+    def resting(self) -> Floats:
+        return np.arange(float(self.size))
+
 
 @checks_arguments
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Subset(Variable):
+    """`size` different whole numbers from 0 to `items` - 1, as a sorted integer array."""
+
+    items: int
+    size: int
+    kind, dtype = MEMBER, int
+
+    def __post_init__(self) -> None:
+        self._check_count("items", MAX_DIM, f"the limit of {MAX_DIM:,}")
+        self._check_count("size", self.items, f"its {self.items:,} items")
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return 0.0, self.items - 1.0
+
+    @property
+    def resting(self) -> Floats:
+        return np.arange(float(self.size))
+
+    def encode(self, value: Any) -> Floats:
+        return np.sort(super().encode(list(value)))
+
+
+@checks_arguments
+@dataclass(frozen=True)
+class Weights(Variable):
+    """An array of `size` numbers that are not negative and have a sum of 1. Any of them may be exactly 0.
+
+    Args:
+        at_most: No more than this many are above 0.
+    """
+
+    size: int
+    _: KW_ONLY
+    at_most: int | None = None
+    kind, dtype = REAL, float
+
+    def __post_init__(self) -> None:
+        self._check_count("size", MAX_DIM, f"the limit of {MAX_DIM:,}")
+        if self.at_most is not None:
+            self._check_count("at_most", self.size, f"its size, {self.size:,}")
+
+    @property
+    def most(self) -> int:
+        """How many may be above 0."""
+        return self.at_most or self.size
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return (1.0 if self.size == 1 else 0.0), 1.0
+
+    @property
+    def resting(self) -> Floats:
+        return np.where(np.arange(self.size) < self.most, 1 / self.most, 0.0)
+
+
+@checks_arguments
+@dataclass(frozen=True, eq=False, repr=False)
 class Choice(Variable):
-    """One of `options`, which may be any Python objects and have no order. With a `size` it is a list of them."""
+    """One of `options`, which may be any Python objects.
+
+    An option that is a variable, or a dict that holds one, is searched while it is chosen. From a dict of such dicts,
+    the choice is a key, and the function also gets the entries under that key.
+
+    Args:
+        size: Makes it a list of that many options.
+        ordered: Neighbours in the list are alike, as in `[16, 32, 64]`.
+    """
 
     options: Any
     _: KW_ONLY
     size: int | None = None
-    kind, dtype = CHOICE, object
+    ordered: bool = False
+    branches: tuple[Mapping[str, Any], ...] = field(init=False, default=())  # from a dict: the entries under each key
+    dtype = object
 
     def __post_init__(self) -> None:
         super().__post_init__()
         # A set's order changes from one process to the next, and a seed would not repeat the run.
         if isinstance(self.options, str | bytes | set | frozenset) or not isinstance(self.options, Iterable):
             raise InputError(f"a Choice takes a list of options, not {self.options!r:.80}")
+        if self.ordered not in (True, False):
+            raise InputError(f"the ordered of a Choice must be True or False, not {self.ordered!r:.80}")
+        if isinstance(self.options, Mapping) and holds_variable(self.options):
+            object.__setattr__(self, "branches", tuple(_branch(*each) for each in self.options.items()))
         object.__setattr__(self, "options", tuple(self.options))
         if not self.options:
             raise InputError("a Choice needs at least one option")
+        if self.size is not None and self.is_nested:
+            raise InputError("a Choice that holds variables takes no size: write one Choice for each place")
+
+    def __repr__(self) -> str:
+        options = dict(zip(self.options, self.branches, strict=True)) if self.branches else self.options
+        return f"Choice(options={options!r}, size={self.size}{', ordered=True' if self.ordered else ''})"
+
+    @cached_property
+    def is_nested(self) -> bool:
+        """Whether some option has variables of its own."""
+        return bool(self.branches) or any(map(holds_variable, self.options))
+
+    @property
+    def kind(self) -> int:
+        return INTEGER if self.ordered else CHOICE
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -166,14 +330,28 @@ class Choice(Variable):
         """By identity first, and then by type, since 1 equals True and arrays have no plain equality."""
         same = (k for k, option in enumerate(self.options) if option is value)
         equal = sorted(
-            (type(option) is not type(value), k) for k, option in enumerate(self.options) if _equal(option, value)
+            (type(option) is not type(value), k) for k, option in enumerate(self.options) if is_equal(option, value)
         )
         for index in (*same, *(k for _, k in equal)):
             return index
         return self.labels.index(_label(value))
 
 
-def _equal(first: Any, second: Any) -> bool:
+def holds_variable(given: object) -> bool:
+    """Whether this is a variable, or a dict with one at any depth."""
+    return isinstance(given, Variable) or (isinstance(given, Mapping) and any(map(holds_variable, given.values())))
+
+
+def _branch(key: object, entries: object) -> Mapping[str, Any]:
+    if entries is None:
+        return {}
+    if not isinstance(entries, Mapping):
+        rule = "a dict of its variables by name, or {} if it has none"
+        raise InputError(f"the option {key!r:.80} of a Choice must have {rule}, not {entries!r:.80}")
+    return dict(entries)
+
+
+def is_equal(first: Any, second: Any) -> bool:
     try:
         return bool(np.shape(first) == np.shape(second) and np.all(first == second))
     except (TypeError, ValueError):
@@ -183,6 +361,10 @@ def _equal(first: Any, second: Any) -> bool:
 def _label(option: Any) -> str:
     if isinstance(option, str):
         return option
+    if isinstance(option, Variable):
+        return type(option).__name__
+    if isinstance(option, Mapping) and holds_variable(option):
+        return " ".join(f"{name}={_label(each)}" for name, each in option.items())
     if isinstance(getattr(option, "__name__", None), str):
         return option.__name__
     if isinstance(option, Set):  # whose order changes from one process to the next

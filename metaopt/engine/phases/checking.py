@@ -268,7 +268,7 @@ def _may_repeat_by_chance(workspace: Workspace) -> bool:
 
 def _checks_early(workspace: Workspace) -> bool:
     """Whether noise must be known from the start: for the algorithm, the memory of repeats, or the clock."""
-    heeds_noise = workspace.algorithm.detects_noise or workspace.space.discrete
+    heeds_noise = workspace.algorithm.detects_noise or workspace.space.has_repeats
     return heeds_noise or workspace.noise.found or workspace.options.max_time is not None
 
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from metaopt.core import differences
-from metaopt.core.arrays import Floats
+from metaopt.core.arrays import Floats, Ints
 from metaopt.core.differences import FiniteDifferences, make_differences
 from metaopt.core.losses import Loss
 from metaopt.core.spaces.space import LINEAR, LOG
@@ -50,6 +50,8 @@ class Differences(Phase):
             return min(self.left, workspace.budget.unspent)
         if workspace.noisy or not workspace.archive.layout.outputs.residuals:
             return 0
+        if len(workspace.space.simplices):  # a weight cannot be moved alone
+            return 0
         count = int(np.count_nonzero(workspace.space.continuous))
         if not 0 < count <= min(MOST_PARAMETERS, budget // 4):
             return 0
@@ -57,7 +59,7 @@ class Differences(Phase):
 
     def next_work(self, workspace: Workspace) -> Sample | None:
         evals = min(self.reserve(workspace, workspace.budget.affordable), workspace.budget.left)
-        if evals <= 0 or not workspace.archive.has_valid_point:
+        if evals <= 0 or not workspace.archive.has_valid_point or not len(_parameters(workspace)):
             return None
         if self.local is None:
             self.local = _at_best_point(workspace)
@@ -131,12 +133,18 @@ def _plain_outputs(workspace: Workspace, records: Floats) -> Floats:
     return rated(workspace.archive.layout.scoring._replace(loss=Loss()), records)[1]
 
 
+def _parameters(workspace: Workspace) -> Ints:
+    """The reals that are active at the best point."""
+    space = workspace.space
+    return np.flatnonzero(space.continuous & space.active(workspace.archive.best.point))
+
+
 def _at_best_point(workspace: Workspace) -> FiniteDifferences:
     """Central differences along each real parameter, with a first guess of their steps."""
     space = workspace.space
     best = workspace.archive.best
     layout = workspace.archive.layout.outputs
-    columns = np.flatnonzero(space.continuous)
+    columns = _parameters(workspace)
     local = make_differences(best.point, columns, layout, workspace.jitter)
     local.values[:] = _plain_outputs(workspace, best.record[None])[0]
     half_widths = space.upper / 2 - space.lower / 2
