@@ -24,6 +24,7 @@ SURROGATE_DIM = 128
 SHORT_RUN = 75  # evaluations for each coordinate
 LONG_RUN = 300
 _ANNEALING = GuidedAnnealing()
+_WARM_ANNEALING = GuidedAnnealing(acceptance=0.05, final_acceptance=0.01)  # a few members soon meet a local optimum
 
 
 def takes(task: SearchTask) -> bool:
@@ -87,15 +88,16 @@ def _annealing(task: SearchTask, portfolio: Portfolio) -> Stage:
     evals = 18 * task.dim
     if _combinatorial(task):
         evals = task.budget - (0 if task.space.discrete else task.budget // 10)
+    annealing = _WARM_ANNEALING if len(task.space.subsets) or task.space.has_sparse_weights else _ANNEALING
     state = portfolio["annealing"].state
     if state is None:
         if task.spent:
-            state = _ANNEALING.begin(task, task.best_point, task.best_cost, task.best_outputs)
+            state = annealing.begin(task, task.best_point, task.best_cost, task.best_outputs)
     elif portfolio.running == "annealing":
-        _ANNEALING.reheat(state)
+        annealing.reheat(state)
     else:
-        _ANNEALING.move_to(state, task, task.best_point, task.best_cost, task.best_outputs)
-    return Stage(_ANNEALING, state, evals)
+        annealing.move_to(state, task, task.best_point, task.best_cost, task.best_outputs)
+    return Stage(annealing, state, evals)
 
 
 def _polish(task: SearchTask, portfolio: Portfolio) -> Stage:

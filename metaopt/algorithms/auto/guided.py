@@ -28,7 +28,7 @@ from metaopt.algorithms.operators.annealing import (
     steer_temperature,
     step,
 )
-from metaopt.algorithms.operators.moves import apply_move, draw_move, place
+from metaopt.algorithms.operators.moves import apply_move, draw_move, is_rescaling, place
 from metaopt.algorithms.sa import Annealing
 from metaopt.core.algorithm import SearchTask
 from metaopt.core.arrays import Bools, Floats
@@ -92,7 +92,8 @@ def ask(s: GuidedAnnealingState, rng: Rng, progress: float) -> int:
             chain.now.threshold = draw_threshold(chain, rng)
             if rise <= chain.now.threshold:
                 break
-            steer_temperature(chain, rise)
+            if not is_rescaling(chain.moves[i]):
+                steer_temperature(chain, rise)
         apply_move(chain.around, chain.moves[i], s.trial[i])
     return len(s.trial)
 

@@ -7,6 +7,7 @@ import numpy as np
 from metaopt.algorithms.operators.moves import (
     MOVE,
     Neighbourhood,
+    is_rescaling,
     make_neighbourhood,
     recentre,
     review_move,
@@ -118,7 +119,8 @@ def step(chain: Chain, trial: Floats, costs: Floats) -> int:
         rise = costs[i] - now.cost
         _credit(chain, chain.moves[i].kind, rise < 0.0)
         review_move(chain.around, chain.moves[i], rise)
-        steer_temperature(chain, rise)
+        if not is_rescaling(chain.moves[i]):
+            steer_temperature(chain, rise)
         best = i if costs[i] < costs[best] else best
     if costs[best] - now.cost > now.threshold:
         return -1

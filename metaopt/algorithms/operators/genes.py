@@ -27,6 +27,7 @@ class Genes(NamedTuple):
     subsets: Ints  # the same
     subset_of: Ints  # for each coordinate its row of `subsets`, or -1
     simplices: Ints  # of weights: rows of start, stop, and how many may be above 0
+    sparse: Bools  # the coordinates of weights of which not all may be above 0
     conditions: Ints  # rows of a coordinate, the choice that it is in, and the bin of its option
 
 
@@ -44,11 +45,14 @@ def make_genes(space: Space) -> Genes:
     unordered, reals, plain = map(np.flatnonzero, masks)
     subsets = np.array(space.subsets, np.int64, order="C")
     simplices = np.array(space.simplices, np.int64, order="C")
+    sparse = np.zeros(space.dim, bool)
+    for start, stop, most in simplices:
+        sparse[start:stop] = most < stop - start
     conditions = np.array(space.conditions, np.int64, order="C")
     for row in conditions:
         if row[1] in space.bins:
             row[2] = space.bins[row[1]].argsort()[row[2]]
-    return Genes(kind, levels, unordered, reals, plain, permutations, subsets, subset_of, simplices, conditions)
+    return Genes(kind, levels, unordered, reals, plain, permutations, subsets, subset_of, simplices, sparse, conditions)
 
 
 def active_together(genes: Genes) -> Floats:

@@ -29,7 +29,7 @@ from metaopt.core.spaces.groups import keep_largest, separate
 from metaopt.core.spaces.space import Space
 
 # Of plain coordinates: change one, a few, or a run of adjacent ones, or let two exchange their values.
-# Of weights: transfer all or a part of one to another.
+# Of weights: rescale one, or transfer all or a part of it to another. Weights with a limit have no other moves.
 # Of a permutation: reverse a stretch (2-opt), insert an item or a short block elsewhere (Or-opt), or swap two items.
 KINDS = ONE, FEW, RUN, EXCHANGE, TRANSFER, REVERSE, INSERT, INSERT_BLOCK, SWAP = tuple(range(9))
 MOST_PARTS = 8
@@ -37,8 +37,10 @@ FIRST_STEP = 0.2  # of an ordered coordinate, as a share of its range
 GROWTH, SHRINKAGE = 1.5, 1 / math.sqrt(math.sqrt(1.5))  # of a step after a success and a failure: the 1/5 rule
 LONG_STEP_CHANCE = 0.1
 NEARBY_CHANCE = 0.1  # that a reordering spans at most four positions
-WHOLE_TRANSFER_CHANCE = 0.5
-TRANSFER_SPREAD = 1.0  # what a weight gets differs from what another gives by up to this power of 2
+WHOLE_TRANSFER_CHANCE = 0.3
+RESCALING_CHANCE = 0.4
+RESCALING_STEP = 0.8  # the deviation of the power of 2 by which a weight is multiplied
+TRANSFER_SPREAD = 0.5  # what a weight gets differs from what another gives by up to this power of 2
 TOURNAMENT = 3  # of coordinates
 MORE_OF_FEW, MORE_OF_RUN = 0.4, 0.7  # the chance of one more coordinate
 
@@ -56,8 +58,8 @@ class Neighbourhood(NamedTuple):
     order: Ints  # at each position of a permutation, its item
     step: Floats  # of each ordered coordinate
     tried_at: Ints  # when a change of each coordinate alone last made a difference; the last cell is the clock
-    active: Bools  # whether a change of each coordinate alone can change the point
-    movable: Ints  # the plain coordinates that are active; the last cell is their count
+    active: Bools  # whether each coordinate is in no option, or in a chosen one
+    movable: Ints  # the plain coordinates that are active and not sparse; the last cell is their count
     genes: Genes
 
 
@@ -83,7 +85,8 @@ def place(around: Neighbourhood, point: Floats) -> None:
 
 def usable_kinds(genes: Genes) -> Floats:
     """For each kind of move, how many coordinates it can act on."""
-    plain, keys = len(genes.plain), len(genes.kind) - len(genes.plain)
+    plain = len(genes.plain) - np.count_nonzero(genes.sparse)
+    keys = len(genes.kind) - len(genes.plain)
     levels = genes.levels[(genes.levels > 0) & (genes.subset_of < 0)]
     alike = len(levels) - len(set(levels.tolist()))
     weights = sum(stop - start for start, stop, _ in genes.simplices)
@@ -107,24 +110,19 @@ def _settle(around: Neighbourhood) -> None:
             members[j] = key_of(int(members[j]), items)
     for k in range(len(genes.simplices)):
         cells = slice(genes.simplices[k, 0], genes.simplices[k, 1])
-        keep_largest(point[cells], genes.simplices[k, 2], around.order[cells])
+        weights = point[cells]
+        keep_largest(weights, genes.simplices[k, 2], around.order[cells])
+        largest = 0.0
+        for weight in weights:
+            largest = max(largest, weight)
+        for j in range(len(weights)):  # so that they neither dwindle nor meet the edge of the cube
+            weights[j] = 0.5 * weights[j] / largest
     count = 0
     for j in genes.plain:
-        if around.active[j] and not _is_left_out(genes, point, j):
+        if around.active[j] and not genes.sparse[j]:
             around.movable[count] = j
             count += 1
     around.movable[-1] = count
-
-
-@kernel
-def _is_left_out(genes: Genes, point: Floats, j: int) -> bool:
-    """Whether a coordinate is a weight of 0 among weights with a limit. Only a transfer brings it in."""
-    for k in range(len(genes.simplices)):
-        start = genes.simplices[k, 0]
-        stop = genes.simplices[k, 1]
-        if start <= j < stop:
-            return point[j] == 0.0 and genes.simplices[k, 2] < stop - start
-    return False
 
 
 @kernel
@@ -203,29 +201,51 @@ def _draw_exchange(around: Neighbourhood, rng: Rng, move: Any) -> bool:
 
 
 @kernel
+def _draw_held(weights: Floats, rng: Rng, held: int) -> int:
+    """Any one of the `held` weights that are above 0."""
+    left = below(rng, held)
+    for j in range(len(weights)):
+        if weights[j] > 0.0:
+            if left == 0:
+                return j
+            left -= 1
+    return 0
+
+
+@kernel
 def _draw_transfer(around: Neighbourhood, rng: Rng, move: Any) -> None:
-    """Take from a weight above 0, and give to another. It takes all if the other could not come in otherwise."""
+    """Rescale a weight, or give from a small one to another. It gives all if the other could not come in otherwise."""
     simplices = around.genes.simplices
-    point = around.point
     k = below(rng, len(simplices))
     start = simplices[k, 0]
-    count = simplices[k, 1] - start
+    weights = around.point[start : simplices[k, 1]]
     held = 0
-    giver = start
-    for j in range(start, start + count):
-        if point[j] > 0.0:
-            held += 1
-            if below(rng, held) == 0:
-                giver = j
-    taker = start + (giver - start + 1 + below(rng, count - 1)) % count
-    is_full = held == simplices[k, 2] and point[taker] == 0.0
+    for weight in weights:
+        held += weight > 0.0
+    giver = _draw_held(weights, rng, held)
+    if held > 1 and uniform(rng) < RESCALING_CHANCE:
+        step = RESCALING_STEP * exp2_bounded(-12.0 * max(uniform(rng) - 0.5, 0.0))  # half of them are finer
+        move.parts = 1
+        move.first[0] = start + giver
+        move.value[0] = clip(weights[giver] * exp2_bounded(step * normal(rng)))
+        return
+    other = _draw_held(weights, rng, held)
+    giver = other if weights[other] < weights[giver] else giver
+    taker = (giver + 1 + below(rng, len(weights) - 1)) % len(weights)
+    is_full = held == simplices[k, 2] and weights[taker] == 0.0
     part = 1.0 if is_full or uniform(rng) < WHOLE_TRANSFER_CHANCE else uniform(rng)
-    given = part * point[giver] * exp2_bounded(TRANSFER_SPREAD * (2.0 * uniform(rng) - 1.0))
+    given = part * weights[giver] * exp2_bounded(TRANSFER_SPREAD * (2.0 * uniform(rng) - 1.0))
     move.parts = 2
-    move.first[0] = giver
-    move.value[0] = (1.0 - part) * point[giver]
-    move.first[1] = taker
-    move.value[1] = clip(point[taker] + given)
+    move.first[0] = start + giver
+    move.value[0] = (1.0 - part) * weights[giver]
+    move.first[1] = start + taker
+    move.value[1] = clip(weights[taker] + given)
+
+
+@kernel
+def is_rescaling(move: Any) -> bool:
+    """Whether a move only changes the size of a weight. Its small rises say nothing of the barriers between optima."""
+    return move.kind == TRANSFER and move.parts == 1
 
 
 @kernel

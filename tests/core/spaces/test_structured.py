@@ -142,7 +142,7 @@ def test_a_nested_run_is_logged_and_resumed(tmp_path):
     first = Optimizer(MODELS, "sa", max_evals=40, seed=1, noisy=False, log=log)
     for _ in range(15):
         points = first.ask()
-        first.tell(points, [loss(p) for p in points])
+        first.tell([loss(p) for p in points], points)
     first.close()
     assert visited(MODELS, "sa", loss, max_evals=40, log=log, resume=True)[0] == whole[15:]
     with log.open(encoding="utf-8-sig") as file:
