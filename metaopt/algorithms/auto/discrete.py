@@ -24,7 +24,7 @@ SURROGATE_DIM = 128
 SHORT_RUN = 75  # evaluations for each coordinate
 LONG_RUN = 300
 _ANNEALING = GuidedAnnealing()
-_WARM_ANNEALING = GuidedAnnealing(acceptance=0.05, final_acceptance=0.01)  # a few members soon meet a local optimum
+_WARM_ANNEALING = GuidedAnnealing(acceptance=0.05, final_acceptance=0.01)  # a new holding's first weight is a guess
 
 
 def takes(task: SearchTask) -> bool:
@@ -88,7 +88,7 @@ def _annealing(task: SearchTask, portfolio: Portfolio) -> Stage:
     evals = 18 * task.dim
     if _combinatorial(task):
         evals = task.budget - (0 if task.space.discrete else task.budget // 10)
-    annealing = _WARM_ANNEALING if len(task.space.subsets) or task.space.has_sparse_weights else _ANNEALING
+    annealing = _WARM_ANNEALING if task.space.has_sparse_weights else _ANNEALING
     state = portfolio["annealing"].state
     if state is None:
         if task.spent:

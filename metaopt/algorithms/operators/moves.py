@@ -90,7 +90,8 @@ def usable_kinds(genes: Genes) -> Floats:
     levels = genes.levels[(genes.levels > 0) & (genes.subset_of < 0)]
     alike = len(levels) - len(set(levels.tolist()))
     weights = sum(stop - start for start, stop, _ in genes.simplices)
-    return np.array([plain, plain * (plain > 1), plain * (plain > 2), alike, weights, keys, keys, keys, keys], float)
+    joint = plain - np.count_nonzero(genes.subset_of >= 0)  # a subset seldom gains by two new members at once
+    return np.array([plain, joint * (plain > 1), joint * (plain > 2), alike, weights, keys, keys, keys, keys], float)
 
 
 @kernel
