@@ -90,7 +90,7 @@ def decoder(space: Space) -> tuple[Any, Any]:
     structured = StructuredEncoding(
         plain=packed(encoding),
         stepped=stepped,
-        grids=np.array([space.grids[j][:3] for j in stepped]).reshape(-1, 3),
+        grids=np.array([space.grids[j][:3] for j in stepped.tolist()]).reshape(-1, 3),
         subsets=space.subsets.copy(),
         simplices=space.simplices.copy(),
         conditions=space.conditions.copy(),

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.spaces.nesting import Tree, has_branches, unnamed_branches
+from metaopt.core.spaces.nesting import VariableTree, has_branches, unnamed_branches
 from metaopt.core.spaces.variables import Variable
 from metaopt.errors import InputError, unknown
 
@@ -188,7 +188,7 @@ class Nested(_Typed):
         if not isinstance(outer, Named) and any(map(has_branches, outer.variables.values())):
             raise unnamed_branches()
         self.outer = outer
-        self.tree = Tree(outer.variables)
+        self.tree = VariableTree(outer.variables)
         super().__init__({leaf.path: leaf.variable for leaf in self.tree.leaves})
         if len(self.variables) < len(self.tree.leaves):
             path = Counter(leaf.path for leaf in self.tree.leaves).most_common(1)[0][0]

@@ -16,7 +16,7 @@ from metaopt.core.spaces.variables import Choice, Variable, holds_variable, is_e
 from metaopt.errors import InputError, unknown
 
 
-class Condition(NamedTuple):
+class Activation(NamedTuple):
     """What makes a variable active: the choice at a coordinate is active, and has an option."""
 
     parent: int
@@ -49,7 +49,7 @@ class Leaf:
     path: str
     variable: Variable
     cells: slice
-    condition: Condition | None
+    condition: Activation | None
 
     def read(self, row: Floats) -> Any:
         return self.variable.decode(row[self.cells])
@@ -124,7 +124,7 @@ class _Dict:
         return active
 
 
-class Tree:
+class VariableTree:
     """The nodes of some named variables, and a flat list of their leaves."""
 
     def __init__(self, variables: Mapping[str, Variable]) -> None:
@@ -141,7 +141,7 @@ class Tree:
         self.root.write(values, row, what)
         return row
 
-    def _node(self, given: Any, path: str, condition: Condition | None) -> Node:
+    def _node(self, given: Any, path: str, condition: Activation | None) -> Node:
         if not holds_variable(given):
             return _Constant(path, given)
         if isinstance(given, Mapping):
@@ -154,11 +154,11 @@ class Tree:
         options = [self._node(option, f"{path}.{k}", _under(leaf, k)) for k, option in enumerate(given.options)]
         return _Alternatives(leaf, options)
 
-    def _leaf(self, variable: Variable, path: str, condition: Condition | None) -> Leaf:
+    def _leaf(self, variable: Variable, path: str, condition: Activation | None) -> Leaf:
         self.leaves.append(Leaf(path, variable, slice(self.dim, self.dim + variable.count), condition))
         return self.leaves[-1]
 
-    def _dict(self, given: Mapping[str, Any], prefix: str, condition: Condition | None) -> _Dict:
+    def _dict(self, given: Mapping[str, Any], prefix: str, condition: Activation | None) -> _Dict:
         made = _Dict()
         taken = set(given)
         for name, each in given.items():
@@ -180,9 +180,9 @@ class Tree:
         return made
 
 
-def _under(choice: Leaf, option: int) -> Condition | None:
+def _under(choice: Leaf, option: int) -> Activation | None:
     """The only option of a choice is active whenever the choice is."""
-    return Condition(choice.cells.start, option) if choice.variable.ends[1] else choice.condition
+    return Activation(choice.cells.start, option) if choice.variable.ends[1] else choice.condition
 
 
 def is_nested(given: object) -> bool:

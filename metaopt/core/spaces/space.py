@@ -274,7 +274,7 @@ class Space:
                     cells[j] = self.choices[j].labels[int(cells[j])]
                 elif j not in self.grids or self.grids[j].is_whole:
                     cells[j] = int(cells[j])
-            for j in np.flatnonzero(~self.active(row)) if len(self.conditions) else ():
+            for j in np.flatnonzero(~self.active(row)).tolist() if len(self.conditions) else ():
                 cells[j] = None
         return cells
 

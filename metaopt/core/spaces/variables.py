@@ -36,7 +36,7 @@ class Variable:
 
     def _check_count(self, name: str, most: int, most_in_words: str) -> None:
         count = getattr(self, name)
-        if not (isinstance(count, Integral) and not isinstance(count, bool) and 1 <= count <= most):
+        if not (isinstance(count, Integral) and not isinstance(count, bool) and 1 <= int(count) <= most):
             rule = f"a whole number from 1 to {most_in_words}"
             raise InputError(f"the {name} of a {type(self).__name__} must be {rule}, not {count!r:.80}")
 
