@@ -79,9 +79,10 @@ def _begin_differences(s: BfgsState, central: bool) -> None:
     if abs(s.now.cost) < abs(local.values[0]):
         local.noise[0] *= abs(s.now.cost / local.values[0])
     local.values[0] = s.now.cost
+    noise = noise_of(local, 0)
     for k in range(len(s.axes)):
         axis = local.axes[k]
-        axis.forward = min(2.0 * math.sqrt(noise_of(local, 0) / s.vectors[_CURVATURE, k]), axis.central)
+        axis.forward = min(2.0 * math.sqrt(noise / s.vectors[_CURVATURE, k]), axis.central)
     from_given_start = s.now.lines == 0 and s.now.wide
     differences.begin(local, central, s.now.failures > 0 or from_given_start)
     s.now.phase = DIFFERENCES

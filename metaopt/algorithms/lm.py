@@ -245,23 +245,29 @@ def _learn_walls(s: LmState, rows: int) -> None:
 
 
 @kernel
+def _take_solution(s: LmState) -> None:
+    """Go on from the damping that was found, for a new step or for a correction."""
+    if s.now.corrections == 0:
+        _weigh_step(s)
+    elif s.now.found and _is_near_best(s):
+        s.model.now.phase = STEP
+    else:
+        _conclude(s)
+
+
+@kernel
 def ask(s: LmState, rng: Rng, progress: float) -> int:
     model = s.model
-    if model.now.phase == HESSIAN:
-        if not linear.pose_gauss_newton(model):
+    while model.now.phase == HESSIAN or model.now.phase == PROGRAM:
+        if model.now.phase == HESSIAN:
+            if not linear.pose_gauss_newton(model):
+                return STILL_WORKING
+            _shape_region(s)
+            _begin_step(s)
+        if not advance(model.program):
             return STILL_WORKING
-        _shape_region(s)
-        _begin_step(s)
-    if model.now.phase == PROGRAM:
-        if not (advance(model.program) and _bisect_damping(s)):
-            return STILL_WORKING
-        if s.now.corrections == 0:
-            _weigh_step(s)
-        elif s.now.found and _is_near_best(s):
-            model.now.phase = STEP
-        else:
-            _conclude(s)
-            return STILL_WORKING
+        if _bisect_damping(s):
+            _take_solution(s)
     if model.now.phase == WALLS:
         return _propose_single_moves(s)
     return linear.propose(model, s.trial)

@@ -170,7 +170,8 @@ def is_precise(d: FiniteDifferences) -> bool:
 def is_usable(d: FiniteDifferences, outputs: Floats, blind: bool) -> bool:
     """Whether a point has values of all the constraints, and of the objective unless the caller is `blind` to it."""
     objective = outputs[: d.now.first]
-    usable = blind or dot(objective, objective) < math.inf
+    square = objective[0] * objective[0] if len(objective) == 1 else dot(objective, objective)
+    usable = blind or square < math.inf
     for value in outputs[d.now.first :]:
         usable &= math.isfinite(value)
     return usable
@@ -188,8 +189,10 @@ def repeat(d: FiniteDifferences) -> None:
     d.now.next = 0
     for k in range(len(d.axes)):
         axis = d.axes[k]
-        axis.forward = _possible(d, axis, axis.forward)
-        axis.central = _possible(d, axis, axis.central)
+        if d.now.central:
+            axis.central = _possible(d, axis, axis.central)
+        else:
+            axis.forward = _possible(d, axis, axis.forward)
         axis.curvature = math.nan
         axis.repeats = 0
         axis.pending = True

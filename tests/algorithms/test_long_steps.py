@@ -39,3 +39,9 @@ def test_the_hessian_of_a_large_fit_is_summed_in_pieces():
     watched, heard = pauses(LevenbergMarquardt)
     result = metaopt.least_squares(lambda p: design @ (p - 1), [(-5, 5)] * 60, watched, x0=[1.01] * 60, target=1e-9)
     assert result.status == "target" and len(heard) >= 2
+
+
+def test_a_small_fit_never_pauses():
+    watched, heard = pauses(LevenbergMarquardt)
+    metaopt.least_squares(lambda p: np.sin(p) - [0.1, 0.5], [(-1, 1)] * 2, watched, max_evals=200, seed=1)
+    assert not heard

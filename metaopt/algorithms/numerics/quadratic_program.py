@@ -6,7 +6,7 @@ It minimises `gradient @ d + d @ hessian @ d / 2` subject to `offsets + normals 
 multiplier has a range. One that reaches below zero makes its row an equality. A finite end makes the row elastic, as in
 Fletcher's Sl1QP, so that rows which contradict each other still give a step: the one that violates them least.
 
-A large program takes seconds. So after `begin`, each call of `advance` does a fixed amount of the work.
+A large program takes seconds. So after `begin`, each call of `advance` does at most a fixed amount of work.
 """
 
 import math
@@ -67,6 +67,7 @@ def make_program(dim: int, constraints: int) -> QuadraticProgram:
             factorised=0,  # rows of the basis
             pursued=0,  # rows that were violated
             solved=0,
+            work=0,  # multiplications since the last pause
         ),
     )
 
@@ -226,30 +227,38 @@ def begin(qp: QuadraticProgram, damping: float) -> None:
 
 
 @kernel
+def _must_pause(qp: QuadraticProgram) -> bool:
+    """Whether a call has had its share of work. Small programs add up, as one step may solve many."""
+    if qp.now.work <= WORK_PER_CALL:
+        return False
+    qp.now.work = 0
+    return True
+
+
+@kernel
 def advance(qp: QuadraticProgram) -> bool:
     """Work on the solution. True once `step` and `multipliers` are set, or rounding has left `now.solved` false."""
     now = qp.now
     dim = len(qp.step)
-    work = 0
     while now.factorised < dim:
-        if work > WORK_PER_CALL:
+        if _must_pause(qp):
             return False
         if not _factorise_row(qp, now.factorised):
             return True
         now.factorised += 1
-        work += now.factorised**2
+        now.work += now.factorised**2
         if now.factorised == dim:
             _step_without_constraints(qp)
     while now.pursued < 10 * len(qp.offsets):  # degenerate rows can cycle
-        if work > WORK_PER_CALL:
+        if _must_pause(qp):
             return False
         row = _most_violated(qp)
         if row < 0:
             break
         while not _pursue(qp, row):
-            work += 3 * dim * dim
+            now.work += 3 * dim * dim
         now.pursued += 1
-        work += (len(qp.offsets) + 3 * dim) * dim
+        now.work += (len(qp.offsets) + 3 * dim) * dim
     now.solved = norm(qp.step) < math.inf
     return True
 
