@@ -65,6 +65,8 @@ class Fit(Result):
             return f"{error:#.2g}, not determined"
         if name in self.on_bound:
             return "on a bound"
+        if error == 0:
+            return "0"
         return "none" if math.isnan(error) else f"{error:#.2g}".rstrip(".")
 
     def _strong_correlations(self) -> list[str]:

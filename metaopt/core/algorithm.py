@@ -45,6 +45,7 @@ class SearchTask:
     has_x0: bool
     noisy: bool = False  # whether there is noise that is large beside the differences that the search is resolving
     jitter: Floats = field(default_factory=lambda: np.zeros(1))  # each output's deviation between draws of one point
+    converges: bool = False  # whether the run ends once independent descents agree
     batch: int = 1  # how many points can be evaluated at a time
     front: Any = (
         None  # with several objectives, `front(most)` gives that many Pareto points in the unit cube, and outputs

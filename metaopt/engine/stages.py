@@ -99,6 +99,7 @@ def _task(workspace: Workspace, budget: int, sample_outputs: Floats = _NO_OUTPUT
         has_x0=workspace.starts.has_x0,
         noisy=workspace.noisy,
         jitter=workspace.jitter,
+        converges=bool(workspace.options.converge),
         batch=workspace.options.batch or 1,
         front=archive.pareto_points,
         sample_outputs=sample_outputs,

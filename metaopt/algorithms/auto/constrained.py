@@ -113,7 +113,7 @@ def _opens(task: SearchTask, portfolio: Portfolio) -> bool:
 
 
 def _multistart_fits(task: SearchTask, portfolio: Portfolio) -> bool:
-    evals_each = 300 if task.constrained else 600  # a fit's descents are cheap, and may end the run by agreeing
+    evals_each = 600 if task.converges else 300  # then descents may end the run by agreeing
     return task.spent < evals_each * task.dim and _smooth(task, portfolio)
 
 
@@ -136,7 +136,7 @@ def _lshade_fits(task: SearchTask, portfolio: Portfolio) -> bool:
     It cannot be paused, so quicker methods go first. With integers, it would leave no room for their steps.
     """
     waited = task.spent > min(max(task.max_evals // 15, 60 * task.dim), 300 * task.dim)
-    if not task.constrained and _multistart_fits(task, portfolio):
+    if task.converges and _multistart_fits(task, portfolio):
         return False
     return waited and not task.space.has_steps and _ranking_fits(task, portfolio)
 

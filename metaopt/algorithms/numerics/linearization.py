@@ -53,6 +53,8 @@ def _straight_coordinates(space: Space, earlier: Linearization | None) -> Bools:
     if earlier is None:
         return np.zeros(space.dim, bool)
     straight = earlier.straight.copy()
+    if not earlier.local.now["central"]:
+        return straight
     axes = earlier.local.axes[earlier.local.axes["step"] > 0]
     low, high = space.edges[:, axes["index"]]
     is_log = space.scale[axes["index"]] == LOG
