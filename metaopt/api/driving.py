@@ -30,7 +30,7 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
         if tick != ticker.count:  # Ctrl-C makes it tick too
             tick = ticker.count
             interrupts.check()
-            if watch is not None:
+            if watch is not None and not intake.outage.is_suspected:  # a checkpoint would charge those failures
                 watch(run)
             run.look_ahead()
         if compiled is None or not _take_the_shortcut(run, compiled, intake):
@@ -39,6 +39,9 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
             for evaluated in backend.collect():
                 intake.take(evaluated)
         run.proceed()
+    while intake.outage.tries_left and not run.budget.halted:  # the last failures may yet be taken back
+        for evaluated in backend.collect():
+            intake.take(evaluated)
     for evaluated in backend.drain(wait=True):  # calls that were under way at the time limit are paid for
         intake.take(evaluated)
     intake.refuse_hopeless()

@@ -1,12 +1,13 @@
 """The way of evaluations into a run: through the log, and with a failed call as a failed point or as the run's end."""
 
+from metaopt.api.outage import OutageCheck
 from metaopt.engine.run import Run
 from metaopt.errors import InputError, was_interrupted
 from metaopt.evaluation.backend import Backend, Evaluated
 from metaopt.evaluation.log import Log
 from metaopt.evaluation.pools.pool import Crashed, TimedOut
 
-HOPELESS = 20  # failed calls without one success, after which a run ends
+HOPELESS = 100  # failed calls without one success, after which a run ends
 _MOST_LETTERS = 300
 
 
@@ -18,6 +19,7 @@ class Intake:
         self.backend = backend
         self.log = log
         self.first_error: BaseException | None = None
+        self.outage = OutageCheck(run, backend, log)
         backend.singly = log is not None and log.awake
 
     def must_see(self, seconds: float) -> bool:
@@ -26,6 +28,8 @@ class Intake:
 
     def take(self, evaluated: Evaluated) -> None:
         """Keep evaluations. A failed call is raised, unless the problem makes it a failed point."""
+        if self.outage.is_watching and self.outage.takes(evaluated):
+            return
         if evaluated.error is not None:
             self._fail(evaluated, evaluated.error)
         elif self.log is None:
@@ -59,14 +63,14 @@ class Intake:
         if ends_run:
             raise error
         self.refuse_hopeless()
+        self.outage.note_failure(evaluated.ids[0], kind)
 
     def _keep(self, evaluated: Evaluated, kind: str = "", cause: str = "") -> None:
         with self.run.uninterrupted:
             try:
                 if self.log is not None:
-                    self.log.write(
-                        self.run.pending.points(evaluated.ids), evaluated.tables, evaluated.seconds, kind, cause
-                    )
+                    points = self.run.pending.points(evaluated.ids)
+                    self.log.write(evaluated.ids, points, evaluated.tables, evaluated.seconds, kind, cause)
                     self.backend.singly = self.log.awake
             finally:
                 self.run.tell(evaluated.ids, evaluated.tables)

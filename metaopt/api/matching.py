@@ -1,71 +1,82 @@
-"""Which waiting point a told point is. A laboratory sets a point only as exactly as it can, and tells what it set."""
+"""Which point that is out a told point is, where no id says so. A laboratory tells a point as it has set it."""
 
+import heapq
+import math
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.spaces.variables import REAL
-from metaopt.engine.run import Run
+from metaopt.core.spaces.space import Space
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
-_MOST_GAP = 0.01  # of a variable's range
-
 
 class Matcher:
-    """An index of the points that wait now. Each can be claimed once, and none that has got its record meanwhile."""
+    """An index of some points by their ids. Each can be claimed once."""
 
-    def __init__(self, run: Run) -> None:
-        self.pending = run.pending
-        self.space = run.problem.space
-        self.issued = run.pending.issued  # once more ids are issued, it is out of date
-        self.ids = list(run.pending.untold())
-        self.points = run.pending.points(self.ids)
-        self.claimed: set[int] = set()
+    def __init__(self, space: Space, ids: Sequence[int], points: Floats) -> None:
+        self.space = space
+        self.ids = list(ids)
+        self.points = points
+        self.free = set(self.ids)
         self._by_bytes: dict[bytes, list[int]] = defaultdict(list)  # the lowest id last
         for id, point in zip(reversed(self.ids), self.points[::-1] + 0.0, strict=True):
             self._by_bytes[point.tobytes()].append(id)
 
     def equal(self, told: Floats) -> int | None:
-        """Claim the id of a waiting point that equals this one."""
+        """Claim the id of a point that equals this one."""
         ids = self._by_bytes.get((told + 0.0).tobytes(), [])
         while ids:
-            if self._claim(id := ids.pop()):
+            if (id := ids.pop()) in self.free:
+                self.free.remove(id)
                 return id
         return None
 
-    def near(self, told: Floats, below: int) -> int | None:
-        """Claim the id of the nearest waiting point with an id below that, if one is near. `told` takes its place."""
-        if not self.ids:
-            return None
-        place = self._place(told)
-        count = 1
-        while True:
-            gaps, rows = self._tree.query(place, range(1, count + 1), p=np.inf, distance_upper_bound=_MOST_GAP)
-            for row in rows[np.isfinite(gaps)]:
-                if self.ids[row] < below and self._claim(self.ids[row]):
-                    self.pending.point(self.ids[row])[:] = told
-                    return self.ids[row]
-            if not np.isfinite(gaps[-1]):
-                return None
-            count *= 4
+    def nearest(self, told: Floats, limits: Floats) -> dict[int, int]:
+        """Pair rows one to one with free points, the nearest pair first, and return the id that each has claimed.
 
-    def _claim(self, id: int) -> bool:
-        if id in self.claimed or not self.pending.is_untold(id):
-            return False
-        self.claimed.add(id)
-        return True
+        A row stays alone once no free point is within its limit, which is a `gap`.
+        """
+        if not self.free or not len(told):
+            return {}
+        neighbours = [self._neighbours(place) for place in self.space.to_unit(told)]
+        heap = [(*next(each), row) for row, each in enumerate(neighbours)]
+        heapq.heapify(heap)
+        pairs = {}
+        while heap and self.free:
+            distance, id, row = heapq.heappop(heap)
+            if distance > limits[row]:
+                continue
+            if id in self.free:
+                self.free.remove(id)
+                pairs[row] = id
+            else:
+                heapq.heappush(heap, (*next(neighbours[row]), row))
+        return pairs
+
+    def _neighbours(self, place: Floats) -> Iterator[tuple[float, int]]:
+        """Yield the gap and the id of each free point, the nearest first."""
+        count = 1
+        while self.free:
+            distances, rows = self._tree.query(place, range(1, min(count, len(self.ids)) + 1))
+            for distance, row in zip(distances.tolist(), rows.tolist(), strict=True):
+                if self.ids[row] in self.free:
+                    yield distance, self.ids[row]
+            count *= 4
+        yield math.inf, -1
 
     @cached_property
     def _tree(self) -> "KDTree":
         from scipy.spatial import KDTree
 
-        return KDTree(self._place(self.points))
+        return KDTree(self.space.to_unit(self.points))
 
-    def _place(self, points: Floats) -> Floats:
-        """Reals as shares of their ranges. Other values stay as they are, and so are a whole step apart."""
-        return np.where(self.space.kind == REAL, self.space.to_unit(points), points)
+
+def gap(space: Space, first: Floats, second: Floats) -> float:
+    """Return the largest distance in the unit cube between a row of the first points and that row of the second."""
+    return float(np.linalg.norm(space.to_unit(first) - space.to_unit(second), axis=1).max())

@@ -1,17 +1,18 @@
 """Ask and tell: a run whose points the caller evaluates."""
 
+import sys
 import threading
-from collections.abc import Sequence, Sized
-from contextlib import closing
+from collections.abc import Sized
+from copy import copy
 from typing import Any
 
 import numpy as np
 
+from metaopt.api.campaign import Campaign
 from metaopt.api.keywords import OF_OPTIMIZER, read_keywords, refuse_unknown, takes
-from metaopt.api.matching import Matcher
-from metaopt.api.solve import begin_logged
+from metaopt.api.solve import begin
 from metaopt.core.algorithm import Algorithm
-from metaopt.core.arrays import Floats, Tables
+from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Parameter
 from metaopt.core.problem import told
 from metaopt.core.result import Result
@@ -19,7 +20,6 @@ from metaopt.engine.outcome import warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.calls import told_table
-from metaopt.evaluation.compiled import calls_of
 
 _COUNT = Parameter("the number of points to ask for", int, False, 1, low=0)
 
@@ -31,7 +31,7 @@ class Optimizer:
         while not optimizer.done:
             optimizer.tell([fun(x) for x in optimizer.ask()])
 
-    Several threads may share one.
+    Several threads may share one. With a `log`, so may several processes, and people who fill in its values.
     """
 
     @takes(OF_OPTIMIZER)
@@ -45,21 +45,38 @@ class Optimizer:
         """
         refuse_unknown("Optimizer", keywords, OF_OPTIMIZER)
         problem, options = read_keywords(told, bounds, keywords)
-        self.run, self._log = begin_logged(problem, algo, options)
-        self.seed: int = self.run.options.seed
-        self.max_evals = self.run.budget.total
-        if self._log is not None:
-            self._log.close()
+        has_seed = options.seed is not None
+        run = begin(problem, algo, options)
+        self.max_evals = run.budget.total
         self._lock = threading.RLock()
-        self._matcher: Matcher | None = None
+        self._campaign = Campaign(run)
+        if options.log is not None:
+            from metaopt.api.logged_campaign import LoggedCampaign
+
+            self._campaign = LoggedCampaign(run, has_seed)
 
     def __getstate__(self) -> dict[str, object]:
         with self._lock:
-            return vars(self) | {"run": self.run.__getstate__(), "_lock": None, "_matcher": None}
+            campaign = copy(self._campaign)
+            stored = vars(campaign).pop("run").__getstate__()  # now, while no other thread changes it
+            return vars(self) | {"_campaign": campaign, "_lock": None, "run": stored}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, run=Run.__new__(Run), _lock=threading.RLock())
-        self.run.__setstate__(state["run"])
+        run = Run.__new__(Run)
+        run.__setstate__(state.pop("run"))
+        vars(self).update(state, _lock=threading.RLock())
+        self._campaign.take_up(run)
+
+    @property
+    def run(self) -> Run:
+        """The engine's run, with all that the log holds by now."""
+        with self._lock:
+            self._campaign.refresh()
+            return self._campaign.run
+
+    @property
+    def seed(self) -> int:
+        return self._campaign.run.options.seed
 
     @property
     def done(self) -> bool:
@@ -76,6 +93,20 @@ class Optimizer:
         with self._lock:
             return self.run.result
 
+    @property
+    def pending(self) -> Any:
+        """The points that were handed out and not yet told, also by an earlier process, in the form of `ask`."""
+        with self._lock:
+            ids = self.pending_ids
+            return self._in_form(self._campaign.points_of(ids))
+
+    @property
+    def pending_ids(self) -> list[int]:
+        """The id of each of the `pending` points, as in the log."""
+        with self._lock:
+            self._campaign.refresh()
+            return list(self._campaign.pending_ids())
+
     def ask(self, n: int | None = None) -> Any:
         """Points to evaluate: an array with a row for each, or for named variables a list of dicts.
 
@@ -84,84 +115,73 @@ class Optimizer:
                 gives only the rest of its generation. Without `n` you get all the points that wait for a value, in
                 whole batches, and the same ones again until you tell them.
         """
-        run = self.run
-        with self._lock:
+        count = None if n is None else _COUNT.convert(n)
+        campaign = self._campaign
+        with self._lock, campaign.changing():
+            run = campaign.run
             if not run.wait_for_points():
                 raise InputError(f"there is nothing more to ask: {run.result.message}")
-            if n is None:
-                run.pending.take_back()
+            earlier = campaign.pending_ids() if count is None else ()
+            if count is None:
                 count = run.pending.unhanded()
-                count += -count % (run.options.batch or 1)
-            else:
-                count = _COUNT.convert(n)
-            run.offer(count)
-            _, rows = run.pending.hand_out(count)
-        return run.problem.space.form.several(rows if len(rows) else rows.reshape(0, run.problem.dim))
+                count += -(count + len(earlier)) % (run.options.batch or 1)
+            _, rows = campaign.hand_out(count)
+            if len(earlier):
+                rows = np.vstack([campaign.points_of(earlier), rows.reshape(-1, run.problem.dim)])
+        return self._in_form(rows)
 
     def tell(self, values: Any, points: Any = None) -> None:
         """Give the values of points, with NaN for one that failed.
 
         Args:
-            values: What the objective returned for each point.
-            points: Which points they are: any that were asked, in any order, or others. One within 1% of each range
-                from a point that is out, as after rounding, takes its place. Others count toward the budget, and the
-                best of them join the algorithm's first population, or its next restart. By default, all the points that
-                were handed out and not yet told, in that order.
+            values: What the objective returned for each point. Or a DataFrame with the columns of the log, whose `id`
+                says which point a row is. A row with an empty id is new, and one with an empty value stays pending.
+            points: The points as they were really set, in any order, or a DataFrame of them. Without ids, each takes
+                the place of the nearest pending point. Any that are left over count toward the budget, unless they
+                repeat a point and its value, and the best of them join the algorithm's next start. By default, all the
+                pending points, in their order.
         """
         if hasattr(values, "__next__"):
             values = list(values)
         if hasattr(points, "__next__"):
             points = list(points)
-        run = self.run
         with self._lock:
-            if points is None:
-                self._tell_all_out(values)
-            elif not isinstance(points, Sized) or len(points):
-                self._tell_points(values, points)
+            with self._campaign.changing():
+                self._tell(values, points)
+            run = self._campaign.run
             if run.state.started:
                 run.proceed()
             if run.done:
                 warn_if_unbounded(run.problem, run.workspace.archive.best)
 
-    def _tell_all_out(self, values: Any) -> None:
-        ids = self.run.pending.out()
-        if not ids:
-            raise InputError("tell needs the values of points from ask: call ask first")
-        tables = [told_table(self.run.problem.returns, values, len(ids))]
-        if self._log is not None or self.run.workspace.cube.constraints:
-            tables = self._complete(tables[0], self.run.pending.points(ids))
-        self.run.tell(ids, tables)
+    def _tell(self, values: Any, points: Any) -> None:
+        campaign = self._campaign
+        problem = campaign.run.problem
+        if _is_frame(values if points is None else points):
+            from metaopt.api.told_frame import ToldFrame
 
-    def _tell_points(self, values: Any, points: Any) -> None:
-        run = self.run
-        rows = run.problem.space.encode(points, "points")
-        is_batch = isinstance(values, list | tuple | np.ndarray) and len(values) == 1
-        if run.problem.space.form.is_one(points) and not is_batch:
-            values = [values]
-        tables = self._complete(told_table(run.problem.returns, values, len(rows)), rows)
-        ids = self._match(rows)
-        asked = [k for k, id in enumerate(ids) if id is not None]
-        others = [k for k, id in enumerate(ids) if id is None]
-        if asked:
-            run.tell([id for id in ids if id is not None], [table[asked] for table in tables])
-        if others:
-            run.adopt(rows[others], [table[others] for table in tables])
+            if points is not None:
+                return ToldFrame(points, campaign).tell(values)
+            if (frame := ToldFrame(values, campaign)).names_points:
+                return frame.tell()
+        if points is None:
+            count = len(campaign.pending_ids())
+            if not count:
+                raise InputError("tell needs the values of points from ask: call ask first")
+            campaign.tell_all(told_table(problem.returns, values, count))
+        elif not isinstance(points, Sized) or len(points):
+            form = problem.space.form
+            rows = form.encode(points, "points")
+            is_batch = isinstance(values, list | tuple | np.ndarray) and len(values) == 1
+            if form.is_one(points) and not is_batch:
+                values = [values]
+            campaign.tell(None, rows, told_table(problem.returns, values, len(rows)))
 
-    def _complete(self, table: Floats, rows: Floats) -> Tables:
-        """Add the values of the constraints to what was told, and log it all once it is known to fit."""
-        constraints = self.run.workspace.cube.constraints
-        tables = calls_of(self.run.problem, constraints).beside(table, rows).tables if constraints else [table]
-        self.run.workspace.fit_records_to(tables)
-        if self._log is not None:
-            with closing(self._log):  # nothing says when the caller has finished
-                self._log.write(rows, tables, None)
-        return tables
+    def _in_form(self, rows: Floats) -> Any:
+        problem = self._campaign.run.problem
+        return problem.space.form.several(rows if len(rows) else rows.reshape(0, problem.dim))
 
-    def _match(self, rows: Floats) -> Sequence[int | None]:
-        """The id of the waiting point that each row is, or None."""
-        pending = self.run.pending
-        if self._matcher is None or self._matcher.pending is not pending or self._matcher.issued != pending.issued:
-            self._matcher = Matcher(self.run)
-        matcher = self._matcher
-        ids = [matcher.equal(row) for row in rows]
-        return [matcher.near(row, pending.handed) if id is None else id for id, row in zip(ids, rows, strict=True)]
+
+def _is_frame(given: object) -> bool:
+    """Whoever has a DataFrame has imported pandas."""
+    return "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].DataFrame)

@@ -16,7 +16,7 @@ from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.backend import Backend
 from metaopt.evaluation.choice import open_backend
-from metaopt.evaluation.log import Logged
+from metaopt.evaluation.logged import Logged
 
 _ROUNDING = 1e-8  # of a value, which a spreadsheet may have saved to ten digits
 _FLOOR = 1e-9  # of the smaller values in a column, for one that is near 0

@@ -5,7 +5,7 @@ had never stopped. If it asks for others, as with a larger budget or a later rel
 points from elsewhere, and starts from the best.
 """
 
-import sys
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -15,29 +15,32 @@ from metaopt.core.seeds import derive_seed
 from metaopt.engine.checkpoint import Progress
 from metaopt.engine.run import Run
 from metaopt.evaluation.identity import still_holds
-from metaopt.evaluation.log import Log, Logged
+from metaopt.evaluation.log import Log
+from metaopt.evaluation.logged import NONE, Logged
 
 
 def no_past(run: Run) -> Logged:
-    return Logged(np.zeros((0, run.problem.dim)), [], [], None, 0)
+    return Logged(np.zeros((0, run.problem.dim)), [], np.zeros(0, np.int64))
 
 
-def resumed(blank: Run, log: Log, has_function: bool = True) -> Run:
+def resumed(blank: Run, log: Log) -> Run:
     """Return a run like `blank` that has had the evaluations in the log, and may now write to it."""
     past = log.past
+    ids = past.ids.copy()
     adopted = past.resumed_at
-    run = adopting(blank, past, adopted)
+    run = adopting(blank, past, range(adopted))
     if not replay(run, past, adopted):
+        past.ids[:] = ids
         adopted = len(past.points)
-        run = adopting(blank, past, adopted)
-    take_over(run, log, adopted, has_function)
+        run = adopting(blank, past, range(adopted))
+    take_over(run, log, adopted)
     return run
 
 
-def take_over(run: Run, log: Log, adopted: int, has_function: bool = True) -> None:
+def take_over(run: Run, log: Log, adopted: int) -> None:
     """Let a run write to a log whose rows it has had, unless the function no longer gives their values."""
     past = log.past
-    if has_function and not still_holds(past.fingerprint, log.fingerprint):
+    if not still_holds(past.fingerprint, log.fingerprint):
         recheck(run, past, f"the log {log.path}")
     run.state.from_log = len(past.points)
     log.begin(run.options.seed, adopted)
@@ -49,7 +52,7 @@ def best_as_past(run: Run) -> Logged:
         return no_past(run)
     best = run.workspace.archive.best
     *tables, _ = np.split(best.record[None], run.layout.ends, axis=1)  # the rest is the linear constraints'
-    return Logged(best.point[None], tables, [], None, 0)
+    return Logged(best.point[None], tables, np.array([NONE]))
 
 
 def restarting(blank: Run, past: Logged, progress: Progress) -> Run:
@@ -57,7 +60,7 @@ def restarting(blank: Run, past: Logged, progress: Progress) -> Run:
     best = progress.best[~np.isnan(progress.best).any(axis=1)]
     left = blank.budget.total - len(past.points) - len(best)
     unlogged = max(min(progress.evals - min(progress.logged, len(past.points)), left), 0)
-    run = adopting(blank, past, len(past.points), unlogged)
+    run = adopting(blank, past, range(len(past.points)), unlogged)
     run.workspace.start_from(best)
     run.budget.set_clock(progress.elapsed)
     if not len(past.points):
@@ -65,14 +68,29 @@ def restarting(blank: Run, past: Logged, progress: Progress) -> Run:
     return run
 
 
-def adopting(blank: Run, past: Logged, count: int, spent: int = 0) -> Run:
-    """A new run that starts from the first `count` rows, and has `spent` more evaluations that are not among them."""
+def adopting(blank: Run, past: Logged, rows: Sequence[int], spent: int = 0, waiting: Sequence[int] = ()) -> Run:
+    """Return a new run that starts from some rows. Its ids follow theirs, and a row without one gets one in `past`.
+
+    Args:
+        spent: How many more evaluations it has had, which are not among the rows.
+        waiting: Rows that have been handed out and have no value yet, by rising id.
+    """
     run = Run(blank.problem, blank.algorithm, blank.options)
-    if count or spent:  # with the same draws it would propose the first points again
-        run.count_as_spent(spent, derive_seed(run.options.seed, "resumed", count + spent))
-    if count:
-        _count_failures(run, past, range(count))
-        run.adopt(past.points[:count], [table[:count] for table in past.tables])
+    taken = slice(rows.start, rows.stop) if isinstance(rows, range) else list(rows)  # a slice copies nothing
+    ids = past.ids[taken]
+    end = max(past.reserved, ids.max(initial=NONE) + 1, past.ids[list(waiting)].max(initial=NONE) + 1)
+    lacking = np.flatnonzero(ids == NONE)
+    ids[lacking] = end + np.arange(len(lacking))
+    past.ids[taken] = ids
+    count = len(rows) + spent
+    if count or waiting:  # with the same draws it would propose the first points again
+        run.count_as_spent(spent, derive_seed(run.options.seed, "resumed", count + len(waiting)))
+    run.pending.skip(max(int(end) + len(lacking) - count, 0))
+    if rows:
+        count_failures(run, past, rows if isinstance(rows, range) else set(rows))
+        run.adopt(past.points[taken], [table[taken] for table in past.tables])
+    if waiting:
+        run.wait_for(past.ids[list(waiting)].tolist(), past.points[list(waiting)])
     return run
 
 
@@ -81,39 +99,44 @@ def replay(run: Run, past: Logged, first: int) -> bool:
     row = first
     with run.replaying():
         while row < len(past.points) and run.wait_for_points():
-            batch = run.options.batch or 1
-            if run.problem.is_told and (row - first) % batch == 0:  # as its user asked for a round
-                run.offer(batch)
-            ids = _ids_of_next_rows(run, past, row)[: batch - (row - first) % batch if run.problem.is_told else None]
+            ids = _ids_of_next_rows(run, past, row)
             if not len(ids):
                 break
+            past.ids[row : row + len(ids)] = ids
             run.tell(ids, [table[row : row + len(ids)] for table in past.tables])
             row += len(ids)
         if row > first:
             run.wait_for_points()
-    _count_failures(run, past, range(first, len(past.points)))
+    count_failures(run, past, range(first, len(past.points)))
     return row == len(past.points)
 
 
-def _ids_of_next_rows(run: Run, past: Logged, row: int) -> list[int] | range:
-    """The waiting points that the rows from `row` on are, as far as each is one."""
-    work = run.pending.queue[0]
-    rows = past.points[row : row + work.waiting]
-    if not run.pending.early and np.array_equal(rows, work.points(0, len(rows))):  # as from a single worker
-        return range(work.first, work.first + len(rows))
-    matcher = Matcher(run)
-    ids = []
-    for point in rows:
-        id = matcher.equal(point)
-        if id is None and past.told:
-            id = matcher.near(point, below=sys.maxsize)
-        if id is None:
-            break
-        ids.append(id)
-    return ids
-
-
-def _count_failures(run: Run, past: Logged, rows: range) -> None:
+def count_failures(run: Run, past: Logged, rows: Container[int]) -> None:
+    """Let the run's message count the failed calls among these rows."""
     for row, kind, cause in past.failures:
         if row in rows:
             run.state.failures.count(kind, cause)
+
+
+def _ids_of_next_rows(run: Run, past: Logged, row: int) -> list[int] | range:
+    """The waiting points that the rows from `row` on are, as far as each is one. An id tells equal points apart."""
+    pending = run.pending
+    work = pending.queue[0]
+    points = past.points[row : row + work.waiting]
+    logged = past.ids[row : row + work.waiting]
+    in_order = range(work.first, work.first + len(points))
+    is_in_order = not pending.early and ((logged == in_order) | (logged == NONE)).all()  # as from a single worker
+    if is_in_order and np.array_equal(points, work.points(0, len(points))):
+        return in_order
+    waiting = list(pending.untold())
+    matcher = Matcher(run.problem.space, waiting, pending.points(waiting))
+    ids = []
+    for point, named in zip(points, logged.tolist(), strict=True):
+        if named in matcher.free and np.array_equal(pending.point(named), point):
+            matcher.free.remove(named)
+            ids.append(named)
+        elif (named == NONE or not ids) and (id := matcher.equal(point)) is not None:  # a later id may come yet
+            ids.append(id)
+        else:
+            break
+    return ids

@@ -76,7 +76,7 @@ def begin_logged(problem: Problem, algo: str | Algorithm, options: Options) -> t
     if not has_seed and log.past.seed is not None:
         run.options.seed = log.past.seed
     try:
-        return resumed(run, log, has_function=not problem.is_told), log
+        return resumed(run, log), log
     except BaseException:
         log.close()
         raise

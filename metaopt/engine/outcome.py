@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -39,6 +41,10 @@ class Failures:
     def count(self, kind: str, cause: str) -> None:
         self.counts[kind] = self.counts.get(kind, 0) + 1
         self.first = self.first or cause
+
+    def take_back(self, kinds: Iterable[str]) -> None:
+        """Forget one failure for each of these kinds."""
+        self.counts = dict(Counter(self.counts) - Counter(kinds))
 
     def in_words(self) -> str:
         if not self.counts:

@@ -200,6 +200,18 @@ class Run:
                 if not workspace.can_search or self.budget.is_on_target(workspace.archive.best.now):
                     self.wait_for_points()
 
+    def wait_for(self, ids: Sequence[int], points: Floats) -> None:
+        """Begin, and also wait for points that an earlier run has handed out. Their ids are below its own."""
+        with self.uninterrupted:
+            self.budget.promise(len(ids))
+            earlier: list[Work] = [self._loose(point.copy()) for point in points]
+            for id, work in zip(ids, earlier, strict=True):
+                work.first = id
+            self.pending.queue[:0] = earlier
+            self.pending.handed = ids[-1] + 1
+            self.state.finished = False
+            self._open_work()
+
     def count_as_spent(self, evals: int, seed: int) -> None:
         """Before the first `proceed`: go on after evaluations whose points are lost, with other draws than theirs."""
         self.workspace.reseed(seed)

@@ -1,11 +1,10 @@
-"""The columns of a log: from a point and its record to a row of text, and back."""
+"""The columns of a log: their names, the cells of a point and its record, and the option that a cell names."""
 
 import hashlib
 import json
 import re
-from collections.abc import MutableSequence, Sequence
-from functools import cached_property
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,49 +12,70 @@ from metaopt.core.arrays import Floats
 from metaopt.core.problem import Problem
 from metaopt.files.csv_file import as_text
 from metaopt.files.messages import printable
+from metaopt.files.numbers import read_number
 
-LAST = "error", "seed", "resumed_at", "space"
-_OURS = re.compile(rf"value|status|seconds|{'|'.join(LAST)}|(residual|g|constraint\d+)\[\d+\]")
+Cells = dict[str, str | float | None]  # of a row, by the names of their columns
+
+STEPS = "asked_at", "told_at"  # only an `Optimizer` writes these
+FAILURES = {"error": "error", "failed": "error", "crash": "crash", "timeout": "timeout"}  # the kind of each status
+STATUSES = ("ok", "pending", "invalid", *FAILURES)
+OUTPUT = re.compile(r"value|(residual|g|constraint\d+)\[\d+\]")
+
+_ABOUT = "error", "seed", "resumed_at", "space"
+_OURS = re.compile("|".join([OUTPUT.pattern, "status", "seconds", *_ABOUT, *STEPS, "id"]))
 
 
 class Columns:
-    """The variables, `value`, `status`, `seconds`, the other outputs, `LAST`, and any `notes` that the user added.
+    """The variables, `value`, `status`, `seconds`, the other outputs, what resuming needs, and `id`.
 
     `counts` is the width of each of a record's tables, or 0 until a call has shown it.
     """
 
-    def __init__(self, problem: Problem, counts: Sequence[int], notes: Sequence[str] = ()) -> None:
-        self.problem, self.counts, self.notes = problem, list(counts), notes
-        space, own = problem.space, problem.n_constraints
-        values = _numbered("residual", counts[0] - own) if problem.residuals else ["value"]
+    def __init__(self, problem: Problem, counts: Sequence[int]) -> None:
+        self.problem = problem
+        self.counts = list(counts)
+        space = problem.space
+        values = _numbered("residual", counts[0] - problem.n_constraints) if problem.residuals else ["value"]
         if len(problem.senses) > 1:
             values = [_apart(name, "objective") for name in problem.senses]
         self.variables = [_apart(name, "variable", values) for name in space.names]
-        self.tables = [values + _numbered("g", own if counts[0] else 0)]
+        self.tables = [values + _numbered("g", problem.n_constraints if counts[0] else 0)]
         self.tables += [_numbered(f"constraint{k}", count) for k, count in enumerate(counts[1:])]
         value = ["value"] if problem.returns.values <= 1 else []
-        outputs = (name for table in self.tables for name in table if name != "value")
-        self.header = [*self.variables, *value, "status", "seconds", *outputs, *LAST, *notes]
-        self.options = {j: [cell(label) for label in choice.labels] for j, choice in space.choices.items()}
+        outputs = [name for table in self.tables for name in table if name != "value"]
+        steps = STEPS if problem.is_told else ()
+        self.header = [*self.variables, *value, "status", "seconds", *outputs, *_ABOUT, *steps, "id"]
+        self.needed = [*self.variables, *value, "status", *outputs]
+        self.options = {j: Labels(choice.labels) for j, choice in space.choices.items()}
         about = [space.names, (space.lower + 0.0).tolist(), (space.upper + 0.0).tolist(), space.kind.tolist()]
-        about += [[sorted(labels) for labels in self.options.values()]]
+        about += [[sorted(labels.plain) for labels in self.options.values()]]
+        if space.grids or len(space.simplices):  # other spaces keep the hash that release 0.2.0 gave them
+            about += [[grid.step for grid in space.grids.values()], space.simplices.tolist()]
         self.space = "s" + hashlib.sha256(json.dumps(about).encode()).hexdigest()[:8]  # a letter, so that it stays text
 
     def fitted_to(self, header: Sequence[str]) -> "Columns":
-        """With the widths that a log's header shows."""
-        stems = [name.partition("[")[0] for name in header if _OURS.fullmatch(name)]
+        """With the widths that a header shows."""
+        stems = [name.partition("[")[0] for name in header if OUTPUT.fullmatch(name)]
         residuals = stems.count("residual")
         first = self.counts[0] or (residuals and residuals + self.problem.n_constraints)
         others = [count or stems.count(f"constraint{k}") for k, count in enumerate(self.counts[1:])]
-        notes = header[header.index("space") + 1 :] if "space" in header else ()
-        return Columns(self.problem, [first, *others], notes)
+        return Columns(self.problem, [first, *others])
 
-    def write(self, point: Floats, record: Sequence[Floats]) -> dict[str, Any]:
-        """The cells of the variables and the outputs, and whether they are valid as the status."""
+    def widened_for(self, tables: Sequence[Floats]) -> "Columns":
+        """With the widths that these records show. It is itself if they show nothing new."""
+        counts = [old or table.shape[1] for old, table in zip(self.counts, tables, strict=True)]
+        return self if counts == self.counts else Columns(self.problem, counts)
+
+    def of_point(self, point: Floats) -> Cells:
+        """Return the cells of the variables."""
         cells = self.problem.space.cells(point)
         for j, labels in self.options.items():
             if cells[j] is not None:
-                cells[j] = labels[int(point[j])]
+                cells[j] = labels.written[int(point[j])]
+        return dict(zip(self.variables, cells, strict=True))
+
+    def of_record(self, record: Sequence[Floats]) -> Cells:
+        """Return the cells of the outputs, and whether they are valid as the status."""
         found = {
             name: x
             for names, row in zip(self.tables, record, strict=True)
@@ -65,39 +85,47 @@ class Columns:
         if self.problem.residuals and len(values):
             found["value"] = float(self.problem.sum_of_squares(values))
         valid = all(map(len, record)) and np.isfinite(values).all() and all(x == x for x in found.values())
-        known = {name: x for name, x in found.items() if x == x}
-        return dict(zip(self.variables, cells, strict=True)) | known | {"status": "ok" if valid else "invalid"}
+        cells: Cells = {name: x for name, x in found.items() if x == x}
+        cells["status"] = "ok" if valid else "invalid"
+        return cells
 
-    def read(self, cells: list[str], points: MutableSequence[float], tables: Sequence[MutableSequence[float]]) -> None:
-        """Add a row's numbers to flat arrays. This is the inverse of `write`, and raises ValueError for a bad cell."""
-        if len(cells) != len(self.header):
-            raise ValueError(f"it has {len(cells)} cells for {len(self.header)} columns")
-        point: list[str | int] = [*cells[: len(self.variables)]]
-        inactive = {j for j in self.problem.space.conditions[:, 0].tolist() if not cells[j]}
-        inactive -= {j for j in inactive if "" in self.options.get(j, ())}
-        for j in self.options.keys() - inactive:
-            point[j] = self._option(j, cells[j])
-        for j in inactive:
-            point[j] = "nan"
-        points.extend(map(float, point))
-        for table, places in zip(tables, self._places, strict=True):
-            table.extend([float(cells[place] or "nan") for place in places])
 
-    @cached_property
-    def _places(self) -> list[list[int]]:
-        """Where in a row the cells of each table are."""
-        place = {name: k for k, name in enumerate(self.header[: self.header.index("space")])}
-        return [[place[name] for name in names] for names in self.tables]
+class Labels:
+    """The cells of a choice's options. They stay apart when a spreadsheet writes FALSE for False, or 1 for 1.0."""
 
-    def _option(self, j: int, text: str) -> int:
-        if text not in self.options[j]:
-            raise ValueError(f"{text!r} is no option of {self.variables[j]}")
-        return self.options[j].index(text)
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.plain = [cell(label) for label in labels]
+        meanings = [_meaning(text, "point") for text in self.plain]
+        uses = Counter(meanings)
+        self.written = list(self.plain)
+        for k, meaning in enumerate(meanings):
+            if uses[meaning] > 1:
+                self.written[k] += f" #{k}"
+        self._by_meaning = {meaning: k for k, meaning in enumerate(meanings) if uses[meaning] == 1}
+        spellings = Counter(self.plain)  # release 0.2.0 wrote these, even where they mean the same
+        self._by_text = {text: k for k, text in enumerate(self.plain) if spellings[text] == 1}
+        self._by_text |= {text: k for k, text in enumerate(self.written)}
+
+    def index(self, text: str, mark: str) -> int | None:
+        """Return the option that a cell names in a file with this decimal mark, if it names one."""
+        found = self._by_text.get(text)
+        return self._by_meaning.get(_meaning(text, mark)) if found is None else found
 
 
 def cell(text: str) -> str:
     """On one line, so that a line is a row, and safe in a spreadsheet."""
     return as_text(printable(text).replace("\n", "\\n"))
+
+
+def _meaning(text: str, mark: str) -> str:
+    """What is left of a cell after any spreadsheet has saved it."""
+    text = text.strip().lstrip("'")
+    if text.lower() in ("", "true", "false"):
+        return text.lower()
+    try:
+        return f"{read_number(text, mark):.9g}"
+    except ValueError:
+        return text
 
 
 def _apart(name: str, kind: str, taken: Sequence[str] = ()) -> str:

@@ -17,8 +17,8 @@ class SlowLog(Log):
     """It wakes at a slow evaluation, and sleeps again after many quick ones."""
 
     def __init__(self, path: Path, problem: Problem, counts: Sequence[int]) -> None:
-        super().__init__(path, problem, counts, resume=True)
         self.awake = False
+        super().__init__(path, problem, counts, resume=True)
         self.broken = False
         self.slow = 0  # evaluations in all
         self.quick = 0  # in a row
@@ -26,9 +26,11 @@ class SlowLog(Log):
     def wants(self, seconds: float) -> bool:
         return self.awake or seconds >= SLOW_SECONDS / 2
 
-    def write(self, points: Floats, tables: Tables, seconds: float | None, kind: str = "", cause: str = "") -> None:
+    def write(
+        self, ids: Sequence[int], points: Floats, tables: Tables, seconds: float, kind: str = "", cause: str = ""
+    ) -> None:
         was_awake = self.awake
-        if (seconds or 0.0) >= SLOW_SECONDS:
+        if seconds >= SLOW_SECONDS:
             self.slow += 1
             self.quick = 0
             self.awake = not self.broken
@@ -38,7 +40,7 @@ class SlowLog(Log):
         try:
             if self.awake:
                 self._refuse_newcomer()
-                super().write(points, tables, seconds, kind, cause)
+                super().write(ids, points, tables, seconds, kind, cause)
             elif was_awake and self.slow == 1 and not self.existed:  # one slow call, such as a first that imports
                 self.rows = self.slow = 0
                 self.close()

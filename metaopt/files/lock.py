@@ -1,12 +1,16 @@
-"""The lock by which commands take turns in one folder."""
+"""The locks by which commands take turns in one folder, and runs in one log."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from metaopt.errors import InputError
 from metaopt.files import messages
+from metaopt.files.storage import writing_in
+
+if TYPE_CHECKING:
+    import sqlite3
 
 LOCK = ".metaopt-lock"
 
@@ -17,6 +21,8 @@ def locked(folder: Path, wait: bool = True) -> Iterator[None]:
 
     This is SQLite's own lock on an empty file, which works on every system and goes with a process that is killed.
     """
+    import sqlite3
+
     with ExitStack() as stack:
         try:
             lock = stack.enter_context(closing(sqlite3.connect(folder / LOCK, timeout=0.2)))
@@ -31,7 +37,9 @@ def locked(folder: Path, wait: bool = True) -> Iterator[None]:
         yield
 
 
-def _take(lock: sqlite3.Connection) -> bool:
+def _take(lock: "sqlite3.Connection") -> bool:
+    import sqlite3
+
     try:
         lock.execute("PRAGMA journal_mode = OFF")  # nothing is written, so no second file is needed
         lock.execute("BEGIN IMMEDIATE")
@@ -40,3 +48,25 @@ def _take(lock: sqlite3.Connection) -> bool:
             raise
         return False
     return True
+
+
+@contextmanager
+def locked_log(path: Path, seconds: float = 0.0) -> Iterator[None]:
+    """Have a log to oneself, or raise an `InputError` after waiting that long. The lock goes with a killed process.
+
+    It is held on a hidden file beside the log, which may therefore be read and replaced meanwhile.
+    """
+    from filelock import FileLock, Timeout
+
+    real = path.resolve()
+    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
+    with writing_in(path.parent):
+        real.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(seconds, poll_interval=0.01)
+        except Timeout:
+            raise InputError(f"another run is writing the log {path}: wait for it to end") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from metaopt.errors import InputError
@@ -26,13 +26,19 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def decode(content: bytes) -> tuple[str, str]:
-    """The text, without the marks and padding that exports leave, and the name of its encoding."""
+def find_encoding(content: bytes) -> str:
+    """The name of the encoding of a file's content, or of its beginning."""
     from chardet import detect
 
     encoding = detect(content, max_bytes=len(content) or 1, include_encodings=_UNICODE + _WINDOWS)["encoding"]
     if encoding is None:
         raise InputError("the file is not text: save it as CSV")
+    return encoding
+
+
+def decode(content: bytes) -> tuple[str, str]:
+    """The text, without the marks and padding that exports leave, and the name of its encoding."""
+    encoding = find_encoding(content)
     return content.decode(encoding, "replace").replace("\0", "").strip("\ufeff\x1a"), encoding
 
 
@@ -49,17 +55,23 @@ def find_separator(lines: list[str]) -> str:
     return getattr(Sniffer().sniff(sample, delimiters=list(",;\t| ")), "delimiter", "") or ","
 
 
-def read_rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def read_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """The cells of each row that has any, after the number of the line on which the row begins."""
     csv.field_size_limit(MAX_MEGABYTES * 10**6)
     if separator == " ":
-        lines = [line.strip(" \r\n") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        lines = (line.strip(" \r\n") + "\n" for line in lines)
+    spanned: list[str] = []  # the lines of the row that is being read
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            spanned.append(line)
+            yield line
+
+    reader = csv.reader(noted(), delimiter=separator, skipinitialspace=True)
     start = 0
     try:
         for row in reader:
-            if reader.line_num > start + 1:  # a line break in a cell, or a stray quote that swallows rows
-                spanned = lines[start : reader.line_num]
+            if len(spanned) > 1:  # a line break in a cell, or a stray quote that swallows rows
                 list(csv.reader(spanned, reader.dialect, strict=True))
                 if sum(_is_whole_row(line.split(separator), row) for line in spanned) > 1:
                     raise InputError(
@@ -69,6 +81,7 @@ def read_rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]
             if any(row):
                 yield start + 1, row
             start = reader.line_num
+            spanned.clear()
     except csv.Error:
         raise InputError(f"row {start + 1} has a quotation mark that is not closed") from None
 

@@ -51,7 +51,7 @@ def test_a_costly_projection_is_made_only_for_the_points_that_are_evaluated(stop
 @pytest.mark.parametrize("kind", [float, np.float32])
 def test_telling_points_one_by_one_indexes_their_generation_once(monkeypatch, kind):
     made = []
-    monkeypatch.setattr("metaopt.api.optimizer.Matcher", lambda run: made.append(1) or Matcher(run))
+    monkeypatch.setattr("metaopt.api.campaign.Matcher", lambda *given: made.append(1) or Matcher(*given))
     optimizer = metaopt.Optimizer(BOX, "de:pop=300", seed=1)
     for point in optimizer.ask()[::-1].astype(kind):
         optimizer.tell(bowl(point), points=point)

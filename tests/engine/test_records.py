@@ -253,8 +253,6 @@ def test_points_that_are_told_as_they_were_rounded_keep_the_search_going(algo, t
     while not optimizer.done:
         points = optimizer.ask(4).round(2)
         assert len(points)
-        if optimizer.nfev < 60:  # a script that starts anew from the log asks for the same
-            assert np.array_equal(metaopt.Optimizer(BOX, algo, **options).ask(4).round(2), points)
         optimizer.tell([bowl(x) for x in points], points=points)
     result = optimizer.result
     assert result.fun == bowl(result.x) < 0.1 and (result.x == result.x.round(2)).all()

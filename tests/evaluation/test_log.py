@@ -1,6 +1,5 @@
 import math
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -72,6 +71,7 @@ def test_a_run_that_is_broken_off_again_and_again_equals_an_unbroken_one(algo):
     assert (found.fun, found.nfev, found.seed) == (expected.fun, 120, 3)
 
 
+@pytest.mark.filterwarnings("ignore:the last line of the log")
 @settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(st.floats(0, 1), st.sampled_from([b"", b"\0\0\0"]))
 def test_a_log_that_is_torn_anywhere_costs_only_the_torn_rows(share, padding):
@@ -140,12 +140,15 @@ def test_a_compiled_or_vectorised_objective_is_logged(options):
     [
         (bytes, {"resume": False}, "exists already"),
         (bytes, {"bounds": [(-5, 5)] * 4}, "has the columns"),
-        (bytes, {"bounds": [(-6, 5)] * 3}, "another space"),
+        (bytes, {"bounds": [(6, 7)] * 3}, "none of its rows"),
+        (bytes, {"bounds": [(-5, 5)] * 2}, "column x2, which is no variable"),
         (bytes, {"integrality": True}, "another space"),
         (bytes, {"n_constraints": 1}, "has the columns"),
         (lambda text: b"my notes", {}, "has the columns"),
-        (lambda text: text.replace(b",", b";"), {}, "has the columns"),
-        (lambda text: text.decode().encode("utf-16"), {}, "UTF-8"),
+        (lambda text: text.replace(b",ok,", b",spilt,", 1), {}, "row 2: its status is 'spilt'"),
+        (lambda text: text.replace(b"seconds", b"value"), {}, "two columns called value"),
+        (lambda text: text + b"1,1,50,2,ok\n", {}, "row 7: it has 50.0 for coordinate 2"),
+        (lambda text: text + b'1,1,1,"1,234",ok\n', {}, "decimals or thousands"),
         (lambda text: text.replace(b",ok,", b"x,ok,", 1), {}, "damaged in row 2"),
     ],
 )
@@ -176,13 +179,77 @@ def test_a_run_that_fails_at_once_leaves_no_file_in_the_way():
     assert not LOG.exists()
 
 
-def test_ask_and_tell_keeps_a_log_and_goes_on_from_it():
-    first = metaopt.Optimizer(BOX, "de", max_evals=100, log=LOG)
-    points = first.ask(5)
-    first = pickle.loads(pickle.dumps(first))
-    first.tell([3.0, 1.0], points=points[[4, 1]])
-    second = metaopt.Optimizer(BOX, "de", max_evals=100, log=LOG, resume=True)
-    assert (second.nfev, second.result.fun) == (2, 1) and np.array_equal(second.ask(3), points[[0, 2, 3]])
+def saved(separator=",", decimal=".", encoding="utf-8", above="", change=lambda table: table, **options):
+    def save():
+        text = change(rows()).to_csv(sep=separator, decimal=decimal, **{"index": False} | options)
+        LOG.write_bytes((above + text).encode(encoding))
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        saved(";", ",", "cp1252", change=lambda table: table.assign(note="Müller's; 5 µl,\nspäter geprüft")),
+        saved("\t", encoding="utf-16"),
+        saved(above="Study 7\n\n", lineterminator="\r"),
+        saved(change=lambda table: table[table.columns[::-1]]),
+        saved(change=lambda table: table.rename(columns=str.upper)),
+        saved(index=True, quoting=1),
+    ],
+)
+def test_a_log_in_any_usual_form_resumes_exactly_and_again(save):
+    expected = run(Bowl(), seed=1, max_evals=40, log=None, resume=False)
+    run(Bowl(20), seed=1, max_evals=40)
+    save()
+    had_note = b"ller" in LOG.read_bytes()
+    run(Bowl(10), max_evals=40)
+    assert run(fun := Bowl(), max_evals=40).fun == expected.fun and len(fun.points) == 10
+    assert LOG.read_text("utf-8").count("Müller's; 5 µl,\nspäter") == 20 * had_note
+
+
+def test_options_stay_apart_when_a_spreadsheet_respells_them():
+    space = {"flag": Choice([True, False]), "dose": Choice([0.1, 1.0]), "lot": Choice(["01", "1", "a\nb", "a\\nb"])}
+    problem = Problem(lambda p: p["flag"] + p["dose"] + len(p["lot"]), space)
+    first = run(problem, "random", None, max_evals=200, noisy=False)
+    LOG.write_text(LOG.read_text().replace("True", "TRUE").replace("False", "FALSE").replace(",1.0,", ",1,"))
+    with closing(Log(LOG, problem, [1], resume=True)) as log:
+        assert len(np.unique(log.past.points, axis=0)) == first.nfev == 16
+
+
+def test_another_space_goes_on_from_the_rows_that_fit():
+    cost = lambda p: (p["x"] - 1) ** 2 + len(p["c"])  # noqa: E731
+    run(cost, "random", {"x": (-5, 5), "c": Choice(["aa", "bbb"])}, max_evals=30, seed=1, noisy=False)
+    fitting = ((rows()["x"] >= 0) & (rows()["c"] == "aa")).sum()
+    space = {"c": Choice(["z", "aa"]), "x": (0, 9)}
+    with pytest.warns(metaopt.InputWarning, match=f"{30 - fitting} of the rows"):
+        result = run(cost, "random", space, max_evals=30, noisy=False)
+    assert f"{fitting} values came from the log" in result.message and result.x["c"] == "z"
+    assert list(rows()["id"]) == list(range(60 - fitting))
+
+
+@pytest.mark.parametrize("status", ["error", "Failed", "invalid"])
+def test_a_row_that_is_marked_as_failed_cannot_win(status):
+    run(Bowl(20))
+    LOG.write_bytes(LOG.read_bytes() + f"1,1,1,-99,{status}".lower().encode())
+    assert run(Bowl(), noisy=False).fun > -9 and rows()["value"][20] == -99
+
+
+def test_a_second_run_in_this_process_is_kept_out_also_after_the_log_was_read():
+    def look(result):
+        rows()
+        with pytest.raises(InputError, match="another run is writing"):
+            run(Bowl())
+        return True
+
+    assert run(Bowl(), callback=look).status == "callback"
+
+
+def test_a_log_without_ids_gets_them_and_its_variable_called_id_is_kept():
+    LOG.write_text("id,value,status,seconds,error,seed,resumed_at,space,note\n0.5,0.25,ok,,,,,,mine\n")
+    run(lambda p: p["id"] ** 2, "random", {"id": (0, 1)}, max_evals=3, noisy=False)
+    assert list(rows()["id"]) == [0, 1, 2] and rows().columns[-1] == "id"
+    assert (rows()["id (variable)"][0], rows()["note"][0]) == (0.5, "mine")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -212,11 +279,12 @@ def test_a_kill_repeats_only_the_calls_under_way_and_a_second_run_is_kept_out():
 def test_reading_a_log_takes_less_memory_than_its_text():
     run(Bowl(10))
     header, *lines = LOG.read_bytes().splitlines(keepends=True)
-    LOG.write_bytes(b"".join([header, *lines * 500]))
+    LOG.write_bytes(b"".join([header, *lines * 2000]))
+    Log(LOG, Problem(sum, BOX), [1], resume=True).close()  # which imports what it needs
     tracemalloc.start()
     try:
         with closing(Log(LOG, Problem(sum, BOX), [1], resume=True)) as log:
             peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert len(log.past.points) == 5000 and peak < LOG.stat().st_size
+    assert len(log.past.points) == 20_000 and peak < LOG.stat().st_size

@@ -114,7 +114,7 @@ def test_a_run_in_which_everything_fails_ends_early_with_the_first_error():
 
     with pytest.raises(OSError, match=r"no licence 1\n") as raised:
         run(broken, max_evals=1000, on_error="skip")
-    assert len(calls) == raised.value.result.nfev == 20
+    assert len(calls) == raised.value.result.nfev == 100
 
 
 def test_the_timeout_leaves_out_compiling():
