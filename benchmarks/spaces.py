@@ -3,6 +3,7 @@
 python benchmarks/spaces.py models      # five families of models: nested, flattened, and Optuna's TPE
 python benchmarks/spaces.py portfolio   # the best Sharpe ratio from 5 of 30 assets, beside enumeration
 python benchmarks/spaces.py sites       # a p-median as a Subset, and as bits under an equality
+python benchmarks/spaces.py unbounded   # BBOB without bounds, far from 0, beside pycma with twice the budget
 """
 
 import argparse
@@ -150,7 +151,44 @@ def sites(seeds):
     print_table("8 of 80 sites", ["Evaluations", "`Subset`", "Bits", "Difference"], map(row, (1000, 5000)))
 
 
-JOBS = {job.__name__: job for job in (models, portfolio, sites)}
+def without_bounds(fun, start, evals, seed):
+    metaopt.minimize(fun, x0=start, max_evals=evals, seed=seed)
+
+
+def pycma(fun, start, evals, seed):
+    import cma
+
+    options = {"seed": seed, "verbose": -9, "maxfevals": evals, "CMA_stds": np.abs(start)}
+    options |= {"tolx": 0, "tolfun": 1e-11, "tolfacupx": np.inf}  # the first and last depend on the units
+    cma.fmin2(fun, start, 0.3, options, restarts=9, bipop=True)
+
+
+def targets_reached(search, function, evals, seed):
+    """The share of 51 targets, from 1e2 to 1e-8. Each coordinate is shifted by 1,000, and has a unit of its own."""
+    import ioh
+
+    problem = ioh.get_problem(function, seed, 10)
+    rng = np.random.default_rng([function, seed])
+    units = 10 ** rng.uniform(-3, 3, 10)
+    values = []
+
+    def fun(x):
+        values.append(problem(x / units - 1000))
+        return values[-1]
+
+    search(fun, units * (1000 + rng.uniform(-4, 4, 10)), evals, seed)
+    return np.mean(np.nanmin(values[:evals]) - problem.optimum.y <= np.logspace(2, -8, 51))
+
+
+def unbounded(seeds):
+    def score(search, evals):
+        return f"{np.mean([targets_reached(search, f, evals, seed) for f in range(1, 25) for seed in seeds]):.3f}"
+
+    rows = ([f"{evals:,}", score(without_bounds, evals), score(pycma, 2 * evals)] for evals in (1000, 10_000))
+    print_table("BBOB in 10-D: the share of targets reached", ["Budget", "`auto`", "pycma with twice that"], rows)
+
+
+JOBS = {job.__name__: job for job in (models, portfolio, sites, unbounded)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -64,6 +64,7 @@ class BfgsState(NamedTuple):
     costs: Floats  # scratch: a column, with NaN for what is not feasible
     local: FiniteDifferences  # with the descent's point
     axes: Ints  # the coordinates that move; the next three fields have a column for each
+    reach: Floats  # along each of the axes; see Space.reach
     vectors: Floats  # rows _GRADIENT to _FREE
     moves: Floats  # the last steps, s, in a ring
     changes: Floats  # what they did to the gradient, y
@@ -94,7 +95,7 @@ def _begin_descent(s: BfgsState) -> None:
     now = s.now
     for k in range(len(s.axes)):
         s.vectors[_CURVATURE, k] = 1.0
-        s.local.axes[k].central = _FIRST_STEP
+        s.local.axes[k].central = _FIRST_STEP * s.reach[k]
     now.recent_gain = 0.0
     now.short_steps = 0.0
     now.stored = 0
@@ -192,8 +193,8 @@ def _search_direction(s: BfgsState) -> None:
     for age in range(oldest, now.stored):
         pair = s.pairs[age % memory]
         _add(direction, pair[1] - pair[0] * dot(s.changes[age % memory], direction), s.moves[age % memory], free)
-    for length in direction:
-        longest = max(longest, abs(length))
+    for k in range(len(direction)):
+        longest = max(longest, abs(direction[k]) / s.reach[k])
     now.slope = dot(gradient, direction)
     now.steps = 1
     now.phase = LINE if 0.0 < longest < math.inf else STOPPED
@@ -229,7 +230,7 @@ def _end_line(s: BfgsState) -> None:
         now.short_steps = 0.0
         now.stored = 0
         now.reset_at = now.lines
-    noisy = now.sampled and now.lines == 1 and length < 5e-4  # from a random point, only noise makes so short a step
+    noisy = now.sampled and now.lines == 1 and length < 5e-4 * s.reach[0]  # only noise makes so short a first step
     stop = noisy or now.failures > 1 or now.recent_gain < _LEAST_PROGRESS * (now.cost - now.incumbent)
     if stop:
         now.phase = STOPPED
@@ -312,6 +313,7 @@ class Bfgs(Algorithm):
             costs=np.zeros((rows, 1)),
             local=local,
             axes=axes,
+            reach=task.space.reach[axes],
             vectors=np.ones((5, len(axes))),
             moves=np.zeros((memory, len(axes))),
             changes=np.zeros((memory, len(axes))),

@@ -243,9 +243,9 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
     )
 
 
-def _limits(steps: Floats) -> Floats:
+def _limits(steps: Floats, reach: Floats) -> Floats:
     limits = np.empty((2, len(steps)))
-    limits[MARGIN] = np.where(steps, -0.499 * steps, _FOLD_WIDTH)
+    limits[MARGIN] = np.where(steps, -0.499 * steps, _FOLD_WIDTH * reach)
     limits[MIN_STD] = 0.5 * steps / math.sqrt(2.5 + 1.5 * log(float(np.count_nonzero(steps) or 1)))
     return limits
 
@@ -288,7 +288,8 @@ class Cmaes(Algorithm):
         check_cells(pop, task.dim)
         weights, fresh = _strategy(dim, pop, diagonal, self.learning)
         now = fresh.copy()
-        limits = _limits(task.space.steps[axes])
+        reach = task.space.reach[axes]
+        limits = _limits(task.space.steps[axes], reach)
         now["sigma"] = step
         now["incumbent"] = task.best_cost if task.stage else math.inf
         now["pairs"] = pop // 2 if self.mirrored and pop > 3 else 0
@@ -297,7 +298,7 @@ class Cmaes(Algorithm):
             trial=mean[None].repeat(pop, axis=0),
             axes=axes,
             mean=_unfold(mean[axes], limits[MARGIN]),
-            scaling=np.ones(dim),
+            scaling=reach,
             limits=limits,
             covariance=identity,
             cholesky=identity.copy(),
@@ -334,12 +335,11 @@ class Cmaes(Algorithm):
         draws = task.uniform(task.dim + 2)
         first = self.sample_size(task)
         pop = max(task.affordable(first << min(notes["doublings"], 9), evals_each=50), first)
+        mean = task.space.within_reach(0.1 + 0.8 * draws[:-2], task.best_point)
         step = self.step
         evals = None
         if notes["kind"] == "small":
             pop = int(first * (pop / first) ** draws[-1] ** 2)
             step = step * power(0.01, draws[-2])
             evals = notes["large"] // 2
-        return Stage(
-            self, self.begin(task, 0.1 + 0.8 * draws[:-2], step, self.pop or task.whole_batches(pop)), evals, notes
-        )
+        return Stage(self, self.begin(task, mean, step, self.pop or task.whole_batches(pop)), evals, notes)

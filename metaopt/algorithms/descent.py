@@ -97,7 +97,7 @@ class RestartedDescent(Algorithm):
         counts = np.floor(np.maximum(steps, 1e-300) ** -(reaches**3))  # an integer mostly goes to a near value
         moves = np.copysign(steps * counts, shares - 0.5)
         stepped = np.where(np.abs(point + moves - 0.5) < 0.5, point + moves, point - moves).clip(0, 1)
-        point[changed] = np.where(task.space.integer, stepped, shares)[changed]
+        point[changed] = np.where(task.space.integer, stepped, task.space.within_reach(shares, point))[changed]
         return Stage(self, self.begin(task, point))
 
     def from_smaller(self, task: SearchTask) -> Stage:

@@ -330,7 +330,7 @@ class LevenbergMarquardt(RestartedDescent):
             shifted=model.local.values.copy(),
             now=scalars(
                 incumbent=task.best_cost,
-                radius=self.radius,
+                radius=self.radius * task.space.reach.min(),
                 gain=math.inf,  # of the last step, in the logarithm of the value
                 value=0.0,  # at the model's point
                 first_value=0.0,

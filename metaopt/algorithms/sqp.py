@@ -272,7 +272,7 @@ class Sqp(RestartedDescent):
             now=scalars(
                 incumbent=task.best_cost,
                 gain=math.inf,  # of the last line, in merit
-                reach=1.0,  # about how long the last steps were
+                reach=task.space.reach.min(),  # about how long the last steps were
                 merit=0.0,  # at the start of this line
                 best=0.0,  # on it
                 lowest=0.0,  # at the present share of the step, with its corrections

@@ -247,7 +247,13 @@ class TrustRegion(Algorithm):
             scale=np.ones(dim),
             steps=task.space.steps.copy(),
             now=scalars(
-                radius=self.radius, predicted=0.0, length=0.0, stored=given, best=0, failures=0, compass=-int(centred)
+                radius=self.radius * task.space.reach.min(),
+                predicted=0.0,
+                length=0.0,
+                stored=given,
+                best=0,
+                failures=0,
+                compass=-int(centred),
             ),
         )
         state.points[:given] = points[:given]

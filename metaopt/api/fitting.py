@@ -13,6 +13,7 @@ from metaopt.api.keywords import OF_LEAST_SQUARES, read_keywords, refuse_unknown
 from metaopt.api.solve import Objective, solve
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Bools, Floats
+from metaopt.core.spaces.anchoring import open_bounds
 from metaopt.core.spaces.bounds import read_space
 from metaopt.errors import InputError, unknown
 
@@ -69,7 +70,8 @@ def curve_fit(
         x: Where the readings were taken: an array, a row for each of several predictors, or whatever the model takes.
         y: The readings, which may be complex. One that is NaN or masked is left out, as is one whose `x` or `sigma` is.
         bounds: A `(low, high)` pair or a variable for each parameter: in a dict by name, or in a list in their order.
-            A parameter that has a default may be left out. `x0` can likewise be a dict or a list.
+            A parameter that has a default may be left out. `x0` can likewise be a dict or a list. With an `x0`,
+            bounds may be left out.
         sigma: The standard deviation of the readings: one for all, one for each, or their covariance matrix.
         absolute_sigma: `sigma` is the true size of the errors. Otherwise only its ratios count, as in SciPy.
         loss: "soft_l1", "huber", "cauchy" or "arctan" makes outliers count for less, beyond a size of `f_scale`.
@@ -82,6 +84,8 @@ def curve_fit(
     refuse_unknown("curve_fit", keywords, _OF_CURVE_FIT)
     if not callable(model):
         raise InputError(f"the model must be a function, such as model(x, a, b), not {model!r:.80}")
+    if bounds is None and keywords.get("x0") is not None:
+        bounds = open_bounds(keywords["x0"])
     variables, by_position = _read_parameters(model, bounds)
     if keywords.get("x0") is not None:
         keywords["x0"] = _named_start(keywords["x0"], list(variables))

@@ -66,6 +66,8 @@ def read_keywords(fun: Any, bounds: Any, keywords: Mapping[str, Any]) -> tuple[P
     of_run = {name: value for name, value in keywords.items() if name not in _OF_PROBLEM}
     if isinstance(fun, str):
         fun = registry.problem(fun)
+    if bounds is None and not isinstance(fun, Problem):
+        of_problem["x0"] = of_run.get("x0")  # which then gives a point its form
     problem = _amended(fun, bounds, of_problem) if isinstance(fun, Problem) else Problem(fun, bounds, **of_problem)
     if isinstance(of_run.get("target"), float) and of_run["target"] == -np.inf * problem.signs[0]:  # never reached
         del of_run["target"]

@@ -35,7 +35,7 @@ class Optimizer:
     """
 
     @takes(OF_OPTIMIZER)
-    def __init__(self, bounds: Any, algo: str | Algorithm = "auto", **keywords: Any) -> None:
+    def __init__(self, bounds: Any = None, algo: str | Algorithm = "auto", **keywords: Any) -> None:
         """Begin a run, or go on from its log.
 
         Args:

@@ -44,9 +44,8 @@ def scipy_method(
     the generations after the first sample. An `x0` outside the bounds is moved onto them, as SciPy's methods do.
     It also serves `scipy.optimize.minimize_scalar`, which gives no `x0` and one pair of bounds.
     """
-    if bounds is None:
-        caller = "minimize_scalar" if x0 is None else "minimize"
-        raise InputError(f"metaopt searches within bounds: give scipy.optimize.{caller} finite bounds")
+    if bounds is None and x0 is None:
+        raise InputError("metaopt needs bounds or a start: give scipy.optimize.minimize_scalar finite bounds")
     options = {name: value for name, value in options.items() if name not in _UNUSED}
     for name in options.keys() - _OPTIONS:
         raise unknown("option", name, _OPTIONS)
@@ -57,7 +56,7 @@ def scipy_method(
     if x0 is None:
         bounds = _interval(bounds)
     else:
-        bounds = _pairs(bounds, np.size(x0))
+        bounds = _pairs([(None, None)] if bounds is None else bounds, np.size(x0))
         options["x0"] = np.clip(x0, bounds[:, 0], bounds[:, 1])
     return iterations.as_scipys(minimize(fun, bounds, args=args, constraints=constraints, **options))
 

@@ -29,14 +29,14 @@ _KINDS = {"value": "a single value", "residuals": "residuals", "objectives": "se
 
 @takes(OF_MINIMIZE)
 def minimize(fun: Objective, bounds: Any = None, algo: str | Algorithm = "auto", **keywords: Any) -> Result:
-    """Find the lowest value of a function within bounds.
+    """Find the lowest value of a function, within bounds or from a start `x0`.
 
     Args:
         fun: A function of one point, a `Problem`, or a problem's spec. A `numba.njit` function is called from the
             compiled loop. NaN and infinite values rank last.
         bounds: A `(low, high)` pair for each coordinate, a `scipy.optimize.Bounds`, or variables (`Real`, `Integer`,
             `Choice`, `Binary`, `Permutation`, `Subset`, `Weights`): one, a list, or a dict by name. A problem has its
-            own.
+            own. Given an `x0`, any bound may be None or infinite, and `bounds` may be left out.
         algo: An algorithm's spec, such as `"pso:pop=30"`, or several that run in turn, such as `"de+sqp"`.
         {keywords}
 

@@ -116,8 +116,8 @@ def place_in_cube(d: FiniteDifferences, space: Space, forward: float, central: f
     d.axes["high"] = 1.0
     d.axes["grain"] = (np.abs(low) + curved) / width
     d.axes["grain_slope"] = (np.abs(high) - np.abs(low)) / width
-    d.axes["forward"] = forward
-    d.axes["central"] = central
+    d.axes["forward"] = forward * space.reach[indices]
+    d.axes["central"] = central * space.reach[indices]
 
 
 @kernel

@@ -20,6 +20,7 @@ from metaopt.core.objective import CompiledObjective
 from metaopt.core.options import option
 from metaopt.core.parameters import Parameter, Plugin
 from metaopt.core.result import Result
+from metaopt.core.spaces.anchoring import open_bounds
 from metaopt.core.spaces.bounds import read_space
 from metaopt.core.spaces.space import Space
 from metaopt.core.values import MASKED, Returns
@@ -50,7 +51,7 @@ class Problem:
     """
 
     fun: Callable[..., Any]
-    bounds: Any
+    bounds: Any = None  # None needs an `x0`
     _: KW_ONLY
     names: Sequence[str] | None = None  # of the coordinates
     args: tuple[Any, ...] = option("Further arguments of `fun`.", default=())
@@ -134,7 +135,8 @@ class Problem:
             self.bounds = list(self.bounds)
         if hasattr(self.constraints, "__next__"):  # every run reads them
             self.constraints = list(self.constraints)
-        self.space = read_space(self.bounds, self.integrality, self.names)
+        bounds = open_bounds(self.x0) if self.bounds is None else self.bounds
+        self.space = read_space(bounds, self.integrality, self.names)
 
     @property
     def dim(self) -> int:

@@ -319,7 +319,9 @@ class Archive(Binding):
 def _with_linear_scales(layout: RecordLayout, cube: Cube) -> RecordLayout:
     """The values of linear constraints cost no evaluation, so their scales are known at once."""
     assert cube.matrix is not None
-    points = from_unit(cube.space, np.random.default_rng(0).random((TYPICAL_POINTS, cube.space.searched.dim)))
+    space = cube.space
+    trial = np.random.default_rng(0).random((TYPICAL_POINTS, space.searched.dim))
+    points = from_unit(space, trial if space.start is None else space.searched.within_reach(trial, space.start))
     records = np.zeros((len(points), layout.width))
     fill_linear(cube.matrix, points, records)
     return layout.scaled_to(records, linear=True)

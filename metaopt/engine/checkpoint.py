@@ -63,7 +63,7 @@ def save(path: Path, run: Run, identity: Mapping[str, Any], logged: int = 0) -> 
     """Store a run between two steps, atomically. `identity` is plain JSON that `restore` must be given again."""
     packer = Packer(run.given)
     result = run.result
-    packer.arrays.update(best=result.row, history=result.history, edges=run.problem.space.edges)
+    packer.arrays.update(best=result.row, history=result.history, edges=run.workspace.space.edges)
     header = {
         "format": FORMAT,
         "identity": identity,
@@ -85,7 +85,7 @@ def restore(path: Path, run: Run, identity: Mapping[str, Any]) -> tuple[bool, Pr
             raise InputError(f"{path} was written with other settings: they differ in {', '.join(changed)}")
         if header["format"] == 1:
             return False, _progress_of_0_1(header, arrays, run.problem)
-        if not np.array_equal(arrays["edges"], run.problem.space.edges):
+        if not np.array_equal(arrays["edges"], run.workspace.space.edges):
             raise InputError(f"{path} was written for other bounds than the problem has now")
         progress = Progress(
             best=arrays["best"].reshape(-1, run.problem.dim),

@@ -74,7 +74,7 @@ def describe(
     failure = _failure(answer, workspace) if nfev else ""
     is_settled = status != "running" and answer.cost < INFEASIBLE and archive.front is None
     if is_settled and "on_bound" not in answer.fields:
-        _note_bounds(answer, problem.space)
+        _note_bounds(answer, workspace.space)
     worst = worst_violation(archive.layout.scoring, answer.record) if answer.violation else 0.0
     reason = REASONS[status].format_map(vars(workspace.options))
     fields: dict[str, Any] = answer.fields

@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints, Tables
-from metaopt.core.random import fill_uniform
 from metaopt.engine.pending import Work
 from metaopt.engine.records.layout import stacked
 from metaopt.engine.workspace import Workspace
@@ -58,8 +57,7 @@ class Sample(Work):
         """Queue `count` random points, of which the points `first` take the first places."""
         if workspace.archive.memory is None:
             count = min(count, workspace.budget.left)
-        trial = np.empty((count, workspace.space.searched.dim))
-        fill_uniform(workspace.rng, trial)
+        trial = workspace.random_rows(count)
         if len(first):
             trial[: len(first)] = workspace.space.to_trial(first)
         return cls.of(workspace, trial, first)

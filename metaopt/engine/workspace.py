@@ -11,7 +11,8 @@ from metaopt.core.arrays import Floats, Tables
 from metaopt.core.constraints import Constraint, read_constraints
 from metaopt.core.options import Options
 from metaopt.core.problem import Problem
-from metaopt.core.random import Rng, make_rng
+from metaopt.core.random import Rng, fill_uniform, make_rng
+from metaopt.core.spaces.anchoring import anchored
 from metaopt.core.spaces.space import Space
 from metaopt.engine.archive import Archive
 from metaopt.engine.budget import Budget
@@ -82,7 +83,12 @@ class Workspace:
     def of(cls, problem: Problem, algorithm: Algorithm, options: Options) -> "Workspace":
         """The workspace of a new run. The options must have their budget and seed."""
         constraints = read_constraints(problem.constraints, problem.dim)
-        cube = Cube(problem.space.shuffled(options.seed), constraints, _first_tier(problem, algorithm, constraints))
+        x0 = np.zeros((0, problem.dim)) if options.x0 is None else problem.space.encode(options.x0, "x0")
+        cube = Cube(
+            anchored(problem.space, x0).shuffled(options.seed),
+            constraints,
+            _first_tier(problem, algorithm, constraints),
+        )
         turns = len(algorithm.turns)
         assert options.max_evals is not None
         is_checked = problem.may_be_noisy and options.max_evals >= _LEAST_CHECKED
@@ -93,7 +99,6 @@ class Workspace:
         archive = Archive.of(cube, layout, budget.total, keeps_elite)
         if not noise.found and (cube.space.has_repeats or (algorithm.detects_noise and budget.total <= _SHORT_RUN)):
             archive.use_memory()
-        x0 = np.zeros((0, problem.dim)) if options.x0 is None else problem.space.encode(options.x0, "x0")
         rng = _make_rng(options.seed, cube.space)
         starts = Starts(has_x0=len(x0) > 0)
         return cls(algorithm, options, cube, x0, rng, budget, archive, noise, starts, problem.absolute_sigma)
@@ -128,6 +133,16 @@ class Workspace:
         self.archive.remember(points, records)
         self.budget.spend(len(points))
         return records
+
+    def random_rows(self, count: int) -> Floats:
+        """Uniform rows of the unit cube. Where a bound is missing, they lie around the best point, or at first `x0`."""
+        searched = self.space.searched
+        trial = np.empty((count, searched.dim))
+        fill_uniform(self.rng, trial)
+        if self.space.start is None:
+            return trial
+        centre = self.archive.best.trial if self.archive.has_valid_point else self.space.start
+        return searched.within_reach(trial, centre)
 
     def reseed(self, seed: int) -> None:
         """Before the first sample: draw from another stream."""

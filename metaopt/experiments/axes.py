@@ -94,6 +94,8 @@ def _range(parameter: Parameter, given: Mapping[str, Any]) -> Axis:
     if parameter.type not in (int, float):
         raise InputError(f"{name} is {parameter.legal}, so it has no range: list its values, as in {name}=a,b")
     ends = {end: given.get(end, getattr(declared, end, None)) for end in ("low", "high")}
+    if any(end in (math.inf, -math.inf) for end in ends.values()):
+        raise InputError(f"the range of {name} needs finite bounds")
     if None in ends.values():
         raise InputError(f"{name} declares no tuning range: give one as {name}=LOW:HIGH, or values as {name}=1,2,4")
     low, high = map(parameter.convert, ends.values())

@@ -12,6 +12,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.options import Options
 from metaopt.core.problem import Problem, Recipe
 from metaopt.core.result import Result
+from metaopt.core.spaces.anchoring import anchored
 from metaopt.core.spaces.encoding import from_unit
 from metaopt.plugins import registry
 from metaopt.reports.solution import write_solution
@@ -28,7 +29,9 @@ def _points(problem: Problem) -> Floats:
     """Two corners, the centre and some other points of the space."""
     shares = np.random.default_rng(0).random((19, problem.space.searched.dim))
     shares[:3] = [[0.0], [1.0], [0.5]]
-    return from_unit(problem.space, shares)
+    x0 = np.zeros((0, problem.dim)) if problem.x0 is None else problem.space.encode(problem.x0, "x0")
+    space = anchored(problem.space, x0)
+    return from_unit(space, shares if space.start is None else space.searched.within_reach(shares, space.start))
 
 
 def sampled_values(given: Given) -> Floats:

@@ -31,7 +31,7 @@ def side_stage(task: SearchTask, count: int) -> Stage:
         descent = constrained.descent_for(task)
         if count % 2:
             return descent.from_neighbour(task)
-        return Stage(descent, descent.begin(task, task.uniform(task.dim)))
+        return Stage(descent, descent.begin(task, task.space.within_reach(task.uniform(task.dim), task.best_point)))
     return _cmaes(task, near=count % 3 < 2)
 
 

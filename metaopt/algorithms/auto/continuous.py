@@ -7,6 +7,7 @@ from metaopt.core.outputs import INVALID
 
 _DESCENTS = "bfgs", "bfgs restart", "separability test"
 _COARSE = "sweep", "haco-ba", "lshade", "early lshade"  # whose best points lack their last digits
+_WIDE = 0.03  # the share of the box that is at the scale of x0, below which the box counts as wide
 
 
 def _short(task: SearchTask, portfolio: Portfolio) -> bool:
@@ -20,6 +21,19 @@ def _undescended(task: SearchTask, portfolio: Portfolio) -> bool:
 
 def _valid(task: SearchTask, portfolio: Portfolio) -> bool:
     return task.best_cost < INVALID
+
+
+def _can_sweep(task: SearchTask, portfolio: Portfolio) -> bool:
+    """A sweep covers the whole of each axis, so it needs bounds."""
+    return _valid(task, portfolio) and not task.space.is_open
+
+
+def _wide_for_start(task: SearchTask, portfolio: Portfolio) -> bool:
+    """Whether most bounds are so much wider than the scale of `x0` that a search of the whole box would lose it."""
+    spans = task.space.start_spans
+    if spans is None or not _valid(task, portfolio):
+        return False
+    return 2 * int((spans < _WIDE * task.space.reach).sum()) >= task.dim
 
 
 def _mixed(task: SearchTask, portfolio: Portfolio) -> bool:
@@ -67,13 +81,14 @@ METHODS = {
         Method("bfgs", methods.first_descent, _undescended),
         Method("early lshade", methods.early_lshade, _mixed, share=3, needs=100),
         Method("integer step", methods.integer_step, _neighbours_left, share=0.5, delay=2),
-        Method("separability test", methods.separability_test, _valid, delay=3, needs=8, once="run"),
+        Method("separability test", methods.separability_test, _can_sweep, delay=3, needs=8, once="run"),
         Method("polish", methods.polish, _unpolished, share=0.4, delay=4, once="incumbent", local=True),
+        Method("near x0", methods.near_start, _wide_for_start, share=2, delay=2),
         Method("ipop", methods.ipop, delay=5),
         Method("refinement", methods.refinement, _unrefined, share=0.35, delay=80, once="incumbent", local=True),
         Method("haco-ba", methods.haco_ba, _many_optima, share=0.35, delay=20, needs=150),
         Method("bfgs restart", methods.bfgs, _smooth, share=0.8, delay=25, needs=300),
-        Method("sweep", methods.sweep, _valid, share=0.07, delay=50, needs=100, once="incumbent"),
+        Method("sweep", methods.sweep, _can_sweep, share=0.07, delay=50, needs=100, once="incumbent"),
         Method("cmaes restart", methods.cmaes_restart, _rough, share=0.2, delay=250),
         Method("lshade", methods.lshade, share=0.25, delay=3000, needs=300),
     )

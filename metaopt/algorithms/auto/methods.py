@@ -75,6 +75,16 @@ def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     return Stage(cmaes, cmaes.begin(task, mean, step, pop))
 
 
+def near_start(task: SearchTask, portfolio: Portfolio) -> Stage:
+    """CMA-ES from the incumbent at the scale of `x0`, with twice the population each time if the budget allows."""
+    least = default_pop(task.dim)
+    wanted = 2 * least * 2 ** min(portfolio["near x0"].runs, 9)
+    pop = max(task.affordable(wanted, int(60 * math.sqrt(task.dim))), least)
+    state = _FIRST_CMAES.begin(task, task.best_point, 0.15, task.whole_batches(pop))
+    state.scaling[:] = task.space.start_spans
+    return Stage(_FIRST_CMAES, state)
+
+
 def cmaes_restart(task: SearchTask, portfolio: Portfolio) -> Stage:
     """A narrow CMA-ES from somewhere else."""
     step = power(0.1, 1 + task.uniform(1)[0])
@@ -130,5 +140,5 @@ def _fit_reals(task: SearchTask, mean: Floats, step: float) -> Stage:
 
 
 def around_centre(task: SearchTask, reach: float) -> Floats:
-    """A random point within `reach` of the centre of the cube, along each axis."""
-    return 0.5 + reach * (2 * task.uniform(task.dim) - 1)
+    """A random point within `reach` of the centre of the box, along each axis."""
+    return task.space.within_reach(0.5 + reach * (2 * task.uniform(task.dim) - 1), task.best_point)

@@ -66,7 +66,7 @@ class Neighbourhood(NamedTuple):
 def make_neighbourhood(space: Space, point: Floats) -> Neighbourhood:
     order, tried_at = np.zeros(space.dim, np.int64), np.zeros(space.dim + 1, np.int64)
     genes = make_genes(space)
-    steps = np.full(space.dim, FIRST_STEP)
+    steps = FIRST_STEP * space.reach
     movable = np.append(genes.plain, len(genes.plain))
     around = Neighbourhood(point.copy(), order, steps, tried_at, np.ones(space.dim, bool), movable, genes)
     place(around, point)

@@ -140,9 +140,9 @@ def _read_pairs(bounds: Any) -> tuple[Floats, Floats]:
             f"the bounds of coordinate {j} are {pair!r:.80}, not a pair of numbers; "
             "give [(low, high), ...], one pair each, or zip(lower, upper)"
         )
-    for j in np.isnan(pairs).nonzero()[0][:1]:  # the user may have written None, as SciPy allows
-        low, high = list(bounds)[j]
-        raise InputError(f"the bounds of coordinate {j} are ({low}, {high}): both must be finite numbers")
+    if np.isnan(pairs).any():  # None stands for no bound, as in SciPy
+        is_none = [[end is None for end in pair] for pair in bounds]
+        pairs = np.where(is_none, [-np.inf, np.inf], pairs)
     return pairs[:, 0].copy(), pairs[:, 1].copy()
 
 
@@ -163,10 +163,11 @@ def _checked(space: Space) -> Space:
             raise InputError(f"the bounds of {space.label(j)} are ({lower[j]}, {upper[j]}): {why}")
 
     lower, upper, whole = space.lower, space.upper, space.integer & ~space.stepped
-    refuse(~(np.isfinite(lower) & np.isfinite(upper)), "both must be finite numbers")
+    refuse(~((lower < np.inf) & (upper > -np.inf)), "each must be a finite number, or None for no bound")
     refuse(lower > upper, "the lower one is above the upper one")
     if not whole.any():
         return space
+    refuse(whole & (np.isinf(lower) | np.isinf(upper)), "a whole number needs finite ones")
     refuse(whole & (np.ceil(lower) > upper), "no whole number lies between them")
     refuse(whole & (np.maximum(-lower, upper) > 2.0**51), "whole numbers go up to 2**51")
     return replace(space, lower=np.where(whole, np.ceil(lower), lower), upper=np.where(whole, np.floor(upper), upper))
@@ -175,11 +176,13 @@ def _checked(space: Space) -> Space:
 def _with_scales(space: Space, scale_open: Bools) -> Space:
     """Where the user named no scale: ASINH for bounds that stand for no bounds, and a hint for many decades."""
     lower, upper = space.lower, space.upper
-    unbounded = scale_open & (upper / 2 - lower / 2 > _TOO_WIDE / 2)
-    decades = scale_open & ~space.stepped & (lower > 0) & (upper / 10**_DECADES > lower)
+    half_widths = upper / 2 - lower / 2
+    is_open = np.isinf(half_widths) & (space.scale != LOG)
+    unbounded = is_open | (scale_open & (half_widths > _TOO_WIDE / 2))
+    decades = scale_open & ~space.stepped & ~is_open & (lower > 0) & (upper / 10**_DECADES > lower)
     if not (unbounded.any() or decades.any()):
         return space
-    unbounded &= (lower <= 1) & (upper >= -1) & ~space.integer
+    unbounded &= is_open | ((lower <= 1) & (upper >= -1) & ~space.integer)
     hints = [
         f"{space.label(j)} spans more than {_DECADES} decades, of which a linear search sees little but the last: "
         f"consider {'Integer' if space.integer[j] else 'Real'}({lower[j]:g}, {upper[j]:g}, log=True), "

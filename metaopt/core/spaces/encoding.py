@@ -24,6 +24,8 @@ class SpaceEncoding(NamedTuple):
     ends: Floats  # lower and upper bounds
     logs: Ints  # the coordinates of each sort
     asinhs: Ints
+    origin: Floats  # of the hyperbolic scale
+    unit: Floats
     binned: Ints
     choices: Ints
     options: Ints  # for each of `choices`, the option in each bin
@@ -73,6 +75,8 @@ def decoder(space: Space) -> tuple[Any, Any]:
         ends=np.array([searched.lower, searched.upper]),
         logs=logs,
         asinhs=asinhs,
+        origin=np.zeros(searched.dim) if searched.origin is None else searched.origin,
+        unit=np.ones(searched.dim) if searched.unit is None else searched.unit,
         binned=binned,
         choices=np.array(list(searched.bins), np.int64),
         options=options,
@@ -177,7 +181,7 @@ def decode(e: SpaceEncoding, trial: Floats, points: Floats) -> None:
             _exponentiate(out[:, j], lower[j], upper[j], e.column)
         for j in e.asinhs:
             for i in vrange(rows):
-                out[i, j] = min(max(sinh(out[i, j]), lower[j]), upper[j])
+                out[i, j] = min(max(e.origin[j] + e.unit[j] * sinh(out[i, j]), lower[j]), upper[j])
         for j in e.binned:
             for i in vrange(rows):
                 out[i, j] = _whole(out[i, j], lower[j], upper[j])

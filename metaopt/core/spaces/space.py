@@ -20,7 +20,7 @@ from metaopt.core.spaces.grids import Grid
 from metaopt.core.spaces.variables import CHOICE, INTEGER, MEMBER, REAL, Choice
 from metaopt.errors import InputError
 
-# ASINH is linear near 0 and logarithmic far from it. NORMALISED shares are divided by their sum.
+# ASINH is linear near an origin and logarithmic far from it. NORMALISED shares are divided by their sum.
 LINEAR, LOG, ASINH, NORMALISED = range(4)
 
 _NEAR_A_BOUND = 1e-6
@@ -54,6 +54,12 @@ class Space:
     grids: Mapping[int, Grid] = field(default_factory=dict)  # of the coordinates that have a step
     conditions: Ints = field(default_factory=lambda: _NO_TRIPLES)  # rows of a coordinate, its choice and its option
     resting: Floats = field(default_factory=lambda: _NO_NUMBERS)  # for each of those, its value while it is inactive
+    # `anchored` sets the rest from a run's x0.
+    origin: Floats | None = None  # on the ASINH scale, t stands for origin + unit sinh(t); by default they are 0 and 1
+    unit: Floats | None = None
+    start: Floats | None = None  # x0 in the cube of the searched coordinates, if some lack a bound
+    start_spans: Floats | None = None  # the share of each unit interval that is at the scale of x0
+    open_spans: Floats | None = None  # the same if some coordinates lack a bound, with 1 for the others
 
     @cached_property
     def dim(self) -> int:
@@ -153,7 +159,7 @@ class Space:
         """All that an algorithm knows of the space: the coordinates that are not fixed. Steps are counted."""
         free = self.free
         if self.is_box and np.count_nonzero(free) == self.dim:
-            return Space(self.lower, self.upper, self.kind, self.scale, self.permutations)
+            return Space(self.lower, self.upper, self.kind, self.scale, self.permutations, start_spans=self.start_spans)
         before = np.concatenate([[0], free.cumsum()])
         bins = {int(before[j]): options for j, options in self.bins.items() if free[j]}
         counted = self.stepped & (self.lower < self.upper)
@@ -168,7 +174,28 @@ class Space:
             subsets=before[self.subsets],
             simplices=np.column_stack([before[self.simplices[:, :2]], self.simplices[:, 2]]),
             conditions=np.column_stack([before[conditions[:, :2]], conditions[:, 2]]),
+            origin=_part(self.origin, free),
+            unit=_part(self.unit, free),
+            start_spans=_part(self.start_spans, free),
+            open_spans=_part(self.open_spans, free),
         )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether some coordinate lacks a bound."""
+        return self.open_spans is not None
+
+    @cached_property
+    def reach(self) -> Floats:
+        """The share of each unit interval that stands in for the box: 1 between bounds, and else the scale of x0."""
+        return np.ones(self.dim) if self.open_spans is None else self.open_spans
+
+    def within_reach(self, shares: Floats, centre: Floats) -> Floats:
+        """The rows of the unit cube for shares of the box. Where a bound is missing, that box lies around `centre`."""
+        if self.open_spans is None:
+            return shares
+        corner = (centre - self.open_spans / 2).clip(0.0, 1 - self.open_spans)
+        return corner + self.open_spans * shares
 
     @cached_property
     def size(self) -> float:
@@ -211,6 +238,8 @@ class Space:
         if not self.scale.any():
             return points
         scaled = np.array(points, float, order="C")
+        if self.origin is not None and self.unit is not None:
+            scaled = (scaled - self.origin) / self.unit
         _put_on_scales(scaled.reshape(-1, self.dim), self.scale)
         return scaled
 
@@ -228,7 +257,7 @@ class Space:
             for number in points[grid.values(grid.indices(points[:, j])) != points[:, j], j][:1]:
                 steps = f"goes from {self.lower[j]:g} in steps of {grid.step:g}"
                 raise InputError(f"{what} has {number} for {self.label(j)}, which {steps}")
-        outside = ~((points >= self.lower) & (points <= self.upper))
+        outside = ~((points >= self.lower) & (points <= self.upper) & np.isfinite(points))
         broken = (self.kind != REAL) & ~self.stepped & (points != np.rint(points))
         for wrong, rule in (outside, "lie within"), (broken, "be whole, within"):
             for row, j in np.argwhere(wrong)[:1]:
@@ -316,6 +345,10 @@ class Space:
     def label(self, j: int) -> str:
         """A coordinate, as a message names it."""
         return f"coordinate {j}" + (f" ({self.given_names[j]})" if self.given_names else "")
+
+
+def _part(numbers: Floats | None, mask: Bools) -> Floats | None:
+    return None if numbers is None else numbers[mask]
 
 
 @kernel

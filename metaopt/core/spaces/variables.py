@@ -65,6 +65,8 @@ class Variable:
         """Its coordinates in a point in which it is inactive. A search may go on from there, so they are central."""
         low, high = self.ends
         middle = math.sqrt(low) * math.sqrt(high) if self.log else low / 2 + high / 2
+        if not math.isfinite(middle):
+            middle = 1.0
         if self.grid is not None:
             return self.grid.values(np.full(self.count, self.grid.last // 2))
         if self.kind != REAL:
@@ -96,8 +98,8 @@ class Variable:
 @checks_arguments
 @dataclass(frozen=True, repr=False)
 class _Range(Variable):
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     _: KW_ONLY
     log: bool | None = None
     size: int | None = None
@@ -109,7 +111,8 @@ class _Range(Variable):
             low, high = self._bounds
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"{self!r:.120} needs two numbers, and an array of values takes size=") from None
-        if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        is_open = self.kind == REAL and low < high  # on one side or both, if it is not finite
+        if not (is_open or (math.isfinite(low) and math.isfinite(high) and low <= high)):
             raise InputError(f"{self!r} needs finite bounds, with the lower one first")
         if self.log not in (None, True, False):  # any text would pass for true, "uniform" too
             raise InputError(f"the log of a {type(self).__name__} must be True or False, not {self.log!r:.80}")
@@ -137,7 +140,9 @@ class _Range(Variable):
 
     @property
     def _bounds(self) -> tuple[float, float]:
-        return float(self.low), float(self.high)
+        low = -math.inf if self.low is None else float(self.low)
+        high = math.inf if self.high is None else float(self.high)
+        return low, high
 
     @cached_property
     def grid(self) -> Grid | None:
@@ -157,7 +162,7 @@ class _Range(Variable):
 
 
 class Real(_Range):
-    """A real number from `low` to `high`.
+    """A real number from `low` to `high`. Given an `x0`, either may be None or infinite.
 
     Args:
         log: True gives each decade the same share of the search. False keeps the scale linear, however wide it is.

@@ -149,6 +149,8 @@ def _at_best_point(workspace: Workspace) -> FiniteDifferences:
     local.values[:] = _plain_outputs(workspace, best.record[None])[0]
     half_widths = space.upper / 2 - space.lower / 2
     least = np.select([space.scale == LINEAR, space.scale == LOG], [2 * half_widths * _LEAST_FIRST_STEP, 0.0], 1e-9)
+    if space.unit is not None:
+        least *= space.unit
     steps = np.maximum(2 * _FIRST_STEP * np.minimum(np.abs(best.point) / 2, half_widths), least)
     local.axes["low"] = space.lower[columns]
     local.axes["high"] = space.upper[columns]

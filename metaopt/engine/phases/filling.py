@@ -7,10 +7,7 @@ points that it gives out.
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-import numpy as np
-
 from metaopt.core.arrays import Floats, Tables
-from metaopt.core.random import fill_uniform
 from metaopt.engine import stages
 from metaopt.engine.archive import Archive
 from metaopt.engine.pending import Work
@@ -112,8 +109,7 @@ class Filling(Phase):
             points, self.counted = memory.next_unseen(archive.memory, space, self.counted, 1)
             return Sample.of(workspace, space.to_trial(points), points) if len(points) else None
         for _ in range(_MOST_DRAWS):
-            trial = np.empty((1, space.searched.dim))
-            fill_uniform(workspace.rng, trial)
+            trial = workspace.random_rows(1)
             sample = Sample.of(workspace, trial)
             if sample.waiting:
                 return sample

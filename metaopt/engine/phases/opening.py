@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from metaopt.core.elementary import power
-from metaopt.core.random import fill_uniform
 from metaopt.engine import gaps, stages
 from metaopt.engine.answer import Answer
 from metaopt.engine.phases.phase import Phase
@@ -71,12 +70,13 @@ class Opening(Phase):
         """Random points. Half lie near the least infeasible one, as a function may have values only where it may."""
         self.given = 0
         workspace.schedule.upcoming = None
-        trial = np.empty((max(workspace.options.batch or 1, TYPICAL_POINTS), workspace.space.searched.dim))
-        fill_uniform(workspace.rng, trial)
+        trial = workspace.random_rows(max(workspace.options.batch or 1, TYPICAL_POINTS))
         if workspace.archive.has_valid_point:
             near = trial[::2]
+            best = workspace.archive.best.trial
+            centre = np.where(workspace.space.searched.reach < 1, best, 0.5)  # of the rows that were drawn
             reach = np.array([[power(_NEAREST, share)] for share in np.linspace(0, 1, len(near))])
-            near[:] = workspace.archive.best.trial + reach * (near - 0.5)
+            near[:] = best + reach * (near - centre)
         return Sample.of(workspace, trial, fresh=not workspace.space.discrete)
 
 

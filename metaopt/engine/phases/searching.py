@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from metaopt.core.random import fill_uniform
 from metaopt.engine import stages
 from metaopt.engine.pending import Work
 from metaopt.engine.phases.phase import Phase
@@ -66,8 +63,7 @@ class Searching(Phase):
         archive = workspace.archive
         space = workspace.space
         if archive.memory is None or archive.unseen is None:
-            trial = np.empty((_UNSEEN_AT_ONCE, space.searched.dim))
-            fill_uniform(workspace.rng, trial)
+            trial = workspace.random_rows(_UNSEEN_AT_ONCE)
             return Sample.of(workspace, trial)
         points, self.counted = memory.next_unseen(archive.memory, space, self.counted, _UNSEEN_AT_ONCE)
         if not len(points):
