@@ -131,6 +131,7 @@ def _sample(ranges: Mapping[str, Real | Integer], samples: int, sampler: str, se
 
 def _readable(axis: Real | Integer, value: float) -> float:
     """Rounded to five digits of its range, so that a spec stays short."""
-    scale = min(value, axis.high - axis.low) if axis.log else axis.high / 2 - axis.low / 2  # the width may overflow
+    low, high = map(axis.dtype, axis.ends)
+    scale = min(value, high - low) if axis.log else high / 2 - low / 2  # the width may overflow
     value = round(value) if isinstance(axis, Integer) else round(value, 4 - math.floor(math.log10(scale or 1)))
-    return min(max(value, axis.low), axis.high)
+    return min(max(value, low), high)

@@ -96,7 +96,7 @@ def test_minimize_scalar():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"bounds": [(0, 1), (0, None)]}, r"coordinate 1 are \(0, None\)"),
+        ({"bounds": [(0, 1), (0, np.nan)]}, r"coordinate 1 are \(0.0, nan\)"),
         ({"bounds": [(0, 1)] * 3}, "one for each of x0's 2 values"),
         ({"constraints": {"type": "le", "fun": below}}, "'type' of constraint 0 must be .* not 'le'"),
         ({"constraints": {"type": "eq"}}, "'fun' of constraint 0 must be a function"),
@@ -114,10 +114,10 @@ def test_a_message_shows_what_was_written(given, message):
     [
         (lambda: Real(0, 1, prior="log-uniform"), "unknown Real keyword 'prior'"),
         (lambda: Integer(0, 1, sizes=2), "unknown Integer keyword 'sizes'. Did you mean size"),
-        (lambda: Real(0, 1, True), r"it is written Real\(low, high, log=, size=\)"),
+        (lambda: Real(0, 1, True), r"it is written Real\(low, high, log=, size=, step=\)"),
         (lambda: Real(1, 9, log="uniform"), "log of a Real must be True or False"),
         (lambda: Integer(5), "Integer: missing a required argument: 'high'"),
-        (lambda: Choice("a", "b"), r"it is written Choice\(options, size=\)"),
+        (lambda: Choice("a", "b"), r"it is written Choice\(options, size=, ordered=\)"),
         (lambda: Binary(n=3), "unknown Binary keyword 'n'"),
         (lambda: Permutation(), "Permutation: missing a required argument: 'size'"),
         (lambda: Problem(bowl, BOX, constraint=()), "unknown Problem keyword 'constraint'. Did you mean constraints"),
