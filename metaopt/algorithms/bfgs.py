@@ -12,6 +12,7 @@ Choices that the paper leaves open:
 - A coordinate that its slope presses against a bound, or against failed points, is held there. Integers do not move.
 - It also ends on noise, when it falls too slowly to beat an earlier descent, and on kinks once half its budget is
   spent. Each restart begins at the best of a new sample.
+- Without `restarts`, a descent from a noisy `x0` in many dimensions ends after its first differences.
 """
 
 import math
@@ -37,6 +38,7 @@ _COUNTERS = scalars(
     slope=0.0,  # along the present line
     recent_gain=0.0,
     short_steps=0.0,
+    yields_to_noise=False,  # whether it leaves a noisy start to another method
     assumed_noise=0.0,  # before it was measured; 0 unless that is under way
     phase=0,
     steps=0,  # tried along the present line
@@ -56,6 +58,8 @@ _GRADIENT, _CURVATURE, _OLD_GRADIENT, _DIRECTION, _FREE = range(5)
 _FIRST_STEP = 1e-4  # of the differences, in the unit cube. It is long, so that fine ripples do not hide the curvature.
 _MOST_EXCUSES = 3
 _LEAST_PROGRESS = 3e-3  # of the way to the incumbent, gained by a step
+_ROUGH_NOISE = 1e-5  # of the cost. Under more, CMA-ES gains more than gradients of over _MANY_AXES coordinates do.
+_MANY_AXES = 40
 _MOST_SHORT_STEPS = 10.0  # steps far shorter than predicted, after which the model is reset
 
 
@@ -117,6 +121,16 @@ def _move(s: BfgsState, step: float, point: Floats) -> None:
 
 
 @kernel
+def _bring_within_reach(s: BfgsState) -> None:
+    """Where a bound is missing, a restart's sample lies around the last descent's end."""
+    for k in range(len(s.axes)):
+        if s.reach[k] < 1.0:
+            j = s.axes[k]
+            for i in range(s.now.sample):
+                s.trial[i, j] = s.local.point[j] + s.reach[k] * (s.trial[i, j] - 0.5)
+
+
+@kernel
 def ask(s: BfgsState, rng: Rng, progress: float) -> int:
     now = s.now
     if now.phase == BEGIN:
@@ -125,6 +139,7 @@ def ask(s: BfgsState, rng: Rng, progress: float) -> int:
         now.phase = SAMPLE if now.sample else STOPPED
         now.incumbent = min(now.incumbent, now.cost)
         fill_uniform(rng, s.trial[: now.sample])
+        _bring_within_reach(s)
         return now.sample
     if now.phase == LINE:
         for i in range(now.line_rows):
@@ -272,6 +287,8 @@ def tell(s: BfgsState, costs: Floats) -> None:
     elif differences.learn(s.local, s.trial, s.costs[: len(costs)]):
         _take_slopes(s)
         _search_direction(s)
+        if now.yields_to_noise and now.lines == 0 and noise_of(s.local, 0) > _ROUGH_NOISE * abs(now.cost):
+            now.phase = STOPPED
 
 
 class Bfgs(Algorithm):
@@ -288,6 +305,7 @@ class Bfgs(Algorithm):
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> BfgsState:
         state = self.begin(task, points[0], costs[0], sampled=bool(task.stage) or not task.has_x0)
+        state.now["yields_to_noise"] = state.now["wide"] and not self.restarts and task.dim > _MANY_AXES
         state.now["sample"] = min(self.sample_size(task), len(state.trial)) if self.restarts else 0
         return state
 

@@ -70,7 +70,7 @@ class Campaign:
             waiting = [id for id, is_waiting in zip(ids, waits, strict=True) if is_waiting]
             asked = run.pending.points(waiting)
             if not np.array_equal(asked, points[waits]):
-                self.coarseness = max(self.coarseness, gap(run.problem.space, asked, points[waits]))
+                self.coarseness = max(self.coarseness, gap(run.workspace.space, asked, points[waits]))
                 for id, point in zip(waiting, points[waits], strict=True):
                     run.pending.point(id)[:] = point
             run.tell(waiting, [table[waits] for table in tables])
@@ -156,7 +156,7 @@ class Campaign:
         """Pair these rows with equal pending points, and then with the nearest within their limits."""
         if self._matcher is None:
             ids = self.pending_ids()
-            self._matcher = Matcher(self.run.problem.space, ids, self.points_of(ids))
+            self._matcher = Matcher(self.run.workspace.space, ids, self.points_of(ids))
         pairs = {row: id for row in rows if (id := self._matcher.equal(points[row])) is not None}
         rest = [row for row in rows if row not in pairs]
         return pairs | {rest[k]: id for k, id in self._matcher.nearest(points[rest], limits[rest]).items()}

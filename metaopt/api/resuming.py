@@ -129,7 +129,7 @@ def _ids_of_next_rows(run: Run, past: Logged, row: int) -> list[int] | range:
     if is_in_order and np.array_equal(points, work.points(0, len(points))):
         return in_order
     waiting = list(pending.untold())
-    matcher = Matcher(run.problem.space, waiting, pending.points(waiting))
+    matcher = Matcher(run.workspace.space, waiting, pending.points(waiting))
     ids = []
     for point, named in zip(points, logged.tolist(), strict=True):
         if named in matcher.free and np.array_equal(pending.point(named), point):

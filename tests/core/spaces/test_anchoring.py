@@ -93,3 +93,15 @@ def test_wide_bounds_do_not_waste_a_good_start():
 def test_bad_input_names_its_cause(attempt, words):
     with pytest.raises(InputError, match=words):
         attempt()
+
+
+def test_an_optimizer_without_bounds_takes_rounded_points_and_resumes(tmp_path):
+    keywords = {"x0": {"dose": 200.0}, "max_evals": 30, "seed": 1, "noisy": False, "log": tmp_path / "log.csv"}
+    for _ in range(2):
+        optimizer = Optimizer(algo="cmaes", resume=keywords["log"].exists(), **keywords)
+        points = [{"dose": round(point["dose"], 2)} for point in optimizer.ask()]
+        optimizer.tell([abs(point["dose"] - 230) for point in points], points)
+        assert not len(optimizer.pending)
+        told = optimizer.result.nfev
+        del optimizer
+    assert told > len(points)
