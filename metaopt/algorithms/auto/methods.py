@@ -23,6 +23,7 @@ _FIRST_CMAES = Cmaes(learning=1.6)
 _WIDE_CMAES = Cmaes()
 _SWEEP = CoordinateSearch()
 _SEPARABILITY_TEST = CoordinateSearch(coupling=1e-3)
+_PAST_TRAVELLED = 3.0  # a step size without bounds, over the distance from x0 to the incumbent
 _FOR_POLISH = 0.04  # of the budget, which L-SHADE leaves
 _MOST_CELLS = 2_000_000  # of a population
 
@@ -72,6 +73,12 @@ def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     mean = task.best_point if task.budget < 100 * task.dim else around_centre(task, 0.1)
     cmaes = _WIDE_CMAES if runs else _FIRST_CMAES
     step = 0.16 if runs else 0.135
+    if task.space.start is not None and runs % 2 == 0:
+        # The size of x0 may be mostly an offset. How far the search has come is then a better guess of the scale.
+        travelled = np.abs((task.best_point - task.space.start) / task.space.reach).mean()
+        if 0 < _PAST_TRAVELLED * travelled < step:
+            mean = task.best_point
+            step = _PAST_TRAVELLED * travelled
     return Stage(cmaes, cmaes.begin(task, mean, step, pop))
 
 

@@ -176,6 +176,7 @@ class Space:
             conditions=np.column_stack([before[conditions[:, :2]], conditions[:, 2]]),
             origin=_part(self.origin, free),
             unit=_part(self.unit, free),
+            start=self.start,
             start_spans=_part(self.start_spans, free),
             open_spans=_part(self.open_spans, free),
         )
