@@ -229,8 +229,8 @@ class LoggedCampaign(Campaign):
         return list(ids) == past.ids[rows].tolist() and list(map(self._hash, points)) == hashes
 
     def _hash(self, point: Floats) -> str:
-        space = self.run.problem.space
-        place = space.to_unit(point).round(_PLACES) + 0.0
+        space = self.run.workspace.space if self.run.workspace.space.is_open else self.run.problem.space
+        place = (space.to_unit(point) / space.reach).round(_PLACES) + 0.0
         text = f"{self.file.columns.space} {space.scale.tolist()} {place.tolist()}"
         return f"p{zlib.crc32(text.encode()):08x}"
 
