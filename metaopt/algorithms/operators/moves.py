@@ -57,6 +57,7 @@ class Neighbourhood(NamedTuple):
     point: Floats
     order: Ints  # at each position of a permutation, its item
     step: Floats  # of each ordered coordinate
+    reach: Floats  # the scale of its long steps; see Space.reach
     tried_at: Ints  # when a change of each coordinate alone last made a difference; the last cell is the clock
     active: Bools  # whether each coordinate is in no option, or in a chosen one
     movable: Ints  # the plain coordinates that are active and not sparse; the last cell is their count
@@ -68,7 +69,8 @@ def make_neighbourhood(space: Space, point: Floats) -> Neighbourhood:
     genes = make_genes(space)
     steps = FIRST_STEP * space.reach
     movable = np.append(genes.plain, len(genes.plain))
-    around = Neighbourhood(point.copy(), order, steps, tried_at, np.ones(space.dim, bool), movable, genes)
+    active = np.ones(space.dim, bool)
+    around = Neighbourhood(point.copy(), order, steps, space.reach.copy(), tried_at, active, movable, genes)
     place(around, point)
     return around
 
@@ -155,7 +157,8 @@ def _new_value(around: Neighbourhood, rng: Rng, j: int) -> float:
     share, levels, u = around.point[j], around.genes.levels[j], uniform(rng)
     if around.genes.kind[j] != ORDERED:
         return other_level(share, levels, u) if around.genes.subset_of[j] < 0 else _outsider(around, j, u)
-    step = normal(rng) * (exp2_bounded(-6.0 * uniform(rng)) if u < LONG_STEP_CHANCE else around.step[j])
+    step = normal(rng)
+    step *= around.reach[j] * exp2_bounded(-6.0 * uniform(rng)) if u < LONG_STEP_CHANCE else around.step[j]
     if levels:
         step = np.copysign(max(np.rint(abs(step) * levels), 1.0), step) / levels
     return clip(share + step if 0.0 <= share + step <= 1.0 or (not levels and 0.0 < share < 1.0) else share - step)

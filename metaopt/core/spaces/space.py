@@ -228,7 +228,8 @@ class Space:
         for start, stop in self.permutations:
             shares[..., start:stop] = (points[..., start:stop].argsort(kind="stable") + 0.5) / (stop - start)
         for start, stop, _ in self.simplices:  # in the middle, the largest weight is free to rise or fall
-            shares[..., start:stop] /= 2 * shares[..., start:stop].max(axis=-1, keepdims=True)
+            largest = shares[..., start:stop].max(axis=-1, keepdims=True)
+            shares[..., start:stop] /= np.where(largest > 0, 2 * largest, 1.0)  # some algorithms ask for the origin
         return shares
 
     def to_trial(self, points: Any) -> Floats:

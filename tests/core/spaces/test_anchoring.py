@@ -23,12 +23,14 @@ def test_the_cube_holds_the_start_and_keeps_the_bounds_that_exist(seed):
     assert np.all(np.isfinite(points) & (points >= start - gaps[0]) & (points <= start + gaps[1]))
 
 
-@pytest.mark.parametrize("algo", ["auto", "cmaes", "de", "bfgs"])
+@pytest.mark.parametrize("algo", ["auto", "cmaes", "de", "bfgs", "sa"])
 def test_the_search_begins_at_the_scale_of_x0(algo):
     start = np.array([1e-6, 0, -1e6])
     sizes = np.array([1e-6, 1, 1e6])
     points = []
-    minimize(lambda x: points.append(x / sizes) or np.sum((x / sizes - 0.5) ** 2), None, algo, x0=start, max_evals=60)
+    minimize(
+        lambda x: points.append(x / sizes) or np.sum((x / sizes - 0.5) ** 2), None, algo, x0=start, max_evals=60, seed=1
+    )
     assert 0.3 < np.abs(np.array(points) - start / sizes).max() < 30
 
 

@@ -248,3 +248,8 @@ def run(bounds, **keywords):
 def test_bad_input_names_its_cause(attempt, words):
     with pytest.raises(InputError, match=words):
         attempt()
+
+
+def test_an_algorithm_that_is_drawn_to_the_origin_searches_weights():
+    best = minimize(lambda w: np.sum((w - [0.7, 0.3, 0]) ** 2), Weights(3), "gwo", max_evals=600, seed=1)
+    assert best.x == pytest.approx([0.7, 0.3, 0], abs=0.02)
