@@ -12,6 +12,7 @@ import time
 
 import numba
 import numpy as np
+import stopwatch  # noqa: F401  so that every run starts compiled
 import user_functions
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 

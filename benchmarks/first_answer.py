@@ -4,10 +4,12 @@
     python benchmarks/first_answer.py lengths   # runs of each length, against the better tier alone
     python benchmarks/first_answer.py costs     # what compiling takes, beside the estimate of `compiler/tiers.py`
 
+Further words choose among the short runs, or name algorithms and numbers of evaluations.
 Times are processor seconds. Both sides find Python's bytecode, as after `pip install`.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -57,11 +59,15 @@ class Processes:
         self.folder = folder
         self.numbers = count()
 
+    def path(self, name):
+        return os.path.join(self.folder, name)
+
     def run(self, program, tier="", cache=None):
         """The seconds that a program takes, and what it prints."""
+        self.last_cache = self.path(cache or str(next(self.numbers)))
         environment = os.environ | {
-            "NUMBA_CACHE_DIR": os.path.join(self.folder, cache or str(next(self.numbers))),
-            "PYTHONPYCACHEPREFIX": os.path.join(self.folder, "bytecode"),
+            "NUMBA_CACHE_DIR": self.last_cache,
+            "PYTHONPYCACHEPREFIX": self.path("bytecode"),
             "PYTHONDONTWRITEBYTECODE": "",
             "OPENBLAS_NUM_THREADS": "1",  # idle threads spin, and would count on both sides
             "METAOPT_TIER": tier,
@@ -92,19 +98,19 @@ def short_runs(processes, *words):
         print(f"| {name} | {taken:.2f} | {taken / scipy:.2f} | {target}{' MISSED' * (taken / scipy > target)} |")
 
 
-def lengths(processes, *algos):
+def lengths(processes, *words):
     """A target that is never reached keeps a run from knowing its length, which is the harder case."""
-    processes.run(EXAMPLE, "compiled", "warm")
+    processes.run("metaopt.minimize")  # for the bytecode
     print("| Algorithm | Cache | Evaluations | Python | Compiled | Chosen | Ratio | With a target | Ratio |")
     print("|---" * 9 + "|")
-    for algo in algos or ("pso", "auto"):
+    for algo in [word for word in words if not word.isdigit()] or ("pso", "auto"):
         for cache in None, "warm":
             python = 0.0
-            for evals in LENGTHS:
+            for evals in [int(word) for word in words if word.isdigit()] or LENGTHS:
                 program = f"metaopt.minimize({BOWL}, {algo!r}, max_evals={evals}, seed=1"
-                if cache:
-                    processes.run(program + ")", "compiled", cache)
                 compiled = processes.seconds(program + ")", "compiled", cache)
+                if not cache:
+                    shutil.copytree(processes.last_cache, processes.path("warm"), dirs_exist_ok=True)
                 python = processes.seconds(program + ")", "python", cache) if python < compiled else float("inf")
                 chosen = [processes.seconds(program + end, cache=cache) for end in (")", ", target=-1)")]
                 cells = [f"{taken:.2f} | {taken / min(python, compiled):.2f}" for taken in chosen]

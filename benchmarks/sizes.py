@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import stopwatch  # noqa: F401  so that every run starts compiled
 
 import metaopt
 from metaopt import Binary, Choice, Integer, Permutation, Real

@@ -10,6 +10,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import stopwatch  # noqa: F401  so that every run starts compiled
 
 import metaopt
 

@@ -33,6 +33,7 @@ _COMPILING_A_RUN = 1.5  # its closures and small kernels
 _COMPILING_A_KERNEL = 0.05
 _COMPILING_A_BYTE = 1.5e-4  # of a kernel's bytecode
 
+_TRIAL = 0.15  # seconds that a run loses before its pace is trusted, since its first steps make the plain forms
 _FORESEEN_PACE = 2e-4  # seconds an evaluation, at most. A slower pace is often that of a stage that will soon end.
 
 # Beyond these, one call might keep plain Python from the clock and from Ctrl-C for seconds.
@@ -110,8 +111,9 @@ class Tier:
         if self.is_compiled or self._is_forced:
             return
         lost = self._account.lost
-        if evals_done:
-            lost += evals_ahead * min((lost - self._lost_before) / evals_done, _FORESEEN_PACE)
+        own = lost - self._lost_before
+        if evals_done and own >= _TRIAL:
+            lost += evals_ahead * min(own / evals_done, _FORESEEN_PACE)
         if lost >= _loading_seconds() and lost >= self.machine_code_seconds():
             self.compile()
 

@@ -122,10 +122,11 @@ def test_an_entry_of_the_cache_is_found(tmp_path, monkeypatch):
     assert not caching.has_entry(namespace["double"])
 
 
-@pytest.mark.parametrize(("options", "compiles"), [({}, True), ({"patience": 10**6}, False), ({"target": -1}, False)])
+@pytest.mark.parametrize(("options", "compiles"), [({}, True), ({"patience": 10**6}, False), ({"target": -9}, False)])
 def test_a_run_that_is_sure_to_be_long_compiles_at_once(options, compiles):
     optimizer = metaopt.Optimizer(BOX, "pso:pop=10", max_evals=10**6, **options)
-    optimizer.tell(optimizer.ask()[:, 0])
+    for _ in range(20):
+        optimizer.tell(optimizer.ask()[:, 0])
     optimizer.run.look_ahead()
     assert optimizer.run.tier.is_compiled == compiles
 
@@ -140,7 +141,7 @@ def test_minimize_looks_ahead():
     calls = itertools.count()
     with pytest.raises(LookupError) as stop:
         metaopt.minimize(stops_when_compiled, BOX, "pso:pop=10", max_evals=10**6)
-    assert stop.value.args[0] < 50
+    assert stop.value.args[0] < 200
 
 
 class Subclass(ParticleSwarm):
@@ -165,6 +166,12 @@ def test_a_compiled_objective_starts_compiled_unless_python_is_forced(monkeypatc
     forced = metaopt.minimize(objective, BOX, Subclass(), max_evals=300, seed=1)
     assert not tiers.latest.is_compiled
     assert np.array_equal(forced.history, compiled.history)
+
+
+def test_an_experiment_times_all_its_runs_in_machine_code(tmp_path):
+    problem = metaopt.Problem(lambda x: float(tiers.latest.is_compiled), BOX)
+    runs = metaopt.bench("pso", problem, runs=2, max_evals=50, workers=1, out=tmp_path / "out")
+    assert runs["best_value"].tolist() == [1.0, 1.0]
 
 
 def test_an_unknown_tier_is_refused(monkeypatch):
