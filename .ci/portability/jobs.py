@@ -98,6 +98,7 @@ def main(report):
     if not can_start_python():
         jobs.remove(workers)
         print("workers: not tried, since this emulator cannot start a process")
+    versions = {"Python": platform.python_version()} | {name: version(name) for name in ("numba", "numpy")}
     outcomes = {}
     for job in jobs:
         try:
@@ -107,8 +108,7 @@ def main(report):
             traceback.print_exc()
             outcomes[job.__name__] = repr(error)
         print(f"{job.__name__}: {outcomes[job.__name__]}", flush=True)
-    versions = {"Python": platform.python_version()} | {name: version(name) for name in ("numba", "numpy")}
-    Path(report).write_text(json.dumps({"versions": versions, "jobs": outcomes, "points": points}))
+        Path(report).write_text(json.dumps({"versions": versions, "jobs": outcomes, "points": points}))
 
 
 if __name__ == "__main__":
