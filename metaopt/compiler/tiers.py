@@ -29,9 +29,9 @@ PYTHON, COMPILED = "python", "compiled"
 # Processor seconds, as `benchmarks/first_answer.py costs` measures them. Within a factor of two is near enough.
 _SETTING_UP = 0.45  # to import numba and to load its first machine code
 _LOADING = 0.05  # the machine code of a kind of run, after that
-_COMPILING_A_RUN = 1.5  # its closures and small kernels
-_COMPILING_A_KERNEL = 0.05
-_COMPILING_A_BYTE = 1.5e-4  # of a kernel's bytecode
+_COMPILING_A_RUN = 2.0  # its closures and small kernels
+_COMPILING_A_KERNEL = 0.07
+_COMPILING_A_BYTE = 2e-4  # of a kernel's bytecode
 
 _TRIAL = 0.15  # seconds that a run loses before its pace is trusted, since its first steps make the plain forms
 _FORESEEN_PACE = 2e-4  # seconds an evaluation, at most. A slower pace is often that of a stage that will soon end.

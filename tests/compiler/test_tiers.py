@@ -80,16 +80,16 @@ def test_a_function_under_compile_can_call_our_helpers():
 
 
 def test_a_run_compiles_when_it_has_lost_what_that_costs_and_ends_as_in_either_tier():
-    plain, result = plain_evaluations(max_evals=9_000, target=-1)
-    assert 1_000 < plain < 8_000
+    plain, result = plain_evaluations(max_evals=15_000, target=-1)
+    assert 1_000 < plain < 14_000
     with tiers.forced(tiers.COMPILED):
-        none, compiled = plain_evaluations(max_evals=9_000, target=-1)
+        none, compiled = plain_evaluations(max_evals=15_000, target=-1)
     assert none == 0
     assert np.array_equal(result.history, compiled.history)
 
 
 def test_the_losses_of_short_runs_add_up_for_their_kind_alone():
-    counts = [plain_evaluations(max_evals=500)[0] for _ in range(20)]
+    counts = [plain_evaluations(max_evals=500)[0] for _ in range(30)]
     assert (counts[0], counts[-1]) == (500, 0)
     assert plain_evaluations("de", max_evals=500)[0] == 500
 
