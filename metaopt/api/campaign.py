@@ -12,7 +12,6 @@ from metaopt.core.arrays import Floats, Tables
 from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.compiled import calls_of
-from metaopt.evaluation.logged import NONE, onto_bounds
 
 _KEPT_BITS = 36  # of a number, about eleven digits, which a spreadsheet leaves as they are
 _NOTHING = nullcontext()
@@ -97,11 +96,11 @@ class Campaign:
         else:
             self.run.tell(ids, [table])
 
-    def tell(self, ids: Sequence[int] | None, points: Floats, table: Floats) -> None:
+    def tell(self, ids: Sequence[int | None] | None, points: Floats, table: Floats) -> None:
         """Take what the objective returned for some points. What has been told before is passed over.
 
         Args:
-            ids: The id of each point, or `NONE` for a new one. Without them, points pair with those that are pending.
+            ids: The id of each point, or None for a new one. Without them, points pair with those that are pending.
         """
         if ids is not None:
             rows = self._untold_among(ids, table)
@@ -115,7 +114,7 @@ class Campaign:
         points = np.where(space.continuous & space.active(inside), points, inside)  # which may be past a bound
         tables = self.completed(table, inside)
         keys = _hashes(np.hstack([inside, table]))
-        pairs = {row: id for row, id in enumerate(ids or ()) if id != NONE}
+        pairs = {row: id for row, id in enumerate(ids or ()) if id is not None}
         if ids is None:
             pairs = self._pair(inside, keys)
         is_new = np.array([key not in self.measured for key in keys])
@@ -161,14 +160,14 @@ class Campaign:
         rest = [row for row in rows if row not in pairs]
         return pairs | {rest[k]: id for k, id in self._matcher.nearest(points[rest], limits[rest]).items()}
 
-    def _untold_among(self, ids: Sequence[int], table: Floats) -> list[int]:
+    def _untold_among(self, ids: Sequence[int | None], table: Floats) -> list[int]:
         """Return the rows that are pending or new. Any other must have been told, and with the same value."""
         self._matcher = None
         pending = set(self.pending_ids())
         rows = []
         seen = set()
         for row, (id, value) in enumerate(zip(ids, _hashes(table), strict=True)):
-            if id == NONE:
+            if id is None:
                 rows.append(row)
                 continue
             if id in seen:
@@ -189,8 +188,8 @@ class Campaign:
         """Return a copy of points as the run gets them: one that was set just past a bound lies on it."""
         space = self.run.problem.space
         points = points + 0.0
-        if points.shape[1:] == (space.dim,) and ((points < space.lower) | (points > space.upper)).any():
-            onto_bounds(space, points, was_set=True)
+        if points.shape[1:] == (space.dim,):
+            space.onto_bounds(points, was_set=True)
         return space.checked(points, "points")
 
     def _remember(self, ids: Sequence[int], points: Floats, table: Floats) -> None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING
 
 from metaopt.api.intake import Intake
 from metaopt.api.plain_answer import in_plain_python
@@ -15,8 +16,10 @@ from metaopt.engine.run import Run
 from metaopt.evaluation.backend import Backend
 from metaopt.evaluation.choice import open_backend
 from metaopt.evaluation.compiled import CompiledBackend
-from metaopt.evaluation.log import Log
 from metaopt.files.messages import inform
+
+if TYPE_CHECKING:
+    from metaopt.evaluation.log import Log
 
 Watch = Callable[[Run], None]
 
@@ -30,7 +33,7 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
         if tick != ticker.count:  # Ctrl-C makes it tick too
             tick = ticker.count
             interrupts.check()
-            if watch is not None and not intake.outage.is_suspected:  # a checkpoint would charge those failures
+            if watch is not None and not intake.is_in_doubt:  # a checkpoint would charge the failures of an outage
                 watch(run)
             run.look_ahead()
         if compiled is None or not _take_the_shortcut(run, compiled, intake):
@@ -39,9 +42,7 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
             for evaluated in backend.collect():
                 intake.take(evaluated)
         run.proceed()
-    while intake.outage.tries_left and not run.budget.halted:  # the last failures may yet be taken back
-        for evaluated in backend.collect():
-            intake.take(evaluated)
+    intake.settle()
     for evaluated in backend.drain(wait=True):  # calls that were under way at the time limit are paid for
         intake.take(evaluated)
     intake.refuse_hopeless()
@@ -55,7 +56,7 @@ def _take_the_shortcut(run: Run, backend: CompiledBackend, intake: Intake) -> bo
     return backend.lend(run.evaluate)
 
 
-def finish(run: Run, workers: object = None, watch: Watch | None = None, log: Log | None = None) -> Result:
+def finish(run: Run, workers: object = None, watch: Watch | None = None, log: "Log | None" = None) -> Result:
     """Drive a run on these workers, under a guard for Ctrl-C. An exception carries the best so far as its `result`."""
 
     def must_wait() -> bool:
@@ -81,7 +82,7 @@ def finish(run: Run, workers: object = None, watch: Watch | None = None, log: Lo
     return result
 
 
-def _drive_on(workers: object, run: Run, watch: Watch | None, log: Log | None) -> None:
+def _drive_on(workers: object, run: Run, watch: Watch | None, log: "Log | None") -> None:
     backend = open_backend(run.problem, run.workspace.cube.constraints, workers, run.options)
     intake = Intake(run, backend, log)
     try:

@@ -1,11 +1,15 @@
 """The way of evaluations into a run: through the log, and with a failed call as a failed point or as the run's end."""
 
-from metaopt.api.outage import OutageCheck
+from typing import TYPE_CHECKING
+
 from metaopt.engine.run import Run
 from metaopt.errors import InputError, was_interrupted
 from metaopt.evaluation.backend import Backend, Evaluated
-from metaopt.evaluation.log import Log
 from metaopt.evaluation.pools.pool import Crashed, TimedOut
+
+if TYPE_CHECKING:
+    from metaopt.api.outage import OutageCheck
+    from metaopt.evaluation.log import Log
 
 HOPELESS = 100  # failed calls without one success, after which a run ends
 _MOST_LETTERS = 300
@@ -14,13 +18,24 @@ _MOST_LETTERS = 300
 class Intake:
     """Takes what a backend has evaluated for a run."""
 
-    def __init__(self, run: Run, backend: Backend, log: Log | None) -> None:
+    def __init__(self, run: Run, backend: Backend, log: "Log | None") -> None:
         self.run = run
         self.backend = backend
         self.log = log
         self.first_error: BaseException | None = None
-        self.outage = OutageCheck(run, backend, log)
+        self.outage: OutageCheck | None = None  # from the first failure on
         backend.singly = log is not None and log.awake
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the run has counted failures that may yet be taken back."""
+        return self.outage is not None and self.outage.is_suspected
+
+    def settle(self) -> None:
+        """At the run's end, wait until it is known whether its last failures were an outage."""
+        while self.outage is not None and self.outage.tries_left and not self.run.budget.halted:
+            for evaluated in self.backend.collect():
+                self.take(evaluated)
 
     def must_see(self, seconds: float) -> bool:
         """Whether evaluations that take this long have to come this way, for the log."""
@@ -28,7 +43,7 @@ class Intake:
 
     def take(self, evaluated: Evaluated) -> None:
         """Keep evaluations. A failed call is raised, unless the problem makes it a failed point."""
-        if self.outage.is_watching and self.outage.takes(evaluated):
+        if self.outage is not None and self.outage.takes(evaluated):
             return
         if evaluated.error is not None:
             self._fail(evaluated, evaluated.error)
@@ -63,6 +78,10 @@ class Intake:
         if ends_run:
             raise error
         self.refuse_hopeless()
+        if self.outage is None:
+            from metaopt.api.outage import OutageCheck
+
+            self.outage = OutageCheck(self.run, self.backend, self.log)
         self.outage.note_failure(evaluated.ids[0], kind)
 
     def _keep(self, evaluated: Evaluated, kind: str = "", cause: str = "") -> None:

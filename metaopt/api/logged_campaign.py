@@ -52,6 +52,8 @@ class Timeline:
             if end > timeline.end and steps.seed != NONE:
                 timeline.seed = steps.seed
             timeline.end = max(timeline.end, end)
+        if past.pending:
+            timeline.end = max(timeline.end, 1)
         pending = set(past.pending)
         seen = {NONE}
         for row in past.ids.argsort(kind="stable").tolist():
@@ -62,6 +64,8 @@ class Timeline:
             elif row in past.steps:
                 asked_at = past.steps[row].asked_at
                 told_at = past.steps[row].told_at
+            if row in pending and id not in seen and asked_at == NONE:  # its step is lost, but it is still out
+                asked_at = 0
             seen.add(id)
             if asked_at != NONE:
                 timeline.asked[asked_at].append(row)
@@ -175,7 +179,7 @@ class LoggedCampaign(Campaign):
         asked.sort(key=past.ids.__getitem__)
         self.out: dict[int, Floats] = {int(past.ids[row]): past.points[row].copy() for row in asked}
         self.lines = {int(past.ids[row]): int(past.lines[row]) for row in asked}  # of the pending rows, by id
-        self.asked_as = {int(past.ids[row]): past.steps[row].asked_as for row in asked}
+        self.asked_as = {int(past.ids[row]): _asked_as(past, row) for row in asked}
         self.additions: dict[int, Cells] = {}  # by id
         self.changes = self._stamps(past, timeline)  # by line
 
@@ -225,7 +229,7 @@ class LoggedCampaign(Campaign):
         if not self.run.wait_for_points():
             return False
         ids, points = super().hand_out(len(rows))
-        hashes = [past.steps[row].asked_as.lower() for row in rows]
+        hashes = [_asked_as(past, row) for row in rows]
         return list(ids) == past.ids[rows].tolist() and list(map(self._hash, points)) == hashes
 
     def _hash(self, point: Floats) -> str:
@@ -283,3 +287,7 @@ class LoggedCampaign(Campaign):
             return _NO_FILE
         except OSError as error:
             raise InputError(f"cannot read the log {self.path}: {error.strerror}") from None
+
+
+def _asked_as(past: Logged, row: int) -> str:
+    return past.steps[row].asked_as.lower() if row in past.steps else ""

@@ -5,13 +5,16 @@ too, the run ends, and the string is taken out of its count and its log. A resum
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from metaopt.engine.run import Run
 from metaopt.errors import was_interrupted
 from metaopt.evaluation.backend import Backend, Evaluated
-from metaopt.evaluation.log import Log
+
+if TYPE_CHECKING:
+    from metaopt.evaluation.log import Log
 
 _STRING = 10  # failures in a row, after which a point that has worked is tried
 _FALSE_ALARM = 1e-4  # the chance that a function which fails at random fails all the tries
@@ -21,11 +24,10 @@ _MOST_TRIES = 20
 class OutageCheck:
     """Follows the string of failures, in the order of their ids, and sends a trial through the run's backend."""
 
-    def __init__(self, run: Run, backend: Backend, log: Log | None) -> None:
+    def __init__(self, run: Run, backend: Backend, log: "Log | None") -> None:
         self.run = run
         self.backend = backend
         self.log = log
-        self.is_watching = False  # whether it has to see what is evaluated
         self.tries_left = 0  # of the trial that is under way
         self._string: dict[int, str] = {}  # the kind of each failure, by id
         self._trial_id = 2**62  # which no point of the run has
@@ -38,7 +40,6 @@ class OutageCheck:
 
     def note_failure(self, id: int, kind: str) -> None:
         """Add a failure that the run has counted to the string."""
-        self.is_watching = True
         self._string[id] = kind
         if len(self._string) >= _STRING:
             self._begin_trial()

@@ -3,12 +3,11 @@
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metaopt.api.driving import Watch, finish
 from metaopt.api.keywords import OF_MINIMIZE, read_keywords, refuse_unknown, takes
 from metaopt.api.progress import showing_progress
-from metaopt.api.resuming import resumed
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.findings import Findings
@@ -18,9 +17,11 @@ from metaopt.core.result import Result
 from metaopt.core.seeds import derive_seed
 from metaopt.engine.run import Run
 from metaopt.errors import InputError, InputWarning
-from metaopt.evaluation.log import Log
 from metaopt.evaluation.pools.choice import places
 from metaopt.plugins import registry
+
+if TYPE_CHECKING:
+    from metaopt.evaluation.log import Log
 
 Objective = Callable[..., Any] | Problem | str
 
@@ -66,12 +67,15 @@ def solve(fun: Objective, bounds: Any, algo: str | Algorithm, **keywords: Any) -
         return finish(run, options.workers, watch, log)
 
 
-def begin_logged(problem: Problem, algo: str | Algorithm, options: Options) -> tuple[Run, Log | None]:
+def begin_logged(problem: Problem, algo: str | Algorithm, options: Options) -> tuple[Run, "Log | None"]:
     """As `begin`, with the log to which the run writes, and from which it goes on if it should resume."""
     has_seed = options.seed is not None
     run = begin(problem, algo, options)
     if options.log is None:
         return run, None
+    from metaopt.api.resuming import resumed
+    from metaopt.evaluation.log import Log
+
     log = Log(options.log, problem, run.layout.counts, options.resume)
     if not has_seed and log.past.seed is not None:
         run.options.seed = log.past.seed

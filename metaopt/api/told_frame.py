@@ -10,7 +10,6 @@ from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.evaluation.calls import told_table
 from metaopt.evaluation.columns import FAILURES, Columns, cell
-from metaopt.evaluation.logged import NONE
 from metaopt.files.numbers import read_number
 
 if TYPE_CHECKING:
@@ -62,16 +61,16 @@ class ToldFrame:
         self.frame = self.frame[is_finished]
         return table[is_finished]
 
-    def _ids(self) -> list[int] | None:
+    def _ids(self) -> list[int | None] | None:
         if "id" not in self.frame:
             return None
         numbers = _numbers(self.frame, "id").tolist()
         for number in numbers:
             if not math.isnan(number) and (number < 0 or not number.is_integer()):
                 raise InputError(f"the table has {number:g} for an id, which must be one of the optimizer's or empty")
-        return [NONE if math.isnan(number) else int(number) for number in numbers]
+        return [None if math.isnan(number) else int(number) for number in numbers]
 
-    def _points(self, ids: list[int] | None) -> Floats:
+    def _points(self, ids: list[int | None] | None) -> Floats:
         """A variable without a column is as it was asked."""
         space = self.problem.space
         names = self.columns.variables
@@ -81,13 +80,13 @@ class ToldFrame:
             return space.form.encode(whole.to_dict("records"), "the table")
         if missing and ids is None and not space.given_names and self.frame.shape[1] == space.dim:
             return space.form.encode(self.frame.to_numpy(), "the table")
-        if missing and (ids is None or NONE in ids):
+        if missing and (ids is None or None in ids):
             raise InputError(f"the table has no column {missing[0]}, which a row without an id needs")
         points = np.full((len(self.frame), space.dim), np.nan)
         if ids is not None and missing:
             pending = set(self.campaign.pending_ids())
-            rows = [row for row, id in enumerate(ids) if id in pending]
-            points[rows] = self.campaign.points_of([ids[row] for row in rows])
+            asked = {row: id for row, id in enumerate(ids) if id is not None and id in pending}
+            points[list(asked)] = self.campaign.points_of(list(asked.values()))
         for j, name in enumerate(names):
             if name in self.frame:
                 points[:, j] = self._options(j, name) if j in space.choices else _numbers(self.frame, name)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -117,9 +118,14 @@ def cell(text: str) -> str:
     return as_text(printable(text).replace("\n", "\\n"))
 
 
+def as_typed(text: str) -> str:
+    """Return a cell without what saving may add or change: spaces around it, an apostrophe, the form of its accents."""
+    return unicodedata.normalize("NFC", text.strip().lstrip("'"))
+
+
 def _meaning(text: str, mark: str) -> str:
     """What is left of a cell after any spreadsheet has saved it."""
-    text = text.strip().lstrip("'")
+    text = as_typed(text)
     if text.lower() in ("", "true", "false"):
         return text.lower()
     try:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 from metaopt.errors import InputError
-from metaopt.evaluation.columns import OUTPUT, STATUSES, STEPS, Cells, Columns
+from metaopt.evaluation.columns import OUTPUT, STATUSES, STEPS, Cells, Columns, as_typed
 from metaopt.files.atomic import replacing
 from metaopt.files.storage import writing_in
 from metaopt.files.text import find_encoding, read_rows
@@ -212,9 +212,9 @@ class LogFile:
     def _take_header(self, names: list[str]) -> None:
         self.columns = self.columns.fitted_to([name.strip().lower() for name in names])
         ours = [*self.columns.header, *STEPS]
-        fold = str.lower if "status" not in names else str  # only where our own names have been respelled
-        spellings = {fold(name).strip().lstrip("'"): name for name in ours}
-        header = [name if name in ours else spellings.get(fold(name).strip().lstrip("'"), name) for name in names]
+        fold = as_typed if "status" in names else _letters  # only where our own names have been respelled
+        spellings = {fold(name): name for name in ours}
+        header = [name if name in ours else spellings.get(fold(name), name) for name in names]
         for name in self.columns.needed:  # in release 0.2.0 a variable could be called `id`
             bare = name.rpartition(" (")[0]
             if name not in header and bare in ("id", *STEPS) and bare in header:
@@ -240,6 +240,10 @@ class LogFile:
 
     def _other_columns(self, found: Sequence[str]) -> InputError:
         return self.refusal(f"has the columns {_some(found)}, but this problem's are {_some(self.columns.header)}")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[ _-]", "", as_typed(name).lower())
 
 
 def _some(names: Sequence[str]) -> str:

@@ -10,16 +10,12 @@ import numpy as np
 
 from metaopt.core.arrays import Bools, Floats, Ints, Tables
 from metaopt.core.spaces.space import Space
-from metaopt.core.spaces.variables import REAL
 from metaopt.errors import InputError, InputWarning
 from metaopt.evaluation.columns import FAILURES, STATUSES, STEPS
 from metaopt.evaluation.log_file import LogFile
 from metaopt.files.numbers import read_number
 
 NONE = -1  # for an id or a step that a row lacks
-
-_ROUNDING = 1e-8  # of a bound, by which a spreadsheet may have moved a number that lay on it
-_OVERSHOOT = 0.05  # of a range, by which a point that somebody has set may miss it
 
 
 class Steps(NamedTuple):
@@ -63,23 +59,9 @@ def read_log(file: LogFile) -> Logged:
     for cells in file.torn.values():
         if len(cells) >= len(file.columns.needed) - 1:
             text = file.separator.join(cells)
-            _warn(f"the last line of the log {file.path} may be cut short, and is dropped. If it is whole, add it "
-                  f"again with a line end: {text}")  # fmt: skip
+            advice = f"If it is whole, add it again with a line end: {text}"
+            _warn(f"the last line of the log {file.path} may be cut short, and is dropped. {advice}")
     return reader.result()
-
-
-def onto_bounds(space: Space, points: Floats, was_set: Bools | bool) -> None:
-    """Move numbers that lie just past a bound onto it, in place. A row that somebody `was_set` may be further out."""
-    for j in np.flatnonzero(space.kind == REAL):
-        column = points[:, j]
-        rows = np.flatnonzero((column < space.lower[j]) | (column > space.upper[j]))
-        if not len(rows):
-            continue
-        bounds = column[rows].clip(space.lower[j], space.upper[j])
-        slack = _ROUNDING * np.abs(bounds)
-        width = np.abs(bounds) if space.scale[j] else space.upper[j] - space.lower[j]
-        slack += np.broadcast_to(was_set, len(points))[rows] * _OVERSHOOT * width
-        column[rows] = np.where(np.abs(column[rows] - bounds) <= slack, bounds, column[rows])
 
 
 class _RowReader:
@@ -254,7 +236,7 @@ class _RowReader:
         """Return which rows lie in the space. One that was written for this space has to."""
         space = self.columns.problem.space
         is_foreign = np.frombuffer(self.is_foreign, bool)
-        onto_bounds(space, points, was_set=~is_foreign & ("told_at" in self.place))
+        space.onto_bounds(points, was_set=~is_foreign & ("told_at" in self.place))
         fits = np.ones(len(points), bool)
         if not len(points) or not _misfit(space, points):
             return fits
@@ -267,8 +249,8 @@ class _RowReader:
                 fits[row] = False
         if not fits.any():
             raise self.file.refusal("was written for another space, and none of its rows lies in this one")
-        _warn(f"{np.count_nonzero(~fits):,} of the rows of the log {self.file.path} lie outside this space. "
-              "They stay in the file, and do not count")  # fmt: skip
+        count = np.count_nonzero(~fits)
+        _warn(f"{count:,} of the rows of the log {self.file.path} lie outside this space. They stay, but do not count")
         return fits
 
 

@@ -1,16 +1,13 @@
 """The locks by which commands take turns in one folder, and runs in one log."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from metaopt.errors import InputError
 from metaopt.files import messages
 from metaopt.files.storage import writing_in
-
-if TYPE_CHECKING:
-    import sqlite3
 
 LOCK = ".metaopt-lock"
 
@@ -21,8 +18,6 @@ def locked(folder: Path, wait: bool = True) -> Iterator[None]:
 
     This is SQLite's own lock on an empty file, which works on every system and goes with a process that is killed.
     """
-    import sqlite3
-
     with ExitStack() as stack:
         try:
             lock = stack.enter_context(closing(sqlite3.connect(folder / LOCK, timeout=0.2)))
@@ -37,9 +32,7 @@ def locked(folder: Path, wait: bool = True) -> Iterator[None]:
         yield
 
 
-def _take(lock: "sqlite3.Connection") -> bool:
-    import sqlite3
-
+def _take(lock: sqlite3.Connection) -> bool:
     try:
         lock.execute("PRAGMA journal_mode = OFF")  # nothing is written, so no second file is needed
         lock.execute("BEGIN IMMEDIATE")

@@ -1,7 +1,11 @@
 """An `Optimizer` whose log is shared with later processes and with people who use a spreadsheet."""
 
+import os
 import pickle
 import random
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -185,3 +189,33 @@ def test_every_kind_of_variable_comes_back_from_the_log_as_a_frame():
     optimizer = opened(space)
     assert (optimizer.nfev, optimizer.pending, len(sheet())) == (8, [], 8)
     assert optimizer.result.x["model"] == points[0]["model"] and len(optimizer.ask(2)) == 2
+
+
+def test_pending_rows_need_only_their_ids():
+    points = opened().ask(4)
+    sheet()[["x0", "x1", "x2", "value", "status", "id"]].assign(value=[1, None, None, None]).to_csv(LOG, index=False)
+    assert np.array_equal(opened().pending, points[1:]) and len(opened().ask(1)) == 1
+    opened().tell([2, 3, 4, 5])
+    assert (opened().nfev, opened().pending_ids) == (5, []) and sheet()["id"].is_unique
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_jobs_that_are_killed_at_any_moment_lose_nothing_that_they_have_told():
+    script = """if True:
+        import metaopt
+        optimizer = metaopt.Optimizer([(-5, 5)] * 3, "random", max_evals=9999, seed=1, log="lab.csv", resume=True)
+        while True:
+            (point,) = optimizer.ask(1)
+            optimizer.tell(point[0], points=point)
+            print(repr(float(point[0])), flush=True)
+    """
+    told = []
+    for pause in 0.003, 0.011:
+        with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as job:
+            told.append(float(job.stdout.readline()))
+            time.sleep(pause)
+            job.kill()
+            told += map(float, job.stdout.readlines())
+    optimizer = opened(algo="random", max_evals=9999)
+    assert set(told) <= set(sheet()["value"]) and len(optimizer.ask(1)) == 1
+    assert len(set(told)) == len(told) <= optimizer.nfev <= len(told) + 2 and sheet()["id"].is_unique

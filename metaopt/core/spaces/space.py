@@ -24,6 +24,8 @@ from metaopt.errors import InputError
 LINEAR, LOG, ASINH, NORMALISED = range(4)
 
 _NEAR_A_BOUND = 1e-6
+_ROUNDING = 1e-8  # of a bound, by which a spreadsheet may have moved a number that lay on it
+_OVERSHOOT = 0.05  # of a range, or on a log scale of its bound, by which a point that somebody has set may miss it
 _SUM_TOLERANCE = 1e-6  # of weights that a user gives
 _NO_PAIRS = np.zeros((0, 2), np.int64)
 _NO_TRIPLES = np.zeros((0, 3), np.int64)
@@ -248,6 +250,16 @@ class Space:
     def encode(self, given: Any, what: str) -> Floats:
         """A point or several, in the user's form, as rows of numbers. They are refused unless all lie in the space."""
         return self.checked(self.form.encode(given, what), what)
+
+    def onto_bounds(self, points: Floats, was_set: Bools | bool) -> None:
+        """Move reals that lie just past a bound onto it, in place. A row that somebody `was_set` may be further out."""
+        for row, j in np.argwhere(((points < self.lower) | (points > self.upper)) & (self.kind == REAL)).tolist():
+            bound = min(max(points[row, j], self.lower[j]), self.upper[j])
+            slack = _ROUNDING * abs(bound)
+            if was_set if isinstance(was_set, bool) else was_set[row]:
+                slack += _OVERSHOOT * (abs(bound) if self.scale[j] else self.upper[j] - self.lower[j])
+            if abs(points[row, j] - bound) <= slack:
+                points[row, j] = bound
 
     def checked(self, points: Floats, what: str) -> Floats:
         """Rows of numbers, refused unless all lie in the space. Inactive variables are put to rest, in place."""
