@@ -113,7 +113,7 @@ class Campaign:
         space = self.run.problem.space
         points = np.where(space.continuous & space.active(inside), points, inside)  # which may be past a bound
         tables = self.completed(table, inside)
-        keys = _hashes(np.hstack([inside, table]))
+        keys = _hashes(table, inside)
         pairs = {row: id for row, id in enumerate(ids or ()) if id is not None}
         if ids is None:
             pairs = self._pair(inside, keys)
@@ -193,7 +193,7 @@ class Campaign:
         return space.checked(points, "points")
 
     def _remember(self, ids: Sequence[int], points: Floats, table: Floats) -> None:
-        self.measured.update(_hashes(np.hstack([points, table])))
+        self.measured.update(_hashes(table, points))
         self.values.update(zip(ids, _hashes(table), strict=True))
 
     def _go_on(self) -> None:
@@ -201,8 +201,11 @@ class Campaign:
             self.run.wait_for_points()
 
 
-def _hashes(rows: Floats) -> list[int]:
-    """Hash each row's numbers, without their last digits. Those of a failure have no width, so NaN is left out."""
+def _hashes(table: Floats, points: Floats | None = None) -> list[int]:
+    """Hash each row's values, and its point if given, without their last digits. All failures are alike."""
+    rows = np.where(np.isfinite(table).all(axis=1, keepdims=True), table, np.nan)
+    if points is not None:
+        rows = np.hstack([points, rows])
     fractions, exponents = np.frexp(rows)
     rounded = np.ldexp(np.rint(fractions * 2.0**_KEPT_BITS), exponents - _KEPT_BITS)
     rounded += 0.0  # which turns -0 into 0

@@ -159,7 +159,8 @@ class LoggedCampaign(Campaign):
     # From the file to the run
 
     def _load(self) -> None:
-        elapsed = self.run.budget.elapsed
+        before = self.run.budget
+        elapsed = before.elapsed
         self.file = LogFile(self.path, Columns(self.run.problem, self.counts))
         past = read_log(self.file)
         timeline = Timeline.of(past)
@@ -173,6 +174,8 @@ class LoggedCampaign(Campaign):
             self.resumed_at = timeline.end
             self._repeat(past, timeline)
         self.run.budget.set_clock(elapsed)
+        if before.halted:  # by the callback or the clock, of which the log knows nothing
+            self.run.budget.halt(before.status)
         self.step = timeline.end
         pending = set(past.pending)
         asked = [row for rows in timeline.asked.values() for row in rows if row in pending]

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from copy import copy
 from typing import Any
 
@@ -16,6 +16,7 @@ from metaopt.core.arrays import Floats
 from metaopt.core.parameters import Parameter
 from metaopt.core.problem import told
 from metaopt.core.result import Result
+from metaopt.core.spaces.forms import Form, Named
 from metaopt.engine.outcome import warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.errors import InputError
@@ -157,6 +158,13 @@ class Optimizer:
     def _tell(self, values: Any, points: Any) -> None:
         campaign = self._campaign
         problem = campaign.run.problem
+        if isinstance(points, Mapping) and _has_further_keys([points], problem.space.form):
+            values = values if _is_batch_of_one(values) else [values]
+            points = [points]
+        if _has_further_keys(points, problem.space.form):
+            from pandas import DataFrame
+
+            points = DataFrame(list(points), dtype=object)
         if _is_frame(values if points is None else points):
             from metaopt.api.told_frame import ToldFrame
 
@@ -172,14 +180,24 @@ class Optimizer:
         elif not isinstance(points, Sized) or len(points):
             form = problem.space.form
             rows = form.encode(points, "points")
-            is_batch = isinstance(values, list | tuple | np.ndarray) and len(values) == 1
-            if form.is_one(points) and not is_batch:
+            if form.is_one(points) and not _is_batch_of_one(values):
                 values = [values]
             campaign.tell(None, rows, told_table(problem.returns, values, len(rows)))
 
     def _in_form(self, rows: Floats) -> Any:
         problem = self._campaign.run.problem
         return problem.space.form.several(rows if len(rows) else rows.reshape(0, problem.dim))
+
+
+def _is_batch_of_one(values: object) -> bool:
+    return isinstance(values, list | tuple | np.ndarray) and len(values) == 1
+
+
+def _has_further_keys(points: object, form: Form) -> bool:
+    """Whether these are the rows of a table as dicts, with more columns than the variables."""
+    if not isinstance(form, Named) or not isinstance(points, list | tuple) or not points:
+        return False
+    return all(isinstance(point, Mapping) and point.keys() > form.variables.keys() for point in points)
 
 
 def _is_frame(given: object) -> bool:

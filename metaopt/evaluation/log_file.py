@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -20,6 +20,7 @@ from metaopt.files.text import find_encoding, read_rows
 _SAMPLE_BYTES = 65_536
 _TITLE_LINES = 30
 _SAMPLE_ROWS = 100
+_LINES_AT_ONCE = 1000
 _SEPARATORS = ",;\t|"
 _DECIMAL = re.compile(r"\d([.,])\d+(?:[eE][-+]?\d+)?\s*$")
 
@@ -119,24 +120,23 @@ class LogFile:
 
         Every row stays on its line. Return the lines of the new rows.
         """
-        number = 0
-        with self._replacement() as file:
+        with self._replacement() as file, self._opened() as lines:
             writer = csv.writer(file, delimiter=self.separator)
-            lines = self._lines()
-            for line in lines:
-                number += 1
-                if number not in changes:
-                    file.write(line)
-                    continue
-                reader = csv.reader(chain([line], lines), delimiter=self.separator, skipinitialspace=True)
+            copied = 0
+            for line in sorted(changes):
+                file.writelines(islice(lines, line - 1 - copied))
+                reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
                 cells: list[object] = [*next(reader)]
                 cells += [""] * (len(self.header) - len(cells))
-                for name, value in changes[number].items():
+                for name, value in changes[line].items():
                     cells[self.header.index(name)] = self._spelled(value)
                 writer.writerow(cells)
-                number += reader.line_num - 1
+                copied = line - 1 + reader.line_num
+            while rest := list(islice(lines, _LINES_AT_ONCE)):
+                file.write("".join(rest))
+                copied += len(rest)
             writer.writerows(map(self._in_order, additions))
-        return range(number + 1, number + 1 + len(additions))
+        return range(copied + 1, copied + 1 + len(additions))
 
     def _in_order(self, row: Cells) -> Iterable[object]:
         cells = map(row.get, self.header)
@@ -160,10 +160,14 @@ class LogFile:
                 shutil.copymode(self.path, scratch)
         self.encoding = encoding
 
+    def _opened(self) -> TextIO:
+        """Bytes that do not fit the encoding are carried through as they are."""
+        return self.path.open(encoding=self.encoding, errors="surrogateescape", newline="")
+
     def _lines(self) -> Iterator[str]:
         if not self.path.exists():
             return
-        with self.path.open(encoding=self.encoding, errors="surrogateescape", newline="") as file:
+        with self._opened() as file:
             for line in file:
                 if line[-1] not in "\r\n":
                     self.is_unended = True

@@ -219,3 +219,19 @@ def test_jobs_that_are_killed_at_any_moment_lose_nothing_that_they_have_told():
     optimizer = opened(algo="random", max_evals=9999)
     assert set(told) <= set(sheet()["value"]) and len(optimizer.ask(1)) == 1
     assert len(set(told)) == len(told) <= optimizer.nfev <= len(told) + 2 and sheet()["id"].is_unique
+
+
+def test_points_may_have_further_keys_and_the_log_itself_may_be_told():
+    optimizer = opened(LAB)
+    points = [point | {"who": "Ann"} for point in optimizer.ask(3)]
+    optimizer.tell([np.inf, 2], points=points[1:])
+    optimizer.tell(1, points=points[0])
+    optimizer.tell(sheet())
+    assert (optimizer.nfev, list(sheet()["value"])) == (3, [1, np.inf, 2])
+
+
+def test_a_callbacks_stop_outlasts_an_edit_of_the_log():
+    optimizer = opened(algo="de:pop=4", callback=lambda result: True)
+    optimizer.tell([bowl(x) for x in optimizer.ask()])
+    sheet().assign(note="x").to_csv(LOG, index=False)
+    assert optimizer.done and optimizer.result.status == "callback"
