@@ -80,6 +80,7 @@ _MANTISSA = np.uint64(52)
 _ROOT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.uint64)
 _ONE_BITS = np.float64(1.0).view(np.uint64)
 _TWO_52_BITS = np.float64(_TWO_52).view(np.uint64)
+_ATAN = tuple((-1) ** k / (2 * k + 1) for k in reversed(range(8)))
 
 
 @kernel
@@ -178,6 +179,15 @@ def asinh(x: float) -> float:
     size = abs(x)
     moderate = log1p(size + size * size / (1.0 + math.sqrt(1.0 + size * size)))
     return math.copysign(moderate if size < 1e100 else log(size) + LN_2, x)
+
+
+@kernel
+def atan(x: float) -> float:
+    """The arc tangent, from the series at a sixteenth of the angle."""
+    tangent = min(abs(x), 1e100)
+    for _ in range(4):
+        tangent /= 1.0 + math.sqrt(1.0 + tangent * tangent)
+    return math.copysign(16.0 * tangent * _polynomial(_ATAN, tangent * tangent), x)
 
 
 @kernel

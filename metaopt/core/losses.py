@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.elementary import log1p
+from metaopt.core.elementary import atan, log1p
 from metaopt.core.jit import kernel
 
 LOSSES = "linear", "soft_l1", "huber", "cauchy", "arctan"
@@ -35,7 +35,7 @@ def shrunk(loss: Loss, residual: float) -> float:
     elif loss.kind == _CAUCHY:
         rho = log1p(z)
     else:
-        rho = math.atan(z)
+        rho = atan(z)
     return math.copysign(loss.scale * math.sqrt(rho), residual)
 
 

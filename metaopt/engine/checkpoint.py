@@ -52,9 +52,9 @@ def path_to_write(folder: Path) -> Path:
 
 
 def path_to_read(folder: Path) -> Path | None:
-    """The checkpoint in a folder, if there is one. A file that is no archive may be ours and damaged, so it counts."""
+    """The checkpoint in a folder, if there is one. A damaged file may be ours, so it counts."""
     for path in folder / _OTHER_NAME, folder / _NAME:
-        if path.exists() and (_has_header(path) or not zipfile.is_zipfile(path)):
+        if path.exists() and (_has_header(path) or _is_damaged(path)):
             return path
     return None
 
@@ -109,6 +109,14 @@ def _has_header(path: Path) -> bool:
             return "identity" in json.loads(stored["header"].tobytes())
     except Exception:  # zipfile, zlib, NumPy and json have many ways to say no
         return False
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is not None
+    except Exception:  # zipfile and zlib have many ways to say so
+        return True
 
 
 @contextmanager

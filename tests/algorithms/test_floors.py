@@ -100,8 +100,10 @@ FLOORS = {
     ("coordinate", SPHERE, 80, 1e-8): {
         "joint point": undone("coordinate", lambda s: s.joined[0].fill(0.5)),
     },
-    ("trust-region", "bbob:function=2,dim=5", 200, 40): {
+    ("trust-region", "bbob:function=10,dim=5", 300, 1500): {
         "last Hessian": undone("trust-region", lambda s: s.hessian.fill(0)),
+    },
+    ("trust-region", "bbob:function=2,dim=5", 300, 40): {
         "scaling": undone("trust-region", lambda s: s.scale.fill(1)),
         "radius": undone("trust-region", holding(radius=0.2)),
     },

@@ -22,6 +22,7 @@ SPECIAL = np.array(
         ("log1p", np.log1p, np.r_[DRAWS, 1e-12 * DRAWS, 2.0 ** (1000 * DRAWS), SPECIAL], 2e-15, 0),
         ("sinh", np.sinh, np.r_[DRAWS, 720 * DRAWS, SPECIAL], 2e-13, 4e-16),
         ("asinh", np.arcsinh, np.r_[9 * DRAWS, -(2.0 ** (1020 * DRAWS)), SPECIAL], 2e-15, 0),
+        ("atan", np.arctan, np.r_[9 * DRAWS, 2.0 ** (1020 * DRAWS)], 2e-15, 0),
         ("normal_excess", lambda z: z * stats.norm.cdf(z) + stats.norm.pdf(z), 9 * DRAWS, 1e-7, 0),
         ("rough_log2", np.log2, np.r_[2.0 ** (1021 * DRAWS), 1 + 1e-9 * DRAWS], 1e-9, 0),
         ("cos_turns", lambda x: np.cos(2 * np.pi * np.fmod(x, 1)), np.r_[DRAWS, 1e9 * DRAWS, SPECIAL], 0, 2e-15),

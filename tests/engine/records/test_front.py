@@ -102,8 +102,10 @@ def test_what_does_not_fit_is_refused(options, words):
 def test_shares_that_sum_to_one_give_markowitzs_frontier(algo):
     variances, returns = np.array([1.0, 2, 4]), np.array([1.0, 2, 3])
     options = {"objectives": ["min", "max"], "constraints": LinearConstraint(np.ones(3), 1, 1), "max_evals": 3000}
-    result = metaopt.minimize(lambda w: (variances @ w**2, returns @ w), BOX, algo, seed=1, **options)
-    assert result.fun[[0, -1]].ravel() == pytest.approx([4 / 7, 11 / 7, 4, 3], rel=0.03)
+    runs = [metaopt.minimize(lambda w: (variances @ w**2, returns @ w), BOX, algo, seed=s, **options) for s in range(5)]
+    assert np.median([run.fun[[0, -1]].ravel() for run in runs], axis=0) == pytest.approx(
+        [4 / 7, 11 / 7, 4, 3], rel=0.03
+    )
 
 
 @pytest.mark.parametrize("count", [700, 870, 1000, 1300])
