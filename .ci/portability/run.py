@@ -30,7 +30,7 @@ class System:
     name: str
     python: str  # a release, or a range of them
     conda_platform: str = "linux-64"
-    wheel_platform: str = "x86_64-manylinux_2_28"
+    wheel_platform: str = ""  # of an emulated system
     pins: tuple[str, ...] = ()
     emulator: tuple[str, ...] = ()
     environment: dict[str, str] = field(default_factory=dict)
@@ -43,6 +43,10 @@ class System:
     def is_windows(self) -> bool:
         return self.conda_platform == "win-64"
 
+    @property
+    def interpreter(self) -> Path:
+        return self.folder / ("python.exe" if self.is_windows else "bin/python3")
+
     def install(self, wheel: Path) -> None:
         if not (self.folder / "conda-meta").is_dir():
             create = ["micromamba", "create", "-qy", "-p", self.folder, "--platform", self.conda_platform]
@@ -51,20 +55,24 @@ class System:
             setup = os.environ | self.environment | {"WINEDLLOVERRIDES": ""}  # there is no native C library yet
             subprocess.run([*self.emulator, "winecfg", "-v", "win10"], env=setup, check=True)
             (self.folder / "DLLs" / "_wmi.pyd").unlink(missing_ok=True)  # Wine cannot serve it
-        (record,) = (self.folder / "conda-meta").glob("python-3.*.json")
-        release = ".".join(json.loads(record.read_text())["version"].split(".")[:2])
+        install = [UV, "pip", "install", "-q", "--upgrade", "--reinstall-package", "metaopt-numba"]
+        subprocess.run([*install, *self.destination(), wheel, *self.pins], check=True)
+
+    def destination(self) -> list[str | Path]:
+        """Where uv is to install. For an emulated Python it cannot build what has no wheel."""
+        if not self.emulator:
+            return ["--python", self.interpreter]
+        release = self.python.removeprefix("=")
         packages = self.folder / ("Lib" if self.is_windows else f"lib/python{release}") / "site-packages"
         target = ["--python-platform", self.wheel_platform, "--python-version", release, "--target", packages]
-        install = [UV, "pip", "install", "-q", "--python", sys.executable, "--only-binary", ":all:", "--upgrade"]
-        subprocess.run([*install, *target, "--reinstall-package", "metaopt-numba", wheel, *self.pins], check=True)
+        return ["--python", sys.executable, "--only-binary", ":all:", *target]
 
     def run_jobs(self) -> dict[str, dict[str, str]]:
         """What `jobs.py` reports."""
         scratch = HOME / f"{self.name}-scratch"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
-        python = self.folder / ("python.exe" if self.is_windows else "bin/python3")
-        self.run([*self.emulator, python, JOBS, "report.json"], scratch)
+        self.run([*self.emulator, self.interpreter, JOBS, "report.json"], scratch)
         return json.loads((scratch / "report.json").read_text())
 
     def run(self, command: list[str | Path], folder: Path = HOME) -> None:
