@@ -96,8 +96,8 @@ def can_start_python():
 def main(report):
     jobs = [first_answer, plain_python, machine_code, compile_true, workers, solve, bench, estimate]
     if not can_start_python():
-        jobs.remove(workers)
-        print("workers: not tried, since this emulator cannot start a process")
+        jobs = [job for job in jobs if job not in (workers, bench)]
+        print("workers and bench: not tried, since this emulator cannot start a process")
     versions = {"Python": platform.python_version()} | {name: version(name) for name in ("numba", "numpy")}
     outcomes = {}
     for job in jobs:
