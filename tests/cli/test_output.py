@@ -1,10 +1,10 @@
 import csv
-import logging
 import math
 import sys
 import time
 
 import click
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from metaopt import Problem, Result
 from metaopt.cli import output
+from metaopt.compiler import stopwatch
 from metaopt.core.findings import Findings
 from metaopt.files import messages
 from metaopt.files.csv_file import write_csv
@@ -22,12 +23,15 @@ from metaopt.reports.solution import write_solution
 def test_compiling_is_announced_once_and_not_in_the_result(cli, monkeypatch):
     @click.command()
     def compiles():
-        for name in "ask", "tell":
-            logging.getLogger("metaopt.compile").info("compiling %s", name)
+        for function in (lambda: 1), (lambda: 2):
+            function.__module__ = "metaopt.algorithms.pso"
+            numba.njit(function)()
 
+    stopwatch.watch_numba()
+    stopwatch._announce_once.cache_clear()
     monkeypatch.setattr(registry, "load", lambda *_: compiles)
     result = cli("compiles")
-    assert result.stderr.count("Compiling") == 1 and result.stdout == ""
+    assert result.stderr.count("is compiling") == 1 and result.stdout == ""
 
 
 def test_a_log_gets_progress_only_from_a_long_run(capsys):
