@@ -126,6 +126,7 @@ class Algorithm(Plugin):
     detects_noise: ClassVar[bool] = False  # whether it heeds `task.noisy`, which is then found out from the start
     races_options: ClassVar[bool] = False  # whether under noise a race among few points may have the whole budget
     searches_side_by_side: ClassVar[bool] = False  # whether it has a `side_stage`
+    learns_from_each_point: ClassVar[bool] = False  # so much that a search beside it would cost more than waiting
 
     ask: ClassVar[Callable[[Any, Rng, float], int]]
     tell: ClassVar[Callable[[Any, Floats], None]]

@@ -277,7 +277,7 @@ class Run:
                 break
             self.pending.add(state.working.work)
         if state.window is not None and not self.done:
-            self._fill(state.window.places(self.pending))
+            self._fill(state.window.places(self.pending, not self.workspace.schedule.needs_each_point))
 
     def _next_work(self) -> Opened | None:
         """The work of the first phase that has some, within what the later ones leave."""

@@ -58,6 +58,12 @@ class Schedule:
         return self.last if self.search is None else self.search.stage
 
     @property
+    def needs_each_point(self) -> bool:
+        """Whether the stage that is under way, or about to begin, learns too much from a point to give any away."""
+        stage = self.stage if self.upcoming is None else self.upcoming.stage
+        return stage is not None and stage.algorithm.learns_from_each_point
+
+    @property
     def rows(self) -> int:
         """How many points the next generation may have."""
         return 0 if self.search is None else len(self.search.generation.costs)

@@ -170,6 +170,8 @@ class Surrogate(Algorithm):
     ask = ask
     tell = tell
 
+    learns_from_each_point = True
+
     def sample_size(self, task: SearchTask) -> int:
         return max(FIRST_SAMPLE, min(task.batch, task.budget))
 

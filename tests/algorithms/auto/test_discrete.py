@@ -101,6 +101,11 @@ def test_a_short_mixed_run_is_far_ahead_of_annealing(batch):
     assert median("auto") < median("sa") / 3
 
 
+def test_no_search_beside_the_surrogate_takes_its_points():
+    runs = (metaopt.minimize(tuning_loss, TUNED, max_evals=48, batch=4, seed=seed) for seed in range(9))
+    assert np.median([run.fun for run in runs]) < 1e-4  # 4e-3 in a window that slides
+
+
 def test_a_long_mixed_run_finds_the_last_digits():
     assert mean_value(tuning_loss, TUNED, max_evals=1000, seeds=2) < 1e-10
 
