@@ -125,7 +125,10 @@ class Walk:
         found = [*_captured(function), *_members(function.__globals__, names)]
         for each in found:  # grows, to follow `package.module.name`
             if isinstance(each, ModuleType) and not self._is_library(each.__name__):
-                found += [new for new in _members(vars(each), names) if not any(new is old for old in found)]
+                members = _members(vars(each), names)
+                if is_ours(_home(function)):  # we name no submodule this way, and it is there only once imported
+                    members = [member for member in members if not isinstance(member, ModuleType)]
+                found += [new for new in members if not any(new is old for old in found)]
             elif isinstance(each, ModuleType):  # someone may have taught numba one of the library's functions
                 yield [self._overloads[id(new)] for new in _members(vars(each), names) if id(new) in self._overloads]
         yield from found

@@ -111,7 +111,7 @@ def place_in_cube(d: FiniteDifferences, space: Space, forward: float, central: f
     """Set the axes for a point of a space's unit cube, with a first guess of each step."""
     indices = d.axes["index"]
     low, high = space.edges[:, indices] / 2  # the whole width may overflow
-    width = high - low
+    width = np.where(high > low, high - low, 1.0)  # halving can join the ends of a tiny range
     curved = np.where(space.scale[indices], 0.5, 0.0)  # an exponential has a rounding of its own
     d.axes["high"] = 1.0
     d.axes["grain"] = (np.abs(low) + curved) / width

@@ -79,6 +79,7 @@ def of_all_plugins():
 
 def test_a_plugin_has_one_fingerprint_after_a_run_and_in_another_process():
     metaopt.minimize("sphere", max_evals=2000)
+    metaopt.minimize("cocomo2", max_evals=50)
     script = f"import runpy; print(runpy.run_path({__file__!r})['of_all_plugins']())"
     printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": "7"})
     assert eval(printed) == of_all_plugins()

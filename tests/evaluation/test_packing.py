@@ -209,8 +209,9 @@ def test_an_executor_gets_each_state_and_keeps_its_own_modules(write):
 def test_the_registry_of_cloudpickle_is_left_as_it_was(write):
     sim = write({"sim": "import cfg\ndef f(): return cfg.T", "cfg": "T = 3"})
     cloudpickle.register_pickle_by_value(sim.cfg)
+    before = cloudpickle.list_registry_pickle_by_value()
     try:
-        assert on_a_worker(sim.f) == 3 and cloudpickle.list_registry_pickle_by_value() == {"cfg"}
+        assert on_a_worker(sim.f) == 3 and cloudpickle.list_registry_pickle_by_value() == before
     finally:
         cloudpickle.unregister_pickle_by_value(sim.cfg)
 
