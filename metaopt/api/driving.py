@@ -15,7 +15,7 @@ from metaopt.engine.outcome import best_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.evaluation.backend import Backend
 from metaopt.evaluation.choice import open_backend
-from metaopt.evaluation.compiled import CompiledBackend
+from metaopt.evaluation.compiled import CompiledBackend, calls_of
 from metaopt.files.messages import inform
 
 if TYPE_CHECKING:
@@ -70,8 +70,9 @@ def finish(run: Run, workers: object = None, watch: Watch | None = None, log: "L
     blas = nullcontext() if workers is None else one_blas_thread()
     try:
         with blas, ticker.ticking(), interrupts.guarded(must_wait, on_hang=say_best):
-            _drive_on(workers, run, watch, log)
-            result = in_plain_python(run)
+            calls = calls_of(run.problem, run.workspace.cube.constraints)
+            _drive_on(open_backend(run.problem, calls, workers, run.options), run, watch, log)
+            result = in_plain_python(run, calls)
     except BaseException as error:
         if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
             vars(error)["result"] = run.result_after(error)
@@ -82,8 +83,7 @@ def finish(run: Run, workers: object = None, watch: Watch | None = None, log: "L
     return result
 
 
-def _drive_on(workers: object, run: Run, watch: Watch | None, log: "Log | None") -> None:
-    backend = open_backend(run.problem, run.workspace.cube.constraints, workers, run.options)
+def _drive_on(backend: Backend, run: Run, watch: Watch | None, log: "Log | None") -> None:
     intake = Intake(run, backend, log)
     try:
         drive(run, backend, intake, watch)

@@ -9,17 +9,15 @@ import numpy as np
 
 from metaopt.core.result import Result
 from metaopt.engine.run import Run
-from metaopt.evaluation.compiled import calls_of, compiled_constraints
+from metaopt.evaluation.calls import Calls
+from metaopt.evaluation.compiled import compiled_constraints
 
 
-def in_plain_python(run: Run) -> Result:
+def in_plain_python(run: Run, calls: Calls) -> Result:
     """The run's result, with the plain function's values. A difference beyond rounding is an `InputError`."""
     problem = run.problem
     result = run.result
-    if not problem.compile or not result.success or run.workspace.noise.found:
-        return result
-    calls = calls_of(problem, run.workspace.cube.constraints)
-    if not calls.compiled:
+    if not (problem.compile and calls.compiled and result.success) or run.workspace.noise.found:
         return result
     rows = result.row.reshape(-1, problem.dim)
     tables = []

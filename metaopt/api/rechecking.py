@@ -16,6 +16,7 @@ from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.backend import Backend
 from metaopt.evaluation.choice import open_backend
+from metaopt.evaluation.compiled import calls_of
 from metaopt.evaluation.logged import Logged
 
 _ROUNDING = 1e-8  # of a value, which a spreadsheet may have saved to ten digits
@@ -45,7 +46,8 @@ def recheck(run: Run, past: Logged, origin: str) -> None:
     rounding = _ROUNDING * np.abs(stored).max(axis=0) + _FLOOR * np.quantile(np.abs(outputs), 0.25, axis=0)
     fresh = np.empty((0, outputs.shape[1]))
     where = f"{origin} has {_in_words(stored)} at {problem.space.in_words(point)}"
-    backend = open_backend(problem, run.workspace.cube.constraints, run.options.workers, run.options)
+    calls = calls_of(problem, run.workspace.cube.constraints)
+    backend = open_backend(problem, calls, run.options.workers, run.options)
     with ticker.ticking(), closing(backend):
         while len(fresh) < _MOST_DRAWS:
             draw = _evaluate(backend, problem, point, run.budget.total + len(fresh), where)

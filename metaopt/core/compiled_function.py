@@ -1,5 +1,6 @@
 """A user's function that the compiled loop calls: one that numba has compiled, or a plain one with `compile=True`."""
 
+import math
 import time
 import warnings
 from collections import OrderedDict
@@ -218,6 +219,9 @@ class Recompiled(NumbaFunction):
     def _agree(self, plain: Floats, compiled: Floats) -> bool:
         if plain.shape != compiled.shape:
             return False
+        pairs = zip(plain.tolist(), compiled.tolist(), strict=True)
+        if all(abs(ours - theirs) <= _TOLERANCE * abs(theirs) < math.inf for theirs, ours in pairs):
+            return True  # the usual case
         seen = [each for each in self._code.first_outputs if each.shape == plain.shape]
         sizes = np.ma.masked_invalid(np.abs(seen or [np.zeros_like(plain)]))
         typical = sizes.min(axis=0).filled(0.0)  # not the mean, which one penalty of 1e20 would dominate

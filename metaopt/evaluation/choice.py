@@ -3,18 +3,17 @@
 from numbers import Integral
 
 from metaopt.compiler.decorators import allows_threads
-from metaopt.core.constraints import Constraint
 from metaopt.core.options import Options
 from metaopt.core.problem import Problem
 from metaopt.evaluation.backend import Backend
-from metaopt.evaluation.compiled import CompiledBackend, calls_of, compiled_functions
+from metaopt.evaluation.calls import Calls
+from metaopt.evaluation.compiled import CompiledBackend, compiled_functions
 from metaopt.evaluation.local import LocalBackend
 from metaopt.evaluation.pools.pool import count_workers
 
 
-def open_backend(problem: Problem, constraints: list[Constraint], workers: object, options: Options) -> Backend:
+def open_backend(problem: Problem, calls: Calls, workers: object, options: Options) -> Backend:
     """Compiled functions get threads, and plain ones a pool. A call that may be ended or crash needs a process."""
-    calls = calls_of(problem, constraints)
     if isinstance(workers, Integral):
         workers = count_workers(workers)
     skip_errors = problem.on_error == "skip"
