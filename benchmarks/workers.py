@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,17 +25,17 @@ def bowl(x):
 
 
 KINDS = {
-    "auto": (bowl, {}),
-    "auto, a constraint": (lambda x: (bowl(x), [x @ x - 4]), {"n_constraints": 1}),
-    "auto, residuals": (lambda x: np.sin(x) - np.cumsum(x), {"residuals": True}),
-    "de": (bowl, {"algo": "de"}),
-    "cmaes": (bowl, {"algo": "cmaes"}),
+    "auto": (bowl, metaopt.minimize),
+    "auto, a constraint": (lambda x: (bowl(x), [x @ x - 4]), partial(metaopt.minimize, n_constraints=1)),
+    "auto, residuals": (lambda x: np.sin(x) - np.cumsum(x), metaopt.least_squares),
+    "de": (bowl, partial(metaopt.minimize, algo="de")),
+    "cmaes": (bowl, partial(metaopt.minimize, algo="cmaes")),
 }
 
 
 def busy():
     """The share of the time from the first call's start to the last one's end that the workers spend in calls."""
-    for name, (fun, options) in KINDS.items():
+    for name, (fun, solve) in KINDS.items():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "times")
 
@@ -45,7 +46,7 @@ def busy():
                     print(began, time.monotonic(), file=file)
                 return fun(x)
 
-            metaopt.minimize(sleeping, BOX, max_evals=640, workers=WORKERS, seed=1, **options)
+            solve(sleeping, BOX, max_evals=640, workers=WORKERS, seed=1)
             starts, ends = np.loadtxt(path).T
         first = np.sort(starts)[WORKERS - 1]  # by which time the processes have started
         share = (ends.clip(first) - starts.clip(first)).sum() / (WORKERS * (ends.max() - first))
