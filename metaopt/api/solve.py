@@ -18,7 +18,7 @@ from metaopt.core.seeds import derive_seed
 from metaopt.engine.run import Run
 from metaopt.engine.window import rounds_out
 from metaopt.errors import InputError, InputWarning
-from metaopt.evaluation.pools.choice import places
+from metaopt.evaluation.pools import places
 from metaopt.plugins import registry
 
 if TYPE_CHECKING:

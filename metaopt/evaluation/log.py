@@ -1,21 +1,37 @@
-"""The log of `minimize`: a CSV file that gets a row for each evaluation as it ends, and from which a run can go on."""
+"""The log of `minimize`: a CSV file that gets a row for each evaluation as it ends, and from which a run can go on.
+
+Each row holds a fingerprint of the problem's functions, which tells whether its values may be out of date.
+"""
 
 import os
-from collections.abc import Collection, Sequence
+import stat
+import sys
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from itertools import islice
+from pathlib import Path
+from types import FunctionType
 from typing import BinaryIO
 
+from metaopt.compiler.fingerprint import Walk, fingerprint
 from metaopt.core.arrays import Floats
 from metaopt.core.columns import Cells, Columns, cell
 from metaopt.core.problem import Problem
+from metaopt.errors import InputError
 from metaopt.evaluation.backend import Evaluated
-from metaopt.evaluation.identity import fingerprint_of
 from metaopt.evaluation.log_file import LogFile, log_path
 from metaopt.evaluation.logged import read_log
 from metaopt.files.lock import locked_log
+from metaopt.files.messages import warn
 from metaopt.files.storage import writing_in
+from metaopt.package import is_ours
 
 _SYNC_SECONDS = 0.1  # of evaluations that a power cut may lose
+SLOW_SECONDS = 0.005  # of an evaluation that wakes a `SlowLog`
+_QUICK_IN_A_ROW = 100  # evaluations, after which it sleeps again
+_DIGITS = 8  # of each part of a fingerprint, which stands in every row of a log
+_MOST_PARTS = 4  # for files; more than these share one part
+_MOST_NAMES = 2000  # of the strings that are tried as the names of files
 
 
 class Log:
@@ -128,3 +144,88 @@ class Log:
             with suppress(OSError), self._stream:
                 os.fsync(self._stream.fileno())
             self._stream = None
+
+
+class SlowLog(Log):
+    """A log that nobody asked for. It wakes at a slow evaluation, and sleeps again after many quick ones."""
+
+    def __init__(self, path: Path, problem: Problem, counts: Sequence[int]) -> None:
+        self.awake = False
+        super().__init__(path, problem, counts, resume=True)
+        self.broken = False
+        self.slow = 0  # evaluations in all
+        self.quick = 0  # in a row
+
+    def wants(self, seconds: float) -> bool:
+        return self.awake or seconds >= SLOW_SECONDS / 2
+
+    def write(self, evaluated: Evaluated, points: Floats, kind: str = "", cause: str = "") -> None:
+        was_awake = self.awake
+        if evaluated.seconds >= SLOW_SECONDS:
+            self.slow += 1
+            self.quick = 0
+            self.awake = not self.broken
+        else:
+            self.quick += len(points)
+            self.awake = self.awake and self.quick < _QUICK_IN_A_ROW
+        try:
+            if self.awake:
+                self._refuse_newcomer()
+                super().write(evaluated, points, kind, cause)
+            elif was_awake and self.slow == 1 and not self.existed:  # one slow call, such as a first that imports
+                self.rows = self.slow = 0
+                self.close()
+        except InputError as error:  # a full disk is no reason to give up the search
+            self.awake = False
+            self.broken = True
+            warn(f"the log of evaluations ends here: {error}")
+
+    def _refuse_newcomer(self) -> None:
+        if not self.existed and not self.rows and self.path.exists():
+            raise InputError(f"{self.path} was not written by metaopt; name another file with --log")
+
+
+def fingerprint_of(problem: Problem, log: Path) -> list[str]:
+    """Return a hash of the functions with their arguments and options, and then one for each file that they name.
+
+    Take it before the first call, since a function may change its own state.
+    """
+    options = [choice.options for choice in problem.space.choices.values()]
+    roots = [problem.fun, problem.args, problem.constraints, options, problem.vectorized]
+    walk = Walk(roots)
+    if late := list(_state_imported_inside(walk)):
+        walk = Walk([*roots, *late])
+    files = sorted(set(_named_files(walk, log)))
+    parts = [fingerprint(*files)] if len(files) > _MOST_PARTS else [fingerprint(each) for each in files]
+    return [part[:_DIGITS] for part in (walk.digest, *parts)]
+
+
+def still_holds(stored: list[str], present: list[str]) -> bool:
+    """Whether nothing in a stored fingerprint has changed. A file that has appeared since is the function's output."""
+    return bool(stored) and set(stored) <= set(present)
+
+
+def _state_imported_inside(walk: Walk) -> Iterator[object]:
+    """Yield the globals of loaded modules that a function imports in its body. A walk sees only their text."""
+    from metaopt.evaluation.pools.modules import imports_in_code, is_users
+
+    for _, value in walk.reached.values():
+        if not isinstance(value, FunctionType) or is_ours(value.__module__):
+            continue
+        for statement in imports_in_code(value.__code__, value.__globals__.get("__package__")):
+            for name in statement.modules:
+                if name in sys.modules and is_users(sys.modules[name]):
+                    yield from (each for key, each in vars(sys.modules[name]).items() if not key.startswith("__"))
+
+
+def _named_files(walk: Walk, log: Path) -> Iterator[tuple[str, int, int]]:
+    """Yield the name, size and time of each file that a string or a path names, from here or from beside the code."""
+    folders = {"", *(os.path.dirname(file) for file, module in walk.files.items() if not is_ours(module))}
+    paths = [str(value) for _, value in walk.reached.values() if isinstance(value, Path)]
+    for name in islice([*paths, *walk.strings], _MOST_NAMES):
+        for folder in folders:
+            path = os.path.join(folder, name)
+            with suppress(OSError, ValueError):
+                about = os.stat(path)
+                if stat.S_ISREG(about.st_mode) and os.path.realpath(path) != os.path.realpath(log):
+                    yield os.path.basename(name), about.st_size, about.st_mtime_ns

@@ -17,7 +17,7 @@ from metaopt.errors import was_interrupted
 from metaopt.evaluation.backend import Backend, Evaluated
 from metaopt.evaluation.calls import Calls, Records
 from metaopt.evaluation.dispatch import CallDispatcher, Reply, Unattributed
-from metaopt.evaluation.pools.choice import open_pool
+from metaopt.evaluation.pools import open_pool
 from metaopt.evaluation.pools.generators import Generators
 from metaopt.evaluation.pools.packing import can_travel, portable
 from metaopt.evaluation.pools.pool import Pool, count_workers

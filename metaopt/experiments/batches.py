@@ -9,7 +9,7 @@ from metaopt.compiler.stopwatch import clock
 from metaopt.core.seeds import choose_seed
 from metaopt.errors import InputError
 from metaopt.evaluation.dispatch import CallDispatcher, Reply
-from metaopt.evaluation.pools.choice import open_pool
+from metaopt.evaluation.pools import open_pool
 from metaopt.evaluation.pools.generators import Generators, global_states_kept
 from metaopt.evaluation.pools.packing import NotPortable
 from metaopt.evaluation.pools.pool import Pool, TimedOut

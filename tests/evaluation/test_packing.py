@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import metaopt
-from metaopt.evaluation.pools.choice import open_pool
+from metaopt.evaluation.pools import open_pool
 from metaopt.evaluation.pools.packing import NotPortable
 
 BOX = [(-5, 5)] * 2

@@ -15,7 +15,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from metaopt.core.blas import one_blas_thread
-from metaopt.evaluation.pools.choice import open_pool, places
+from metaopt.evaluation.pools import open_pool, places
 from metaopt.evaluation.pools.packing import NotPortable
 from metaopt.evaluation.pools.pool import Crashed, TimedOut
 
@@ -123,7 +123,7 @@ def test_a_function_that_cannot_travel_is_refused():
 def test_a_killed_parent_takes_a_worker_that_holds_the_interpreter_and_its_program():
     script = """if True:
         import ctypes, os, subprocess
-        from metaopt.evaluation.pools.choice import open_pool
+        from metaopt.evaluation.pools import open_pool
         def hold():
             print(os.getpid(), subprocess.Popen(["sleep", "60"]).pid, flush=True)
             ctypes.PyDLL(None).sleep(60)

@@ -13,7 +13,6 @@ import numpy as np
 from metaopt.api import resuming
 from metaopt.api.driving import finish
 from metaopt.api.progress import showing_progress
-from metaopt.api.rechecking import recheck
 from metaopt.api.solve import default_batch, findings
 from metaopt.cli import output
 from metaopt.cli.solve import job as jobs
@@ -28,11 +27,9 @@ from metaopt.engine import checkpoint
 from metaopt.engine.outcome import best_in_words
 from metaopt.engine.run import Run
 from metaopt.errors import InputError, was_interrupted, with_notes
-from metaopt.evaluation.identity import still_holds
-from metaopt.evaluation.log import Log
+from metaopt.evaluation.log import Log, SlowLog, still_holds
 from metaopt.evaluation.pools.generators import seed_globally
 from metaopt.evaluation.pools.pool import Crashed, TimedOut
-from metaopt.evaluation.slow_log import SlowLog
 from metaopt.files.folder import nearby, new_folder, remove_unused
 from metaopt.files.lock import locked
 from metaopt.files.storage import writing_in
@@ -120,7 +117,7 @@ def _go_on(
         if fits and resuming.replay(run, past, min(progress.logged, len(past.points))):
             if log is not None:
                 if not log.rows and not still_holds(settings.get("fingerprint", []), log.fingerprint):
-                    recheck(run, resuming.best_as_past(run), f"the checkpoint {path}")
+                    resuming.recheck(run, resuming.best_as_past(run), f"the checkpoint {path}")
                 resuming.take_over(run, log, past.resumed_at)
             output.inform(_going_on(run))
             return run

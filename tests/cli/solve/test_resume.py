@@ -227,7 +227,7 @@ def cost(p, pause):
 
 @pytest.mark.parametrize("pause", [0, 0.006])
 def test_a_finished_run_is_extended_and_a_slow_one_repeats_no_point(cli, monkeypatch, pause):
-    monkeypatch.setattr("metaopt.evaluation.slow_log.SLOW_SECONDS", 0.005 if pause else 60)
+    monkeypatch.setattr("metaopt.evaluation.log.SLOW_SECONDS", 0.005 if pause else 60)
     cli.write("typed.py", TYPED)
     space = "--var rate=1e-5:1:log --var k=2,4,8 --var kernel=rbf,poly --var order=permutation:3"
     first = cli.solve(f"typed.py {space} --args {pause} --algo lshade --evals 40 --no-noisy --out job")
