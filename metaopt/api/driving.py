@@ -1,13 +1,16 @@
 """Driving a run to its end: its points go to a backend, and what comes back goes through the log into the run."""
 
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from time import monotonic
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from metaopt.api.intake import Intake
-from metaopt.api.plain_answer import in_plain_python
-from metaopt.compiler.stopwatch import is_compiling, watch_numba
+from metaopt.compiler.stopwatch import clock, is_compiling, watch_numba
 from metaopt.core import interrupts, ticker
 from metaopt.core.blas import one_blas_thread
 from metaopt.core.result import Result
@@ -15,15 +18,17 @@ from metaopt.engine.outcome import best_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.engine.transcript import COMPILED
 from metaopt.evaluation.backend import Backend
+from metaopt.evaluation.calls import Calls
 from metaopt.evaluation.choice import open_backend
-from metaopt.evaluation.compiled import CompiledBackend, calls_of
-from metaopt.files.messages import inform, is_notebook
+from metaopt.evaluation.compiled import CompiledBackend, calls_of, compiled_constraints
+from metaopt.files.messages import inform, is_notebook, progress
 
 if TYPE_CHECKING:
     from metaopt.evaluation.log import Log
 
 Watch = Callable[[Run], None]
 
+_SHOW_SECONDS = 0.1  # between two drawings of the progress bar
 _RECOVERY = "import sys; result = sys.last_value.result"
 
 
@@ -75,7 +80,7 @@ def finish(run: Run, workers: object = None, watch: Watch | None = None, log: "L
         with blas, ticker.ticking(), interrupts.guarded(must_wait, on_hang=say_best):
             calls = calls_of(run.problem, run.workspace.cube.constraints, run.workspace.derivatives)
             _drive_on(open_backend(run.problem, calls, workers, run.options), run, watch, log)
-            result = in_plain_python(run, calls)
+            result = _in_plain_python(run, calls)
     except BaseException as error:
         if not hasattr(error, "result") or isinstance(error.result, Result):  # the latter is an inner run's
             vars(error)["result"] = run.result_after(error)
@@ -102,3 +107,61 @@ def _drive_on(backend: Backend, run: Run, watch: Watch | None, log: "Log | None"
         raise
     finally:
         backend.close()
+
+
+def _in_plain_python(run: Run, calls: Calls) -> Result:
+    """The run's result, with the plain function's values under `compile=True`. An `InputError` if they differ.
+
+    A search seeks out the places where compiled code differs from Python, so the answer is where the two are compared.
+    """
+    problem = run.problem
+    result = run.result
+    if not (problem.compile and calls.compiled and result.success) or run.workspace.noise.found:
+        return result
+    rows = result.row.reshape(-1, problem.dim)
+    tables = []
+    for function in calls.fun, *compiled_constraints(calls):
+        plain = function.plain_table(rows)
+        if plain is not None:
+            for row, theirs, ours in zip(rows, plain, function(rows).reshape(len(rows), -1), strict=True):
+                function.refuse_difference(row, theirs, ours)
+        tables.append(plain)
+    if tables[0] is None:
+        return result
+    values = tables[0][:, : tables[0].shape[1] - problem.n_constraints]
+    if result.objectives:
+        return replace(result, fun=values)
+    value = float(problem.sum_of_squares(values)[0] if problem.residuals else values[0, 0])
+    history = result.history.copy()
+    history[problem.signs[0] * history[:, 1] <= max(problem.signs[0] * np.array([value, result.fun])), 1] = value
+    return replace(result, fun=value, history=history)
+
+
+@contextmanager
+def showing_progress(summary: bool = True) -> Iterator[Watch]:
+    """Yield a watcher for `finish` that draws a bar on standard error. With `summary` it leaves a line."""
+    show_at = 0.0
+    watched: Run | None = None
+
+    def watch(run: Run) -> None:
+        nonlocal show_at, watched
+        if (now := monotonic()) >= show_at:
+            show_at = now + _SHOW_SECONDS
+            watched = run
+            timed = run.budget.elapsed / run.options.max_time if run.options.max_time else 0.0
+            show(max(run.nfev / run.budget.total, timed), _progress_in_words(run))
+
+    with progress("Searching", 1.0, clock) as show:
+        yield watch
+    if summary and watched is not None:
+        inform(f"Searched: {_progress_in_words(watched)}")
+
+
+def _progress_in_words(run: Run) -> str:
+    result = run.result
+    if not result.success:
+        found = "nothing valid yet"
+    else:
+        found = f"{len(result.row):,} on the front" if np.ndim(result.fun) else f"best {result.fun:.6g}"
+    failed = f", {run.state.failures.total:,} failed" if result.failures else ""
+    return f"{run.nfev:,} of {run.budget.total:,} evaluations{failed}, {found}"

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
-from metaopt.api.driving import Watch, finish
+from metaopt.api.driving import Watch, finish, showing_progress
 from metaopt.api.keywords import OF_MINIMIZE, read_keywords, refuse_unknown, takes
-from metaopt.api.progress import showing_progress
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.findings import Findings

@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.evaluations import Deferred, Evaluations
+from metaopt.core.evaluations import NO_ID, Deferred, Evaluations
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result, Status
 from metaopt.core.spaces.space import Space
-from metaopt.engine.answer import Answer
 from metaopt.engine.archive import Archive
 from metaopt.engine.budget import REASONS
 from metaopt.engine.last_population import last_population
@@ -29,6 +28,21 @@ from metaopt.errors import InputWarning
 _PLURALS = {"error": "errors", "crash": "crashes", "timeout": "timeouts"}
 _MOST_NAMED = 6
 _HAIR = 1e-9  # a violation so small that the limits probably leave no room between them
+
+
+@dataclass(eq=False)
+class Answer:
+    """What a run is about to report. It begins as the incumbent, and the phases amend it."""
+
+    point: Floats
+    record: Floats
+    cost: float
+    value: float  # signed so that lower is better
+    violation: float
+    front: tuple[Floats, Floats] | None = None  # points and records, in place of the archive's
+    remarks: list[str] = field(default_factory=list)  # for the result's message
+    last_remarks: list[str] = field(default_factory=list)  # those that hold only if the run goes no further
+    fields: dict[str, object] = field(default_factory=dict)  # further fields of the `Result`
 
 
 @dataclass(eq=False)
@@ -84,7 +98,7 @@ def describe(
     reason = REASONS[status].format_map(vars(workspace.options))
     if archive.front is not None:
         answer.front = _front_of(answer, archive.front)
-    moment = transcript.moment(problem, archive, answer, workspace.options.seed, nfev)
+    moment = _moment(transcript, problem, archive, answer, workspace.options.seed, nfev)
     fields: dict[str, Any] = answer.fields
     result = Result(
         x=x,
@@ -109,6 +123,28 @@ def describe(
         **fields,
     )
     return result if answer.front is None else _with_front(result, problem, *answer.front)
+
+
+def _moment(transcript: Transcript, problem: Problem, archive: Archive, answer: Answer, seed: int, nfev: int) -> Moment:
+    """How the run stands now. Whatever it will change is copied."""
+    best = _best_rows(archive, answer, is_kept=transcript.room > 0)
+    record = answer.record.copy()
+    lots = len(transcript.lots)
+    return Moment(
+        problem, archive.layout, archive.cube.constraints, lots, best, record, seed, nfev, transcript.why_partial
+    )
+
+
+def _best_rows(archive: Archive, answer: Answer, is_kept: bool) -> Floats:
+    """The front, or else the improvements unless the transcript has kept them, as in `Moment.best`."""
+    if answer.front is not None:
+        points, records = answer.front
+        return np.column_stack([np.full(len(points), NO_ID + 1), points, records])
+    best = archive.best
+    if is_kept or not archive.has_valid_point:
+        return np.empty((0, best.trail.shape[1]))
+    last = np.concatenate([[best.now["at"]], answer.point, answer.record])
+    return np.concatenate([best.trail[: best.now["entries"]], last[None]])
 
 
 def _tabulated(transcript: Transcript, moment: Moment) -> Evaluations:

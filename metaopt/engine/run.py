@@ -19,8 +19,8 @@ from metaopt.core.problem import Problem
 from metaopt.core.result import Result
 from metaopt.core.seeds import choose_seed
 from metaopt.engine import outcome, plain_data
-from metaopt.engine.answer import Answer
 from metaopt.engine.budget import Budget
+from metaopt.engine.outcome import Answer
 from metaopt.engine.pending import Pending, Work
 from metaopt.engine.phases import PHASES, Phase
 from metaopt.engine.phases.checking import learn_from_repeats

@@ -9,11 +9,8 @@ import numpy as np
 
 from metaopt.core.arrays import Floats, Ints, Tables
 from metaopt.core.constraints import Constraint
-from metaopt.core.evaluations import NO_ID
 from metaopt.core.further import Further, FurtherByRow
 from metaopt.core.problem import Problem
-from metaopt.engine.answer import Answer
-from metaopt.engine.archive import Archive
 from metaopt.engine.records.layout import RecordLayout
 
 MOST_BYTES = 100_000_000
@@ -71,18 +68,10 @@ class Transcript:
         self.room = 0
         self.why_closed = why
 
-    def moment(self, problem: Problem, archive: Archive, answer: Answer, seed: int, nfev: int) -> "Moment":
-        """How the run stands now. Whatever it will change is copied."""
-        if answer.front is not None:
-            points, records = answer.front
-            best = np.column_stack([np.full(len(points), NO_ID + 1), points, records])
-        else:
-            best = archive.best.trail[: archive.best.now["entries"] if self.room <= 0 else 0].copy()
-            if self.room <= 0 and archive.has_valid_point:
-                best = np.vstack([best, np.hstack([archive.best.now["at"], answer.point, answer.record])])
-        why = self.why_closed if self.room <= 0 else _LOST
-        record = answer.record.copy()
-        return Moment(problem, archive.layout, archive.cube.constraints, len(self.lots), best, record, seed, nfev, why)
+    @property
+    def why_partial(self) -> str:
+        """Why it lacks some of the run's evaluations, if it does."""
+        return self.why_closed if self.room <= 0 else _LOST
 
 
 class Moment(NamedTuple):

@@ -6,10 +6,9 @@ from metaopt.compiler.decorators import allows_threads
 from metaopt.core.options import Options
 from metaopt.core.problem import Problem
 from metaopt.errors import InputError
-from metaopt.evaluation.backend import Backend
+from metaopt.evaluation.backend import Backend, LocalBackend
 from metaopt.evaluation.calls import Calls
 from metaopt.evaluation.compiled import CompiledBackend, compiled_functions
-from metaopt.evaluation.local import LocalBackend
 from metaopt.evaluation.pools.pool import count_workers
 
 

@@ -25,8 +25,8 @@ from metaopt.core.objective import EVALUATE, CompiledObjective
 from metaopt.core.problem import Problem
 from metaopt.core.spaces.forms import Form
 from metaopt.core.values import Returns
+from metaopt.evaluation.backend import LocalBackend
 from metaopt.evaluation.calls import Calls, Records
-from metaopt.evaluation.local import LocalBackend
 from metaopt.evaluation.pools.pool import cores
 
 # A compiled loop. It takes an `EVALUATE` closure, how many evaluations it may make, and whether the closure wants whole

@@ -16,7 +16,8 @@ from metaopt.api.solve import begin
 from metaopt.compiler import tiers
 from metaopt.core import losses
 from metaopt.core.options import Options
-from metaopt.engine import checkpoint, slopes
+from metaopt.engine import checkpoint
+from metaopt.engine.phases.slopes import slopes_in_cube, slopes_of_outputs
 from metaopt.errors import InputError, InputWarning
 
 BOX = [(-2, 2)] * 6
@@ -106,7 +107,7 @@ def test_the_chain_rule_agrees_with_differences_in_the_cube(seed):
     point_of = workspace.cube.point_of
     trial = rng.uniform(0.42, 0.58, 6)
     point = point_of(trial)
-    found = slopes.in_cube(workspace.space, slopes.of_outputs(workspace, point), trial, point)[0]
+    found = slopes_in_cube(workspace.space, slopes_of_outputs(workspace, point), trial, point)[0]
     expected = [-factors @ (point_of(trial + step) - point_of(trial - step)) / 2e-6 for step in 1e-6 * np.eye(6)]
     assert found == pytest.approx(expected, rel=1e-5)
 

@@ -25,8 +25,8 @@ from metaopt.engine.phases import PHASES, Phase
 from metaopt.engine.records.layout import declared_layout
 from metaopt.engine.sample import Sample
 from metaopt.engine.workspace import Workspace
+from metaopt.evaluation.backend import LocalBackend
 from metaopt.evaluation.compiled import calls_of
-from metaopt.evaluation.local import LocalBackend
 
 BOX = [(-5, 5)] * 3
 

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.api import resuming
-from metaopt.api.driving import finish
-from metaopt.api.progress import showing_progress
+from metaopt.api.driving import finish, showing_progress
 from metaopt.api.solve import default_batch, findings
 from metaopt.cli import output
 from metaopt.cli.solve import job as jobs

@@ -1,13 +1,12 @@
 """The phases of a run. Whenever the run needs work, the first of them that has some gives it."""
 
-from metaopt.engine.phases.agreement import Agreement
 from metaopt.engine.phases.checking import Checking, Confirming
 from metaopt.engine.phases.differences import Differences
 from metaopt.engine.phases.filling import Filling
 from metaopt.engine.phases.judging import Judging, JudgingFront
 from metaopt.engine.phases.opening import Opening
 from metaopt.engine.phases.phase import Phase
-from metaopt.engine.phases.searching import Searching
+from metaopt.engine.phases.searching import Agreement, Searching
 from metaopt.engine.phases.slopes import Slopes
 
 PHASES: tuple[type[Phase], ...] = (

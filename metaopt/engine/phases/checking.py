@@ -13,9 +13,9 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt.core.limits import MAX_EVALS
 from metaopt.engine import noise as noises
-from metaopt.engine.answer import Answer
 from metaopt.engine.draws import Draws, means, outputs_of, pooled_deviations, standard_errors, values_of
 from metaopt.engine.noise import Confirmed
+from metaopt.engine.outcome import Answer
 from metaopt.engine.phases.judging import judging_share
 from metaopt.engine.phases.phase import Phase, closing_reserve
 from metaopt.engine.records import front

@@ -14,9 +14,9 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.differences import FiniteDifferences, make_differences
 from metaopt.core.losses import Loss
 from metaopt.core.spaces.space import LINEAR, LOG
-from metaopt.engine import slopes
-from metaopt.engine.answer import Answer
+from metaopt.engine.outcome import Answer
 from metaopt.engine.phases.phase import Phase, closing_reserve
+from metaopt.engine.phases.slopes import slopes_of_outputs
 from metaopt.engine.records.scoring import rated
 from metaopt.engine.sample import Sample
 from metaopt.engine.uncertainty import Jacobian, Uncertainty, estimate
@@ -113,7 +113,7 @@ class Differences(Phase):
 
     def _take_derivatives(self, workspace: Workspace, local: FiniteDifferences) -> None:
         assert self.jacobian is not None
-        self.jacobian.set_exact(slopes.of_outputs(workspace, local.point)[:, local.axes["index"]].T)
+        self.jacobian.set_exact(slopes_of_outputs(workspace, local.point)[:, local.axes["index"]].T)
         self.rounds = 1
         self.left = 0
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from metaopt.core.arrays import Floats, Ints
-from metaopt.engine.answer import Answer
 from metaopt.engine.draws import Draws, means, outputs_of, pooled_deviations, standard_errors, values_of
+from metaopt.engine.outcome import Answer
 from metaopt.engine.phases.phase import Phase, closing_reserve
 from metaopt.engine.records import front
 from metaopt.engine.records.scoring import Scoring, measure, rated

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from metaopt.engine.answer import Answer
+from metaopt.engine.outcome import Answer
 from metaopt.engine.pending import Work
 from metaopt.engine.workspace import Workspace
 

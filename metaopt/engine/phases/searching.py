@@ -1,6 +1,6 @@
 """The search: the algorithm's stages, one after another, each from a new sample or from a state that it brings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from metaopt.engine import stages
 from metaopt.engine.pending import Work
@@ -13,6 +13,9 @@ from metaopt.errors import InputError
 _MOST_IDLE_STAGES = 1000
 _IDLE_BEFORE_UNSEEN = 3  # stages in a row with no new point, after which the engine supplies some
 _UNSEEN_AT_ONCE = 32
+
+_AGREEING = 4  # descents, if no other has come to rest
+_AGREEING_AMONG_OTHERS = 5  # where there are several minima, a better one may be hard to reach
 
 
 @dataclass(eq=False)
@@ -72,3 +75,39 @@ class Searching(Phase):
             return None
         self.idle_since += len(points)
         return Sample.of(workspace, space.to_trial(points), points)
+
+
+@dataclass(eq=False)
+class Agreement(Phase):
+    """Ends a fit that was given no budget, once independent descents have agreed on its minimum.
+
+    It has no work of its own, and only reads the report of each stage that ends.
+    """
+
+    minima: list[tuple[float, float]] = field(default_factory=list)  # the ranges of cost in which descents have ended
+    searched: int = 0  # the evaluations of the search when the last report was read
+
+    @staticmethod
+    def applies(workspace: Workspace) -> bool:
+        return bool(workspace.options.converge)
+
+    def next_work(self, workspace: Workspace) -> None:
+        schedule = workspace.schedule
+        budget = workspace.budget
+        between_stages = schedule.search is None and schedule.upcoming is None
+        if not (budget.is_searching and between_stages):
+            return
+        if schedule.last is None or budget.searched == self.searched:
+            return
+        self.searched = budget.searched
+        minimum = schedule.last.report.minimum
+        if minimum is None:
+            return
+        self.minima.append(minimum)
+        cost = workspace.archive.best.now["cost"]
+        agreeing = sum(low <= cost <= high for low, high in self.minima)
+        needed = _AGREEING if agreeing == len(self.minima) else _AGREEING_AMONG_OTHERS
+        is_perfect = minimum[0] <= 0 and cost <= minimum[1]  # no sum of squares is lower
+        if agreeing >= needed or is_perfect:
+            self.minima = []
+            budget.end_turn("converged")

@@ -17,8 +17,8 @@ from metaopt.core import losses
 from metaopt.core.algorithm import SlopeRequest
 from metaopt.core.arrays import Bools, Floats
 from metaopt.core.random import fill_uniform
+from metaopt.core.spaces.space import ASINH, LOG, Space
 from metaopt.core.values import MASKED
-from metaopt.engine import slopes
 from metaopt.engine.draws import Draws, outputs_of
 from metaopt.engine.pending import Work
 from metaopt.engine.phases.phase import Phase
@@ -91,12 +91,54 @@ class Slopes(Phase):
             _complain(workspace, check.queue[0], found)
 
 
+def slopes_of_record(workspace: Workspace, point: Floats, has_value: bool = True) -> Floats:
+    """A row for each cell of a point's record, with 0 along the coordinates that are not active reals."""
+    assert workspace.derivatives is not None
+    space = workspace.space
+    sizes = _stretches(space, point) * space.reach
+    workspace.njev += has_value
+    slopes = workspace.derivatives.at(point, workspace.archive.layout.counts, sizes, has_value)
+    slopes[:, ~(space.continuous & space.active(point))] = 0.0
+    return slopes
+
+
+def slopes_of_outputs(workspace: Workspace, point: Floats, has_value: bool = True) -> Floats:
+    """The same with a row for each output. Residuals are as they are before any loss."""
+    scoring = workspace.archive.layout.scoring
+    return scoring.signs[:, None] * slopes_of_record(workspace, point, has_value)[scoring.columns]
+
+
+def slopes_in_cube(space: Space, slopes: Floats, trial: Floats, point: Floats) -> Floats:
+    """The chain rule: the slopes along the searched coordinates, at the row `trial` that stands for `point`."""
+    with np.errstate(all="ignore"):
+        found = (slopes * _stretches(space, point))[:, space.free]
+        for start, stop, _ in space.searched.simplices:  # a weight is its share over the sum of those that are kept
+            weights = point[space.free][start:stop]
+            own = found[:, start:stop]
+            held = weights > 0
+            own -= (own[:, held] * weights[held]).sum(axis=1, keepdims=True)
+            own /= trial[start:stop][held].sum()
+    return found
+
+
+def _stretches(space: Space, point: Floats) -> Floats:
+    """How fast each real coordinate of a point moves with its share of the unit interval."""
+    low, high = space.edges
+    if space.is_box:
+        return high - low
+    origin = 0.0 if space.origin is None else space.origin
+    unit = 1.0 if space.unit is None else space.unit
+    with np.errstate(over="ignore"):
+        hyperbolic = unit * np.sqrt(1 + np.square((point - origin) / unit))
+        return (high - low) * np.where(space.scale == ASINH, hyperbolic, np.where(space.scale == LOG, point, 1.0))
+
+
 def _serve(workspace: Workspace, request: SlopeRequest, point: Floats) -> None:
-    found = slopes.of_outputs(workspace, point, has_value=not np.isnan(request.outputs[0]))
+    found = slopes_of_outputs(workspace, point, has_value=not np.isnan(request.outputs[0]))
     scoring = workspace.archive.layout.scoring
     if scoring.loss.kind != losses.PLAIN:
         found[: scoring.values] *= losses.shrinking(scoring.loss, request.outputs[: scoring.values])[:, None]
-    request.slopes[:] = slopes.in_cube(workspace.space, found, request.point, point)[:, request.axes].T
+    request.slopes[:] = slopes_in_cube(workspace.space, found, request.point, point)[:, request.axes].T
     request.now["waits"] = False
 
 
@@ -114,7 +156,7 @@ def _along_a_line(workspace: Workspace, request: SlopeRequest, steps: tuple[floa
 
 
 def _compare(workspace: Workspace, points: Floats, records: Floats, steps: tuple[float, ...]) -> Comparison:
-    given = slopes.of_record(workspace, points[0])
+    given = slopes_of_record(workspace, points[0])
     lengths = np.array(steps[1:])[:, None]
     with np.errstate(all="ignore"):
         measured = (records[1:] - records[0]) / lengths

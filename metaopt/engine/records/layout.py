@@ -44,7 +44,7 @@ class RecordLayout:
     scoring: Scoring
     outputs: Outputs
     unscaled: bool  # whether a nonlinear equality lacks its tolerance
-    may_have_gaps: bool = False  # whether some of the first residuals were masked or not finite; see `gaps.py`
+    may_have_gaps: bool = False  # whether some of the first residuals were masked or not finite; see `Opening`
     gaps: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the cells of residuals that are left out
 
     @property
