@@ -16,7 +16,7 @@ from metaopt.cli import output
 from metaopt.core.parameters import parameters
 from metaopt.errors import InputError
 from metaopt_problems.effort.commands import SEED, table_options
-from metaopt_problems.effort.estimating.reuse import Reuse
+from metaopt_problems.effort.models.cocomo.model import Reuse
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.estimating.estimates import EffortBudget
@@ -88,19 +88,20 @@ def estimate(
     prepared = _prepare(**options)
 
     from metaopt.files.folder import new_folder
-    from metaopt_problems.effort.estimating import display, estimates, files, page
+    from metaopt_problems.effort.estimating import estimates, page
+    from metaopt_problems.effort.estimating.output import PAGE, show, write_estimates
 
     forecast = estimates.estimate_all(prepared, share, rate, limit)
     document = forecast.document
     for note in document["notes"]:
         output.inform(note)
-    warnings = document["warnings"] if as_json else display.show(document)
+    warnings = document["warnings"] if as_json else show(document)
     for warning in warnings:
         output.warn(warning)
     try:
         folder = new_folder(out, "estimate")
         document["run_dir"] = folder
-        files.write_estimates(folder, document, page.render(forecast), prepared.to_save, not no_plots)
+        write_estimates(folder, document, page.render(forecast), prepared.to_save, not no_plots)
     except (InputError, OSError) as error:
         if out is not None:
             raise
@@ -109,7 +110,7 @@ def estimate(
     if as_json:
         output.print_json(document)
     elif document["run_dir"]:
-        output.say(f"\nSaved in {folder}. For a manager: {folder / files.PAGE}", wrap=False)
+        output.say(f"\nSaved in {folder}. For a manager: {folder / PAGE}", wrap=False)
 
 
 def _prepare(

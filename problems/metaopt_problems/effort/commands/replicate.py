@@ -13,7 +13,7 @@ from metaopt_problems.effort import papers
 from metaopt_problems.effort.commands import SEED
 
 if TYPE_CHECKING:
-    from metaopt_problems.effort.papers.replication import Replication
+    from metaopt_problems.effort.papers.study import Replication
 
 
 @click.command(cls=ListingCommand)
@@ -71,7 +71,7 @@ def replicate(
 
 
 def _print(found: Replication) -> None:
-    from metaopt_problems.effort.papers.replication import COLUMNS
+    from metaopt_problems.effort.papers.study import COLUMNS
 
     output.say(found.citation)
     for heading, held in ("What held", True), ("What did not hold", False):

@@ -10,9 +10,8 @@ from metaopt.reports.words import listed
 from metaopt_problems.effort import models
 from metaopt_problems.effort.constants import BY_MODE, IN_COCOMO2_RATINGS, LINES_PER_POINT
 from metaopt_problems.effort.estimating import basis
-from metaopt_problems.effort.estimating.basis import Basis
+from metaopt_problems.effort.estimating.basis import Basis, Calibrated, Past, Saved, read_saved
 from metaopt_problems.effort.estimating.request import Request
-from metaopt_problems.effort.estimating.saved import Calibrated, Past, Saved, read_saved
 from metaopt_problems.effort.models.base import Model
 from metaopt_problems.effort.models.cocomo import verdict
 from metaopt_problems.effort.models.cocomo.model import Cocomo2Model, CocomoModel

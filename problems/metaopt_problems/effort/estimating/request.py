@@ -15,7 +15,7 @@ import numpy as np
 from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError, unknown
 from metaopt_problems.effort.constants import LINES_PER_POINT, MEANINGS
-from metaopt_problems.effort.estimating.reuse import Reuse
+from metaopt_problems.effort.models.cocomo.model import Reuse
 from metaopt_problems.effort.tables import Layout, NewProjects, Units, given_in, names, three_points
 from metaopt_problems.effort.tables.items import Items
 from metaopt_problems.effort.tables.new_projects import NO_SIZE

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from metaopt.errors import unknown
 
 if TYPE_CHECKING:
-    from metaopt_problems.effort.papers.replication import Replication
-    from metaopt_problems.effort.papers.study import Study
+    from metaopt_problems.effort.papers.study import Replication, Study
 
 PAPERS = ("gp", "haco-ba", "isbsg-stacking", "rf-stacking")
 

@@ -10,8 +10,7 @@ import numpy as np
 from pandas import DataFrame
 
 from metaopt_problems.effort import metrics
-from metaopt_problems.effort.papers.replication import OURS, Claim, Draw, Exhibit, Replication, Row, bars
-from metaopt_problems.effort.papers.study import ModelJob, Study
+from metaopt_problems.effort.papers.study import OURS, Claim, Draw, Exhibit, ModelJob, Replication, Row, Study, bars
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation.splits import repeated_folds
 

@@ -16,8 +16,7 @@ from metaopt_problems.effort.constants import IN_COCOMO2_RATINGS
 from metaopt_problems.effort.models import create
 from metaopt_problems.effort.models.network.model import Dnn
 from metaopt_problems.effort.models.network.training import Trial, estimates_of, run_trial
-from metaopt_problems.effort.papers.replication import OURS, Claim, Draw, Exhibit, Replication, Row, bars
-from metaopt_problems.effort.papers.study import Study
+from metaopt_problems.effort.papers.study import OURS, Claim, Draw, Exhibit, Replication, Row, Study, bars
 from metaopt_problems.effort.tables import Table, load
 from metaopt_problems.effort.validation.splits import Split, repeated_folds
 

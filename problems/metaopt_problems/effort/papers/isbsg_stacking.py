@@ -12,8 +12,7 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.errors import InputError
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models.inputs import as_inputs
-from metaopt_problems.effort.papers.replication import OURS, Claim, Exhibit, Replication, Row, bars
-from metaopt_problems.effort.papers.study import ModelJob, Study
+from metaopt_problems.effort.papers.study import OURS, Claim, Exhibit, ModelJob, Replication, Row, Study, bars
 from metaopt_problems.effort.tables import names, read_frame
 from metaopt_problems.effort.tables.reading.sources import Source, name_of
 from metaopt_problems.effort.validation.splits import repeated_folds

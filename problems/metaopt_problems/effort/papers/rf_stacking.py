@@ -11,8 +11,7 @@ from metaopt_problems.effort import metrics
 from metaopt_problems.effort.models import learners
 from metaopt_problems.effort.models.preprocessing import learn_encoding
 from metaopt_problems.effort.models.stacking import first_level
-from metaopt_problems.effort.papers.replication import Claim, Exhibit, Replication, Row, bars
-from metaopt_problems.effort.papers.study import ModelJob, Study
+from metaopt_problems.effort.papers.study import Claim, Exhibit, ModelJob, Replication, Row, Study, bars
 from metaopt_problems.effort.tables import Table
 from metaopt_problems.effort.validation.splits import Split, cross_predict, repeated_folds
 

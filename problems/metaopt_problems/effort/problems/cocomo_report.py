@@ -15,7 +15,7 @@ from metaopt.core.problem import Refit
 from metaopt.core.result import Result
 from metaopt_problems.effort import metrics
 from metaopt_problems.effort.constants import BY_MODE, MEANINGS, TITLES
-from metaopt_problems.effort.estimating.saved import NAME, Calibrated, Past, Saved
+from metaopt_problems.effort.estimating.basis import NAME, Calibrated, Past, Saved
 from metaopt_problems.effort.models.cocomo import verdict
 from metaopt_problems.effort.models.cocomo.calibration import Calibration
 from metaopt_problems.effort.models.cocomo.model import LOSSES

@@ -13,21 +13,20 @@ from metaopt.errors import InputError, unknown
 from metaopt.reports.words import listed
 from metaopt_problems.effort.constants import DRIVERS
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables.items import Items
+from metaopt_problems.effort.tables.items import DROPPED, FINISHED, Items
+from metaopt_problems.effort.tables.names import ACTUAL, SPENT
 from metaopt_problems.effort.tables.ratings import Drivers, find_convention, find_drivers, in_family, read_rated
 from metaopt_problems.effort.tables.reading.body import NO_FIGURES, skip
 from metaopt_problems.effort.tables.reading.cells import Cell
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sizes import from_letters, in_letters, three_points
 from metaopt_problems.effort.tables.reading.sources import Source, opened
-from metaopt_problems.effort.tables.roles import targets, units
+from metaopt_problems.effort.tables.roles import targets
 from metaopt_problems.effort.tables.roles.inputs import INPUT_ROLES, labels_of, role_of
 from metaopt_problems.effort.tables.settings import Reading, as_reading
 from metaopt_problems.effort.tables.spellings import MODE, driver_of
-from metaopt_problems.effort.tables.states import DROPPED, FINISHED
 from metaopt_problems.effort.tables.table import Table, missing_notes, record
 from metaopt_problems.effort.tables.units import Units, factor, planned_in
-from metaopt_problems.effort.tables.vocabulary import ACTUAL, SPENT
 
 NO_SIZE = "is empty, but every project needs a size: fill it in, or leave such rows out with --new-where 'COLUMN>0'"
 UNSIZED = (NO_FIGURES, "Skipped as zero")  # how the notes on rows without a size begin
@@ -158,7 +157,7 @@ class Layout:
         Under the past projects' name, an effort is in their unit unless it states another.
         """
         is_same = names.key(logged.name) == names.key(self.effort or "")
-        unit = units.stated_effort_unit(logged) if is_same else units.evident_unit(logged)
+        unit = targets.stated_effort_unit(logged) if is_same else targets.evident_unit(logged)
         if unit and unit != self.units.effort and not is_same and not self.units.months_per_effort:
             raise InputError(f"{logged.name!r} is in {unit}, but the unit of the past efforts is {self.units.effort}")
         return factor(unit, self.units.effort)
@@ -173,10 +172,10 @@ class Layout:
             _sizes_of(size)
         if reading.size_unit:
             unit = reading.size_unit
-        elif self.is_size(size.name) and units.fits_unit(size, self.units.size):
+        elif self.is_size(size.name) and targets.fits_unit(size, self.units.size):
             unit = self.units.size
         else:
-            unit = units.size_unit(size, None, self.units.size, notes)
+            unit = targets.size_unit(size, None, self.units.size, notes)
         matched, spare = self._match(columns, size)
         roles = {column.name: role_of(column) for column in spare}
         first = columns[0]
@@ -233,7 +232,7 @@ class Layout:
     def _own_estimate(self, columns: list[Column]) -> Floats | None:
         same = [column for column in columns if names.key(column.name) == names.key(self.estimate or "")]
         found = same or targets.estimates_among(columns)
-        return units.as_effort(found[0], self.units) if self.estimate and found else None
+        return targets.as_effort(found[0], self.units) if self.estimate and found else None
 
     def unit_of(self, size: Column) -> str | None:
         """The unit of a column of size. Under the past projects' name it is theirs, whatever that name says."""
@@ -295,7 +294,7 @@ class Layout:
             if not self._size_is_estimate:
                 return 1.0
             wanted = names.effort_unit(self.size) or self.units.estimate or self.units.effort
-            return factor(units.stated_effort_unit(size), wanted)
+            return factor(targets.stated_effort_unit(size), wanted)
         if not (given.kloc_per_size and self.units.kloc_per_size):
             wanted = f"{self.size!r} in {self.units.size_in_words}"
             raise InputError(f"{name!r} is in {given.size_in_words}, but the model takes {wanted}")

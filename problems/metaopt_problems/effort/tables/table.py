@@ -19,7 +19,7 @@ from metaopt_problems.effort.tables.reading.body import without
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.sources import Source, name_of, opened
 from metaopt_problems.effort.tables.reading.where import chosen_rows
-from metaopt_problems.effort.tables.roles import inputs, targets, units
+from metaopt_problems.effort.tables.roles import inputs, targets
 from metaopt_problems.effort.tables.roles.inputs import INPUT_ROLES, REASONS
 from metaopt_problems.effort.tables.settings import Reading, as_reading
 from metaopt_problems.effort.tables.spellings import MODE
@@ -159,7 +159,9 @@ def _understand(source: Source, items: Items, reading: Reading, known: set[str],
         if name not in values:
             values[name] = column.as_input(roles[name]) if roles[name] in INPUT_ROLES else column.plain()
 
-    unit = units.find(effort, size, estimate, free, bool(drivers.family), items.are_tasks, reading, facts, notes)
+    unit = targets.find_units(
+        effort, size, estimate, free, bool(drivers.family), items.are_tasks, reading, facts, notes
+    )
     if not public_name(source):
         notes += inputs.left_out_notes(free, roles)
     others = [column for name, column in by_name.items() if roles[name] in INPUT_ROLES and column is not size]
@@ -178,7 +180,7 @@ def _understand(source: Source, items: Items, reading: Reading, known: set[str],
         roles=roles,
         labels=labels,
         notes=(*notes, *missing_notes(others)),
-        own_estimate=pd.Series(units.as_effort(estimate, unit), name=estimate.name) if estimate else None,
+        own_estimate=pd.Series(targets.as_effort(estimate, unit), name=estimate.name) if estimate else None,
         dates=dates,
         closed=_closing_dates(items, by_name),
         unsized=_unsized(finished, effort.name, size.name, X, roles),

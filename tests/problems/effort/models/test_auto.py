@@ -8,7 +8,7 @@ from sklearn.gaussian_process.kernels import Matern
 from metaopt import InputError
 from metaopt_problems import effort
 from metaopt_problems.effort.comparison import compare
-from metaopt_problems.effort.models.auto import process
+from metaopt_problems.effort.models.auto import learners
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -89,7 +89,7 @@ def test_a_first_column_that_is_no_size(made_up):
 
 def test_the_basis_gives_scikit_learns_kernel():
     points = np.random.default_rng(0).normal(size=(30, 4))
-    ((_, basis),) = process.Nystrom.learn(points, 0).chunks(np.empty((30, 0)), points)
+    ((_, basis),) = learners.Nystrom.learn(points, 0).chunks(np.empty((30, 0)), points)
     assert basis @ basis.T == pytest.approx(Matern(3.0, nu=0.5)(points), abs=1e-8)
 
 

@@ -18,8 +18,7 @@ from metaopt_problems.effort.models.base import Fitted, Model, one_thread
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from metaopt_problems.effort.models.auto.forest import ExtraTrees
-    from metaopt_problems.effort.models.auto.process import NystromProcess
+    from metaopt_problems.effort.models.auto.learners import ExtraTrees, NystromProcess
     from metaopt_problems.effort.models.auto.views import RandomEffects, View, Viewer
 
 _RATING_TRUST = 0.4  # the share of COCOMO's published effects that the guess takes
@@ -40,7 +39,7 @@ class AutoModel(Model):
     trees: int = param(100, "trees in the forest", low=20, high=2000)
 
     def learn(self, X: DataFrame, y: Floats, seed: int) -> Blend:
-        from metaopt_problems.effort.models.auto import forest, process
+        from metaopt_problems.effort.models.auto import learners
         from metaopt_problems.effort.models.auto.views import RandomEffects, Viewer, wide_categories
 
         wide = wide_categories(X)
@@ -58,12 +57,12 @@ class AutoModel(Model):
         groups = np.minimum(np.arange(lines.shape[1]), len(_SPREADS) - 1)
         weights = np.exp(_SIZE_WEIGHT * view.ranks[:, 0])
         with one_thread():
-            smooth = process.fit(lines, groups, np.array(_SPREADS), points, target, weights, seed)
+            smooth = learners.fit_process(lines, groups, np.array(_SPREADS), points, target, weights, seed)
         del lines, points  # a large table's take much memory
         # Trees cannot follow a slope, so the one on COCOMO's effects is fitted for them.
         tilt = _slope(view.rated, target, smooth.weights, _TILT_SPREAD)
         tilted = tilt * (view.rated - frame.centre[1])
-        trees, left_out = forest.grow(self.trees, _splittable(view), target - tilted, smooth.weights, seed)
+        trees, left_out = learners.grow_forest(self.trees, _splittable(view), target - tilted, smooth.weights, seed)
 
         # The left-out answers show how to blend the two learners, and how far to trust the blend.
         differences = tilted + left_out - smooth.left_out

@@ -9,7 +9,7 @@ from itertools import takewhile
 from metaopt.errors import InputError
 from metaopt.files.sheet import Header, Row, Sheet, quoted
 from metaopt.reports.words import listed
-from metaopt_problems.effort.tables import names, vocabulary
+from metaopt_problems.effort.tables import names
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import rows_named
 from metaopt_problems.effort.tables.spellings import driver_of, rating_of
@@ -136,7 +136,7 @@ def _continues_header(header: _Line, line: _Line) -> bool:
 
 def _describes_target(text: str) -> bool:
     """Whether a text describes the effort or the size, unlike `large` or `ongoing`, which stand in for a figure."""
-    has_unit = names.effort_unit(text) or names.size_unit(text) or names.says(vocabulary.THOUSANDS, text)
+    has_unit = names.effort_unit(text) or names.size_unit(text) or names.says(names.THOUSANDS, text)
     is_description = len(text.split()) > 2 or text[0] in "(["
     return bool(has_unit) or names.is_target(text) or names.is_qualifier(text) or is_description
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from metaopt.core.arrays import Bools, Ints
 from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.names import TASK, TRACKED
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.spellings import is_surely_driver
-from metaopt_problems.effort.tables.vocabulary import TASK, TRACKED
 
 NO_PARENT = -1
 

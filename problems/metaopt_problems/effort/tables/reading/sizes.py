@@ -12,7 +12,6 @@ import numpy as np
 
 from metaopt.core.arrays import Floats
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables import vocabulary as v
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
 
@@ -55,14 +54,14 @@ def three_points(columns: list[Column]) -> list[Column]:
     """
     columns = [_from_cells(column) for column in columns]
     numeric = [column for column in columns if column.is_numeric]
-    for least in [column for column in numeric if names.says(v.LEAST, column.name)]:
+    for least in [column for column in numeric if names.says(names.LEAST, column.name)]:
         stem = _stem(least)
         alike = [each for each in numeric if each is not least and _stem(each) == stem]
-        most = [each for each in alike if names.says(v.MOST, each.name)]
+        most = [each for each in alike if names.says(names.MOST, each.name)]
         middle = [each for each in alike if each not in most] or [each for each in numeric if _is_size(each, stem)]
         if len(most) == len(middle) == 1:
             name = middle[0].name
-            if names.says(v.LIKELIEST, name):
+            if names.says(names.LIKELIEST, name):
                 name = stem or "size"
             whole = _with_spread(least, replace(middle[0], name=name), most[0])
             columns = [whole if each is middle[0] else each for each in columns if each not in (least, *most)]
@@ -86,7 +85,7 @@ def spread_of_sum(parts: Sequence[Column], amounts: Floats) -> Floats | None:
 def _stem(column: Column) -> str:
     """A column's name without the words for least, likeliest and most."""
     rest = names.words(column.name)
-    for point in v.LEAST, v.LIKELIEST, v.MOST:
+    for point in names.LEAST, names.LIKELIEST, names.MOST:
         rest = point.sub("", rest)
     return " ".join(rest.split())
 

@@ -13,9 +13,9 @@ from metaopt.errors import InputError, unknown
 from metaopt.files.dates import read_dates
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
+from metaopt_problems.effort.tables.names import LISTS, TIMEBOX
 from metaopt_problems.effort.tables.reading import cells
 from metaopt_problems.effort.tables.reading.columns import Column
-from metaopt_problems.effort.tables.vocabulary import LISTS, TIMEBOX
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)")
 _JOINT = re.compile(r"\n|[+,](?=[^+,=<>]+[=<>])")  # before another condition, unlike the signs in C++

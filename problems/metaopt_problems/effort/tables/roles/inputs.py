@@ -12,11 +12,9 @@ import pandas as pd
 from metaopt.core.arrays import Floats
 from metaopt.reports.words import listed
 from metaopt_problems.effort.tables import names
-from metaopt_problems.effort.tables import vocabulary as v
-from metaopt_problems.effort.tables.items import Items, have_effort
+from metaopt_problems.effort.tables.items import FINISHED, OPEN, Items, have_effort
 from metaopt_problems.effort.tables.reading.columns import Column
 from metaopt_problems.effort.tables.reading.keys import is_link, key_columns
-from metaopt_problems.effort.tables.states import FINISHED, OPEN
 
 INPUT_ROLES = ("size", "driver", "mode", "number", "category")
 REASONS = {
@@ -51,9 +49,9 @@ def role_of(column: Column) -> str:
         return "empty"
     if _holds_people(column):
         return "person"
-    if column.is_date or (names.says(v.DATE, name) and not column.is_numeric) or _is_numbered_date(column):
+    if column.is_date or (names.says(names.DATE, name) and not column.is_numeric) or _is_numbered_date(column):
         return "date"
-    if names.says(v.TIMEBOX, name) and names.only(column.twin_of or name, v.TIMEBOX):
+    if names.says(names.TIMEBOX, name) and names.only(column.twin_of or name, names.TIMEBOX):
         return "timebox"
     if names.key(name).startswith("parent") and (is_link(column.title) or names.is_identifier(name)):
         return "identifier"
@@ -61,7 +59,9 @@ def role_of(column: Column) -> str:
         return "identifier"
     if names.is_estimate(name):
         return "estimate"
-    if names.is_derived(name) or (names.mentions_effort(name) and (column.is_numeric or names.says(v.EFFORT, name))):
+    if names.is_derived(name) or (
+        names.mentions_effort(name) and (column.is_numeric or names.says(names.EFFORT, name))
+    ):
         return "derived"
     if names.is_outcome(name):
         return "outcome"
@@ -69,7 +69,7 @@ def role_of(column: Column) -> str:
         return "repeated"
     if input_role(column) == "number":
         return "number" if names.is_size_or_part(name) or _is_rating(column) else "measured"
-    if names.says(v.TEXT, name):
+    if names.says(names.TEXT, name):
         return "text"
     return "identifier" if _is_unique(column) else "category"
 
@@ -81,13 +81,15 @@ def input_role(column: Column) -> str:
     if column.declared == "category" or not column.is_numeric:
         return "category"
     is_measure = (column.values % 1 > 0).any() and (column.numeric == column.filled).all()
-    is_count = names.is_size_or_part(column.name) or names.says(v.COUNT, column.name) or _is_unique(column)
+    is_count = names.is_size_or_part(column.name) or names.says(names.COUNT, column.name) or _is_unique(column)
     return "category" if names.is_code(column.name) and not is_measure and not is_count else "number"
 
 
 def _is_numbered_date(column: Column) -> bool:
     """Whether a column holds years, dates that a spreadsheet wrote as counts of days, or ones such as 20240131."""
-    is_named = names.says(v.DATE, column.name) or names.says(v.START, column.name) or "year" in names.key(column.name)
+    is_named = (
+        names.says(names.DATE, column.name) or names.says(names.START, column.name) or "year" in names.key(column.name)
+    )
     return is_named and not (column.values < _FIRST_YEAR).any() and column.dates is not None
 
 
@@ -136,10 +138,10 @@ def _is_rating(column: Column) -> bool:
     """Whether a column holds a few small whole numbers that count nothing, or is named like `Risk` or `Experience`."""
     name = column.name
     values = np.nan_to_num(column.lenient_numbers())
-    is_scaled = names.says(v.MULTIPLIER, name) or (names.says(v.RATING, name) and not (values % 0.5).any())
-    if names.says(v.EXPERIENCE, name) or (is_scaled and np.abs(values).max() <= _TOP_NAMED_RATING):
+    is_scaled = names.says(names.MULTIPLIER, name) or (names.says(names.RATING, name) and not (values % 0.5).any())
+    if names.says(names.EXPERIENCE, name) or (is_scaled and np.abs(values).max() <= _TOP_NAMED_RATING):
         return True
-    counts = any(names.says(pattern, name) for pattern in (v.COUNT, v.PERIOD, v.RATIO))
+    counts = any(names.says(pattern, name) for pattern in (names.COUNT, names.PERIOD, names.RATIO))
     return not counts and set(values) <= set(range(_TOP_RATING + 1)) and 2 * column.levels <= len(values)
 
 

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metaopt.core.random import make_rng
-from metaopt_problems.effort.models.gp.algebra import column, constant, simplify
 from metaopt_problems.effort.models.gp.evolution import (
     CONSTANT,
     INPUT,
@@ -19,6 +18,7 @@ from metaopt_problems.effort.models.gp.evolution import (
     reach,
     subtree_start,
 )
+from metaopt_problems.effort.models.gp.formula import column, constant, simplify
 
 X = np.random.default_rng(0).uniform([1, -2, 5], [3, 2, 50], (100, 3))
 A, B, C = map(column, range(3))
