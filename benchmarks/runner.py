@@ -80,9 +80,8 @@ def overhead(options, problem="rastrigin:dim=30", runs=400):
     import metaopt
     from metaopt.evaluation.pools.pool import Pool
     from metaopt.evaluation.pools.processes import Processes
-    from metaopt.experiments.batches import perform
     from metaopt.experiments.benchmark import plan_benchmark
-    from metaopt.experiments.runner import run_stage
+    from metaopt.experiments.runner import perform, run_stage
     from metaopt.experiments.store import writing
 
     def clocks():
@@ -172,8 +171,7 @@ def scheduler(options, slots=32):
     from distributed import Client
 
     from metaopt.benchmarking import tabulate
-    from metaopt.experiments.benchmark import plan_benchmark
-    from metaopt.experiments.optimization import Optimization
+    from metaopt.experiments.benchmark import Optimization, plan_benchmark
 
     class Sleeping(Optimization):
         def perform(self, run, seed):
@@ -199,7 +197,7 @@ def scheduler(options, slots=32):
                 f"distributed.cli.dask_worker {client.scheduler.address} {LOOPBACK} --nthreads {slots // 2} --no-nanny"
             )
         client.wait_for_workers(2)
-        client.run(exec, "import metaopt.experiments.optimization", {})
+        client.run(exec, "import metaopt.experiments.benchmark", {})
         sleep(0, slots)
         for seconds in 0.005, 1.0:
             runs, before = round(8 * slots / seconds), (sum(hub.cpu_times()[:2]), time.process_time())

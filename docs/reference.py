@@ -10,7 +10,7 @@ import click
 from metaopt.cli.list import PARAMETER_COLUMNS, describe, parameter_row
 from metaopt.core import entry_points
 from metaopt.package import DISTRIBUTION
-from metaopt.plugins import listing, registry
+from metaopt.plugins import registry
 from metaopt.plugins.user_file import UserFile
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -24,7 +24,7 @@ leaves the choice to the plugin. `metaopt list NAME` adds each one's sources and
 
 def built_in(group: str) -> list[str]:
     points = entry_points.registered(group)
-    return [name for name, point in points.items() if listing.distribution(point) == DISTRIBUTION]
+    return [name for name, point in points.items() if registry.distribution(point) == DISTRIBUTION]
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -56,7 +56,7 @@ def command_section(name: str) -> Iterator[str]:
 
 
 def sections() -> Iterator[str]:
-    groups = {title.replace("-", " ").capitalize(): group for title, group in listing.groups().items()}
+    groups = {title.replace("-", " ").capitalize(): group for title, group in registry.groups().items()}
     yield OPENING
     yield " · ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in [*groups, "Commands"])
     for title, group in groups.items():

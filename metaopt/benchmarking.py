@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING
 from metaopt.analysis.names import find, short_labels
 from metaopt.core.algorithm import Algorithm
 from metaopt.evaluation.pools.pool import Pool
-from metaopt.experiments.batches import choose_pool, perform
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.configurations import Algos, Problems
 from metaopt.experiments.plan import Key, Plan
-from metaopt.experiments.runner import check_reuse, run_stage
+from metaopt.experiments.runner import check_reuse, choose_pool, perform, run_stage
 from metaopt.experiments.runs import VARIANT
 from metaopt.experiments.store import writing
 from metaopt.experiments.sweeping import Vary, plan_from

@@ -1,4 +1,4 @@
-"""Convergence: the runs' histories on one grid of evaluations, as quartiles and as shares of targets reached."""
+"""Curves over many runs: quartiles of their histories, shares of targets reached, and attainment of Pareto fronts."""
 
 from collections.abc import Sequence
 
@@ -48,3 +48,18 @@ class Curves:
             missed = np.searchsorted(TARGETS * units[rows[0]], self.costs[rows] - origins[rows[0]])
             shares.append(1 - missed.mean(axis=0) / len(TARGETS))
         return np.mean(shares, axis=0)
+
+
+def attainment(fronts: Sequence[Floats], runs: int, share: float) -> Floats:
+    """The corners of the region of two costs that this share of the runs dominates (Fonseca and Fleming 1996).
+
+    A failed run counts among the `runs`, and has no front.
+    """
+    import moocore
+
+    needed = max(int(np.ceil(share * runs)), 1)
+    if needed > len(fronts):
+        return np.empty((0, 2))
+    sets = np.repeat(np.arange(len(fronts)) + 1, [len(front) for front in fronts])
+    corners = moocore.eaf(np.vstack(fronts), sets=sets, percentiles=[100 * (needed - 0.5) / len(fronts)])[:, :2]
+    return corners[corners[:, 0].argsort()]

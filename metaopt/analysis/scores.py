@@ -1,16 +1,37 @@
 """The rows of an experiment as comparable costs, and their summary for each case and competitor."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from metaopt.analysis.statistics import ROUNDING, merge_ties
+from metaopt.core.views.hypervolume import hypervolume, reference_point
 from metaopt.errors import InputError
-from metaopt.experiments.runs import HELD_OUT, OK, RunTable
+from metaopt.experiments.runs import HELD_OUT, OK, Objectives, RunTable
 
 SOLVED = 1e-8  # a gap to the optimum that counts as none, as in the BBOB and CEC suites
 SOLVED_SHARE = 1e-4  # the same as a share of the best value found, where no optimum is known
+
+
+def with_hypervolumes(table: RunTable, like: Mapping[str, Objectives] | None = None) -> RunTable:
+    """The table with each front's `hypervolume`, and a `reference` point for every case. Those of `like` are kept."""
+    if not table.objectives or "front" not in table.rows:
+        return table
+    rows = table.rows.copy()
+    objectives = dict(like or table.objectives)
+    for case, fronts in rows["front"].dropna().groupby(rows[table.design.case.name]):
+        known = objectives[case]
+        if known.reference is None:
+            derived = reference_point(np.vstack(list(fronts)) * known.signs) * known.signs
+            known = objectives[case] = replace(known, reference=derived.tolist(), derived=True)
+        corner = np.multiply(known.reference or (), known.signs)
+        rows.loc[fronts.index, "hypervolume"] = [hypervolume(front * known.signs, corner) for front in fronts]
+    stated = {case: " ".join(map(repr, each.reference or ())) for case, each in objectives.items()}
+    rows.insert(len(rows.columns) - 1, "reference", rows[table.design.case.name].map(stated))
+    return replace(table, rows=rows, objectives=objectives)
 
 
 def score_runs(results: RunTable, like: pd.DataFrame | None = None) -> pd.DataFrame:

@@ -114,8 +114,7 @@ def run_plan(plan: Plan, *, workers: int | None, scheduler: str | None, out: Pat
     """Run or resume a plan with progress on standard error, and write its report."""
     from metaopt.benchmarking import experiment
     from metaopt.core import interrupts
-    from metaopt.experiments.batches import choose_pool
-    from metaopt.experiments.runner import UnlikeResults
+    from metaopt.experiments.runner import UnlikeResults, choose_pool
 
     command = shlex.join(["metaopt", *sys.argv[1:]])
     for folder in _default_folders(plan) if out is None else [out]:

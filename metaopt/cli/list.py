@@ -1,8 +1,13 @@
 """`metaopt list`: what is installed, and one plugin in full."""
 
+import ast
 import inspect
 import re
 import sys
+from functools import cache
+from importlib.machinery import ModuleSpec
+from importlib.metadata import EntryPoint
+from importlib.util import resolve_name
 from typing import Any
 
 import click
@@ -12,7 +17,7 @@ from metaopt.core import entry_points
 from metaopt.core.parameters import Parameter, Plugin, parameters
 from metaopt.core.spec import format_value, names_a_file, parse_spec
 from metaopt.errors import InputError, unknown
-from metaopt.plugins import listing, registry
+from metaopt.plugins import registry
 from metaopt.plugins.user_code import load_module, split_source
 
 PARAMETER_COLUMNS = "parameter", "default", "legal values", "tuning range", "meaning"
@@ -33,7 +38,7 @@ def list_plugins(name: str | None, as_json: bool) -> None:
     NAME is a plugin, as `pso`, or several, as `de+sqp`; a kind of plugin, as `problems`; your own algorithm, as
     `mine.py:Mine`; or `model.py`, for the options of your own function.
     """
-    groups = listing.groups()
+    groups = registry.groups()
     names = [parse_spec(turn)[0] for turn in registry.turns_of(name)] if name else []
     name = "+".join(names) or None
     if name is None or name in groups:
@@ -52,7 +57,7 @@ def list_plugins(name: str | None, as_json: bool) -> None:
 
 def _entries(group: str) -> list[dict[str, str]]:
     return [
-        {"name": name, "summary": listing.summary(point), "section": listing.section(point)}
+        {"name": name, "summary": read_summary(point), "section": read_section(point)}
         for name, point in entry_points.registered(group).items()
     ]
 
@@ -70,7 +75,7 @@ def _named(name: str) -> list[dict[str, Any]]:
     """Describe each plugin of this name, which an algorithm, a problem and others may share."""
     if names_a_file(name):
         return _in_file(name)
-    groups = listing.groups()
+    groups = registry.groups()
     homes = {title: group for title, group in groups.items() if name in entry_points.registered(group)}
     if not homes:
         raise unknown("name", name, set(groups).union(*map(entry_points.registered, groups.values())))
@@ -152,3 +157,60 @@ def _narrow(name: str, default: str, legal: str, tune: str, meaning: str) -> lis
 def _reflowed(notes: str) -> str:
     """A docstring with one line for each paragraph and each item of a list, to be wrapped to the terminal."""
     return re.sub(r"(?<=\S)\n(?![-*] |\n| {4}) *", " ", notes) if sys.stdout.isatty() else notes
+
+
+def read_summary(point: EntryPoint) -> str:
+    """The first paragraph of a plugin's docstring, or failing that of its module's, on one line.
+
+    It is read from the source, since importing every plugin would take seconds.
+    """
+    try:
+        module, node = _definition(point.module, point.attr)
+        own = ast.get_docstring(node) if isinstance(node, ast.ClassDef | ast.FunctionDef) else None
+        text = own or ast.get_docstring(_source(module)) or ""
+    except Exception as error:  # a broken plugin spoils only itself
+        return f"(broken: {type(error).__name__}: {error})"
+    return " ".join(text.partition("\n\n")[0].split())
+
+
+def read_section(point: EntryPoint) -> str:
+    """The `SECTION` of a plugin's module, under which `metaopt list` sets it apart from the rest of its kind."""
+    try:
+        statements = _source(_definition(point.module, point.attr)[0]).body
+    except Exception:  # its summary says what is wrong
+        return ""
+    for statement in statements:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id="SECTION")], value=ast.Constant(value=str(text))):
+                return text
+    return ""
+
+
+def _definition(module: str, name: str, hops: int = 5) -> tuple[str, ast.stmt | None]:
+    """The module and the statement that define a class or a function, following `from ... import`."""
+    for node in reversed(_source(module).body):
+        if isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                if (alias.asname or alias.name) == name and hops:
+                    home = resolve_name("." * node.level + (node.module or ""), _find(module).parent)
+                    return _definition(home, alias.name, hops - 1)
+        elif isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == name:
+            return module, node
+    return module, None
+
+
+@cache
+def _source(module: str) -> ast.Module:
+    get_source = getattr(_find(module).loader, "get_source", lambda _: None)
+    return ast.parse(get_source(module) or "")
+
+
+@cache
+def _find(module: str) -> ModuleSpec:
+    """As `importlib.util.find_spec`, which would import the packages above the module."""
+    package = module.rpartition(".")[0]
+    folders = list(_find(package).submodule_search_locations or ()) if package else None
+    for finder in sys.meta_path:
+        if spec := finder.find_spec(module, folders):
+            return spec
+    raise ModuleNotFoundError(f"No module named {module!r}")

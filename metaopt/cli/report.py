@@ -36,8 +36,7 @@ def report(
     """
     from metaopt.analysis.names import find, short_labels
     from metaopt.experiments.store import reading
-    from metaopt.files.folder import new_folder
-    from metaopt.files.record import RECORD
+    from metaopt.files.folder import RECORD, new_folder
     from metaopt.reports.imported import add_csv
     from metaopt.reports.ioh import export_ioh
     from metaopt.reports.results import Results

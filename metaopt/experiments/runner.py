@@ -1,17 +1,32 @@
-"""The runner: checks that a store's runs may be reused, makes those that it lacks, and finds idle parameters."""
+"""The runner: checks that stored runs may be reused, makes the missing ones in batches, and finds idle parameters."""
 
-from collections.abc import Iterator, Sequence
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
-from metaopt.core.seeds import derive_seed
+from metaopt.compiler.stopwatch import clock
+from metaopt.core.seeds import choose_seed, derive_seed
 from metaopt.errors import InputError
-from metaopt.evaluation.pools.pool import Pool
-from metaopt.experiments.batches import Batches, Made, make_runs
+from metaopt.evaluation.dispatch import CallDispatcher, Reply
+from metaopt.evaluation.pools import open_pool
+from metaopt.evaluation.pools.generators import Generators, global_states_kept
+from metaopt.evaluation.pools.packing import NotPortable
+from metaopt.evaluation.pools.pool import Pool, TimedOut
 from metaopt.experiments.plan import MAIN, Outcome, Plan, PlannedRun, Task
 from metaopt.experiments.store import Store
 from metaopt.files import messages
 
 _MOST_PROBES = 8  # pairs of runs for one parameter, which may matter only at some values of another
+
+Made = list[tuple[PlannedRun, Outcome]]
+
+_MOST_IN_BATCH = 2000
+_SLOW_SECONDS = 10.0  # after which the progress names a run that is still under way
+_WAIT_SECONDS = 0.5  # before the progress bar is drawn again
+_CRASHED = Outcome(error="the worker process died, twice: a crash in compiled code, an exit, or too little memory")
+_HUNG = Outcome(error="it ran far past the time limit and was ended: a call of the objective may hang")
 
 
 def run_stage(plan: Plan, store: Store, pool: Pool, progress: bool = True) -> None:
@@ -140,3 +155,147 @@ def _candidates(plan: Plan, store: Store) -> Iterator[Task]:
     yield from plan.tasks
     for task in {task.case.id: task for task in plan.tasks if task.case.codes}.values():
         yield from filter(None, map(task.against, store.competitors_on(task.case)))
+
+
+def perform(batch: Sequence[PlannedRun], call_seconds: float = Pool.call_seconds) -> Reply[list[Outcome]]:
+    """Make the runs of a batch that should take `call_seconds`. This is the function of an experiment's pool.
+
+    It stops after twice that time, so that finished runs do not wait behind ones that turn out to be slow.
+    """
+    began = clock()
+    outcomes = []
+    with global_states_kept():  # runs may seed the global generators
+        for run in batch:
+            outcomes.append(run.attempt())
+            if clock() - began > 2 * call_seconds:
+                break
+    return Reply(outcomes, len(outcomes), clock() - began)
+
+
+def choose_pool(plan: Plan, workers: int | None, scheduler: object = None) -> Pool:
+    """Open a pool of a Dask scheduler's workers, or of this many local ones: by default one for each core."""
+    shared = list({id(each): each for task in plan.tasks for each in task.users_objects()}.values())
+    if shared:
+        shared.append(_FreshNoise())
+    if scheduler is None:
+        count = -1 if workers is None else workers
+        try:
+            return open_pool(perform, count, plan.timeout, contained=True, shared=shared)
+        except NotPortable as error:
+            raise NotPortable(f"{error}. With workers=1 in Python, nothing is sent") from error
+    if workers is not None:
+        raise InputError("give workers or a scheduler, not both: a cluster brings its own workers")
+    from metaopt.evaluation.pools.cluster import Cluster
+
+    return Cluster(partial(perform, call_seconds=Cluster.call_seconds), scheduler, plan.timeout, shared)
+
+
+class _FreshNoise:
+    """When a worker loads it, the copies of the user's own generators there get states that no other worker has."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _seed_afresh, ()
+
+
+def _seed_afresh() -> "_FreshNoise":
+    generators = Generators()
+    generators.seed_own(generators.own, choose_seed(None))
+    return _FreshNoise()
+
+
+def make_runs(pool: Pool, runs: Sequence[PlannedRun]) -> list[Outcome]:
+    """Make a few runs that are not to be stored, and return their outcomes."""
+    made: Made = []
+    Batches(pool, runs, len(runs)).make(made.extend, sum(run.task.likely_seconds() for run in runs))
+    outcomes = dict(made)
+    return [outcomes[run] for run in runs]
+
+
+class Batches:
+    """Feeds `count` runs to a dispatcher. They are drawn from `runs` only as needed, since there may be millions."""
+
+    def __init__(self, pool: Pool, runs: Iterable[PlannedRun], count: int) -> None:
+        self.pool = pool
+        self.left = count  # that have no outcome yet
+        self._runs = iter(runs)
+        self._next = next(self._runs, None)
+        self._oldest: tuple[PlannedRun, float] | None = None  # of the runs under way, and since when it has been that
+        self._dispatcher: CallDispatcher[list[PlannedRun], list[Outcome]]
+        self._dispatcher = CallDispatcher(pool, pool.call_seconds, retry_crashes=True)
+
+    @property
+    def slow_run(self) -> str:
+        """Words for the run that has been under way longest, if that is long."""
+        if self._oldest is None:
+            return ""
+        run, since = self._oldest
+        seconds = time.monotonic() - since
+        if seconds < _SLOW_SECONDS:
+            return ""
+        return f"{run.task.competitor.label} on {run.task.case.label} has taken {seconds:,.0f} s"
+
+    def make(self, save: Callable[[Made], None], likely_seconds: float) -> None:
+        """Make all the runs, and pass them to `save` as they come back.
+
+        A job that is likely to end before the workers could start begins in this process, and moves if it does not.
+        """
+        move_at = time.monotonic() + self.pool.start_seconds
+        if likely_seconds < self.pool.start_seconds:
+            self._dispatcher.pool = Pool(perform)
+        while self.left:
+            if time.monotonic() > move_at:
+                self._dispatcher.pool = self.pool
+            try:
+                self._send()
+                self._receive()
+                if not self._dispatcher.pool.here:  # so that workers do not wait for the disk
+                    self._send()
+                self._note_oldest()
+            finally:
+                save(self._take())
+
+    def _send(self) -> None:
+        dispatcher = self._dispatcher
+        share = self.left // (2 * dispatcher.pool.slots() - 1)  # smaller near the end, so that all workers end together
+        size = max(min(dispatcher.fitting, share, _MOST_IN_BATCH), 1)
+        while dispatcher.has_room and (dispatcher.queued or self._next):
+            if not dispatcher.queued:
+                dispatcher.add(self._next_batch(size))
+            dispatcher.send(size)
+
+    def _next_batch(self, size: int) -> list[PlannedRun]:
+        batch: list[PlannedRun] = []
+        while self._next is not None and len(batch) < size:
+            if batch and not _may_share_a_batch(batch[-1], self._next):
+                break
+            batch.append(self._next)
+            self._next = next(self._runs, None)
+        return batch
+
+    def _receive(self) -> None:
+        try:
+            self._dispatcher.receive(_WAIT_SECONDS)
+        except Exception as error:  # not a run's own, which comes back as its outcome
+            raise InputError(f"a worker could not take its runs: {type(error).__name__}: {error}") from error
+
+    def _note_oldest(self) -> None:
+        call = next(iter(self._dispatcher.under_way.values()), None)
+        if call is None:
+            self._oldest = None
+        elif self._oldest is None or self._oldest[0] is not call.items[0]:
+            self._oldest = call.items[0], time.monotonic()
+
+    def _take(self) -> Made:
+        made: Made = []
+        for finished in self._dispatcher.take():
+            if finished.results is None:
+                made.append((finished.items[0], _HUNG if isinstance(finished.error, TimedOut) else _CRASHED))
+            else:
+                made += zip(finished.items, finished.results, strict=True)
+        self.left -= len(made)
+        return made
+
+
+def _may_share_a_batch(one: PlannedRun, other: PlannedRun) -> bool:
+    """A user's code may hang. It shares no batch with another case, so that the progress names the right one."""
+    return one.task.case is other.task.case or math.isfinite(one.task.likely_seconds() + other.task.likely_seconds())

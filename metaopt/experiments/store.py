@@ -16,8 +16,8 @@ import numpy as np
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.experiments.plan import MAIN, Key, Outcome, Plan, PlannedRun, Task
+from metaopt.files.folder import Record
 from metaopt.files.lock import locked
-from metaopt.files.record import Record
 from metaopt.files.storage import check_format
 
 FILE = "results.sqlite"

@@ -13,7 +13,7 @@ _TOGETHER = 16
 def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is written without error.
 
-    Whatever is at `path` is lost, so a run's outputs go through `record.updating` instead. A cache that checks its own
+    Whatever is at `path` is lost, so a run's outputs go through `folder.updating` instead. A cache that checks its own
     files need not be `durable`, which waits for the disk.
     """
     scratch = path.with_name(f".{path.stem}-{os.urandom(4).hex()}{path.suffix}")

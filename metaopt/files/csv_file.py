@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from metaopt.files.record import updating
+from metaopt.files.folder import updating
 
 _FORM = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
 _TO_PYTHON = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from metaopt.errors import InputError
 from metaopt.files import messages
+from metaopt.files.folder import LOCK
 from metaopt.files.storage import writing_in
-
-LOCK = ".metaopt-lock"
 
 
 @contextmanager

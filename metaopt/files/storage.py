@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.errors import InputError
-from metaopt.files.record import updating
+from metaopt.files.folder import updating
 from metaopt.package import DISTRIBUTION
 
 _PACKAGES = (DISTRIBUTION, "numpy", "numba", "llvmlite", "scipy", "pandas", "scikit-learn", "matplotlib")
@@ -26,7 +26,7 @@ def writing_in(folder: Path) -> Iterator[None]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """Write a file in a run's folder. One of that name that is not ours is refused: see `record`."""
+    """Write a file in a run's folder. One of that name that is not ours is refused: see `folder.Record`."""
     with updating(path.parent) as scratch:
         (scratch / path.name).write_bytes(content)
 

@@ -13,13 +13,27 @@ from metaopt.core.spec import QUOTED, names_a_file, parse_spec
 from metaopt.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
     from metaopt.core.algorithm import Algorithm
     from metaopt.core.problem import Problem, Recipe
 
+GROUPS = "metaopt.groups"  # a package announces a plugin group of its own here, as `title = entry.point.group`
 
 _PLUS_OR_QUOTED_VALUE = re.compile(rf"\+|=\s*{QUOTED}")
 _PATH = re.compile(r".+?\.py(?=\s*(?:[:+]|\Z))", re.DOTALL | re.IGNORECASE)
 _HAS_SETTINGS = re.compile(r":.*=", re.DOTALL)
+
+
+def groups() -> dict[str, str]:
+    """The entry-point groups by title."""
+    announced = {name: point.value for name, point in registered(GROUPS).items()}
+    return {"algorithms": ALGORITHMS, "problems": PROBLEMS} | announced
+
+
+def distribution(point: EntryPoint) -> str:
+    """The package that registered a plugin."""
+    return point.dist.name if point.dist else ""
 
 
 @cache

@@ -11,8 +11,7 @@ from metaopt.analysis.names import split, without
 from metaopt.analysis.scores import score_runs
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
-from metaopt.files.folder import slug
-from metaopt.files.record import updating
+from metaopt.files.folder import slug, updating
 from metaopt.files.storage import to_json, writing_in
 from metaopt.reports.results import Results
 

@@ -16,20 +16,23 @@ from metaopt.analysis.effects import Effects
 from metaopt.analysis.ranking import Ranking, setting_to_use
 from metaopt.analysis.significance import Significance
 from metaopt.files.csv_file import write_csv
-from metaopt.files.record import updating
+from metaopt.files.folder import updating
 from metaopt.files.storage import write_bytes, write_text, writing_in
 from metaopt.reports.conclusion import caveats, conclude
-from metaopt.reports.figures.attainment import attainment_curves
-from metaopt.reports.figures.boxes import boxes
+from metaopt.reports.figures.curves import attainment_curves, convergence, targets
 from metaopt.reports.figures.drawing import Figure, drawn_names
-from metaopt.reports.figures.progress import convergence, targets
-from metaopt.reports.figures.ranks import rank_diagram
+from metaopt.reports.figures.scores import boxes, rank_diagram
 from metaopt.reports.figures.sweep import effect_lines, heat_maps
-from metaopt.reports.page import render_page
+from metaopt.reports.markup import Best, TextTable, column_blocks, render_page, to_latex, to_markdown
 from metaopt.reports.results import Results
-from metaopt.reports.tables.cases import confirmation_table, medians_table, needed_table, shown_cases
-from metaopt.reports.tables.control import control_numbers, control_table
-from metaopt.reports.tables.markup import Best, TextTable, column_blocks, to_latex, to_markdown
+from metaopt.reports.tables.cases import (
+    confirmation_table,
+    control_numbers,
+    control_table,
+    medians_table,
+    needed_table,
+    shown_cases,
+)
 from metaopt.reports.tables.overall import (
     effects_table,
     failures_table,

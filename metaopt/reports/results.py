@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from pandas import DataFrame
 
-from metaopt.analysis.fronts import with_hypervolumes
+from metaopt.analysis.scores import with_hypervolumes
 from metaopt.core.arrays import Floats
 from metaopt.errors import InputError
 from metaopt.experiments.loading import load_runs

@@ -20,8 +20,7 @@ from metaopt.core.views.front_figure import front_figure
 from metaopt.core.views.search_figure import search_figure
 from metaopt.errors import InputError
 from metaopt.files.csv_file import write_csv
-from metaopt.files.folder import nearby
-from metaopt.files.record import updating
+from metaopt.files.folder import nearby, updating
 from metaopt.files.storage import read_json, to_json, write_text
 
 FORMAT = 1

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from metaopt.cli.list import describe
+from metaopt.cli.list import describe, read_summary
 from metaopt.core import entry_points
-from metaopt.plugins import listing, registry
+from metaopt.plugins import registry
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -40,11 +40,11 @@ def test_the_main_job_imports_no_learners_and_no_pyplot(cli):
 
 
 def test_what_is_read_from_the_source_is_what_is_declared():
-    groups = listing.groups().values()
+    groups = registry.groups().values()
     loaded = [
         describe("", name, registry.load(group, name)) for group in groups for name in entry_points.registered(group)
     ]
-    summaries = [listing.summary(point) for group in groups for point in entry_points.registered(group).values()]
+    summaries = [read_summary(point) for group in groups for point in entry_points.registered(group).values()]
     assert summaries == [each["summary"] for each in loaded]
 
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from metaopt.cli.main import main
 from metaopt.evaluation.pools.pool import Pool
-from metaopt.experiments import batches
+from metaopt.experiments import runner
 
 # A noisy objective that waits while a file called `hold` exists, once a process has made some runs.
 MODEL = """
@@ -63,7 +63,7 @@ def no_report(monkeypatch):
 @pytest.fixture
 def in_this_process(monkeypatch):
     """Spares a command its workers."""
-    monkeypatch.setattr(batches, "choose_pool", lambda *given: Pool(batches.perform))
+    monkeypatch.setattr(runner, "choose_pool", lambda *given: Pool(runner.perform))
 
 
 @pytest.fixture

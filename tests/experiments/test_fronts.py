@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import metaopt
-from metaopt.analysis.fronts import attainment, with_hypervolumes
+from metaopt.analysis.curves import attainment
+from metaopt.analysis.scores import with_hypervolumes
 from metaopt.experiments.runs import FRONTS, Objectives, RunTable
 
 

@@ -155,7 +155,7 @@ def test_a_bad_axis_is_refused_with_its_cause(vary, message):
 )
 def test_a_plan_past_the_limits_is_refused_before_it_is_made(make, monkeypatch):
     monkeypatch.setattr("metaopt.experiments.configurations.Configuration.changing", None)
-    monkeypatch.setattr("metaopt.experiments.optimization.PortableProblem.problem", None)
+    monkeypatch.setattr("metaopt.experiments.benchmark.PortableProblem.problem", None)
     with pytest.raises(InputError, match="past the limit"):
         make()
 

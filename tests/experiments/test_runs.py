@@ -17,9 +17,9 @@ from metaopt.algorithms.pso import ParticleSwarm
 from metaopt.benchmarking import experiment, tabulate
 from metaopt.evaluation.pools import processes
 from metaopt.evaluation.pools.pool import Pool
-from metaopt.experiments.batches import perform
 from metaopt.experiments.benchmark import plan_benchmark
 from metaopt.experiments.plan import Key, Outcome, Plan, Task
+from metaopt.experiments.runner import perform
 from metaopt.experiments.runs import Design, Role
 
 SMALL = "--algo pso --problem sphere:dim=3 --evals 200"
@@ -185,7 +185,7 @@ def test_any_kind_of_task_runs_and_resuming_retries_only_what_raised(no_report):
 
 
 def test_a_time_limit_ends_each_run_and_a_hung_one_is_named_and_ended(cli, monkeypatch):
-    monkeypatch.setattr("metaopt.experiments.batches._SLOW_SECONDS", 1)
+    monkeypatch.setattr("metaopt.experiments.runner._SLOW_SECONDS", 1)
     monkeypatch.setattr("metaopt.files.messages._LOG_SECONDS", 1)
     monkeypatch.setattr("metaopt.experiments.benchmark._GRACE_SECONDS", 6)
     Path("slow.py").write_text("import time\nfine = lambda x: x @ x\nhangs = lambda x: time.sleep(1000)")

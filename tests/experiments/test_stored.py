@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from metaopt.files.record import KEPT_FROM_0_1
+from metaopt.files.folder import KEPT_FROM_0_1
 
 SAMPLE = Path(__file__).with_name("sweep-0.1.0")
 

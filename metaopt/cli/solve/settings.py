@@ -14,7 +14,7 @@ from metaopt.core.spec import format_spec, names_a_file, parse_spec
 from metaopt.errors import InputError
 from metaopt.evaluation.pools.pool import count_workers
 from metaopt.files.storage import environment, read_json, to_json, write_text
-from metaopt.plugins import listing, recipe_files, registry
+from metaopt.plugins import recipe_files, registry
 from metaopt.plugins.user_code import split_source
 
 FORMAT = 2
@@ -79,7 +79,7 @@ def describe(job: Job, recipe: Recipe, problem: Problem, how: Mapping[str, Any])
         "sources": _sources(problem),
         "problem_settings": recipe.settings,
         "algo_settings": registry.algorithm(job.algo).settings,
-        "versions": environment(*(listing.distribution(point) for point in points if point)),
+        "versions": environment(*(registry.distribution(point) for point in points if point)),
     }
 
 

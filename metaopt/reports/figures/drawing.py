@@ -1,4 +1,4 @@
-"""What the report's figures have in common."""
+"""What the report's figures have in common: the quantity that they plot, their labels, styles and legends."""
 
 import math
 import textwrap
@@ -6,8 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.significance import Significance
+from metaopt.analysis.statistics import RELATIVE_TIE
+from metaopt.core.arrays import Floats
 from metaopt.core.views.charts import COLOURS, DASHES, new_figure, pictures
 from metaopt.reports.words import counted, one_line, shortened
 
@@ -16,6 +21,8 @@ MAX_PANELS = 24
 FORMATS = ("svg", "pdf")
 
 _MAX_LINES = 2 * len(COLOURS)
+
+_CROWDED = 1e-3  # medians within this share of the best value cannot be told apart on a plain axis
 
 
 @dataclass(frozen=True)
@@ -92,3 +99,28 @@ def add_legend(figure: Any, names: Sequence[str], order: Sequence[str]) -> None:
     handles = [Line2D([], [], **style(order.index(name))) for name in names]
     labels = [f" {label(name)}" for name in names]  # without the space, matplotlib may hide a name such as _mine
     figure.legend(handles, labels, loc="outside lower center", ncols=legend_shape(names)[0])
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The score in its own sign, or with an `origin` the gap to that cost, down to the level of a tie."""
+
+    name: str
+    sign: float = 1.0
+    origin: float | None = None
+    floor: float = 0.0
+
+    @classmethod
+    def of(cls, ranked: Ranking, case: str) -> "Measure":
+        cells: pd.DataFrame = ranked.cells[ranked.cells["case"] == case]
+        sign, optimum, floor = cells[["sign", "optimum", "floor"]].iloc[0]
+        if not np.isnan(optimum):
+            return cls("gap to the optimum", origin=sign * optimum, floor=floor)
+        best = cells["best"].min()
+        crowded = (cells["median"] < best + _CROWDED * abs(best)).sum() >= max(2, len(cells) / 3)
+        if crowded and ranked.results.histories is not None:
+            return cls("gap to the best found", origin=best, floor=floor + RELATIVE_TIE * abs(best))
+        return cls(ranked.design.score.noun, sign)
+
+    def __call__(self, costs: Floats) -> Floats:
+        return self.sign * costs if self.origin is None else np.maximum(costs - self.origin, self.floor)

@@ -10,7 +10,7 @@ from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.significance import BETTER, FASTER, SLOWER, UNCLEAR, Significance
 from metaopt.core.views.hypervolume import MOST_EXACT
 from metaopt.experiments.runs import OK, Design, Objectives
-from metaopt.reports.tables.markup import Best, TextTable
+from metaopt.reports.markup import Best, TextTable
 from metaopt.reports.words import capital, counted, effect_size, listed, number, p_is, p_value
 
 _VERDICTS = {BETTER: Best(BETTER), FASTER: Best(FASTER), UNCLEAR: "not told apart"}

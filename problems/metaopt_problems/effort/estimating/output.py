@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from metaopt.cli.output import print_table, say
 from metaopt.core.views.charts import save_plot
 from metaopt.files.csv_file import write_csv
-from metaopt.files.record import updating
+from metaopt.files.folder import updating
 from metaopt.files.storage import to_json, write_text
 from metaopt_problems.effort.estimating.basis import NAME, Saved
 from metaopt_problems.effort.estimating.wording import Document, Wording, input_name, rounded

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metaopt.core.arrays import Floats
-from metaopt.reports.page import render_page
+from metaopt.reports.markup import render_page
 from metaopt_problems.effort.estimating.estimates import Forecast
 from metaopt_problems.effort.estimating.reasons import explain_total
 from metaopt_problems.effort.estimating.wording import Wording, input_name, percent, rounded

@@ -6,8 +6,8 @@ import pytest
 
 from metaopt import InputError
 from metaopt.files.atomic import replacing
+from metaopt.files.folder import RECORD, updating
 from metaopt.files.lock import locked
-from metaopt.files.record import RECORD, updating
 from metaopt.files.storage import write_text
 
 

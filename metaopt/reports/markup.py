@@ -1,11 +1,21 @@
-"""A table of text, written as Markdown or LaTeX with every name kept as text."""
+"""HTML pages, and tables in Markdown and LaTeX. In each of them, users' text stays text."""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import jinja2
+
 from metaopt.reports.words import one_line
+
+
+def render_page(package: str, template: str, **values: object) -> str:
+    """Fill a template from a package's folder `templates`. It begins with `{% extends "page.html" %}`."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("metaopt.reports")])
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.globals.update(values)  # so that macros see them too
+    return environment.get_template(template).render()
 
 
 class Best(str):
