@@ -42,10 +42,9 @@ from metaopt.algorithms.numerics.gaussian_process import (
     predict,
 )
 from metaopt.algorithms.operators.genes import ORDERED, UNORDERED, Genes, active_together, centred, make_genes
-from metaopt.core.algorithm import Algorithm, SearchTask, Stage
+from metaopt.core.algorithm import Algorithm, Observations, SearchTask, Stage
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.blas import one_blas_thread
-from metaopt.core.observations import Observations
 from metaopt.core.outputs import INFEASIBLE, INVALID
 from metaopt.core.parameters import param
 from metaopt.core.random import Rng

@@ -9,7 +9,7 @@ import numpy as np
 
 from metaopt.api.matching import Matcher, gap
 from metaopt.core.arrays import Floats, Tables
-from metaopt.core.further import FurtherByRow
+from metaopt.core.labels import FurtherByRow
 from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.calls import Records

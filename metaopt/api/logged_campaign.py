@@ -18,7 +18,7 @@ from metaopt.api.campaign import Campaign
 from metaopt.api.resuming import adopting, recall
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.columns import Cells, Columns
-from metaopt.core.further import FurtherByRow
+from metaopt.core.labels import FurtherByRow
 from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.calls import Records

@@ -8,7 +8,7 @@ import numpy as np
 from metaopt.api.campaign import Campaign
 from metaopt.core.arrays import Floats
 from metaopt.core.columns import FAILURES, Columns, as_typed, cell, is_named
-from metaopt.core.further import FurtherByRow, as_cells
+from metaopt.core.labels import FurtherByRow, as_cells
 from metaopt.errors import InputError
 from metaopt.evaluation.calls import Records, told_records
 from metaopt.files.csv_file import read_number

@@ -3,19 +3,22 @@
 Its source is written for the function, since numba needs to know the type of each variable and argument.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from metaopt.compiler import fast, outputs, rows
+from metaopt.compiler import fast, rows
 from metaopt.compiler.backend import Dispatcher, Vectorised, callee
 from metaopt.compiler.caching import Source
+from metaopt.compiler.decorators import RECOMPILED
 from metaopt.compiler.fingerprint import fingerprint
-from metaopt.compiler.options import RECOMPILED
 from metaopt.compiler.rows import ONE_POINT
 from metaopt.compiler.translation.frozen import fields_class
 from metaopt.errors import InputError
+
+if TYPE_CHECKING:
+    from metaopt.compiler.translation.translator import Translator
 
 _MOST_IN_LANES = 40  # variables; longer rows take too long to turn into columns
 _ENTRY = {"nogil": True, "for_python": False}
@@ -28,7 +31,7 @@ class Part(NamedTuple):
     start: int
     size: int | None  # None for one value, and not an array
     dtype: type
-    options: tuple[Any, ...] = ()  # if the row holds an index into these
+    options: tuple[object, ...] = ()  # if the row holds an index into these
 
 
 class Call(NamedTuple):
@@ -108,8 +111,8 @@ def evaluate(bound, points, records):
 """
 
 
-def adapter(fun: Any, call: Call, args: Sequence[Any]) -> Any:
-    """For a numba function, whose own machine code is kept. It serves every size of a point that is one array."""
+def adapter(fun: Dispatcher, call: Call, args: Sequence[object]) -> Dispatcher:
+    """Write the kernel that calls a numba function. It serves every size of a point that is one array."""
     is_row = _is_row(call)
     point = "row" if is_row else _point(call, _columns if call.vectorized else _cells)
     values = ["values[0]", "values[1]"] if call.pair else ["values"]
@@ -129,8 +132,8 @@ def adapter(fun: Any, call: Call, args: Sequence[Any]) -> Any:
     return Dispatcher(namespace["evaluate"], _ENTRY | {"nopython": True}, source=None)
 
 
-def what_it_serves(call: Call) -> Any:
-    """Equal for the calls that one `adapter` serves."""
+def adapter_key(call: Call) -> Hashable:
+    """Return a key that is equal for the calls that one `adapter` serves."""
     return (call.parts[0].dtype, *call[1:]) if _is_row(call) else fingerprint(call)
 
 
@@ -138,8 +141,13 @@ def _is_row(call: Call) -> bool:
     return call.container is None and call.parts[0].size is not None and not call.parts[0].options
 
 
-def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int], widens_zeros: bool) -> Any:
-    """For `compile=True`. It serves one shape of point and of each array in `args`. Other `args` become constants."""
+def recompiled(
+    fun: object, call: Call, args: Sequence[object], counts: tuple[int, int], widens_zeros: bool
+) -> Dispatcher:
+    """Write the kernel for a function under `compile=True`.
+
+    It serves one shape of point and of each array in `args`. Other `args` become constants.
+    """
     arguments = [_argument(each, k, sum(map(is_passed, args[:k]))) for k, each in enumerate(args)]
     dim = call.parts[-1].start + (call.parts[-1].size or 1)
     source = _FOR_BLOCKS.format(
@@ -161,27 +169,28 @@ def recompiled(fun: Any, call: Call, args: Sequence[Any], counts: tuple[int, int
     fixed = {f"constant{k}": translate(each) for k, each in constants.items()}
     namespace = _namespace(source, call, translate, fun=translated, **fixed)
     namespace[ONE_POINT] = callee(namespace[ONE_POINT], RECOMPILED)
-    helpers = [getattr(module, name) for module in (rows, outputs) for name in module.__all__]
+    helpers = [getattr(rows, name) for name in rows.__all__]
     made_from = source, call, constants, widens_zeros, translate.without_source, helpers, type(translate), Vectorised
     options = RECOMPILED | _ENTRY | {"boundscheck": False}
     return Vectorised(namespace["evaluate"], options, Source(fun, made_from))
 
 
-def _translator(*args: Any) -> Any:
-    """A `Translator`. Its stand-ins take time to declare, so a run of plain Python does not import them."""
+def _translator(*args: Any) -> "Translator":
+    """Make a `Translator`. Its stand-ins take time to declare, so a run of plain Python does not import them."""
     from metaopt.compiler.translation.translator import Translator
 
     return Translator(*args)
 
 
-def is_passed(argument: Any) -> bool:
+def is_passed(argument: object) -> bool:
     """Whether compiled code takes an argument as it is."""
     return isinstance(argument, int | float | np.number | np.bool_) or (
         type(argument) is np.ndarray and argument.dtype.kind in "fiubc"
     )
 
 
-def constants_among(args: Sequence[Any]) -> dict[int, Any]:
+def constants_among(args: Sequence[object]) -> dict[int, object]:
+    """Return the arguments that are not passed, by their places."""
     return {k: each for k, each in enumerate(args) if not is_passed(each)}
 
 
@@ -224,10 +233,9 @@ def _point(call: Call, read: Callable[[Part, str], str]) -> str:
     return {None: "{}", "dict": "Fields({})", "list": "({},)"}[call.container].format(", ".join(values))
 
 
-def _namespace(source: str, call: Call, translate: Any, **names: Any) -> dict[str, Any]:
+def _namespace(source: str, call: Call, translate: "Translator", **names: object) -> dict[str, Any]:
     options = {f"options{k}": translate(list(part.options)) for k, part in enumerate(call.parts) if part.options}
     namespace = vars(rows) | options | names | {"Fields": fields_class(tuple(part.name for part in call.parts))}
-    namespace |= {name: getattr(outputs, name) for name in outputs.__all__}
     namespace["DECLARED"] = repr((call.names, call.pair, call.vectorized))
     exec(compile(source, "<adapter>", "exec"), namespace)
     return namespace

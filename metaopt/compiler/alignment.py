@@ -64,12 +64,12 @@ def packed(state: State) -> State:
     return _with(state, moved)
 
 
-def _sharing_memory(arrays: Iterable[Any]) -> list[list[Any]]:
+def _sharing_memory(arrays: Iterable[np.ndarray]) -> list[list[np.ndarray]]:
     """The distinct arrays in groups, such that an array overlaps only those of its own group."""
-    families: dict[int, dict[int, Any]] = {}
+    families: dict[int, dict[int, np.ndarray]] = {}
     for array in arrays:
         families.setdefault(id(_owner(array)), {})[id(array)] = array
-    groups: list[list[Any]] = []
+    groups: list[list[np.ndarray]] = []
     for family in families.values():
         first, *others = sorted(family.values(), key=byte_bounds) if len(family) > 1 else family.values()
         groups.append([first])
@@ -80,19 +80,19 @@ def _sharing_memory(arrays: Iterable[Any]) -> list[list[Any]]:
     return groups
 
 
-def _span(arrays: Iterable[Any]) -> tuple[int, int]:
+def _span(arrays: Iterable[np.ndarray]) -> tuple[int, int]:
     """The first address that the arrays cover, and the one after their last."""
     lows, highs = zip(*map(byte_bounds, arrays), strict=True)
     return min(lows), max(highs)
 
 
-def _owner(array: Any) -> Any:
+def _owner(array: Any) -> object:
     while getattr(array, "base", None) is not None:
         array = array.base
     return array
 
 
-def _arrays(state: Any) -> Iterator[Any]:
+def _arrays(state: tuple) -> Iterator[np.ndarray]:
     for field in state:
         if type(field) is np.ndarray:
             yield field
@@ -103,6 +103,6 @@ def _arrays(state: Any) -> Iterator[Any]:
             raise InputError(f"a compiled ask and tell need a state of arrays, numbers and NamedTuples, but {held}")
 
 
-def _with(state: Any, moved: dict[int, Any]) -> Any:
+def _with(state: Any, moved: dict[int, np.ndarray]) -> Any:
     fields = [_with(field, moved) if isinstance(field, tuple) else moved.get(id(field), field) for field in state]
     return tuple.__new__(type(state), fields)

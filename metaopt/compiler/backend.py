@@ -14,7 +14,7 @@ if fast.is_usable():
     )
     from metaopt.compiler.fast.vectorising import Vectorised
 else:
-    from metaopt.compiler.public.dispatchers import (  # type: ignore[assignment]
+    from metaopt.compiler.public import (  # type: ignore[assignment]
         Dispatcher,
         address_of,
         call_address,

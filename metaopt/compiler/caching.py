@@ -4,6 +4,7 @@ import inspect
 import logging
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numba
 from numba import types
 
-from metaopt.compiler.options import jit_enabled
+from metaopt.compiler.decorators import jit_enabled
 
 log = logging.getLogger("metaopt.compile")
 
@@ -21,10 +22,10 @@ class Source(NamedTuple):
     """The function beside whose file machine code is kept, and all else that the code is made from."""
 
     function: Any
-    made_from: Any = ()
+    made_from: object = ()
 
     @property
-    def home(self) -> Any:
+    def home(self) -> Callable[..., object]:
         """The plain function behind a partial, a method, an object that can be called, or a numba function."""
         function = inspect.unwrap(getattr(self.function, "func", self.function))
         function = getattr(function, "__func__", function)
@@ -32,7 +33,7 @@ class Source(NamedTuple):
 
 
 def describe_types(kind: Any) -> object:
-    """More than the names of numba's types, which do not tell apart named tuples of different modules or fields."""
+    """Describe numba's types for a cache key. Their names alone do not tell one named tuple from another."""
     if not isinstance(kind, tuple | types.BaseTuple):
         return kind
     members = [describe_types(each) for each in kind]

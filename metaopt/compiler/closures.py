@@ -48,7 +48,7 @@ class Binding:
 class Signature:
     """What a closure takes after its bound argument, by example, and whether it returns a whole number or nothing."""
 
-    def __init__(self, *arguments: Any, counts: bool = False) -> None:
+    def __init__(self, *arguments: object, counts: bool = False) -> None:
         self.arguments = arguments
         self.counts = counts
 
@@ -56,7 +56,7 @@ class Signature:
 class Pinned:
     """An array, or a tuple of arrays and numbers, laid out once as compiled code reads it."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
         self._layout = _layouts().layout_of(value)
         self.kind = self._layout.kind
@@ -64,17 +64,17 @@ class Pinned:
         self._address = ctypes.addressof(self._memory)
         self._layout.store(value, self._address)
 
-    def replace(self, value: Any) -> None:
+    def replace(self, value: object) -> None:
         """Pin another value of the same type in its place. The closures that were bound to it follow."""
         self.value = value
         self._layout.store(value, self._address)
 
-    def bind(self, function: Any, signature: Signature) -> Handle:
+    def bind(self, function: object, signature: Signature) -> Handle:
         """The closure for `invoke`, valid while this lives. NOTHING for a plain function, or a misfit."""
         trampoline, address = self._layout.compiled(function, signature, for_python=False)
         return (trampoline, address, self._address) if address else NOTHING
 
-    def caller(self, function: Any, signature: Signature) -> Any:
+    def caller(self, function: object, signature: Signature) -> Caller:
         """The closure for Python, valid while this lives. It takes its arguments as one tuple."""
         entry, address = self._layout.compiled(function, signature, for_python=True)
         return partial(entry, address, self._address)
@@ -82,12 +82,15 @@ class Pinned:
 
 @cache
 def _layouts() -> ModuleType:
-    """It imports numba, which a run in plain Python does without."""
+    """Import `layouts`, and with it numba, which a run in plain Python does without."""
     return import_module("metaopt.compiler.layouts")
 
 
 def as_dispatcher(function: Any) -> Any:
-    """A numba function that can raise, or None for plain Python. A `cfunc` that raises would return 0."""
+    """Return a numba function as a dispatcher, or None for plain Python.
+
+    A `cfunc` that raises would return 0, so it is compiled anew.
+    """
     if not (hasattr(type(function), "native_name") or hasattr(function, "py_func")):
         return None
     import numba.extending

@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numba
 from numba import config
@@ -74,7 +73,7 @@ _ADVICE = {
 
 
 @contextmanager
-def explained(function: Any) -> Iterator[None]:
+def explained(function: object) -> Iterator[None]:
     """Turn a failure to compile a user's function into an `InputError`.
 
     NUMBA_FULL_TRACEBACKS=1 keeps numba's own account with it.
@@ -94,11 +93,11 @@ def _raised_in(error: Exception) -> Path:
     return Path(traceback.extract_tb(error.__traceback__)[-1].filename)
 
 
-def _name(function: Any) -> str:
+def _name(function: object) -> str:
     return getattr(function, "__qualname__", "the function")
 
 
-def _explain(error: Exception, function: Any) -> str:
+def _explain(error: Exception, function: object) -> str:
     text = _NOISE.sub("", str(error)).strip() or f"numba failed with an {type(error).__name__}"
     if isinstance(error, AttributeError) and _raised_in(error).name == "npydecl.py":  # at `y += 1`, if y is read-only
         text = OUR_ADVICE + GLOBALS_ARE_FIXED
@@ -108,7 +107,7 @@ def _explain(error: Exception, function: Any) -> str:
 
 
 def _place(text: str) -> str:
-    """numba names the innermost line first."""
+    """Return the first line of the user's own code that a message names. numba names the innermost first."""
     for found in _PLACE.finditer(text):
         file = found[1] or found[3]
         number = int(found[2] or found[4])

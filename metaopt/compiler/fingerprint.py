@@ -15,6 +15,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -31,7 +32,7 @@ _GENERATORS = np.random.Generator, np.random.RandomState, random.Random  # their
 _METHODS = FunctionType, staticmethod, classmethod, property, cached_property
 
 
-def fingerprint(*values: Any) -> str:
+def fingerprint(*values: object) -> str:
     """The SHA-256 of functions, classes, plugins or data, with all that they call and read now.
 
     It is the same in every process that holds the same code and the same values. A global that the code itself
@@ -40,7 +41,7 @@ def fingerprint(*values: Any) -> str:
     return Walk(values).digest
 
 
-def source_files(*values: Any) -> list[Path]:
+def source_files(*values: object) -> list[Path]:
     """The files of all the code that `fingerprint` follows, apart from metaopt's own."""
     homes = Walk(values).files
     return sorted({Path(file) for file, module in homes.items() if not is_ours(module) and _is_file(file)})
@@ -49,7 +50,7 @@ def source_files(*values: Any) -> list[Path]:
 class Walk:
     """A visit to every object that some values lead to, in an order that depends on nothing but those objects."""
 
-    def __init__(self, values: Iterable[Any]) -> None:
+    def __init__(self, values: Iterable[object]) -> None:
         waiting = list(values)[::-1]
         self.reached: dict[int, tuple[int, Any]] = {}  # holds on to each object, or its id could be used again
         self.files: dict[str, str] = {}  # with the name of their module
@@ -79,7 +80,7 @@ class Walk:
                 waiting += reversed(parts)
         self.digest = digest.hexdigest()
 
-    def _parts(self, value: Any) -> Iterable[Any]:
+    def _parts(self, value: Any) -> Iterable[object]:
         kind = type(value)
         if kind in (tuple, list):
             return value
@@ -111,14 +112,14 @@ class Walk:
         file = getattr(sys.modules.get(package), "__file__", None) or getattr(sys.modules.get(module), "__file__", None)
         return package != "__main__" and (is_installed(file) if file else package in sys.stdlib_module_names)
 
-    def _module(self, module: ModuleType) -> Iterable[Any]:
-        """Its members count where a function names them."""
+    def _module(self, module: ModuleType) -> Iterable[object]:
+        """Return a library's name and version. The members of any other module count where a function names them."""
         if self._is_library(module.__name__):
             return module.__name__, *_release(module.__name__)
         self.files[getattr(module, "__file__", None) or ""] = module.__name__
         return ()
 
-    def _function(self, function: FunctionType) -> Iterator[Any]:
+    def _function(self, function: FunctionType) -> Iterator[object]:
         code = function.__code__
         names = names_in(function.__code__)
         self.files[code.co_filename] = _home(function)
@@ -140,7 +141,7 @@ class Walk:
                 self.files[file] = module
                 yield Path(file).read_bytes()
 
-    def _class(self, kind: type) -> Iterator[Any]:
+    def _class(self, kind: type) -> Iterator[object]:
         self.files[getattr(sys.modules.get(kind.__module__), "__file__", None) or ""] = kind.__module__
         yield from (kind.__name__, kind.__bases__)
         for name, member in sorted(vars(kind).items()):
@@ -148,7 +149,7 @@ class Walk:
             if not is_generated and (isinstance(member, _METHODS) or not name.startswith(("__", "_abc_"))):
                 yield name, member
 
-    def _state(self, value: Any) -> Iterable[Any]:
+    def _state(self, value: Any) -> Iterable[object]:
         kind = type(value)
         is_library = self._is_library(_home(kind))
         if isinstance(value, MethodType):
@@ -171,12 +172,12 @@ class Walk:
             return ()
 
 
-def made_from(value: Any) -> list[Any] | None:
+def made_from(value: object) -> list[Any] | None:
     """The functions and options that one of numba's objects is compiled from; None for any other object."""
     return _wrappers().made_from(as_numba(value))
 
 
-def overloads() -> dict[int | str, list[Any]]:
+def overloads() -> dict[int | str, list[object]]:
     """The implementations that were added to numba, by the id of the function or the name of the method."""
     return _wrappers().overloads()
 
@@ -186,19 +187,15 @@ def _wrappers() -> ModuleType:
     """The module that sees through numba's objects. It imports numba, which most runs do without."""
     from metaopt.compiler import fast
 
-    if fast.is_usable():
-        from metaopt.compiler.fast import wrappers
-    else:
-        from metaopt.compiler.public import wrappers  # type: ignore[no-redef]
-    return wrappers
+    return import_module("metaopt.compiler.fast.wrappers" if fast.is_usable() else "metaopt.compiler.public")
 
 
-def _as_pickled(value: Any) -> Iterable[Any]:
+def _as_pickled(value: Any) -> Iterable[object]:
     reduced = [value.__name__] if isinstance(value, np.ufunc) else value.__reduce_ex__(4)
     return [reduced] if isinstance(reduced, str) else [list(x) if isinstance(x, Iterator) else x for x in reduced]
 
 
-def _members(namespace: dict[str, Any], names: Iterable[str]) -> list[Any]:
+def _members(namespace: dict[str, Any], names: Iterable[str]) -> list[object]:
     """The named globals of a module. Our own constants are in capitals; our other data is a cache."""
     is_foreign = not is_ours(namespace.get("__name__"))
     found = ((name, namespace[name]) for name in names if name in namespace and not name.startswith("__"))
@@ -209,15 +206,17 @@ def _members(namespace: dict[str, Any], names: Iterable[str]) -> list[Any]:
     ]
 
 
-def _captured(function: Any) -> Iterator[Any]:
-    for cell in function.__closure__ or () if isinstance(function, FunctionType) else ():
+def _captured(function: object) -> Iterator[object]:
+    if not isinstance(function, FunctionType):
+        return
+    for cell in function.__closure__ or ():
         try:
             yield cell.cell_contents
         except ValueError:  # not assigned yet
             yield None
 
 
-def _instructions(code: CodeType, docstring: str | None = None) -> tuple[Any, ...]:
+def _instructions(code: CodeType, docstring: str | None = None) -> tuple[object, ...]:
     constants = (None, *code.co_consts[1:]) if docstring and code.co_consts[:1] == (docstring,) else code.co_consts
     arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     return code.co_code, code.co_exceptiontable, repr((code.co_names, arguments)), constants
@@ -275,7 +274,7 @@ def _home(value: FunctionType | type) -> str:
     return name if isinstance(name, str) else "builtins"
 
 
-def _package(module: Any) -> str:
+def _package(module: object) -> str:
     return module.partition(".")[0] if isinstance(module, str) else ""
 
 

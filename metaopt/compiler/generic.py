@@ -30,7 +30,7 @@ def generic(choose: Callable[..., Implementation | None], literals: bool = False
     With `literals`, an argument that is written out in the call has a type that holds its value.
     """
 
-    def function(*args: Any, **keywords: Any) -> NoReturn:
+    def function(*args: object, **keywords: object) -> NoReturn:
         raise TypeError(f"{choose.__name__} is called from compiled code")
 
     function.__name__ = function.__qualname__ = choose.__name__.strip("_")
@@ -44,12 +44,12 @@ def with_literals(choose: Callable[..., Implementation | None]) -> Any:
     return generic(choose, literals=True)
 
 
-def written(parameters: str, expression: str, **names: Any) -> Implementation:
+def written(parameters: str, expression: str, **names: object) -> Implementation:
     """A function from its text, for where the text depends on a type, such as on the length of a tuple."""
     return eval(compile(f"lambda {parameters}: ({expression})", "<adapter>", "eval"), {"__name__": __name__, **names})
 
 
-def is_absent(kind: Any) -> bool:
+def is_absent(kind: object) -> bool:
     """Whether an argument whose default is None was left out, or is None."""
     return kind is None or isinstance(kind, types.NoneType | types.Omitted)
 

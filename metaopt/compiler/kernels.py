@@ -9,8 +9,8 @@ from importlib import import_module
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from metaopt.compiler import plain_form, tiers
-from metaopt.compiler.forms import TwoForms
+from metaopt.compiler import tiers
+from metaopt.compiler.forms import TwoForms, translated
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,11 +56,11 @@ class Kernel(TwoForms):
 
     @cached_property
     def plain(self) -> Callable[..., Any]:  # type: ignore[override]
-        return plain_form.translated(self.py_func, on_arrays=False)
+        return translated(self.py_func, on_arrays=False)
 
     @cached_property
     def on_arrays(self) -> Callable[..., Any]:  # type: ignore[override]
-        return plain_form.translated(self.py_func, on_arrays=True)
+        return translated(self.py_func, on_arrays=True)
 
     @cached_property
     def compiled(self) -> Any:

@@ -35,13 +35,13 @@ class Lanes(types.Type):
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+    def __init__(self, manager: object, kind: Lanes) -> None:
         super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.width))
 
 
-def _define(operation: Any, instruction: str) -> None:
+def _define(operation: object, instruction: str) -> None:
     @type_callable(operation)
-    def typing(context: Any) -> Any:
+    def typing(context: TypingContext) -> object:
         return lambda left, right: left if isinstance(left, Lanes) and left == right else None
 
     @lower_builtin(operation, Lanes, Lanes)
@@ -65,7 +65,7 @@ def _pointer(
     return builder.gep(cells.data, [at], inbounds=True)
 
 
-def _holds_singles(array: Any) -> bool:
+def _holds_singles(array: types.Type) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
 

@@ -23,13 +23,13 @@ _HANDLE = types.UniTuple(types.int64, 3)
 class PinLayout:
     """How values of one type are pinned, and the closures that have been compiled for it."""
 
-    def __init__(self, example: Any) -> None:
+    def __init__(self, example: object) -> None:
         self.kind = numba.typeof(example)
         self.store = as_numba(_store).compile((self.kind, types.int64))
         self.memory = ctypes.c_byte * self.store(example, 0)
-        self.known: dict[tuple[Any, Signature, bool], tuple[Any, int]] = {}
+        self.known: dict[tuple[object, Signature, bool], tuple[Any, int]] = {}
 
-    def compiled(self, function: Any, signature: Signature, for_python: bool) -> tuple[Any, int]:
+    def compiled(self, function: object, signature: Signature, for_python: bool) -> tuple[Any, int]:
         """The trampoline's entry from Python or its address, and the function's address."""
         found = self.known.get((function, signature, for_python))
         if found is None:
@@ -42,21 +42,21 @@ class PinLayout:
         return found
 
 
-_layouts: dict[Any, PinLayout] = {}
+_layouts: dict[object, PinLayout] = {}
 
 
-def address_for(function: Any, signature: Signature, *bound: Any) -> int:
+def address_for(function: object, signature: Signature, *bound: types.Type) -> int:
     """The `address_of` a function that takes arguments of the `bound` types, and then those of the signature."""
     returns = types.int64 if signature.counts else types.none
     return address_of(as_numba(function), (*bound, *_types_of(signature)), returns)
 
 
 @cache
-def _types_of(signature: Signature) -> tuple[Any, ...]:
+def _types_of(signature: Signature) -> tuple[types.Type, ...]:
     return tuple(map(numba.typeof, signature.arguments))
 
 
-def layout_of(value: Any) -> PinLayout:
+def layout_of(value: object) -> PinLayout:
     key = type_key(value)
     if key not in _layouts:
         _layouts[key] = PinLayout(value)
@@ -92,23 +92,23 @@ def invoke(typing: TypingContext, handle: types.Type, *args: types.Type) -> Intr
 class _Pointer(types.Dummy):
     """The address of a pinned value. Python passes it as an int."""
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: types.Type) -> None:
         self.target = target
         super().__init__(f"Pointer({target})")
 
     @property
-    def key(self) -> Any:
+    def key(self) -> types.Type:
         return self.target
 
 
 @register_model(_Pointer)
 class _PointerModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
+    def __init__(self, manager: object, kind: _Pointer) -> None:
         super().__init__(manager, kind, ir.IntType(64))
 
 
 @unbox(_Pointer)
-def _from_int(kind: _Pointer, number: Any, boxing: Any) -> Any:
+def _from_int(kind: _Pointer, number: ir.Value, boxing: Any) -> NativeValue:
     return NativeValue(boxing.pyapi.long_as_longlong(number))
 
 
@@ -150,7 +150,7 @@ def _size_of(typing: TypingContext, value: types.Type) -> Intrinsic:
 
 
 @_kernel
-def _store(value: Any, address: int) -> int:
+def _store(value: object, address: int) -> int:
     """Write a value to an address, unless that is 0, and return the number of bytes that it takes."""
     if address:
         _write(value, address)
@@ -158,5 +158,5 @@ def _store(value: Any, address: int) -> int:
 
 
 @_kernel
-def _trampoline(function: int, pointer: Any, args: tuple[Any, ...]) -> int:
+def _trampoline(function: int, pointer: object, args: tuple[object, ...]) -> int:
     return call(function, _load(pointer), *args)

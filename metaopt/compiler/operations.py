@@ -66,33 +66,33 @@ def load(cells: Row, index: int) -> int:
 
 
 @operation("layouts")
-def invoke(handle: tuple[Callable[..., int], ...], *args: Any) -> int:
+def invoke(handle: tuple[Callable[..., int], ...], *args: object) -> int:
     """Call a closure from a kernel."""
     return handle[0](*args)
 
 
 @operation("layouts")
-def call(address: int, *args: Any) -> int:
+def call(address: int, *args: object) -> int:
     """Call a function that was compiled for these arguments, by its address. Only machine code can."""
     raise NotImplementedError
 
 
 @operation("intrinsics")
 def sum_of_products(first: Row, second: Row) -> float:
-    """Over the length of `first`, in the order of `_sum_in_lanes`."""
+    """Add up `first * second` over the length of `first`, in the order of `_sum_in_lanes`."""
     return _sum_in_lanes(np.multiply(first, second[: len(first)], dtype=float))
 
 
 @operation("intrinsics")
 def sum_of_squared_gaps(first: Row, second: Row) -> float:
-    """Over the length of `first`, in the order of `_sum_in_lanes`."""
+    """Add up `(first - second) ** 2` over the length of `first`, in the order of `_sum_in_lanes`."""
     gaps = np.subtract(first, second[: len(first)], dtype=float)
     return _sum_in_lanes(gaps * gaps)
 
 
 @operation("intrinsics")
 def sum_of_distances(row: Row, centre: float) -> float:
-    """Of the cells of a row from one number, in the order of `_sum_in_lanes`."""
+    """Add up `abs(row - centre)`, in the order of `_sum_in_lanes`."""
     return _sum_in_lanes(np.abs(np.subtract(row, centre, dtype=float)))
 
 

@@ -20,8 +20,7 @@ from weakref import WeakSet
 import numpy as np
 
 from metaopt.compiler.closures import NOTHING, Binding, Caller, Handle, Pinned, Signature
-from metaopt.compiler.forms import TwoForms
-from metaopt.compiler.plain_form import has_source, with_attributes
+from metaopt.compiler.forms import TwoForms, has_source, with_attributes
 from metaopt.errors import InputError
 
 PYTHON = "python"
@@ -100,7 +99,7 @@ class Tier:
     def __reduce__(self) -> tuple[type, tuple[Hashable, bool]]:
         return Tier, self._arguments
 
-    def pin(self, value: Any, owner: Binding) -> "Pin":
+    def pin(self, value: object, owner: Binding) -> "Pin":
         """The value, ready to be bound to kernels. When the tier changes, its owner is told to `unbind`."""
         if self.is_compiled:
             return Pinned(value)
@@ -118,7 +117,7 @@ class Tier:
         if lost >= _loading_seconds() and lost >= self.machine_code_seconds():
             self.compile()
 
-    def expect(self, value: Any, rows: int = 0) -> None:
+    def expect(self, value: object, rows: int = 0) -> None:
         """Compile if a value that is about to be pinned, or its generation, is too large for plain Python."""
         if not (self.is_compiled or self._is_forced) and (rows > _LARGE_ROWS or _cells(value) > _LARGE_CELLS):
             self.compile()
@@ -134,18 +133,19 @@ class Tier:
         for owner in self._owners:
             owner.unbind()
 
-    def call(self, kernel: TwoForms, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def call(self, kernel: TwoForms, args: tuple[object, ...], keywords: dict[str, object]) -> Any:
         """Call a kernel from Python. One that is called much, or on much, is compiled by itself."""
-        if self.is_compiled or not (
-            self._is_forced or (_lost_in_calls[kernel] < _SETTING_UP and _cells(args) <= _LARGE_CELLS)
-        ):
+        if self.is_compiled:
+            return kernel.compiled(*args, **keywords)
+        is_costly = _lost_in_calls[kernel] >= _SETTING_UP or _cells(args) > _LARGE_CELLS
+        if is_costly and not self._is_forced:
             return kernel.compiled(*args, **keywords)
         before = self._account.lost
         result = self.run(partial(kernel.plain, **keywords), with_attributes(args))
         _lost_in_calls[kernel] += self._account.lost - before
         return result
 
-    def run(self, plain: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    def run(self, plain: Callable[..., Any], args: tuple[object, ...]) -> Any:
         """Call a plain form, which like machine code reports no floating-point errors, and count the time."""
         began = thread_time()
         with np.errstate(all="ignore"):
@@ -199,7 +199,7 @@ def _loading_seconds() -> float:
     return _LOADING if "metaopt.compiler.layouts" in sys.modules else _SETTING_UP
 
 
-def _cells(value: Any) -> int:
+def _cells(value: object) -> int:
     if isinstance(value, tuple):
         return sum(map(_cells, value))
     return value.size if isinstance(value, np.ndarray) else 0
@@ -208,21 +208,21 @@ def _cells(value: Any) -> int:
 class PlainPinned:
     """What `Pinned` is to machine code, for plain forms."""
 
-    def __init__(self, value: Any, tier: Tier) -> None:
+    def __init__(self, value: object, tier: Tier) -> None:
         self._tier = tier
         self.replace(value)
 
-    def replace(self, value: Any) -> None:
+    def replace(self, value: object) -> None:
         self._value = with_attributes(value)
 
-    def bind(self, function: Any, signature: Signature) -> Handle:
-        """NOTHING for a plugin's function, which has no plain form."""
+    def bind(self, function: object, signature: Signature) -> Handle:
+        """Return the closure of a kernel, or NOTHING for a plugin's function, which has no plain form."""
         if not isinstance(function, TwoForms):
             return NOTHING
         self._tier.note_use(function)
         return (lambda *args: function.plain(self._value, *args),)
 
-    def caller(self, function: Any, signature: Signature) -> Caller:
+    def caller(self, function: object, signature: Signature) -> Caller:
         return partial(self._tier.run, self.bind(function, signature)[0])
 
 

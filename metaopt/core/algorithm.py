@@ -15,7 +15,6 @@ import numpy as np
 from metaopt.core import entry_points
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.limits import MAX_POP
-from metaopt.core.observations import Observations
 from metaopt.core.outputs import Outputs
 from metaopt.core.parameters import Plugin, configure, param
 from metaopt.core.random import Rng, fill_uniform
@@ -28,6 +27,33 @@ STILL_WORKING = -2
 # What `scalars` makes: a record whose fields compiled code reads and writes as attributes.
 Scalars = Any
 _NEEDED_BY_NUMPY = {"copy", "dtype", "item"}  # Python reads a field of such a name as `now["copy"]`
+
+
+@dataclass(eq=False)
+class Observations:
+    """What a run has evaluated and is still evaluating, for an algorithm that fits a model to all of it.
+
+    The points are rows of the unit cube, oldest first, whoever proposed them. The run has one such object, which it
+    brings up to date before each `ask` and `tell` in plain Python.
+    """
+
+    points: Floats
+    costs: Floats
+    outputs: Floats
+    pending: Floats  # the points that wait for their values
+    model: object = None  # what an algorithm has learned from them, for its other stages
+
+    def add(self, points: Floats, costs: Floats, outputs: Floats) -> None:
+        """Append some evaluations."""
+        self.points = np.vstack([self.points, points])
+        self.costs = np.append(self.costs, costs)
+        self.outputs = np.vstack([self.outputs, outputs])
+
+    def keep(self, rows: Ints) -> None:
+        """Forget all but these rows."""
+        self.points = self.points[rows]
+        self.costs = self.costs[rows]
+        self.outputs = self.outputs[rows]
 
 
 def _unobserved() -> Observations:
@@ -56,9 +82,7 @@ class SearchTask:
     has_jac: bool = False  # whether the user gives derivatives, which a stage gets by `Algorithm.wanted_slopes`
     batch: int = 1  # how many points can be evaluated at a time
     finder: Stage | None = None  # the stage that found the best point, if that ran beside the others
-    front: Any = (
-        None  # with several objectives, `front(most)` gives that many Pareto points in the unit cube, and outputs
-    )
+    front: Any = None  # of several objectives: `front(most)` gives Pareto points in the unit cube, and their outputs
     sample_outputs: Floats = field(default_factory=lambda: np.zeros((0, 1)))  # in `start`, those of its points
     observations: Callable[[], Observations] = _unobserved  # the run's, which are kept from the first call on
 
@@ -208,7 +232,7 @@ class Algorithm(Plugin):
         return None
 
     def _filling(self, task: SearchTask) -> Algorithm:
-        """With a `pop` that is left at a fixed default rounded up, if over an eighth of the workers would be idle."""
+        """Round a default `pop` up to whole batches, if over an eighth of the workers would otherwise be idle."""
         pop = self.settings.get("pop")
         if isinstance(pop, int) and "pop" not in self.changed and pop < 7 / 8 * task.whole_batches(pop):
             with suppress(InputError):  # past a limit or rule of its own
@@ -233,7 +257,7 @@ class Algorithm(Plugin):
         return configure(type(self), self.spec, self.changed | dict(settings))
 
 
-def _refuse_attribute(algorithm: Algorithm, name: str, value: Any) -> None:
+def _refuse_attribute(algorithm: Algorithm, name: str, value: object) -> None:
     raise FrozenInstanceError(
         f"an algorithm cannot set self.{name}: declare a parameter with `param`, and keep all that changes in the state"
     )
@@ -244,7 +268,7 @@ def population(default: int | None, help: str, low: int) -> Any:
     return param(default, help, low=low, high=MAX_POP, tune=(max(low, 10), 200), log=True)
 
 
-def scalars(**values: float) -> Any:
+def scalars(**values: float) -> Scalars:
     """Numbers that kernels can change in place, as in `state.now.loudness *= 0.9`. Whole numbers stay int64."""
     numbers = tuple(values.values())
     return np.array([numbers], _record_type(tuple(values), tuple(map(type, numbers))))[0]
@@ -255,13 +279,13 @@ class _Scalars(np.void):  # type: ignore[misc]
 
     __slots__ = ()
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[Callable[[], Scalars], tuple[()]]:
         """A record that NumPy unpickles drops what is assigned to it, so it is made anew."""
         return partial(scalars, **dict(zip(self.dtype.names or (), self.item(), strict=True))), ()
 
 
 @cache
-def _record_type(names: tuple[str, ...], kinds: tuple[type, ...]) -> Any:
+def _record_type(names: tuple[str, ...], kinds: tuple[type, ...]) -> np.dtype:
     layout = [(name, float if issubclass(kind, float) else np.int64) for name, kind in zip(names, kinds, strict=True)]
     attributes = {name: _attribute(name) for name in names if name not in _NEEDED_BY_NUMPY}
     return np.dtype((type("Scalars", (_Scalars,), {"__slots__": ()} | attributes), layout))

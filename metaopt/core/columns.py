@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from metaopt.core.arrays import Floats
-from metaopt.core.further import Further
+from metaopt.core.labels import Further
 from metaopt.core.problem import Problem
 from metaopt.files.csv_file import as_text, read_number
 from metaopt.files.messages import printable

@@ -13,9 +13,9 @@ import numpy as np
 
 from metaopt.compiler import adapters
 from metaopt.compiler.closures import NOTHING, Handle, Pinned, as_dispatcher
+from metaopt.compiler.decorators import jit_is_disabled
 from metaopt.compiler.failures import STARTS_AS_ZERO, explained
 from metaopt.compiler.fingerprint import fingerprint
-from metaopt.compiler.options import jit_is_disabled
 from metaopt.compiler.translation.frozen import as_fields
 from metaopt.core import ticker
 from metaopt.core.arrays import Floats
@@ -43,7 +43,7 @@ class Usage:
     form: Form
     dim: int
     returns: Returns
-    args: tuple[Any, ...] = ()
+    args: tuple[object, ...] = ()
     vectorized: bool = False
 
     @cached_property
@@ -58,7 +58,7 @@ class Usage:
         return adapters.Call(parts or row, container, self.vectorized, is_pair, self.returns.names)
 
 
-def as_compiled(fun: Any, usage: Usage, compile: bool) -> CompiledObjective | None:
+def as_compiled(fun: object, usage: Usage, compile: bool) -> CompiledObjective | None:
     """A function in the form that the compiled loop calls, where there is one."""
     if isinstance(fun, CompiledObjective):
         return fun
@@ -87,16 +87,16 @@ class NumbaFunction(CompiledObjective):
         self.heeds_ticker = not usage.vectorized
         self._find_kernel()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.fun, self.usage)
 
     def _find_kernel(self) -> None:
-        """It is compiled once, for as long as the function itself is not compiled anew."""
+        """Set `kernel` to the function's adapter, which is kept until the function itself is compiled anew."""
         args = self.usage.args
         known = vars(self.fun).setdefault("_metaopt_adapters", {})
         if not all(map(adapters.is_passed, args)):
             return
-        key = adapters.what_it_serves(self.usage.call), Pinned(args).kind if args else ()
+        key = adapters.adapter_key(self.usage.call), Pinned(args).kind if args else ()
         compiled_for, self.kernel = known.get(key, ({None}, None))
         if not compiled_for <= self._versions():
             self.kernel = adapters.adapter(self.fun, self.usage.call, args)
@@ -121,7 +121,7 @@ class NumbaFunction(CompiledObjective):
             self.width = table.shape[1]
         return table
 
-    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, Any]:
+    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, object]:
         if not self.width:
             return NOTHING, None
         if own_thread:
@@ -130,11 +130,11 @@ class NumbaFunction(CompiledObjective):
             pinned = self._pinned(first, self.usage.args) if first else self._own
         return pinned.bind(self.kernel, EVALUATE), pinned
 
-    def _pinned(self, first: int, args: tuple[Any, ...]) -> Pinned:
+    def _pinned(self, first: int, args: tuple[object, ...]) -> Pinned:
         limits = self.usage.returns.n_constraints
         return Pinned((ticker.counter, first, self.width - limits, limits, tuple(filter(adapters.is_passed, args))))
 
-    def _from_kernel(self, points: Floats, args: tuple[Any, ...] | None = None) -> Floats:
+    def _from_kernel(self, points: Floats, args: tuple[object, ...] | None = None) -> Floats:
         pinned = self._pinned(0, args) if args is not None else self._own
         table = np.empty((len(points), self.width))
         return table[: pinned.caller(self.kernel, EVALUATE)((np.ascontiguousarray(points), table))]
@@ -143,14 +143,14 @@ class NumbaFunction(CompiledObjective):
     def _own(self) -> Pinned:
         return self._pinned(0, self.usage.args)
 
-    def _from_python(self, rows: Floats, args: tuple[Any, ...]) -> Floats:
+    def _from_python(self, rows: Floats, args: tuple[object, ...]) -> Floats:
         form = self.usage.form
         returns = self.usage.returns
         rows = rows.copy()
         point = self._for_python(form.batch(rows) if self.usage.vectorized else form.decode(rows[0]))
         return returns.rows(self.fun(point, *args), len(rows) if self.usage.vectorized else None)
 
-    def _for_python(self, point: Any) -> Any:
+    def _for_python(self, point: object) -> object:
         if as_dispatcher(self.fun) is None:
             return point
         return as_fields(point) if isinstance(point, dict) else tuple(point) if isinstance(point, list) else point
@@ -169,7 +169,7 @@ class _Code:
     has_served: bool = False  # the compiled code has evaluated one of the checked points
 
 
-_codes: OrderedDict[Any, _Code] = OrderedDict()
+_codes: OrderedDict[tuple[str, str], _Code] = OrderedDict()
 
 
 class Recompiled(NumbaFunction):
@@ -177,7 +177,7 @@ class Recompiled(NumbaFunction):
 
     def _find_kernel(self) -> None:
         usage = self.usage
-        passed = tuple(filter(adapters.is_passed, usage.args))
+        passed: tuple[Any, ...] = tuple(filter(adapters.is_passed, usage.args))
         shapes = [np.shape(each) for each in passed], Pinned(passed).kind if passed else ()
         options = [part.options for part in usage.call.parts]
         parts = [part[:-1] for part in usage.call.parts], usage.call[1:]
@@ -201,7 +201,7 @@ class Recompiled(NumbaFunction):
         self._adopt()
         return super().table(points)
 
-    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, Any]:
+    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, object]:
         self._adopt()
         return (NOTHING, None) if self._code.unchecked > 0 else super().bound(first, own_thread)
 

@@ -18,12 +18,12 @@ The outputs are judged in groups: first the objective, or all residuals together
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaopt.compiler.operations import flat
-from metaopt.core.algorithm import scalars
+from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import power
 from metaopt.core.jit import kernel
@@ -78,9 +78,9 @@ class FiniteDifferences(NamedTuple):
     point: Floats
     values: Floats  # the outputs there
     slopes: Floats  # a row of outputs for each axis
-    axes: Any  # an array of AXIS
+    axes: np.ndarray  # an array of AXIS
     noise: Floats  # of each group of outputs, as it was given or last measured
-    now: Any
+    now: Scalars
 
 
 def make_differences(point: Floats, indices: Ints, layout: Outputs, jitter: Floats | None = None) -> FiniteDifferences:
@@ -136,14 +136,14 @@ def parabola(left: float, delta_left: float, right: float, delta_right: float) -
 
 
 @kernel
-def _rounding(d: FiniteDifferences, axis: Any) -> float:
+def _rounding(d: FiniteDifferences, axis: Scalars) -> float:
     """The least change of a coordinate that reaches the function."""
     x = d.point[axis.index]
     return EPSILON * (max(abs(x), axis.central) + axis.grain + axis.grain_slope * x)
 
 
 @kernel
-def _possible(d: FiniteDifferences, axis: Any, step: float) -> float:
+def _possible(d: FiniteDifferences, axis: Scalars, step: float) -> float:
     """The nearest step that rounding does not swallow, and that fits between the bounds."""
     return min(max(step, _SHORTEST * _rounding(d, axis)), _LONGEST * axis.high - _LONGEST * axis.low)
 
@@ -186,7 +186,7 @@ def is_usable(d: FiniteDifferences, outputs: Floats, blind: bool) -> bool:
 
 
 @kernel
-def _forget_walls(d: FiniteDifferences, axis: Any) -> None:
+def _forget_walls(d: FiniteDifferences, axis: Scalars) -> None:
     axis.down = d.point[axis.index] - axis.low
     axis.up = axis.high - d.point[axis.index]
 
@@ -380,7 +380,7 @@ def _rate(d: FiniteDifferences, k: int, a: Floats, b: Floats, weight_a: float, w
 
 
 @kernel
-def _compare_bends(axis: Any, step: float, bend: float, is_faint: bool) -> None:
+def _compare_bends(axis: Scalars, step: float, bend: float, is_faint: bool) -> None:
     """Curvature bends a longer difference more. If the shorter of the last two bent more, that shows the noise.
 
     Two differences that are far too long can bend in any way, so one of them must be fairly straight or faint.
@@ -402,7 +402,7 @@ def _compare_bends(axis: Any, step: float, bend: float, is_faint: bool) -> None:
 
 
 @kernel
-def _choose_steps(d: FiniteDifferences, axis: Any, noise_share: float, bend: float) -> bool:
+def _choose_steps(d: FiniteDifferences, axis: Scalars, noise_share: float, bend: float) -> bool:
     """Set the best steps, from how a central difference turned out. True if it is worth taking again."""
     step = axis.central
     is_faint = bend < _FAINT_BEND * noise_share
@@ -428,7 +428,7 @@ def _choose_steps(d: FiniteDifferences, axis: Any, noise_share: float, bend: flo
 
 
 @kernel
-def _meet_wall(d: FiniteDifferences, axis: Any, offset: float) -> None:
+def _meet_wall(d: FiniteDifferences, axis: Scalars, offset: float) -> None:
     """Leave no room on the side of a point that has failed."""
     if offset > 0.0:
         axis.up = 0.0

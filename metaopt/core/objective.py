@@ -1,9 +1,9 @@
 """Objectives that the compiled loop calls: a plugin's kernel over a batch of points."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from metaopt.compiler.closures import NOTHING, ROW, TABLE, Handle, Pinned, Signature
 from metaopt.compiler.operations import call, flat
@@ -31,7 +31,7 @@ class CompiledObjective:
     heeds_ticker = False  # whether a call on many points returns early when the ticker ticks
 
     def __init__(
-        self, kernel: Callable[[Floats, Floats, Floats], None], data: Any = (), pure: bool = True, width: int = 1
+        self, kernel: Callable[[Floats, Floats, Floats], None], data: ArrayLike = (), pure: bool = True, width: int = 1
     ) -> None:
         self.kernel = kernel
         self.data: Floats = np.require(data, float, ("C", "A", "W")).ravel() if np.size(data) else ROW
@@ -59,7 +59,7 @@ class CompiledObjective:
     def refuse_difference(self, row: Floats, plain: Floats, compiled: Floats) -> None:
         """Raise an `InputError` if a point's compiled outputs differ from those of `plain_table` beyond rounding."""
 
-    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, Any]:
+    def bound(self, first: int = 0, own_thread: bool = False) -> tuple[Handle, object]:
         """An `EVALUATE` closure for the compiled loop, or NOTHING; and what must be kept alive with it.
 
         It writes to the cells of a record from `first` on, and may be for another thread than the run's.

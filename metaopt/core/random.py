@@ -61,7 +61,7 @@ class Rng(NamedTuple):
 
 
 def _draw(rng: Rng, method: str, *args: Any, **options: Any) -> Any:
-    """Seeding one generator anew is five times quicker than making one."""
+    """Call a method of NumPy's generator, seeded from `rng`. Seeding one anew is five times quicker than making one."""
     if not hasattr(_thread, "generator"):
         _thread.generator = np.random.Generator(np.random.SFC64())
     state = {"state": _seed_words(rng.words)}
@@ -86,12 +86,12 @@ def make_rng(seed: int, longest: int = 0) -> Rng:
 
 
 @kernel
-def _rotate(word: Any, bits: int) -> Any:
+def _rotate(word: np.uint64, bits: int) -> np.uint64:
     return (word << np.uint64(bits)) | (word >> np.uint64(64 - bits))
 
 
 @kernel
-def next_word(words: Words, lane: int) -> Any:
+def next_word(words: Words, lane: int) -> np.uint64:
     """Step one lane, and return its 64 bits."""
     a = words[lane]
     b = words[_STRIDE + lane]
@@ -128,7 +128,7 @@ def _jumps() -> Words:
 
 
 @kernel
-def _seed_lanes(words: Words, seed: Any, jumps: Words) -> None:
+def _seed_lanes(words: Words, seed: np.uint64, jumps: Words) -> None:
     """Step a spare lane from the seed. Each lane adds up the states that the terms of its jump name."""
     spare = LANES + 1
     for w in range(4):  # SplitMix64, as the authors advise
@@ -156,7 +156,7 @@ def _seed_lanes(words: Words, seed: Any, jumps: Words) -> None:
 
 
 @kernel
-def _fraction(word: Any) -> float:
+def _fraction(word: np.uint64) -> float:
     return from_bits((word >> np.uint64(12)) | _ONE_BITS) - 1.0
 
 

@@ -3,12 +3,11 @@
 import hashlib
 import os
 from numbers import Integral
-from typing import Any
 
 from metaopt.errors import InputError
 
 
-def choose_seed(seed: Any) -> int:
+def choose_seed(seed: object) -> int:
     """The user's seed, checked; one drawn from their NumPy generator; or for None a fresh one."""
     if seed is None:
         return int.from_bytes(os.urandom(4))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from metaopt.core.algorithm import Observations
 from metaopt.core.arrays import Floats
-from metaopt.core.observations import Observations
 from metaopt.engine.archive import Archive
 from metaopt.engine.pending import Pending
 from metaopt.engine.records.layout import stacked

@@ -12,8 +12,8 @@ from metaopt.compiler.closures import Handle
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats, Tables
-from metaopt.core.further import FurtherByRow
 from metaopt.core.interrupts import CriticalSection
+from metaopt.core.labels import FurtherByRow
 from metaopt.core.options import NUMBERS, Options, default_budget
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result

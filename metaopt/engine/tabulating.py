@@ -8,7 +8,7 @@ import numpy as np
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.columns import Columns
 from metaopt.core.evaluations import NO_ID, Evaluations
-from metaopt.core.further import FurtherByRow
+from metaopt.core.labels import FurtherByRow
 from metaopt.core.problem import Problem
 from metaopt.core.values import MASKED
 from metaopt.engine.records.layout import RecordLayout

@@ -9,7 +9,7 @@ import numpy as np
 
 from metaopt.core.arrays import Floats, Ints, Tables
 from metaopt.core.constraints import Constraint
-from metaopt.core.further import Further, FurtherByRow
+from metaopt.core.labels import Further, FurtherByRow
 from metaopt.core.problem import Problem
 from metaopt.engine.records.layout import RecordLayout
 

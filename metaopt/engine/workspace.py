@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from metaopt.compiler.tiers import Tier
-from metaopt.core.algorithm import Algorithm, Stage
+from metaopt.core.algorithm import Algorithm, Observations, Stage
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.constraints import Constraint, read_constraints
 from metaopt.core.derivatives import Derivatives
-from metaopt.core.observations import Observations
 from metaopt.core.options import Options
 from metaopt.core.problem import Problem
 from metaopt.core.random import Rng, fill_uniform, make_rng

@@ -12,7 +12,7 @@ import numpy as np
 
 from metaopt.core import interrupts
 from metaopt.core.arrays import Floats, Tables
-from metaopt.core.further import FurtherByRow
+from metaopt.core.labels import FurtherByRow
 from metaopt.evaluation.calls import Calls, Records
 
 _SLICE_SECONDS = 0.02  # of evaluations, between two looks at the time limit

@@ -11,7 +11,7 @@ import numpy as np
 from metaopt.core import interrupts, ticker
 from metaopt.core.arrays import Floats
 from metaopt.core.constraints import Constraint
-from metaopt.core.further import Further, FurtherByRow, further_of_batch, further_of_point
+from metaopt.core.labels import Further, FurtherByRow, further_of_batch, further_of_point
 from metaopt.core.spaces.forms import Form
 from metaopt.core.values import Returns, Row, stack
 

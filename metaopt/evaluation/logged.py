@@ -10,7 +10,7 @@ import numpy as np
 
 from metaopt.core.arrays import Bools, Floats, Ints, Tables
 from metaopt.core.columns import FAILURES, STATUSES, STEPS, as_typed, is_named, read_output
-from metaopt.core.further import Further
+from metaopt.core.labels import Further
 from metaopt.core.spaces.space import Space
 from metaopt.errors import InputError, InputWarning
 from metaopt.evaluation.log_file import LogFile

@@ -16,9 +16,9 @@ from hypothesis.extra.numpy import arrays
 
 import metaopt
 from metaopt.compiler import operations
+from metaopt.compiler.forms import with_attributes
 from metaopt.compiler.kernels import Kernel
 from metaopt.compiler.operations import vrange
-from metaopt.compiler.plain_form import with_attributes
 from metaopt.core import elementary
 from metaopt.core.algorithm import scalars
 from metaopt.core.population import dot

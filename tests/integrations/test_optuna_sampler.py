@@ -14,7 +14,7 @@ optuna = pytest.importorskip("optuna")
 from optuna.distributions import FloatDistribution, IntDistribution  # noqa: E402
 
 from metaopt.integrations import OptunaSampler  # noqa: E402
-from metaopt.integrations.optuna_space import share_of, value_at  # noqa: E402
+from metaopt.integrations.optuna_sampler import share_of, value_at  # noqa: E402
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 

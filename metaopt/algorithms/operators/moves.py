@@ -25,7 +25,7 @@ from metaopt.core.elementary import exp2_bounded
 from metaopt.core.jit import kernel
 from metaopt.core.population import clip, copy_row
 from metaopt.core.random import Rng, below, normal, uniform
-from metaopt.core.spaces.groups import keep_largest, separate
+from metaopt.core.spaces.encoding import keep_largest, separate
 from metaopt.core.spaces.space import Space
 
 # Of plain coordinates: change one, a few, or a run of adjacent ones, or let two exchange their values.

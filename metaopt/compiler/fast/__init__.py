@@ -1,6 +1,6 @@
 """All that needs a private part of numba or of LLVM, and the probe that says whether it can be used.
 
-Import the modules of this package only if `is_usable()`. Otherwise those of `public/` take their place.
+Import the modules of this package only if `is_usable()`. Otherwise `public.py` takes their place.
 """
 
 import functools

@@ -13,17 +13,18 @@ import secrets
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numba
 import numpy as np
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
 from metaopt.compiler.caching import Source, describe_types, log, warn_of_failure
+from metaopt.compiler.decorators import Options
 from metaopt.compiler.fingerprint import Walk
-from metaopt.compiler.options import Options
+from metaopt.compiler.generic import Context
 from metaopt.files.atomic import replacing
 
 _VERSIONS_KEPT = 32  # of one function for one signature: closures, sizes, and the last edits
@@ -42,14 +43,14 @@ if hasattr(os, "register_at_fork"):
 class DiskCache(NullCache):
     """The cache of one function under some options. `result` is the class of what it holds."""
 
-    def __init__(self, source: Source, options: Options, result: Any) -> None:
+    def __init__(self, source: Source, options: Options, result: type[CompileResult]) -> None:
         self._source = source
         self._options = options
         self._result = result
         self._home = source.home
         self._compiled_from: set[str] = set()  # the fingerprints under which it was compiled in this process
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: object, context: Context) -> CompileResult | None:
         context.refresh()
         try:
             self._compiled_from.add(digest := self._walk().digest)
@@ -63,7 +64,7 @@ class DiskCache(NullCache):
         log.info("compiling %s", self._home.__qualname__)
         return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: object, compiled: CompileResult) -> None:
         if compiled.library.has_dynamic_globals or compiled.lifted:  # it holds addresses in this process
             return
         try:
@@ -79,8 +80,8 @@ class DiskCache(NullCache):
     def _walk(self) -> Walk:
         return Walk([*self._source, self._options])
 
-    def _path(self, signature: Any, context: Any, digest: str) -> Path | None:
-        """None for a function that was typed at a prompt, and so has no folder."""
+    def _path(self, signature: object, context: Context, digest: str) -> Path | None:
+        """Return an entry's file, or None for a function that was typed at a prompt, and so has no folder."""
         try:
             folder = CompileResultCacheImpl(self._home).locator.get_cache_path()
         except RuntimeError:

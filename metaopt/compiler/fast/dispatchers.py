@@ -20,10 +20,10 @@ from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher, cpu_target
 
 from metaopt.compiler.caching import Source
+from metaopt.compiler.decorators import Options, jit_enabled
 from metaopt.compiler.failures import explained
 from metaopt.compiler.fast.cache import DiskCache
 from metaopt.compiler.generic import Context
-from metaopt.compiler.options import Options, jit_enabled
 
 
 class Dispatcher(CPUDispatcher):
@@ -41,7 +41,7 @@ class Dispatcher(CPUDispatcher):
         if source is not None:
             self._cache = DiskCache(source, options, CompileResult)
 
-    def _reduce_states(self) -> dict[str, Any]:
+    def _reduce_states(self) -> dict[str, object]:
         return {"uuid": str(self._uuid), "py_func": self.py_func, "options": self._options, "source": self._source}
 
     @classmethod
@@ -60,16 +60,16 @@ class Dispatcher(CPUDispatcher):
 
     @cached_property
     def unwrapped(self) -> "Dispatcher":
-        """For calls by address alone. A wrapper that takes a large state apart is slow to compile."""
+        """A copy for calls by address alone. A wrapper that takes a large state apart is slow to compile."""
         if not self._options.get("for_python", True):
             return self
         return Dispatcher(self.py_func, self._options | {"for_python": False}, self._source)
 
     @property
-    def _numba_type_(self) -> Any:
+    def _numba_type_(self) -> types.Dispatcher:
         return types.Dispatcher(self.callee)
 
-    def compile(self, signature: Any) -> Any:
+    def compile(self, signature: object) -> Any:
         with global_compiler_lock, jit_enabled(), _no_collections(), self.callees(), explained(self.py_func):
             return super().compile(signature)
 
@@ -77,7 +77,7 @@ class Dispatcher(CPUDispatcher):
         """The context in which numba compiles all that the function calls."""
         return nullcontext()
 
-    def add_overload(self, compiled: Any) -> None:
+    def add_overload(self, compiled: CompileResult) -> None:
         super().add_overload(compiled)
         if compiled.metadata is not None:  # newly compiled: as the cache does on loading, set up what `print` needs
             for environment in compiled._find_referenced_environments():
@@ -85,7 +85,7 @@ class Dispatcher(CPUDispatcher):
 
 
 def _private(options: Options) -> Options:
-    """With our own options as numba's private ones."""
+    """Translate our own options into numba's private ones."""
     translated = options | {"no_cfunc_wrapper": True}
     if "allocates" in translated:
         translated["_nrt"] = translated.pop("allocates")
@@ -95,7 +95,7 @@ def _private(options: Options) -> Options:
 
 @contextmanager
 def _no_collections() -> Iterator[None]:
-    """Compiling makes millions of objects, and looking for garbage among them takes a tenth of its time."""
+    """Pause the garbage collector, whose search among the compiler's objects takes a tenth of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -111,7 +111,7 @@ class Callee(CPUDispatcher):
     def __init__(self, py_func: Callable[..., Any], options: Options) -> None:
         super().__init__(py_func, {}, _private(options | {"for_python": False}), _CalleePipeline)
 
-    def add_overload(self, compiled: Any) -> None:
+    def add_overload(self, compiled: CompileResult) -> None:
         self.overloads[tuple(compiled.signature.args)] = compiled
         self.targetctx.insert_user_function(compiled.entry_point, compiled.fndesc, [compiled.library])
 
@@ -125,13 +125,13 @@ class Callee(CPUDispatcher):
         return super().get_call_template(args, kws)
 
 
-def callee(py_func: Callable[..., Any], options: Options) -> Any:
+def callee(py_func: Callable[..., Any], options: Options) -> Callee:
     """A function for compiled code to call."""
     return Callee(py_func, options)
 
 
 class _CalleePipeline(Compiler):
-    def compile_extra(self, function: Any) -> Any:
+    def compile_extra(self, function: object) -> CompileResult:
         self.state.flags.no_compile = True
         compiled = super().compile_extra(function)
         compiled.library.finalize()
@@ -139,15 +139,17 @@ class _CalleePipeline(Compiler):
 
 
 class _CalleeResult(CompileResult):
-    """It is cached as LLVM's code, which is all that a caller needs."""
+    """A compiled callee. It is cached as LLVM's code, which is all that a caller needs."""
 
-    def _reduce(self) -> tuple[Any, ...]:
+    def _reduce(self) -> tuple[object, ...]:
         self.fndesc.typemap = self.fndesc.calltypes = None
         bitcode = self.library._get_module_for_linking().as_bitcode()
         return bitcode, self.fndesc, self.signature, self._find_referenced_environments()
 
     @classmethod
-    def _rebuild(cls, context: Any, bitcode: bytes, fndesc: Any, signature: Any, environments: Any) -> Any:
+    def _rebuild(
+        cls, context: Context, bitcode: bytes, fndesc: Any, signature: object, environments: object
+    ) -> CompileResult:
         library = context.codegen().create_library(fndesc.qualname)
         library._shared_module = llvm.parse_bitcode(bitcode)
         library._finalized = True
@@ -155,13 +157,13 @@ class _CalleeResult(CompileResult):
         return cls(**dict.fromkeys(cls._fields) | known | {"entry_point": object(), "target_context": context})
 
 
-def type_key(value: Any) -> Any:
+def type_key(value: object) -> object:
     """A key that is equal for values of one numba type. It is fifty times quicker than `numba.typeof`."""
     return type(value), compute_fingerprint(value)
 
 
 @cache
-def type_of_intrinsic(function: Any) -> Any:
+def type_of_intrinsic(function: object) -> types.Type:
     """numba's type of an intrinsic, which it may have to learn of in the middle of compiling a caller."""
     typing = cpu_target.typing_context
     typing.refresh()

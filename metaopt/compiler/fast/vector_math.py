@@ -73,7 +73,7 @@ class Value:
         return Value(self.builder, operation(self.ir, self.constant(other).ir))
 
     def _compare(self, relation: str, other: "Value | float") -> "Value":
-        """False for NaN."""
+        """Compare floats. The result is false for NaN."""
         return Value(self.builder, self.builder.fcmp_ordered(relation, self.ir, self.constant(other).ir))
 
     __add__ = partialmethod(_binary, "fadd", "add")
@@ -290,7 +290,7 @@ def _define(module: ir.Module, symbol: str, name: str, width: int, masked: bool)
 
 
 def _from_libm(name: str, arguments: Sequence[Value]) -> Value:
-    """Out of line, since a call for each lane is long, and seldom made."""
+    """Call libm's function for each lane. That code is long and seldom needed, so it is kept out of line."""
     if name in ("exp2", "exp10"):  # which not every libm has
         arguments = [arguments[0].constant(float(name[3:])), *arguments]
         name = "pow"
@@ -314,7 +314,7 @@ def _from_libm(name: str, arguments: Sequence[Value]) -> Value:
     return Value(first.builder, first.builder.call(function, [each.ir for each in arguments]))
 
 
-def _declared(module: ir.Module, symbol: str, kind: Any, count: int) -> Any:
+def _declared(module: ir.Module, symbol: str, kind: ir.Type, count: int) -> ir.Function:
     function = module.globals.get(symbol) or ir.Function(module, ir.FunctionType(kind, [kind] * count), symbol)
     function.attributes |= {"readnone", "nounwind"}
     return function
@@ -363,5 +363,5 @@ def definitions_for(code: str) -> str:
 
 
 def without_unused_forms(code: str) -> str:
-    """Once the vectoriser has chosen among them."""
+    """Let LLVM drop the vector forms that the vectoriser has not chosen."""
     return re.sub(r"^@metaopt.keepsake .*", "", code, flags=re.MULTILINE)

@@ -31,18 +31,18 @@ _ARITHMETIC = re.compile(r"metaopt\.\w+\.1|llvm\.(?!mem)")
 
 
 class _Library(JITCodeLibrary):
-    """Its functions are not optimised one by one, as numba's are."""
+    """A library of code whose functions are not optimised one by one, as numba's are."""
 
     def _optimize_functions(self, module: llvm.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
 
 class _RawLibrary(_Library):
-    """Of a callee. It is left for its caller to optimise, and gets machine code only if somebody asks for it."""
+    """A callee's code. It is left for its caller to optimise, and gets machine code only if somebody asks for it."""
 
     def __init__(self, codegen: Any, name: str) -> None:
         super().__init__(codegen, name)
-        self._environments: dict[str, Any] | None = {}  # that wait to be set; None once there is machine code
+        self._environments: dict[str, object] | None = {}  # that wait to be set; None once there is machine code
 
     def _optimize_final_module(self) -> None:
         pass
@@ -72,7 +72,7 @@ class _RawLibrary(_Library):
         self._emit()
         return super().get_pointer_to_function(name)
 
-    def serialize_using_object_code(self) -> Any:
+    def serialize_using_object_code(self) -> object:
         self._emit()
         return super().serialize_using_object_code()
 
@@ -84,11 +84,11 @@ class _RawLibrary(_Library):
 class _Postponing:
     """A code generator that only notes the environments that it is given."""
 
-    def __init__(self, codegen: Any, environments: dict[str, Any]) -> None:
+    def __init__(self, codegen: Any, environments: dict[str, object]) -> None:
         self._codegen = codegen
         self.set_env = environments.__setitem__
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._codegen, name)
 
 
@@ -118,7 +118,7 @@ class _VectorisedLibrary(_Library):
             return self._optimised(module, vectorise=True, unroll=True)
 
     def _across_points(self, code: str) -> llvm.ModuleRef | None:
-        """None unless the function is plain arithmetic, once its loops are unrolled."""
+        """Vectorise the loop over points. None unless the function is plain arithmetic, once it is unrolled."""
         if "call i64 @later.lanes" not in code:
             return None
         with _option(*_UNROLLING):
@@ -181,7 +181,7 @@ class Vectorised(Dispatcher):
 
 
 def _one_point(code: str) -> re.Match[str]:
-    """Its body, from after the label of its first block."""
+    """Find the body of `ONE_POINT`, from after the label of its first block."""
     found = re.search(rf"^define .*{ONE_POINT}.*\{{\n(?:[^ ].*:.*\n)?((?s:.*?))^\}}", code, re.MULTILINE)
     assert found is not None
     return found
@@ -205,7 +205,7 @@ def _is_short(code: str) -> bool:
 
 
 def _filled_in(code: str, name: str, value: int) -> str:
-    """With a value for `rows.later(name)`."""
+    """Put a value in the place of `rows.later(name)`."""
     return re.sub(rf"(tail )?call i64 @later\.{name}\(\).*", f"add i64 0, {value}", code)
 
 

@@ -39,19 +39,19 @@ def made_from(value: Any) -> list[Any] | None:
     return None
 
 
-def _members(kind: Any) -> list[Any]:
+def _members(kind: types.ClassType) -> list[object]:
     fields = [(name, str(field).partition("#")[0]) for name, field in kind.struct.items()]  # after # comes an address
     return [fields, kind.jit_methods, kind.jit_props, kind.jit_static_methods]
 
 
-def overloads() -> dict[int | str, list[Any]]:
+def overloads() -> dict[int | str, list[object]]:
     """The implementations that were added to numba, by the id of the function or the name of the method."""
     return _overloads(len(builtin_registry.globals), len(builtin_registry.attributes))
 
 
 @lru_cache(maxsize=1)
-def _overloads(*registered: int) -> dict[int | str, list[Any]]:
-    templates: list[tuple[int | str, Any]] = [
+def _overloads(*registered: int) -> dict[int | str, list[object]]:
+    templates: list[tuple[int | str, object]] = [
         (getattr(each, "_attr", ""), each) for each in builtin_registry.attributes
     ]
     templates += [

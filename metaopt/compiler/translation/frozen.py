@@ -32,7 +32,7 @@ def has_text_keys(mapping: Mapping[Any, Any]) -> bool:
     return bool(mapping) and all(isinstance(key, str) for key in mapping)
 
 
-def as_fields(values: Mapping[str, Any]) -> Any:
+def as_fields(values: Mapping[str, object]) -> Any:
     """The named tuple for a dict whose keys are text."""
     return fields_class(tuple(values))(*values.values())
 
@@ -53,7 +53,7 @@ def _by_key(fields, key):  # type: ignore[no-untyped-def]
 
 @generic
 def _place(keys: types.Type, key: types.Type) -> Implementation:
-    def place(keys: Sequence[Any], key: Any) -> int:
+    def place(keys: Sequence[object], key: object) -> int:
         for k in range(len(keys)):
             if keys[k] == key:
                 return k
@@ -62,7 +62,7 @@ def _place(keys: types.Type, key: types.Type) -> Implementation:
     return place
 
 
-def _each(pattern: str, keys: Sequence[Any]) -> str:
+def _each(pattern: str, keys: Sequence[object]) -> str:
     return "".join(pattern.format(k) + ", " for k in range(len(keys)))
 
 
@@ -156,11 +156,11 @@ def is_table(value: Any) -> bool:
     return _is_pandas(value) and value.ndim == 2
 
 
-def _is_pandas(value: Any) -> bool:
+def _is_pandas(value: object) -> bool:
     return any(str(kind.__module__).startswith("pandas") and hasattr(kind, "to_numpy") for kind in type(value).__mro__)
 
 
-def as_constant(value: Any) -> Any:
+def as_constant(value: object) -> object:
     """What pandas or a dict gave, with rows that come one by one as a list of them."""
     if not isinstance(value, Iterator | KeysView | ValuesView | ItemsView):
         return value

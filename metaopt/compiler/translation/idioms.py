@@ -73,7 +73,7 @@ class Respell(ast.NodeTransformer):
         dim: The number of variables, which is the length of a `*sequence` where nothing else tells it.
     """
 
-    def __init__(self, scope: Scope, is_users: Callable[[Any], bool], has_tables: bool, dim: int) -> None:
+    def __init__(self, scope: Scope, is_users: Callable[[object], bool], has_tables: bool, dim: int) -> None:
         self._scope = scope
         self._is_users = is_users
         self._has_tables = has_tables
@@ -137,7 +137,7 @@ class Respell(ast.NodeTransformer):
         return self.visit(ast.copy_location(plain, node))
 
     def visit_Import(self, node: ast.Import | ast.ImportFrom) -> ast.stmt:
-        imported: dict[str, Any] = {}
+        imported: dict[str, object] = {}
         try:
             exec(compile(ast.Module([node], []), "<import>", "exec"), dict(self._scope.outer), imported)
         except ImportError:
@@ -282,7 +282,7 @@ class Respell(ast.NodeTransformer):
         for keyword in node.keywords:
             keyword.value = respelled(keyword.value)
 
-    def _spread_last_argument(self, node: ast.Call, called: Any) -> None:
+    def _spread_last_argument(self, node: ast.Call, called: object) -> None:
         """`model(t, *p)`. If the length turns out to be another, the plain function takes over."""
         if not node.args or not isinstance(starred := node.args[-1], ast.Starred):
             return

@@ -10,11 +10,23 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, register_jitable
 
 from metaopt.compiler.failures import GLOBALS_ARE_FIXED, STARTS_AS_ZERO
-from metaopt.compiler.generic import Implementation, generic, refuse, with_literals, written
+from metaopt.compiler.generic import (
+    CallType,
+    Context,
+    Implementation,
+    Intrinsic,
+    TypingContext,
+    Values,
+    generic,
+    refuse,
+    with_literals,
+    written,
+)
 from metaopt.compiler.translation.source import UNKNOWN, Scope
 
 _SMALL_STEP = 2**20  # no loop runs long enough to overflow by adding this
@@ -32,10 +44,10 @@ def representable(value: Any) -> Any:
 # Arithmetic on whole numbers that raises where it would overflow.
 
 
-def _overflows(instruction: str) -> Any:
+def _overflows(instruction: str) -> Implementation:
     @intrinsic
-    def overflows(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def overflows(typing: TypingContext, left: types.Type, right: types.Type) -> Intrinsic:
+        def generate(context: Context, builder: ir.IRBuilder, signature: CallType, args: Values) -> ir.Value:
             return builder.extract_value(getattr(builder, f"{instruction}_with_overflow")(*args), 1)
 
         return types.boolean(types.int64, types.int64), generate
@@ -50,7 +62,7 @@ _product_overflows = _overflows("smul")
 
 @register_jitable
 def _power_overflows(base: int, exponent: int) -> bool:
-    """Or is no whole number."""
+    """Whether a power needs over 64 bits, or is no whole number."""
     if exponent < 0:
         return True
     if -1 <= base <= 1:
@@ -77,7 +89,7 @@ def _are_whole(*kinds: types.Type) -> bool:
     return all(types.unliteral(kind) == types.int64 for kind in kinds)
 
 
-def _operand_check(overflows: Any) -> Any:
+def _operand_check(overflows: Implementation) -> Implementation:
     @generic
     def checked(left: types.Type, right: types.Type) -> Implementation:
         """The right operand, once it is known that the operation does not overflow."""
@@ -92,7 +104,7 @@ def _operand_check(overflows: Any) -> Any:
     return checked
 
 
-def _operation(symbol: str, check: Any) -> Any:
+def _operation(symbol: str, check: Implementation) -> Implementation:
     @generic
     def operation(left: types.Type, right: types.Type) -> Implementation:
         operand = "check(left, right)" if _are_whole(left, right) else "right"
@@ -193,7 +205,7 @@ class KeepMeaning(ast.NodeTransformer):
         self._find_names_that_are_not_whole(definition)
 
     def _find_names_that_are_not_whole(self, definition: ast.FunctionDef) -> None:
-        """Operations on these need no check, which would keep numba from fusing an expression of arrays."""
+        """Find the names that never hold an `int`. A check of these would keep numba from fusing array expressions."""
         values: dict[str, list[ast.expr]] = {}
         assigned: set[ast.AST] = set()
         for node in ast.walk(definition):
@@ -247,7 +259,9 @@ class KeepMeaning(ast.NodeTransformer):
         needs_check = self._needs_check(node.left, node.op, node.right)
         self.generic_visit(node)
         is_power = isinstance(node.op, ast.Pow)
-        changed = node if not needs_check else self._power(node) if is_power else self._checked(node)
+        changed: ast.expr = node
+        if needs_check:
+            changed = self._power(node) if is_power else self._checked(node)
         return self._scope.call(_finite, changed) if is_power and self._guarded else changed
 
     def _checked(self, node: ast.BinOp) -> ast.expr:
@@ -330,11 +344,11 @@ def _is_small(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, int) and 0 < node.value <= _SMALL_STEP
 
 
-def _is_among(value: Any, functions: tuple[Any, ...]) -> bool:
+def _is_among(value: object, functions: tuple[object, ...]) -> bool:
     return any(value is each for each in functions)
 
 
-def _package_of(function: Any) -> str:
+def _package_of(function: object) -> str:
     return str(getattr(function, "__module__", "")).partition(".")[0]
 
 
@@ -343,7 +357,7 @@ def _has_slice(index: ast.expr) -> bool:
 
 
 def _is_new_container(node: ast.expr) -> bool:
-    """numba takes its type from its later use, so it cannot be passed to a function yet."""
+    """Whether it makes a list or a dict. numba takes its type from later use, so no function can be given it yet."""
     return isinstance(node, ast.List | ast.ListComp | ast.Dict)
 
 

@@ -80,13 +80,13 @@ def compiled(definition: ast.FunctionDef, original: CodeType) -> CodeType:
     return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)
 
 
-def _instructions(code: CodeType) -> list[Any]:
+def _instructions(code: CodeType) -> list[object]:
     """What code does, in a form that is equal for all compilations of one text."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in _INCIDENTAL]
-    found: list[Any] = [code.co_varnames]
+    found: list[object] = [code.co_varnames]
     for step in steps:
         if step.opcode in dis.hasjrel:
-            operand: Any = sum(other.offset < step.argval for other in steps)
+            operand: object = sum(other.offset < step.argval for other in steps)
         elif isinstance(step.argval, CodeType):
             operand = _instructions(step.argval)
         else:
@@ -118,13 +118,13 @@ class Scope:
             return getattr(module, node.attr, UNKNOWN)
         return UNKNOWN
 
-    def name_for(self, value: Any, place: ast.AST) -> ast.expr:
+    def name_for(self, value: object, place: ast.AST) -> ast.expr:
         """A new global name for a value."""
         name = f"_added{len(self.added)}_"
         self.added[name] = value
         return ast.copy_location(ast.Name(name, ast.Load()), place)
 
-    def call(self, function: Any, first: ast.expr, *others: ast.expr) -> ast.Call:
+    def call(self, function: object, first: ast.expr, *others: ast.expr) -> ast.Call:
         """A call of one of our functions, in the place of its first argument."""
         return ast.copy_location(ast.Call(self.name_for(function, first), [first, *others], []), first)
 

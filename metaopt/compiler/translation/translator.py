@@ -18,10 +18,10 @@ import numpy as np
 from numba.extending import is_jitted
 
 from metaopt.compiler.backend import Dispatcher, callee
+from metaopt.compiler.decorators import RECOMPILED
 from metaopt.compiler.fingerprint import Walk, is_installed, made_from, names_in, overloads
 from metaopt.compiler.forms import TwoForms
 from metaopt.compiler.generic import Implementation, written
-from metaopt.compiler.options import RECOMPILED
 from metaopt.compiler.translation import arrays, frozen, scientific
 from metaopt.compiler.translation.idioms import Respell
 from metaopt.compiler.translation.meaning import KeepMeaning, representable
@@ -31,7 +31,7 @@ from metaopt.package import is_framework, is_ours
 
 _LIBRARIES = "numpy", "numba", "scipy"
 _CODE = FunctionType, MethodType, partial
-_ABSENT: Any = object()
+_ABSENT = object()
 
 
 class Translator:
@@ -44,7 +44,7 @@ class Translator:
         widens_zeros: Whether to rewrite as `zeros` does.
     """
 
-    def __init__(self, function: Any, constants: Any = (), dim: int = 0, widens_zeros: bool = False) -> None:
+    def __init__(self, function: object, constants: object = (), dim: int = 0, widens_zeros: bool = False) -> None:
         self.without_source: list[str] = []  # the functions that are compiled as they are
         self._roots = function, constants
         self._dim = dim
@@ -52,11 +52,11 @@ class Translator:
         self._package = (getattr(function, "__module__", None) or "").partition(".")[0]  # even if it is installed
         self._functions: dict[tuple[FunctionType, bool], Any] = {}
         self._classes: dict[Any, Any] = {}
-        self._open: list[Any] = []  # the objects that are being frozen, each an attribute of the one before
+        self._open: list[object] = []  # the objects that are being frozen, each an attribute of the one before
         self._guarded = False  # whether what is being translated is called from inside a `try`
 
     def __call__(self, value: Any, names: tuple[str, ...] = ()) -> Any:
-        """`names` are those that the code which reads the value mentions, for the members of a module."""
+        """Translate a value. Of a module, only the members among `names` are translated."""
         if (stand_in := self._stand_in(value)) is not None:
             return self._object(stand_in) if isinstance(stand_in, scientific.Distribution) else stand_in
         if isinstance(value, Dispatcher | TwoForms) or is_jitted(value):
@@ -92,7 +92,7 @@ class Translator:
         found = [stand_in for function, stand_in in arrays.STAND_INS if function is value]
         return found[0] if found else scientific.stand_in_for(value)
 
-    def _is_users(self, value: Any) -> bool:
+    def _is_users(self, value: object) -> bool:
         """Whether a function or a module is the user's own Python code."""
         if not isinstance(value, FunctionType | ModuleType):
             return False
@@ -109,7 +109,7 @@ class Translator:
     # What the whole of the user's code reads. An object may be made in one function and used in another.
 
     @cached_property
-    def _reached(self) -> list[Any]:
+    def _reached(self) -> list[object]:
         return [value for _, value in Walk(self._roots).reached.values()]
 
     @cached_property
@@ -121,7 +121,7 @@ class Translator:
                 found.update(names_in(value.__code__), _texts_in(value.__code__))
         return found
 
-    def _is_users_object(self, value: Any) -> bool:
+    def _is_users_object(self, value: object) -> bool:
         """Whether a value is a namespace, or an instance of a class of the user's."""
         kind = type(value)
         if isinstance(value, type | enum.Enum) or made_from(value) is not None:
@@ -133,13 +133,13 @@ class Translator:
     # Code.
 
     def _function(self, function: FunctionType, is_plain: bool = True) -> Any:
-        """A function that numba has compiled before keeps the meaning that it has there."""
+        """Translate a function. One that is not plain is numba's already, and keeps the meaning that it has there."""
         if (key := (function, self._guarded)) in self._functions:
             return self._functions[key]
         definition = definition_of(function) if is_plain else None
         has_try = definition is not None and any(isinstance(node, ast.Try) for node in ast.walk(definition))
         with self._guarding(has_try):
-            added: dict[str, Any] = {}
+            added: dict[str, object] = {}
             if definition is None:
                 code = function.__code__
                 defaults = function.__defaults__ or ()
@@ -165,7 +165,7 @@ class Translator:
 
     def _rewritten(
         self, function: FunctionType, definition: ast.FunctionDef
-    ) -> tuple[CodeType, tuple[Any, ...], dict[str, Any]]:
+    ) -> tuple[CodeType, tuple[object, ...], dict[str, object]]:
         """The new code, its defaults, and the globals that it needs beside the function's own."""
         defaults = function.__defaults__ or ()
         parameters = definition.args
@@ -183,7 +183,7 @@ class Translator:
         KeepMeaning(scope, definition, self._guarded).visit(definition)
         return compiled(definition, function.__code__), defaults, scope.added
 
-    def _fill_in(self, copy: FunctionType, function: FunctionType, added: dict[str, Any]) -> None:
+    def _fill_in(self, copy: FunctionType, function: FunctionType, added: dict[str, object]) -> None:
         """Translate the globals and the enclosing variables that a copy reads."""
         names = names_in(copy.__code__)
         outer = vars(builtins) | function.__globals__ | added
@@ -194,7 +194,7 @@ class Translator:
         for name, cell in zip(copy.__code__.co_freevars, copy.__closure__ or (), strict=True):
             cell.cell_contents = self(enclosed[name], names)
 
-    def _forwarding(self, value: Any, function: Any, first: tuple[Any, ...], keywords: Mapping[str, Any]) -> Any:
+    def _forwarding(self, value: Any, function: Any, first: tuple[object, ...], keywords: Mapping[str, object]) -> Any:
         """A compiled function that calls another with some arguments fixed, as a partial or a method does."""
         fixed = {f"_first{k}_": each for k, each in enumerate(first)} | {f"_{k}_": each for k, each in keywords.items()}
         before = [f"_first{k}_" for k in range(len(first))]
@@ -204,7 +204,13 @@ class Translator:
         return callee(self._forwarder(inspect.signature(value), target, "", before, after, translated), RECOMPILED)
 
     def _forwarder(
-        self, signature: inspect.Signature, target: Any, own: str, before: list[str], after: list[str], names: Any
+        self,
+        signature: inspect.Signature,
+        target: object,
+        own: str,
+        before: list[str],
+        after: list[str],
+        names: Mapping[str, object],
     ) -> Implementation:
         """`lambda own, parameters: target(before, parameters, after)`, for the parameters of a signature."""
         parameters = [own] if own else []
@@ -263,7 +269,7 @@ class Translator:
             return value
         return self._object(value)
 
-    def _is_users_class(self, value: Any) -> bool:
+    def _is_users_class(self, value: object) -> bool:
         """Whether a value is a class of the user's that numba does not know. Its constants and methods can be read."""
         if not isinstance(value, type) or issubclass(value, tuple | enum.Enum | BaseException) or made_from(value):
             return False
@@ -294,7 +300,7 @@ class Translator:
         fields = fields or {"nothing": 0}  # numba takes an empty tuple's type for none
         return self._class(value, tuple(fields), code)(*fields.values())
 
-    def _field(self, value: Any, name: str) -> Any:
+    def _field(self, value: object, name: str) -> object:
         """An attribute's constant, or _ABSENT if it can have none. The code may mean another object's attribute."""
         try:
             member = getattr(value, name)
@@ -322,7 +328,7 @@ class Translator:
         return made
 
 
-def _identity(member: Any) -> Any:
+def _identity(member: object) -> object:
     """Equal for two readings of one method, even if its object cannot be hashed."""
     return (member.__func__, id(member.__self__)) if isinstance(member, MethodType) else member
 
@@ -331,7 +337,7 @@ def _getter(member: "property | cached_property[Any]") -> Any:
     return member.fget if isinstance(member, property) else member.func
 
 
-def _numba_knows(value: Any) -> bool:
+def _numba_knows(value: object) -> bool:
     if type(value) is dict:
         return False
     try:
@@ -348,7 +354,7 @@ def _holds_numbers(items: Any) -> bool:
     return bool(len(items)) and all(isinstance(each, Real) for each in items)
 
 
-def _texts_in(constant: Any) -> Iterator[str]:
+def _texts_in(constant: object) -> Iterator[str]:
     if isinstance(constant, str):
         yield constant
     elif isinstance(constant, CodeType | tuple):

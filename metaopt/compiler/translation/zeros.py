@@ -8,10 +8,20 @@ Only the types tell whether a function does this. So it is rewritten here only a
 import ast
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from metaopt.compiler.generic import Implementation, generic, is_absent
+from metaopt.compiler.generic import (
+    CallType,
+    Context,
+    Implementation,
+    Intrinsic,
+    TypingContext,
+    Values,
+    generic,
+    is_absent,
+)
 from metaopt.compiler.translation.source import Scope
 
 
@@ -34,8 +44,8 @@ def _present(total: types.Type) -> Implementation | None:
 
 
 @intrinsic
-def _unwrapped(typing: Any, optional: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _unwrapped(typing: TypingContext, optional: types.Optional) -> Intrinsic:
+    def generate(context: Context, builder: ir.IRBuilder, signature: CallType, args: Values) -> ir.Value:
         value = context.cast(builder, args[0], optional, optional.type)  # which raises for None
         context.nrt.incref(builder, optional.type, value)
         return value

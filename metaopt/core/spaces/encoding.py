@@ -1,6 +1,7 @@
 """From rows of the unit cube to points, in compiled code."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp, sinh
 from metaopt.core.jit import kernel
 from metaopt.core.population import argsort, clip, copy_row
-from metaopt.core.spaces.groups import keep_largest, separate
 from metaopt.core.spaces.space import ASINH, LOG, Space
 
 _CHUNK_CELLS = 1024  # of the points decoded and evaluated at a time, so that they stay in the first-level cache
 _PAST_THE_ENDS = 1e-15  # on a curved scale, so that rounding does not keep a bound from being reached
+
+_NEGLIGIBLE = 1e-10  # a share that counts as 0, so that a search which only nears its bounds reaches them
 
 
 class SpaceEncoding(NamedTuple):
@@ -56,7 +58,7 @@ def chunk_rows(space: Space) -> int:
     return max(_CHUNK_CELLS // space.dim, 1)
 
 
-def decoder(space: Space) -> tuple[Any, Any]:
+def decoder(space: Space) -> tuple[Callable[..., None], object]:
     """A kernel `decode(encoding, trial, points)`, and its first argument. A box of reals needs little compiling."""
     searched = space.searched
     edges = aligned((2, chunk_rows(space), searched.dim))
@@ -115,7 +117,7 @@ def from_unit(space: Space, trial: Floats) -> Floats:
 
 @kernel
 def _between(low: float, high: float, share: float) -> float:
-    """Exact at both ends, never outside them, and safe where the width overflows."""
+    """Interpolate: exactly at both ends, never outside them, and safely where the width overflows."""
     value = (1.0 - share) * low + share * high
     value = value if value > low else low
     return value if value < high else high
@@ -146,7 +148,7 @@ def decode_box(edges: Floats, trial: Floats, points: Floats) -> None:
 
 @kernel
 def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
-    """Keys that lie in bins of their own, as those of permutation operators do, need no sorting."""
+    """Write the items in the order of their keys. Keys that lie in bins of their own need no sorting."""
     count = len(keys)
     last = len(keys) - 1
     for k in vrange(count):
@@ -164,7 +166,7 @@ def _sort_by_keys(keys: Floats, order: Ints, items: Floats) -> None:
 
 @kernel
 def _exponentiate(cells: Floats, lowest: float, highest: float, scratch: Floats) -> None:
-    """By way of contiguous scratch, on which the exponential is vectorised."""
+    """Replace cells by their exponentials, within bounds. It works on contiguous scratch, to be vectorised."""
     copy_row(scratch[: len(cells)], cells)
     for i in vrange(len(cells)):
         scratch[i] = min(max(exp(scratch[i]), lowest), highest)
@@ -207,6 +209,35 @@ def decode(e: SpaceEncoding, trial: Floats, points: Floats) -> None:
 
 
 @kernel
+def separate(members: Floats, items: float, order: Ints) -> None:
+    """Move members that repeat to the next free items. `order` gets their places, from the lowest to the highest."""
+    argsort(members, order)
+    previous = -1.0
+    for rank in range(len(members)):
+        previous = max(members[order[rank]], previous + 1.0)
+        members[order[rank]] = min(previous, items - (len(members) - rank))
+
+
+@kernel
+def keep_largest(shares: Floats, most: int, order: Ints) -> None:
+    """Set to 0 all but the `most` largest shares, and those that are negligible. If none is left, make those equal."""
+    count = len(shares)
+    held = 0
+    for j in range(count):
+        if shares[j] < _NEGLIGIBLE:
+            shares[j] = 0.0
+        else:
+            held += 1
+    if held == 0:
+        for j in range(most):
+            shares[j] = 0.5
+    elif held > most:
+        argsort(shares, order)
+        for rank in range(count - most):
+            shares[order[rank]] = 0.0
+
+
+@kernel
 def _sort_members(members: Floats, items: float, order: Ints, scratch: Floats) -> None:
     separate(members, items, order)
     for rank in range(len(members)):
@@ -227,7 +258,10 @@ def _normalise(weights: Floats, most: int, order: Ints) -> None:
 
 @kernel
 def _put_to_rest(conditions: Ints, resting: Floats, point: Floats) -> None:
-    """An inactive choice first gets -1, which is no option, so that the variables under it are inactive too."""
+    """Give the inactive variables their resting values.
+
+    An inactive choice first gets -1, which is no option, so that the variables under it are inactive too.
+    """
     for k in range(len(conditions)):
         if point[conditions[k, 1]] != conditions[k, 2]:
             point[conditions[k, 0]] = -1.0

@@ -16,8 +16,7 @@ from metaopt.core.elementary import asinh, log
 from metaopt.core.jit import kernel
 from metaopt.core.spaces.counting import Numbering
 from metaopt.core.spaces.forms import Form
-from metaopt.core.spaces.grids import Grid
-from metaopt.core.spaces.variables import CHOICE, INTEGER, MEMBER, REAL, Choice, Variable
+from metaopt.core.spaces.variables import CHOICE, INTEGER, MEMBER, REAL, Choice, Grid, Variable
 from metaopt.errors import InputError
 
 # ASINH is linear near an origin and logarithmic far from it. NORMALISED shares are divided by their sum.

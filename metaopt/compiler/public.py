@@ -1,4 +1,6 @@
-"""Compiling, caching and calling by address, with `numba.njit`, its cache and its first-class functions.
+"""What `fast/` offers, by numba's public ways alone. It serves when the probe of `fast/` fails.
+
+It compiles, caches and calls by address with `numba.njit`, its cache and its first-class functions.
 
 numba's cache misses an edited callee or constant, and can mix up two signatures that are written at once. So each
 signature is compiled from a copy of the function, whose name holds the signature and the fingerprint of the code.
@@ -25,10 +27,10 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted, typeof_impl
 
 from metaopt.compiler.caching import Source, describe_types, log, warn_of_failure
+from metaopt.compiler.decorators import Options, jit_enabled
 from metaopt.compiler.failures import explained
 from metaopt.compiler.fingerprint import Walk, fingerprint
 from metaopt.compiler.generic import CallType, Context, Intrinsic, TypingContext, Values
-from metaopt.compiler.options import Options, jit_enabled
 from metaopt.package import is_ours
 
 _CELLS = types.int64[::1]
@@ -46,8 +48,8 @@ class Dispatcher:
         self._callee_digest: str | None = None  # of a user's function, when it first became a callee
         self._versions: dict[tuple[types.Type, ...], Any] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """By value, as numba pickles its own: the function's name now stands for this object."""
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle it by value, as numba does its own, since the function's name now stands for this object."""
         return _unpickled, (cloudpickle.dumps((self.py_func, self.targetoptions, self._source)),)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
@@ -81,7 +83,7 @@ class Dispatcher:
         return self._versions[kinds]
 
     def _cached(self, kinds: tuple[types.Type, ...]) -> Any:
-        """Through numba's cache. None if the function has no file, or the cache fails."""
+        """Compile through numba's cache. None if the function has no file, or the cache fails."""
         if self._source is None or not os.path.exists(file := self._source.home.__code__.co_filename):
             return None
         walk = Walk([*self._source, self.targetoptions])
@@ -119,7 +121,7 @@ def _unpickled(pickled: bytes) -> Dispatcher:
 
 
 @typeof_impl.register(Dispatcher)
-def _type_of_dispatcher(dispatcher: Dispatcher, context: Any) -> Any:
+def _type_of_dispatcher(dispatcher: Dispatcher, context: object) -> types.Type:
     return numba.typeof(dispatcher.callee)
 
 
@@ -130,7 +132,7 @@ def callee(py_func: Any, options: Options) -> Any:
 
 
 def _public(options: Options) -> Options:
-    """numba has no public way to leave out reference counts, or the wrapper for Python."""
+    """Drop our own options: numba has no public way to leave out reference counts, or the wrapper for Python."""
     return {name: value for name, value in options.items() if name not in ("allocates", "for_python")}
 
 
@@ -144,17 +146,35 @@ def _renamed(function: FunctionType, suffix: str) -> FunctionType:
 @cache
 def _our_release() -> str:
     """A digest of this folder, since without `fast/` no fingerprint sees the overloads in it."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    files = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def type_key(value: Any) -> Any:
+def made_from(value: Any) -> list[Any] | None:
+    """The functions and options that one of numba's objects is compiled from; None for any other object."""
+    if isinstance(value, types.Type | ir.Type):  # by name, since they cache what they are asked
+        return [str(value).partition("#")[0]]
+    if not str(type(value).__module__).startswith(("numba.", "metaopt.compiler.")):
+        return None
+    if hasattr(value, "py_func"):
+        return [value.py_func, value.targetoptions]
+    if hasattr(value, "__wrapped__"):  # a ufunc, a cfunc or an intrinsic
+        return [value.__wrapped__]
+    return None
+
+
+def overloads() -> dict[int | str, list[object]]:
+    """Nothing, since numba has no public list of the implementations that were added to it."""
+    return {}
+
+
+def type_key(value: object) -> object:
     """A key that is equal for values of one numba type."""
     return numba.typeof(value)
 
 
 @cache
-def type_of_intrinsic(function: Any) -> Any:
+def type_of_intrinsic(function: Any) -> types.Type:
     """numba's type of an intrinsic, which it may have to learn of in the middle of compiling a caller."""
     seen = []
 
@@ -205,7 +225,7 @@ def call_address(
     return context.compile_internal(builder, _apply, types.int64(kind, packed), arguments)
 
 
-def _apply(function: Callable[..., int], arguments: tuple[Any, ...]) -> int:
+def _apply(function: Callable[..., int], arguments: tuple[object, ...]) -> int:
     return function(*arguments)
 
 
@@ -218,7 +238,7 @@ def _write(typing: TypingContext, function: types.Type, cells: types.Type) -> In
     return types.none(function, cells), generate
 
 
-def _write_function(function: Any, cells: Any) -> None:
+def _write_function(function: object, cells: np.ndarray) -> None:
     _write(function, cells)
 
 

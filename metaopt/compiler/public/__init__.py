@@ -1,1 +1,0 @@
-"""What `fast/` offers, by numba's public ways alone. It serves when the probe of `fast/` fails."""
