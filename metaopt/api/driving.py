@@ -78,7 +78,7 @@ def finish(run: Run, workers: object = None, watch: Watch | None = None, log: "L
     blas = nullcontext() if workers is None else one_blas_thread()
     try:
         with blas, ticker.ticking(), interrupts.guarded(must_wait, on_hang=say_best):
-            calls = calls_of(run.problem, run.workspace.cube.constraints, run.workspace.derivatives)
+            calls = calls_of(run.problem, run.workspace.cube.constraints)
             _drive_on(open_backend(run.problem, calls, workers, run.options), run, watch, log)
             result = _in_plain_python(run, calls)
     except BaseException as error:

@@ -45,6 +45,8 @@ class Intake:
         """Keep evaluations. A failed call is raised, unless the problem makes it a failed point."""
         if self.outage is not None and self.outage.takes(evaluated):
             return
+        if evaluated.gradients:
+            self.run.take_gradients(evaluated.ids, evaluated.gradients)
         if evaluated.error is not None:
             self._fail(evaluated, evaluated.error)
         elif self.log is None:

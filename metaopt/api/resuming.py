@@ -184,7 +184,7 @@ def recheck(run: Run, past: Logged, origin: str) -> None:
     rounding = _ROUNDING * np.abs(stored).max(axis=0) + _FLOOR * np.quantile(np.abs(outputs), 0.25, axis=0)
     fresh = np.empty((0, outputs.shape[1]))
     where = f"{origin} has {_in_words(stored)} at {problem.space.in_words(point)}"
-    calls = calls_of(problem, run.workspace.cube.constraints, run.workspace.derivatives)
+    calls = calls_of(problem, run.workspace.cube.constraints)
     backend = open_backend(problem, calls, run.options.workers, run.options)
     with ticker.ticking(), closing(backend):
         while len(fresh) < _MOST_DRAWS:

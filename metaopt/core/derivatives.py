@@ -1,10 +1,12 @@
 """The user's `jac`: the slopes of each cell of a record along each coordinate of a point, in the user's units.
 
 They are no part of a record. The run's own process asks for them, one point at a time, where a descent needs them.
+Under jac=True they come with each evaluation instead, from wherever that was made.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,33 +21,61 @@ from metaopt.errors import InputError
 _KEPT = 32  # gradients of the latest evaluations, which is more than a descent's first sample has
 _STEP = 1.5e-8  # of the forward differences of a constraint without a `jac`, as in SciPy
 
+Gradients = dict[bytes, Floats | None]  # by the bytes of a point; None marks a failure
+
+
+@dataclass(frozen=True, eq=False)
+class PairedObjective:
+    """Under jac=True this is the objective. It calls `fun`, returns the value, and notes the gradient."""
+
+    fun: Callable[..., object]
+    space: Space
+    vectorized: bool
+    n_constraints: int
+    gradients: Gradients = field(default_factory=dict)
+
+    def __call__(self, x: Any, *args: object) -> object:
+        form = self.space.form
+        rows = form.encode(form.unbatched(x) if self.vectorized else [x], "the point")  # before `fun` changes it
+        returned = self.fun(x, *args)
+        if isinstance(returned, float) and not np.isfinite(returned):
+            return returned
+        value, gradient = _pair(returned, "with jac=True the objective must return a pair (value, gradient)")
+        tables = _read_objective(gradient, len(rows), self.space, self.n_constraints)
+        for k, row in enumerate(rows):
+            self.gradients[row.tobytes()] = None if tables is None else tables[k]
+        return value
+
 
 class Derivatives:
-    """Calls the `jac` of a problem and those of its constraints."""
+    """Calls the `jac` of a problem and those of its constraints.
+
+    Under jac=True it keeps the latest gradients. They count from when their records enter the run, which is in the
+    order of their ids, so what it keeps never depends on which worker finished first.
+    """
 
     def __init__(self, problem: Problem, constraints: list[Constraint], batch: int = 1) -> None:
         self.problem = problem
         self.constraints = constraints
-        self.kept: dict[bytes, Floats | None] = {}  # under jac=True, by point, oldest first
+        self.arrived: dict[int, tuple[bytes, Floats | None]] = {}  # by id, those that do not count yet
+        self.kept: Gradients = {}  # oldest first
         self.most_kept = _KEPT + batch
         self.skipped = ""  # the latest error that on_error="skip" has passed over
 
-    def value(self, x: Any, *args: object) -> object:
-        """Under jac=True this is the objective. It calls `fun`, and keeps the gradient for a while."""
-        problem = self.problem
-        form = problem.space.form
-        rows = form.encode(form.unbatched(x) if problem.vectorized else [x], "the point")  # before `fun` changes it
-        returned = problem.fun(x, *args)
-        if isinstance(returned, float) and not np.isfinite(returned):
-            return returned
-        value, gradient = _pair(returned, "with jac=True the objective must return a pair (value, gradient)")
-        tables = self._read_objective(gradient, len(rows))
-        for k in range(len(rows))[-self.most_kept :]:
-            self.kept.pop(rows[k].tobytes(), None)
-            self.kept[rows[k].tobytes()] = None if tables is None else tables[k]
+    def receive(self, ids: Sequence[int], points: Floats, gradients: Gradients) -> None:
+        """Take the gradients that came with the evaluations of these points."""
+        for id, point in zip(ids, map(np.ndarray.tobytes, points), strict=True):
+            if point in gradients:
+                self.arrived[id] = point, gradients[point]
+
+    def keep_until(self, stop: int) -> None:
+        """Let the gradients count whose ids are below `stop`, and forget the oldest."""
+        for id in sorted(id for id in self.arrived if id < stop):
+            point, gradient = self.arrived.pop(id)
+            self.kept.pop(point, None)
+            self.kept[point] = gradient
         while len(self.kept) > self.most_kept:
             del self.kept[next(iter(self.kept))]
-        return value
 
     def needs_evaluation(self, point: Floats) -> bool:
         """Whether only a further call of `fun` can give the gradient at a point."""
@@ -82,18 +112,8 @@ class Derivatives:
             return self.kept.get(point.tobytes())
         form = problem.space.form
         x = form.batch(point[None].copy()) if problem.vectorized else form.decode(point.copy())
-        tables = self._read_objective(problem.jac(x, *problem.args), 1)
+        tables = _read_objective(problem.jac(x, *problem.args), 1, problem.space, problem.n_constraints)
         return None if tables is None else tables[0]
-
-    def _read_objective(self, returned: object, count: int) -> Floats | None:
-        """With `n_constraints`, the slopes are a pair, as the outputs are."""
-        space = self.problem.space
-        if not self.problem.n_constraints:
-            return _read(returned, count, space, "jac")
-        pair = _pair(returned, "with n_constraints, jac must give a pair (gradient, Jacobian of g)")
-        parts = [_read(each, count, space, "jac") for each in pair]
-        found = [part for part in parts if part is not None]
-        return np.concatenate(found, axis=1) if len(found) == 2 else None
 
     def _of_constraint(self, constraint: Constraint, point: Floats, sizes: Floats) -> Floats | None:
         space = self.problem.space
@@ -116,6 +136,16 @@ def _fill(table: Floats, slopes: Floats | None, name: str) -> None:
     if slopes.shape != table.shape:
         raise InputError(f"{name} must give a row of slopes for each of {len(table)} values, but gave {len(slopes)}")
     table[:] = slopes
+
+
+def _read_objective(returned: object, count: int, space: Space, n_constraints: int) -> Floats | None:
+    """As `_read`. With `n_constraints`, the slopes are a pair, as the outputs are."""
+    if not n_constraints:
+        return _read(returned, count, space, "jac")
+    pair = _pair(returned, "with n_constraints, jac must give a pair (gradient, Jacobian of g)")
+    parts = [_read(each, count, space, "jac") for each in pair]
+    found = [part for part in parts if part is not None]
+    return np.concatenate(found, axis=1) if len(found) == 2 else None
 
 
 def _read(returned: Any, count: int, space: Space, name: str) -> Floats | None:

@@ -66,6 +66,11 @@ class Pending:
         """How many points have an id, and a record that has not been passed on."""
         return sum(work.waiting for work in self.queue)
 
+    @property
+    def first(self) -> int:
+        """The lowest id whose record has not been passed on."""
+        return self.queue[0].first if self.queue else self.issued
+
     def add(self, work: Work) -> None:
         """Give consecutive ids to the waiting points of a work, if there are any."""
         if work.waiting:

@@ -12,6 +12,7 @@ from metaopt.compiler.closures import Handle
 from metaopt.core import ticker
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats, Tables
+from metaopt.core.derivatives import Gradients
 from metaopt.core.interrupts import CriticalSection
 from metaopt.core.labels import FurtherByRow
 from metaopt.core.options import NUMBERS, Options, default_budget
@@ -152,6 +153,13 @@ class Run:
                 self._open_work()  # at once, so that each decision follows the same records however they arrive
             if pending.early:
                 self._pass_on_early()
+
+    def take_gradients(self, ids: Sequence[int], gradients: Gradients) -> None:
+        """Under jac=True, take the gradients of waiting points, before their records are told."""
+        derivatives = self.workspace.derivatives
+        assert derivatives is not None
+        derivatives.receive(ids, self.pending.points(ids), gradients)
+        derivatives.keep_until(self.pending.first)
 
     def count_failure(self, id: int, kind: str, cause: str) -> None:
         """Note why the call at a point gave no record."""
@@ -294,6 +302,8 @@ class Run:
         """
         state = self.state
         state.started = True
+        if self.workspace.derivatives is not None:
+            self.workspace.derivatives.keep_until(self.pending.first)
         tick = ticker.count
         while not self.done and (state.window is not None or ticker.count == tick):
             if state.working is not None:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from metaopt.core import interrupts
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.labels import FurtherByRow
 from metaopt.evaluation.calls import Calls, Records
+
+if TYPE_CHECKING:
+    from metaopt.core.derivatives import Gradients
 
 _SLICE_SECONDS = 0.02  # of evaluations, between two looks at the time limit
 _NO_POINTS = np.zeros((0, 0))
@@ -28,6 +32,7 @@ class Evaluated:
     seconds: float  # that each of them took
     error: BaseException | None = None  # why the call failed; its tables then have no columns
     further: FurtherByRow | None = None
+    gradients: "Gradients | None" = None
 
 
 class Backend:
@@ -95,18 +100,18 @@ class LocalBackend(Backend):
         if not ids:
             return []
         began = perf_counter()
-        tables, error, further = self._evaluate(self._points)
+        tables, error, further, gradients = self._evaluate(self._points)
         seconds = perf_counter() - began
         count = len(tables[0])
         if error is None and count == len(ids):
             self._ids = ()
             self.pace = seconds / count + 1e-9
-            return [Evaluated(ids, tables, self.pace, None, further)]
+            return [Evaluated(ids, tables, self.pace, None, further, gradients)]
         settled = count if error is None else count + 1
         self._ids = ids[settled:]
         self._points = self._points[settled:]
         self.pace = seconds / settled + 1e-9
-        evaluated = [Evaluated(ids[:count], tables, self.pace, None, further)] if count else []
+        evaluated = [Evaluated(ids[:count], tables, self.pace, None, further, gradients)] if count else []
         if error is not None:
             evaluated.append(Evaluated(ids[count:settled], self.calls.failed(1).tables, self.pace, error))
         return evaluated

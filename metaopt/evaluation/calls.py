@@ -1,10 +1,10 @@
 """The calls of the user's code that make one record for each point. No numba here, so that workers start quickly."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from metaopt.core.constraints import Constraint
 from metaopt.core.labels import Further, FurtherByRow, further_of_batch, further_of_point
 from metaopt.core.spaces.forms import Form
 from metaopt.core.values import Returns, Row, stack
+
+if TYPE_CHECKING:
+    from metaopt.core.derivatives import Gradients
 
 Point = TypeVar("Point")
 
@@ -26,6 +29,7 @@ class Records(NamedTuple):
     tables: list[Floats]
     error: BaseException | None = None
     further: FurtherByRow = {}  # noqa: RUF012
+    gradients: "Gradients | None" = None  # under jac=True
 
     @property
     def size(self) -> int:
@@ -53,6 +57,7 @@ class Calls:
     args: tuple[Any, ...] = ()
     vectorized: bool = False
     compiled: bool = False  # `fun` is a `CompiledObjective`
+    paired: bool = False  # `fun` is a `PairedObjective`
     prepare: Callable[[Iterable[Any]], Iterable[Any]] = iter  # goes through the points, and may act before each call
 
     @cached_property
@@ -77,6 +82,8 @@ class Calls:
 
     def __call__(self, rows: Floats) -> Records:
         """Evaluate the rows. The user's function may change them."""
+        if self.paired:
+            return self._with_gradients(rows)
         if not self.direct:
             return self._with_constraints(rows)
         if self.vectorized or self.compiled:
@@ -112,6 +119,12 @@ class Calls:
         if self.compiled:
             return Records([self.fun.table(rows)])
         return told_records(self.returns, self.fun(self.form.batch(rows), *self.args), len(rows))
+
+    def _with_gradients(self, rows: Floats) -> Records:
+        """Evaluate with an objective of its own, since other threads may be noting gradients too."""
+        objective = replace(self.fun, gradients={})
+        records = replace(self, fun=objective, paired=False)(rows)
+        return records._replace(gradients=objective.gradients)
 
     def _with_constraints(self, rows: Floats) -> Records:
         """Evaluate point by point, so that one simulation can serve all functions. A vectorised one comes last."""

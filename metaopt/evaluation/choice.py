@@ -5,7 +5,6 @@ from numbers import Integral
 from metaopt.compiler.decorators import allows_threads
 from metaopt.core.options import Options
 from metaopt.core.problem import Problem
-from metaopt.errors import InputError
 from metaopt.evaluation.backend import Backend, LocalBackend
 from metaopt.evaluation.calls import Calls
 from metaopt.evaluation.compiled import CompiledBackend, compiled_functions
@@ -24,11 +23,6 @@ def open_backend(problem: Problem, calls: Calls, workers: object, options: Optio
             return CompiledBackend(calls, workers, timed)
         if is_alone:
             return LocalBackend(calls, timed)
-    if problem.jac is True:
-        raise InputError(
-            "jac=True does not go with workers, a timeout or on_error='skip', since the gradient would stay with a "
-            "worker: give jac as a function of its own"
-        )
     from metaopt.evaluation.pooled import PoolBackend
 
     return PoolBackend(

@@ -18,7 +18,7 @@ from metaopt.compiler.operations import invoke
 from metaopt.compiler.stopwatch import clock
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.constraints import Constraint
-from metaopt.core.derivatives import Derivatives
+from metaopt.core.derivatives import PairedObjective
 from metaopt.core.jit import kernel
 from metaopt.core.limits import MAX_POP
 from metaopt.core.objective import EVALUATE, CompiledObjective
@@ -51,14 +51,17 @@ class _OfPoint:
         return self.compiled.table(self.form.encode([x], "the point"))[0]
 
 
-def calls_of(problem: Problem, constraints: list[Constraint], derivatives: Derivatives | None = None) -> Calls:
+def calls_of(problem: Problem, constraints: list[Constraint]) -> Calls:
     """The calls of a problem. Where its objective is compiled, so is each constraint that can be."""
+    form = problem.space.form
+    if problem.jac is True:
+        fun = PairedObjective(problem.fun, problem.space, problem.vectorized, problem.n_constraints)
+        return Calls(fun, form, problem.returns, constraints, problem.args, problem.vectorized, paired=True)
     compiled = problem.compiled()
     if compiled is None:
-        fun = derivatives.value if derivatives and problem.jac is True else problem.fun
-        return Calls(fun, problem.space.form, problem.returns, constraints, problem.args, problem.vectorized)
+        return Calls(problem.fun, form, problem.returns, constraints, problem.args, problem.vectorized)
     constraints = [_compiled_constraint(each, problem) for each in constraints]
-    return Calls(compiled, problem.space.form, problem.returns, constraints, problem.args, compiled=True)
+    return Calls(compiled, form, problem.returns, constraints, problem.args, compiled=True)
 
 
 def _compiled_constraint(constraint: Constraint, problem: Problem) -> Constraint:

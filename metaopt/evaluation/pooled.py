@@ -128,7 +128,8 @@ class PoolBackend(Backend):
         evaluated = []
         for each in self._dispatcher.take():
             records = self.calls.failed(1) if each.results is None else each.results
-            evaluated.append(Evaluated(each.items.ids, records.tables, each.seconds, each.error, records.further))
+            tables, _, further, gradients = records
+            evaluated.append(Evaluated(each.items.ids, tables, each.seconds, each.error, further, gradients))
             self._any_finished = True
         return evaluated
 

@@ -15,6 +15,7 @@ from metaopt.api.driving import finish
 from metaopt.api.solve import begin
 from metaopt.compiler import tiers
 from metaopt.core import losses
+from metaopt.core.derivatives import Derivatives
 from metaopt.core.options import Options
 from metaopt.engine import checkpoint
 from metaopt.engine.phases.slopes import slopes_in_cube, slopes_of_outputs
@@ -82,6 +83,22 @@ def test_under_jac_true_every_call_is_an_evaluation():
     assert fun.calls == result.nfev == 300
     assert result.fun < 1e-12
     assert Problem(both, BOX, jac=True)(np.zeros(6)) == 5
+
+
+@pytest.mark.parametrize("keywords", [{"workers": 2}, {"timeout": 60, "on_error": "skip"}])
+def test_under_jac_true_the_gradients_come_back_from_other_processes(keywords):
+    here = metaopt.minimize(both, BOX, jac=True, max_evals=100, seed=1, batch=2)
+    there = metaopt.minimize(both, BOX, jac=True, max_evals=100, seed=1, batch=2, **keywords)
+    assert there.njev == here.njev > 10
+    assert np.array_equal(there.history, here.history)
+
+
+def test_a_gradient_counts_only_once_its_record_has_entered():
+    derivatives = Derivatives(Problem(both, BOX, jac=True), [])
+    points = np.eye(6)[:2]
+    derivatives.receive([8, 7], points, {point.tobytes(): np.ones((1, 6)) for point in points})
+    derivatives.keep_until(8)
+    assert [derivatives.needs_evaluation(point) for point in points] == [True, False]
 
 
 def test_an_algorithm_that_needs_no_slopes_never_calls_jac():
@@ -306,7 +323,6 @@ def test_an_optimizer_calls_jac_itself():
         ({"jac": lambda x: x[:5]}, "each of the 6 coordinates"),
         ({"jac": lambda x: None}, "must give real numbers"),
         ({"jac": lambda x: np.eye(6)}, "for each of 1 values"),
-        ({"jac": True, "workers": 2}, "function of its own"),
         ({"jac": True, "compile": True}, "function of its own"),
         ({"jac": rosen_der, "objectives": 2}, "several objectives"),
     ],
