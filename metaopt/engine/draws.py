@@ -11,6 +11,7 @@ from metaopt.engine.records.layout import stacked
 from metaopt.engine.records.scoring import rated
 from metaopt.engine.workspace import Workspace
 
+_LARGEST_EXPONENT = 480  # of numbers whose squares can be summed
 _NO_OWNERS = np.zeros(0, np.int64)
 _NO_POINTS = np.zeros((0, 0))
 
@@ -82,12 +83,14 @@ def values_of(workspace: Workspace, outputs: Floats) -> Floats:
 
 def means(owners: Ints, table: Floats, count: int) -> Floats:
     """The mean row of each of `count` owners, or NaN for one that has none. Equal rows give exactly that row."""
+    units = _units(table)
+    table = table / units
     found = np.full((count, table.shape[1]), np.nan)
     found[owners] = table
     shifts = np.zeros_like(found)
     with np.errstate(invalid="ignore"):
         np.add.at(shifts, owners, np.nan_to_num(table - found[owners], posinf=0.0, neginf=0.0))
-    return found + shifts / np.maximum(np.bincount(owners, minlength=count), 1)[:, None]
+    return units * (found + shifts / np.maximum(np.bincount(owners, minlength=count), 1)[:, None])
 
 
 def pooled_deviations(owners: Ints, table: Floats) -> tuple[Floats, int]:
@@ -95,10 +98,19 @@ def pooled_deviations(owners: Ints, table: Floats) -> tuple[Floats, int]:
     freedom = len(owners) - len(np.unique(owners))
     if not freedom:
         return np.full(table.shape[1], np.nan), 0
-    deviations = table - means(owners, table, owners.max() + 1)[owners]
-    return np.sqrt(np.square(deviations).sum(axis=0) / freedom), freedom
+    halves = table / 2 - means(owners, table, owners.max() + 1)[owners] / 2  # a whole deviation may overflow
+    units = _units(halves)
+    with np.errstate(over="ignore"):
+        return 2 * np.sqrt(np.square(halves / units).sum(axis=0) / freedom) * units, freedom
 
 
 def standard_errors(deviations: Floats, freedom: int, counts: Ints | int) -> Floats:
     """Of means of that many draws. They allow for the error of the deviations, as Student's distribution does."""
-    return deviations * np.sqrt(max(freedom, 3) / (max(freedom, 3) - 2) / counts)
+    with np.errstate(over="ignore"):
+        return deviations * np.sqrt(max(freedom, 3) / (max(freedom, 3) - 2) / counts)
+
+
+def _units(table: Floats) -> Floats:
+    """For each column a power of two, mostly 1, in which sums and squares do not overflow. It changes no digit."""
+    exponents = np.frexp(table)[1].max(axis=0, initial=_LARGEST_EXPONENT)
+    return np.ldexp(1.0, exponents - _LARGEST_EXPONENT)

@@ -55,10 +55,11 @@ class Scales(NamedTuple):
 def scales_of(outputs: Floats, layout: Outputs) -> Scales:
     """From the outputs of a few points anywhere in the space. All residuals share one scale."""
     known = np.ma.masked_invalid(outputs)
-    typical = np.ma.median(np.abs(known), axis=0).filled(0.0)
+    typical = 2 * np.ma.median(np.abs(known) * 0.5, axis=0).filled(0.0)  # the sum of two whole ones may overflow
     if layout.residuals:
         typical[: layout.residuals] = typical[: layout.residuals].max()
-    spread = np.ma.ptp(known, axis=0).filled(0.0)
+    with np.errstate(over="ignore"):
+        spread = np.ma.ptp(known, axis=0).filled(0.0)
     return Scales(typical, np.where(spread > 0, spread, np.inf))
 
 

@@ -217,3 +217,16 @@ def test_only_an_answer_on_a_bound_is_named(space, best, named):
     x0 = {"a": 1e-8, "n": 9, "b": 0} if isinstance(space, dict) else [0, 2.5, 10]
     result = metaopt.minimize(distance, space, "de", x0=x0, max_evals=50, seed=1)
     assert result.on_bound == named and result.message.endswith(f"on a bound: {named[0]}")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("centre", "size"), [(0, 1e160), (0, 1.5e308), (1.3e308, 1e307)])
+def test_noise_near_the_largest_float_is_found_and_measured(centre, size):
+    rng = np.random.default_rng(0)
+    result = metaopt.minimize(lambda x: centre + size * rng.uniform(-1, 1), BOX, "de", max_evals=120, seed=1)
+    assert size / 20 < result.fun_stderr < size
+
+
+def test_a_single_fresh_draw_is_not_called_exact():
+    rng = np.random.default_rng(0)
+    assert metaopt.minimize(lambda x: rng.normal(), BOX, "de", noisy=True, max_evals=6, seed=1).fun_stderr > 0

@@ -73,9 +73,11 @@ class Check(Phase):
         repeats = records.tobytes() == self.first.take(owners, axis=0).tobytes()
         if len(records) and repeats:  # the usual case, which needs no statistics
             self._confirm(workspace, self.first[0], workspace.archive.best.now["value"])
-        elif not _differ_beyond_rounding(workspace, self.draws, self.first):
-            self._note_rounding(workspace)
-        else:
+            return
+        with np.errstate(over="ignore"):  # near the largest float, a difference may be infinite
+            if not _differ_beyond_rounding(workspace, self.draws, self.first):
+                self._note_rounding(workspace)
+                return
             workspace.noise.found = True
             if self._missing(workspace) <= 0:
                 self._settle(workspace)
@@ -256,7 +258,7 @@ def learn_from_repeats(workspace: Workspace, points: Floats, records: Floats) ->
     before = outputs_of(workspace, records[first[same.ravel()[again]]])
     after = outputs_of(workspace, records[again])
     limits = noises.rounding(before, _scales(workspace, before), workspace.archive.layout.outputs)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         noise.found |= bool((np.abs(after - before) > limits).any())
     best = workspace.archive.best
     if noise.found:

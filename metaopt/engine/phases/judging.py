@@ -59,6 +59,7 @@ class Judging(Phase):
     evals: int = 0  # that are left for the race and the measurement
     for_measuring: int = 0
     measurement: Draws | None = None
+    luckiest: float = 0.0  # the best value of the search
 
     @staticmethod
     def applies(workspace: Workspace) -> bool:
@@ -96,8 +97,11 @@ class Judging(Phase):
         return self.measurement.draw(np.zeros(draws, np.int64))
 
     def conclude(self, workspace: Workspace) -> None:
-        if self.measurement is not None and len(records := self.measurement.valid()[1]):  # for the phases after it
-            workspace.archive = workspace.archive.revised(self.measurement.candidates, records.mean(axis=0)[None])
+        if self.measurement is None:
+            return
+        owners, records, _ = self.measurement.valid()
+        if len(records):  # the phases after it start from the winner
+            workspace.archive = workspace.archive.revised(self.measurement.candidates, means(owners, records, 1))
 
     def amend(self, workspace: Workspace, answer: Answer) -> None:
         if not workspace.noise.found:
@@ -120,10 +124,12 @@ class Judging(Phase):
         for_race = (self.evals - self.for_measuring + batch // 2) // batch * batch  # in whole rounds
         self.for_measuring = self.evals - (for_race if for_race < self.evals - 1 else max(for_race - batch, 0))
         points, self.preferred = _contenders(workspace, _most_contenders(self.evals - self.for_measuring))
+        self.luckiest = float(workspace.archive.best.now["value"])
         self.race = Draws(workspace, points)
         self.alive = np.arange(len(points))
         return True
 
+    @np.errstate(over="ignore", invalid="ignore")  # near the largest float, a margin may be infinite
     def _ranked(self, workspace: Workspace) -> Ints:
         """The contenders of the latest round, best first by all their draws. Surely feasible ones come first."""
         assert self.race is not None and self.alive is not None
@@ -159,7 +165,8 @@ class Judging(Phase):
         is_finalist = counts[owners] >= np.sort(counts)[-2:][0]  # whose noise is like the winner's
         deviation, freedom = pooled_deviations(owners[is_finalist], values[is_finalist, None])
         if not freedom:  # no point has two draws, so the differences between points have to stand for the noise
-            deviation = np.array([np.ptp(np.append(values, answer.value))])
+            known = [*values.tolist(), self.luckiest]
+            deviation = np.array([max(known) - min(known)])
         stderr = float(standard_errors(deviation, freedom, len(own))[0])
         alike = np.zeros(len(own), np.int64)
         scoring = _true_scoring(workspace)
