@@ -1,4 +1,4 @@
-"""docs/authors.md has a table for each module or class that an algorithm may use. Each is true and complete."""
+"""docs/authors.md, with the docstrings in docs/api.md, truly lists all that an algorithm may use."""
 
 import inspect
 import re
@@ -9,14 +9,13 @@ from pkgutil import resolve_name
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SECTIONS = re.findall(r"^### `(.+?)`$(.*?)(?=^### |\Z)", (ROOT / "docs/authors.md").read_text("utf-8"), re.M | re.S)
-TABLES = {home: dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", text, re.M)) for home, text in SECTIONS}
+PAGE = (ROOT / "docs/authors.md").read_text("utf-8")
+SECTIONS = dict(re.findall(r"^### `(.+?)`$(.*?)(?=^##|\Z)", PAGE, re.M | re.S))
+MODULES = dict(re.findall(r"^\| `(metaopt[\w.]+)` \|(.*)", PAGE, re.M))
+FROM_DOCSTRINGS = re.findall(r"docstring of function (\S+)\.(\w+)", (ROOT / "docs/api.md").read_text("utf-8"))
+NAME = re.compile(r"`(\w+)(\(.*?\))?`")
 
-# Public, but for the engine.
-NOT_FOR_AUTHORS = {
-    "metaopt.core.parameters": {"Parameter", "Plugin", "configure", "parameters"},
-    "metaopt.core.random": {"Rng", "next_word"},
-}
+FOR_THE_ENGINE = {"metaopt.core.random": {"Rng", "next_word"}}
 
 
 def public(home):
@@ -35,19 +34,26 @@ def arguments(function):
     return f"({', '.join(map(str, bare))})"
 
 
-@pytest.mark.parametrize("home", TABLES)
-def test_each_name_exists_with_these_arguments(home):
+@pytest.mark.parametrize("home", SECTIONS)
+def test_each_name_that_opens_a_row_or_an_item_exists_with_these_arguments(home):
     found = resolve_name(home)
-    assert TABLES[home]
-    for name, written in TABLES[home].items():
+    openings = re.findall(r"^(?:\| [^|]*|- `.*?`)", SECTIONS[home], re.M)
+    for name, written in NAME.findall(" ".join(openings)):
         assert name in public(home) or hasattr(found, name)
         assert not written or written == arguments(getattr(found, name)), name
 
 
-@pytest.mark.parametrize("home", TABLES)
+def test_each_function_that_is_left_to_its_docstring_has_one():
+    left = [f"{home}.{name}" for home, name in FROM_DOCSTRINGS if home in MODULES]
+    assert [name for name in left if not resolve_name(name).__doc__] == []
+
+
+@pytest.mark.parametrize("home", SECTIONS | MODULES)
 def test_nothing_is_left_out(home):
-    wanted = public(home) - NOT_FOR_AUTHORS.get(home, set())
+    wanted = public(home) - FOR_THE_ENGINE.get(home, set())
     if home.endswith(".Space"):  # most of it is the engine's, so it is what the built-in algorithms use
         sources = (path.read_text("utf-8") for path in ROOT.glob("metaopt/algorithms/**/*.py"))
         wanted &= {name for source in sources for name in re.findall(r"\bspace\.(\w+)", source)}
-    assert {name for name in wanted - TABLES[home].keys() if f"{home}.{name}" not in TABLES} == set()
+    described = {name for name, _ in NAME.findall((SECTIONS | MODULES)[home])}
+    described |= {name for module, name in FROM_DOCSTRINGS if module == home}
+    assert {name for name in wanted - described if f"{home}.{name}" not in SECTIONS} == set()
