@@ -154,7 +154,8 @@ def experiment(plan: Plan, folder: Path | None, pool: Pool, progress: bool, comm
         run_stage(plan, store, pool, progress)
         from metaopt.reports.results import Results  # pandas, which the first run need not wait for
 
-        if plan.sequel is not None and (sequel := plan.sequel(_by_rank(Results.of(store)))) is not None:
+        sequel = plan.sequel(_by_rank(Results.of(store))) if plan.sequel else None
+        if sequel is not None:
             store.select(sequel.stage, sequel.tasks)
             run_stage(sequel, store, pool, progress)
         pool.close()
@@ -165,21 +166,23 @@ def _find_control(plan: Plan, stored: list[Key]) -> str:
     """The control's label in the folder, which keeps the first spelling that it met."""
     planned = [task.competitor for task in plan.tasks]
     keys = {key.id: key for key in stored + planned}.values()  # as this command spells them
-    variants = {key.label: key.facts[VARIANT] for key in keys if VARIANT in key.facts}
+    variants = {key.label: str(key.facts[VARIANT]) for key in keys if VARIANT in key.facts}
     ids = {key.label: key.id for key in keys}
     label = find(plan.control, short_labels(ids, variants), "control")
     return next((key.label for key in stored if key.id == ids[label]), label)
 
 
 def _spec_to_use(results: Results) -> str:
-    from metaopt.analysis.ranking import Ranking, setting_to_use
+    from metaopt.analysis.ranking import Ranking, spec_to_use
 
     ranked = Ranking(results)
     confirmed = Ranking(results.fresh, like=ranked) if results.fresh else None
-    return (confirmed or ranked).specs.get(setting_to_use(ranked, confirmed), "")
+    return spec_to_use(ranked, confirmed)
 
 
 def _by_rank(results: Results) -> list[str]:
-    from metaopt.analysis.ranking import ranking
+    """The specs of the competitors that had any successful run, best first."""
+    from metaopt.analysis.ranking import Ranking
 
-    return [entry[results.design.competitor.name] for entry in ranking(results) if entry["failed"] < entry["runs"]]
+    entries = Ranking(results).ranking
+    return [entry[results.design.competitor.name] for entry in entries if entry["failed"] < entry["runs"]]

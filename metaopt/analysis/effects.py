@@ -115,7 +115,7 @@ class Effects:
             return float(counts @ (means - columns @ fitted) ** 2), len(means) - int(rank), fitted
 
         total = ranks.var(ddof=0) * len(ranks)
-        (left, freedom, fitted) = misfit(None)
+        left, freedom, fitted = misfit(None)
         error = left
         error_freedom = freedom
         if not any(factor.binned for factor in factors):  # only sampled settings vary by chance from one to the next

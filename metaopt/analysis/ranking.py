@@ -1,4 +1,4 @@
-"""Who ranks where. Runs are replicates within one case only: across cases each counts once, by its medians."""
+"""The ranking of an experiment's competitors: by their medians on each case, and by their mean ranks over the cases."""
 
 from collections import Counter
 from dataclasses import replace
@@ -14,11 +14,6 @@ from metaopt.experiments.runs import RunTable
 
 MAX_LEADERS = 30  # tables list this many, and their pairs are tested
 _VARIANT_KEYS = {"dim", "instance", "seed", "shift"}  # cases that differ only in these are one problem
-
-
-def ranking(results: RunTable) -> list[dict[str, Any]]:
-    """The competitors, best first. Those that are level share a `rank`."""
-    return Ranking(results).ranking
 
 
 class Ranking:
@@ -79,6 +74,7 @@ class Ranking:
 
     @property
     def ranking(self) -> list[dict[str, Any]]:
+        """A record for each competitor, best first. Those that are level share a `rank`."""
         entries = self.order.drop(columns=["beaten", "cpu_seconds"]).to_dict("index").items()
         return [{self.design.competitor.name: self.specs[name], **entry, "label": name} for name, entry in entries]
 
@@ -119,6 +115,11 @@ def setting_to_use(ranked: Ranking, confirmed: Ranking | None) -> str:
         return ""
     best = order.index[order["rank"] == order["rank"].min()]
     return next((name for name in ranked.order.index if name in best), best[0])
+
+
+def spec_to_use(ranked: Ranking, confirmed: Ranking | None) -> str:
+    """The full spec of `setting_to_use`."""
+    return (confirmed or ranked).specs.get(setting_to_use(ranked, confirmed), "")
 
 
 def _is_fractional(values: pd.Series) -> bool:

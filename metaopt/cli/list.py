@@ -119,7 +119,7 @@ def describe(title: str, name: str, plugin: object) -> dict[str, Any]:
     }
 
 
-def _declaration(parameter: Parameter) -> dict[str, Any]:
+def _declaration(parameter: Parameter) -> dict[str, object]:
     return vars(parameter) | {"type": parameter.type.__name__, "legal": parameter.legal}
 
 

@@ -26,7 +26,7 @@ def load_runs(store: Store, stage: str) -> RunTable | None:
         return None
     roles = {role: Role(**about["design"][role]) for role in ("competitor", "case", "run", "score")}
     design = Design(**about["design"] | roles)
-    varied = [Varied(**each) for each in about["varied"]]
+    varied = [Varied(each["column"], each["of_case"]) for each in about["varied"]]
     return RunTable(
         _rows(store, runs, design, varied),
         design=design,

@@ -33,10 +33,8 @@ class Key:
 
     id: str
     label: str
-    facts: Mapping[str, Any] = field(default_factory=dict)  # columns that all its rows share, such as `maximize`
-    settings: Mapping[str, object] = field(
-        default_factory=dict
-    )  # its parameters, by the column that a sweep gives each
+    facts: Mapping[str, object] = field(default_factory=dict)  # columns that all its rows share, such as `maximize`
+    settings: Mapping[str, object] = field(default_factory=dict)  # its parameters, by their columns in a sweep
     codes: tuple[str, ...] = ()  # name the user's own code behind it, whose stored runs are checked before reuse
 
 
@@ -115,10 +113,10 @@ class PlannedRun(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
-    """An experiment.
+    """An experiment: its tasks, how often each is run, and what the report is to say of it.
 
-    `terms` holds all else that decides the rows, under phrases that fit "another ...": budgets, folds, hashes of files.
-    A folder refuses a plan that has another value for one of its terms.
+    `terms` holds all that decides the rows besides the tasks, such as budgets, folds and hashes of files. A folder
+    refuses a plan that has another value for one of them, with a message that reads "another <the term's name>".
     """
 
     name: str  # starts the name of the default folder
@@ -147,6 +145,10 @@ class Plan:
         """The terms with the kind of experiment, the version and the seed, as they come back from JSON."""
         shared = {"kind of experiment": self.design.competitor.noun + "s", "version of metaopt": our_version()}
         return json.loads(json.dumps({**shared, "seed": self.seed, **self.terms}, default=str))
+
+    def changed_term(self, stored: Mapping[str, object]) -> str | None:
+        """The first of the plan's terms that has another value among those that a folder has stored."""
+        return next((term for term, value in self.all_terms.items() if stored.get(term, value) != value), None)
 
     @property
     def default_folder(self) -> Path:

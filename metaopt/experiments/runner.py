@@ -109,11 +109,9 @@ def check_reuse(plan: Plan, store: Store, pool: Pool) -> None:
     """
     if not store.has_results():
         return
-    terms = plan.all_terms
     known = store.about["terms"]
-    for term, value in terms.items():
-        if known.get(term, value) != value:
-            raise UnlikeResults(store, f"with another {term} ({known[term]}; now {value})")
+    if term := plan.changed_term(known):
+        raise UnlikeResults(store, f"with another {term} ({known[term]}; now {plan.all_terms[term]})")
     stored_states = store.about.get("states", {})
     changed = {code for code, state in plan.states.items() if stored_states.get(code, state) != state}
     samples = _samples(plan, store, stored_states.keys() & plan.states.keys())

@@ -65,7 +65,6 @@ class Varied:
 
     column: str  # holds its value in each row, and is empty where the parameter does not apply
     of_case: bool = False  # it belongs to the problem, not to the algorithm
-    log: bool = False  # it was sampled on a logarithmic scale
 
 
 @dataclass(frozen=True, eq=False)

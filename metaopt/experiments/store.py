@@ -69,11 +69,10 @@ class Store:
         return self.database.execute("SELECT 1 FROM runs WHERE error = ''").fetchone() is not None
 
     def admit(self, plan: Plan, command: str, versions: dict[str, str]) -> None:
-        """Make room for a plan's runs, once `runner.check_reuse` has found them like those that are here."""
+        """Enter a plan's terms, cases and competitors, once `runner.check_reuse` has let it pass."""
         with self.database:
-            terms = plan.all_terms
             known = self.about.get("terms", {})
-            if any(known.get(term, value) != value for term, value in terms.items()):
+            if plan.changed_term(known):
                 self._clear()  # nothing ever worked, so a mended file or budget may start again
                 known = {}
             varied = {each["column"]: each for each in self.about.get("varied", [])}
@@ -81,7 +80,7 @@ class Store:
             self.note(
                 states=self.about.get("states", {}) | dict(plan.states),
                 control=plan.control or self.about.get("control", ""),
-                terms=known | terms,
+                terms=known | plan.all_terms,
                 varied=list(varied.values()),
                 title=plan.title,
                 design=asdict(plan.design),

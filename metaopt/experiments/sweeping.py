@@ -176,9 +176,9 @@ def plan_sweep(
     varied = {}
     probes = {}
     for of_case, their_axes in (False, algo_axes), (True, problem_axes):
-        for name, axis in chain.from_iterable(each.items() for each in their_axes):
+        for name in chain.from_iterable(their_axes):
             heading = column(name, of_case)
-            varied[heading] = Varied(heading, of_case, bool(axis.log))
+            varied[heading] = Varied(heading, of_case)
             probes[heading] = partial(_probe_pairs, name, of_case, swept_algos, swept_problems, limits)
 
     settings = partial(_settings, column)

@@ -5,6 +5,7 @@ Thousands may be grouped by spaces, apostrophes or the mark that is not decimal.
 
 import csv
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def read_number(text: str, mark: str) -> float:
     return readings[mark]
 
 
-def write_csv(path: Path, columns: Any) -> None:
+def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
     """Write a DataFrame, or a mapping of names to equally long columns, as `storage.write_bytes` writes a file.
 
     Missing values are left empty.
@@ -71,7 +72,7 @@ def as_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
-def _cells(values: Any) -> list[Any]:
+def _cells(values: Any) -> list[object]:
     if hasattr(values, "notna"):  # pandas has missing values of its own
         values = values.astype(object).where(values.notna(), None)
     plain = values.tolist() if hasattr(values, "tolist") else values

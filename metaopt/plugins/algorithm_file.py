@@ -14,7 +14,7 @@ from types import ModuleType
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.entry_points import from_files
 from metaopt.errors import InputError, unknown
-from metaopt.plugins.user_code import Sources, load_module, local_sources, split_source
+from metaopt.plugins.user_code import Sources, load_module, local_sources, split_source, write_files
 
 
 def algorithms_in(module: ModuleType) -> list[str]:
@@ -81,7 +81,5 @@ def _located(path: Path, sources: Sources) -> tuple[Path, TemporaryDirectory[str
         if tuple(local_sources(path).items()) == sources:
             return path, None
     folder = TemporaryDirectory(prefix="metaopt-")
-    for relative, content in sources:
-        Path(folder.name, relative).parent.mkdir(parents=True, exist_ok=True)
-        Path(folder.name, relative).write_bytes(content)
+    write_files(dict(sources), Path(folder.name))
     return Path(folder.name, sources[0][0]), folder

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from metaopt.core.problem import Recipe
 from metaopt.errors import InputError
-from metaopt.plugins.user_code import local_sources, split_source
+from metaopt.plugins.user_code import local_sources, split_source, write_files
 
 
 def paths(recipe: Recipe) -> dict[str, Path]:
@@ -39,7 +39,5 @@ def moved(recipe: Recipe, places: Mapping[str, Path]) -> Recipe:
 
 def unpack(recipe: Recipe, contents: Mapping[str, bytes], folder: Path) -> Recipe:
     """Write the contents from `read_files` into a folder, and return the recipe that is built from those copies."""
-    for name, content in contents.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+    write_files(contents, folder)
     return moved(recipe, {name: folder / name / path.name for name, path in paths(recipe).items()})

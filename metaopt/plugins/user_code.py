@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -43,6 +43,13 @@ def local_sources(path: Path) -> dict[str, bytes]:
             for name in sorted(_imported_names(found[relative]) - {"metaopt", *sys.stdlib_module_names}):
                 waiting += [*path.parent.glob(f"{name}.py"), *sorted(path.parent.glob(f"{name}/**/*.py"))]
     return found
+
+
+def write_files(contents: Mapping[str, bytes], folder: Path) -> None:
+    """Write files such as those of `local_sources` into a folder, each at its relative path."""
+    for relative, content in contents.items():
+        (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+        (folder / relative).write_bytes(content)
 
 
 @lru_cache(maxsize=256)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from metaopt.analysis.curves import Curves
 from metaopt.analysis.effects import Effects
-from metaopt.analysis.ranking import Ranking, setting_to_use
+from metaopt.analysis.ranking import Ranking, spec_to_use
 from metaopt.analysis.significance import Significance
 from metaopt.files.csv_file import write_csv
 from metaopt.files.folder import updating
@@ -87,7 +87,7 @@ def _write(results: Results, folder: Path, plots: bool) -> Summary:
     sections = lay_out(stats, confirmed, effects, plots)
     _write_tables(sections, folder / "tables")
     pictures = _write_pictures(sections, folder / "figures")
-    use = (confirmed or stats).specs.get(setting_to_use(stats, confirmed), "")
+    use = spec_to_use(stats, confirmed)
     summary = Summary(stats.ranking, conclude(stats, confirmed, effects), caveats(stats), folder / "report.html", use)
     write_text(summary.page, _page(stats, summary, sections, pictures))
     return summary

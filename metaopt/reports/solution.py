@@ -74,7 +74,8 @@ def _write_best(
     folder: Path, problem: Problem, result: Result, spec: str, found: Findings, plots: bool
 ) -> dict[str, Any]:
     space = problem.space
-    low, high = np.where(np.isin(np.arange(space.dim), list(space.choices)), np.nan, [problem.lower, problem.upper])
+    is_choice = np.isin(np.arange(space.dim), list(space.choices))
+    low, high = np.where(is_choice, np.nan, [problem.lower, problem.upper])
     columns = {"name": space.names, "value": space.cells(result.row), "low": low, "high": high}
     best = {"best_value": result.fun, "best": _by_name(space, result.row), "best_value_stderr": result.fun_stderr}
     if len(space.conditions):
@@ -93,7 +94,7 @@ def _write_best(
 
 
 def _write_front(folder: Path, problem: Problem, result: Result, spec: str, plots: bool) -> dict[str, Any]:
-    """`best` is the knee."""
+    """Write the Pareto front, and return its part of the document, in which `best` is the knee."""
     write_csv(folder / "front.csv", _front_columns(problem, result))
     if plots and len(result.fun):
         save_figure(folder / "front.png", front_figure(result, spec))
@@ -107,22 +108,27 @@ def _write_front(folder: Path, problem: Problem, result: Result, spec: str, plot
 
 
 def _by_name(space: Space, row: Floats) -> dict[str, Any]:
-    """A list for a variable that has a size. A choice is its option where JSON can hold that, or else its label."""
+    """A point by its variables' names, for JSON.
+
+    A variable that has a size gets a list. A choice is its option where JSON can hold that, or else its label.
+    """
     cells = space.cells(row)
-    for j, choice in space.choices.items() if np.isfinite(row).all() else ():
-        option = choice.options[int(row[j])]
-        if type(option) in (int, float, bool, type(None)) and str(option) == cells[j] and cells[j] not in _NO_JSON:
-            cells[j] = option
+    if np.isfinite(row).all():
+        for j, choice in space.choices.items():
+            option = choice.options[int(row[j])]
+            if type(option) in (int, float, bool, type(None)) and str(option) == cells[j] and cells[j] not in _NO_JSON:
+                cells[j] = option
     if not (space.given_names and space.form.variables):
         return dict(zip(space.names, cells, strict=True))
     each = iter(cells)
     return {name: list(islice(each, v.size)) if v.size else next(each) for name, v in space.form.variables.items()}
 
 
-def _flat(shaped: Any) -> Floats:
-    return np.hstack(
-        [*shaped.values()] if isinstance(shaped, Mapping) else [*shaped] if np.iterable(shaped) else [shaped]
-    )
+def _flat(shaped: object) -> Floats:
+    """Numbers in the shape of a point, as one row."""
+    if isinstance(shaped, Mapping):
+        return np.hstack(list(shaped.values()))
+    return np.hstack(list(shaped)) if np.iterable(shaped) else np.array([shaped])
 
 
 def read_outcome(folder: Path) -> dict[str, Any] | None:
@@ -136,7 +142,7 @@ def read_outcome(folder: Path) -> dict[str, Any] | None:
 
 
 def read_history(folder: Path) -> Floats:
-    """Empty if the file is gone or no longer as it was written."""
+    """The rows of convergence.csv. There are none if the file is gone or no longer as it was written."""
     try:
         with (folder / "convergence.csv").open(newline="", encoding="utf-8") as file:
             return np.array(list(csv.reader(file))[1:], float).reshape(-1, 2)
@@ -145,7 +151,7 @@ def read_history(folder: Path) -> Floats:
 
 
 def _place(folder: Path, name: str, suffix: str) -> Path:
-    """A problem's file stays in the folder, and replaces none of the run's own."""
+    """The path for one of a problem's files. It lies in the folder, and is none of the run's own."""
     file = re.sub(r"[^\w.-]+", "-", name) + suffix
     return folder / (f"problem-{file}" if file.lower() in _OWN_FILES else file)
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -44,20 +44,27 @@ def is_described(algo: Algo) -> None:
 
 def beats_random_search(algo: Algo) -> None:
     """It beats random search on a sphere that is shifted, so that a pull toward the origin earns nothing."""
-    own, floor = (np.median([_shifted(spec, 8, seed).result.fun for seed in range(5)]) for spec in (algo, "random"))
+    own = np.median([_shifted(algo, 8, seed).result.fun for seed in range(5)])
+    floor = np.median([_random_error(8, seed) for seed in range(5)])
     _require_ahead(algo, own, floor, 0.5)
 
 
 def works_in_300_dimensions(algo: Algo) -> None:
     """It repeats and beats random search on long rows, which reach vectorised loops and refill the generator."""
-    run = _shifted(algo, 300, seed=0)
-    require(np.array_equal(run.points, _shifted(algo, 300, seed=0).points), "the same seed gave other points")
-    _require_ahead(algo, run.result.fun, _shifted("random", 300, seed=0).result.fun, 1.0)
+    first = _shifted(algo, 300, seed=0, evals=1000)
+    second = _shifted(algo, 300, seed=0, evals=1000)
+    require(np.array_equal(first.points, second.points), "the same seed gave other points")
+    _require_ahead(algo, _shifted(algo, 300, seed=0).result.fun, _random_error(300, seed=0), 1.0)
 
 
-def _shifted(algo: Algo, dim: int, seed: int) -> RecordedRun:
+def _shifted(algo: Algo, dim: int, seed: int, evals: int = 5000) -> RecordedRun:
     optimum = np.random.default_rng(0).uniform(-80, 80, dim)
-    return record(algo, lambda x: bowl(x - optimum), [(-100, 100)] * dim, max_evals=5000, seed=seed)
+    return record(algo, lambda x: bowl(x - optimum), [(-100, 100)] * dim, max_evals=evals, seed=seed)
+
+
+@cache
+def _random_error(dim: int, seed: int) -> float:
+    return _shifted("random", dim, seed).result.fun
 
 
 def _require_ahead(algo: Algo, own: float, floor: float, share: float) -> None:

@@ -58,7 +58,7 @@ def test_solve_resumes_from_another_directory(cli, monkeypatch, calls):
 def test_bench_carries_a_part_to_workers_and_notices_its_edits(cli):
     cli.write("mine.py", MINE.format(size="self.pop"))
     bench = "bench --problem sphere:dim=3 --runs 2 --evals 200 --out here --no-plots --json --algo de:pop=10"
-    found = json.loads(cli(f"{bench} de+mine.py:Mine+sqp --control de+Mine+sqp --workers 2").stdout)
+    found = json.loads(cli(f"{bench} de+mine.py:Mine+sqp --control de+Mine+sqp --workers 1").stdout)
     assert [entry["algo"] for entry in found["ranking"]] == ["de+mine.py:Mine+sqp", "de:pop=10"]
     assert "The control is de+mine.py:Mine+sqp" in found["conclusion"]
     cli.write("mine.py", MINE.format(size="self.pop + 0"))

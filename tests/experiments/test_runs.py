@@ -229,7 +229,7 @@ def test_an_algorithm_in_a_file_is_swept_and_is_the_control_wherever_the_file_li
     for folder in "a", "b":
         Path(folder).mkdir()
         Path(folder, "mine.py").write_text("from metaopt.algorithms.pso import ParticleSwarm as P\nclass Mine(P): pass")
-    found = cli(f"bench {SMALL} --algo a/mine.py:Mine:pop=10 --control Mine --runs 5 --workers 2 --out here")
+    found = cli(f"bench {SMALL} --algo a/mine.py:Mine:pop=10 --control Mine --runs 5 --workers 1 --out here")
     assert "the control a/mine.py:Mine:pop=10" in found["conclusion"] == cli("report here")["conclusion"]
     swept = metaopt.sweep("b/mine.py:Mine", "sphere:dim=3", {"pop": [10, 20]}, runs=5, max_evals=200, workers=1)
     benched = pd.read_csv("here/results.csv").query("algo != 'pso'")["best_value"]

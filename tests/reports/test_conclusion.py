@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from metaopt.analysis.ranking import ranking
+from metaopt.analysis.ranking import Ranking
 from metaopt.analysis.significance import Significance
 from metaopt.experiments.runs import Design, Role, Varied
 from metaopt.reports.conclusion import caveats, conclude
@@ -14,7 +14,7 @@ from metaopt.reports.report import write_report
 
 
 def ranks(results):
-    return {entry["algo"]: entry["rank"] for entry in ranking(results)}
+    return {entry["algo"]: entry["rank"] for entry in Ranking(results).ranking}
 
 
 def said(results):
@@ -193,7 +193,7 @@ def test_a_large_offset_does_not_make_a_tie(experiment):
 
 
 def test_a_shared_first_place_is_no_win(experiment):
-    entries = ranking(experiment({"p": {"a": [1.0], "b": [1.0]}, "q": {"a": [1.0], "b": [2.0]}}))
+    entries = Ranking(experiment({"p": {"a": [1.0], "b": [1.0]}, "q": {"a": [1.0], "b": [2.0]}})).ranking
     assert [(entry["wins"], entry["ties"]) for entry in entries] == [(1, 1), (0, 1)]
 
 

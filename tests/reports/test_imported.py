@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from metaopt.analysis.ranking import ranking
+from metaopt.analysis.ranking import Ranking
 from metaopt.errors import InputError
 from metaopt.reports.imported import add_csv
 from metaopt.reports.report import write_report
@@ -68,13 +68,16 @@ def test_what_is_assumed_or_left_out_is_named(added):
 
 
 def test_rounding_in_the_file_wins_nothing(added):
-    assert [entry["rank"] for entry in ranking(added(HEADER + "sphere:dim=5,theirs,1,1000,0.486874\n"))] == [1, 1]
+    assert [entry["rank"] for entry in Ranking(added(HEADER + "sphere:dim=5,theirs,1,1000,0.486874\n")).ranking] == [
+        1,
+        1,
+    ]
 
 
 def test_rounding_in_the_file_does_not_blur_our_own_runs(experiment, tmp_path):
     (tmp_path / "x.csv").write_text("best\n100.5\n")
     both = add_csv(experiment({"p": {"a": [0.0], "b": [0.01]}}), tmp_path / "x.csv")
-    assert [entry["rank"] for entry in ranking(both)] == [1, 2, 3]
+    assert [entry["rank"] for entry in Ranking(both).ranking] == [1, 2, 3]
 
 
 def test_a_shared_name_is_kept_apart(added):

@@ -191,11 +191,12 @@ def _words(text: str) -> list[str]:
 
 
 def _in_order(space: Space, values: Mapping[str, Any], what: str) -> list[Any]:
+    """Values that are given by the names of coordinates or of variables, as one list in the space's order."""
     counts = dict.fromkeys(space.names, 1)
     if values.keys() != counts.keys() and space.given_names and space.form.variables:
         counts = {name: variable.count for name, variable in space.form.variables.items()}
-    for name in values.keys() - counts.keys():
-        raise unknown(f"variable in {what},", name, counts)
+    if strays := values.keys() - counts.keys():
+        raise unknown(f"variable in {what},", min(strays), counts)
     lists = {name: value if isinstance(value, list) else [value] for name, value in values.items()}
     if isinstance(space.form, Nested):
         for name, variable, cells in space.form.slots:
@@ -208,6 +209,7 @@ def _in_order(space: Space, values: Mapping[str, Any], what: str) -> list[Any]:
 
 
 def _number(space: Space, j: int, value: Any) -> float:
+    """The number that stands for a value of coordinate j. That of a choice is its option's index."""
     if value is None and j in space.conditions[:, 0]:
         is_option = j in space.choices and "None" in space.choices[j].labels
         return space.choices[j].labels.index("None") if is_option else np.nan

@@ -235,20 +235,20 @@ class Session:
 
     def _report(self, result: Result) -> Findings:
         problem = self.run.problem
-        refits: list[Run] = []  # the latest only
+        if problem.report is None:
+            return Findings()
+        latest: Run | None = None
         begun = 0
 
         def watch(refit: Run) -> None:
-            nonlocal begun
-            if refit not in refits:
-                refits[:] = [refit]
-                begun = begun + 1
+            nonlocal latest, begun
+            if refit is not latest:
+                latest = refit
+                begun += 1
             self._save_if_due()
             if show is not None:
                 show(begun - 1 + refit.nfev / refit.budget.total, f"refit {begun}")
 
-        if problem.report is None:
-            return Findings()
         bar = output.progress("Checking", problem.refits or None, clock)
         with bar if self.settings["progress"] else nullcontext() as show:
             return findings(problem, result, self.settings["workers"], watch)

@@ -1,7 +1,9 @@
 """Curves of what the runs reached: convergence, the share of targets, and the attainment of two objectives."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +15,10 @@ from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import Figure, Measure, style
 from metaopt.reports.words import counted
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
+
 _SPAN = 300  # curves start at the budget over this: the first guesses would squash the part that matters
 
 
@@ -23,7 +29,7 @@ def convergence(ranked: Ranking, curves: Curves, names: Sequence[str]) -> Figure
     shape = charts.grid_shape(len(cases))
     titles = [drawing.label(case, 100 // shape[1]) for case in cases]
 
-    def draw(figure: Any) -> None:
+    def draw(figure: Canvas) -> None:
         for axes, case, title in zip(drawing.panels(figure, len(cases), shape), cases, titles, strict=True):
             _draw_convergence(axes, curves, case, names, Measure.of(ranked, case))
             axes.set_title(title, fontsize=10, y=1)
@@ -37,7 +43,7 @@ def convergence(ranked: Ranking, curves: Curves, names: Sequence[str]) -> Figure
     return Figure("convergence", "Convergence", caption + drawing.selection(ranked, names, cases), draw, size)
 
 
-def _draw_convergence(axes: Any, curves: Curves, case: str, names: Sequence[str], measure: Measure) -> None:
+def _draw_convergence(axes: Axes, curves: Curves, case: str, names: Sequence[str], measure: Measure) -> None:
     shown = (curves.evals <= curves.budgets[case]) & (curves.evals >= curves.budgets[case] // _SPAN)
     evals = curves.evals[shown]
     lines = [index for index, name in enumerate(names) if (case, name) in curves.members]
@@ -71,7 +77,7 @@ def targets(ranked: Ranking, curves: Curves, names: Sequence[str]) -> Figure | N
     if not shares:
         return None
 
-    def draw(figure: Any) -> None:
+    def draw(figure: Canvas) -> None:
         axes = figure.add_subplot()
         budget = curves.budgets[cases].max()
         shown = (curves.evals <= budget) & (curves.evals >= min(10, budget // _SPAN))
@@ -95,7 +101,7 @@ def attainment_curves(ranked: Ranking, names: Sequence[str]) -> Figure:
     cases = list(ranked.runs.loc[~ranked.runs["failed"], "case"].unique())[: drawing.MAX_PANELS]
     shape = charts.grid_shape(len(cases))
 
-    def draw(figure: Any) -> None:
+    def draw(figure: Canvas) -> None:
         for axes, case in zip(drawing.panels(figure, len(cases), shape), cases, strict=True):
             section = _draw_fronts(axes, ranked, names, case)
             title = "\n".join(drawing.label(text, 100 // shape[1]) for text in (case, section) if text)
@@ -112,8 +118,11 @@ def attainment_curves(ranked: Ranking, names: Sequence[str]) -> Figure:
     return Figure("attainment", "Attainment", caption + drawing.selection(ranked, names, cases), draw, size)
 
 
-def _draw_fronts(axes: Any, ranked: Ranking, names: Sequence[str], case: str) -> str:
-    """Returns the limits on the objectives that are not drawn. About half of all the points lie within them."""
+def _draw_fronts(axes: Axes, ranked: Ranking, names: Sequence[str], case: str) -> str:
+    """Draw the attainment curves of one problem's first two objectives, and return words for the limits on the others.
+
+    About half of all the points lie within those limits.
+    """
     objectives = ranked.results.objectives[case]
     runs = ranked.runs[ranked.runs["case"] == case]
     rows = runs.index[~runs["failed"]]
@@ -134,19 +143,23 @@ def _draw_fronts(axes: Any, ranked: Ranking, names: Sequence[str], case: str) ->
 
 
 def _draw_curves(
-    axes: Any, curves: dict[str, list[Floats]], names: Sequence[str], signs: Floats, reference: Floats
+    axes: Axes, curves: dict[str, list[Floats]], names: Sequence[str], signs: Floats, reference: Floats
 ) -> None:
     # The view ends past the reference point and past each median's best values, so that stray points do not squash it.
     bests = np.array([reference, *(median.min(axis=0) for _, median, _ in curves.values() if len(median))])
     low = np.vstack([bests, *(quartiles[0] for quartiles in curves.values())]).min(axis=0)
     high = bests.max(axis=0)
-    low, high = low - 0.04 * (high - low) - 1e-300, high + 0.08 * (high - low) + 1e-12 * np.abs(high)
+    extent = high - low
+    low = low - 0.04 * extent - 1e-300
+    high = high + 0.08 * extent + 1e-12 * np.abs(high)
     grid = np.linspace(low[0], high[0], 400)
+    beyond = 2 * high[1] - low[1]  # out of sight, for where a curve has not begun
+
+    def along_grid(corners: Floats) -> Floats:
+        return signs[1] * np.append(beyond, corners[:, 1])[corners[:, 0].searchsorted(grid, "right")]
+
     for name, quartiles in curves.items():
-        steps = (
-            np.append(2 * high[1] - low[1], each[:, 1])[each[:, 0].searchsorted(grid, "right")] for each in quartiles
-        )
-        best, median, worst = (signs[1] * values for values in steps)
+        best, median, worst = map(along_grid, quartiles)
         look = style(names.index(name))
         axes.fill_between(signs[0] * grid, best, worst, color=look["color"], alpha=0.13, linewidth=0)
         axes.plot(signs[0] * grid, median, **look, linewidth=1.4, zorder=3 - names.index(name) / 100)

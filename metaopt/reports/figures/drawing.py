@@ -1,10 +1,12 @@
 """What the report's figures have in common: the quantity that they plot, their labels, styles and legends."""
 
+from __future__ import annotations
+
 import math
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,10 @@ from metaopt.analysis.statistics import RELATIVE_TIE
 from metaopt.core.arrays import Floats
 from metaopt.core.views.charts import COLOURS, DASHES, new_figure, pictures
 from metaopt.reports.words import counted, one_line, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
 
 WIDTH = 10.0  # inches
 MAX_PANELS = 24
@@ -32,7 +38,7 @@ class Figure:
     name: str  # of its files
     title: str
     caption: str
-    draw: Callable[[Any], None]  # on a matplotlib figure
+    draw: Callable[[Canvas], None]
     size: tuple[float, float]
 
     def render(self) -> dict[str, bytes]:
@@ -78,7 +84,7 @@ def style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index // len(COLOURS) % len(DASHES)]}
 
 
-def panels(figure: Any, count: int, shape: tuple[int, int]) -> list[Any]:
+def panels(figure: Canvas, count: int, shape: tuple[int, int]) -> list[Axes]:
     """The axes of the first `count` cells of a grid."""
     grid = figure.add_gridspec(*shape)
     return [figure.add_subplot(grid[index]) for index in range(count)]
@@ -92,7 +98,7 @@ def legend_shape(names: Sequence[str]) -> tuple[int, float]:
     return columns, 0.15 + math.ceil(len(names) / columns) * (0.06 + 0.15 * most_lines(labels))
 
 
-def add_legend(figure: Any, names: Sequence[str], order: Sequence[str]) -> None:
+def add_legend(figure: Canvas, names: Sequence[str], order: Sequence[str]) -> None:
     """A legend under the figure. Each name has the style of its place in `order`."""
     from matplotlib.lines import Line2D
 
@@ -111,7 +117,7 @@ class Measure:
     floor: float = 0.0
 
     @classmethod
-    def of(cls, ranked: Ranking, case: str) -> "Measure":
+    def of(cls, ranked: Ranking, case: str) -> Measure:
         cells: pd.DataFrame = ranked.cells[ranked.cells["case"] == case]
         sign, optimum, floor = cells[["sign", "optimum", "floor"]].iloc[0]
         if not np.isnan(optimum):

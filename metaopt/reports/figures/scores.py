@@ -1,7 +1,9 @@
 """Figures of the final scores: box plots on each case, and the mean ranks over all cases."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,10 @@ from metaopt.core.arrays import Floats
 from metaopt.core.views import charts
 from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import WIDTH, Figure, Measure, label, most_lines, selection, style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
 
 _MAX_DOTS = 100
 
@@ -30,7 +36,7 @@ def boxes(ranked: Ranking, names: Sequence[str]) -> Figure | None:
     shape = charts.grid_shape(len(cases), 3 if max(map(len, labels)) <= 20 else 2)
     titles = [label(case, 90 // shape[1]) for case in cases]
 
-    def draw(figure: Any) -> None:
+    def draw(figure: Canvas) -> None:
         for index, axes in enumerate(drawing.panels(figure, len(cases), shape)):
             _draw_case(axes, by_case.get_group(cases[index]), names, Measure.of(ranked, cases[index]))
             if index % shape[1] == 0:
@@ -47,7 +53,7 @@ def boxes(ranked: Ranking, names: Sequence[str]) -> Figure | None:
     return Figure("boxes", "Box plots", caption, draw, (drawing.WIDTH, shape[0] * height))
 
 
-def _draw_case(axes: Any, runs: pd.DataFrame, names: Sequence[str], measure: Measure) -> None:
+def _draw_case(axes: Axes, runs: pd.DataFrame, names: Sequence[str], measure: Measure) -> None:
     rows = runs["competitor"].map(names.index)
     values = measure(runs["tied"].clip(upper=runs["tied"][~runs["failed"]].max()).to_numpy())
     logs = charts.spans_decades(values)
@@ -63,20 +69,20 @@ def _draw_case(axes: Any, runs: pd.DataFrame, names: Sequence[str], measure: Mea
     axes.grid(False, axis="y")
 
 
-def _draw_boxes(axes: Any, samples: dict[int, Floats], logs: bool) -> None:
+def _draw_boxes(axes: Axes, samples: dict[int, Floats], logs: bool) -> None:
     """Horizontal box plots as four collections: `Axes.boxplot` makes seven artists a box, and is slow for many."""
     from matplotlib.collections import PolyCollection
 
     spans, far = zip(*(_box(values, logs) for values in samples.values()), strict=True)
     low, q1, median, q3, high = np.transpose(spans)
     rows = np.array(list(samples))
-    colours = np.array([style(row)["color"] for row in rows])
+    colours = [style(row)["color"] for row in rows]
     axes.hlines(rows, low, high, colors=colours, linewidth=1)
     corners = np.transpose([[q1, q3, q3, q1], [rows - 0.3, rows - 0.3, rows + 0.3, rows + 0.3]])
     axes.add_collection(PolyCollection(list(corners), facecolors=colours, edgecolors=colours, alpha=0.4))
     axes.vlines(median, rows - 0.36, rows + 0.36, colors=colours, linewidth=2.2)
     counts = [len(values) for values in far]
-    axes.scatter(np.concatenate(far), rows.repeat(counts), s=7, color=colours.repeat(counts), linewidths=0)
+    axes.scatter(np.concatenate(far), rows.repeat(counts), s=7, color=np.repeat(colours, counts), linewidths=0)
 
 
 def _box(values: Floats, logs: bool) -> tuple[list[float], Floats]:
@@ -101,24 +107,26 @@ def rank_diagram(stats: Significance) -> Figure:
     apart = tests.reindex(index=names, columns=names).isin(AHEAD + BEHIND)
     bars = [] if stats.control else cliques(apart.to_numpy())
     complete = len(names) == len(stats.order)
-    low, high = (1, len(names)) if complete else (np.floor(ranks.min()), np.floor(ranks.max()) + 1)
+    low = 1 if complete else np.floor(ranks.min())
+    high = len(names) if complete else np.floor(ranks.max()) + 1
     half = (len(names) + 1) // 2
-    marks = {stats.control: " (control)", **dict.fromkeys(apart.columns[apart.any()], " *")} if stats.control else {}
+    marks = {}
+    if stats.control:
+        marks = {stats.control: " (control)", **dict.fromkeys(apart.columns[apart.any()], " *")}
     labels = [label(name, 30) + marks.get(name, "") for name in names]
     pitch = 0.4 + 0.62 * most_lines(labels)
     depth = _BAR * len(bars) + pitch * (half + 0.5)
 
-    def draw(figure: Any) -> None:
+    def draw(figure: Canvas) -> None:
         axes = figure.add_subplot()
         reach = 0.04 * (high - low)
         for index, (rank, text) in enumerate(zip(ranks, labels, strict=True)):
             left = index < half
             y = _BAR * len(bars) + pitch * (index + 1 if left else len(names) - index)
             edge = low - reach if left else high + reach
-            pen = (
-                {**style(1), "linewidth": 2} if names[index] == stats.control else {"color": "#777777", "linewidth": 1}
-            )
-            axes.plot([rank, rank, edge], [0, y, y], **{"linestyle": "-", **pen}, clip_on=False)
+            is_control = names[index] == stats.control
+            colour = style(1)["color"] if is_control else "#777777"
+            axes.plot([rank, rank, edge], [0, y, y], "-", color=colour, linewidth=2 if is_control else 1, clip_on=False)
             look: dict[str, Any] = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
             side, align = (-1, "right") if left else (1, "left")
             axes.annotate(f"{rank:.2f}", (edge, y), (4 * side, 0), ha=align, color="#777777", **look)
@@ -146,4 +154,6 @@ def _rank_caption(stats: Significance, has_bars: bool) -> str:
         caption += f" A star marks the {competitor}s whose final values differ from the control's by {test}."
     elif has_bars:
         caption += f" A bar joins neighbours of which none is shown to be ahead of another by {test}."
-    return caption + (" Holm's correction is applied." + stats.too_few if stats.control or has_bars else "")
+    else:
+        return caption
+    return f"{caption} Holm's correction is applied.{stats.too_few}"

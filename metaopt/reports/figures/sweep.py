@@ -1,7 +1,9 @@
 """A sweep's parameters: the effect of each, and heat maps of pairs."""
 
+from __future__ import annotations
+
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,11 @@ from metaopt.core.views import charts
 from metaopt.reports.figures import drawing
 from metaopt.reports.figures.drawing import Figure, style
 from metaopt.reports.words import digits_to_distinguish, number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure as Canvas
 
 _MAX_LINES = 7
 _MAX_MAPS = 6
@@ -24,7 +31,7 @@ def effect_lines(effects: Effects) -> Figure:
     names = list(dict.fromkeys(name for line in lines for name in line.unique()[:_MAX_LINES]))
     shape = charts.grid_shape(len(factors))
 
-    def draw(figure: Any) -> None:
+    def draw(figure: Canvas) -> None:
         for axes, factor, line in zip(drawing.panels(figure, len(lines), shape), factors, lines, strict=True):
             _draw_effect(axes, effects.response(factor), factor, line[line.isin(names)], names)
             axes.set_title(f"explains {effects.shares[factor]:.0%}" if factor in effects.shown else "no effect shown")
@@ -47,7 +54,7 @@ def _lines(runs: pd.DataFrame, factor: Factor) -> pd.Series:
     return algorithm + " on " + problem if factor.varied.of_case and problem.nunique() > 1 else algorithm
 
 
-def _draw_effect(axes: Any, response: Response, factor: Factor, line: pd.Series, names: list[str]) -> None:
+def _draw_effect(axes: Axes, response: Response, factor: Factor, line: pd.Series, names: list[str]) -> None:
     found = pd.DataFrame({share: response.quantile([line, factor.levels], share) for share in (0.25, 0.5, 0.75)})
     found = found.where(np.isfinite(found))
     for name, part in found.groupby(level=0):
@@ -72,7 +79,7 @@ def heat_maps(effects: Effects) -> Figure | None:
         return None
     shape = charts.grid_shape(len(pairs), most_columns=2)
 
-    def draw(figure: Any) -> None:
+    def draw(figure: Canvas) -> None:
         for axes, pair in zip(drawing.panels(figure, len(pairs), shape), pairs, strict=True):
             _draw_map(axes, effects.response(*pair), *pair)
 
@@ -82,7 +89,7 @@ def heat_maps(effects: Effects) -> Figure | None:
     return Figure("heat-maps", "Heat maps", caption, draw, (min(drawing.WIDTH, 2 + 5 * shape[1]), shape[0] * 4.0))
 
 
-def _draw_map(axes: Any, response: Response, across: Factor, up: Factor) -> None:
+def _draw_map(axes: Axes, response: Response, across: Factor, up: Factor) -> None:
     medians = response.quantile([up.levels, across.levels]).unstack()
     values = np.ma.masked_invalid(medians.reindex(index=range(len(up.names)), columns=range(len(across.names))))
     logs = response.name != BEATEN and charts.spans_decades(values.compressed())
@@ -95,17 +102,18 @@ def _draw_map(axes: Any, response: Response, across: Factor, up: Factor) -> None
     if max(values.shape) <= 6 and values.count():
         digits = min(7, digits_to_distinguish([values.min(), np.ma.median(values), values.max()], least=3))
         for (row, column), value in np.ma.ndenumerate(values):
-            ink = "black" if (mesh.norm(value) > 0.5) == response.higher_is_better else "white"
+            is_high = np.greater(mesh.norm(value), 0.5)
+            ink = "black" if is_high == response.higher_is_better else "white"
             axes.text(column, row, number(value, digits), ha="center", va="center", color=ink, fontsize=8)
     axes.grid(False)
     _label_levels(axes.xaxis, across)
     _label_levels(axes.yaxis, up)
 
 
-def _label_levels(axis: Any, factor: Factor) -> None:
+def _label_levels(axis: Axis, factor: Factor) -> None:
     step = 1 + (len(factor.names) - 1) // MAX_LEVELS
     names = [drawing.label(name, 20) for name in factor.names[::step]]
-    slanted = axis.axis_name == "x" and sum(len(name) + 2 for name in names) > 34
-    look = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slanted = axis is axis.axes.xaxis and sum(len(name) + 2 for name in names) > 34
+    look: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axis.set_ticks(range(0, len(factor.names), step), names, fontsize=9, **look)
     axis.set_label_text(factor.varied.column)
