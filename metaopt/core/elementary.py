@@ -103,7 +103,7 @@ def _exp2_by(coefficients: tuple[float, ...], x: float) -> float:
 
 @kernel
 def exp2_bounded(x: float) -> float:
-    """2^x for |x| <= 1020 only. The caller checks the range, once, outside its loop."""
+    """2^x for x from -1020 to 1020 only. The caller checks the range, once, outside its loop."""
     return _exp2_by(_EXP2, x)
 
 
@@ -119,7 +119,7 @@ def exp2(x: float) -> float:
 
 @kernel
 def exp(x: float) -> float:
-    """e^x. The relative error grows with |x|, to 1e-13 near overflow."""
+    """e^x. The relative error grows with the size of x, to 1e-13 near overflow."""
     return exp2(x * LOG2_E)
 
 
@@ -213,7 +213,7 @@ def power_bounded(base: float, exponent: float) -> float:
 
 @kernel
 def sin_pi_bounded(x: float) -> float:
-    """sin(pi x) for |x| <= 1/2 only."""
+    """sin(pi x) for x from -1/2 to 1/2 only."""
     return x * _polynomial(_SINE, x * x)
 
 
