@@ -14,9 +14,11 @@ from metaopt.core.spaces.space import Space
 from metaopt.core.spaces.variables import REAL, Choice, Variable, holds_variable
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 NO_ID = -1  # of a point on the front whose evaluation was not kept
+
+_NULLABLE = {float: "float64", int: "Int64", bool: "boolean"}  # pandas' types that can hold a missing value
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Evaluations:
         return frame
 
     def _variables(self) -> "DataFrame":
-        """A variable is missing where its option is not chosen."""
+        """Make the columns of the variables. A variable is missing where its option is not chosen."""
         import pandas as pd
 
         space = self.space
@@ -81,15 +83,11 @@ class Evaluations:
         for j, name in enumerate(self.variables):
             numbers = self.points[:, j]
             if j in space.choices:
-                column = _options(space.choices[j])[numbers.astype(int)]
-                columns[name] = pd.Series(np.where(active[:, j], column, None), dtype=object)
-                if len(set(map(type, space.choices[j].options))) == 1:
-                    columns[name] = columns[name].infer_objects()
+                columns[name] = _choice_column(space.choices[j], numbers.astype(int), active[:, j])
             elif active[:, j].all():
                 columns[name] = numbers.astype(types[j])
             else:
-                nullable = {float: float, int: "Int64", bool: "boolean"}[types[j]]
-                columns[name] = pd.Series(np.where(active[:, j], numbers, np.nan)).astype(nullable)
+                columns[name] = pd.Series(np.where(active[:, j], numbers, np.nan)).astype(_NULLABLE[types[j]])
         return pd.DataFrame(columns)
 
 
@@ -119,10 +117,20 @@ def picklable(form: Form) -> Form:
     return form
 
 
-def _options(choice: Choice) -> np.ndarray:
-    """An option that holds variables is known by its label."""
+def _choice_column(choice: Choice, indices: Ints, active: Bools) -> "Series":
+    """The chosen options, in their own type if they share one. One that holds variables appears as its label."""
+    import pandas as pd
+
     pairs = zip(choice.options, choice.labels, strict=True)
-    return np.fromiter((label if holds_variable(option) else option for option, label in pairs), object)
+    options = np.fromiter((label if holds_variable(option) else option for option, label in pairs), object)
+    column = pd.Series(np.where(active, options[indices], None), dtype=object)
+    types = set(map(type, options))
+    if len(types) > 1:
+        return column
+    kind = types.pop()
+    if kind in _NULLABLE and not active.all():
+        return column.astype(_NULLABLE[kind])
+    return column.infer_objects()
 
 
 def _labelled(variable: Variable) -> Variable:
@@ -132,5 +140,5 @@ def _labelled(variable: Variable) -> Variable:
 
 
 def _unescaped(column: str) -> str:
-    """A log puts an apostrophe before a name that a spreadsheet would take for a formula."""
+    """Remove the apostrophe that a log puts before a name which a spreadsheet would take for a formula."""
     return column[1:] if column.startswith("'") and column[1:2] in "=+-@" else column

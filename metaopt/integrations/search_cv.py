@@ -5,6 +5,7 @@ here: every round gets the same splits, a round in which all fits fail does not 
 made once, at the end.
 """
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,7 +26,7 @@ from sklearn.utils._param_validation import Interval
 from metaopt.api.optimizer import Optimizer
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Floats, Ints
-from metaopt.core.spaces.variables import REAL, Choice, Integer, Variable
+from metaopt.core.spaces.variables import REAL, Choice, Integer, Real, Variable
 from metaopt.errors import InputError
 
 Candidate = dict[str, Any]  # the parameters to set
@@ -45,12 +46,17 @@ class SearchCV(BaseSearchCV):
     Args:
         estimator: Any estimator or pipeline.
         param_distributions: For each parameter a variable, such as `Real(1e-3, 1e3, log=True)`, a list of values or a
-            distribution of `scipy.stats`. Or a list of such dicts, of which each candidate has one.
+            distribution of `scipy.stats`. Or a list of such dicts, of which each candidate has one. A distribution is
+            searched from its 0.1% to its 99.9% quantile, and a tuple is a list of values.
         n_iter: How many candidates to try, if there are that many.
         refit: As in scikit-learn. Of several metrics, the search raises the one that this names, or else the first.
         algo: As in `minimize`.
         batch: How many candidates are fitted side by side. By default it is as many as `n_jobs` can fit on all splits
             at once, and at least one. The candidates depend on it.
+
+    Attributes:
+        result_: The search as a `Result`, with its `evaluations`, `plot` and `importance`. There a distribution other
+            than `uniform`, `loguniform` or `randint` appears as its quantile, from 0 to 1.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[object]]] = BaseSearchCV._parameter_constraints | {
@@ -108,6 +114,7 @@ class SearchCV(BaseSearchCV):
                     fits = rounds.evaluate(candidates, context)
                 optimizer.tell([self._mean_score(each) for each in fits])
         rounds.close(super()._format_results)
+        self.result_ = optimizer.result
 
     def _format_results(self, candidates: list[Candidate], n_splits: int, fits: list[Fit], *_: object) -> dict:
         """Hand `Rounds` the fits as they are. The base class calls this after each round."""
@@ -238,28 +245,47 @@ def read_distributions(given: dict | list, rng: np.random.RandomState) -> dict[s
 
 
 def _variable(name: str, given: Any, rng: np.random.RandomState) -> Variable:
-    if isinstance(given, Choice) and given.drops_entries:
-        raise InputError(
-            f"the Choice of {name} holds no variable, so the parameters under its options would not be set: "
-            "write them as variables, such as Real(1, 9) or Choice([1, 9]), or give a list of dicts"
-        )
+    if isinstance(given, Choice) and given.as_dict:
+        options = {key: _under_option(entries, rng) for key, entries in given.as_dict.items()}
+        return Choice(options, size=given.size, ordered=given.ordered)
     if isinstance(given, Variable):
         return deepcopy(given)  # which caches its grid, where a fit may change no argument
     if hasattr(given, "ppf"):
         return _of_distribution(name, given)
     if hasattr(given, "rvs"):
         return _of_list([given.rvs(random_state=rng) for _ in range(_DRAWS)])
-    if isinstance(given, Sequence | np.ndarray) and not isinstance(given, str) and np.iterable(given) and len(given):
+    if _is_list(given) and len(given):
         return _of_list(list(given))
     kinds = "a list of values, a distribution of scipy.stats, or a variable such as Real(0, 1)"
     raise InputError(f"the parameter {name} must be {kinds}, not {given!r:.80}")
 
 
+def _under_option(entries: object, rng: np.random.RandomState) -> object:
+    """Read the parameters under an option of a nested choice like all others. There a single value is allowed too."""
+    if not isinstance(entries, Mapping):
+        return entries
+    variables = {}
+    for name, given in entries.items():
+        is_searched = isinstance(given, Variable) or hasattr(given, "rvs") or _is_list(given)
+        variables[name] = _variable(name, given, rng) if is_searched else Choice([given])
+    return variables
+
+
+def _is_list(given: object) -> bool:
+    return isinstance(given, Sequence | np.ndarray) and not isinstance(given, str) and np.iterable(given)
+
+
 def _of_distribution(name: str, distribution: Any) -> Variable:
-    if not np.isfinite(distribution.ppf(0.5)):
+    low, median, high = (float(distribution.ppf(share)) for share in (_TAIL, 0.5, 1 - _TAIL))
+    if not math.isfinite(median):
         raise InputError(f"the distribution of {name} has no values: check its arguments")
-    if hasattr(distribution, "dist") and distribution.dist.name == "randint":  # so that no value is tried twice
+    family = distribution.dist.name if hasattr(distribution, "dist") else None
+    if family == "randint":  # so that no value is tried twice
         return Integer(*map(int, distribution.support()), log=False)
+    if family == "uniform":
+        return Real(low, high, log=False)
+    if family in ("loguniform", "reciprocal") and low > 0 and math.isclose(high / median, median / low):  # not shifted
+        return Real(low, high, log=True)
     return Quantile(distribution)
 
 

@@ -158,10 +158,19 @@ def test_a_bad_space_is_refused(space):
         tried(space)
 
 
-@pytest.mark.parametrize("values", [[1, 9], stats.loguniform(1, 9), 9])
-def test_parameters_that_a_choice_would_not_set_are_refused(values):
-    with pytest.raises(InputError, match="the Choice of a holds no variable"):
-        tried({"a": Choice({1: {"b": values}, 2: {}})})
+@pytest.mark.parametrize("other", [{}, {"c": Integer(0, 0)}])
+@pytest.mark.parametrize(("given", "values"), [([1, 9], {1, 9}), (stats.randint(1, 3), {1, 2}), (9, {9})])
+def test_lists_and_distributions_are_searched_under_an_option_too(given, values, other):
+    candidates = tried({"a": Choice({1: {"b": given}, 2: other})})
+    assert {each["b"] for each in candidates if each["a"] == 1} == values
+
+
+def test_its_result_has_the_candidates_and_their_scores():
+    space = {"a": stats.loguniform(0.01, 9), "b": stats.uniform(2, 3)}
+    search = SearchCV(Bowl(), space, n_iter=5, cv=2, random_state=1).fit(X)
+    table = pickle.loads(pickle.dumps(search)).result_.evaluations
+    assert table[["a", "b"]].to_dict("records") == search.cv_results_["params"]
+    assert table["value"].tolist() == search.cv_results_["mean_test_score"].tolist()
 
 
 def test_it_can_be_cloned_pickled_and_nested():

@@ -32,7 +32,7 @@ class Node(Protocol):
 @dataclass
 class _Constant:
     path: str
-    value: Any
+    value: object
 
     def read(self, row: Floats) -> Any:
         return self.value
@@ -151,7 +151,10 @@ class VariableTree:
         leaf = self._leaf(given, path, condition)
         if not is_nested(given):
             return leaf
-        options = [self._node(option, f"{path}.{k}", _under(leaf, k)) for k, option in enumerate(given.options)]
+        options = []
+        for k, option in enumerate(given.options):
+            word = given.labels[k] if isinstance(option, Variable) else k  # a dict's label is long
+            options.append(self._node(option, f"{path}.{word}", _under(leaf, k)))
         return _Alternatives(leaf, options)
 
     def _leaf(self, variable: Variable, path: str, condition: Activation | None) -> Leaf:
@@ -181,7 +184,7 @@ class VariableTree:
 
 
 def _under(choice: Leaf, option: int) -> Activation | None:
-    """The only option of a choice is active whenever the choice is."""
+    """Return what makes an option's variables active. An only option is active whenever its choice is."""
     return Activation(choice.cells.start, option) if choice.variable.ends[1] else choice.condition
 
 

@@ -173,7 +173,7 @@ class _Range(Variable):
             self._check_step(self.step, low, high)
 
     def __repr__(self) -> str:
-        """Without a step it is as earlier releases wrote it, since stored experiments hold that text."""
+        """Show `step` only if there is one, since stored experiments hold the text without it."""
         step = "" if self.step is None else f", step={self.step!r}"
         return f"{type(self).__name__}(low={self.low!r}, high={self.high!r}, log={self.log}, size={self.size}{step})"
 
@@ -336,8 +336,7 @@ class Choice(Variable):
     _: KW_ONLY
     size: int | None = None
     ordered: bool = False
-    branches: tuple[Mapping[str, Any], ...] = field(init=False, default=())  # from a dict: the entries under each key
-    drops_entries: bool = field(init=False, default=False)  # a dict that holds no variable gives only its keys
+    as_dict: Mapping[Any, Any] | None = field(init=False, default=None)  # the options, if given as a dict of dicts
     dtype = object
 
     def __post_init__(self) -> None:
@@ -347,20 +346,25 @@ class Choice(Variable):
             raise InputError(f"a Choice takes a list of options, not {self.options!r:.80}")
         if self.ordered not in (True, False):
             raise InputError(f"the ordered of a Choice must be True or False, not {self.ordered!r:.80}")
-        if isinstance(self.options, Mapping) and holds_variable(self.options):
-            object.__setattr__(self, "branches", tuple(_branch(*each) for each in self.options.items()))
-        elif isinstance(self.options, Mapping):
-            has_entries = any(isinstance(each, Mapping) and each for each in self.options.values())
-            object.__setattr__(self, "drops_entries", has_entries)
+        entries = self.options.values() if isinstance(self.options, Mapping) else ()
+        if any(isinstance(each, Mapping | Variable) for each in entries):
+            object.__setattr__(self, "as_dict", dict(self.options))
         object.__setattr__(self, "options", tuple(self.options))
         if not self.options:
             raise InputError("a Choice needs at least one option")
-        if self.size is not None and self.is_nested:
+        if self.is_nested and self.size is not None:
             raise InputError("a Choice that holds variables takes no size: write one Choice for each place")
 
     def __repr__(self) -> str:
         options = dict(zip(self.options, self.branches, strict=True)) if self.branches else self.options
         return f"Choice(options={options!r}, size={self.size}{', ordered=True' if self.ordered else ''})"
+
+    @cached_property
+    def branches(self) -> tuple[Mapping[str, Any], ...]:
+        """The entries under each key of a dict of options. A dict that holds no variable gives only its keys."""
+        if self.as_dict is None or not holds_variable(self.as_dict):
+            return ()
+        return tuple(_branch(key, entries) for key, entries in self.as_dict.items())
 
     @cached_property
     def is_nested(self) -> bool:
@@ -391,14 +395,13 @@ class Choice(Variable):
     def encode(self, value: Any) -> Floats:
         return super().encode(self._index(value) if self.size is None else [self._index(each) for each in value])
 
-    def _index(self, value: Any) -> int:
-        """By identity first, and then by type, since 1 equals True and arrays have no plain equality."""
-        same = (k for k, option in enumerate(self.options) if option is value)
-        equal = sorted(
-            (type(option) is not type(value), k) for k, option in enumerate(self.options) if is_equal(option, value)
-        )
-        for index in (*same, *(k for _, k in equal)):
-            return index
+    def _index(self, value: object) -> int:
+        """Find a value among the options: the same object, else an equal one, else one with the same label."""
+        for k, option in enumerate(self.options):
+            if option is value:
+                return k
+        if equal := [k for k, option in enumerate(self.options) if is_equal(option, value)]:
+            return min(equal, key=lambda k: type(self.options[k]) is not type(value))  # 1 equals True
         return self.labels.index(_label(value))
 
 
@@ -423,15 +426,15 @@ def is_equal(first: Any, second: Any) -> bool:
         return False
 
 
-def _label(option: Any) -> str:
+def _label(option: object) -> str:
     if isinstance(option, str):
         return option
     if isinstance(option, Variable):
         return type(option).__name__
     if isinstance(option, Mapping) and holds_variable(option):
         return " ".join(f"{name}={_label(each)}" for name, each in option.items())
-    if isinstance(getattr(option, "__name__", None), str):
-        return option.__name__
+    if isinstance(name := getattr(option, "__name__", None), str):
+        return name
     if isinstance(option, Set):  # whose order changes from one process to the next
         return f"{{{', '.join(sorted(map(_label, option)))}}}"
     text = " ".join((repr(dict(option)) if isinstance(option, Mapping) else str(option)).split())

@@ -9,7 +9,7 @@ import numpy as np
 
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.evaluations import Evaluations
-from metaopt.core.spaces.space import LINEAR, LOG, NORMALISED, Space
+from metaopt.core.spaces.space import ASINH, LOG, Space
 from metaopt.core.spaces.variables import Binary, Permutation, Subset, Variable, Weights
 from metaopt.core.views import charts
 from metaopt.core.views.charts import COLOURS, HUGE, elided
@@ -28,6 +28,7 @@ _FIRST_VARIABLES = 4  # that get one if there are more
 _MOST_ASKED = 48
 _MOST_ARRAYS = 4
 _MOST_LABELS = 40  # along the whole width
+_LABEL_LETTERS = 24  # that fit under one of four panels
 _MOST_LISTED = 10  # items in a title
 _SKIPPED = 500  # the scale leaves out one evaluation in so many, at the start
 _FIRST_GUESSES = 10  # evaluations whose values set a linear scale; later ones may already crowd around the best
@@ -48,7 +49,7 @@ class ValueAxis:
 
     @classmethod
     def of(cls, result: "Result", table: Evaluations, label: str) -> "ValueAxis":
-        """A few very bad values do not stretch a linear scale, and a long run's first guesses stretch none."""
+        """Choose the scale. It leaves out a long run's first guesses, and if it is linear a few very bad values."""
         start = result.nfev // _SKIPPED
         values = table.values[np.isfinite(table.values[:, 0]) & (table.ids >= start), 0]
         bests = result.history[max(result.history[:, 0].searchsorted(start, "right") - 1, 0) :, 1]
@@ -122,17 +123,11 @@ class SearchPanels:
             numbers = numbers + width * (np.random.default_rng(0).random(len(numbers)) - 0.5)
         self._dots(axes, numbers, self.rows[space.active(self.table.points[self.rows])[:, j]])
         if np.isfinite(self.result.fun) and space.active(self.result.row)[j]:
-            best = self.axis.heights(np.array([self.result.fun]))
-            axes.plot(
-                self.result.row[j].clip(-HUGE, HUGE),
-                best,
-                "D",
-                color=COLOURS[1],
-                markeredgecolor="white",
-                markersize=7,
-            )
+            place = self.result.row[j].clip(-HUGE, HUGE)
+            height = self.axis.heights(np.array([self.result.fun]))
+            axes.plot(place, height, "D", color=COLOURS[1], markeredgecolor="white", markersize=7)
         _mark_range(axes, space, j)
-        axes.set_xlabel(elided(space.name(j), 28))
+        axes.set_xlabel(_axis_label(space.name(j)))
 
     def profile(self, coordinates: Ints, axes: "Axes") -> None:
         """Where the best point lies along each of many coordinates."""
@@ -142,7 +137,6 @@ class SearchPanels:
             best = self.space.to_unit(self.result.row)[coordinates]
             axes.set_yticks([0, 1], ["low", "high"])
             axes.set_ylim(-0.08, 1.08)
-        best[~self.space.active(self.result.row)[coordinates]] = np.nan
         shown = charts.some_rows(len(best))
         axes.plot(shown, best[shown], "D", color=COLOURS[1], markersize=4 if len(best) < 100 else 2.5)
         named = range(0, len(best), 1 + (len(best) - 1) // _MOST_LABELS)
@@ -158,7 +152,7 @@ class SearchPanels:
         axes.set(xlabel="index", ylabel="residual", title="The best point's residuals")
 
     def _dots(self, axes: "Axes", across: Floats, rows: Ints) -> None:
-        """Later evaluations are darker. Failures, and values off the scale, are marked along the worse edge."""
+        """Draw evaluations, the later the darker. Failures and values off the scale are marked along the worse edge."""
         self.axis.put_on(axes)
         table = self.table
         heights = self.axis.heights(table.values[:, 0])
@@ -187,7 +181,7 @@ class SearchPanels:
 def search_figure(
     result: "Result", variables: Iterable[str] | None, subject: str = "", label: str = "value"
 ) -> "Figure":
-    """`variables` are those that get a panel, `subject` names the problem, and `label` its value."""
+    """Draw a run. `variables` are those that get a panel, `subject` names the problem, and `label` its value."""
     table = result.table
     panels = SearchPanels(result, table, label)
     space = table.space
@@ -204,6 +198,8 @@ def search_figure(
         wide += [partial(_draw_array, name, each, result.row[cells]) for name, each, cells in chosen]
         if table.residuals is not None:
             wide.append(panels.residuals)
+        if len(singles) > _MOST_VARIABLES:
+            singles = singles[active[singles]]
         if len(singles) > _MOST_VARIABLES:
             wide.append(partial(panels.profile, singles))
     if variables is not None:
@@ -237,9 +233,13 @@ def _outcome(result: "Result") -> str:
 
 
 def _coordinates(space: Space, variables: Iterable[str]) -> Ints:
-    """The coordinates that these names stand for. An array's name stands for all its elements."""
-    places = {name: range(cells.start, cells.stop) for name, _, cells in space.slots}
-    places |= {name: range(j, j + 1) for j, name in enumerate(space.names)}
+    """The coordinates that these names stand for. The name of an array or an option stands for all that is in it."""
+    places: dict[str, list[int]] = {}
+    for name, _, cells in space.slots:
+        words = name.split(".")
+        for count in range(1, len(words) + 1):
+            places.setdefault(".".join(words[:count]), []).extend(range(cells.start, cells.stop))
+    places |= {name: [j] for j, name in enumerate(space.names)}
     chosen: list[int] = []
     for name in variables if np.iterable(variables) and not isinstance(variables, str) else [variables]:
         if str(name) not in places:
@@ -250,6 +250,14 @@ def _coordinates(space: Space, variables: Iterable[str]) -> Ints:
     return np.array(chosen, np.int64)
 
 
+def _axis_label(name: str) -> str:
+    """A variable's name, in two lines if it is a long path such as `model.forest.min_samples_leaf`."""
+    path, dot, last = name.rpartition(".")
+    if len(name) <= _LABEL_LETTERS or not dot:
+        return elided(name, _LABEL_LETTERS)
+    return f"{elided(path, _LABEL_LETTERS)}.\n{elided(last, _LABEL_LETTERS)}"
+
+
 def _mark_range(axes: "Axes", space: Space, j: int) -> None:
     """Show a coordinate's whole range, on its own scale."""
     low = space.lower[j]
@@ -257,18 +265,25 @@ def _mark_range(axes: "Axes", space: Space, j: int) -> None:
     if j in space.choices:
         labels = space.choices[j].labels
         shown = range(0, len(labels), 1 + (len(labels) - 1) // 8)
-        texts = [elided(labels[k], 14) for k in shown]
+        texts = [elided(labels[k], 18) for k in shown]
         axes.set_xticks(shown, texts)
         if len(texts) * max(map(len, texts)) > 22:
             axes.set_xticks(shown, texts, **_SLANTED)
         axes.set_xlim(low - 0.5, high + 0.5)
         return
-    if space.scale[j] == LOG:
-        charts.use_logs(axes, "x", ticks=4)
-    else:
-        axes.locator_params("x", nbins=4, integer=bool(space.binned[j] and not space.stepped[j]))
-    if space.scale[j] in (LINEAR, LOG, NORMALISED) and np.isfinite([low, high]).all():
+    if space.scale[j] != ASINH and np.isfinite([low, high]).all():
         axes.update_datalim([(max(low, -HUGE), 1.0), (min(high, HUGE), 1.0)], updatey=False)
+    if space.scale[j] != LOG:
+        axes.locator_params("x", nbins=4, integer=bool(space.binned[j] and not space.stepped[j]))
+    elif high / 100 >= low:
+        charts.use_logs(axes, "x", ticks=4)
+    else:  # it may hold one power of ten, or none
+        axes.set_xscale("log")
+        marks = [low, np.sqrt(low) * np.sqrt(high), high]
+        marks[1] = round(marks[1]) if space.binned[j] else float(f"{marks[1]:.2g}")
+        axes.set_xticks(marks, [f"{mark:,g}" for mark in marks])
+        axes.set_xticks([], minor=True)
+    axes.autoscale_view(scaley=False)
 
 
 def _is_drawn_whole(variable: Variable) -> bool:

@@ -155,7 +155,7 @@ def test_a_nested_run_is_logged_and_resumed(tmp_path):
 def test_a_nested_point_is_read_from_its_cells_and_from_a_command_line():
     space = read_space(MODELS)
     row = space.encode({"model": "forest", "depth": 4, "scale": False}, "x0")[0]
-    words = "model=forest,model.forest.depth=Integer,model.forest.depth.1=4,scale=0"
+    words = "model=forest,model.forest.depth=Integer,model.forest.depth.Integer=4,scale=0"
     assert as_row(space, words, "--x0").tolist() == as_row(space, space.cells(row), "best").tolist() == row.tolist()
 
 

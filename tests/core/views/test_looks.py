@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pymoo.indicators.hv import HV
 
 import metaopt
-from metaopt import Binary, Choice, InputError, Permutation, Real, minimize
+from metaopt import Binary, Choice, InputError, Integer, Permutation, Real, minimize
 from metaopt.core.views.front_figure import hypervolumes
 
 QUICK = {"algo": "random", "max_evals": 40, "seed": 1}
@@ -57,6 +57,23 @@ def test_of_many_variables_it_draws_a_few_and_prints_a_few():
     with pytest.raises(InputError, match="x200"):
         result.plot("x200")
     assert len(str(result)) < 300 and "(200 in all)" in str(result) and f"{result.fun:.10g}" in repr(result)
+
+
+def test_a_nested_choice_is_drawn_by_its_options_and_over_whole_ranges():
+    leaf = {"min_samples_in_a_leaf": Integer(1, 30, log=True), "depth": Choice([None, Integer(2, 9)])}
+    wide = {"C": Real(1e-3, 1e3, log=True)} | {f"w{k}": Real(0, 1) for k in range(9)}
+    space = {"model": Choice({"tree": leaf, "wide": wide})}
+    result = minimize(len, space, "random", max_evals=4, seed=1)
+    labels = ["model", "model.tree.\nmin_samples_in_a_leaf", "model.tree.depth", "model.tree.depth.Integer"]
+    assert [axes.get_xlabel() for axes in result.plot("model.tree").axes[1:]] == labels[1:]
+    assert [axes.get_xlabel() for axes in result.plot().axes[1:4]] == labels[:3]
+    low, high = result.plot("model.wide.C").axes[1].get_xlim()
+    assert low < 1e-3 and high > 1e3
+
+
+def test_whole_options_stay_whole_in_the_table_where_some_are_missing():
+    space = {"model": Choice({"forest": {"trees": Choice([4, 8])}, "none": {}})}
+    assert minimize(len, space, **QUICK).evaluations["model.forest.trees"].dtype == "Int64"
 
 
 def test_a_front_has_its_knee_and_the_hypervolumes_that_pymoo_finds():
