@@ -23,7 +23,7 @@ class Constraint:
     upper: Floats
     kept: Bools  # for each limit, whether the objective must not be called where it is broken
     fun: Callable[..., Any] | None = None
-    args: tuple[Any, ...] = ()
+    args: tuple[object, ...] = ()
     matrix: Any = None
     jac: Callable[..., Any] | None = None
 
@@ -54,8 +54,8 @@ class Constraint:
         return bool((inside | ~self.kept).all())
 
 
-def tolerance(limit: Floats, typical: Any) -> Floats:
-    """Of equalities whose values are typically that far from their limits.
+def tolerance(limit: Floats, typical: Floats | float) -> Floats:
+    """The tolerance of equalities whose values are typically that far from their limits.
 
     Its unit is 1, but less where a value or its limit is tiny, as in SI units, and more where rounding hides the limit.
     """
@@ -117,7 +117,7 @@ def _read_dictionary(given: Mapping[str, Any], name: str) -> Constraint:
 
 
 def _jac(given: object) -> Callable[..., Any] | None:
-    """SciPy also has words, such as "2-point", for a constraint that has none."""
+    """A constraint's `jac` if it is a function. SciPy also has words for none, such as "2-point"."""
     return given if callable(given) else None
 
 

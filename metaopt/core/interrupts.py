@@ -91,7 +91,8 @@ class guarded:
 
 _guards: list[guarded] = []  # of the main thread, innermost last
 _received = 0
-_unheard = 0, 0  # how many signals wait for the main thread, and the ticks since the last one came
+_unheard = 0  # signals that wait for the main thread
+_unheard_ticks = 0  # since the last of them came
 
 
 def end_program() -> None:
@@ -133,14 +134,15 @@ def _read_signals(flags: int = 0) -> bytes:
 
 
 def _overhear() -> None:
-    """On the ticker's thread."""
-    global _unheard
+    """On the ticker's thread, look for signals that the main thread has not heard, and act if they stay unheard."""
+    global _unheard, _unheard_ticks
     numbers = _read_signals(socket.MSG_PEEK) if _guards else b""
     ours = [number for number in numbers if signal.getsignal(number) is _receive]
     if numbers and not ours:
         _read_signals()
-    _unheard = len(ours), _unheard[1] + 1 if len(ours) == _unheard[0] else 0
-    if not ours or _unheard[1] != _GRACE_TICKS:
+    _unheard_ticks = _unheard_ticks + 1 if len(ours) == _unheard else 0
+    _unheard = len(ours)
+    if not ours or _unheard_ticks != _GRACE_TICKS:
         return
     if len(ours) + _received == 1 and signal.SIGTERM not in ours:
         inform("Waiting for the call under way. Press Ctrl-C again for the best point so far.")
@@ -151,7 +153,7 @@ def _overhear() -> None:
 
 
 def _leave_to_parent() -> None:
-    """The signals of a process that the objective forks are no concern of the run."""
+    """Drop the guards in a process that the objective forks, whose signals are no concern of the run."""
     global _received
     if any(guard.replaced for guard in _guards):
         signal.set_wakeup_fd(-1)

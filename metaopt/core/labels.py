@@ -81,7 +81,9 @@ def labelled(returned: Any, label: Any) -> object:
 
 
 def as_dict(returned: object) -> dict[Any, object]:
-    """All the outputs that have names."""
+    """All the outputs that have names, as a new dict."""
+    if isinstance(returned, Mapping):
+        return dict(returned)
     return {label: labelled(returned, label) for label in labels_of(returned)}
 
 
@@ -115,7 +117,10 @@ def as_cells(outputs: Mapping[Any, Any]) -> Further:
     """Outputs by name, as plain numbers and text."""
     cells: Further = {}
     for name, output in outputs.items():
-        _put(cells, str(name), output)
+        if type(output) in _PLAIN:  # the usual case, without a call
+            cells[str(name)] = output
+        else:
+            _put(cells, str(name), output)
     return cells
 
 
@@ -142,7 +147,10 @@ def _others(returned: Any, returns: "Returns") -> dict[Any, Any]:
     labels = labels_of(returned)
     if not labels or any(name not in labels for name in returns.names):
         return {}
-    return {label: labelled(returned, label) for label in labels if label not in returns.names and label != "g"}
+    others = as_dict(returned)
+    for name in (*returns.names, "g"):
+        others.pop(name, None)
+    return others
 
 
 def _put(cells: Further, name: str, output: Any, depth: int = 0) -> None:
@@ -178,13 +186,13 @@ def _single(output: Any) -> bool | int | float | str:
     return str(output)[:_MOST_LETTERS]
 
 
-def _length(output: Any) -> int | None:
-    """Of a list, a tuple or anything shaped like an array."""
+def _length(output: object) -> int | None:
+    """The length of a list, a tuple or anything shaped like an array, and None for anything else."""
     if isinstance(output, list | tuple):
         return len(output)
     shape = getattr(output, "shape", None)
     return shape[0] if isinstance(shape, tuple) and shape else None
 
 
-def _items(output: Any) -> list[Any]:
+def _items(output: Any) -> list[object]:
     return list(output.to_numpy() if hasattr(output, "to_numpy") else output)

@@ -48,7 +48,7 @@ class Parameter:
             return Choice(self.choices or (False, True))
         return self.tune and (Integer if self.type is int else Real)(*self.tune, log=self.log)
 
-    def convert(self, value: Any) -> Any:
+    def convert(self, value: object) -> Any:
         """The value, or its text, as the declared type; refused if it is not legal."""
         word = str(value).strip().lower()
         if self.optional and (value is None or word == "auto"):

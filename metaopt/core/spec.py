@@ -32,7 +32,9 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     if not name:
         raise InputError(f"the spec {spec!r} has no name; write it like 'pso:pop=30'")
     settings: dict[str, str] = {}
-    for part in _PART.findall(tail.rstrip(", ")) if tail.strip(", ") else ():
+    if not tail.strip(", "):
+        return name, settings
+    for part in _PART.findall(tail.rstrip(", ")):
         setting = _SETTING.fullmatch(part)
         if not setting or not setting[2].strip():
             raise InputError(f"cannot read {part!r} in the spec {spec!r}; write each setting as key=value")
@@ -56,4 +58,6 @@ def _quoted(text: str) -> str:
 
 def format_value(value: object) -> str:
     """A parameter's value as a spec writes it."""
-    return "auto" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return "auto"
+    return str(value).lower() if isinstance(value, bool) else str(value)

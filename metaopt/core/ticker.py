@@ -31,12 +31,12 @@ def tick() -> None:
 
 @contextmanager
 def ticking() -> Iterator[None]:
-    """The thread ends soon after the last run, and serves many short ones in a row."""
+    """Keep the counter advancing in this block. One thread serves many short runs, and ends soon after the last."""
     global _runs, _ticking, _begun_at
     with _lock:
         if not _ticking:
             threading.Thread(target=_tick_while_needed, name="metaopt-ticker", daemon=True).start()
-        _runs = _runs + 1
+        _runs += 1
         _ticking = True
         _begun_at = count
     try:

@@ -44,6 +44,13 @@ Key = frozenset[tuple[str, float]]  # a point, in a form that can be looked up
 class OptunaSampler(BaseSampler):
     """A sampler for `optuna.create_study`, for one objective or several, with the constraints that trials set.
 
+    A study declares no space, so a parameter's first value is random. One that belongs to an option of a categorical
+    parameter is searched only under that option. When a range changes, the search goes on from the trials that lie in
+    the new one, and a range that depends on another parameter is searched as a share of it.
+
+    The search learns from enqueued, added and stored trials, and from those of other processes. Processes may share a
+    seed, but only threads steer clear of each other's running trials.
+
     Args:
         max_evals: How many trials the study is to have in all, since the search plans for its budget. By default it
             plans for 100. Whenever the study outgrows the budget, that is doubled.

@@ -41,7 +41,9 @@ _DRAWS = 200  # of a distribution that has no quantiles
 class SearchCV(BaseSearchCV):
     """Search an estimator's parameters by cross-validation, choosing each candidate from the scores so far.
 
-    It takes the place of `RandomizedSearchCV`, and has its other arguments, its methods and its attributes.
+    It takes the place of `RandomizedSearchCV`, and has its other arguments, its methods and its attributes. A
+    candidate whose fit fails gets `error_score`, and the search ranks it last. If all its fits fail, its times may
+    read 0.
 
     Args:
         estimator: Any estimator or pipeline.

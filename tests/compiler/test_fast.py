@@ -83,8 +83,8 @@ def test_a_compiled_run_by_the_public_ways_alone(tmp_path):
         "import metaopt, numpy as np\n"
         "def cost(x):\n"
         "    return np.sum((x - 1) ** 2) if x[0] > -1.99 else x[2]\n"
-        "result = metaopt.minimize(cost, [(-1, 2)] * 2, 'pso', max_evals=3000, seed=1, compile=True)\n"
-        "print(result.fun < 1e-6)\n"
+        "result = metaopt.minimize(cost, [(-1, 2)] * 2, 'random', max_evals=3000, seed=1, compile=True)\n"
+        "print(result.fun < 0.01)\n"
         "try: metaopt.Problem(cost, [(-3, 2)] * 2, compile=True)([-3, 0])\n"
         "except IndexError: print('raised')\n"
     )

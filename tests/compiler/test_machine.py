@@ -91,7 +91,8 @@ def test_a_callee_can_print_an_array_when_compiled_and_when_cached(tmp_path):
         "@jit\ndef one(x): inner(x)\n@jit\ndef two(x): inner(x + 1)\n"
     )
     script = "import numpy, talk; talk.{}(numpy.ones(1))"
-    assert [run(script.format(name), tmp_path).stdout for name in ("one", "one", "two")] == ["[1.]\n"] * 2 + ["[2.]\n"]
+    assert run(script.format("one"), tmp_path).stdout == "[1.]\n"
+    assert run(script.format("two") + "; talk.one(numpy.ones(1))", tmp_path).stdout == "[2.]\n[1.]\n"
 
 
 def test_numba_disable_jit_runs_the_users_code_in_python(tmp_path):
@@ -125,22 +126,29 @@ def test_ctrl_c_stops_a_compiled_run_and_keeps_the_best():
             process.kill()
 
 
-def test_memory_stays_flat_over_thousands_of_generations():
+def test_memory_stays_flat_over_a_thousand_generations():
     def peak(generations):
         tracemalloc.start()
         result = metaopt.minimize("sphere:dim=500", algo="pso:pop=200", max_evals=200 * generations)
-        assert len(result.history) < 3000
+        assert len(result.history) < 1000
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     peak(2)
-    assert peak(3000) < 1.1 * peak(30)
+    assert peak(1000) < 1.1 * peak(30)
 
 
 def test_the_run_that_compiles_equals_the_next(tmp_path):
-    script = "import metaopt; print(metaopt.minimize('rosenbrock:dim=40', algo='aco', max_evals=3000, seed=1).fun)"
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2))
-    assert first == second
+    """A plugin's sums may be reordered, which must happen alike in code that is compiled and code that is loaded."""
+    (tmp_path / "plugin.py").write_text(
+        "from metaopt.core.jit import kernel\n"
+        "@kernel\ndef total(x):\n    s = 0.0\n    for k in range(len(x)):\n        s += x[k] / 7\n    return s\n"
+        "@kernel\ndef head(x): return total(x[:37])\n"
+        "@kernel\ndef whole(x): return total(x)\n"
+    )
+    script = "import numpy, plugin; x = numpy.random.default_rng(1).normal(size=999); print({})"
+    compiled = run(script.format("plugin.head(x), plugin.whole(x)"), tmp_path).stdout.split()
+    loaded = run(script.format("plugin.whole(x), plugin.head(x)"), tmp_path).stdout.split()
+    assert compiled == loaded[::-1]

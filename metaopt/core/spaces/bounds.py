@@ -21,7 +21,7 @@ _FEW = 50  # coordinates
 _NO_PERMUTATIONS = np.zeros((0, 2), np.int64)
 
 
-def read_space(bounds: Any, integrality: Any = None, names: Sequence[str] | None = None) -> Space:
+def read_space(bounds: Any, integrality: object = None, names: Sequence[str] | None = None) -> Space:
     """The space that `minimize`'s `bounds` and `integrality` describe, with a name for each coordinate if given."""
     if hasattr(bounds, "__next__"):  # such as zip(lower, upper)
         bounds = list(bounds)
@@ -55,7 +55,7 @@ def _is_ordinary(space: Space) -> bool:
     return all(0 <= high - low <= _TOO_WIDE and not 0 < low < high / 10**_DECADES for low, high in pairs)
 
 
-def _read_variables(bounds: Any) -> tuple[Mapping[str, Variable], Form] | None:
+def _read_variables(bounds: object) -> tuple[Mapping[str, Variable], Form] | None:
     if isinstance(bounds, Variable):
         return {"x": bounds}, Alone(bounds)
     if isinstance(bounds, Mapping) and bounds:
@@ -72,7 +72,7 @@ def _read_variables(bounds: Any) -> tuple[Mapping[str, Variable], Form] | None:
 
 
 def _with_nested(variables: Mapping[str, Variable], form: Form) -> tuple[Mapping[str, Variable], Form]:
-    """The same, with the variables inside choices after those choices."""
+    """Add the variables that lie inside choices, each after its choice."""
     if isinstance(form, Alone | Named | Listed) and any(map(is_nested, variables.values())):
         form = Nested(form)
         return form.variables, form
@@ -82,7 +82,7 @@ def _with_nested(variables: Mapping[str, Variable], form: Form) -> tuple[Mapping
 def _as_variable(given: Any, name: str) -> Variable:
     if isinstance(given, Variable):
         return given
-    if isinstance(given, range) or np.shape(_numbers(given)) != (2,):  # type: ignore[arg-type]
+    if isinstance(given, range) or not _is_pair(given):
         kinds = "a (low, high) pair, Real, Integer, Choice, Binary, Permutation, Subset or Weights"
         raise InputError(f"{name} must be {kinds}, not {given!r:.80}; one of a list is Choice([...])")
     try:
@@ -146,7 +146,7 @@ def _read_pairs(bounds: Any) -> tuple[Floats, Floats]:
     _check_dim(len(bounds))
     pairs = _numbers(bounds)
     if pairs is None or pairs.shape != (len(bounds), 2):
-        j, pair = next((j, pair) for j, pair in enumerate(bounds) if np.shape(_numbers(pair)) != (2,))  # type: ignore[arg-type]
+        j, pair = next((j, pair) for j, pair in enumerate(bounds) if not _is_pair(pair))
         raise InputError(
             f"the bounds of coordinate {j} are {pair!r:.80}, not a pair of numbers; "
             "give [(low, high), ...], one pair each, or zip(lower, upper)"
@@ -157,8 +157,8 @@ def _read_pairs(bounds: Any) -> tuple[Floats, Floats]:
     return pairs[:, 0].copy(), pairs[:, 1].copy()
 
 
-def _transposed(bounds: Any, lower: Floats, upper: Floats) -> tuple[str, ...]:
-    """In two dimensions, `(lower, upper)` looks just like two pairs."""
+def _transposed(bounds: object, lower: Floats, upper: Floats) -> tuple[str, ...]:
+    """A hint if the bounds may have been meant as `(lower, upper)`, which in two dimensions looks like two pairs."""
     if len(lower) != 2 or hasattr(bounds, "lb") or not (lower[0] < lower[1] and upper[0] < upper[1]):
         return ()
     of_arrays = isinstance(bounds, list | tuple) and isinstance(bounds[0], np.ndarray)
@@ -211,14 +211,19 @@ def _check_dim(dim: int) -> None:
         raise InputError(f"{dim:,} coordinates are past the limit of {MAX_DIM:,}")
 
 
-def _numbers(given: Any) -> Floats | None:
+def _numbers(given: object) -> Floats | None:
     try:
         return np.asarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError):
         return None
 
 
-def _integer_mask(integrality: Any, dim: int) -> Bools:
+def _is_pair(given: object) -> bool:
+    numbers = _numbers(given)
+    return numbers is not None and numbers.shape == (2,)
+
+
+def _integer_mask(integrality: object, dim: int) -> Bools:
     flags = _numbers(integrality)
     if flags is None or flags.shape not in ((), (1,), (dim,)) or not np.isin(flags, (0, 1)).all():
         raise InputError(f"integrality must be True or False for each of the {dim} coordinates, not {integrality!r}")

@@ -20,7 +20,7 @@ from metaopt.errors import InputError, unknown
 class Form:
     """A float array, which is the row itself."""
 
-    dtype: Any = float  # of the array that a compiled function gets
+    dtype: type = float  # of the array that a compiled function gets
     variables: Mapping[str, Variable] = {}
 
     def decode(self, row: Floats) -> Any:
@@ -96,7 +96,7 @@ class _Typed(Form):
     def encode(self, given: Any, what: str) -> Floats:
         return np.array([self._row(point, what) for point in ([given] if self.is_one(given) else given)])
 
-    def _row(self, point: Any, what: str) -> Floats:
+    def _row(self, point: object, what: str) -> Floats:
         cells = []
         for (name, variable), value in zip(self.variables.items(), self._values(point, what), strict=True):
             try:
@@ -105,10 +105,10 @@ class _Typed(Form):
                 raise InputError(f"{what} has {value!r:.80} for {name}, which is a {variable!r:.200}") from None
         return np.concatenate(cells)
 
-    def _values(self, point: Any, what: str) -> list[Any]:
+    def _values(self, point: object, what: str) -> list[object]:
         raise NotImplementedError
 
-    def _could_be_point(self, given: Any) -> bool:
+    def _could_be_point(self, given: object) -> bool:
         return isinstance(given, list | tuple | np.ndarray | Mapping)
 
 
@@ -132,10 +132,10 @@ class Alone(_Typed):
     def several(self, rows: Floats) -> Any:
         return super().several(rows) if self.variable.dtype is object else self.batch(rows)
 
-    def _values(self, point: Any, what: str) -> list[Any]:
+    def _values(self, point: object, what: str) -> list[object]:
         return [point]
 
-    def _could_be_point(self, given: Any) -> bool:
+    def _could_be_point(self, given: object) -> bool:
         return self.variable.size is None or super()._could_be_point(given)
 
 
@@ -157,7 +157,7 @@ class Named(_Typed):
     def unbatched(self, batch: Any) -> Any:
         return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
 
-    def _values(self, point: Any, what: str) -> list[Any]:
+    def _values(self, point: object, what: str) -> list[object]:
         if not isinstance(point, Mapping):
             raise InputError(f"{what} must be a dict with {', '.join(self.variables):.200}, or a list of such dicts")
         for name in point.keys() - self.variables.keys():
@@ -182,7 +182,7 @@ class Listed(_Typed):
     def unbatched(self, batch: Any) -> Any:
         return list(zip(*batch, strict=True))
 
-    def _values(self, point: Any, what: str) -> list[Any]:
+    def _values(self, point: object, what: str) -> list[object]:
         if not isinstance(point, list | tuple | np.ndarray) or len(point) != len(self.variables):
             raise InputError(f"{what} must have a value for each of the {len(self.variables)} variables")
         return list(point)
@@ -219,10 +219,10 @@ class Nested(_Typed):
     def batch(self, rows: Floats) -> Any:
         return self.several(rows)
 
-    def _row(self, point: Any, what: str) -> Floats:
+    def _row(self, point: object, what: str) -> Floats:
         if not isinstance(self.outer, Named):
             point = dict(zip(self.outer.variables, self.outer._values(point, what), strict=True))
         return self.tree.row(point, what)
 
-    def _could_be_point(self, given: Any) -> bool:
+    def _could_be_point(self, given: object) -> bool:
         return self.outer._could_be_point(given)

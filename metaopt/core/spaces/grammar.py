@@ -97,7 +97,7 @@ def _is_log(word: str | None) -> bool | None:
     return None if word is None else word.lower() == "log"
 
 
-def as_value(item: str) -> Any:
+def as_value(item: str) -> str | float | None:
     """A number, a truth value or None where the item spells one. A code such as 007 stays text."""
     return item if re.match(r"0\d", item) else _CONSTANTS.get(item, _as_number(item))
 

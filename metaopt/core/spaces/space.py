@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from metaopt.compiler.operations import vrange
 from metaopt.core.arrays import Bools, Floats, Ints
@@ -69,7 +70,7 @@ class Space:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the coordinates."""
+        """The name of each coordinate."""
         return self.given_names or tuple(f"x{j}" for j in range(self.dim))
 
     @cached_property
@@ -226,7 +227,7 @@ class Space:
         return points
 
     def shuffled(self, seed: int) -> Space:
-        """With each choice's options dealt to its bins at random, so that the order of the list favours none.
+        """Return a copy with each choice's options dealt to its bins at random, so that their order favours none.
 
         Choices with the same options get the same deal, so that an exchange of their shares exchanges their options.
         """
@@ -244,7 +245,7 @@ class Space:
                 bins[j] = np.array([option_of[label] for label in self.choices[first].labels])[bins[first]]
         return replace(self, bins=bins)
 
-    def to_unit(self, points: Any) -> Floats:
+    def to_unit(self, points: ArrayLike) -> Floats:
         """Where rows of numbers lie in the unit cube; 0.5 along a coordinate that is fixed."""
         points = np.array(points, float)
         for j, options in self.bins.items():
@@ -260,8 +261,8 @@ class Space:
             shares[..., start:stop] /= np.where(largest > 0, 2 * largest, 1.0)  # some algorithms ask for the origin
         return shares
 
-    def to_trial(self, points: Any) -> Floats:
-        """The same in the cube of the searched coordinates, which is the one that algorithms see."""
+    def to_trial(self, points: ArrayLike) -> Floats:
+        """Where rows of numbers lie in the cube of the searched coordinates, which is the one that algorithms see."""
         return self.to_unit(points)[..., self.free]
 
     def _scaled(self, points: Floats) -> Floats:
@@ -273,7 +274,7 @@ class Space:
         _put_on_scales(scaled.reshape(-1, self.dim), self.scale)
         return scaled
 
-    def encode(self, given: Any, what: str) -> Floats:
+    def encode(self, given: object, what: str) -> Floats:
         """A point or several, in the user's form, as rows of numbers. They are refused unless all lie in the space."""
         return self.checked(self.form.encode(given, what), what)
 
@@ -337,15 +338,20 @@ class Space:
     def cells(self, row: Floats) -> list[Any]:
         """A point as a file holds it: for each of `names` a float, an int, a choice's label, or None if inactive."""
         cells: list[Any] = row.tolist()
-        if np.isfinite(row).all():
-            for j in self.kind.nonzero()[0].tolist():
-                if j in self.choices:
-                    cells[j] = self.choices[j].labels[int(cells[j])]
-                elif j not in self.grids or self.grids[j].is_whole:
-                    cells[j] = int(cells[j])
-            for j in np.flatnonzero(~self.active(row)).tolist() if len(self.conditions) else ():
+        if not np.isfinite(row).all():
+            return cells
+        for j in self._whole_coordinates:
+            cells[j] = int(cells[j])
+        for j, choice in self.choices.items():
+            cells[j] = choice.labels[cells[j]]
+        if len(self.conditions):
+            for j in np.flatnonzero(~self.active(row)).tolist():
                 cells[j] = None
         return cells
+
+    @cached_property
+    def _whole_coordinates(self) -> list[int]:
+        return [j for j in self.kind.nonzero()[0].tolist() if j not in self.grids or self.grids[j].is_whole]
 
     @cached_property
     def choices(self) -> dict[int, Choice]:

@@ -325,7 +325,11 @@ class Choice(Variable):
     """One of `options`, which may be any Python objects.
 
     An option that is a variable, or a dict that holds one, is searched while it is chosen. From a dict of such dicts,
-    the choice is a key, and the function also gets the entries under that key.
+    the choice is a key, and the function also gets the entries under that key. An option with no entries is `{}`.
+    A dict that holds no variable at all gives only its keys.
+
+    Choices nest to any depth. One name in two options is two variables, and a name may not also be used outside the
+    choice. A `vectorized` function of a nested choice gets a list of points.
 
     Args:
         size: Makes it a list of that many options.
@@ -386,11 +390,14 @@ class Choice(Variable):
         return tuple(texts if len(set(texts)) == len(texts) else (f"{text} #{k}" for k, text in enumerate(texts)))
 
     def decode(self, cells: Floats) -> Any:
-        return self.options[int(cells[0])] if self.size is None else [self.options[int(k)] for k in cells]
+        if self.size is None:
+            return self.options[int(cells[0])]
+        return [self.options[k] for k in cells.astype(int).tolist()]
 
     def decode_rows(self, cells: Floats) -> Any:
         values = np.fromiter(self.options, object)[(cells[:, 0] if self.size is None else cells).astype(int)]
-        return values.astype(type(self.options[0])) if set(map(type, self.options)) in ({int}, {float}) else values
+        are_numbers = set(map(type, self.options)) in ({int}, {float})
+        return values.astype(type(self.options[0])) if are_numbers else values
 
     def encode(self, value: Any) -> Floats:
         return super().encode(self._index(value) if self.size is None else [self._index(each) for each in value])

@@ -60,7 +60,7 @@ _LOOK: dict[Any, Any] = {
 }
 
 
-def save_plot(path: Path, draw: Callable[[Any], None], size: tuple[float, float] = (7, 4.4)) -> None:
+def save_plot(path: Path, draw: Callable[["Axes"], None], size: tuple[float, float] = (7, 4.4)) -> None:
     """Write what `draw(axes)` draws. For several panels, it removes its axes and adds others to `axes.figure`."""
     with new_figure(size) as figure:
         draw(figure.add_subplot())

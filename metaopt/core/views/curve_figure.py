@@ -30,7 +30,7 @@ class Readings(NamedTuple):
 
 
 def curve_figure(readings: Readings, predict: Predict, title: str) -> "Figure":
-    """With one predictor the readings lie along that. With several, they lie along the model's values."""
+    """Draw a fit along its predictor or, if it has several, along the model's values."""
     fitted = [np.broadcast_to(each, readings.kept.shape)[readings.kept] for each in predict(readings.x)]
     x = readings.x
     has_axis = isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.shape == readings.kept.shape == (x.size,)

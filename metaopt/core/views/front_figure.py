@@ -25,7 +25,7 @@ _SAMPLES = 2**10
 
 
 def front_figure(result: "Result", subject: str = "") -> "Figure":
-    """`subject` names the problem. A run that has not kept its evaluations has no hypervolume over them."""
+    """Draw a front, and its hypervolume if the run has kept its evaluations. `subject` names the problem."""
     table = result.table
     has_past = table.whole > 0 and result.success
     heights = [4.2, 2.0] if has_past else [4.2]

@@ -71,7 +71,7 @@ def _carriers(values: Floats) -> float:
 
 
 def _variables(space: Space) -> dict[str, slice]:
-    """The coordinates of each. An element of an array is a variable, and so is a whole permutation or subset."""
+    """The coordinates of each variable. An element of an array is one, and so is a whole permutation or subset."""
     variables = {}
     wholes = {cells.start: (name, cells) for name, each, cells in space.slots if isinstance(each, Permutation | Subset)}
     names = space.names
@@ -104,7 +104,9 @@ def _places(space: Space, points: Floats) -> Floats:
     is_open = ~np.isfinite(space.lower) | ~np.isfinite(space.upper)
     with np.errstate(invalid="ignore"):
         places = space.to_unit(points)
-    for j in np.flatnonzero(is_open) if len(points) else ():
+    if not len(points):
+        return places
+    for j in np.flatnonzero(is_open):
         places[:, j] = (points[:, j] - points[:, j].min()) / (np.ptp(points[:, j]) or 1.0)
     for start, stop, _ in space.simplices:
         places[:, start:stop] = points[:, start:stop]
@@ -140,7 +142,7 @@ def _weight_features(weights: Floats, size: int, most: int) -> Floats:
 
 
 def _order_features(orders: Floats) -> Floats:
-    """Of permutations: the place of each item and, if there are few, which of them are neighbours."""
+    """The features of permutations: the place of each item and, if there are few, which are neighbours."""
     count = orders.shape[1]
     places = (orders.argsort(axis=1) - (count - 1) / 2) / np.sqrt((count**2 - 1) / 12)
     if not 3 < count <= _MOST_NEIGHBOURS:

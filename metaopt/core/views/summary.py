@@ -48,12 +48,12 @@ def one_line(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Each dollar sign stands in an element of its own, so that no notebook reads two of them as a formula."""
+    """Escape text for HTML. Each dollar sign gets its own element, so that no notebook reads two as a formula."""
     return escape(one_line(text)).replace("$", "<span>$</span>")
 
 
 def _rows(result: "Result", spread: bool) -> list[tuple[str, str]]:
-    """With `spread`, each named variable has its own row."""
+    """The name and the text of each main field. With `spread`, each named variable has its own row."""
     if not result.objectives:
         error = "" if result.fun_stderr is None else f" ± {result.fun_stderr:.2g}"
         rows = [("fun", f"{result.fun:.10g}{error}"), *_point_rows("x", result.x, spread)]

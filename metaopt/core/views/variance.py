@@ -99,7 +99,7 @@ class _Anova:
         )
 
     def fitted(self) -> "_Posterior":
-        """With the most probable parameters."""
+        """Fit the most probable parameters, and return the model under them."""
         count = int(self.owners[-1]) + 1
         start = [*[0.0] * count, math.log(0.1 / count), 0.0, math.log(3), -6.0]
         shared = [(math.log(1e-5 / count), 0), (-8, 8), (0, 3.5), (math.log(_LEAST_NOISE), 2)]
@@ -118,7 +118,13 @@ class _Anova:
 
     def kernels(self, weights: Floats) -> list[Floats]:
         """The factors at all pairs of points."""
-        return [1 + (self.features[:, own] * weights[own]) @ self.features[:, own].T for own in self.factors]
+        kernels = []
+        for own in self.factors:
+            scaled = self.features[:, own] * np.sqrt(weights[own])
+            kernel = scaled @ scaled.T  # NumPy sees that it is symmetric, and does half the work
+            kernel += 1
+            kernels.append(kernel)
+        return kernels
 
     def along_features(self, matrix: Floats, kernels: list[Floats]) -> Floats:
         """For each feature f, the quadratic form f' (matrix * the product of the other factors) f."""
@@ -126,7 +132,8 @@ class _Anova:
         forms = np.empty(len(self.owners))
         for own, kernel in zip(self.factors, kernels, strict=True):
             others = whole / np.where(kernel == 0, 1, kernel)
-            forms[own] = (self.features[:, own] * (others @ self.features[:, own])).sum(axis=0)
+            features = self.features[:, own]
+            forms[own] = (features * (others @ features)).sum(axis=0)
         return forms
 
 
