@@ -40,22 +40,18 @@ def value_and_hits(tmp_path):
     return report
 
 
-def test_the_cache_serves_until_a_callee_or_its_constant_changes(value_and_hits, tmp_path):
-    assert [value_and_hits(), value_and_hits()] == [(2, 0), (2, 1)]
+def test_the_cache_is_mended_and_serves_until_a_callee_or_its_constant_changes(value_and_hits, tmp_path):
+    assert value_and_hits() == (2, 0)
+    if fast.is_usable():  # numba's own cache words its failures in other ways
+        for entry in tmp_path.rglob("*.nbc"):
+            entry.write_bytes(entry.read_bytes()[:-99])
+        value, hits, warning = value_and_hits()
+        assert (value, hits) == (2, 0) and "damaged" in warning
+    assert value_and_hits() == (2, 1)
     (tmp_path / "callee.py").write_text(CALLEE.format(3, 1))
     assert value_and_hits() == (3, 0)
     (tmp_path / "callee.py").write_text(CALLEE.format(3, 5))
     assert value_and_hits() == (15, 0)
-
-
-@needs_fast
-def test_a_damaged_cache_is_mended(value_and_hits, tmp_path):
-    value_and_hits()
-    for entry in tmp_path.rglob("*.nbc"):
-        entry.write_bytes(entry.read_bytes()[:-99])
-    value, hits, warning = value_and_hits()
-    assert (value, hits) == (2, 0) and "damaged" in warning
-    assert value_and_hits() == (2, 1)
 
 
 @needs_fast
@@ -83,16 +79,6 @@ def test_closures_from_two_processes_keep_their_own_code(tmp_path):
     script = "from made import make; made = [*map(make, {})]; print(*[each(0) for each in made * 2])"
     printed = [run(script.format(shifts), tmp_path).stdout for shifts in ([5], [3], [5, 3, 1])]
     assert printed[-1] == "5 3 1 5 3 1\n"
-
-
-def test_a_callee_can_print_an_array_when_compiled_and_when_cached(tmp_path):
-    (tmp_path / "talk.py").write_text(
-        "from metaopt.core.jit import jit\n@jit\ndef inner(x): print(x)\n"
-        "@jit\ndef one(x): inner(x)\n@jit\ndef two(x): inner(x + 1)\n"
-    )
-    script = "import numpy, talk; talk.{}(numpy.ones(1))"
-    assert run(script.format("one"), tmp_path).stdout == "[1.]\n"
-    assert run(script.format("two") + "; talk.one(numpy.ones(1))", tmp_path).stdout == "[2.]\n[1.]\n"
 
 
 def test_numba_disable_jit_runs_the_users_code_in_python(tmp_path):
@@ -140,15 +126,29 @@ def test_memory_stays_flat_over_a_thousand_generations():
     assert peak(1000) < 1.1 * peak(30)
 
 
-def test_the_run_that_compiles_equals_the_next(tmp_path):
-    """A plugin's sums may be reordered, which must happen alike in code that is compiled and code that is loaded."""
-    (tmp_path / "plugin.py").write_text(
-        "from metaopt.core.jit import kernel\n"
-        "@kernel\ndef total(x):\n    s = 0.0\n    for k in range(len(x)):\n        s += x[k] / 7\n    return s\n"
-        "@kernel\ndef head(x): return total(x[:37])\n"
-        "@kernel\ndef whole(x): return total(x)\n"
-    )
-    script = "import numpy, plugin; x = numpy.random.default_rng(1).normal(size=999); print({})"
-    compiled = run(script.format("plugin.head(x), plugin.whole(x)"), tmp_path).stdout.split()
-    loaded = run(script.format("plugin.whole(x), plugin.head(x)"), tmp_path).stdout.split()
-    assert compiled == loaded[::-1]
+PLUGIN = """
+from metaopt.core.jit import jit
+
+@jit
+def total(x):
+    print(x[:1])
+    result = 0.0
+    for k in range(len(x)):
+        result += x[k] / 7
+    return result
+
+@jit
+def head(x): return total(x[:37])
+
+@jit
+def whole(x): return total(x)
+"""
+
+
+def test_code_rounds_and_prints_alike_when_compiled_and_when_loaded(tmp_path):
+    """The second process loads `whole`, and compiles `head` around the callee that it loads."""
+    (tmp_path / "plugin.py").write_text(PLUGIN)
+    script = "import numpy, plugin; x = numpy.cos(numpy.arange(999)); print(plugin.whole(x)); "
+    first = run(script, tmp_path).stdout.split()
+    second = run(script + "plugin.head(x)", tmp_path).stdout.split()
+    assert first[0] == "[1.]" and second == [*first, "[1.]"]

@@ -64,7 +64,7 @@ def test_a_nested_choice_is_drawn_by_its_options_and_over_whole_ranges():
     wide = {"C": Real(1e-3, 1e3, log=True)} | {f"w{k}": Real(0, 1) for k in range(9)}
     space = {"model": Choice({"tree": leaf, "wide": wide})}
     result = minimize(len, space, "random", max_evals=4, seed=1)
-    labels = ["model", "model.tree.\nmin_samples_in_a_leaf", "model.tree.depth", "model.tree.depth.Integer"]
+    labels = ["model", "model.tree.\nmin_samples_in_a_leaf", "model.tree.depth", "model.tree.depth.\nInteger"]
     assert [axes.get_xlabel() for axes in result.plot("model.tree").axes[1:]] == labels[1:]
     assert [axes.get_xlabel() for axes in result.plot().axes[1:4]] == labels[:3]
     low, high = result.plot("model.wide.C").axes[1].get_xlim()
