@@ -123,7 +123,9 @@ def _choice_column(choice: Choice, indices: Ints, active: Bools) -> "Series":
 
     pairs = zip(choice.options, choice.labels, strict=True)
     options = np.fromiter((label if holds_variable(option) else option for option, label in pairs), object)
-    column = pd.Series(np.where(active, options[indices], None), dtype=object)
+    cells = options[indices]
+    cells[~active] = None
+    column = pd.Series(cells, dtype=object)
     types = set(map(type, options))
     if len(types) > 1:
         return column

@@ -135,7 +135,7 @@ class VariableTree:
     def dim(self) -> int:
         return self.leaves[-1].cells.stop if self.leaves else 0
 
-    def row(self, values: Mapping[str, Any], what: str) -> Floats:
+    def row(self, values: object, what: str) -> Floats:
         """The row of a point, with NaN for its inactive variables."""
         row = np.full(self.dim, np.nan)
         self.root.write(values, row, what)
