@@ -56,6 +56,7 @@ def runs():
     """Each run as a function of its seed, by name."""
     minimize = metaopt.minimize
     sphere, rastrigin, spring, tour = map(metaopt.problem, ["sphere", "rastrigin", "spring", "tsp:dim=30"])
+    flat = metaopt.problem("rastrigin:dim=2")
     ball = NonlinearConstraint(lambda x: x[0] * x[1], 1, np.inf)
     plane = LinearConstraint(np.ones(10), ub=1)
     return {
@@ -63,6 +64,7 @@ def runs():
         "built in, pso, 200,000": lambda s: minimize(sphere, algo="pso", max_evals=200_000, seed=s),
         "built in, auto, 1,000": lambda s: minimize(rastrigin, max_evals=1_000, seed=s),
         "built in, auto, 100,000": lambda s: minimize(rastrigin, max_evals=100_000, seed=s),
+        "built in, 2-D, auto, 10,000": lambda s: minimize(flat, max_evals=10_000, seed=s),
         "built in, tour, sa, 50,000": lambda s: minimize(tour, algo="sa", max_evals=50_000, seed=s),
         "built in, constrained, de, 5,000": lambda s: minimize(spring, algo="de", max_evals=5_000, seed=s),
         "numba, de, 1,000": lambda s: minimize(compiled, BOX, "de", max_evals=1_000, seed=s),

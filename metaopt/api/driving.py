@@ -17,7 +17,7 @@ from metaopt.core.result import Result
 from metaopt.engine.outcome import best_in_words, warn_if_unbounded
 from metaopt.engine.run import Run
 from metaopt.engine.transcript import COMPILED
-from metaopt.evaluation.backend import Backend
+from metaopt.evaluation.backend import Backend, Evaluated, LocalBackend
 from metaopt.evaluation.calls import Calls
 from metaopt.evaluation.choice import open_backend
 from metaopt.evaluation.compiled import CompiledBackend, calls_of, compiled_constraints
@@ -34,7 +34,6 @@ _RECOVERY = "import sys; result = sys.last_value.result"
 
 def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None) -> None:
     """A whole run. `watch` is called at first and then at each tick, when the run can be saved."""
-    compiled = backend if isinstance(backend, CompiledBackend) else None
     tick = -1
     run.wait_for_points()
     while not run.done:
@@ -44,11 +43,8 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
             if watch is not None and not intake.is_in_doubt:  # a checkpoint would charge the failures of an outage
                 watch(run)
             run.look_ahead()
-        if compiled is None or not _take_the_shortcut(run, compiled, intake):
-            ids, points = run.ask(backend.free)
-            backend.submit(ids, points)
-            for evaluated in backend.collect():
-                intake.take(evaluated)
+        for evaluated in _evaluate(run, backend, intake):
+            intake.take(evaluated)
         run.proceed()
     intake.settle()
     for evaluated in backend.drain(wait=True):  # calls that were under way at the time limit are paid for
@@ -57,11 +53,21 @@ def drive(run: Run, backend: Backend, intake: Intake, watch: Watch | None = None
     interrupts.check()
 
 
-def _take_the_shortcut(run: Run, backend: CompiledBackend, intake: Intake) -> bool:
-    """Let the compiled loop call compiled functions by itself, for a slice of time. False if it could not."""
-    if not run.can_evaluate or intake.must_see(backend.pace):
-        return False
-    return backend.lend(run.evaluate)
+def _evaluate(run: Run, backend: Backend, intake: Intake) -> list[Evaluated]:
+    """Evaluate waiting points for about a tick, and return those that the run has still to be told.
+
+    A search that runs alone has two shortcuts. Its compiled loop calls compiled functions by itself, and plain
+    functions get one generation after another.
+    """
+    if isinstance(backend, CompiledBackend):
+        if run.is_search_alone and not intake.must_see(backend.pace) and backend.lend(run.evaluate):
+            return []
+    elif isinstance(backend, LocalBackend) and intake.only_passes_on and run.can_exchange:
+        backend.submit(*run.ask(sys.maxsize))
+        return backend.collect_in_turn(run.exchange)
+    ids, points = run.ask(backend.free)
+    backend.submit(ids, points)
+    return backend.collect()
 
 
 def finish(run: Run, workers: object = None, watch: Watch | None = None, log: "Log | None" = None) -> Result:

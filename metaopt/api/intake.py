@@ -31,6 +31,11 @@ class Intake:
         """Whether the run has counted failures that may yet be taken back."""
         return self.outage is not None and self.outage.is_suspected
 
+    @property
+    def only_passes_on(self) -> bool:
+        """Whether it does nothing with a call that has returned but tell the run."""
+        return self.log is None and self.outage is None
+
     def settle(self) -> None:
         """At the run's end, wait until it is known whether its last failures were an outage."""
         while self.outage is not None and self.outage.tries_left and not self.run.budget.halted:

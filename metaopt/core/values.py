@@ -56,10 +56,10 @@ class Returns:
         named = self._named(returned)
         return as_number(named[0] if named else returned)
 
-    def row(self, returned: object) -> Floats:
+    def row(self, returned: Any) -> Floats:
         """Read the outputs of one point. If it has failed, and the `width` is not known, they are a single NaN."""
         if not self.n_constraints:
-            return self._values_of_point(returned)
+            return returned.copy() if _is_row(returned, self.values) else self._values_of_point(returned)
         if _marks_failure(returned):
             return np.full(self.width or 1, np.nan)
         values, g = self._pair(returned)
@@ -235,6 +235,12 @@ def _refuse_square_tuples(returned: object, count: int) -> None:
             f"a tuple of {count} tuples of {count} numbers could be rows or columns: "
             "give a list with a tuple for each point, or a tuple with an array for each output"
         )
+
+
+def _is_row(returned: object, width: int) -> bool:
+    """Whether it is an array that needs no reading: `width` floats, or for 0 any number of them."""
+    is_plain = type(returned) is np.ndarray and returned.ndim == 1 and returned.dtype == np.float64
+    return is_plain and returned.size == (width or max(returned.size, 1))
 
 
 def _is_column(returned: object, count: int) -> bool:

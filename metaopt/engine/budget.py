@@ -199,6 +199,8 @@ class Budget:
 
     def apply_rules(self, best: Scalars) -> None:
         """End the search, or the turn, if a stopping rule holds for the incumbent's counters."""
+        if self.options.target is None and self.options.patience is None:
+            return
         rule = as_written(stopping_rule)(self.now, best)
         if rule == TARGET:
             self.end_search("target")

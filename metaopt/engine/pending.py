@@ -88,6 +88,17 @@ class Pending:
         self.issued = work.first
         return work
 
+    def renew_only(self) -> range:
+        """After the only work has taken a whole generation: hand out its next one, and return those ids."""
+        work = self.queue[0]
+        self.completed += 1
+        work.first = self.issued
+        self.issued += work.waiting
+        self.handed = self.issued
+        if not work.waiting:
+            self.queue.clear()
+        return range(work.first, self.issued)
+
     def untold(self, start: int = 0) -> Iterator[int]:
         """The ids from `start` on that have no record."""
         for work in self.queue:
@@ -142,6 +153,13 @@ class Pending:
             rows = np.subtract(ids, work.first)
             return work.points(0, rows.max() + 1)[rows]
         return np.array([self.point(each) for each in ids])
+
+    def bytes_of(self, ids: Sequence[int]) -> bytes:
+        """The bytes of `points(ids)`, as a rule without a copy in between."""
+        if len(self.queue) == 1 and type(ids) is range:
+            work = self.queue[0]
+            return work.points(ids.start - work.first, ids.stop - work.first).tobytes()
+        return self.points(ids).tobytes()
 
     def point(self, id: int) -> Floats:
         """A view of a waiting point."""

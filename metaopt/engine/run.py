@@ -15,6 +15,7 @@ from metaopt.core.arrays import Floats, Tables
 from metaopt.core.derivatives import Gradients
 from metaopt.core.interrupts import CriticalSection
 from metaopt.core.labels import FurtherByRow
+from metaopt.core.limits import MAX_POP
 from metaopt.core.options import NUMBERS, Options, default_budget
 from metaopt.core.problem import Problem
 from metaopt.core.result import Result
@@ -66,9 +67,6 @@ class RunState:
 
 class Run:
     """Its owner calls `ask`, `tell` and `proceed` in turn until it is `done`."""
-
-    _asked_ids: Sequence[int] | None = None  # of the latest `ask`
-    _asked_points = b""
 
     def __init__(self, problem: Problem, algorithm: Algorithm, options: Options) -> None:
         self.problem = problem
@@ -127,11 +125,7 @@ class Run:
     def ask(self, most: int) -> tuple[Sequence[int], Floats]:
         """The ids and rows of waiting points that were not handed out before: up to `most`, and a tick's worth."""
         at_once = self.workspace.cube.at_once
-        ids, points = self.pending.hand_out(most if most < at_once else at_once)
-        if self.transcript.room > 0:  # which is quicker now than finding the points again
-            self._asked_ids = ids
-            self._asked_points = points.tobytes()
-        return ids, points
+        return self.pending.hand_out(most if most < at_once else at_once)
 
     def tell(
         self, ids: Sequence[int], tables: Tables, seconds: float = math.nan, further: FurtherByRow | None = None
@@ -142,9 +136,8 @@ class Run:
         pending = self.pending
         with self.uninterrupted:
             if self.transcript.room > 0:
-                points = self._asked_points if ids is self._asked_ids else pending.points(ids).tobytes()
                 kept = condensed(self.problem, tables) if self.problem.residuals else tables
-                self.transcript.add(ids, points, kept, seconds)
+                self.transcript.add(ids, pending.bytes_of(ids), kept, seconds)
                 if further:
                     self.transcript.add_further(ids, further)
             if self.state.window is None:
@@ -274,14 +267,34 @@ class Run:
         self.state.reviewed = self.pending.completed
 
     @property
-    def can_evaluate(self) -> bool:
-        """Whether one search is open that the compiled loop can take on by itself."""
+    def is_search_alone(self) -> bool:
+        """Whether one compiled search is all the work, none of its points is out, and nothing watches its steps."""
         pending = self.pending
         is_watched = self.options.callback is not None or pending.entered is not None
         if len(pending.queue) != 1 or pending.early or is_watched:
             return False
         work = pending.queue[0]
         return self.tier.is_compiled and isinstance(work, Search) and pending.handed <= work.first
+
+    @property
+    def can_exchange(self) -> bool:
+        """Whether a search is alone, and its generations need not be split for the clock, a projection or a window."""
+        is_split = self.options.max_time is not None or self.workspace.cube.at_once < MAX_POP
+        return not is_split and self.state.window is None and self.is_search_alone
+
+    def exchange(self, ids: Sequence[int], tables: Tables, seconds: float) -> tuple[Sequence[int], Floats]:
+        """The shortcut for plain functions: `tell` a whole generation, and `ask` for the next, if there is one."""
+        pending = self.pending
+        search = pending.queue[0]
+        if len(tables) > 1 or tables[0].shape[1] != self.workspace.archive.layout.counts[0]:
+            self.workspace.fit_records_to(tables)
+        with self.uninterrupted:
+            if self.transcript.room > 0:
+                kept = condensed(self.problem, tables) if self.problem.residuals else tables
+                self.transcript.add(ids, search.points(0, search.waiting).tobytes(), kept, seconds)
+            search.take(tables, search.waiting)
+            ids = pending.renew_only()
+        return ids, search.points(0, search.waiting).copy()
 
     def evaluate(self, objective: Handle, allowance: int, whole_generations: bool) -> int:
         """The shortcut for a compiled objective, as in `Search.evaluate`. Return how many evaluations it made."""

@@ -18,7 +18,7 @@ def _needs_filling(problem: Problem, algorithm: Algorithm) -> bool:
     """Whether further searches fill the empty places. Not for a compiled objective, which must stay in the loop."""
     if not any(each.searches_side_by_side for each in algorithm.turns):
         return False
-    return problem.is_told or problem.compiled() is None
+    return problem.is_told or not (problem.compile or problem.compiled())
 
 
 @dataclass(eq=False)

@@ -1,12 +1,12 @@
 """The workspace: all that the phases and the searches of one run share."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from metaopt.compiler.tiers import Tier
-from metaopt.core.algorithm import Algorithm, Observations, Stage
+from metaopt.core.algorithm import Algorithm, Observations, Scalars, Stage
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.constraints import Constraint, read_constraints
 from metaopt.core.derivatives import Derivatives
@@ -18,6 +18,7 @@ from metaopt.core.spaces.space import Space
 from metaopt.engine.archive import Archive
 from metaopt.engine.budget import Budget
 from metaopt.engine.cube import Cube
+from metaopt.engine.loop import Generation
 from metaopt.engine.noise import Confirmed, Noise
 from metaopt.engine.observer import Observer
 from metaopt.engine.pending import Pending
@@ -45,6 +46,14 @@ class Upcoming:
     wanted: int  # how many points it starts from; 0 if it has a state already
 
 
+class Ended(NamedTuple):
+    """A search that is over. Unlike a `Search` it does not refer to the workspace, which is so freed with its run."""
+
+    stage: Stage
+    now: Scalars
+    generation: Generation
+
+
 @dataclass(eq=False)
 class Schedule:
     """Where an algorithm stands in its sequence of stages. `stages.py` takes it from one to the next."""
@@ -52,7 +61,7 @@ class Schedule:
     turn: int = 0
     count: int = 0  # of the stages that have ended
     last: Stage | None = None  # the latest of those
-    ended: "Search | None" = None  # its search
+    ended: Ended | None = None  # what is left of its search
     upcoming: Upcoming | None = None
     search: "Search | None" = None  # of the stage under way
     finder: Stage | None = None  # the latest stage beside those that has improved the incumbent

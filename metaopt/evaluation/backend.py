@@ -4,14 +4,14 @@ The simplest makes the calls in this thread. `compiled.py` and `pooled.py` have 
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from metaopt.core import interrupts
+from metaopt.core import interrupts, ticker
 from metaopt.core.arrays import Floats, Tables
 from metaopt.core.labels import FurtherByRow
 from metaopt.evaluation.calls import Calls, Records
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 _SLICE_SECONDS = 0.02  # of evaluations, between two looks at the time limit
 _NO_POINTS = np.zeros((0, 0))
+
+# Takes the ids of some points, their tables and the seconds that each took. It returns the next ids and points.
+Exchange = Callable[[Sequence[int], Tables, float], tuple[Sequence[int], Floats]]
 
 
 @dataclass(slots=True)
@@ -72,7 +75,6 @@ class LocalBackend(Backend):
         self.calls = calls
         self.timed = timed
         self.pace = _SLICE_SECONDS  # the seconds that a point took last
-        self._evaluate = self._evaluate_batch if calls.vectorized or calls.compiled else calls.__call__
         self._is_first = True
         self._ids: Sequence[int] = ()
         self._points = _NO_POINTS
@@ -96,25 +98,47 @@ class LocalBackend(Backend):
             self._points = points
 
     def collect(self) -> list[Evaluated]:
-        ids = self._ids
-        if not ids:
+        if not self._ids:
             return []
         began = perf_counter()
-        tables, error, further, gradients = self._evaluate(self._points)
-        seconds = perf_counter() - began
+        records = self._evaluator()(self._points)
+        return self._finished(records, perf_counter() - began)
+
+    def collect_in_turn(self, exchange: Exchange) -> list[Evaluated]:
+        """As `collect`, but until the ticker ticks, records that are whole and plain are exchanged for new points."""
+        evaluate = self._evaluator()
+        tick = ticker.count
+        while self._ids:
+            began = perf_counter()
+            records = evaluate(self._points)
+            seconds = perf_counter() - began
+            tables, error, further, gradients = records
+            count = len(self._ids)
+            if error is not None or further or gradients or len(tables[0]) < count or ticker.count != tick:
+                return self._finished(records, seconds)
+            self._ids, self._points = exchange(self._ids, tables, seconds / count)
+        return []
+
+    def _finished(self, records: Records, seconds: float) -> list[Evaluated]:
+        """Give the records of the first points their ids. The points after those stay queued."""
+        ids = self._ids
+        tables, error, further, gradients = records
         count = len(tables[0])
+        settled = count if error is None else count + 1
+        self.pace = seconds / settled + 1e-9
         if error is None and count == len(ids):
             self._ids = ()
-            self.pace = seconds / count + 1e-9
             return [Evaluated(ids, tables, self.pace, None, further, gradients)]
-        settled = count if error is None else count + 1
         self._ids = ids[settled:]
         self._points = self._points[settled:]
-        self.pace = seconds / settled + 1e-9
         evaluated = [Evaluated(ids[:count], tables, self.pace, None, further, gradients)] if count else []
         if error is not None:
             evaluated.append(Evaluated(ids[count:settled], self.calls.failed(1).tables, self.pace, error))
         return evaluated
+
+    def _evaluator(self) -> Callable[[Floats], Records]:
+        calls = self.calls
+        return self._evaluate_batch if calls.vectorized or calls.compiled else calls.evaluate
 
     def _evaluate_batch(self, points: Floats) -> Records:
         """The records of the first points, from one call that takes many."""
@@ -122,7 +146,7 @@ class LocalBackend(Backend):
         if calls.vectorized and self._is_first:
             self._is_first = False
             points = points[: calls.unlike_dim(len(points), points.shape[1])]
-        records = calls(points)
+        records = calls.evaluate(points)
         if records.error is None:
             interrupts.check()  # a bare `except:` may have swallowed Ctrl-C, and made these values up
         return records

@@ -80,7 +80,7 @@ class Calls:
             sides |= {returns.n_constraints, 2}  # the 2 is that of the pair
         return 1 if rows in sides else rows
 
-    def __call__(self, rows: Floats) -> Records:
+    def evaluate(self, rows: Floats) -> Records:
         """Evaluate the rows. The user's function may change them."""
         if self.paired:
             return self._with_gradients(rows)
@@ -90,7 +90,7 @@ class Calls:
             return self._batch(rows)
         if self.returns.is_one_number:  # with the least work between two calls
             values, error, further = self._until_tick(self._objective, self.form.each(rows), self.returns.number, float)
-            return Records([np.array(values)[:, None]], error, further)
+            return Records([np.array(values, float)[:, None]], error, further)
         found, error, further = self._until_tick(self._objective, self.form.each(rows), self.returns.row, ())
         return Records([self.returns.table(found)], error, further)
 
@@ -123,7 +123,7 @@ class Calls:
     def _with_gradients(self, rows: Floats) -> Records:
         """Evaluate with an objective of its own, since other threads may be noting gradients too."""
         objective = replace(self.fun, gradients={})
-        records = replace(self, fun=objective, paired=False)(rows)
+        records = replace(self, fun=objective, paired=False).evaluate(rows)
         return records._replace(gradients=objective.gradients)
 
     def _with_constraints(self, rows: Floats) -> Records:

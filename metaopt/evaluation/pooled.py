@@ -156,7 +156,7 @@ class _Evaluate:
         began = perf_counter()
         with ticker.ticking():
             try:
-                records = calls(points.rows.copy())  # the function may change rows that have to be sent again
+                records = calls.evaluate(points.rows.copy())  # the function may change rows that must be sent again
                 error = records.error
             except BaseException as raised:  # by a call on all the rows
                 if len(points) > 1:

@@ -92,7 +92,7 @@ def test_a_first_batch_shows_outputs_that_are_the_wrong_way_round(rows, dim, wid
 
     calls = Calls(transposed, Form(), Returns(0 if residuals else width), [], vectorized=True)
     with pytest.raises(InputError, match="a tuple has a column for each output"):
-        calls(np.zeros((calls.unlike_dim(rows, dim), dim)))
+        calls.evaluate(np.zeros((calls.unlike_dim(rows, dim), dim)))
 
 
 @pytest.mark.parametrize(

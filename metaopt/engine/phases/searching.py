@@ -7,7 +7,7 @@ from metaopt.engine.pending import Work
 from metaopt.engine.phases.phase import Phase
 from metaopt.engine.records import memory
 from metaopt.engine.sample import Sample
-from metaopt.engine.workspace import Workspace
+from metaopt.engine.workspace import Ended, Workspace
 from metaopt.errors import InputError
 
 _MOST_IDLE_STAGES = 1000
@@ -42,12 +42,13 @@ class Searching(Phase):
 
     def conclude(self, workspace: Workspace) -> None:
         schedule = workspace.schedule
+        search = schedule.search
         if self.sample is not None:
             stages.take_sample(workspace, self.sample)
             self.sample = None
-        elif schedule.search is not None and schedule.search.over:
-            schedule.last = schedule.search.stage
-            schedule.ended = schedule.search
+        elif search is not None and search.over:
+            schedule.last = search.stage
+            schedule.ended = Ended(search.stage, search.now, search.generation)
             schedule.count += 1
             schedule.search = None
             self._count_idle(workspace)
