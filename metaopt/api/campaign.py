@@ -20,7 +20,10 @@ _NOTHING = nullcontext()
 
 
 class Campaign:
-    """Its run changes only in `hand_out`, `answer` and `add`, so the same calls of these give the same run."""
+    """Hands out a run's points, and decides which of them the values that are told belong to.
+
+    The run changes only in `hand_out`, `answer` and `add`, so the same calls of these give the same run.
+    """
 
     def __init__(self, run: Run) -> None:
         self._begin(run)

@@ -15,6 +15,7 @@ from metaopt.core.problem import Problem
 from metaopt.errors import InputError, unknown
 from metaopt.plugins import registry
 
+Objective = Callable[..., object] | Problem | str  # a function, a problem or its spec
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OF_PROBLEM = {each.name: each for each in fields(Problem) if "help" in each.metadata}
@@ -60,7 +61,7 @@ def refuse_unknown(function: str, keywords: Mapping[str, object], names: Collect
             raise UnknownKeyword(f"{function}: {unknown('keyword', name, names)}")
 
 
-def read_keywords(fun: Any, bounds: Any, keywords: Mapping[str, Any]) -> tuple[Problem, Options]:
+def read_keywords(fun: Objective, bounds: object, keywords: Mapping[str, Any]) -> tuple[Problem, Options]:
     """Sort keywords into the problem and the options of its run."""
     of_problem = {name: value for name, value in keywords.items() if name in _OF_PROBLEM}
     of_run = {name: value for name, value in keywords.items() if name not in _OF_PROBLEM}
@@ -69,12 +70,13 @@ def read_keywords(fun: Any, bounds: Any, keywords: Mapping[str, Any]) -> tuple[P
     if bounds is None and not isinstance(fun, Problem):
         of_problem["x0"] = of_run.get("x0")  # which then gives a point its form
     problem = _amended(fun, bounds, of_problem) if isinstance(fun, Problem) else Problem(fun, bounds, **of_problem)
-    if isinstance(of_run.get("target"), float) and of_run["target"] == -np.inf * problem.signs[0]:  # never reached
+    target = of_run.get("target")
+    if isinstance(target, float) and target == -np.inf * problem.signs[0]:  # it is never reached
         del of_run["target"]
     return problem, Options(**of_run)
 
 
-def _amended(problem: Problem, bounds: Any, given: dict[str, Any]) -> Problem:
+def _amended(problem: Problem, bounds: object, given: dict[str, Any]) -> Problem:
     """A problem with the keywords that are not at their defaults. Constraints add to its own."""
     if given.pop("residuals", False) and not problem.residuals:
         raise InputError("this problem gives a value, not residuals: pass it to minimize, or set its residuals=True")

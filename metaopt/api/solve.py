@@ -1,12 +1,11 @@
 """`minimize` and `maximize`, and the steps of theirs that commands use."""
 
 import warnings
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from metaopt.api.driving import Watch, finish, showing_progress
-from metaopt.api.keywords import OF_MINIMIZE, read_keywords, refuse_unknown, takes
+from metaopt.api.keywords import OF_MINIMIZE, Objective, read_keywords, refuse_unknown, takes
 from metaopt.core import entry_points
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.findings import Findings
@@ -22,8 +21,6 @@ from metaopt.plugins import registry
 
 if TYPE_CHECKING:
     from metaopt.evaluation.log import Log
-
-Objective = Callable[..., Any] | Problem | str
 
 _KINDS = {"value": "a single value", "residuals": "residuals", "objectives": "several objectives"}
 
@@ -54,7 +51,7 @@ def maximize(fun: Objective, bounds: Any = None, algo: str | Algorithm = "auto",
     return solve(fun, bounds, algo, maximize=True, **keywords)
 
 
-def solve(fun: Objective, bounds: Any, algo: str | Algorithm, **keywords: Any) -> Result:
+def solve(fun: Objective, bounds: object, algo: str | Algorithm, **keywords: object) -> Result:
     """Run to the end. It takes every keyword of a problem and of a run."""
     problem, options = read_keywords(fun, bounds, keywords)
     run, log = begin_logged(problem, algo, options)

@@ -249,7 +249,7 @@ def told(x: object) -> None:
     """The objective of an `Optimizer`, whose user evaluates the points."""
 
 
-def _read_objectives(given: Any, maximize: bool) -> dict[str, str]:
+def _read_objectives(given: object, maximize: bool) -> dict[str, str]:
     """From how many there are, or from their directions in a list or by name."""
     if isinstance(given, list | tuple):
         given = {f"f{k + 1}": sense for k, sense in enumerate(given)}

@@ -98,7 +98,7 @@ class Returns:
             rows = [None if row is None or _is_failure(row) else row for row in rows]
         return stack(rows, "the objective")
 
-    def _pair(self, returned: Any) -> tuple[object, object]:
+    def _pair(self, returned: object) -> tuple[object, object]:
         """Part the values from the constraint values."""
         in_order = (self.names[0] if len(self.names) == 1 else "", "g")
         if named := by_name(returned, (*self.names, "g"), in_order):
@@ -239,8 +239,9 @@ def _refuse_square_tuples(returned: object, count: int) -> None:
 
 def _is_row(returned: object, width: int) -> bool:
     """Whether it is an array that needs no reading: `width` floats, or for 0 any number of them."""
-    is_plain = type(returned) is np.ndarray and returned.ndim == 1 and returned.dtype == np.float64
-    return is_plain and returned.size == (width or max(returned.size, 1))
+    if type(returned) is not np.ndarray or returned.ndim != 1 or returned.dtype != np.float64:
+        return False
+    return len(returned) == width if width else len(returned) > 0
 
 
 def _is_column(returned: object, count: int) -> bool:

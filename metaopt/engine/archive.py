@@ -76,9 +76,9 @@ class Archive(Binding):
     layout: RecordLayout
     scoring: Scoring  # the layout's, with the margins that the search keeps from noisy constraints
     best: Incumbent
-    front: front.Front | None  # with several objectives
-    elite: elite.Elite | None  # with one, if another algorithm is to take a turn
     now: Scalars
+    front: "front.Front | None" = None  # with several objectives
+    elite: "elite.Elite | None" = None  # with one, if another algorithm is to take a turn or there may be noise
     memory: "memory.Memory | None" = None
     journal: list[Entry] = field(default_factory=list)
 
@@ -90,20 +90,13 @@ class Archive(Binding):
         if cube.matrix is not None and layout.scoring.equality.any():
             layout = _with_linear_scales(layout, cube)
         best = scoring.make_incumbent(space.searched.dim, space.dim, layout.width, max_evals)
+        archive = cls(cube, layout, layout.scoring, best, _COUNTERS.copy())
         if len(signs) > 1:
-            archive = cls(
-                cube,
-                layout,
-                layout.scoring,
-                best,
-                front.make_front(space.dim, layout.width, signs),
-                None,
-                _COUNTERS.copy(),
-            )
+            archive.front = front.make_front(space.dim, layout.width, signs)
             archive.now["room"] = 0
-            return archive
-        kept = elite.make_elite(space.dim, layout.width) if keeps_elite else None
-        return cls(cube, layout, layout.scoring, best, None, kept, _COUNTERS.copy())
+        elif keeps_elite:
+            archive.elite = elite.make_elite(space.dim, layout.width)
+        return archive
 
     def with_layout(self, layout: RecordLayout, max_evals: int) -> "Archive":
         """A new archive of the same evaluations, in a layout that they have shown."""

@@ -31,6 +31,8 @@ class Confirmed(NamedTuple):
 
 @dataclass(eq=False)
 class Noise:
+    """What the run knows of its noise."""
+
     is_checked: bool = False  # whether the run evaluates its best points again
     found: bool = False
     matters: bool = False

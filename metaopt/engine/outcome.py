@@ -167,7 +167,7 @@ def _history(best: Incumbent, nfev: int, sign: float, answer: Answer) -> Floats:
     """The improvements in the user's sign, and a last row for the latest evaluation."""
     count = int(best.now["entries"])
     is_extended = count > 0 and best.history[count - 1, 0] < nfev
-    history = np.empty((count + is_extended, 2))
+    history = np.empty((count + 1 if is_extended else count, 2))
     history[:count] = best.history[:count]
     if is_extended:
         history[count] = nfev, history[count - 1, 1]

@@ -167,7 +167,7 @@ class Pending:
         return work.points(id - work.first, id - work.first + 1)[0]
 
     def enter(self, ids: Sequence[int], tables: Tables, most: int) -> bool:
-        """Take records in any order. True if they were up to `most` that were due, and so have been passed on."""
+        """Take records in any order. If they are the next, and at most `most`, pass them on and return True."""
         work = self.queue[0]
         count = len(ids)
         are_next = ids.start == work.first if type(ids) is range else _counts_from(work.first, ids)
@@ -228,7 +228,8 @@ class Pending:
             work.first += count
             return
         self.queue.remove(work)
-        self.completed += work.is_generation
+        if work.is_generation:
+            self.completed += 1
         work.take(tables, count)
         self.add(work)
 

@@ -107,6 +107,8 @@ class Packer:
 
 
 class Unpacker:
+    """The inverse of `Packer`."""
+
     def __init__(self, objects: list[dict[str, Any]], arrays: Mapping[str, Any], given: Mapping[str, object]) -> None:
         self.arrays = arrays
         self.given = given

@@ -35,7 +35,7 @@ from metaopt.engine.window import Window
 from metaopt.engine.workspace import Workspace
 from metaopt.errors import InputError, why_stopped
 
-_ALL = sys.maxsize
+_ALL = sys.maxsize  # records that may enter at once, without a window
 
 # Work is abandoned once this many later points have been told before its own. Those then count when they come.
 _ROUNDS_TO_WAIT = 4
@@ -66,7 +66,7 @@ class RunState:
 
 
 class Run:
-    """Its owner calls `ask`, `tell` and `proceed` in turn until it is `done`."""
+    """A run, between any two of its steps. Its owner calls `ask`, `tell` and `proceed` in turn until it is `done`."""
 
     def __init__(self, problem: Problem, algorithm: Algorithm, options: Options) -> None:
         self.problem = problem
@@ -76,17 +76,20 @@ class Run:
         self.transcript = Transcript()
         workspace = Workspace.of(problem, algorithm, self.options)
         pending = workspace.observer.pending
-        window = Window.of(problem, algorithm, options.batch or 1)
-        workspace.round_size = window.size if window is not None and window.slides else options.batch or 1
+        batch = options.batch or 1
+        window = Window.of(problem, algorithm, batch)
+        workspace.round_size = window.size if window is not None and window.slides else batch
         phases = [phase() for phase in PHASES if phase.applies(workspace)]
         self._become(RunState(workspace, phases, pending, window))
 
     @property
     def done(self) -> bool:
+        """Whether no phase has work left, or the callback or the clock has halted the run."""
         return self.state.finished or self.budget.halted
 
     @property
     def nfev(self) -> int:
+        """How many evaluations it has been told, with those that still wait for a lower id."""
         return self.budget.spent + len(self.pending.early)
 
     @property
@@ -105,6 +108,7 @@ class Run:
         return replace(result, message="; ".join([why_stopped(error), *remarks]))
 
     def _result(self, is_last: bool) -> Result:
+        """The incumbent as the phases amend it. `is_last` says that the run goes no further, though it is not done."""
         workspace = self.workspace
         archive = workspace.archive
         if ids := sorted(self.pending.early):
@@ -122,8 +126,10 @@ class Run:
         failures = self.state.failures
         return outcome.describe(self.problem, workspace, archive, answer, status, self.nfev, failures, self.transcript)
 
+    # The steps of a run.
+
     def ask(self, most: int) -> tuple[Sequence[int], Floats]:
-        """The ids and rows of waiting points that were not handed out before: up to `most`, and a tick's worth."""
+        """Hand out up to `most` new points, with their ids. They are fewer if projecting them takes over a tick."""
         at_once = self.workspace.cube.at_once
         return self.pending.hand_out(most if most < at_once else at_once)
 
@@ -159,19 +165,6 @@ class Run:
         self.state.failures.count(kind, cause)
         self.transcript.add_failure(id, kind, cause)
 
-    def offer(self, count: int) -> None:
-        """Let that many points be ready to be handed out, as far as searches side by side and the budget can."""
-        if self.state.window is None or count <= self.pending.unhanded():
-            return
-        with self.uninterrupted:
-            limit = max(_ROUNDS_TO_WAIT * (self.options.batch or 1), _LEAST_TO_WAIT)
-            oldest = next((work for work in self.pending.queue if not isinstance(work, Loose)), None)
-            if oldest is not None and self.pending.overtaken(oldest) > limit:  # it waits for a point that may be lost
-                self._release(oldest.source)
-                self._pass_on_early()
-                self._open_work()
-            self._fill(count - self.pending.unhanded())
-
     def proceed(self) -> None:
         """Decide what comes next: open new work if no point waits, and then heed the callback and the clock."""
         if not self.pending.queue and not self.done:
@@ -184,6 +177,13 @@ class Run:
         if self.options.max_time is not None and not self.done:
             self._check_time()
 
+    def wait_for_points(self) -> bool:
+        """Open new work until points wait, however long that takes. False if the run is done."""
+        while not self.pending.queue and not self.done:
+            with self.uninterrupted:
+                self._open_work()
+        return not self.done
+
     def look_ahead(self) -> None:
         """For an owner that will drive the run to its end: compile now, if the rest of the run will repay that."""
         options = self.options
@@ -195,76 +195,43 @@ class Run:
             ahead = min(ahead, self.nfev * (options.max_time / max(self.budget.elapsed, 1e-9) - 1))
         self.tier.review(self.nfev, ahead)
 
-    def wait_for_points(self) -> bool:
-        """Open new work until points wait, however long that takes. False if the run is done."""
-        while not self.pending.queue and not self.done:
-            with self.uninterrupted:
+    def _pass_on_early(self) -> None:
+        """Let the records enter that no longer wait for a lower id."""
+        step = _ALL if self.state.window is None else self.state.window.step
+        while self.pending.early and self.pending.pass_on_early(step):
+            if self.state.window is not None:
                 self._open_work()
-        return not self.done
 
-    def adopt(self, points: Floats, tables: Tables, ids: Sequence[int] | None = None) -> None:
-        """Take the records of points that were never asked. They count, and the next stage starts from the best.
-
-        Before the first `proceed` they are the run's past: none of them is evaluated again, and a point that comes
-        twice shows whether there is noise. By default they get the next ids.
-        """
-        workspace = self.workspace
-        workspace.fit_records_to(tables)
-        with self.uninterrupted:
-            points = points + 0.0  # which turns -0 into 0
-            if not self.state.started and not workspace.noise.found:
-                workspace.archive.use_memory()
-            if ids is None:
-                ids = range(self.pending.issued, self.pending.issued + len(points))
-            self.transcript.add(ids, points.tobytes(), condensed(self.problem, tables), math.nan)
-            self.budget.promise(len(points))
-            self.pending.skip(len(points))
-            self.pending.note(points, tables)
-            records = workspace.keep_unasked(points, tables)
-            if not self.state.started:
-                self._learn_from_past(points, records)
-            workspace.starts.offer(workspace.space.to_trial(points), records, workspace.archive)
-            if self.pending.queue:  # points that are out stay, unless they overdraw the whole budget
-                unhanded = self.pending.unhanded() if self.budget.left < 0 else 0
-                self._withdraw(max(min(-self.budget.left, unhanded), -self.budget.unspent))
-            if not self.state.started:
-                self.budget.apply_rules(workspace.archive.best.now)
-                if not workspace.can_search or self.budget.is_on_target(workspace.archive.best.now):
-                    self.wait_for_points()
-
-    def wait_for(self, ids: Sequence[int], points: Floats) -> None:
-        """Begin, and also wait for points that an earlier run has handed out. Their ids are below its own."""
-        with self.uninterrupted:
-            self.budget.promise(len(ids))
-            earlier: list[Work] = [self._loose(point.copy()) for point in points]
-            for id, work in zip(ids, earlier, strict=True):
-                work.first = id
-            self.pending.queue[:0] = earlier
-            self.pending.handed = ids[-1] + 1
-            self.state.finished = False
-            self._open_work()
-
-    def count_as_spent(self, evals: int, seed: int) -> None:
-        """Before the first `proceed`: go on after evaluations whose points are lost, with other draws than theirs."""
-        self.workspace.reseed(seed)
-        self.budget.promise(evals)
-        self.budget.spend(evals)
-        self.pending.skip(evals)
-
-    def take_history(self, history: Floats) -> None:
-        """Before the first `proceed`: begin the history with that of those evaluations, in the user's sign."""
-        best = self.workspace.archive.best
-        history = history[-len(best.history) :]
-        best.history[: len(history)] = history * (1.0, self.problem.signs[0])
-        best.now["entries"] = len(history)
-
-    @contextmanager
-    def replaying(self) -> Iterator[None]:
-        """Inside, records that were made before are told. Neither the callback nor the clock sees them."""
-        elapsed = self.budget.elapsed
-        yield
-        self.budget.set_clock(elapsed)
+    def _call_back(self) -> None:
+        """Show the callback the result, if a generation has been completed since it last saw one."""
+        assert self.options.callback is not None
+        if self.state.reviewed == self.pending.completed:
+            return
         self.state.reviewed = self.pending.completed
+        try:
+            stops = self.options.callback(self.result)
+        except StopIteration:
+            stops = True
+        if stops and not self.done:
+            self.budget.halt("callback")
+
+    def _check_time(self) -> None:
+        """If the clock ends the search or a turn, drop its points that have not been handed out."""
+        with self.uninterrupted:
+            if self.budget.check_time(self._timed_reserve):
+                self.budget.cover_only(len(self.pending.out()) + len(self.pending.early))
+                self._withdraw(-self.budget.left)
+
+    def _withdraw(self, count: int) -> None:
+        """Drop the last waiting points, which the budget no longer covers."""
+        if count > 0 and self.pending.queue:
+            self.budget.promise(-self.pending.withdraw(count, self._loose))
+            self._pass_on_early()
+
+    def _loose(self, point: Floats) -> Loose:
+        return Loose(self.workspace, point, waiting=1)
+
+    # The shortcuts of a search that runs alone.
 
     @property
     def is_search_alone(self) -> bool:
@@ -275,6 +242,18 @@ class Run:
             return False
         work = pending.queue[0]
         return self.tier.is_compiled and isinstance(work, Search) and pending.handed <= work.first
+
+    def evaluate(self, objective: Handle, allowance: int, whole_generations: bool) -> int:
+        """The shortcut for a compiled objective, as in `Search.evaluate`. Return how many evaluations it made."""
+        with self.uninterrupted:
+            before = self.budget.spent
+            search = self.pending.remove_last()
+            assert isinstance(search, Search)
+            search.evaluate(objective, allowance, whole_generations)
+            count = self.budget.spent - before
+            self.pending.skip(count)
+            self.pending.add(search)
+        return count
 
     @property
     def can_exchange(self) -> bool:
@@ -296,17 +275,7 @@ class Run:
             ids = pending.renew_only()
         return ids, search.points(0, search.waiting).copy()
 
-    def evaluate(self, objective: Handle, allowance: int, whole_generations: bool) -> int:
-        """The shortcut for a compiled objective, as in `Search.evaluate`. Return how many evaluations it made."""
-        with self.uninterrupted:
-            before = self.budget.spent
-            search = self.pending.remove_last()
-            assert isinstance(search, Search)
-            search.evaluate(objective, allowance, whole_generations)
-            count = self.budget.spent - before
-            self.pending.skip(count)
-            self.pending.add(search)
-        return count
+    # Asking the phases for work.
 
     def _open_work(self) -> None:
         """Conclude the work that has ended, and ask the phases for more. Then fill the window, if there is one.
@@ -353,6 +322,17 @@ class Run:
                 return Opened(phase, work)
         return None
 
+    def _reserves(self) -> list[int]:
+        """What each phase keeps back. If every point has failed there is nothing to judge, and none keeps the last."""
+        reserves = [phase.reserve(self.workspace, self.budget.affordable) for phase in self.state.phases]
+        if any(reserves) and sum(reserves) >= self.budget.unspent and not self.workspace.archive.has_valid_point:
+            return [0] * len(reserves)
+        return reserves
+
+    def _timed_reserve(self, budget: int) -> int:
+        """How many of a budget's evaluations the phases after the search need time for."""
+        return sum(phase.reserve(self.workspace, budget) for phase in self.state.phases if not phase.is_hidden)
+
     def _slack(self, kept_back: int) -> int:
         """The search's last, partial round, which it leaves to `Filling` so that the closing begins with a round.
 
@@ -364,12 +344,20 @@ class Run:
             return 0
         return for_search % batch
 
-    def _reserves(self) -> list[int]:
-        """What each phase keeps back. If every point has failed there is nothing to judge, and none keeps the last."""
-        reserves = [phase.reserve(self.workspace, self.budget.affordable) for phase in self.state.phases]
-        if any(reserves) and sum(reserves) >= self.budget.unspent and not self.workspace.archive.has_valid_point:
-            return [0] * len(reserves)
-        return reserves
+    # Searching side by side, in a run that has a window.
+
+    def offer(self, count: int) -> None:
+        """Let that many points be ready to be handed out, as far as searches side by side and the budget can."""
+        if self.state.window is None or count <= self.pending.unhanded():
+            return
+        with self.uninterrupted:
+            limit = max(_ROUNDS_TO_WAIT * (self.options.batch or 1), _LEAST_TO_WAIT)
+            oldest = next((work for work in self.pending.queue if not isinstance(work, Loose)), None)
+            if oldest is not None and self.pending.overtaken(oldest) > limit:  # it waits for a point that may be lost
+                self.pending.release(oldest.source, self._loose)
+                self._pass_on_early()
+                self._open_work()
+            self._fill(count - self.pending.unhanded())
 
     def _fill(self, places: int) -> None:
         """Give that many places to searches side by side, out of the budget that no phase keeps back."""
@@ -389,49 +377,40 @@ class Run:
 
     def _close_stale_lanes(self) -> None:
         for search in self._filling.close_stale_lanes(self.workspace):
-            self._release(search)
+            self.pending.release(search, self._loose)
 
-    def _pass_on_early(self) -> None:
-        step = _ALL if self.state.window is None else self.state.window.step
-        while self.pending.early and self.pending.pass_on_early(step):
-            if self.state.window is not None:
-                self._open_work()
+    # Evaluations from elsewhere, such as a log or a laboratory.
 
-    def _release(self, work: Work) -> None:
-        self.pending.release(work, self._loose)
+    def adopt(self, points: Floats, tables: Tables, ids: Sequence[int] | None = None) -> None:
+        """Take the records of points that were never asked. They count, and the next stage starts from the best.
 
-    def _loose(self, point: Floats) -> Loose:
-        return Loose(self.workspace, point, waiting=1)
-
-    def _timed_reserve(self, budget: int) -> int:
-        """How many of a budget's evaluations the phases after the search need time for."""
-        return sum(phase.reserve(self.workspace, budget) for phase in self.state.phases if not phase.is_hidden)
-
-    def _call_back(self) -> None:
-        assert self.options.callback is not None
-        if self.state.reviewed == self.pending.completed:
-            return
-        self.state.reviewed = self.pending.completed
-        try:
-            stops = self.options.callback(self.result)
-        except StopIteration:
-            stops = True
-        if stops and not self.done:
-            self.budget.halt("callback")
-
-    def _check_time(self) -> None:
+        Before the first `proceed` they are the run's past: none of them is evaluated again, and a point that comes
+        twice shows whether there is noise. By default they get the next ids.
+        """
+        workspace = self.workspace
+        workspace.fit_records_to(tables)
         with self.uninterrupted:
-            if self.budget.check_time(self._timed_reserve):
-                self.budget.cover_only(len(self.pending.out()) + len(self.pending.early))
-                self._withdraw(-self.budget.left)
-
-    def _withdraw(self, count: int) -> None:
-        """Drop the last waiting points, which the budget no longer covers."""
-        if count > 0 and self.pending.queue:
-            self.budget.promise(-self.pending.withdraw(count, self._loose))
-            self._pass_on_early()
+            points = points + 0.0  # which turns -0 into 0
+            if not self.state.started and not workspace.noise.found:
+                workspace.archive.use_memory()
+            if ids is None:
+                ids = range(self.pending.issued, self.pending.issued + len(points))
+            self.transcript.add(ids, points.tobytes(), condensed(self.problem, tables), math.nan)
+            self.budget.promise(len(points))
+            self.pending.skip(len(points))
+            self.pending.note(points, tables)
+            records = workspace.keep_unasked(points, tables)
+            if not self.state.started:
+                self._learn_from_past(points, records)
+            workspace.starts.offer(workspace.space.to_trial(points), records, workspace.archive)
+            self._withdraw(self._overdrawn())
+            if not self.state.started:
+                self.budget.apply_rules(workspace.archive.best.now)
+                if not workspace.can_search or self.budget.is_on_target(workspace.archive.best.now):
+                    self.wait_for_points()
 
     def _learn_from_past(self, points: Floats, records: Floats) -> None:
+        """Take from earlier evaluations what a first sample and a check would show: the scales, and the noise."""
         workspace = self.workspace
         if self.layout.unscaled and 0 not in self.layout.counts and len(points) >= TYPICAL_POINTS:
             workspace.change_layout(self.layout.scaled_to(records[:TYPICAL_POINTS], linear=False))
@@ -439,6 +418,47 @@ class Run:
             workspace.noise.first_records = records[:TYPICAL_POINTS].copy()
         if self.layout.is_known:
             learn_from_repeats(workspace, points, records)
+
+    def _overdrawn(self) -> int:
+        """How many waiting points the budget no longer covers. Those that are out count only past its total."""
+        past_share = -self.budget.left
+        past_total = -self.budget.unspent
+        unhanded = self.pending.unhanded() if past_share > 0 else 0
+        return max(min(past_share, unhanded), past_total)
+
+    def wait_for(self, ids: Sequence[int], points: Floats) -> None:
+        """Begin, and also wait for points that an earlier run has handed out. Their ids are below its own."""
+        with self.uninterrupted:
+            self.budget.promise(len(ids))
+            earlier: list[Work] = [self._loose(point.copy()) for point in points]
+            for id, work in zip(ids, earlier, strict=True):
+                work.first = id
+            self.pending.queue[:0] = earlier
+            self.pending.handed = ids[-1] + 1
+            self.state.finished = False
+            self._open_work()
+
+    def count_as_spent(self, evals: int, seed: int) -> None:
+        """Before the first `proceed`: go on after evaluations whose points are lost, with other draws than theirs."""
+        self.workspace.reseed(seed)
+        self.budget.promise(evals)
+        self.budget.spend(evals)
+        self.pending.skip(evals)
+
+    def take_history(self, history: Floats) -> None:
+        """Before the first `proceed`: begin the history with that of those evaluations, in the user's sign."""
+        best = self.workspace.archive.best
+        history = history[-len(best.history) :]
+        best.history[: len(history)] = history * (1.0, self.problem.signs[0])
+        best.now["entries"] = len(history)
+
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        """Inside, records that were made before are told. Neither the callback nor the clock sees them."""
+        elapsed = self.budget.elapsed
+        yield
+        self.budget.set_clock(elapsed)
+        self.state.reviewed = self.pending.completed
 
     # Storing a run. Its problem, options and cube hold the user's objects, and all the rest is plain data.
 

@@ -65,8 +65,8 @@ class Search(Work, Binding):
 
     def proceed(self) -> "Search":
         """Ask for the next generation. No point waits afterwards if the search is over, or has paused."""
-        if vars(self).get("_archive") is not self.workspace.archive:  # a check has replaced it
-            vars(self).pop("_advance", None)
+        if vars(self).get("_bound_archive") is not self.workspace.archive:  # a check has replaced it
+            vars(self).pop("_advance", None)  # so that it is bound anew
         self._step(_NO_OBJECTIVE)
         return self
 
@@ -168,7 +168,8 @@ class Search(Work, Binding):
         workspace = self.workspace
         tier = workspace.cube.tier
         tier.expect((self.stage.state, self.generation), rows=len(self.generation.costs))
-        archive = self._archive = workspace.archive
+        archive = workspace.archive
+        self._bound_archive = archive
         ask, tell = self._bind_algorithm()
         sift, recall = archive.memory_closures()
         outputs = getattr(self.stage.state, "outputs", _NO_ROWS)

@@ -25,7 +25,7 @@ _CELL_BYTES = 100  # of a further output
 
 @dataclass(eq=False)
 class Transcript:
-    """It only grows, so a result can refer to its first lots. Keeping a lot is a copy of its bytes, and no more."""
+    """The bytes of the evaluations, in the lots in which they came. It only grows, so a result can refer to it."""
 
     room: int = field(default_factory=lambda: MOST_BYTES)
     why_closed: str = _FULL  # once there is no room

@@ -54,7 +54,7 @@ class Calls:
     form: Form
     returns: Returns
     constraints: list[Constraint]
-    args: tuple[Any, ...] = ()
+    args: tuple[object, ...] = ()
     vectorized: bool = False
     compiled: bool = False  # `fun` is a `CompiledObjective`
     paired: bool = False  # `fun` is a `PairedObjective`
@@ -104,7 +104,7 @@ class Calls:
         return Records([values, *self._constraint_tables(limited)])
 
     @cached_property
-    def _objective(self) -> Callable[[object], Any]:
+    def _objective(self) -> Callable[[object], object]:
         """The objective as a function of the point alone."""
         fun = self.fun
         args = self.args
@@ -165,7 +165,7 @@ class Calls:
 
     def _until_tick(
         self,
-        function: Callable[[Point], Any],
+        function: Callable[[Point], object],
         points: Iterable[Point],
         read: Callable[[object], object],
         ready: type | tuple[()],

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from math import inf
 from time import thread_time
-from typing import Any
 
 import numpy as np
 
@@ -47,7 +46,7 @@ class _OfPoint:
     compiled: CompiledObjective
     form: Form
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: object) -> Floats:
         return self.compiled.table(self.form.encode([x], "the point"))[0]
 
 

@@ -1,8 +1,10 @@
 """Time and memory fit the job, and a library leaves its host as it found it. Work is counted here, never timed."""
 
+import gc
 import subprocess
 import sys
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,13 +12,42 @@ import pytest
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import metaopt
+from metaopt.api.driving import finish
 from metaopt.api.matching import Matcher
+from metaopt.api.solve import begin
+from metaopt.core.options import Options
+from metaopt.engine.run import Run
 
 BOX = [(-5, 5)] * 3
 
 
 def bowl(points):
     return ((points - 1) ** 2).sum(axis=-1)
+
+
+@pytest.mark.parametrize("algo", ["de", "auto"])
+def test_a_run_that_has_ended_is_freed_without_the_garbage_collector(algo):
+    gc.disable()
+    try:
+        run = begin(metaopt.Problem(bowl, BOX), algo, Options(max_evals=300, seed=1))
+        finish(run)
+        workspace = weakref.ref(run.workspace)
+        del run
+        assert workspace() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("keywords", [{}, {"vectorized": True}, {"constraints": NonlinearConstraint(np.sum, 0, 1)}])
+def test_a_search_that_runs_alone_skips_the_steps_of_tell_and_finds_the_same(monkeypatch, keywords):
+    told = []
+    tell = Run.tell
+    monkeypatch.setattr(Run, "tell", lambda run, ids, *rest: told.extend(ids) or tell(run, ids, *rest))
+    quick = metaopt.minimize(bowl, BOX, "de:pop=10", max_evals=600, seed=1, **keywords)
+    assert len(told) < 300
+    watched = metaopt.minimize(bowl, BOX, "de:pop=10", max_evals=600, seed=1, callback=lambda _: False, **keywords)
+    assert quick.generations == watched.generations
+    assert quick.evaluations.drop(columns="seconds").equals(watched.evaluations.drop(columns="seconds"))
 
 
 def test_the_memory_of_a_fit_does_not_grow_with_its_evaluations():

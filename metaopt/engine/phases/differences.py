@@ -37,6 +37,8 @@ _SAMPLE_CELLS = 2_000_000  # of the records that are asked for at a time
 
 @dataclass(eq=False)
 class Differences(Phase):
+    """Measures the Jacobian at the best point, and adds the standard errors to the answer."""
+
     waits_for_all: ClassVar[bool] = True  # a point that is still out may become the best
 
     local: FiniteDifferences | None = None  # from the first round on

@@ -31,6 +31,8 @@ _MOST_NAMED = 5
 
 @dataclass(eq=False)
 class Opening(Phase):
+    """Evaluates samples until the shape of a record is known."""
+
     begun: bool = False
     sample: Sample | None = None
     given: int = 0  # how many of the sample's points are `x0`

@@ -20,6 +20,8 @@ _AGREEING_AMONG_OTHERS = 5  # where there are several minima, a better one may b
 
 @dataclass(eq=False)
 class Searching(Phase):
+    """Runs the stages of the algorithm whose turn it is, until the budget or a rule ends the search."""
+
     sample: Sample | None = None  # of the upcoming stage
     idle: int = 0  # stages in a row that evaluated nothing
     idle_since: int = 0  # the evaluations of the run when the last stage ended

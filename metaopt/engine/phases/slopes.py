@@ -27,7 +27,8 @@ from metaopt.engine.workspace import Workspace
 from metaopt.errors import InputError, InputWarning
 
 _NEAR = 0.05  # of the range, or of the scale of x0: how far the check may be from the descent
-_STEPS = (0.0, 1e-6), (0.0, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)  # of the first try, and of one that settles a doubt
+_FIRST_STEPS = 0.0, 1e-6
+_STEPS_IN_DOUBT = 0.0, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8
 _RIGHT = 1e-3  # the most relative error of slopes that agree
 _WRONG = 0.03  # a smaller one may come from a solver's tolerance, and so is only warned of
 _STEADY_STEPS = 4  # in a row. Among many noisy residuals, three can agree by chance.
@@ -45,6 +46,8 @@ class Comparison(NamedTuple):
 
 @dataclass(eq=False)
 class Slopes(Phase):
+    """Serves a descent's request for slopes, after it has checked them once."""
+
     checks_left: int = _MOST_CHECKS
     in_doubt: bool = False  # whether the first try has not agreed
     check: Sample | None = None
@@ -54,13 +57,17 @@ class Slopes(Phase):
     def applies(workspace: Workspace) -> bool:
         return workspace.derivatives is not None
 
+    @property
+    def _steps(self) -> tuple[float, ...]:
+        return _STEPS_IN_DOUBT if self.in_doubt else _FIRST_STEPS
+
     def next_work(self, workspace: Workspace) -> Work | None:
         search = workspace.schedule.search
         request = None if search is None else search.stage.algorithm.wanted_slopes(search.stage.state)
         if request is None or not request.now["waits"] or not workspace.can_search:
             return None
         if self.checks_left:
-            self.check = _along_a_line(workspace, request, _STEPS[self.in_doubt])
+            self.check = _along_a_line(workspace, request, self._steps)
             return self.check
         assert workspace.derivatives is not None
         point = workspace.cube.point_of(request.point)
@@ -80,7 +87,7 @@ class Slopes(Phase):
         if not check.is_whole or not np.isfinite(outputs_of(workspace, records[:1])).all():
             self.checks_left -= 1
             return
-        found = _compare(workspace, check.queue, records, _STEPS[self.in_doubt])
+        found = _compare(workspace, check.queue, records, self._steps)
         workspace.is_jac_right = bool(found.agrees.all())
         if not (workspace.is_jac_right or self.in_doubt):
             self.in_doubt = True
@@ -96,7 +103,8 @@ def slopes_of_record(workspace: Workspace, point: Floats, has_value: bool = True
     assert workspace.derivatives is not None
     space = workspace.space
     sizes = _stretches(space, point) * space.reach
-    workspace.njev += has_value
+    if has_value:
+        workspace.njev += 1
     slopes = workspace.derivatives.at(point, workspace.archive.layout.counts, sizes, has_value)
     slopes[:, ~(space.continuous & space.active(point))] = 0.0
     return slopes
