@@ -15,6 +15,7 @@ from metaopt_problems.effort import tables
 from metaopt_problems.effort.commands import table_options
 from metaopt_problems.effort.constants import DRIVERS, MEANINGS, RATING_WORDS, TITLES
 from metaopt_problems.effort.tables.public import CREDITS, public_name
+from metaopt_problems.effort.tables.units import factor, planned_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +60,6 @@ def data(source: str | None, template: Path | None, reading: dict[str, Any], as_
 
 
 def _offer_template(path: Path, as_json: bool) -> None:
-
     _write_template(path)
     if as_json:
         output.print_json({"template": str(path)})
@@ -118,7 +118,9 @@ def _show_summary(table: Table, credit: str | None) -> None:
     origin = f", from {credit}" if credit else ""
     output.say(f"{table.name}: {counted(len(table.y), table.noun)}{origin}")
     unit = "an unnamed unit" if table.units.effort == "unknown" else table.units.effort
-    output.say(f"Effort: {table.effort}, in {unit}, {_total(table.y):,.10g} in all")
+    total = _total(table.y)
+    in_hours = f" ({total * factor(unit, 'hours'):,.0f} hours)" if planned_in(unit) != unit else ""
+    output.say(f"Effort: {table.effort}, in {unit}, {total:,.10g} in all{in_hours}")
     estimate = table.own_estimate_column
     if estimate == table.size:
         output.say(f"Size: {table.size}, the team's own estimate")

@@ -79,6 +79,7 @@ def estimate(
       metaopt estimate --kloc 40 --set cplx=high --set acap=low
       metaopt estimate --kloc 40 --data past.xlsx --rate 12000
       metaopt estimate backlog.csv --data history.csv --budget 5000
+      metaopt estimate export.csv --data export.csv --new-where Version=3.0
       metaopt estimate new.csv --from runs/FOLDER
     """
     share = _as_share(level)

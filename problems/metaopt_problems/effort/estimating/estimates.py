@@ -41,8 +41,8 @@ class OwnEstimate(TypedDict):
     verdict: str
 
 
-def _judge_own_estimate(basis: Basis, inputs: list[str]) -> OwnEstimate | None:
-    """Score the team's estimate and the model, whose inputs are `inputs`, on the held-out projects that have both."""
+def _judge_own_estimate(basis: Basis, new: NewProjects) -> OwnEstimate | None:
+    """Score the team's estimate and the model on the held-out projects that have both."""
     past = basis.past
     record = basis.record
     if past.own_estimate is None:
@@ -68,8 +68,8 @@ def _judge_own_estimate(basis: Basis, inputs: list[str]) -> OwnEstimate | None:
         f"mean error was {_against(ours['mae'], theirs['mae'])} the team's. "
         f"The team's estimates added up to {_against(1 + gap, 1)} the actual effort."
     )
-    if not beaten and column not in inputs and not basis.equation:
-        verdict += f" Give the new {past.layout.noun}s a column {column!r}, and the model will use it."
+    if not beaten and column not in new.X.columns and not basis.equation:
+        verdict += f" If at least half of the new {past.layout.noun}s have {column!r}, the model will use it."
     return {
         "column": column,
         "projects": len(actual),
@@ -138,7 +138,7 @@ def estimate_all(prepared: Prepared, level: float, rate: float | None, budget: E
     notes = [*prepared.notes, *(note for note in new.notes if note not in unsized)]
     if len(estimates) > len(first):
         notes.append(f"Drivers and similar {layout.noun}s are given for the first {len(first)} {layout.noun}s.")
-    own = _judge_own_estimate(basis, list(new.X.columns))
+    own = _judge_own_estimate(basis, new)
     unbeaten = [own["verdict"]] if own and not own["beaten"] else []
     limit = None if budget is None else _in_unit(budget, units.effort, total.effort)
     document = {
@@ -155,6 +155,7 @@ def estimate_all(prepared: Prepared, level: float, rate: float | None, budget: E
         "accuracy": basis.record.residuals.accuracy,
         "own_estimate": own,
         "total": _total(total, new, rate, limit),
+        "with_finished": _with_finished(total, new.finished, limit),
         "estimates": estimates,
         "warnings": [
             *unbeaten,
@@ -194,6 +195,18 @@ def _total(total: Total, new: NewProjects, rate: float | None, budget: float | N
         figures["cost"] = rate * total.effort
     if new.own_estimate is not None and (new.own_estimate > 0).all():
         figures["own_estimate"] = float(new.own_estimate.sum())
+    return figures
+
+
+def _with_finished(total: Total, finished: Floats | None, budget: float | None) -> dict[str, float] | None:
+    """The total of the open items and the finished ones that were listed with them, such as all those of a release."""
+    if finished is None or not finished.any():
+        return None
+    done = float(finished.sum())
+    figures = {"items": len(finished), "unlogged": int((finished == 0).sum()), "finished": done}
+    figures |= {name: done + getattr(total, name) for name in ("effort", "low", "high", "p50", "p80", "p90")}
+    if budget is not None:
+        figures["chance"] = total.chance(budget - done) if budget > done else 0.0
     return figures
 
 

@@ -50,7 +50,16 @@ class EstimateJob:
         usual = "cocomo81" if model.form_for(None) in BY_MODE else "cocomo2"
         form = model.form_for(self.request.family(usual))
         found = basis.published(form)
-        return Prepared(found, self._read_for_cocomo(found.past.layout, form), [])
+        try:
+            new = self._read_for_cocomo(found.past.layout, form)
+        except InputError as error:
+            if self.request.items is None or not self.request.items.are_tasks:
+                raise
+            raise InputError(
+                f"{error}. Without past work, only lines or function points can be estimated. If this export has "
+                f'finished tasks too, add --data "{self.request.path}"'
+            ) from None
+        return Prepared(found, new, [])
 
     def with_saved(self, folder: Path) -> Prepared:
         """Estimate by a saved COCOMO calibration, or by a model that is fitted on the saved past projects."""

@@ -18,9 +18,15 @@ from metaopt_problems.effort.estimating.wording import Document, Wording, input_
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+PAGE = "report.html"
+
 _NO_EFFECT = 1e-4  # a factor this close to 1 adds nothing
 _LEAST_CHIEF_EFFECT = 0.005  # a factor this close to 1 is not named as the largest driver
 _MOST_ROWS = 50
+_MOST_PLOTS = 5
+_MOST_BARS = 14
+_LONGEST = 44  # characters in a label of a plot
+_LONGEST_VALUE = 14
 
 
 def show(document: Document) -> list[str]:
@@ -93,6 +99,8 @@ def _show_total(words: Wording, title: str) -> None:
     if "own_estimate" in total:
         sentences.append(f"The team's own estimate is {words.effort(total['own_estimate'])}.")
     say(" ".join(filter(None, sentences)))
+    if words.finished:
+        say(f"\n{words.finished}")
 
 
 def _show_drivers(words: Wording, drivers: Sequence[Document]) -> None:
@@ -148,14 +156,6 @@ def _largest_driver(estimate: Document) -> str:
     if abs(chief["factor"] - 1) <= _LEAST_CHIEF_EFFECT:
         return ""
     return f"{chief['input']} {chief['value']}: x{chief['factor']:.2f}"
-
-
-PAGE = "report.html"
-
-_MOST_PLOTS = 5
-_MOST_BARS = 14
-_LONGEST = 44  # characters in a label
-_LONGEST_VALUE = 14
 
 
 def write_estimates(folder: Path, document: Document, page: str, saved: Saved | None, plots: bool) -> None:

@@ -18,6 +18,11 @@ from metaopt_problems.effort.estimating.reasons import explain_total
 from metaopt_problems.effort.estimating.wording import Wording, input_name, percent, rounded
 from metaopt_problems.effort.validation.totals import Backtest, replay
 
+_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 700, 14, 180  # of a chart's frame, in a picture of 720 by 222
+_MOST_ITEMS = 5
+_MOST_INPUTS = 5
+_MOST_DOTS = 600
+
 
 @dataclass(frozen=True)
 class ChartAxis:
@@ -62,12 +67,6 @@ class ChartAxis:
 def path(x: Floats, y: Floats) -> str:
     """The `points` of a polyline."""
     return " ".join(f"{one:g},{other:g}" for one, other in zip(x, y, strict=True))
-
-
-_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 700, 14, 180  # of a chart's frame, in a picture of 720 by 222
-_MOST_ITEMS = 5
-_MOST_INPUTS = 5
-_MOST_DOTS = 600
 
 
 def render(forecast: Forecast) -> str:

@@ -218,8 +218,8 @@ class Request:
             with _about(None):
                 return self._read_options(layout, notes)
         with _about(self.path):
-            columns, spent = layout.backlog(self.items, self.rows, self.reading, notes)
-            columns = self._with_values(columns)
+            backlog = layout.backlog(self.items, self.rows, self.reading, notes)
+            columns = self._with_values(backlog.columns)
             sized = self.sizing.settle(columns, layout, notes)
             columns = self._without_namesakes(sized or columns, layout, notes)
         with _about(None):  # an option with a name that the model does not know is refused, unlike a column
@@ -229,7 +229,7 @@ class Request:
         if sized:
             reading = replace(reading, size=layout.size, size_unit=layout.units.size)
         with _about(self.path):
-            return layout.read(columns, spent, reading, notes)
+            return layout.read(backlog._replace(columns=columns), reading, notes)
 
     def _read_options(self, layout: Layout, notes: list[str]) -> NewProjects:
         sized = self.sizing.settle(self.columns, layout, notes)

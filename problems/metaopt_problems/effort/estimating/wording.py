@@ -121,6 +121,23 @@ class Wording:
         )
 
     @property
+    def finished(self) -> str:
+        """Sentences on the total with the finished items that were listed too, if there are any."""
+        whole = self.document["with_finished"]
+        if not whole:
+            return ""
+        items = counted(whole["items"], f"finished {self.noun}")
+        unlogged = f" ({whole['unlogged']:,} with no effort logged)" if whole["unlogged"] else ""
+        text = (
+            f"These figures leave out {items}{unlogged}, which took {self.effort(whole['finished'])} {self.unit}. "
+            f"With that work, expect {self.effort(whole['effort'])}; "
+            f"the {self.level} range is {self.effort(whole['low'])} to {self.effort(whole['high'])}."
+        )
+        if "chance" in whole:
+            text += f" If the budget must cover it too, the chance is {percent(whole['chance'])}."
+        return text
+
+    @property
     def unsized(self) -> str:
         """A sentence on the items that have no size, if there are any."""
         lacking = [each["expected"] for each in self.document["estimates"] if math.isnan(each["size"])]

@@ -218,6 +218,7 @@ class Counted(NamedTuple):
 
     rows: Bools
     effort: Floats  # of every row, with that of the children for which it stands
+    others: Bools  # the user's chosen rows that were not asked about, but would count too
 
 
 @dataclass(frozen=True)
@@ -254,7 +255,7 @@ class Items:
                 f"no row is finished work to learn from ({self.states.words(self.chosen)}): export the closed items "
                 "too, or say which state is finished, as in --state Live=finished"
             )
-        self._note_left_out(rows, {OPEN: "unfinished", DROPPED: "dropped"}, notes)
+        self._note_left_out("history", rows, {OPEN: "unfinished", DROPPED: "dropped"}, notes)
         return rows
 
     def backlog(self, notes: list[str]) -> Bools:
@@ -263,7 +264,7 @@ class Items:
         if not rows.any():
             notes.append("No row is open, so all are estimated as if they had not begun.")
             return self.chosen
-        self._note_left_out(rows, {FINISHED: "needing no more work", DROPPED: "dropped"}, notes)
+        self._note_left_out("backlog", rows, {FINISHED: "finished", DROPPED: "dropped"}, notes)
         return rows
 
     def _in_state(self, wanted: str) -> Bools:
@@ -284,11 +285,11 @@ class Items:
             taken = [wanted, UNKNOWN]
         return self.chosen & np.isin(meanings, taken)
 
-    def _note_left_out(self, kept: Bools, reasons: dict[str, str], notes: list[str]) -> None:
+    def _note_left_out(self, table: str, kept: Bools, reasons: dict[str, str], notes: list[str]) -> None:
         for meaning, reason in reasons.items():
             rows = self.chosen & ~kept & (self.states.meanings == meaning)
             if rows.any():
-                notes.append(f"Left out as {reason} ({self.states.words(rows)}): {self._named(rows)}.")
+                notes.append(f"Left out of the {table} as {reason} ({self.states.words(rows)}): {self._named(rows)}.")
 
     def count_once(self, rows: Bools, size: Column | None, effort: Column | None, notes: list[str]) -> Counted:
         """Leave out of some rows those whose work another row holds. `size` and `effort` have all rows of the table."""
@@ -317,7 +318,9 @@ class Items:
         if parts.any():
             notes.append(f"Counted in their parents, which have the size: {self._named(parts)}.")
         own = effort.lenient_numbers() if effort else np.full(len(rows), np.nan)
-        return Counted(rows & (holder == places), _with_parts(own, np.where(live, holder, places)))
+        counts = holder == places
+        others = self.chosen & live & counts & ~rows
+        return Counted(rows & counts, _with_parts(own, np.where(live, holder, places)), others)
 
     def _holders(self, live: Bools, sized: Bools) -> Ints:
         """The row in which each row's work counts, or `NO_PARENT` for a parent whose children count.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,15 @@ class NewProjects:
     spread: Floats | None = None  # of sizes with three points: the least and the most, as ratios to the likeliest
     own_estimate: Floats | None = None  # the team's, in the unit of the effort
     spent: Floats | None = None  # the effort that each has had so far, likewise
+    finished: Floats | None = None  # the effort of each finished item that was listed with them, or 0 if none is logged
+
+
+class Backlog(NamedTuple):
+    """The items that need more work, with each piece of work counted once. Efforts are in the model's unit."""
+
+    columns: list[Column]
+    spent: pd.Series  # the effort so far, by row number
+    finished: Floats  # the efforts of the finished items that were listed with them
 
 
 @dataclass(frozen=True)
@@ -116,8 +125,8 @@ class Layout:
         notes = [note.replace("in row 1, ", "") for note in notes]
         return NewProjects(inputs, [f"new {self.noun}"], tuple(notes), size.spread, self._own_estimate(columns))
 
-    def backlog(self, items: Items, rows: Bools, reading: Reading, notes: list[str]) -> tuple[list[Column], pd.Series]:
-        """The columns of some rows with each piece of work counted once, and the effort so far by row number."""
+    def backlog(self, items: Items, rows: Bools, reading: Reading, notes: list[str]) -> Backlog:
+        """The backlog that some rows of a table make."""
         try:
             size = targets.in_all_rows(self.size_among(items.take(rows), reading.size, []), items.columns)
         except InputError:  # it may yet come from an option, or from three points
@@ -126,13 +135,15 @@ class Layout:
         counted = items.count_once(rows, size, logged, notes)
         if not counted.rows.any():
             raise InputError("every open row is a parent whose children are finished, so there is nothing to estimate")
-        spent = np.zeros(len(rows))
+        under_way = counted.rows & ~np.isin(items.states.meanings, [FINISHED, DROPPED])
+        effort = np.zeros(len(rows))
         if logged:
-            under_way = counted.rows & ~np.isin(items.states.meanings, [FINISHED, DROPPED])
             if under_way.any():
                 _check_spent(logged.take(under_way))
-            spent[under_way] = np.nan_to_num(counted.effort[under_way]) * self._effort_factor(logged)
-        return three_points(items.take(counted.rows)), pd.Series(spent, items.columns[0].rows)
+            effort = np.fmax(counted.effort, 0) * self._effort_factor(logged)
+        spent = pd.Series(np.where(under_way, effort, 0.0), items.columns[0].rows)
+        finished = effort[counted.others & (items.states.meanings == FINISHED)]
+        return Backlog(three_points(items.take(counted.rows)), spent, finished)
 
     def _logged(self, items: Items, size: Column | None) -> Column | None:
         """The column of the effort so far, if there is one.
@@ -162,8 +173,9 @@ class Layout:
             raise InputError(f"{logged.name!r} is in {unit}, but the unit of the past efforts is {self.units.effort}")
         return factor(unit, self.units.effort)
 
-    def read(self, columns: list[Column], spent: pd.Series, reading: Reading, notes: list[str]) -> NewProjects:
-        """The projects in the columns that `backlog` gave."""
+    def read(self, backlog: Backlog, reading: Reading, notes: list[str]) -> NewProjects:
+        """The projects of a backlog, as the model's inputs."""
+        columns = backlog.columns
         size = self.size_among(columns, reading.size, notes)
         if not self.takes_unsized:
             if (size.values > 0).any():
@@ -182,7 +194,6 @@ class Layout:
         is_unique = not first.is_numeric and first.levels == len(first.rows)
         if roles.get(first.name) not in (None, "person") and is_unique and not any(map(names.is_identifier, roles)):
             roles[first.name] = "identifier"  # whatever its name
-        so_far = spent[size.rows].to_numpy()
         if unused := [name for name, role in roles.items() if role in (*INPUT_ROLES, "measured")]:
             notes.append(f"The model does not use {listed(unused, most=12)}.")
         if absent := [name for name in list(self.kinds)[1:] if name not in matched]:
@@ -190,7 +201,9 @@ class Layout:
         inputs = self._fill(size, unit, matched, reading.ratings, notes)
         notes += missing_notes(list(matched.values()))
         labels = labels_of(columns, roles)
-        return NewProjects(inputs, labels, tuple(notes), size.spread, self._own_estimate(columns), so_far)
+        own_estimate = self._own_estimate(columns)
+        spent = backlog.spent[size.rows].to_numpy()
+        return NewProjects(inputs, labels, tuple(notes), size.spread, own_estimate, spent, backlog.finished)
 
     def spelled(self, name: str, value: float, style: str = ".6g") -> str:
         """An input's number as people read it, which for the team's estimate is never in seconds."""
@@ -332,5 +345,5 @@ def load_new(source: Source, layout: Layout, **settings: Any) -> NewProjects:
     notes: list[str] = []
     with opened(source, reading, notes, past=False) as columns:
         items = Items.of(columns, reading)
-        columns, spent = layout.backlog(items, items.backlog(notes), reading, notes)
-        return layout.read(columns, spent, reading, notes)
+        backlog = layout.backlog(items, items.backlog(notes), reading, notes)
+        return layout.read(backlog, reading, notes)

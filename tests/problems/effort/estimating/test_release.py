@@ -159,3 +159,26 @@ def test_a_real_release_under_way(shared):
     ]
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert found["in progress"]["median error"] < 0.25 < found["in progress"]["error if the hours are ignored"]
+
+
+def test_the_finished_work_of_a_release_is_shown_beside_the_open(run, export):
+    export["Version"] = np.where(export.index < 70, "old", "next")
+    done = export[(export.Version == "next") & (export.Status == "Done")]
+    export.loc[done.index[0], "Hours spent"] = np.nan
+    export.to_csv("export.csv", index=False)
+    hours = done["Hours spent"][1:].sum()
+    command = f"{BOTH} --new-where Version=next --no-plots"
+    budget = run(command)["total"]["p80"] + hours
+    document = run(f"{command} --budget {budget} --out here")
+    whole = document["with_finished"]
+    assert (whole["items"], whole["unlogged"]) == (len(done), 1)
+    assert whole["effort"] == pytest.approx(document["total"]["effort"] + hours)
+    assert whole["chance"] == pytest.approx(0.8, abs=0.01)
+    sentence = f"With that work, expect {rounded(whole['effort'])}"
+    assert sentence in Path("here/report.html").read_text()
+    assert sentence in " ".join(run.text(command).split())
+    assert run(f"{command} --new-where Status!=Done")["with_finished"] is None
+
+
+def test_an_export_without_data_is_told_to_be_its_own_history(run, export):
+    assert 'add --data "export.csv"' in run.refusal("estimate export.csv")

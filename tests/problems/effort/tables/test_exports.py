@@ -92,7 +92,7 @@ def test_jira(read, separator, without):
     assert table.inputs[1:] == ["Issue Type", "Project key", "Priority", "Labels"]
     assert table.own_estimate.tolist() == (7200 * table.X[table.size]).tolist()
     assert (table.labels[0], table.dates.name, table.dates[0]) == ("WEB-790", "Created", pd.Timestamp("2024-03-12"))
-    assert any(note.startswith("Left out as unfinished (In Progress and To Do)") for note in table.notes)
+    assert any(note.startswith("Left out of the history as unfinished (In Progress and To Do)") for note in table.notes)
 
 
 def test_one_export_is_both_the_history_and_the_backlog(saved):
