@@ -216,6 +216,22 @@ def _as_days(dates: ArrayLike) -> Days:
 
 
 def model(spec: str = "auto", seed: int | None = 0, **params: Any) -> Regressor:
-    """The scikit-learn regressor that a spec such as `gp:pop=300,generations=100` names."""
+    """The scikit-learn regressor that a spec such as `gp:pop=300,generations=100` names.
+
+    Beside `fit` and `predict`, it has `describe`, `predict_interval` and `predict_total`. The first interval or total
+    cross-validates the model on its training rows. In a total, `least` and `most` give each size three points, `spent`
+    is the effort so far, and a row whose size is NaN gets the spread of the training rows like it.
+
+    In `X`, the size is the column that is named like one, or else the first numeric one. A column of text is a
+    category, even if it looks like numbers. A missing number counts as the training median, and a missing or unseen
+    category as none of the known ones. COCOMO's drivers are known by their names, so ask a transformer before the
+    model for `set_output(transform="pandas")`.
+
+    `cocomo2:fit=none` takes the unit of effort from `y`: from the table that it was loaded with, or from a name such
+    as `effort (days)`. Bare numbers are person-months or hours, whichever they are near.
+
+    The models pass scikit-learn's `check_estimator`, except that `cocomo2` and `cocomo81` refuse a size that is zero,
+    negative or missing. Other models warn, and fit without a size.
+    """
     name, _ = parse_spec(spec)
     return Regressor(name, seed, **create(spec, **params).changed)

@@ -100,8 +100,13 @@ def record(inputs: pd.DataFrame, units: Units, drivers: Drivers) -> None:
 def load(source: Source, *, known: Iterable[str] = (), **settings: Any) -> Table:
     """Read past projects from a public table's name, a file or a DataFrame.
 
-    The settings are those of `Reading`: `effort` and `size` name the columns, `keep` and `drop` list columns, and
-    `where` chooses rows. `known` names the columns that the projects to estimate have, which are then inputs too.
+    The settings are the options of `metaopt data`: `effort` and `size` name the columns, `keep` and `drop` list
+    columns, and `where` chooses rows. `known` names the columns that the projects to estimate have, which are then
+    inputs too.
+
+    The table's `X` holds the inputs, size first, `y` the efforts, and `frame` every column. `inputs` names the inputs,
+    `reasons` says why each other column is left out, and `units` has the units of size and effort. `own_estimate`,
+    `dates` and `closed` are a Series each, or None. Nothing is printed: what was assumed or skipped is in `notes`.
     """
     reading = as_reading(settings)
     notes: list[str] = []
