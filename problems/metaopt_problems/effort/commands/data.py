@@ -77,7 +77,7 @@ def _list_public(as_json: bool) -> None:
         output.print_table(["table", "kept", "credit"], rows)
 
 
-def _document(table: Table) -> dict[str, Any]:
+def _document(table: Table) -> dict[str, object]:
     drivers = tables.find_drivers(table.X)
     return {
         "data": table.name,

@@ -34,6 +34,8 @@ NAME = "calibration"
 
 _AUTO_CHANGED = "auto is fitted again, and has changed since release 0.1.0 stored this, so its estimates differ."
 
+_BUNDLED = ("nasa93", "cocomo81", "kemerer")
+
 
 @dataclass(frozen=True, eq=False)
 class Past:
@@ -107,7 +109,7 @@ class Calibrated:
     record: TrackRecord
     warnings: list[str]
 
-    def document(self, rows: int) -> dict[str, Any]:
+    def document(self, rows: int) -> dict[str, object]:
         track = self.record
         held_out = np.full(rows, np.nan)
         held_out[track.rows] = track.median
@@ -133,7 +135,7 @@ class Saved:
     calibrated: Calibrated | None
     notes: tuple[str, ...] = ()  # on reading it
 
-    def document(self) -> dict[str, Any]:
+    def document(self) -> dict[str, object]:
         X = self.past.X
         rows = pd.concat([pd.DataFrame({0: self.past.labels, 1: self.past.y}), X.reset_index(drop=True)], axis=1)
         past = {
@@ -151,7 +153,7 @@ class Saved:
         return {"format": FORMAT, "model": self.model, "seed": self.seed, "calibrated": calibrated, "past": past}
 
 
-def _unsized_document(unsized: PastWork) -> dict[str, Any]:
+def _unsized_document(unsized: PastWork) -> dict[str, object]:
     inputs = {name: column.to_numpy(object, na_value=None).tolist() for name, column in unsized.X.items()}
     return {"labels": unsized.labels, "efforts": unsized.y, "inputs": inputs}
 
@@ -236,9 +238,6 @@ def _read_past(stored: dict[str, Any]) -> Past:
     unsized = _read_unsized(stored["unsized"]) if stored.get("unsized") else None
     labels = rows[0].fillna("").tolist()
     return Past(str(stored["name"]), X, y, labels, layout, holdout, keys, own, dates, closed, unsized)
-
-
-_BUNDLED = ("nasa93", "cocomo81", "kemerer")
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ Its charts are inline SVG, which prints sharply and needs no matplotlib.
 import math
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -105,7 +105,7 @@ def render(forecast: Forecast) -> str:
     )
 
 
-def _curve(forecast: Forecast, scale: float) -> dict[str, Any]:
+def _curve(forecast: Forecast, scale: float) -> dict[str, object]:
     """The chance of staying within each effort. A budget far outside the curve is left off it."""
     total = forecast.document["total"]
     chances = np.linspace(0.01, 0.97, 97)
@@ -124,7 +124,7 @@ def _curve(forecast: Forecast, scale: float) -> dict[str, Any]:
     }
 
 
-def _periods(forecast: Forecast, backtest: Backtest, scale: float) -> dict[str, Any]:
+def _periods(forecast: Forecast, backtest: Backtest, scale: float) -> dict[str, object]:
     past = forecast.basis.past
     rows = forecast.basis.record.rows[backtest.starts]
     places = np.arange(len(rows))
@@ -148,7 +148,7 @@ def _periods(forecast: Forecast, backtest: Backtest, scale: float) -> dict[str, 
     }
 
 
-def _days(forecast: Forecast, scale: float) -> dict[str, Any] | None:
+def _days(forecast: Forecast, scale: float) -> dict[str, object] | None:
     """Releases like this one, with as many items begun and waiting, as they would have been forecast on past days."""
     past = forecast.basis.past
     record = forecast.basis.record
@@ -173,7 +173,7 @@ def _days(forecast: Forecast, scale: float) -> dict[str, Any] | None:
     }
 
 
-def _dots(forecast: Forecast, scale: float) -> dict[str, Any]:
+def _dots(forecast: Forecast, scale: float) -> dict[str, object]:
     """Each past project's actual effort against its held-out estimate."""
     record = forecast.basis.record
     step = -(-len(record.actual) // _MOST_DOTS)

@@ -30,6 +30,8 @@ NEW = "new"
 
 _PART = re.compile(r"\b(new|reused|modified)\b")
 
+_NO_LANGUAGE = f"is none of {', '.join(LINES_PER_POINT)}: give the lines for each function point with --language"
+
 
 @dataclass(frozen=True)
 class Sizing:
@@ -116,9 +118,6 @@ class Sizing:
         if alike := [name for name in layout.kinds if names.size_unit(name) == given.size]:
             fix += f", or make {alike[0]!r} the table's size with --size"
         raise InputError(f"the size is in {given.size_in_words}, the model's in {layout.units.size_in_words}: {fix}")
-
-
-_NO_LANGUAGE = f"is none of {', '.join(LINES_PER_POINT)}: give the lines for each function point with --language"
 
 
 def lines_per_point(language: str) -> float:

@@ -66,7 +66,7 @@ class Model(Plugin):
         return Trained(self, self.learn(X, y, seed), X, y, seed)
 
     def held_out(self, X: DataFrame, y: Floats, splits: Sequence[Split], seed: int) -> Floats:
-        """Estimates from a fresh fit on each split, as `validation.cross_predict` lays them out."""
+        """Estimates from a fresh fit on each split, as `cross_predict` lays them out."""
 
         def estimate(_: int, split: Split) -> Floats:
             return self.train(X.iloc[split.train], y[split.train], seed).predict(X.iloc[split.test])
@@ -76,7 +76,7 @@ class Model(Plugin):
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A fitted model with its past projects: usable estimates, and intervals on first use."""
+    """A fitted model with its past projects. It is cross-validated when an interval is first asked for."""
 
     model: Model
     fitted: Fitted

@@ -13,7 +13,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from pandas import DataFrame
@@ -35,6 +35,15 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 Name = TypeVar("Name")
 
+FORMAT = 1
+COLUMNS = {"printed": "printed", "as_described": "as described", "leak_free": "leak-free"}
+OURS = ("our_defaults",)  # the usual `Exhibit.more`
+
+Draw = Callable[["Axes"], None]  # draws a figure
+
+_MOST_LABELLED = 9  # bars of a panel that have room for their figures
+_LETTERS_UNDER_BARS = 70  # that fit across a figure
+
 
 class ModelJob(NamedTuple):
     """A model to validate, and the projects and splits to validate it on."""
@@ -54,7 +63,7 @@ class Study:
     repeats: int | None = None  # of each cross-validation or run; None leaves it to the paper's module
     workers: int = 1
     show: Callable[..., None] = lambda done, note="", total=None: None  # as `output.progress` yields it
-    reading: Mapping[str, Any] = field(default_factory=dict)  # how to read the user's file: its sheet or decimal mark
+    reading: Mapping[str, str] = field(default_factory=dict)  # how to read the user's file: its sheet or decimal mark
     notes: list[str] = field(default_factory=list)  # caveats, shown with the results
 
     def tables(self, names: Sequence[str]) -> dict[str, Table]:
@@ -119,16 +128,6 @@ def _held_out(job: ModelJob, seed: int) -> Floats:
     return create(job.spec).held_out(job.X, job.y, job.splits, seed)
 
 
-FORMAT = 1
-COLUMNS = {"printed": "printed", "as_described": "as described", "leak_free": "leak-free"}
-OURS = ("our_defaults",)  # the usual `Exhibit.more`
-
-Draw = Callable[["Axes"], None]  # draws a figure
-
-_MOST_LABELLED = 9  # bars of a panel that have room for their figures
-_LETTERS_UNDER_BARS = 70  # that fit across a figure
-
-
 class Row(NamedTuple):
     """One figure as printed, as described and leak-free. NaN stands where there is none."""
 
@@ -186,7 +185,7 @@ class Replication:
     notes: Sequence[str] = ()  # what each column means here, and what had to be assumed
     claims: Sequence[Claim] = ()
 
-    def document(self) -> dict[str, Any]:
+    def document(self) -> dict[str, object]:
         """All but the figures, for JSON."""
         tables = {}
         for exhibit in self.exhibits:
@@ -201,7 +200,7 @@ class Replication:
             "tables": tables,
         }
 
-    def write(self, folder: Path, record: Mapping[str, Any], plots: bool = True) -> None:
+    def write(self, folder: Path, record: Mapping[str, object], plots: bool = True) -> None:
         """Write replication.json, which starts with `record`, a CSV file for each table and a PNG for each figure."""
         write_text(folder / "replication.json", to_json({"format": FORMAT, **record, **self.document()}))
         for each in self.exhibits:

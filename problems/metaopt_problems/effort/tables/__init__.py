@@ -5,7 +5,7 @@ the others is. `table` makes a table of past projects from those, and `new_proje
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from metaopt_problems.effort.tables.public import BUNDLED, DOWNLOADED
 from metaopt_problems.effort.tables.units import Units
@@ -43,7 +43,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Import on first use, so that commands and recipes can declare their options without pandas."""
     for module, names in _HOMES.items():
         if name in names:

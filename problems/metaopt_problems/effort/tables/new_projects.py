@@ -89,7 +89,7 @@ class Layout:
         drivers = Drivers({name: name for name in kinds}, family, self.drivers.codes)
         return replace(self, kinds={self.size: "number"} | kinds, drivers=drivers)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return asdict(self) | {"kinds": list(self.kinds.items())}
 
     @classmethod
@@ -251,7 +251,7 @@ class Layout:
         """The unit of a column of size. Under the past projects' name it is theirs, whatever that name says."""
         if self.is_size(size.name):
             return self.units.size
-        return names.size_unit(size.name) or names.size_unit(size.hint)
+        return targets.stated_size_unit(size)
 
     def _match(self, columns: list[Column], size: Column) -> tuple[dict[str, Column], list[Column]]:
         """The column for each input, by name or as the same driver, and the columns that are left."""
@@ -339,7 +339,7 @@ def _check_spent(logged: Column) -> None:
     logged.refuse(logged.numbers() < 0, "cannot be the effort so far: give a positive number, or leave the cell empty")
 
 
-def load_new(source: Source, layout: Layout, **settings: Any) -> NewProjects:
+def load_new(source: Source, layout: Layout, **settings: object) -> NewProjects:
     """Read projects to estimate. `X` has the layout's columns, types and unit of size, with NaN for what is absent."""
     reading = as_reading(settings)
     notes: list[str] = []

@@ -1,7 +1,5 @@
 """What a user can say about a table, declared once for `load`, the command line and specs."""
 
-from typing import Any
-
 from metaopt.core.parameters import Plugin, configure, param
 from metaopt_problems.effort.tables.units import EFFORT_UNITS, SIZE_UNITS
 
@@ -31,10 +29,11 @@ class Reading(Plugin):
     )
 
 
-def as_reading(settings: dict[str, Any]) -> Reading:
+def as_reading(settings: dict[str, object]) -> Reading:
     """A `Reading` from keywords, in which a repeatable setting may be a list."""
     joined = dict(settings)
     for name in REPEATABLE:
-        if isinstance(settings.get(name), list | tuple | set):
-            joined[name] = "\n".join(settings[name])
+        given = settings.get(name)
+        if isinstance(given, list | tuple | set):
+            joined[name] = "\n".join(given)
     return configure(Reading, "load", joined)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ class Table:
     own_estimate: pd.Series | None = None  # the team's, in the unit of the effort, and NaN where it has none
     dates: pd.Series | None = None  # for time order, and NaT where a project has none
     closed: pd.Series | None = None  # the dates of closing
-    unsized: PastWork | None = None  # with its categories. No model learns from it, but it is a guide to its like.
+    unsized: PastWork | None = None  # finished tasks with no size, which stand in for new ones that have none
     noun: str = "project"  # or "task"
     scale: str = "numbers"  # of the size: or "letters", or "count" if there is none and each task counts as one
 
@@ -97,7 +97,7 @@ def record(inputs: pd.DataFrame, units: Units, drivers: Drivers) -> None:
     inputs.attrs.update(size=inputs.columns[0], size_unit=units.size, effort_unit=units.effort)
 
 
-def load(source: Source, *, known: Iterable[str] = (), **settings: Any) -> Table:
+def load(source: Source, *, known: Iterable[str] = (), **settings: object) -> Table:
     """Read past projects from a public table's name, a file or a DataFrame.
 
     The settings are the options of `metaopt data`: `effort` and `size` name the columns, `keep` and `drop` list
@@ -115,7 +115,7 @@ def load(source: Source, *, known: Iterable[str] = (), **settings: Any) -> Table
         return _understand(source, Items.of(columns, reading), reading, known_keys, notes)
 
 
-def read_frame(source: Source, **settings: Any) -> pd.DataFrame:
+def read_frame(source: Source, **settings: object) -> pd.DataFrame:
     """Read every column in its natural type, with no roles. What was skipped is in `attrs["notes"]`."""
     reading = as_reading(settings)
     notes: list[str] = []

@@ -32,6 +32,23 @@ _FREEDOM = 3  # of the shared error's Student's t, since the next period can be 
 _USUAL_SPREAD = 0.07  # the prior mean of the shared error's scale, if there is one
 _GRID = 500  # the points at which that prior is weighed
 
+DRAWS = 20_000
+
+_MOST_CELLS = 4_000_000  # draws x items; a long backlog repeats fewer draws of its items' own errors
+_FEWEST_DRAWS = 100
+_SLOPE_SPREAD = 0.1  # the prior standard deviation of the ratio's power of the estimate
+_NEIGHBOUR_SHARE = 0.2  # an item draws its errors from this share of the past projects, those nearest in estimate
+_FEWEST_NEIGHBOURS = 30
+_EXTRAPOLATION_SPREAD = 0.5  # the error in logs for each factor of e by which an estimate lies outside the past ones
+_NEIGHBOURHOODS = 50  # begun items share so many sets of neighbours at most
+_SIZE_CORRELATION = 0.5  # assumed between the errors of two sizes, since one team judged both
+_SORTED = 0.8  # rows whose rank correlation with effort or estimate is stronger were sorted by that, and not by time
+_WIDEST_ERROR = 50  # as a natural logarithm, so that totals stay finite
+
+_DAYS = 16  # on which a forecast is replayed
+_FEWEST_DAYS = 4
+_REPLAY_DRAWS = 400
+
 
 class _Replay(NamedTuple):
     actual: Floats  # of each period but the first
@@ -87,7 +104,7 @@ class Backtest:
 def shared_errors(backtest: Backtest | None, count: int, random: np.random.Generator) -> Floats:
     """Draws of the error, in logs, that all items of a period share. Its scale is itself uncertain.
 
-    Beforehand it is as likely as not that there is none, and otherwise it is exponential. A backtest weighs these.
+    The prior of that scale is 0 half of the time, and otherwise exponential. A backtest gives its likelihood.
     """
     exponential = -_USUAL_SPREAD * np.log(midpoints(_GRID))
     spreads = np.r_[np.zeros(_GRID), exponential]
@@ -97,24 +114,6 @@ def shared_errors(backtest: Backtest | None, count: int, random: np.random.Gener
         likelihood = -len(backtest.starts) / 2 * (np.log(variances) + backtest.error / variances)
         weights = np.exp(likelihood - likelihood.max())
     return random.choice(spreads, count, p=weights / weights.sum()) * random.standard_t(_FREEDOM, count)
-
-
-DRAWS = 20_000
-
-_MOST_CELLS = 4_000_000  # draws x items; a long backlog repeats fewer draws of its items' own errors
-_FEWEST_DRAWS = 100
-_SLOPE_SPREAD = 0.1  # the prior standard deviation of the ratio's power of the estimate
-_NEIGHBOUR_SHARE = 0.2  # of the past projects have a like estimate, and an item draws its errors from those
-_FEWEST_NEIGHBOURS = 30
-_EXTRAPOLATION_SPREAD = 0.5  # the error in logs for each factor of e by which an estimate lies outside the past ones
-_NEIGHBOURHOODS = 50  # begun items share so many sets of neighbours at most
-_SIZE_CORRELATION = 0.5  # assumed between the errors of two sizes, since one team judged both
-_SORTED = 0.8  # rows whose rank correlation with effort or estimate is stronger were sorted by that, and not by time
-_WIDEST_ERROR = 50  # as a natural logarithm, so that totals stay finite
-
-_DAYS = 16  # on which a forecast is replayed
-_FEWEST_DAYS = 4
-_REPLAY_DRAWS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,7 +237,7 @@ class TrackRecord:
     def _outcomes(
         self, informed: Bools, median: Floats, means: Floats, spread: Floats | None, peers: Sequence[Peers]
     ) -> Floats:
-        """The efforts that each informed item could take in all."""
+        """For each item that has begun or has no size, a sorted row of equally likely whole efforts."""
         random = np.random.default_rng(0)
         count = self._neighbours
         step = max(len(self.median) // _NEIGHBOURHOODS, 1)
@@ -255,8 +254,9 @@ class TrackRecord:
         return outcomes
 
     def _own_errors(self, median: Floats, draws: int, random: np.random.Generator) -> Floats:
-        """Draws of each item's own error, from past projects with a like estimate: a column of factors with a mean of
-        1.
+        """Draws of each item's own error, from past projects with a similar estimate.
+
+        Each item has a column of factors, whose mean is 1.
         """
         first = self._first_neighbour(median, random)
         count = int(np.clip(_MOST_CELLS // len(median), _FEWEST_DRAWS, draws))
@@ -282,7 +282,7 @@ class TrackRecord:
 
     @property
     def _neighbours(self) -> int:
-        """How many past projects count as having a like estimate."""
+        """How many past projects count as having a similar estimate."""
         return min(max(int(_NEIGHBOUR_SHARE * len(self.median)), _FEWEST_NEIGHBOURS), len(self.median))
 
     def _moving(self, values: Floats) -> Floats:

@@ -35,6 +35,12 @@ _PASSES = 3  # of weighing the outliers, at most
 _STEPS = 10  # of raising the evidence, in each pass
 _MAD_TO_SD = 1.4826  # for a normal distribution
 
+_SHARE = 0.9  # of the rows, for each tree
+# In a large table each tree gets so many rows or this share, whichever is more.
+_MOST_ROWS = 1000
+_SHARE_IF_LARGE = 0.1
+_TRIED = 0.4  # the share of the inputs that a split tries
+
 
 @dataclass(frozen=True)
 class Nystrom:
@@ -146,13 +152,6 @@ class _Variances:
     def _posterior(self, gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
         covariance = np.asarray(np.linalg.inv(gram / self.noise + np.diag(1 / self._variances)), float)
         return covariance @ moments / self.noise, covariance
-
-
-_SHARE = 0.9  # of the rows, for each tree
-# In a large table each tree gets so many rows or this share, whichever is more.
-_MOST_ROWS = 1000
-_SHARE_IF_LARGE = 0.1
-_TRIED = 0.4  # the share of the inputs that a split tries
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,13 @@ Product = tuple[tuple["int | Sum", int], ...]  # factors and their powers; a fac
 _CANCELLED = 1e-12  # of two like terms: a smaller sum is rounding
 _OPERATORS = (add, sub, mul, truediv)  # by a node's code
 
+_CLOSE_ENOUGH = 1e-3  # how far rounding the constants may move the estimate of a past project, as a share
+_DIGITS = range(3, 17)
+
+_LUCK_A_NODE = 1.5  # about what evolution explains of pure noise with each node, in residual variances
+_FAR = 5.0  # a correction so far from 0 keeps a constant of its own, or the factor would be unreadable
+_OTHER_COEFFICIENTS = 2  # the power law's factor and power
+
 
 @dataclass(frozen=True)
 class Sum:
@@ -164,14 +171,6 @@ def simplify(tree: Nodes) -> Sum:
             left = stack.pop()
             stack.append(_OPERATORS[code](left, right))
     return stack[0]
-
-
-_CLOSE_ENOUGH = 1e-3  # how far rounding the constants may move the estimate of a past project, as a share
-_DIGITS = range(3, 17)
-
-_LUCK_A_NODE = 1.5  # about what evolution explains of pure noise with each node, in residual variances
-_FAR = 5.0  # a correction so far from 0 keeps a constant of its own, or the factor would be unreadable
-_OTHER_COEFFICIENTS = 2  # the power law's factor and power
 
 
 @dataclass(frozen=True)

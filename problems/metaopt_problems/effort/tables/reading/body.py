@@ -26,6 +26,22 @@ _NUMBERED = re.compile(r"#\d")
 NO_FIGURES = "Skipped as comments or notes, or for want of figures"
 _NO_PROJECTS = "it has a header, but no rows of projects"
 
+_TOTAL = r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|somme|suma|итого|合計|合计|σ"
+_AVERAGE = r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|ø"
+_SPREAD = r"(?:std?|standard)[. _]*(?:dev(?:iation)?|error)|standardabweichung|variance|(?:\w+ )?(?:quart|percent)ile"
+_STATISTIC = rf"{_AVERAGE}|{_SPREAD}|min(?:imum)?|max(?:imum)?|count|n|rows|std|sd|range|mode|all|overall"
+_IS_TOTAL = re.compile(rf"(?:{_TOTAL})\W*", re.IGNORECASE)
+_IS_AVERAGE = re.compile(rf"(?:{_AVERAGE}|{_SPREAD})\W*", re.IGNORECASE)
+_IS_STATISTIC = re.compile(rf"(?:{_STATISTIC})\W*", re.IGNORECASE)
+IS_SUMMARY = re.compile(rf"(?:{_TOTAL}|{_STATISTIC})\b", re.IGNORECASE)
+_MENTION = re.compile(rf".*\b(?:{_TOTAL}|{_AVERAGE})\b.*", re.IGNORECASE)
+
+_FOOT = 4  # the last rows, among which a total under any label is sought
+_LONGEST_SECTION = 1000  # rows above a subtotal
+_MOST_GROUPS = 100  # within a larger group
+_ROUNDED_SUM = 2e-3  # how far a rounded total may be off, as a share
+_ROUNDED_MEAN = 0.02  # likewise, a mean or another statistic
+
 
 def read_body(header: Header, sheet: Sheet) -> list[Column]:
     """The columns of a sheet's rows. What is skipped goes into the sheet's notes."""
@@ -223,23 +239,6 @@ def _check_lengths(header: Header, sheet: Sheet) -> int:
             cause = f"put quotes around a cell that holds {sheet.separator!r}"
         raise InputError(f"row {number} has {len(row)} cells, but the header has {expected}: {cause}")
     return expected
-
-
-_TOTAL = r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|somme|suma|итого|合計|合计|σ"
-_AVERAGE = r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|ø"
-_SPREAD = r"(?:std?|standard)[. _]*(?:dev(?:iation)?|error)|standardabweichung|variance|(?:\w+ )?(?:quart|percent)ile"
-_STATISTIC = rf"{_AVERAGE}|{_SPREAD}|min(?:imum)?|max(?:imum)?|count|n|rows|std|sd|range|mode|all|overall"
-_IS_TOTAL = re.compile(rf"(?:{_TOTAL})\W*", re.IGNORECASE)
-_IS_AVERAGE = re.compile(rf"(?:{_AVERAGE}|{_SPREAD})\W*", re.IGNORECASE)
-_IS_STATISTIC = re.compile(rf"(?:{_STATISTIC})\W*", re.IGNORECASE)
-IS_SUMMARY = re.compile(rf"(?:{_TOTAL}|{_STATISTIC})\b", re.IGNORECASE)
-_MENTION = re.compile(rf".*\b(?:{_TOTAL}|{_AVERAGE})\b.*", re.IGNORECASE)
-
-_FOOT = 4  # the last rows, among which a total under any label is sought
-_LONGEST_SECTION = 1000  # rows above a subtotal
-_MOST_GROUPS = 100  # within a larger group
-_ROUNDED_SUM = 2e-3  # how far a rounded total may be off, as a share
-_ROUNDED_MEAN = 0.02  # likewise, a mean or another statistic
 
 
 class _Labels(NamedTuple):

@@ -33,6 +33,15 @@ _PLAIN = names.PART_OF_SIZE  # the ranks below it are of names that say nothing 
 _ESTIMATE = 99  # the rank of the team's own estimate as a size
 _MOST_BIAS = 4  # an estimate that is typically further off is in another unit, or is of something else
 
+# In the public tables, a typical project takes 1 to 10 person-months a KLOC, and 5 to 20 hours a function point.
+_HOURS_FROM = {"kloc": 30.0, "loc": 0.03, "fp": 0.7}  # effort for each unit of size, above which it is hours
+_MAYBE_DAYS = 0.5, 4.0  # around that, days and weeks are as likely
+_STRAY = 50  # times the usual pace, or a part of it; lines among KLOC are 1,000 and hours among months 152
+_MOST_KLOC = 3000  # for the median project
+_FEWEST_LINES = 3  # in a person-month
+_MINUTE = 60  # seconds
+_QUARTER_HOUR = 15 * _MINUTE
+
 
 class Targets(NamedTuple):
     effort: Column
@@ -227,7 +236,7 @@ def _is_estimate_of(effort: Column, unit: str | None, column: Column) -> bool:
 
 
 def measured_rows(effort: Column, size: Column, notes: list[str]) -> Bools:
-    """The rows that have an effort and a size, and that these two do not show to be subtotals."""
+    """The rows that have an effort and a size, other than subtotals."""
     lacking = np.zeros(len(effort.rows), bool)
     for what, column in ("effort", effort), ("size", size):
         values = amounts(column, what)
@@ -246,7 +255,7 @@ def measured_rows(effort: Column, size: Column, notes: list[str]) -> Bools:
 def time_order(
     columns: dict[str, Column], roles: dict[str, str], chosen: str | None, notes: list[str]
 ) -> pd.Series | None:
-    """Each project's date, or None: of its start, or else any other that is not just planned."""
+    """The dates that order the projects, if any: those of their start, or else others that are not just planned."""
     unfit = names.NOT_WHEN_DONE, names.ESTIMATE
     if chosen:
         candidates = [names.match(chosen, list(columns))]
@@ -267,16 +276,6 @@ def time_order(
                 notes.append(f"Read as blank, since it is no date: {name} in {rows_named(stray)}.")
             return pd.Series(column.dates, name=name)
     return None
-
-
-# In the public tables, a typical project takes 1 to 10 person-months a KLOC, and 5 to 20 hours a function point.
-_HOURS_FROM = {"kloc": 30.0, "loc": 0.03, "fp": 0.7}  # effort for each unit of size, above which it is hours
-_MAYBE_DAYS = 0.5, 4.0  # around that, days and weeks are as likely
-_STRAY = 50  # times the usual pace, or a part of it; lines among KLOC are 1,000 and hours among months 152
-_MOST_KLOC = 3000  # for the median project
-_FEWEST_LINES = 3  # in a person-month
-_MINUTE = 60  # seconds
-_QUARTER_HOUR = 15 * _MINUTE
 
 
 def find_units(
@@ -346,7 +345,7 @@ def fits_unit(size: Column, unit: str) -> bool:
 
 def size_unit(size: Column, effort: Column | None, usual: str | None, notes: list[str]) -> str:
     """The unit that the header gives, unless the numbers rule it out. `usual` is for a header that gives none."""
-    unit = names.size_unit(size.name) or names.size_unit(size.hint)
+    unit = stated_size_unit(size)
     if unit == "loc" and names.says(names.MILLIONS, f"{size.name} {size.hint}"):
         raise InputError(f"{size.name!r} is in millions of lines: give it in lines, or in thousands of them")
     if unit == "loc" and names.says(names.THOUSANDS, size.hint):
@@ -373,6 +372,11 @@ def size_unit(size: Column, effort: Column | None, usual: str | None, notes: lis
         read = "is taken as it is" if unit == "other" else f"was read as {Units(unit).size_in_words}"
         notes.append(f"{size.name} is not named as lines or function points, and {read}; --size-unit says otherwise.")
     return unit
+
+
+def stated_size_unit(size: Column) -> str | None:
+    """The unit of size that a column's name or hint gives, if any."""
+    return names.size_unit(size.name) or names.size_unit(size.hint)
 
 
 def stated_effort_unit(effort: Column) -> str | None:
