@@ -63,7 +63,7 @@ class Study:
     repeats: int | None = None  # of each cross-validation or run; None leaves it to the paper's module
     workers: int = 1
     show: Callable[..., None] = lambda done, note="", total=None: None  # as `output.progress` yields it
-    reading: Mapping[str, str] = field(default_factory=dict)  # how to read the user's file: its sheet or decimal mark
+    reading: Mapping[str, str | None] = field(default_factory=dict)  # of the user's file: its sheet or decimal mark
     notes: list[str] = field(default_factory=list)  # caveats, shown with the results
 
     def tables(self, names: Sequence[str]) -> dict[str, Table]:

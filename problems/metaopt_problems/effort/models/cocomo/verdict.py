@@ -21,7 +21,7 @@ def score_published(actual: Floats, held_out: Floats, published: Floats) -> dict
 
 
 def compare(actual: Floats, held_out: Floats, published: Floats, form: str) -> tuple[bool, str]:
-    """Whether calibrating beat the published model, by MBRE on the same held-out projects, and a sentence that says so."""
+    """Whether calibrating beat the published model, by held-out MBRE, and a sentence that says so."""
     ours = score_repeats(actual, held_out)
     theirs = score_published(actual, held_out, published)
     figures = f"the published model on held-out projects (MBRE {ours['mbre']:.3f} against {theirs['mbre']:.3f})"
