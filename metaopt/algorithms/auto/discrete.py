@@ -1,4 +1,4 @@
-"""`auto` on spaces with permutations, bits or choices, or with only whole numbers. docs/variables.md has the reasons.
+"""`auto` on spaces with permutations, bits or choices, or with only whole numbers.
 
 A short run opens as `short.py` says. Where nothing has an order, or there is a permutation, a subset or
 weights with a limit, guided annealing does the rest, or under noise a genetic algorithm.
