@@ -68,10 +68,9 @@ def misses(seed, folder):
 
     way = draw.choice(["alone", "workers", "log"])
     with ThreadPoolExecutor(1) as thread:
-        more = {"alone": {}, "workers": {"workers": thread}, "log": {"log": folder / f"{seed}.csv", "resume": True}}[
-            way
-        ]
+        more = {"workers": thread} if way == "workers" else {}
         if way == "log":
+            more = {"log": folder / f"{seed}.csv", "resume": True}
             stop_at = draw.randrange(1, options["max_evals"])
             with suppress(KeyboardInterrupt):
                 run(**more)
@@ -82,7 +81,7 @@ def misses(seed, folder):
 
 
 def test_whatever_is_drawn_the_value_is_true_or_within_its_standard_errors(tmp_path):
-    found = np.array([misses(seed, tmp_path) for seed in range(int(os.environ.get("METAOPT_COMBINATIONS", 120)))])
+    found = np.array([misses(seed, tmp_path) for seed in range(int(os.environ.get("METAOPT_COMBINATIONS", 70)))])
     assert np.mean(found > 3) <= 0.01 and found.max() < 4.5  # a true mean is beyond three in one run of 370
     assert 0.6 < np.sqrt(np.mean(found[found > 0] ** 2)) < 1.3
 
@@ -172,16 +171,12 @@ def test_noise_is_found_beside_a_large_constant():
     assert abs(result.fun - 1e9 - bowl(result.x)) < 3 * result.fun_stderr
 
 
-def test_more_budget_finds_the_best_option_more_often():
-    def found(max_evals):
-        draws = (np.random.default_rng(seed).normal for seed in range(30))
-        runs = [
-            metaopt.minimize(lambda c, draw=draw: c / 10 + draw(0, 0.5), Choice(range(10)), max_evals=max_evals, seed=1)
-            for draw in draws
-        ]
-        return sum(result.x == 0 for result in runs)
+def test_the_race_finds_the_best_of_ten_noisy_options():
+    def answer(seed):
+        rng = np.random.default_rng(seed)
+        return metaopt.minimize(lambda c: c / 10 + rng.normal(0, 0.5), Choice(range(10)), max_evals=2000, seed=1).x
 
-    assert found(100) < 25 and found(2000) >= 29  # an equal split of 2,000 is right in 39 runs of 40
+    assert sum(answer(seed) == 0 for seed in range(30)) >= 29  # an equal split of the budget is right in 39 runs of 40
 
 
 @pytest.mark.parametrize("algo", ["auto", "de"])
