@@ -50,6 +50,11 @@ def test_a_search_that_runs_alone_skips_the_steps_of_tell_and_finds_the_same(mon
     assert quick.evaluations.drop(columns="seconds").equals(watched.evaluations.drop(columns="seconds"))
 
 
+def test_planning_a_run_on_workers_takes_no_fingerprint_of_its_function(monkeypatch):
+    monkeypatch.delattr(metaopt.Problem, "compiled")
+    assert begin(metaopt.Problem(bowl, BOX, compile=True), "auto", Options(workers=2)).options.batch == 2
+
+
 def test_the_memory_of_a_fit_does_not_grow_with_its_evaluations():
     times = np.linspace(0, 1, 100_000)
 
