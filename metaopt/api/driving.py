@@ -138,8 +138,12 @@ def _in_plain_python(run: Run, calls: Calls) -> Result:
     if result.objectives:
         return replace(result, fun=values)
     value = float(problem.sum_of_squares(values)[0] if problem.residuals else values[0, 0])
+    if value == result.fun:
+        return result
+    sign = problem.signs[0]
+    worse = max(sign * value, sign * result.fun)
     history = result.history.copy()
-    history[problem.signs[0] * history[:, 1] <= max(problem.signs[0] * np.array([value, result.fun])), 1] = value
+    history[sign * history[:, 1] <= worse, 1] = value  # so that it ends at the value, and never turns back
     return replace(result, fun=value, history=history)
 
 
