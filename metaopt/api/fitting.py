@@ -1,9 +1,11 @@
 """`least_squares`, and `curve_fit`, which makes its residuals from a model and readings."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,11 @@ from metaopt.api.keywords import OF_LEAST_SQUARES, read_keywords, refuse_unknown
 from metaopt.api.solve import Objective, solve
 from metaopt.core.algorithm import Algorithm
 from metaopt.core.arrays import Bools, Floats
+from metaopt.core.labels import as_dict, has_names
 from metaopt.core.spaces.anchoring import open_bounds
 from metaopt.core.spaces.bounds import read_space
 from metaopt.core.views.curve_figure import Readings
-from metaopt.errors import InputError, unknown
+from metaopt.errors import InputError, InputWarning, unknown
 
 Numbers = NDArray[Any]  # of floats or of complex numbers
 
@@ -91,6 +94,7 @@ def curve_fit(
     variables, by_position = _read_parameters(model, bounds)
     if keywords.get("x0") is not None:
         keywords["x0"] = _named_start(keywords["x0"], list(variables))
+    _warn_if_rows_differ({"x": x, "y": y, "sigma": sigma})
     curve = Curve(model, by_position)
     residuals = Misfit.of(curve, x, y, sigma)
     if keywords.get("jac") is True:
@@ -114,9 +118,12 @@ class Curve:
     by_position: bool  # whether it is given their values in order, or by name
 
     def __call__(self, x: Any, parameters: Mapping[str, Any]) -> Numbers:
+        return _as_numbers(self.returned(x, parameters), "what the model returns")
+
+    def returned(self, x: object, parameters: Mapping[str, object]) -> object:
+        """Call the model, and return its answer as it is."""
         x = _as_predictors(x)
-        returned = self.model(x, *parameters.values()) if self.by_position else self.model(x, **parameters)
-        return _as_numbers(returned, "what the model returns")
+        return self.model(x, *parameters.values()) if self.by_position else self.model(x, **parameters)
 
 
 @dataclass(frozen=True)
@@ -164,13 +171,29 @@ class Misfit:
 
     def slopes(self, jac: Curve, parameters: Mapping[str, Any]) -> Floats:
         """The Jacobian of the residuals, from that of the model."""
-        slopes = jac(self.x, parameters)
+        returned = jac.returned(self.x, parameters)
+        if has_names(returned, list(parameters)):
+            returned = self._columns_in_order(as_dict(returned), parameters)
+        slopes = _as_numbers(returned, "what jac returns")
         if slopes.shape != self.kept.shape and slopes.shape[:-1] not in (self.kept.shape, (self.kept.size,)):
             raise InputError(
                 f"jac must give a row for each of {self.kept.size} readings, with a column for each parameter, "
                 f"but its shape was {slopes.shape}"
             )
         return self._weighted(slopes.reshape(self.kept.size, -1)[self.kept.ravel()].astype(self.y.dtype))
+
+    def _columns_in_order(self, columns: Mapping[str, object], parameters: Mapping[str, object]) -> Numbers:
+        """Stack slopes that have the parameters' names. A single number holds for all the readings."""
+        stacked = []
+        for name, value in parameters.items():
+            if name not in columns:
+                raise InputError(f"jac gives no slopes for {name}, only for {', '.join(map(str, columns)):.200}")
+            slopes = _as_numbers(columns[name], f"what jac returns for {name}")
+            shape = self.kept.size, np.size(value)
+            if slopes.size not in (1, shape[0] * shape[1]):
+                raise InputError(f"jac must give {shape[0] * shape[1]} slopes for {name}, not {slopes.size}")
+            stacked.append(np.resize(slopes, shape))
+        return np.hstack(stacked)
 
     def _weighted(self, residuals: Numbers) -> Floats:
         """Real rows, in units of the readings' standard deviations. It may change those that it is given."""
@@ -181,6 +204,15 @@ class Misfit:
         elif self.sigma is not None:
             np.divide(residuals.T, self.sigma, out=residuals.T)
         return np.concatenate([residuals.real, residuals.imag]) if np.iscomplexobj(residuals) else residuals
+
+
+def _warn_if_rows_differ(data: Mapping[str, object]) -> None:
+    """Warn of pandas objects whose labels come in different orders. pandas would align them, and a fit does not."""
+    indexes = {name: each.index for name, each in data.items() if hasattr(each, "iloc") and hasattr(each, "index")}
+    for (name, index), (other_name, other) in pairwise(indexes.items()):
+        if not index.equals(other) and len(index) == len(other) and index.isin(other).all():
+            text = f"{name} and {other_name} have the same index in different orders, but are paired by position"
+            warnings.warn(f"{text}. To pair them by label, give {other_name}.loc[{name}.index]", InputWarning, 3)
 
 
 def _read_parameters(model: Callable[..., ArrayLike], bounds: Any) -> tuple[dict[str, Any], bool]:
@@ -222,7 +254,8 @@ def _in_order(bounds: Any, names: list[str], needed: list[str], takes_any_number
     if not fits or any(map(np.isscalar, items)):
         raise InputError(
             f"bounds needs a (low, high) pair for each parameter ({', '.join(needed or names or ['p0, p1, ...'])}), "
-            "in a list or in a dict by name. For SciPy's (lower, upper), write zip(lower, upper)"
+            "in a list or in a dict by name. For SciPy's (lower, upper), write zip(lower, upper). "
+            "A starting guess goes in x0"
         )
     return {names[k] if k < len(names) else f"p{k}": item for k, item in enumerate(items)}
 

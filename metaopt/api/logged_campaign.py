@@ -28,8 +28,6 @@ from metaopt.files.lock import locked_log
 
 _WAIT_SECONDS = 60  # for another process to finish its call
 _PLACES = 4  # of a point in the unit cube that count for its hash, so that a spreadsheet's rounding does not
-_BYTES_AT_ONCE = 1 << 18
-_NO_FILE = -1
 
 
 @dataclass
@@ -90,34 +88,30 @@ class LoggedCampaign(Campaign):
         self.has_seed = has_seed
         self.counts = blank.layout.counts
         self.has_file = False
-        self.digest: int | None = None  # of the file that the run agrees with
+        self.content: bytes | None = None  # of the file that the run agrees with; a size and a time miss a quick edit
         self.refresh()
 
     def __getstate__(self) -> dict[str, object]:
         """The file's columns hold the problem, which is stored with the run. So the log is read again."""
-        return super().__getstate__() | {"file": None, "digest": None}
+        return super().__getstate__() | {"file": None, "content": None, "file_lines": []}
 
     def refresh(self) -> None:
-        digest = self._digest()
-        if digest == _NO_FILE and self.has_file:
-            raise InputError(f"the log {self.path} has gone: put it back, or make a new Optimizer to begin again")
-        if digest != self.digest:
-            self.digest = None
+        content = self._read()
+        if content != self.content:
+            self.content = None
             self._load()
-            self.digest = digest
-            self.has_file = digest != _NO_FILE
+            self.content = content
 
     @contextmanager
     def changing(self) -> Iterator[None]:
         with locked_log(self.path, _WAIT_SECONDS):
             self.refresh()
-            before = self.digest
-            self.digest = None  # after any error, the log says what has happened
+            before = self.content
+            self.content = None  # after any error, the log says what has happened
             yield
-            if self._digest() != before:
+            if self._read() != before:
                 raise InputError(f"the log {self.path} was saved during this call, which is undone: call again")
-            self._save()
-            self.digest = self._digest()
+            self.content = self._save() if self.changes or self.additions else before
 
     def pending_ids(self) -> Sequence[int]:
         return list(self.out)
@@ -128,7 +122,7 @@ class LoggedCampaign(Campaign):
     def hand_out(self, count: int) -> tuple[Sequence[int], Floats]:
         ids, points = super().hand_out(count)
         columns = self.file.columns
-        for id, point, asked_as in zip(ids, points, self._hashes(points), strict=True):
+        for id, point, asked_as in zip(ids, points, self._marks(points, count), strict=True):
             self.out[id] = point.copy()
             about: Cells = {"status": "pending", "asked_at": self.step, "space": f"{columns.space} {asked_as}"}
             self.additions[id] = columns.of_point(point) | self._stamp(id) | about
@@ -194,6 +188,7 @@ class LoggedCampaign(Campaign):
         self.additions: dict[int, Cells] = {}  # by id
         self._told: dict[int, Cells] = {}  # by id, those of the additions and changes that have a value
         self.changes = self._stamps(past, timeline)  # by line
+        self.file_lines: list[bytes] = []  # read when the file is first replaced
 
     def _fill_in_constraints(self, past: Logged, rows: list[int]) -> None:
         """Compute the values of the constraints for the rows that somebody has filled in."""
@@ -240,17 +235,21 @@ class LoggedCampaign(Campaign):
     def _ask_again(self, past: Logged, rows: list[int]) -> bool:
         if not self.run.wait_for_points():
             return False
-        ids, points = super().hand_out(len(rows))
-        hashes = [_asked_as(past, row) for row in rows]
-        return list(ids) == past.ids[rows].tolist() and self._hashes(points) == hashes
+        marks = [_asked_as(past, row) for row in rows]
+        wanted = marks[0].partition(" of")[2]
+        count = int(wanted) if wanted.isdecimal() else len(rows)
+        ids, points = super().hand_out(count)
+        return list(ids) == past.ids[rows].tolist() and self._marks(points, count) == marks
 
-    def _hashes(self, points: Floats) -> list[str]:
+    def _marks(self, points: Floats, count: int) -> list[str]:
+        """Return a hash of each point. It is followed by `count` if fewer were found, since looking changes the run."""
         if not len(points):
             return []
         space = self.run.workspace.space if self.run.workspace.space.is_open else self.run.problem.space
         places = (space.to_unit(points) / space.reach).round(_PLACES) + 0.0
         of_space = zlib.crc32(f"{self.file.columns.space} {space.scale.tolist()} ".encode())
-        return [f"p{zlib.crc32(str(place).encode(), of_space):08x}" for place in places.tolist()]
+        wanted = f" of{count}" if len(points) < count else ""
+        return [f"p{zlib.crc32(str(place).encode(), of_space):08x}{wanted}" for place in places.tolist()]
 
     # From the run to the file
 
@@ -273,9 +272,8 @@ class LoggedCampaign(Campaign):
             changes[int(past.lines[row])] = cells
         return changes
 
-    def _save(self) -> None:
-        if not self.changes and not self.additions:
-            return
+    def _save(self) -> bytes:
+        """Write the changes and the additions, and return what the file now holds."""
         file = self.file
         if not file.can_append:
             before = [line for line, _ in file.rows()]
@@ -283,8 +281,12 @@ class LoggedCampaign(Campaign):
             moved = dict(zip(before, (line for line, _ in file.rows()), strict=True))
             self.changes = {moved[line]: cells for line, cells in self.changes.items()}
             self.lines = {id: moved[line] for id, line in self.lines.items()}
-        lines = file.update(self.changes, list(self.additions.values()))
-        for (id, cells), line in zip(self.additions.items(), lines, strict=True):
+            self.file_lines = []
+        if not self.file_lines:
+            self.file_lines = file.lines_as_bytes()
+        content = file.update(self.file_lines, self.changes, list(self.additions.values()))
+        first = len(self.file_lines) - len(self.additions) + 1
+        for line, (id, cells) in enumerate(self.additions.items(), first):
             if id in self.out:
                 self.lines[id] = line
                 self.asked_as[id] = str(cells["space"]).partition(" ")[2]
@@ -292,19 +294,22 @@ class LoggedCampaign(Campaign):
         self.additions = {}
         self._told = {}
         self.has_file = True
+        return content
 
-    def _digest(self) -> int:
-        """The file's checksum. Its size and time would miss a quick edit."""
-        checksum = 0
+    def _read(self) -> bytes:
+        """Return what the file holds, which is nothing before it is first written."""
         try:
-            with self.path.open("rb") as file:
-                while block := file.read(_BYTES_AT_ONCE):
-                    checksum = zlib.crc32(block, checksum)
-            return checksum
+            content = self.path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
-            return _NO_FILE
+            if not self.has_file:
+                return b""
+            raise InputError(
+                f"the log {self.path} has gone: put it back, or make a new Optimizer to begin again"
+            ) from None
         except OSError as error:
             raise InputError(f"cannot read the log {self.path}: {error.strerror}") from None
+        self.has_file = True
+        return content
 
 
 def _asked_as(past: Logged, row: int) -> str:

@@ -155,6 +155,7 @@ def _others(returned: Any, returns: "Returns") -> dict[Any, Any]:
 
 def _put(cells: Further, name: str, output: Any, depth: int = 0) -> None:
     """Add the cells of an output. None has none, and what is neither a number nor a short container is text."""
+    name = name.strip()  # as a log's header is read
     if type(output) in _PLAIN:
         cells[name] = output
         return

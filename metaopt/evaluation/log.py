@@ -137,7 +137,10 @@ class Log:
         self.file.mend()
         if not had_ids:
             lines = read_log(self.file).lines.tolist()
-            self.file.update({line: {"id": id} for line, id in zip(lines, self.past.ids.tolist(), strict=True)})
+            changes: dict[int, Cells] = {
+                line: {"id": id} for line, id in zip(lines, self.past.ids.tolist(), strict=True)
+            }
+            self.file.update(self.file.lines_as_bytes(), changes)
 
     def _close_stream(self) -> None:
         if self._stream is not None:

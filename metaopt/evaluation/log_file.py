@@ -1,4 +1,4 @@
-"""A log as a file of text, in whatever form a spreadsheet has saved it. Rows are read and rewritten in a stream."""
+"""A log as a file of text, in whatever form a spreadsheet has saved it."""
 
 import csv
 import io
@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from metaopt.core.columns import OUTPUT, STATUSES, STEPS, Cells, Columns, as_typed
 from metaopt.errors import InputError
@@ -20,7 +19,6 @@ from metaopt.files.text import find_encoding, read_rows
 _SAMPLE_BYTES = 65_536
 _TITLE_LINES = 30
 _SAMPLE_ROWS = 100
-_LINES_AT_ONCE = 1000
 _SEPARATORS = ",;\t|"
 _DECIMAL = re.compile(r"\d([.,])\d+(?:[eE][-+]?\d+)?\s*$")
 
@@ -86,9 +84,7 @@ class LogFile:
 
     def as_bytes(self, rows: Iterable[Cells]) -> bytes:
         """Return new rows, for the end of a file to which one `can_append`."""
-        text = io.StringIO()
-        csv.writer(text, delimiter=self.separator).writerows(map(self._in_order, rows))
-        return text.getvalue().encode()
+        return self._encoded(map(self._in_order, rows))
 
     def mend(self, without: Collection[int] = ()) -> None:
         """Replace the file by one in Unicode that has all our columns and whole lines, less the rows at these lines.
@@ -102,7 +98,13 @@ class LogFile:
             place = next((header.index(each) for each in later if each in self.header), len(header))
             header.insert(place, name)
             sources.insert(place, None)
-        with self._replacement() as file:
+        encoding = (
+            "utf-8" if self.encoding == "utf-8" else "utf-8-sig"
+        )  # whose mark tells a spreadsheet that it is UTF-8
+        with (
+            self._replacement() as scratch,
+            scratch.open("w", encoding=encoding, errors="surrogateescape", newline="") as file,
+        ):
             writer = csv.writer(file, delimiter=self.separator)
             titles = [line.rstrip("\r\n") + "\r\n" for line in islice(self._lines(), max(self.header_line - 1, 0))]
             file.writelines(titles)
@@ -110,31 +112,43 @@ class LogFile:
             for line, cells in self.rows():
                 if line not in without:
                     writer.writerow(["" if source is None else cells[source] for source in sources])
+        self.encoding = encoding
         self.header = header
         self.header_line = len(titles) + 1
         self.is_unended = False
         self.torn = {}
 
-    def update(self, changes: Mapping[int, Cells], additions: Sequence[Cells] = ()) -> range:
-        """Replace a file to which one `can_append`: set some cells of the rows at these lines, and add rows.
+    def lines_as_bytes(self) -> list[bytes]:
+        """Read the whole file, for `update`."""
+        return self.path.read_bytes().splitlines(keepends=True)
 
-        Every row stays on its line. Return the lines of the new rows.
+    def update(self, lines: list[bytes], changes: Mapping[int, Cells], additions: Sequence[Cells] = ()) -> bytes:
+        """Replace a file to which one `can_append`, and return what it now holds. Every row stays on its line.
+
+        Args:
+            lines: Those of the file. They are changed too, so that they can serve the next call.
+            changes: By line, the cells to set in a row.
+            additions: New rows, which take a line each.
         """
-        with self._replacement() as file, self._opened() as lines:
-            writer = csv.writer(file, delimiter=self.separator)
-            copied = 0
-            for line in sorted(changes):
-                _copy(islice(lines, line - 1 - copied), file)
-                reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-                cells: list[object] = [*next(reader)]
-                cells += [""] * (len(self.header) - len(cells))
-                for name, value in changes[line].items():
-                    cells[self.header.index(name)] = self._spelled(value)
-                writer.writerow(cells)
-                copied = line - 1 + reader.line_num
-            copied += _copy(lines, file)
-            writer.writerows(map(self._in_order, additions))
-        return range(copied + 1, copied + 1 + len(additions))
+        for line, change in changes.items():
+            texts = (lines[k].decode(errors="surrogateescape") for k in range(line - 1, len(lines)))
+            reader = csv.reader(texts, delimiter=self.separator, skipinitialspace=True)
+            cells: list[object] = [*next(reader)]
+            cells += [""] * (len(self.header) - len(cells))
+            for name, value in change.items():
+                cells[self.header.index(name)] = self._spelled(value)
+            changed = self._encoded([cells]).splitlines(keepends=True)  # a note may take several lines
+            lines[line - 1 : line - 1 + reader.line_num] = changed
+        lines += self.as_bytes(additions).splitlines(keepends=True)
+        content = b"".join(lines)
+        with self._replacement() as scratch:
+            scratch.write_bytes(content)
+        return content
+
+    def _encoded(self, rows: Iterable[Iterable[object]]) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.separator).writerows(rows)
+        return text.getvalue().encode(errors="surrogateescape")
 
     def _in_order(self, row: Cells) -> Iterable[object]:
         cells = map(row.get, self.header)
@@ -148,24 +162,18 @@ class LogFile:
         return [name for name in self.columns.header if name not in present]
 
     @contextmanager
-    def _replacement(self) -> Iterator[TextIO]:
-        """Yield the file that will take this one's place. A mark at its start tells a spreadsheet that it is UTF-8."""
-        encoding = "utf-8" if self.encoding == "utf-8" else "utf-8-sig"
+    def _replacement(self) -> Iterator[Path]:
+        """Yield the path of the file that will take this one's place, and its permissions."""
         with writing_in(self.path.parent), replacing(self.path.resolve()) as scratch:
-            with scratch.open("w", encoding=encoding, errors="surrogateescape", newline="") as file:
-                yield file
+            yield scratch
             if self.path.exists():
                 shutil.copymode(self.path, scratch)
-        self.encoding = encoding
-
-    def _opened(self) -> TextIO:
-        """Bytes that do not fit the encoding are carried through as they are."""
-        return self.path.open(encoding=self.encoding, errors="surrogateescape", newline="")
 
     def _lines(self) -> Iterator[str]:
+        """Yield the lines. Bytes that do not fit the encoding are carried through as they are."""
         if not self.path.exists():
             return
-        with self._opened() as file:
+        with self.path.open(encoding=self.encoding, errors="surrogateescape", newline="") as file:
             for line in file:
                 if line[-1] not in "\r\n":
                     self.is_unended = True
@@ -242,15 +250,6 @@ class LogFile:
 
     def _other_columns(self, found: Sequence[str]) -> InputError:
         return self.refusal(f"has the columns {_some(found)}, but this problem's are {_some(self.columns.header)}")
-
-
-def _copy(lines: Iterator[str], file: TextIO) -> int:
-    """Write lines, many at a time, and return how many they were."""
-    count = 0
-    while some := list(islice(lines, _LINES_AT_ONCE)):
-        file.write("".join(some))
-        count += len(some)
-    return count
 
 
 def _letters(name: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from array import array
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Steps(NamedTuple):
     told_at: int
     resumed_at: int
     seed: int
-    asked_as: str  # a hash of the point that was handed out, which the row may no longer hold
+    asked_as: str  # the mark of the point that was handed out, which the row may no longer hold
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class _RowReader:
         self.others = {as_typed(name): at for name, at in self.place.items() if name not in ours and is_named(name)}
         first_output = min(self.needed[len(self.variables) :])
         self.strangers = [name for name in file.header[:first_output] if name not in ours and is_named(name)]
+        self.filled: Counter[str] = Counter()  # for each of those, how many rows of another space have a cell in it
 
     def take(self, line: int, cells: list[str]) -> None:
         """Add a row, or raise ValueError for a bad cell."""
@@ -109,7 +111,7 @@ class _RowReader:
         hashes = self._text(cells, "space")
         is_foreign = not self.columns.space.startswith(hashes.partition(" ")[0].lower())  # it may be torn or empty
         if is_foreign:
-            self._refuse_other_variables(cells)
+            self.filled.update(name for name in self.strangers if self._text(cells, name))
         self.points.extend(self._point(cells, is_foreign))
         self._take_record(row, cells, status)
         self.ids.append(self._whole(cells, "id"))
@@ -132,6 +134,7 @@ class _RowReader:
             self.steps[row] = Steps(asked_at, told_at, resumed_at, seed, hashes.partition(" ")[2])
 
     def result(self) -> Logged:
+        self._refuse_other_variables()
         count = len(self.ids)
         points = np.frombuffer(self.points).reshape(count, len(self.variables))
         tables = [
@@ -236,10 +239,14 @@ class _RowReader:
             raise ValueError(f"its {name} is {text!r:.40}, which is not a whole number")
         return int(number)
 
-    def _refuse_other_variables(self, cells: list[str]) -> None:
-        """A column among the variables of another space may be a variable that this one lacks."""
-        for name in self.strangers:
-            if self._text(cells, name):
+    def _refuse_other_variables(self) -> None:
+        """Refuse a column that may be a variable which this space lacks.
+
+        A variable has a cell in every row of its space, unless it lies under a nested choice, whose name it then bears.
+        """
+        of_choices = tuple(f"{self.columns.variables[j]}." for j in self.columns.options)
+        for name, count in self.filled.items():
+            if count == sum(self.is_foreign) or name.startswith(of_choices):
                 raise self.file.refusal(
                     f"was written for another space, and has the column {name}, which is no variable of this one. "
                     "If that holds your notes, move it to the right of status"

@@ -246,3 +246,37 @@ def test_ids_say_which_pending_points_were_told():
     assert optimizer.nfev == 2
     with pytest.raises(InputError, match="as many points"):
         optimizer.tell([1.0], ids=ids[:1])
+
+
+def test_a_script_that_got_fewer_points_than_it_asked_for_goes_on_like_a_live_one():
+    space = {"a": metaopt.Integer(0, 2), "c": Choice(["x", "y"])}
+    options = {"algo": "bo", "max_evals": 24, "seed": 0}
+    alive = opened(space, log=None, resume=False, **options)
+    noise = np.random.default_rng(0)
+    counts = []
+    for _ in range(4):
+        points = alive.ask(4)
+        assert opened(space, **options).ask(4) == points
+        values = [point["a"] + noise.normal() for point in points]
+        alive.tell(values)
+        opened(space, **options).tell(values)
+        counts.append(len(points))
+    assert min(counts[:-1]) < 4
+
+
+def test_notes_among_the_variables_outlast_a_wider_range():
+    opened(LAB).ask(4)
+    table = pd.read_csv(LOG).assign(value=[1.0, 2.0, 3.0, None])
+    table.insert(0, "note", ["cloudy", "", "two\nlines", "still\nrunning"])
+    table.to_csv(LOG, index=False)
+    wider = opened(LAB | {"ph": (4, 11)})
+    wider.ask(2)
+    wider.tell([4.0, 5.0, 6.0])
+    table = pd.read_csv(LOG)
+    assert table["value"].tolist() == [1, 2, 3, 4, 5, 6] and table["note"][3] == "still\nrunning"
+
+
+def test_a_variable_that_an_option_has_lost_is_not_taken_for_notes():
+    opened({"m": Choice({"a": {"x": metaopt.Real(0, 1), "y": metaopt.Real(0, 1)}, "b": {}})}, "random").ask(10)
+    with pytest.raises(InputError, match=r"column m\.a\.y, which is no variable"):
+        opened({"m": Choice({"a": {"x": metaopt.Real(0, 1)}, "b": {}})})

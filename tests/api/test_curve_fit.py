@@ -174,3 +174,18 @@ def test_printing_gives_a_table_and_pickling_keeps_the_curve():
 def test_bad_input_is_named(options, words):
     with pytest.raises(InputError, match=words):
         fit(**options)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, dict])
+def test_slopes_that_have_the_parameters_names_are_read_by_them(container):
+    def slopes(t, height, rate, floor):
+        return container({"floor": 1.0, "rate": -height * t * np.exp(-rate * t), "height": np.exp(-rate * t)})
+
+    found = fit(jac=slopes)
+    assert found.njev
+    assert_agrees(found, *optimize.curve_fit(decay, T, Y))
+
+
+def test_series_in_different_orders_get_a_warning():
+    with pytest.warns(metaopt.InputWarning, match="x and y have the same index in different orders"):
+        fit(x=pd.Series(T), y=pd.Series(Y).sort_values(), max_evals=20)

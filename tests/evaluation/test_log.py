@@ -288,3 +288,10 @@ def test_reading_a_log_takes_less_memory_than_its_text():
     finally:
         tracemalloc.stop()
     assert len(log.past.points) == 20_000 and peak < LOG.stat().st_size
+
+
+def test_an_output_with_spaces_around_its_name_keeps_one_column():
+    for budget in 5, 10:
+        result = run(lambda x: {"value": x @ x, " load ": x[0]}, max_evals=budget)
+    for table in rows(), result.evaluations:
+        assert [name for name in table if "load" in name] == ["load"] and table["load"].count() == 10

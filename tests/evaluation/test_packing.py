@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import metaopt
-from metaopt.evaluation.pools import open_pool
+from metaopt.evaluation.pools import open_pool, packing
 from metaopt.evaluation.pools.packing import NotPortable
 
 BOX = [(-5, 5)] * 2
@@ -271,3 +271,14 @@ def test_the_workers_of_a_bench_draw_different_noise(write):
     source = "import time, numpy\nrng = numpy.random.default_rng()\ncost = lambda x: time.sleep(0.1) or rng.random()"
     problem = metaopt.Problem(write({"sim": source}).cost, BOX, noisy=False)
     assert metaopt.bench("random", problem, runs=4, max_evals=1, workers=2, progress=False)["best_value"].is_unique
+
+
+def test_a_chain_of_modules_that_only_values_link_takes_few_passes(write, monkeypatch):
+    chain = {f"link{k}": f"import importlib\nNEXT = importlib.import_module('link%d' % {k + 1})" for k in range(8)}
+    first = write(chain | {"link8": "T = 0"})
+    sys.modules["link8"].T = 3
+    visits = []
+    members = packing._members
+    monkeypatch.setattr(packing, "_members", lambda owner: visits.append(owner) or members(owner))
+    assert on_a_worker(lambda: first and sys.modules["link8"].T) == 3
+    assert visits.count(first) <= 4

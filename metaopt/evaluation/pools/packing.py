@@ -81,6 +81,7 @@ class Shipment:
         self._placed: list[object] = [*shared]  # or their ids could be used again
         self.has_shared = bool(shared)
         self._sought: set[str] = set()
+        self.met: dict[int, object] = {}  # by id, the functions, classes and modules that have been followed
         self.function = self._pack((shared, function))
         self.addresses |= {id(each): index for index, each in enumerate(shared)}
 
@@ -112,6 +113,17 @@ class Shipment:
                         raise self._refusal(work, error) from error
             if len(self.carried) == len(known):
                 return pickle.dumps((self.sources, file.getvalue()))
+            if known:
+                self._carry_what_they_hold(len(known))
+
+    def _carry_what_they_hold(self, first: int) -> None:
+        """Carry the modules to which the values of the latest ones lead, so that each link costs no pass over all."""
+        while latest := list(self.carried.values())[first:]:
+            first += len(latest)
+            with _by_value(list(self.carried.values())):
+                self._place_what_imports_make(latest)
+                for module in latest:
+                    list(self._assignments(module, (module.__name__,)))
 
     def carry(self, module: ModuleType | None) -> None:
         """Send a module's state, if it is the user's, and likewise for its package and all that it imports."""
@@ -213,6 +225,8 @@ class Shipment:
         return type(value).__module__ in self.sources and hasattr(value, "__dict__")
 
     def _can_pickle(self, value: object) -> bool:
+        if id(value) in self.addresses:
+            return True
         try:
             _Pickler(io.BytesIO(), self, trial=True).dump(value)
         except Exception:
@@ -243,7 +257,9 @@ class _Pickler(cloudpickle.Pickler):
         return self.shipment.addresses.get(id(value))
 
     def reducer_override(self, value: object) -> Any:
-        if self.follow:
+        may_lead_on = callable(value) or isinstance(value, ModuleType)
+        if self.follow and may_lead_on and id(value) not in self.shipment.met:
+            self.shipment.met[id(value)] = value
             self._carry_modules_of(value)
         carried = self.shipment.carried
         if isinstance(value, ModuleType):
@@ -272,7 +288,7 @@ class _Pickler(cloudpickle.Pickler):
             return
         if isinstance(value, FunctionType) and not _is_from_library(value):
             self.shipment.follow(modules.imports_in_code(value.__code__, value.__globals__.get("__package__")))
-        home = getattr(value, "__module__", None) if callable(value) else None
+        home = getattr(value, "__module__", None)
         if not isinstance(home, str) or home not in sys.modules:
             return
         module = sys.modules[home]
