@@ -1,12 +1,11 @@
 """The result of a fit: its table when printed, and for a curve its confidence band."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from metaopt.core.arrays import Floats
 from metaopt.core.result import Result
@@ -25,7 +24,7 @@ _BAND_STEP = 0.05  # standard errors, over which the curve's change is measured
 
 
 def fields_of(result: Result) -> dict[str, Any]:
-    """The arguments that make a result again."""
+    """Return a result's fields by name, from which a subclass can be made."""
     return {each.name: getattr(result, each.name) for each in fields(result)}
 
 
@@ -34,7 +33,7 @@ class Fit(Result):
     """What `least_squares` returns. Printing it gives a table of the values and their standard errors."""
 
     names: tuple[str, ...] = field(repr=False)  # of the coordinates
-    cells: list[Any] = field(repr=False)  # their values, with a choice's label
+    cells: Sequence[object] = field(repr=False)  # their values, with a choice's label
 
     @property
     def reduced_chi_square(self) -> float:
@@ -102,9 +101,9 @@ class Fit(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CurveFit(Fit):
-    """What `curve_fit` returns."""
+    """What `curve_fit` returns: a `Fit` that can also predict and draw its curve."""
 
-    curve: Callable[[Any, Mapping[str, Any]], NDArray[Any]] = field(repr=False)
+    curve: Callable[[object, Mapping[str, object]], np.ndarray] = field(repr=False)
     space: Space = field(repr=False)
     absolute_sigma: bool = field(repr=False)
     readings: Readings = field(repr=False)
@@ -115,7 +114,7 @@ class CurveFit(Fit):
             return super().plot(variables)
         return curve_figure(self.readings, self.predict, self._notes()[0])
 
-    def predict(self, x: Any, level: float = 0.95) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    def predict(self, x: object, level: float = 0.95) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The fitted curve at `x`, and the lower and upper edge of its confidence band.
 
         At each `x`, the band holds the true curve with the chance `level`. New readings scatter around it by their own
@@ -137,7 +136,7 @@ class CurveFit(Fit):
         high = (parts + reach).view(value.dtype).reshape(value.shape)
         return value[()], low[()], high[()]
 
-    def _deviations(self, x: Any, parts: Floats) -> Floats:
+    def _deviations(self, x: object, parts: Floats) -> Floats:
         """The standard error of the curve, from its change along each column of the covariance's factor.
 
         That needs no matrix product, which would lose all digits where parameters are almost wholly correlated.
@@ -154,7 +153,7 @@ class CurveFit(Fit):
                 variance += ((ahead - behind) / (forward + backward)) ** 2
         return np.sqrt(variance)
 
-    def _moved(self, x: Any, direction: Floats, parts: Floats) -> tuple[Floats, Floats]:
+    def _moved(self, x: object, direction: Floats, parts: Floats) -> tuple[Floats, Floats]:
         """The curve after a short step within the bounds, and that step. Where the curve has no value, none is made."""
         room = np.where(direction > 0, self.space.upper - self.row, self.row - self.space.lower)
         moves = direction != 0

@@ -47,7 +47,21 @@ def least_squares(residuals: Objective, bounds: Any = None, algo: str | Algorith
     Returns:
         A result whose `fun` is the sum of squares. It has the parameters' standard errors in `stderr`, shaped like `x`,
         and their `correlation` matrix. Its `message` names the parameters whose errors need care, and printing it gives
-        a table. The evaluations that the errors take count toward the budget.
+        a table.
+
+    The covariance is s² (JᵀJ)⁻¹, as in SciPy's `curve_fit`. J holds the slopes of the residuals at the best point, and
+    s² is the sum of squares over its degrees of freedom. Without a `jac`, J comes from up to six rounds of central
+    differences, whose agreement shows what can be trusted. They count toward the budget, and take at most 6% of it, or
+    one round. The errors hold along an active constraint, and for the best value of a discrete variable.
+
+    `stderr` is None under noise, with `Weights` or over 1,000 parameters, with a budget under four evaluations for each
+    parameter, and if a callback, Ctrl-C or `max_time` leaves no room for the differences. It is NaN if there are no
+    more residuals than parameters, unless `absolute_sigma` is true.
+
+    Under a loss, `fun` is twice SciPy's `cost`. Outliers still add to s², unless `absolute_sigma` is true.
+
+    A point with a residual that is not finite is a failed point. Residuals that are masked at all of the first points
+    are left out, and a point that masks more is a failed point.
     """
     refuse_unknown("least_squares", keywords, OF_LEAST_SQUARES)
     problem, options = read_keywords(residuals, bounds, keywords | {"residuals": True})
@@ -58,7 +72,7 @@ def least_squares(residuals: Objective, bounds: Any = None, algo: str | Algorith
 @takes(_OF_CURVE_FIT)
 def curve_fit(
     model: Callable[..., ArrayLike],
-    x: Any,
+    x: object,
     y: ArrayLike,
     bounds: Any = None,
     sigma: ArrayLike | None = None,
@@ -85,6 +99,9 @@ def curve_fit(
 
     Returns:
         The result of `least_squares`, whose `x` and `stderr` are dicts. Its `predict` gives the curve and its band.
+
+    Here `jac` is called as `jac(x, a, b, ...)`. It returns the model's slopes, with a column for each parameter: in
+    their order, or in a dict or a DataFrame by name. Of a complex reading, each of the two parts counts as one.
     """
     refuse_unknown("curve_fit", keywords, _OF_CURVE_FIT)
     if not callable(model):
@@ -117,7 +134,7 @@ class Curve:
     model: Callable[..., ArrayLike]
     by_position: bool  # whether it is given their values in order, or by name
 
-    def __call__(self, x: Any, parameters: Mapping[str, Any]) -> Numbers:
+    def __call__(self, x: object, parameters: Mapping[str, object]) -> Numbers:
         return _as_numbers(self.returned(x, parameters), "what the model returns")
 
     def returned(self, x: object, parameters: Mapping[str, object]) -> object:
@@ -131,13 +148,13 @@ class Misfit:
     """The residuals of a curve: at the readings that are there, in units of their standard deviations."""
 
     curve: Curve
-    x: Any
+    x: object
     kept: Bools  # shaped like the readings
     y: Numbers  # those that are kept, in a row
     sigma: Floats | None  # of those; or the Cholesky factor of their covariance
 
     @classmethod
-    def of(cls, curve: Curve, x: Any, y: ArrayLike, sigma: ArrayLike | None) -> "Misfit":
+    def of(cls, curve: Curve, x: object, y: ArrayLike, sigma: ArrayLike | None) -> "Misfit":
         """Check the data, and find the readings to leave out."""
         x = _as_predictors(x)
         readings = _as_numbers(y, "y")
@@ -159,7 +176,7 @@ class Misfit:
             sigma = np.linalg.norm(sigma, axis=1)
         return Readings(self.x.copy() if isinstance(self.x, np.ndarray) else self.x, self.kept, self.y, sigma)
 
-    def __call__(self, parameters: Mapping[str, Any]) -> Floats:
+    def __call__(self, parameters: Mapping[str, object]) -> Floats:
         values = self.curve(self.x, parameters)
         if values.shape != self.kept.shape:
             if values.ndim:
@@ -169,7 +186,7 @@ class Misfit:
             raise InputError("the model returns complex numbers, but y is real: return its real part or its size")
         return self._weighted((values.ravel() if values.size == len(self.y) else values[self.kept]) - self.y)
 
-    def slopes(self, jac: Curve, parameters: Mapping[str, Any]) -> Floats:
+    def slopes(self, jac: Curve, parameters: Mapping[str, ArrayLike]) -> Floats:
         """The Jacobian of the residuals, from that of the model."""
         returned = jac.returned(self.x, parameters)
         if has_names(returned, list(parameters)):
@@ -182,7 +199,7 @@ class Misfit:
             )
         return self._weighted(slopes.reshape(self.kept.size, -1)[self.kept.ravel()].astype(self.y.dtype))
 
-    def _columns_in_order(self, columns: Mapping[str, object], parameters: Mapping[str, object]) -> Numbers:
+    def _columns_in_order(self, columns: Mapping[str, object], parameters: Mapping[str, ArrayLike]) -> Numbers:
         """Stack slopes that have the parameters' names. A single number holds for all the readings."""
         stacked = []
         for name, value in parameters.items():
@@ -215,7 +232,7 @@ def _warn_if_rows_differ(data: Mapping[str, object]) -> None:
             warnings.warn(f"{text}. To pair them by label, give {other_name}.loc[{name}.index]", InputWarning, 3)
 
 
-def _read_parameters(model: Callable[..., ArrayLike], bounds: Any) -> tuple[dict[str, Any], bool]:
+def _read_parameters(model: Callable[..., ArrayLike], bounds: object) -> tuple[dict[str, object], bool]:
     """The bounds of the fitted parameters, by name and in the model's order; and whether they go by position."""
     try:
         declared = list(inspect.signature(model).parameters.values())
@@ -244,7 +261,7 @@ def _read_parameters(model: Callable[..., ArrayLike], bounds: Any) -> tuple[dict
     return {name: bounds[name] for name in order}, by_position
 
 
-def _in_order(bounds: Any, names: list[str], needed: list[str], takes_any_number: bool) -> dict[str, Any]:
+def _in_order(bounds: Any, names: list[str], needed: list[str], takes_any_number: bool) -> dict[str, object]:
     """Name the items of a list of bounds."""
     if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
         shape = np.broadcast_shapes(np.shape(bounds.lb), np.shape(bounds.ub), (len(needed) or 1,))
@@ -260,7 +277,7 @@ def _in_order(bounds: Any, names: list[str], needed: list[str], takes_any_number
     return {names[k] if k < len(names) else f"p{k}": item for k, item in enumerate(items)}
 
 
-def _named_start(x0: Any, names: list[str]) -> Any:
+def _named_start(x0: Any, names: list[str]) -> object:
     """A start that is a row of numbers, as a dict. Other forms are left to the space."""
     if isinstance(x0, Mapping) or not np.iterable(x0) or any(isinstance(each, Mapping) for each in x0):
         return x0
@@ -282,8 +299,8 @@ def _as_numbers(given: Any, what: str) -> Numbers:
         raise InputError(f"{what} must be an array of numbers, not {given!r:.80}") from None
 
 
-def _as_predictors(x: Any) -> Any:
-    """Lists, arrays and Series of numbers become arrays of floats, as in SciPy. Anything else is the model's affair."""
+def _as_predictors(x: Any) -> object:
+    """Lists, arrays and Series of numbers become arrays of floats, as in SciPy. Anything else is passed as it is."""
     is_series = hasattr(x, "to_numpy") and x.ndim == 1
     if not (is_series or isinstance(x, list | tuple | range | np.ndarray)):
         return x

@@ -2,9 +2,9 @@
 
 import sys
 import threading
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from copy import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from metaopt.engine.run import Run
 from metaopt.errors import InputError
 from metaopt.evaluation.calls import told_records
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _COUNT = Parameter("the number of points to ask for", int, False, 1, low=0)
 
 
@@ -38,7 +41,7 @@ class Optimizer:
     """
 
     @takes(OF_OPTIMIZER)
-    def __init__(self, bounds: Any = None, algo: str | Algorithm = "auto", **keywords: Any) -> None:
+    def __init__(self, bounds: object = None, algo: str | Algorithm = "auto", **keywords: Any) -> None:
         """Begin a run, or go on from its log.
 
         Args:
@@ -79,22 +82,25 @@ class Optimizer:
 
     @property
     def seed(self) -> int:
+        """The seed that was given, drawn or read from the log."""
         return self._campaign.run.options.seed
 
     @property
     def done(self) -> bool:
+        """Whether the run has ended. A point that is still pending keeps it from spending its budget."""
         with self._lock:
             self._campaign.refresh()
             return self._campaign.run.done
 
     @property
     def nfev(self) -> int:
+        """How many values have been told."""
         with self._lock:
             return self.run.nfev
 
     @property
     def result(self) -> Result:
-        """The best so far; at any step."""
+        """The result so far, which may be read at any step."""
         with self._lock:
             return self.run.result
 
@@ -116,9 +122,10 @@ class Optimizer:
         """Points to evaluate: an array with a row for each, or for named variables a list of dicts.
 
         Args:
-            n: Give this many that were not handed out before, while the budget lasts. An algorithm other than `auto`
-                gives only the rest of its generation. Without `n` you get all the points that wait for a value, in
-                whole batches, and the same ones again until you tell them.
+            n: Give this many that were not handed out before, while the budget lasts. There may be fewer near the end,
+                since the evaluations that judge the answer wait for the rest. An algorithm other than `auto` gives
+                only the rest of its generation. Without `n` you get all the points that wait for a value, in whole
+                batches, and the same ones again until you tell them.
         """
         count = None if n is None else _COUNT.convert(n)
         campaign = self._campaign
@@ -135,17 +142,22 @@ class Optimizer:
                 rows = np.vstack([campaign.points_of(earlier), rows.reshape(-1, run.problem.dim)])
         return self._in_form(rows)
 
-    def tell(self, values: Any, points: Any = None, *, ids: Sequence[int | None] | None = None) -> None:
+    def tell(self, values: object, points: object = None, *, ids: Sequence[int | None] | None = None) -> None:
         """Give the values of points, with NaN for one that failed.
 
         Args:
             values: What the objective returned for each point. Or a DataFrame with the columns of the log, whose `id`
-                says which point a row is. A row with an empty id is new, and one with an empty value stays pending.
+                says which point a row is. A row with an empty id is new, and one with an empty value stays pending,
+                unless its `status` is "failed". A variable without a column is as it was asked, and further columns
+                are kept.
             points: The points as they were really set, in any order, or a DataFrame of them. Without ids, each takes
                 the place of the nearest pending point. Any that are left over count toward the budget, unless they
                 repeat a point and its value, and the best of them join the algorithm's next start. By default, all the
                 pending points, in their order.
             ids: For each of a list of `points`, its id among the `pending_ids`, or None if it is a new one.
+
+        A number that was set past its bound by up to 5% of the range is logged as it was set, and counts as lying on
+        the bound. One that is further out is refused.
         """
         values = _listed(values)
         campaign = self._campaign
@@ -163,7 +175,7 @@ class Optimizer:
             if run.done:
                 warn_if_unbounded(run.problem, run.workspace.archive.best)
 
-    def _tell_values(self, values: Any) -> None:
+    def _tell_values(self, values: object) -> None:
         """Tell the values of all the pending points, or a DataFrame that says which points its rows are."""
         campaign = self._campaign
         if _is_frame(values):
@@ -177,7 +189,7 @@ class Optimizer:
             raise InputError("tell needs the values of points from ask: call ask first")
         campaign.tell_all(ids, told_records(campaign.run.problem.returns, values, len(ids)))
 
-    def _tell_points(self, values: Any, points: Any) -> None:
+    def _tell_points(self, values: object, points: Any) -> None:
         campaign = self._campaign
         problem = campaign.run.problem
         form = problem.space.form
@@ -198,11 +210,12 @@ class Optimizer:
                 values = [values]
             campaign.tell(None, rows, told_records(problem.returns, values, len(rows)))
 
-    def _tell_by_id(self, values: Any, points: Any, ids: Sequence[int | None]) -> None:
+    def _tell_by_id(self, values: object, points: object, ids: Sequence[int | None]) -> None:
         if not len(ids):
             return
         problem = self._campaign.run.problem
-        if points is None or len(rows := problem.space.form.encode(points, "points")) != len(ids):
+        rows = None if points is None else problem.space.form.encode(points, "points")
+        if rows is None or len(rows) != len(ids):
             raise InputError(f"with {len(ids)} ids, points must be a list of as many points")
         self._campaign.tell(ids, rows, told_records(problem.returns, values, len(ids)))
 
@@ -211,9 +224,9 @@ class Optimizer:
         return problem.space.form.several(rows if len(rows) else rows.reshape(0, problem.dim))
 
 
-def _listed(given: Any) -> Any:
+def _listed(given: object) -> object:
     """A list in the place of an iterator, which can be read only once."""
-    return list(given) if hasattr(given, "__next__") else given
+    return list(given) if isinstance(given, Iterator) else given
 
 
 def _is_batch_of_one(values: object) -> bool:
@@ -227,6 +240,6 @@ def _has_further_keys(points: object, form: Form) -> bool:
     return all(isinstance(point, Mapping) and point.keys() > form.variables.keys() for point in points)
 
 
-def _is_frame(given: object) -> bool:
-    """Whoever has a DataFrame has imported pandas."""
+def _is_frame(given: object) -> "TypeGuard[DataFrame]":
+    """Whether it is a DataFrame. This does not import pandas, since whoever has one has done so."""
     return "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].DataFrame)

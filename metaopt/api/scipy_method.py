@@ -33,23 +33,24 @@ _STOPPED_BY_CALLBACK = 99  # SciPy's status
 def scipy_method(
     fun: Callable[..., Any],
     x0: ArrayLike | None = None,
-    args: tuple[Any, ...] = (),
+    args: tuple[object, ...] = (),
     bounds: Any = None,
-    constraints: Any = (),
-    callback: Callable[..., Any] | None = None,
+    constraints: object = (),
+    callback: Callable[..., object] | None = None,
     **options: Any,
 ) -> OptimizeResult:
     """Use as `scipy.optimize.minimize(fun, x0, method=metaopt.scipy_method, bounds=..., options={"algo": "cmaes"})`.
 
     The options are keywords of `metaopt.minimize`. SciPy's `maxfev` stands for `max_evals`, and its `maxiter` limits
     the generations after the first sample. An `x0` outside the bounds is moved onto them, as SciPy's methods do.
+    `hess` and tolerances such as `tol` and `ftol` are not used.
     It also serves `scipy.optimize.minimize_scalar`, which gives no `x0` and one pair of bounds.
     """
     if bounds is None and x0 is None:
         raise InputError("metaopt needs bounds or a start: give scipy.optimize.minimize_scalar finite bounds")
     options = {name: value for name, value in options.items() if name not in _UNUSED}
-    for name in options.keys() - _OPTIONS:
-        raise unknown("option", name, _OPTIONS)
+    if others := options.keys() - _OPTIONS:
+        raise unknown("option", min(others), _OPTIONS)
     if getattr(options.get("jac"), "__self__", None) is fun and not options.keys() & _NOT_WITH_A_PAIR:
         fun, options["jac"] = _unwrapped(fun, options["jac"])
     options.setdefault("max_evals", options.pop("maxfev", None))
@@ -68,7 +69,7 @@ def scipy_method(
 class _Iterations:
     """SciPy's `callback` and `maxiter`, as one callback of ours."""
 
-    callback: Callable[..., Any] | None
+    callback: Callable[..., object] | None
     most: int | None
     stopped: bool = False  # by the callback
 
@@ -112,7 +113,7 @@ def _unwrapped(fun: Any, jac: Callable[..., Any]) -> tuple[Callable[..., Any], C
     return (fun.fun, True) if type(fun).__name__ == "MemoizeJac" else (fun, jac)
 
 
-def _interval(bounds: Any) -> Real:
+def _interval(bounds: object) -> Real:
     """The variable of `minimize_scalar`."""
     low, high = _pairs(bounds, 1)[0].tolist()
     return Real(low, high)

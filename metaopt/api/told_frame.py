@@ -56,8 +56,10 @@ class ToldFrame:
         """The cells of the columns that are neither the log's own nor an index that pandas has written."""
         ours = {*self.columns.header, *self.problem.space.form.variables, "feasible"}
         others = [k for k, name in enumerate(self.frame) if name not in ours and is_named(name)]
-        rows = (row.dropna().items() for _, row in self.frame.iloc[:, others].astype(object).iterrows())
-        return dict(enumerate(as_cells({as_typed(name): x for name, x in row}) for row in rows)) if others else {}
+        if not others:
+            return {}
+        table = self.frame.iloc[:, others].astype(object).rename(columns=as_typed)
+        return {k: as_cells(dict(row.dropna().items())) for k, (_, row) in enumerate(table.iterrows())}
 
     def _keep_finished(self) -> Floats:
         """Drop the rows that have no value yet and are not marked as failed, and return the values of the others."""
@@ -83,7 +85,7 @@ class ToldFrame:
         return [None if math.isnan(number) else int(number) for number in numbers]
 
     def _points(self, ids: list[int | None] | None) -> Floats:
-        """A variable without a column is as it was asked."""
+        """Return the points of the rows. A variable without a column is as it was asked."""
         space = self.problem.space
         names = self.columns.variables
         missing = [name for name in names if name not in self.frame]
@@ -105,7 +107,7 @@ class ToldFrame:
         return points
 
     def _options(self, j: int, name: str) -> list[float]:
-        """A cell may hold an option or its label. pandas reads labels such as None as missing."""
+        """Return the index of each cell's option. A cell holds it or its label, and pandas reads "None" as missing."""
         labels = self.columns.options[j]
         choice = self.problem.space.choices[j]
         indices: list[float] = []

@@ -35,7 +35,7 @@ _MOST_NAMES = 2000  # of the strings that are tried as the names of files
 
 
 class Log:
-    """Making one locks and reads the file if there is one. Nothing is written before `begin`."""
+    """Appends evaluations to a file, which it first locks and reads if it exists. Nothing is written before `begin`."""
 
     awake = True  # whether `write` keeps what it is given
 
@@ -106,7 +106,7 @@ class Log:
         self.rows -= len(lines)
 
     def close(self) -> None:
-        """A new file that got no row is removed. Closing twice is harmless, and a later `write` opens it again."""
+        """Close and unlock the file, and remove a new one that got no row. A later `write` opens it again."""
         if self._stream is not None:
             self._close_stream()
             if not self.existed and not self.rows:

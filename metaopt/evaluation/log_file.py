@@ -36,7 +36,7 @@ def log_path(given: object, resume: bool) -> Path:
 
 
 class LogFile:
-    """Making one finds the file's encoding, separator, header and decimal mark. The file need not exist.
+    """Reads and writes a log in its own encoding, separator, header and decimal mark. The file need not exist.
 
     A row is known by the number of its first line. Columns are known by name, and all others are the user's.
     """

@@ -95,7 +95,7 @@ class _RowReader:
         ours = {*columns.header, *STEPS}
         self.others = {as_typed(name): at for name, at in self.place.items() if name not in ours and is_named(name)}
         first_output = min(self.needed[len(self.variables) :])
-        self.strangers = [name for name in file.header[:first_output] if name not in ours and is_named(name)]
+        self.maybe_variables = [name for name in file.header[:first_output] if name not in ours and is_named(name)]
         self.filled: Counter[str] = Counter()  # for each of those, how many rows of another space have a cell in it
 
     def take(self, line: int, cells: list[str]) -> None:
@@ -111,7 +111,7 @@ class _RowReader:
         hashes = self._text(cells, "space")
         is_foreign = not self.columns.space.startswith(hashes.partition(" ")[0].lower())  # it may be torn or empty
         if is_foreign:
-            self.filled.update(name for name in self.strangers if self._text(cells, name))
+            self.filled.update(name for name in self.maybe_variables if self._text(cells, name))
         self.points.extend(self._point(cells, is_foreign))
         self._take_record(row, cells, status)
         self.ids.append(self._whole(cells, "id"))

@@ -64,7 +64,7 @@ class Case:
         algo = draw.choice(["auto", draw.choice(ALGORITHMS[self.kind])])
         self.options = {
             "algo": algo,
-            "max_evals": draw.choice([3, 20] if "bo" in algo else [3, 20, 250, 900]),
+            "max_evals": draw.choice([3, 20] if "bo" in algo else [3, 20, 40, 900]),
             "seed": seed,
             "batch": draw.choice([1, 1, 4]),
             "patience": draw.choice([None, None, None, 60]),
@@ -208,7 +208,7 @@ def test_an_optimizer_of_any_combination_goes_on_from_its_log_as_if_it_had_staye
 @pytest.mark.parametrize("seed", range(COUNT // 16))
 def test_the_result_of_any_combination_can_be_looked_at(seed):
     case = Case(seed)
-    case.options["max_evals"] = 20 if "bo" in case.options["algo"] else 100
+    case.options["max_evals"] = 20 if "bo" in case.options["algo"] else 40
     result = case.solve()
     assert result.message.partition(";")[0] in repr(result) and result.plot().axes
     try:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Any
 
 from metaopt.evaluation.pools.pool import Pool, cores, count_workers
 
 
 def open_pool(
-    function: Callable[..., Any],
-    workers: Any,
+    function: Callable[..., object],
+    workers: object,
     timeout: float | None = None,
     contained: bool = False,
     shared: Sequence[object] = (),
@@ -38,7 +37,7 @@ def open_pool(
     return Processes(function, places(workers), timeout, one_thread=workers is not None, shared=shared)
 
 
-def places(workers: Any) -> int:
+def places(workers: object) -> int:
     """How many calls these workers make at a time."""
     if _is_dask(workers):
         from metaopt.evaluation.pools.cluster import count_threads

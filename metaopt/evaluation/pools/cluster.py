@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from time import monotonic
-from typing import Any
 
 from metaopt.errors import InputError
 from metaopt.evaluation.pools.executors import Borrowed, dismiss, open_jobs
@@ -31,7 +30,7 @@ class Cluster(Borrowed):
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         scheduler: object,
         timeout: float | None = None,
         shared: Sequence[object] = (),

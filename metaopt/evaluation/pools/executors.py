@@ -43,7 +43,7 @@ class BorrowedThreads(Pool):
 
     here = False
 
-    def __init__(self, function: Callable[..., Any], executor: ThreadPoolExecutor, workers: int) -> None:
+    def __init__(self, function: Callable[..., object], executor: ThreadPoolExecutor, workers: int) -> None:
         super().__init__(function)
         self.executor = executor
         self.workers = workers
@@ -60,7 +60,7 @@ class Borrowed(Pool):
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         executor: Executor,
         workers: int,
         timeout: float | None,

@@ -316,7 +316,7 @@ def _by_value(carried: list[ModuleType]) -> Iterator[None]:
 
 
 def _members(owner: object) -> list[tuple[str, object]]:
-    """List the attributes that a program may have changed, which leaves out Python's and numba's own books."""
+    """List the attributes that a program may have changed, which leaves out Python's and numba's internal ones."""
     if isinstance(owner, EnumMeta) or type(owner).__module__.startswith("numba."):
         return []
     return [(name, value) for name, value in list(vars(owner).items()) if not _is_bookkeeping(name, value)]

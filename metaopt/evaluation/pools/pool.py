@@ -30,14 +30,14 @@ class Pool:
     here = True  # whether `submit` makes the call itself
     workers = 1  # how many calls it makes at a time
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
 
     def slots(self) -> int:
         """How many calls its owner may keep under way."""
         return self.workers
 
-    def submit(self, *arguments: Any) -> Future[Any]:
+    def submit(self, *arguments: object) -> Future[Any]:
         """The future of `function(*arguments)`. It fails with the function's own error, `Crashed` or `TimedOut`."""
         future: Future[Any] = Future()
         try:
@@ -58,11 +58,11 @@ def cores() -> int:
     return cpu_count()
 
 
-def count_workers(workers: Any) -> int:
-    """A number of workers, checked, with -1 as every core."""
-    whole = isinstance(workers, Integral) and not isinstance(workers, bool)
-    if not whole or not (workers == -1 or 1 <= workers <= MAX_WORKERS):
-        raise InputError(
-            f"workers must be a whole number from 1 to {MAX_WORKERS}, or -1 for every core, not {workers!r}"
-        )
-    return cores() if workers == -1 else int(workers)
+def count_workers(workers: object) -> int:
+    """Check a number of workers and return it, with -1 as every core."""
+    if isinstance(workers, Integral) and not isinstance(workers, bool):
+        if workers == -1:
+            return cores()
+        if 1 <= int(workers) <= MAX_WORKERS:
+            return int(workers)
+    raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, or -1 for every core, not {workers!r}")

@@ -33,7 +33,7 @@ _FILES_PER_WORKER = 4
 _PAUSE = b"("  # a worker's messages before and after work that the timeout leaves out
 _GO_ON = b")"
 
-_processes = threading.RLock()  # multiprocessing's books are not safe for threads
+_processes = threading.RLock()  # multiprocessing's list of children is not safe for threads
 
 
 class Processes(Pool):
@@ -44,7 +44,7 @@ class Processes(Pool):
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         workers: int,
         timeout: float | None = None,
         one_thread: bool = True,
@@ -263,11 +263,11 @@ def _detach() -> None:
     if os.name == "posix":
         os.setsid()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-        signal.signal(signal.SIGINT, before)  # or the function's programs would inherit its deafness
+        signal.signal(signal.SIGINT, before)  # or the programs that the function starts would ignore it too
 
 
 def _end_with_parent(lifeline: Connection) -> None:
-    """End this process when the parent dies. The parent never writes to the lifeline, so it stirs only then."""
+    """End this process when the parent dies. Nothing is written to the lifeline, so it is readable only then."""
     if sys.platform == "linux":  # the kernel kills the group, even while a call holds the interpreter's lock
         import fcntl
 
