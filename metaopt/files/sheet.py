@@ -14,6 +14,7 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 15_000_000
 
 _MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"|<(?:[?!]|html|table))', re.IGNORECASE)
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 Row = Sequence[Any]
 
@@ -23,7 +24,7 @@ class Sheet:
     """The rows of a file or a worksheet, before any of them is taken for the header."""
 
     rows: list[Row] = field(default_factory=list)
-    numbers: list[int] = field(default_factory=list)  # of the rows, as an editor or a spreadsheet shows them
+    numbers: list[int] = field(default_factory=list)  # of the rows, as a spreadsheet shows them
     separator: str | None = None  # of a text file
     notes: list[str] = field(default_factory=list)
     merged: list[tuple[range, range]] = field(default_factory=list)  # rows by their numbers, and columns by place
@@ -64,12 +65,17 @@ def read_lines(content: bytes, notes: list[str]) -> list[str]:
 
 
 def read_delimited(lines: list[str], separator: str) -> Sheet:
-    """The rows of CSV with a known separator, refused past the limits on a table's size."""
+    """The rows of CSV with a known separator, refused past the limits on a table's size.
+
+    They are numbered as in a spreadsheet, where a row with line breaks in its cells is still one row.
+    """
     sheet = Sheet(separator=separator)
-    for number, row in read_rows(lines, separator):
+    breaks_in_cells = 0
+    for line, row in read_rows(lines, separator):
         check_extent(len(sheet.rows), len(row))
         sheet.rows.append(tuple(map(sys.intern, row)))  # repeated cells share their memory
-        sheet.numbers.append(number)
+        sheet.numbers.append(line - breaks_in_cells)
+        breaks_in_cells += len(_LINE_BREAK.findall(",".join(row)))
     return sheet
 
 

@@ -77,7 +77,7 @@ def read_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[
                 list(csv.reader(spanned, reader.dialect, strict=True))  # which raises if a quote is not closed
                 if sum(_is_whole_row(line.split(separator), row) for line in spanned) > 1:
                     raise InputError(
-                        f"the quotation marks in rows {start + 1} and {reader.line_num} join those rows into one: "
+                        f"the quotation marks in lines {start + 1} and {reader.line_num} join those rows into one: "
                         "remove them"
                     )
             if any(row):
@@ -85,7 +85,7 @@ def read_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[
             start = reader.line_num
             spanned.clear()
     except csv.Error:
-        raise InputError(f"row {start + 1} has a quotation mark that is not closed") from None
+        raise InputError(f"line {start + 1} has a quotation mark that is not closed") from None
 
 
 def _is_whole_row(pieces: list[str], row: list[str]) -> bool:

@@ -245,8 +245,8 @@ def test_names_stay_as_written(read):
         ("kloc,effort\n1,2\n\n3,lots\n4,5\n", "row 4, column 'effort': 'lots' is not a number"),
         ("kloc,effort\n1,2\n-4,3\n", "row 3, column 'kloc': '-4' cannot be the size"),
         ("kloc,effort\n1,2\n3,1,200\n4,5\n", "row 3 has 3 cells, but the header has 2"),
-        ('kloc,effort\n1,2\n"3,4\n5,6\n', "row 3 has a quotation mark that is not closed"),
-        ('kloc,effort,note\n1,2,"\n3,4,new\n5,6,"\n7,8,old\n', "quotation marks in rows 2 and 4 join"),
+        ('kloc,effort\n1,2\n"3,4\n5,6\n', "line 3 has a quotation mark that is not closed"),
+        ('kloc,effort,note\n1,2,"\n3,4,new\n5,6,"\n7,8,old\n', "quotation marks in lines 2 and 4 join"),
         ('[{"kloc": 1, "effort": 2}]', "JSON"),
         (bytes(range(256)) * 9, "not text"),
         (workbook(A=[["kloc", "effort"], [1, 2], [3, "#DIV/0!"]]), "row 3, column 'effort': '#DIV/0!'"),
@@ -276,3 +276,11 @@ def test_a_far_cell_is_refused_before_the_sheet_is_filled_in(tmp_path):
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(InputError, match="past the limit"):
         load(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_rows_are_numbered_as_in_a_spreadsheet_below_cells_of_several_lines(read, end):
+    content = 'kloc,effort,note\n1,2,"first\nsecond\n\nfourth"\n\n3,7,new\n5,soon,old\n7,20,old\n'.replace("\n", end)
+    with pytest.raises(InputError, match="row 5, column 'effort': 'soon'"):
+        read(content)
+    assert read(content.replace("soon", "12")).labels == ["row 2", "row 4", "row 5", "row 6"]

@@ -37,7 +37,7 @@ class Column:
     name: str
     distinct: list[cells.Cell]
     codes: NDArray[np.intp]  # each row's place in `distinct`
-    rows: NDArray[np.intp]  # each row's number in the file
+    rows: NDArray[np.intp]  # each row's number, as a spreadsheet shows it
     hint: str = ""
     declared: str = ""
     named: bool = True
