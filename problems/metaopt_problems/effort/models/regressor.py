@@ -16,6 +16,7 @@ from metaopt.core.parameters import parameters
 from metaopt.core.seeds import choose_seed
 from metaopt.core.spec import parse_spec
 from metaopt.errors import InputError, unknown
+from metaopt.files.dates import are_dates, read_dates
 from metaopt.plugins import registry
 from metaopt_problems.effort.models import MODELS, create
 from metaopt_problems.effort.models.base import Fitted
@@ -97,9 +98,10 @@ class Regressor(RegressorMixin, BaseEstimator):
                 raise InputError(f"`{name}` must have one date for each of the {len(efforts):,} projects")
         self._prompt = 0.0
         if dates is not None:
+            started = _as_times(dates, "dates")
             if closed is not None:
-                self._prompt = promptness(_as_days(dates), _as_days(closed), efforts)
-            order = pd.Series(np.asarray(dates)).sort_values(kind="stable", na_position="first").index.to_numpy()
+                self._prompt = promptness(_as_days(started), _as_days(_as_times(closed, "closed")), efforts)
+            order = started.sort_values(kind="stable", na_position="first").index.to_numpy()
             inputs = inputs.iloc[order]
             efforts = efforts[order]
         self.trained_ = model.train(inputs, efforts, choose_seed(self.seed))
@@ -196,6 +198,9 @@ def _size_ratios(size: pd.Series, least: ArrayLike | None, most: ArrayLike | Non
     if least is None and most is None:
         return None
     sizes = size.to_numpy()
+    for name, end in ("least", least), ("most", most):
+        if end is not None and np.shape(end) not in ((), (1,), sizes.shape):
+            raise InputError(f"`{name}` must have a size for each of the {len(sizes):,} rows")
     given = [np.broadcast_to(sizes if end is None else end, sizes.shape) for end in (least, most)]
     ratios = np.nan_to_num(np.column_stack(given) / sizes[:, None], nan=1.0)
     if (ratios[:, 0] > 1).any() or (ratios[:, 1] < 1).any():
@@ -211,8 +216,19 @@ def _as_spent(spent: ArrayLike, rows: int) -> Floats:
     return np.nan_to_num(efforts)
 
 
-def _as_days(dates: ArrayLike) -> Days:
-    return pd.to_datetime(np.asarray(dates)).to_numpy("datetime64[D]")
+def _as_times(given: ArrayLike, name: str) -> pd.Series:
+    """The values in a form that sorts by time. Dates in text are read as in a table, and others stay as they are."""
+    values = pd.Series(np.asarray(given))
+    if not are_dates(values.dropna().tolist()):
+        return values
+    days = read_dates(["" if pd.isna(each) else str(each) for each in values])
+    if days is None:
+        raise InputError(f"`{name}` gives no time order: write every date in it as 2024-12-31")
+    return pd.Series(days)
+
+
+def _as_days(times: pd.Series) -> Days:
+    return pd.to_datetime(times.to_numpy()).to_numpy("datetime64[D]")
 
 
 def model(spec: str = "auto", seed: int | None = 0, **params: Any) -> Regressor:

@@ -68,3 +68,24 @@ def test_a_parameter_is_an_attribute():
     assert model.select == clone(model).get_params()["select"] == 0
     assert model.fit([[1], [2], [4]], [3, 5, 9]).trained_.model.select == 0
     assert model.set_params(name="gp").get_params() == effort.model("gp").get_params()
+
+
+@pytest.mark.parametrize("form", ["%d/%b/%y 9:15 AM", "%m/%d/%Y", "%d.%m.%Y", "%Y-%m-%d"])
+def test_dates_in_text_put_the_rows_in_time_order(form):
+    newest_first = pd.date_range("2023-01-14", periods=30, freq="17D")[::-1]
+    X, y = pd.DataFrame({"points": np.arange(1.0, 31)}), np.arange(30.0, 0, -1)
+    closed = newest_first + pd.to_timedelta(y, "D")
+    model = effort.model("power-law").fit(X, y, dates=newest_first.strftime(form), closed=closed.strftime(form))
+    assert model.trained_.y.tolist() == sorted(y)
+    from_real_dates = effort.model("power-law").fit(X, y, dates=newest_first, closed=closed)
+    assert (
+        model.predict_total(X[:2], spent=[40, 0]).effort == from_real_dates.predict_total(X[:2], spent=[40, 0]).effort
+    )
+
+
+def test_unclear_dates_and_too_few_ends_are_refused():
+    X, y = pd.DataFrame({"points": [1.0, 2.0, 4.0]}), [3, 5, 9]
+    with pytest.raises(InputError, match="`dates` gives no time order"):
+        effort.model("power-law").fit(X, y, dates=["1/2/2024", "2/1/2024", "3/4/2024"])
+    with pytest.raises(InputError, match="`least` must have a size for each of the 3 rows"):
+        effort.model("power-law").fit(X, y).predict_total(X, least=[1, 1])
