@@ -11,8 +11,8 @@ import numpy as np
 from metaopt.compiler import fast, rows
 from metaopt.compiler.backend import Dispatcher, Vectorised, callee
 from metaopt.compiler.caching import Source
-from metaopt.compiler.decorators import RECOMPILED
 from metaopt.compiler.fingerprint import fingerprint
+from metaopt.compiler.options import RECOMPILED
 from metaopt.compiler.rows import ONE_POINT
 from metaopt.compiler.translation.frozen import fields_class
 from metaopt.errors import InputError

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numba
 from numba import types
 
-from metaopt.compiler.decorators import jit_enabled
+from metaopt.compiler.options import jit_enabled
 
 log = logging.getLogger("metaopt.compile")
 

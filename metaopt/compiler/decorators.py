@@ -1,7 +1,6 @@
-"""numba's options and switches, and the decorators that use them. Nothing is compiled before its first call."""
+"""The decorators that compile a function. Nothing is compiled before its first call."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from metaopt.compiler.kernels import Kernel
@@ -15,14 +14,6 @@ FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
 # Callees are always inlined. That lets the loops around them be vectorised. It also keeps fast math repeatable: a
 # callee that stays a function is optimised anew in each caller, and the copy that is loaded first serves them all.
 _ALWAYS = {"nopython": True, "error_model": "numpy", "nogil": True, "forceinline": True}
-
-# The keywords of `numba.jit`, and two of our own, which are hints that only `fast/` takes:
-#   allocates=False    the function makes no array, so it need count no references
-#   for_python=False   it is only called by address, so it needs no wrapper for Python
-Options = dict[str, Any]
-
-# For a user's function under `compile=True`. Its arithmetic is done as it is written, so that `n / 49` is exact.
-RECOMPILED = {"nopython": True, "error_model": "numpy", "fastmath": False, "boundscheck": True, "allocates": True}
 
 
 def decorator(**options: Any) -> Callable[[Function], Function]:
@@ -38,6 +29,7 @@ def decorator(**options: Any) -> Callable[[Function], Function]:
             return cast(Function, Kernel(cast(Any, function), _ALWAYS | options | {"fastmath": False}))
         from metaopt.compiler.backend import Dispatcher
         from metaopt.compiler.caching import Source
+        from metaopt.compiler.options import jit_is_disabled
 
         if jit_is_disabled() and not is_ours(function.__module__):  # the switch is for debugging one's own code
             return function
@@ -54,25 +46,3 @@ def allows_threads() -> bool:
         return numba.threading_layer() != "workqueue"
     except ValueError:  # none has been compiled
         return True
-
-
-def jit_is_disabled() -> bool:
-    """Whether NUMBA_DISABLE_JIT asks for the user's code to run as plain Python."""
-    import numba
-
-    return bool(numba.config.DISABLE_JIT)
-
-
-@contextmanager
-def jit_enabled() -> Iterator[None]:
-    """Lift NUMBA_DISABLE_JIT, which would also stop the parts of numba that metaopt's own kernels are made of."""
-    import numba
-
-    if not jit_is_disabled():
-        yield
-        return
-    numba.config.DISABLE_JIT = False
-    try:
-        yield
-    finally:
-        numba.config.DISABLE_JIT = True

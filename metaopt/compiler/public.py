@@ -27,10 +27,10 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted, typeof_impl
 
 from metaopt.compiler.caching import Source, describe_types, log, warn_of_failure
-from metaopt.compiler.decorators import Options, jit_enabled
 from metaopt.compiler.failures import explained
 from metaopt.compiler.fingerprint import Walk, fingerprint
 from metaopt.compiler.generic import CallType, Context, Intrinsic, TypingContext, Values
+from metaopt.compiler.options import Options, jit_enabled
 from metaopt.package import is_ours
 
 _CELLS = types.int64[::1]

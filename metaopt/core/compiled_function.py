@@ -13,9 +13,9 @@ import numpy as np
 
 from metaopt.compiler import adapters
 from metaopt.compiler.closures import NOTHING, Handle, Pinned, as_dispatcher
-from metaopt.compiler.decorators import jit_is_disabled
 from metaopt.compiler.failures import STARTS_AS_ZERO, explained
 from metaopt.compiler.fingerprint import fingerprint
+from metaopt.compiler.options import jit_is_disabled
 from metaopt.compiler.translation.frozen import as_fields
 from metaopt.core import ticker
 from metaopt.core.arrays import Floats

@@ -22,9 +22,9 @@ from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
 from metaopt.compiler.caching import Source, describe_types, log, warn_of_failure
-from metaopt.compiler.decorators import Options
 from metaopt.compiler.fingerprint import Walk
 from metaopt.compiler.generic import Context
+from metaopt.compiler.options import Options
 from metaopt.files.atomic import replacing
 
 _VERSIONS_KEPT = 32  # of one function for one signature: closures, sizes, and the last edits

@@ -20,10 +20,10 @@ from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher, cpu_target
 
 from metaopt.compiler.caching import Source
-from metaopt.compiler.decorators import Options, jit_enabled
 from metaopt.compiler.failures import explained
 from metaopt.compiler.fast.cache import DiskCache
 from metaopt.compiler.generic import Context
+from metaopt.compiler.options import Options, jit_enabled
 
 
 class Dispatcher(CPUDispatcher):

@@ -18,10 +18,10 @@ import numpy as np
 from numba.extending import is_jitted
 
 from metaopt.compiler.backend import Dispatcher, callee
-from metaopt.compiler.decorators import RECOMPILED
 from metaopt.compiler.fingerprint import Walk, is_installed, made_from, names_in, overloads
 from metaopt.compiler.forms import TwoForms
 from metaopt.compiler.generic import Implementation, written
+from metaopt.compiler.options import RECOMPILED
 from metaopt.compiler.translation import arrays, frozen, scientific
 from metaopt.compiler.translation.idioms import Respell
 from metaopt.compiler.translation.meaning import KeepMeaning, representable

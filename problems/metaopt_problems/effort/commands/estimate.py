@@ -16,7 +16,8 @@ from metaopt.cli import output
 from metaopt.core.parameters import parameters
 from metaopt.errors import InputError
 from metaopt_problems.effort.commands import SEED, table_options
-from metaopt_problems.effort.models.cocomo.model import Reuse
+from metaopt_problems.effort.estimating.reuse import Reuse
+from metaopt_problems.effort.tables.settings import ReadingOptions, as_reading
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.estimating.estimates import EffortBudget
@@ -31,7 +32,7 @@ _LARGEST_BUDGET = 1e18
 _BUDGET = re.compile(r"(?P<currency>[$€£]?) *(?P<amount>\d*\.?\d+(?:e\+?\d+)?) *(?P<unit>[^\d.,]*)")
 
 
-def _reuse_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def _reuse_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add an option for each parameter of the reuse model."""
     for name, each in reversed(parameters(Reuse).items()):
         words = f"Reuse: {each.help}.  [default: {each.default:g}]"
@@ -106,7 +107,7 @@ def estimate(
     except (InputError, OSError) as error:
         if out is not None:
             raise
-        document["run_dir"] = None  # the estimate is what was asked for, and it stands
+        document["run_dir"] = None  # the user asked for no folder, so the estimate is still given
         output.warn(f"the tables and plots were not saved: {getattr(error, 'strerror', error)}")
     if as_json:
         output.print_json(document)
@@ -115,7 +116,7 @@ def estimate(
 
 
 def _prepare(
-    new_projects: str | None, data: str | None, saved: Path | None, reading: dict[str, Any], **options: Any
+    new_projects: str | None, data: str | None, saved: Path | None, reading: ReadingOptions, **options: Any
 ) -> Prepared:
     """Check the options, read the new projects, and fit or load the model."""
     from metaopt_problems.effort.validation.splits import HOLDOUT_OPTIONS, Holdout
@@ -146,15 +147,14 @@ def _prepare(
     return job.with_published()
 
 
-def _request(path: str | None, sizes: dict[str, list[float]], given: dict[str, Any], of_new: dict[str, Any]) -> Request:
+def _request(path: str | None, sizes: dict[str, list[float]], given: dict[str, Any], of_new: ReadingOptions) -> Request:
     """The projects to estimate. `of_new` are the options on reading a table that apply to their file."""
     from metaopt_problems.effort.estimating.request import NEW, Request, Sizing, lines_per_point
-    from metaopt_problems.effort.tables.settings import as_reading
 
     if "language" in given:
         lines_per_point(given["language"])  # refuses an unknown one
     own = {name: given[f"new_{name}"] for name in ("sheet", "where") if given.get(f"new_{name}")}
-    reading = as_reading(of_new | own)
+    reading = as_reading({**of_new, **own})
     unit = reading.size_unit or next((name for name in ("kloc", "fp") if name in sizes), None)
     reuse = Reuse(**{name: given[name] for name in parameters(Reuse) if name in given})
     values: dict[str, str | float] = {}
@@ -225,7 +225,7 @@ def _assignments(settings: Sequence[str]) -> dict[str, str]:
 
 
 def _as_share(level: str) -> float:
-    """The share that 0.9, 90% and 90 all mean."""
+    """Read --level as a share: 0.9, 90% and 90 all give 0.9."""
     try:
         number = float(level.removesuffix("%"))
     except ValueError:

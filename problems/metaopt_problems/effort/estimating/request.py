@@ -15,7 +15,7 @@ import numpy as np
 from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError, unknown
 from metaopt_problems.effort.constants import LINES_PER_POINT, MEANINGS
-from metaopt_problems.effort.models.cocomo.model import Reuse
+from metaopt_problems.effort.estimating.reuse import Reuse
 from metaopt_problems.effort.tables import Layout, NewProjects, Units, given_in, names, three_points
 from metaopt_problems.effort.tables.items import Items
 from metaopt_problems.effort.tables.new_projects import NO_SIZE
@@ -89,7 +89,7 @@ class Sizing:
         return parts
 
     def _factor(self, unit: str, layout: Layout, columns: list[Column], notes: list[str]) -> Floats | float:
-        """What turns a size in `unit` into the layout's unit."""
+        """The factor from `unit` to the layout's unit of size."""
         given = Units(unit)
         wanted = layout.units
         if given.size == wanted.size:
@@ -185,7 +185,8 @@ class Request:
     def known(self) -> list[str]:
         """The names of the inputs that are known at the start.
 
-        A tracker fills in every field of an open task, such as its age or its comments so far, so that shows nothing.
+        In a tracker's export only the team's own estimate counts, since a tracker fills in every field of an open task,
+        such as its age or its comments so far.
         """
         given = given_in(self.columns)
         if self.items and self.items.are_tasks and self.items.states.evidence:
@@ -202,7 +203,7 @@ class Request:
     def family(self, usual: str = "") -> str:
         """The form of COCOMO that the ratings belong to, or `usual` where they leave it open.
 
-        With no usual one, the slightest better fit decides.
+        Without `usual`, the form that fits better is taken, however slightly it does.
         """
         with _about(self.path):
             drivers, _ = recognise(self.columns, self.reading.ratings, [], usual)

@@ -1,9 +1,13 @@
 """What a user can say about a table, declared once for `load`, the command line and specs."""
 
+from collections.abc import Mapping, Sequence
+
 from metaopt.core.parameters import Plugin, configure, param
 from metaopt_problems.effort.tables.units import EFFORT_UNITS, SIZE_UNITS
 
 REPEATABLE = ("keep", "drop", "category", "where", "state")
+
+ReadingOptions = Mapping[str, str | Sequence[str]]  # the settings of `Reading` that the user gave, by name
 
 
 class Reading(Plugin):
@@ -29,7 +33,7 @@ class Reading(Plugin):
     )
 
 
-def as_reading(settings: dict[str, object]) -> Reading:
+def as_reading(settings: Mapping[str, object]) -> Reading:
     """A `Reading` from keywords, in which a repeatable setting may be a list."""
     joined = dict(settings)
     for name in REPEATABLE:
