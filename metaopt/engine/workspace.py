@@ -97,6 +97,7 @@ class Workspace:
     round_size: int = 1  # how many points the algorithm should plan to evaluate at a time
     njev: int = 0
     is_jac_right: bool = False  # whether a check has found no fault with it
+    has_jac_failed: bool = False  # whether it gave no slopes in that check, so that later stages take differences
     schedule: Schedule = field(default_factory=Schedule)
 
     @classmethod

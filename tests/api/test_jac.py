@@ -352,3 +352,11 @@ def test_a_series_or_a_table_of_slopes_is_read_by_its_names():
 def test_a_jac_that_always_fails_is_warned_of_with_its_cause(jac, cause):
     with pytest.warns(InputWarning, match=f"the jac of the objective fails at .*{cause}"):
         metaopt.minimize(rosen, BOX, "bfgs", jac=jac, on_error="skip", max_evals=40, seed=1)
+
+
+@pytest.mark.parametrize("algo", ["bfgs", "auto"])
+def test_differences_take_the_place_of_a_jac_that_always_fails(algo):
+    with pytest.warns(InputWarning, match="Differences take its place"):
+        result = metaopt.minimize(rosen, BOX, algo, jac=lambda x: x * np.nan, max_evals=3000, seed=1)
+    assert result.fun < 1e-8
+    assert result.njev <= 5

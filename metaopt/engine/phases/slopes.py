@@ -94,7 +94,7 @@ class Slopes(Phase):
             return
         self.checks_left = 0
         if not workspace.is_jac_right:
-            _warn_of_failure(workspace, check.queue[0], found)
+            _give_up_if_failed(workspace, check.queue[0], found)
             _complain(workspace, check.queue[0], found)
 
 
@@ -188,16 +188,17 @@ def _names(workspace: Workspace) -> list[str]:
     return names + [""] * (layout.width - len(names))
 
 
-def _warn_of_failure(workspace: Workspace, point: Floats, found: Comparison) -> None:
-    """Warn of a `jac` that gives no slopes where its function has values. BFGS ends at every such point."""
+def _give_up_if_failed(workspace: Workspace, point: Floats, found: Comparison) -> None:
+    """Turn to differences, with a warning, if a `jac` gives no slopes where its function has values."""
     assert workspace.derivatives is not None
     has_failed = np.isfinite(found.measured).all(axis=0) & ~np.isfinite(found.foreseen).any(axis=0) & ~found.agrees
     if not has_failed.any():
         return
+    workspace.has_jac_failed = True
     cause = workspace.derivatives.skipped or "its slopes are not finite"
     text = (
         f"the jac of {_names(workspace)[has_failed.argmax()]} fails at the point {workspace.space.in_words(point, 10)} "
-        f"({cause:.200}), where the values are finite. Correct it, or leave out jac"
+        f"({cause:.200}), where the values are finite. Differences take its place: correct it, or leave out jac"
     )
     warnings.warn(text, InputWarning, stacklevel=2)
 
