@@ -184,5 +184,6 @@ def _by_rank(results: Results) -> list[str]:
     """The specs of the competitors that had any successful run, best first."""
     from metaopt.analysis.ranking import Ranking
 
-    entries = Ranking(results).ranking
-    return [entry[results.design.competitor.name] for entry in entries if entry["failed"] < entry["runs"]]
+    ranked = Ranking(results)
+    succeeded = ranked.order["failed"] < ranked.order["runs"]
+    return [ranked.specs[name] for name in ranked.order.index[succeeded]]

@@ -16,10 +16,10 @@ class Curves:
 
     def __init__(self, ranked: Ranking, names: Sequence[str]) -> None:
         assert ranked.results.histories is not None
-        runs = ranked.runs
-        wanted = runs["competitor"].isin(names).to_numpy()
+        wanted = ranked.runs["competitor"].isin(names).to_numpy()
         histories = (history for history, keep in zip(ranked.results.histories(), wanted, strict=True) if keep)
-        self.runs = runs = runs[wanted].reset_index(drop=True)
+        runs = ranked.runs[wanted].reset_index(drop=True)
+        self.runs = runs
         self.budgets = runs["evals"].where(runs["recorded"]).groupby(runs["case"]).max().fillna(1.0)
         grid = np.geomspace(1, max(self.budgets.max(), 1), _POINTS).round()
         self.evals = np.unique(np.concatenate([grid, self.budgets.unique()[:_POINTS]]))

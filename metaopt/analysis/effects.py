@@ -103,7 +103,9 @@ class Effects:
         owners = self._owners(factors[0].varied)
         ranks = response.values.rank(ascending=not response.higher_is_better)
         firsts = owners.drop_duplicates()
-        means, counts = (ranks.groupby(owners).agg(how)[firsts].to_numpy() for how in ("mean", "size"))
+        by_owner = ranks.groupby(owners)
+        means = by_owner.mean()[firsts].to_numpy()
+        counts = by_owner.size()[firsts].to_numpy()
         terms = {factor: self._term(factor, firsts.index) for factor in factors}
         plugins = pd.get_dummies(firsts.map(stem)).to_numpy(float)
         weights = np.sqrt(counts)
@@ -119,7 +121,7 @@ class Effects:
         error = left
         error_freedom = freedom
         if not any(factor.binned for factor in factors):  # only sampled settings vary by chance from one to the next
-            error += ((ranks - ranks.groupby(owners).transform("mean")) ** 2).sum()
+            error += ((ranks - by_owner.transform("mean")) ** 2).sum()
             error_freedom += len(ranks) - len(means)
         variance = max(error / max(error_freedom, 1), 1e-9)
         tests = dict.fromkeys(factors, (0.0, 1.0))
@@ -127,7 +129,9 @@ class Effects:
         caused = self._total_effects(factors, firsts, means)
         for factor, slope in zip(factors, slopes, strict=False):
             self.level_ranks[factor] = pd.Series(terms[factor] @ slope, firsts.index).groupby(factor.levels).mean()
-            squares, degrees = np.subtract(misfit(factor)[:2], (left, freedom))
+            left_without, freedom_without, _ = misfit(factor)
+            squares = left_without - left
+            degrees = freedom_without - freedom
             if total and degrees and error_freedom:
                 p = special.fdtrc(degrees, error_freedom, max(squares, 0) / degrees / variance)
                 tests[factor] = min(caused[factor] * len(ranks) / total, 1.0), p
@@ -164,7 +168,10 @@ class Effects:
         return np.column_stack([place, place**2])
 
     def response(self, *factors: Factor) -> Response:
-        """Scores of different cases are not comparable, so settings are then compared by their place in each case."""
+        """The measure of each run that is set against these factors.
+
+        Scores on different cases are not comparable, so with several cases it is the run's place within its case.
+        """
         runs = self.runs
         if len(self.ranked.cases) > 1 and not any(factor.varied.of_case for factor in factors):
             return Response(100 * runs["beaten"], BEATEN, higher_is_better=True)

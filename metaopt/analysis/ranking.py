@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ class Ranking:
     """
 
     def __init__(self, results: RunTable, like: "Ranking | None" = None) -> None:
-        """For more runs on the same cases, `like` is the ranking whose labels and tolerances are kept."""
+        """Rank the results. `like` is an earlier ranking on the same cases, whose labels and tolerances are kept."""
         self.results = results
         self.design = results.design
         if results.is_sweep:
@@ -73,14 +72,14 @@ class Ranking:
         return order.sort_values(["rank", "beaten"], ascending=[True, False], kind="stable")
 
     @property
-    def ranking(self) -> list[dict[str, Any]]:
+    def ranking(self) -> list[dict[str, str | float]]:
         """A record for each competitor, best first. Those that are level share a `rank`."""
         entries = self.order.drop(columns=["beaten", "cpu_seconds"]).to_dict("index").items()
         return [{self.design.competitor.name: self.specs[name], **entry, "label": name} for name, entry in entries]
 
     @cached_property
     def solved(self) -> pd.DataFrame:
-        """Cases x competitors: who solved a case that another solved too. Without histories or optima, nobody."""
+        """Cases x competitors: who solved each of the cases that several solved. It needs histories or optima."""
         known = self.results.histories is not None or self.cells["optimum"].notna().any()
         solved = self.shared("solved").astype(bool) & known
         return solved[solved.sum(axis=1) > 1]

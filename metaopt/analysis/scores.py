@@ -26,7 +26,8 @@ def with_hypervolumes(table: RunTable, like: Mapping[str, Objectives] | None = N
         known = objectives[case]
         if known.reference is None:
             derived = reference_point(np.vstack(list(fronts)) * known.signs) * known.signs
-            known = objectives[case] = replace(known, reference=derived.tolist(), derived=True)
+            known = replace(known, reference=derived.tolist(), derived=True)
+            objectives[case] = known
         corner = np.multiply(known.reference or (), known.signs)
         rows.loc[fronts.index, "hypervolume"] = [hypervolume(front * known.signs, corner) for front in fronts]
     stated = {case: " ".join(map(repr, each.reference or ())) for case, each in objectives.items()}
@@ -87,9 +88,11 @@ def score_runs(results: RunTable, like: pd.DataFrame | None = None) -> pd.DataFr
 
 
 def _tolerances(runs: pd.DataFrame, first: np.ndarray, like: pd.DataFrame | None) -> pd.DataFrame:
-    """Each case's `goal` and `floor`, and its `unit`: 1, or less if its runs start nearer than that to the optimum.
+    """Each case's `goal`, the `floor` within which a run has reached it, and the `unit` that scales that floor.
 
-    So tiny units do not make everything a tie. Nor does a large offset, since the floor shrinks with the runs' gain.
+    The unit is 1, or less if the runs start nearer than that to the optimum, so that tiny costs do not all tie. Without
+    a known optimum, the floor is a share of the best cost or of the runs' gain, whichever is less. So a large offset
+    does not make them tie either.
     """
     cases = runs["case"]
     start = (first - runs["optimum"].fillna(0.0)).abs()
@@ -125,14 +128,18 @@ def _evaluations_needed(results: RunTable, runs: pd.DataFrame) -> pd.Series:
     signs = runs["sign"].to_numpy()
     targets = _target(runs).to_numpy()
     for row, history in compress(enumerate(histories), runs["solved"]):
-        if len(reached := history[signs[row] * history[:, 1] <= targets[row], 0]):
+        reached = history[signs[row] * history[:, 1] <= targets[row], 0]
+        if len(reached):
             needed[row] = reached[0]
     has_unknown = pd.Series(np.isnan(needed)).groupby(runs["case"]).transform("any")
     return pd.Series(needed).mask(has_unknown)
 
 
 def _merit(frame: pd.DataFrame) -> pd.Series:
-    """The tied costs, with those that solved a case put just under its goal in the order of the evaluations needed."""
+    """The costs by which to rank. Those that solved a case come first, in the order of the evaluations needed.
+
+    They get values just under the case's goal, and the others keep their tied costs.
+    """
     share = frame["needed"].where(frame["needed"] < np.inf).groupby(frame["case"]).rank(method="dense", pct=True)
     return (frame["goal"] - frame["floor"] * (2 - share)).fillna(frame["tied"])
 

@@ -97,7 +97,7 @@ class Significance(Ranking):
 
     @cached_property
     def runs_needed(self) -> int:
-        """How many runs it takes for a verdict from runs alone, if more than there are."""
+        """The fewest runs at which a test within the cases could be significant. It is at least `usual_runs`."""
         return statistics.needed(self.test, self.usual_runs, self.family * len(self.medians))
 
     @cached_property
@@ -123,7 +123,9 @@ class Significance(Ranking):
         if self.control:  # which has the first place in `tested`
             met = met[met["first_competitor"] == 0]
         met = met.reset_index(drop=True)
-        p, effect, adjusted = np.ones((3, len(met)))
+        p = np.ones(len(met))
+        effect = np.ones(len(met))
+        adjusted = np.ones(len(met))
         starts = met[["first_start", "second_start"]].to_numpy()
         for (n, m), rows in met.groupby(["first_size", "second_size"]).indices.items():
             ours = costs[starts[rows, :1] + np.arange(n)]
@@ -160,7 +162,7 @@ class Significance(Ranking):
         met = [pair for pair in combinations(self.tested, 2) if self.control in ("", pair[0])]
         table = pd.DataFrame(met, columns=["first", "second"])
         costs = self.shared(self.measure)
-        ours, theirs = (costs[table[side]].to_numpy() for side in ("first", "second"))
+        ours, theirs = _of_pairs(costs, table)
         table["wins"] = (ours < theirs).sum(axis=0)
         table["ties"] = (ours == theirs).sum(axis=0)
         table["losses"] = (ours > theirs).sum(axis=0)
@@ -181,8 +183,8 @@ class Significance(Ranking):
 
     def _across(self, costs: pd.DataFrame, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each pair of the table, the test across cases: p, p corrected, and the effect."""
-        blocks = self.blocks(costs)
-        p, share = statistics.signed_rank(*(blocks[table[side]].to_numpy().T for side in ("first", "second")))
+        ours, theirs = _of_pairs(self.blocks(costs), table)
+        p, share = statistics.signed_rank(ours.T, theirs.T)
         return p, statistics.holm(p, self.family), share
 
     def _case_by_case(self) -> pd.DataFrame:
@@ -198,6 +200,11 @@ class Significance(Ranking):
             p_these=("p_holm", "min"),
         )
         return found.assign(p_these=np.minimum(found["p_these"] * len(self.medians), 1.0))
+
+
+def _of_pairs(costs: pd.DataFrame, pairs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The costs of each pair's first and second competitor, both as cases x pairs."""
+    return costs[pairs["first"]].to_numpy(), costs[pairs["second"]].to_numpy()
 
 
 def _verdicts(significant: np.ndarray, effect: np.ndarray, equal: np.ndarray, raced: np.ndarray) -> np.ndarray:

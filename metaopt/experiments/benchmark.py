@@ -161,6 +161,7 @@ def _kind_of_outputs(problem: Problem) -> str:
 
 
 def _facts(problem: Problem) -> dict[str, object]:
+    """The columns that all rows of a problem share. A front is scored by its hypervolume, which is maximised."""
     if len(problem.signs) == 1:
         optimum = np.nan if problem.optimum is None else problem.optimum
         return {"dim": problem.dim, "maximize": bool(problem.maximize), "optimum": optimum}
@@ -308,7 +309,8 @@ class Optimization(Task):
         begun.tier.compile()  # or the first runs would seem slower than the rest, and do less within `max_time`
         begun.transcript.close("an experiment keeps none")
         result = finish(begun, workers=1)
-        seconds = min(time.thread_time() - cpu, clock() - wall)  # the first leaves out waiting, the second compiling
+        # CPU time leaves out waiting, and `clock` leaves out compiling.
+        seconds = min(time.thread_time() - cpu, clock() - wall)
         figures = {"evals": result.nfev, "cpu_seconds": round(seconds, 6)}
         if self.max_time is not None:
             figures["timed_out"] = result.status == "time"

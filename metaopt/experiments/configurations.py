@@ -290,7 +290,7 @@ def _open_parameters(name: str) -> dict[str, Parameter]:
         return {} if isinstance(recipe, UserFile) and recipe.is_complete() else parameters(type(recipe))
 
 
-def _several(given: object) -> list[Any]:
+def _several(given: object) -> list[object]:
     """What was given, as a list. `"pso,de"` is two names, but a spec with settings or a file keeps its commas."""
     if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
         given = [given]
@@ -313,9 +313,13 @@ def _or_default(given: object, role: str) -> list[Any]:
     return specs
 
 
-def _expand_algorithm(title: str, given: Any) -> _Expansion:
+def _expand_algorithm(title: str, given: object) -> _Expansion:
     """Every combination of what the parts of an algorithm stand for, as in `de:pop=20,40+sqp`."""
-    turns = given.turns if isinstance(given, Algorithm) else registry.turns_of(given)
+    turns: Sequence[object] = [given]  # `_expand` refuses any other type
+    if isinstance(given, Algorithm):
+        turns = given.turns
+    elif isinstance(given, str):
+        turns = registry.turns_of(given)
     expansions = [_expand(turn, Algorithm, registry.algorithm) for turn in turns]
 
     def combinations() -> Iterator[Configuration]:
@@ -385,7 +389,7 @@ def _numbered(configurations: Iterable[Configuration]) -> Iterable[Configuration
 
 
 def distinct(configurations: Iterable[Configuration]) -> list[Configuration]:
-    """The first of each: `pso` and `pso:pop=40` are one algorithm if 40 is the default."""
+    """The configurations without repeats. `pso` and `pso:pop=40` are one algorithm if 40 is the default."""
     firsts: dict[str, Configuration] = {}
     for configuration in configurations:
         first = firsts.setdefault(configuration.key, configuration)

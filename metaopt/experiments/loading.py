@@ -22,7 +22,8 @@ def load_runs(store: Store, stage: str) -> RunTable | None:
     if stage != MAIN:
         chosen = f"AND competitor_id IN ({','.join(str(int(each)) for each in about[stage])})"
     source = f"FROM runs WHERE stage = '{stage}' {chosen} ORDER BY case_id, competitor_id, run"
-    if (runs := _runs(store, source)) is None:
+    runs = _runs(store, source)
+    if runs is None:
         return None
     roles = {role: Role(**about["design"][role]) for role in ("competitor", "case", "run", "score")}
     design = Design(**about["design"] | roles)

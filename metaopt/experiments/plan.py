@@ -77,7 +77,7 @@ class Task:
         return derive_seed(base, stage, self.case.id, self.competitor.id, run)
 
     def likely_seconds(self) -> float:
-        """About how long one run takes. A small job starts no worker, so code that may crash returns infinity."""
+        """About how long one run takes. Code that may crash returns infinity, since a short job starts no worker."""
         return math.inf
 
     def users_objects(self) -> list[object]:

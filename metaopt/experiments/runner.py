@@ -70,7 +70,8 @@ def _missing_runs(plan: Plan, store: Store, unfinished: Sequence[tuple[Task, int
     So workers compile different kernels at first and share them through the disk cache, mistakes show early, and
     the time left and a half-way report rest on all tasks.
     """
-    first = last = 1
+    first = 1
+    last = 1
     while first <= plan.runs:
         numbers = range(first, min(last, plan.runs) + 1)
         for task, missing in unfinished:
@@ -295,5 +296,8 @@ class Batches:
 
 
 def _may_share_a_batch(one: PlannedRun, other: PlannedRun) -> bool:
-    """A user's code may hang. It shares no batch with another case, so that the progress names the right one."""
+    """Whether two runs are on one case, or both of our own quick code.
+
+    A user's code may hang, and the progress must then name the right case.
+    """
     return one.task.case is other.task.case or math.isfinite(one.task.likely_seconds() + other.task.likely_seconds())

@@ -58,6 +58,11 @@ class Objectives:
     def signs(self) -> list[float]:
         return [-1.0 if sense == "max" else 1.0 for sense in self.senses.values()]
 
+    @property
+    def labels(self) -> list[str]:
+        """Each objective's name with its direction, as in `cost (min)`."""
+        return [f"{name} ({sense})" for name, sense in self.senses.items()]
+
 
 @dataclass(frozen=True)
 class Varied:

@@ -216,7 +216,7 @@ def _settings(column: ColumnOf, configuration: Configuration, of_case: bool) -> 
 
 
 def _column(algo_parameters: set[str], name: str, of_case: bool) -> str:
-    """A parameter's own name, unless another column has it."""
+    """The column of a varied parameter: its name, with `algo.` or `problem.` before it if another column has that."""
     clashes = name in _TAKEN or (of_case and name in algo_parameters)
     if not clashes or (of_case and name == "dim"):
         return name
@@ -327,7 +327,8 @@ def _probe_pairs(
     name: str, of_case: bool, algos: list[Configuration], problems: list[Configuration], limits: RunLimits
 ) -> Iterator[tuple[Task, Task]]:
     """Yield pairs of tasks that differ in one parameter alone, and so show whether it has any effect."""
-    owners = [each for each in (problems if of_case else algos) if name in each.varied]
+    swept = problems if of_case else algos
+    owners = [each for each in swept if name in each.varied]
     values = list(dict.fromkeys(each.made.settings[name] for each in owners))
     partners = algos if of_case else problems
     draw = random.Random(0)

@@ -88,7 +88,7 @@ def _control(stats: Significance) -> str:
 
 
 def _parameters(effects: Effects | None) -> str:
-    """Which of a sweep's parameters matter."""
+    """Sentences on which of a sweep's parameters matter."""
     if effects is None or not effects.factors:
         return ""
     shown = [f"{factor.varied.column} ({effects.shares[factor]:.0%})" for factor in effects.shown]
@@ -164,7 +164,7 @@ def _friedman(stats: Significance) -> str:
 
 
 def _verdict(stats: Significance, name: str, opening: str = "") -> str:
-    """How one competitor stands against the others."""
+    """A sentence on how one competitor stands against the others."""
     run = stats.design.run.noun
     case = stats.design.case.noun
     verdicts = seen_by(name, stats.overall)["verdict"]
@@ -278,7 +278,7 @@ def caveats(ranked: Ranking) -> list[str]:
             f"{listed(inert)} had no effect: runs with the same seed and other values were identical. "
             f"So {'its' if len(inert) == 1 else 'their'} values in the settings mean nothing."
         )
-    if derived := [case for case, each in ranked.results.objectives.items() if each.derived]:
+    if derived := [name for name, each in ranked.results.objectives.items() if each.derived]:
         notes.append(
             f"The reference point for {listed(derived)} was taken from these runs, so more runs may change the "
             "hypervolumes. To fix it, give the problem a reference."
@@ -293,7 +293,8 @@ def caveats(ranked: Ranking) -> list[str]:
     saved_digits = {name: digits for name, (digits, _) in ranked.results.rounding.items()}
     digits = runs["case"].map(saved_digits).fillna(10)
     slack = runs["floor"] + runs["optimum"].abs() * 10.0 ** (1 - digits)
-    if len(beyond := runs[runs["gap"] < -slack]):
+    beyond = runs[runs["gap"] < -slack]
+    if len(beyond):
         notes.append(
             f"{capital(run)}s of {listed(list(beyond['competitor'].unique()))} beat the stated optimum of "
             f"{listed(list(beyond['case'].unique()))}: either it is not the optimum, or they solved another {case}."

@@ -118,7 +118,8 @@ class _Addition:
         if "algo" not in named:
             named["algo"] = self.path.stem
         for column in ("problem", "algo"):
-            if len(blank := named.index[named[column] == ""]):
+            blank = named.index[named[column] == ""]
+            if len(blank):
                 raise InputError(f"line {blank[0]} names no {column}: each line should be one run")
             named[column] = named[column].str.replace(r"^'(?=[-+=@])", "", regex=True)  # our own guard on formulas
         alike = named["algo"].str.normalize("NFKC").str.casefold()
@@ -126,7 +127,7 @@ class _Addition:
         return named.rename_axis("line").reset_index()
 
     def _fits(self, name: str, **sizes: str) -> list[str]:
-        """Those of our problems that a name may mean: all that it says of them must be so."""
+        """Our problems that a name may mean: those with its stem, and with every setting and size that it gives."""
         stem, settings = split(name)
         said = {key: re.sub(r"[.,]0$", "", size) for key, size in sizes.items() if size} | settings
         candidates = self.by_stem.get(stem, {})
@@ -267,8 +268,8 @@ def plain_numbers(cells: pd.Series, whole: bool = False) -> pd.Series:
         raise InputError(f"line {line}: {cells.name} is {cells[line][:40]!r}, which is not a number like the others")
     if whole:  # 5,000 and 5.000 evaluations are five thousand
         readings.sort(key=lambda reading: -reading.astype(float).sum())
-    elif len(readings) == 2 and len(unclear := texts[texts.str.contains(",")]):
-        line = unclear.index[0]
+    elif len(readings) == 2 and texts.str.contains(",").any():
+        line = texts.index[texts.str.contains(",")][0]
         raise InputError(f"line {line}: the comma in {cells[line]} may mark decimals or thousands. Use decimal points")
     return readings[0].reindex(cells.index)
 

@@ -1,11 +1,12 @@
 """Exports runs in IOHprofiler's format, for IOHanalyzer and iohinspector."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import count, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from metaopt.analysis.names import split, without
 from metaopt.analysis.scores import score_runs
@@ -18,7 +19,18 @@ from metaopt.reports.results import Results
 _VERSION = "0.3.18"  # of IOHexperimenter, whose files these follow
 _FIRST_OTHER_ID = 101
 
-_Run = Any  # a row of `score_runs`, with its columns as attributes
+
+class _Run(NamedTuple):
+    """The columns of `score_runs` that the export needs, and the problem's dimension."""
+
+    case: str
+    competitor: str
+    dim: int
+    evals: float
+    sign: float
+    optimum: float
+    failed: bool
+    traced: bool
 
 
 def export_ioh(results: Results, folder: Path | str) -> Path:
@@ -39,10 +51,8 @@ def _write(results: Results, folder: Path) -> None:
     functions = _functions(runs["case"].unique())
     homes = {name: folder / f"{n:03}-{slug(name)}" for n, name in enumerate(runs["competitor"].unique(), 1)}
     listings: dict[Path, dict[str, Any]] = {}
-    wanted = (pair for pair in zip(runs.itertuples(), results.histories(), strict=True) if pair[0].traced)
-    for _, grouped in groupby(wanted, lambda pair: (pair[0].case, pair[0].competitor)):
-        cell = list(grouped)
-        run = cell[0][0]
+    for cell in _cells(runs, results.histories()):
+        run, _ = cell[0]
         number, name, instance = functions[run.case]
         stem = f"f{number}_{slug(name)}"
         home = homes[run.competitor]
@@ -57,6 +67,14 @@ def _write(results: Results, folder: Path) -> None:
                 scenario["runs"].append({"instance": instance, **_ending(steps)})
     for path, listing in listings.items():
         path.write_text(to_json(listing | {"scenarios": list(listing["scenarios"].values())}), encoding="ascii")
+
+
+def _cells(runs: pd.DataFrame, histories: Iterable[Floats]) -> Iterator[list[tuple[_Run, Floats]]]:
+    """Yield the runs of each competitor on each case, with their histories. A competitor with none is left out."""
+    rows = map(_Run._make, runs[list(_Run._fields)].itertuples(index=False))
+    traced = ((run, history) for run, history in zip(rows, histories, strict=True) if run.traced)
+    for _, cell in groupby(traced, lambda pair: (pair[0].case, pair[0].competitor)):
+        yield list(cell)
 
 
 def _functions(cases: Iterable[str]) -> dict[str, tuple[int, str, int]]:
@@ -79,7 +97,7 @@ def _whole(text: str | None) -> int:
     return int(text) if text and text.isdecimal() else 0
 
 
-def _listing(run: _Run, number: int, name: str) -> dict[str, Any]:
+def _listing(run: _Run, number: int, name: str) -> dict[str, object]:
     return {
         "version": _VERSION,
         "suite": "metaopt",

@@ -128,7 +128,11 @@ def _float(table: TextTable) -> str:
         rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\toprule",
+        header,
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",
     ]

@@ -6,7 +6,6 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,7 +53,7 @@ _SCORES = ["best", "q1", "median", "q3", "worst", "mean"]
 class Summary:
     """What a report found, for a command or a program to show."""
 
-    ranking: list[dict[str, Any]]  # best first
+    ranking: list[dict[str, str | float]]  # best first
     conclusion: str
     notes: list[str]
     page: Path
@@ -126,7 +125,8 @@ def _size(ranked: Ranking) -> str:
         counted(len(ranked.cases), design.case.noun),
         counted(len(ranked.runs), "run"),
     ]
-    if len(budgets := cells["budget"].dropna()):
+    budgets = cells["budget"].dropna()
+    if len(budgets):
         span = dict.fromkeys(f"{budget:,.0f}" for budget in (budgets.min(), budgets.max()))
         parts.append(f"{' to '.join(span)} evaluations a {design.run.noun}")
     return " · ".join(parts)
@@ -208,8 +208,10 @@ def lay_out(stats: Significance, confirmed: Significance | None, effects: Effect
         medians.figures += filter(None, [boxes(stats, stats.leaders if len(stats.cases) <= _FEW_CASES else names)])
         if fronts.tables:
             fronts.figures.append(attainment_curves(stats, names))
-        if stats.results.histories is not None and (curves := Curves(stats, names)).members:
-            progress.figures += filter(None, [convergence(stats, curves, names), targets(stats, curves, names)])
+        if stats.results.histories is not None:
+            curves = Curves(stats, names)
+            if curves.members:
+                progress.figures += filter(None, [convergence(stats, curves, names), targets(stats, curves, names)])
     summaries = [control, confirmation, sweep, ranking, key, medians, needed, progress, fronts]
     return [*summaries, held_out, tests, details, failures]
 

@@ -30,7 +30,8 @@ class Results(RunTable):
     @classmethod
     def of(cls, store: Store) -> Results:
         """All that a store holds. The `histories` can be read while it is open."""
-        if (table := load_runs(store, MAIN)) is None:
+        table = load_runs(store, MAIN)
+        if table is None:
             raise InputError(f"{store.folder} holds no finished run yet")
         table = with_hypervolumes(table)
         about = {name: store.about[name] for name in ("title", "command", "versions", "control") if name in store.about}

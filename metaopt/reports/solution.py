@@ -35,14 +35,15 @@ _REQUIRED |= {"finished", "best_value", "best", "bounds", "metrics", "labels", "
 
 
 def write_solution(
-    folder: Path, problem: Problem, result: Result, found: Findings, about: Mapping[str, Any], plots: bool
+    folder: Path, problem: Problem, result: Result, found: Findings, about: Mapping[str, object], plots: bool
 ) -> dict[str, Any]:
     """Write the files, result.json last, and return that document. `about` adds the problem's spec and the like."""
+    spec = str(about["problem"])
     with updating(folder) as scratch:
         if result.objectives:
-            best = _write_front(scratch, problem, result, about["problem"], plots)
+            best = _write_front(scratch, problem, result, spec, plots)
         else:
-            best = _write_best(scratch, problem, result, about["problem"], found, plots)
+            best = _write_best(scratch, problem, result, spec, found, plots)
         for name, columns in found.tables.items():
             write_csv(_place(scratch, name, ".csv"), columns)
         for name, document in found.documents.items():
@@ -72,7 +73,8 @@ def write_solution(
 
 def _write_best(
     folder: Path, problem: Problem, result: Result, spec: str, found: Findings, plots: bool
-) -> dict[str, Any]:
+) -> dict[str, object]:
+    """Write the best point and the way there, and return their part of the document."""
     space = problem.space
     is_choice = np.isin(np.arange(space.dim), list(space.choices))
     low, high = np.where(is_choice, np.nan, [problem.lower, problem.upper])
@@ -81,7 +83,8 @@ def _write_best(
     if len(space.conditions):
         best["inactive"] = [space.name(j) for j in np.flatnonzero(~space.active(result.row)).tolist()]
     if result.stderr is not None:
-        columns["stderr"] = stderr = _flat(result.stderr)
+        stderr = _flat(result.stderr)
+        columns["stderr"] = stderr
         best |= {"stderr": dict(zip(space.names, stderr, strict=True)), "correlation": result.correlation}
         best |= {"on_bound": result.on_bound, "undetermined": result.undetermined}
     write_csv(folder / "coefficients.csv", columns)
@@ -93,7 +96,7 @@ def _write_best(
     return best
 
 
-def _write_front(folder: Path, problem: Problem, result: Result, spec: str, plots: bool) -> dict[str, Any]:
+def _write_front(folder: Path, problem: Problem, result: Result, spec: str, plots: bool) -> dict[str, object]:
     """Write the Pareto front, and return its part of the document, in which `best` is the knee."""
     write_csv(folder / "front.csv", _front_columns(problem, result))
     if plots and len(result.fun):
@@ -107,7 +110,7 @@ def _write_front(folder: Path, problem: Problem, result: Result, spec: str, plot
     return {"best_value": None, "best": best, "objectives": result.objectives, "knee": knee, "front": front}
 
 
-def _by_name(space: Space, row: Floats) -> dict[str, Any]:
+def _by_name(space: Space, row: Floats) -> dict[str, object]:
     """A point by its variables' names, for JSON.
 
     A variable that has a size gets a list. A choice is its option where JSON can hold that, or else its label.
@@ -156,9 +159,9 @@ def _place(folder: Path, name: str, suffix: str) -> Path:
     return folder / (f"problem-{file}" if file.lower() in _OWN_FILES else file)
 
 
-def _front_columns(problem: Problem, result: Result) -> dict[str, Any]:
+def _front_columns(problem: Problem, result: Result) -> dict[str, Floats | list[object]]:
     """A row for each point: its objectives, and then its variables."""
-    columns: dict[str, Any] = dict(zip(result.objectives, result.fun.T, strict=True))
+    columns: dict[str, Floats | list[object]] = dict(zip(result.objectives, result.fun.T, strict=True))
     cells = [problem.space.cells(row) for row in result.row]
     for j, name in enumerate(problem.space.names):
         columns[f"{name} (variable)" if name in columns else name] = [point[j] for point in cells]

@@ -71,16 +71,18 @@ def shortened(name: str) -> str:
 
 def one_line(text: str) -> str:
     """Text with a space for each line break or control character."""
-    return text if text.isprintable() else "".join(sign if sign.isprintable() else " " for sign in text)
+    if text.isprintable():
+        return text
+    return "".join(sign if sign.isprintable() else " " for sign in text)
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 run` or `2,000 runs`."""
+    """A count with its noun, as in `1 run` or `2,000 runs`."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Iterable[object], joint: str = "and", most: int = 6) -> str:
-    """`a, b and c`, with the tail of a long list counted."""
+    """The items as words, as in `a, b and c`. Of more than `most`, the last ones are only counted."""
     names = [str(item) for item in items]
     if len(names) > most:
         return f"{', '.join(names[: most - 2])} {joint} {len(names) - most + 2:,} others"
@@ -88,5 +90,5 @@ def listed(items: Iterable[object], joint: str = "and", most: int = 6) -> str:
 
 
 def capital(text: str) -> str:
-    """With the first letter in upper case, and the others as they are."""
+    """The text with its first letter in upper case, and the others as they are."""
     return text[:1].upper() + text[1:]

@@ -27,7 +27,7 @@ def require(holds: object, fault: str) -> None:
 
 
 def only_if(applies: Callable[[Algo], bool]) -> Callable[[Callable[[Algo], None]], Callable[[Algo], None]]:
-    """Marks a check that says nothing of other algorithms. It passes them, and `metaopt check` does not list it."""
+    """Limit a check to the algorithms to which it `applies`. Others pass it, and `metaopt check` does not list it."""
 
     def decorate(check: Callable[[Algo], None]) -> Callable[[Algo], None]:
         @wraps(check)
@@ -47,7 +47,10 @@ def bowl(points: Floats) -> Floats:
 
 
 def posed(algo: Algo) -> dict[str, Any]:
-    """The keywords that make one value something that the algorithm solves: a residual, or two equal objectives."""
+    """The keywords that pose a function of one value as a problem of the kind that the algorithm solves.
+
+    The value may become a residual, or two equal objectives.
+    """
     kind = registry.algorithm(algo).solves[0]
     if kind == "objectives":
         return {"objectives": 2}
@@ -78,7 +81,7 @@ def record(
     sign: float = 1.0,
     **options: Any,
 ) -> RecordedRun:
-    """Run on a batch objective, and hold the run to all that must be true of every run."""
+    """Run on a batch objective, record its calls, and check what must hold of every run: bounds, budget and best."""
     seen: list[Floats] = []
     given: list[Floats] = []
 

@@ -232,7 +232,8 @@ def _cost(point: dict[str, Any]) -> float:
     legal = 1e-4 <= p["rate"] <= 1 and p["count"] in range(-2, 10) and p["option"] in _OPTIONS
     require(legal and p["mask"].dtype == bool and sorted(p["order"]) == list(range(7)), f"{point} is not in the space")
     misplaced = np.abs(p["order"] - np.arange(7)).sum()
-    return float(abs(np.log(100 * p["rate"])) + abs(p["count"] - 3) + bool(p["option"]) + p["mask"].sum() + misplaced)
+    of_option = 0 if p["option"] is None else 1
+    return float(abs(np.log(100 * p["rate"])) + abs(p["count"] - 3) + of_option + p["mask"].sum() + misplaced)
 
 
 def _visited(optimizer: Optimizer, algo: Algo, stored: Callable[[Optimizer], Optimizer] | None = None) -> list[str]:

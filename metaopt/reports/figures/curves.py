@@ -136,8 +136,7 @@ def _draw_fronts(axes: Axes, ranked: Ranking, names: Sequence[str], case: str) -
         curves[str(name)] = [attainment(fronts, len(own), share) for share in (0.25, 0.5, 0.75)]
     signs = np.array(objectives.signs)
     _draw_curves(axes, curves, names, signs[:2], (signs * objectives.reference)[:2])
-    x, y, *_ = (drawing.label(f"{name} ({sense})") for name, sense in objectives.senses.items())
-    axes.set(xlabel=x, ylabel=y)
+    axes.set(xlabel=drawing.label(objectives.labels[0]), ylabel=drawing.label(objectives.labels[1]))
     held = zip(list(objectives.senses)[2:], signs[2:], limits, strict=True)
     return ", ".join(f"{name} {'≤' if sign > 0 else '≥'} {sign * limit:.3g}" for name, sign, limit in held)
 

@@ -6,7 +6,7 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from metaopt.reports.words import counted, one_line, shortened
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
+    from matplotlib.typing import LineStyleType
 
 WIDTH = 10.0  # inches
 MAX_PANELS = 24
@@ -79,7 +80,12 @@ def most_lines(labels: Sequence[str]) -> int:
     return max(text.count("\n") + 1 for text in labels)
 
 
-def style(index: int) -> dict[str, Any]:
+class LineStyle(TypedDict):
+    color: str
+    linestyle: LineStyleType
+
+
+def style(index: int) -> LineStyle:
     """A competitor's colour and dashes, by its place."""
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index // len(COLOURS) % len(DASHES)]}
 
@@ -109,7 +115,10 @@ def add_legend(figure: Canvas, names: Sequence[str], order: Sequence[str]) -> No
 
 @dataclass(frozen=True)
 class Measure:
-    """The score in its own sign, or with an `origin` the gap to that cost, down to the level of a tie."""
+    """Turns costs into the quantity that a figure plots.
+
+    That is the score in its own sign or, with an `origin`, the gap to that cost, which is never less than `floor`.
+    """
 
     name: str
     sign: float = 1.0

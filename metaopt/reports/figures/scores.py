@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -48,9 +49,9 @@ def boxes(ranked: Ranking, names: Sequence[str]) -> Figure | None:
     caption = "A box spans the middle half around the median, its whiskers the rest within 1.5 boxes; dots lie beyond."
     if runs["failed"].any():
         caption += f" A failed {ranked.design.run.noun} is drawn at the worst value of its panel."
-    height = 0.75 + 0.17 * drawing.most_lines(titles) + len(names) * (0.1 + 0.16 * drawing.most_lines(labels))
-    caption += drawing.selection(ranked, names, cases)
-    return Figure("boxes", "Box plots", caption, draw, (drawing.WIDTH, shape[0] * height))
+    height = 0.75 + 0.17 * most_lines(titles) + len(names) * (0.1 + 0.16 * most_lines(labels))
+    caption += selection(ranked, names, cases)
+    return Figure("boxes", "Box plots", caption, draw, (WIDTH, shape[0] * height))
 
 
 def _draw_case(axes: Axes, runs: pd.DataFrame, names: Sequence[str], measure: Measure) -> None:
@@ -86,7 +87,7 @@ def _draw_boxes(axes: Axes, samples: dict[int, Floats], logs: bool) -> None:
 
 
 def _box(values: Floats, logs: bool) -> tuple[list[float], Floats]:
-    """The ends of whiskers and box with the median, and the values beyond. Whiskers are measured as they are seen."""
+    """A box's five numbers, from whisker to whisker, and the values beyond. `logs` sets the whiskers' scale."""
     q1, median, q3 = np.quantile(values, [0.25, 0.5, 0.75])
     seen, bottom, top = map(np.log if logs else np.asarray, (values, q1, q3))
     near = np.abs(seen - (bottom + top) / 2) <= 2 * (top - bottom)
@@ -120,6 +121,7 @@ def rank_diagram(stats: Significance) -> Figure:
     def draw(figure: Canvas) -> None:
         axes = figure.add_subplot()
         reach = 0.04 * (high - low)
+        annotate = partial(axes.annotate, textcoords="offset points", va="center", annotation_clip=False)
         for index, (rank, text) in enumerate(zip(ranks, labels, strict=True)):
             left = index < half
             y = _BAR * len(bars) + pitch * (index + 1 if left else len(names) - index)
@@ -127,10 +129,10 @@ def rank_diagram(stats: Significance) -> Figure:
             is_control = names[index] == stats.control
             colour = style(1)["color"] if is_control else "#777777"
             axes.plot([rank, rank, edge], [0, y, y], "-", color=colour, linewidth=2 if is_control else 1, clip_on=False)
-            look: dict[str, Any] = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
-            side, align = (-1, "right") if left else (1, "left")
-            axes.annotate(f"{rank:.2f}", (edge, y), (4 * side, 0), ha=align, color="#777777", **look)
-            axes.annotate(text, (edge, y), ((12 + 6 * len(f"{high:.2f}")) * side, 0), ha=align, **look)
+            side = -1 if left else 1
+            align = "right" if left else "left"
+            annotate(f"{rank:.2f}", (edge, y), (4 * side, 0), ha=align, color="#777777")
+            annotate(text, (edge, y), ((12 + 6 * len(f"{high:.2f}")) * side, 0), ha=align)
         for row, (first, last) in enumerate(bars, 1):
             ends = [ranks[first] - reach / 4, ranks[last] + reach / 4]
             axes.plot(ends, [_BAR * row] * 2, **style(0), linewidth=4, solid_capstyle="round", clip_on=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -48,10 +48,15 @@ def effect_lines(effects: Effects) -> Figure:
 def _lines(runs: pd.DataFrame, factor: Factor) -> pd.Series:
     """Which line each run belongs to: different algorithms, or different problems, are not pooled."""
     runs = runs.loc[factor.levels.index]
-    algorithm, problem = (
-        runs[role].map({name: stem(name) for name in runs[role].unique()}) for role in ("spec", "case")
-    )
-    return algorithm + " on " + problem if factor.varied.of_case and problem.nunique() > 1 else algorithm
+    algorithm = _stems(runs["spec"])
+    problem = _stems(runs["case"])
+    if factor.varied.of_case and problem.nunique() > 1:
+        return algorithm + " on " + problem
+    return algorithm
+
+
+def _stems(specs: pd.Series) -> pd.Series:
+    return specs.map({spec: stem(spec) for spec in specs.unique()})
 
 
 def _draw_effect(axes: Axes, response: Response, factor: Factor, line: pd.Series, names: list[str]) -> None:
@@ -94,7 +99,8 @@ def _draw_map(axes: Axes, response: Response, across: Factor, up: Factor) -> Non
     values = np.ma.masked_invalid(medians.reindex(index=range(len(up.names)), columns=range(len(across.names))))
     logs = response.name != BEATEN and charts.spans_decades(values.compressed())
     colours = "viridis" if response.higher_is_better else "viridis_r"
-    y_edges, x_edges = (np.arange(count + 1) - 0.5 for count in values.shape)
+    x_edges = np.arange(len(across.names) + 1) - 0.5
+    y_edges = np.arange(len(up.names) + 1) - 0.5
     mesh = axes.pcolormesh(x_edges, y_edges, values, cmap=colours, norm="log" if logs else None)
     bar = axes.figure.colorbar(mesh, ax=axes, label=response.name)
     if logs:
@@ -113,7 +119,9 @@ def _draw_map(axes: Axes, response: Response, across: Factor, up: Factor) -> Non
 def _label_levels(axis: Axis, factor: Factor) -> None:
     step = 1 + (len(factor.names) - 1) // MAX_LEVELS
     names = [drawing.label(name, 20) for name in factor.names[::step]]
-    slanted = axis is axis.axes.xaxis and sum(len(name) + 2 for name in names) > 34
-    look: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axis.set_ticks(range(0, len(factor.names), step), names, fontsize=9, **look)
+    places = range(0, len(factor.names), step)
+    if axis is axis.axes.xaxis and sum(len(name) + 2 for name in names) > 34:
+        axis.set_ticks(places, names, fontsize=9, rotation=40, ha="right", rotation_mode="anchor")
+    else:
+        axis.set_ticks(places, names, fontsize=9)
     axis.set_label_text(factor.varied.column)

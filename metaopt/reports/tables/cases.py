@@ -84,7 +84,8 @@ class Case:
         caption = f"{capital(design.score.noun)}: {'higher' if self.sign < 0 else 'lower'} is better."
         if not np.isnan(self.optimum):
             caption = f"Gaps to the optimum, which is {self.optimum:.10g}."
-        if len(tests := self.against_reference):
+        tests = self.against_reference
+        if len(tests):
             columns["Effect"] = tests["effect"].map(effect_size).reindex(names, fill_value="")
             reference = "control" if self.stats.control else "first"
             caption += f" The {reference} is compared with each: the effect is {effect_meaning(self.stats)}"
@@ -98,7 +99,8 @@ class Case:
         design = self.design
         cells = self.cells
         labels = self.stats.results.labels
-        if not (metrics := held_out_columns(cells)):
+        metrics = held_out_columns(cells)
+        if not metrics:
             return None
         columns = {capital(design.competitor.noun): list(cells.index)}
         caption = (
@@ -113,7 +115,8 @@ class Case:
             metric = column.removeprefix(HELD_OUT)
             texts = cells[column].map(number)
             way = design.directions.get(metric, "")
-            if way and len(cells) > 1 and len(whole := cells.loc[cells["failed"] == 0, column].dropna()):
+            whole = cells.loc[cells["failed"] == 0, column].dropna()
+            if way and len(cells) > 1 and len(whole):
                 best = number(whole.min() if way == "lower" else whole.max())
                 texts = [Best(text) if text == best and name in whole else text for name, text in texts.items()]
             short, _, meaning = labels.get(metric, metric).partition(" (")
@@ -246,7 +249,9 @@ def _cells(cells: pd.DataFrame, maximised: bool) -> dict[str, str]:
     """The cells of one case. They have three digits, as in papers, or up to six to show a significant difference."""
     differing = cells.loc[cells["sign"].isin(_SIGNS.values()), "mean"]
     control = cells.loc[cells["sign"].isna(), "mean"].max()
-    digits = next((n for n in range(2, 5) if f"{control:.{n}e}" not in {f"{mean:.{n}e}" for mean in differing}), 5)
+    digits = 2  # after the point
+    while digits < 5 and any(f"{mean:.{digits}e}" == f"{control:.{digits}e}" for mean in differing):
+        digits += 1
     best = f"{cells['mean'].max() if maximised else cells['mean'].min():.{digits}e}"
     texts = {}
     for name, cell in cells.iterrows():

@@ -97,12 +97,13 @@ def _p_values(stats: Significance, tests: pd.DataFrame, several: bool) -> tuple[
     corrected = tests["p_holm"].map(p_value)
     if several and stats.tests_runs and not stats.generalises:
         counts = [f"{row.significant_wins:.0f}–{row.significant_losses:.0f}" for row in tests.itertuples()]
-        return {"Significant": counts, "p here": tests["p_these"].map(p_value), "p across": corrected}, (
+        meaning = (
             f"Significant counts the {case}s won and lost by {stats.test_name}, and p here is the least of its"
             f" p-values, times the number of {case}s. The verdicts rest on these two, and hold for these {case}s only:"
             f" p across, from {across}, needs {stats.cases_needed} {case}s to show anything."
             " Both p-values are corrected."
         )
+        return {"Significant": counts, "p here": tests["p_these"].map(p_value), "p across": corrected}, meaning
     test = f"{across}, each {case} once" if several else stats.test_name
     return {"p": tests["p"].map(p_value), "p (Holm)": corrected}, f"p is from {test}."
 
@@ -137,11 +138,11 @@ def key_table(ranked: Ranking, shown: set[str]) -> TextTable | None:
 
 def reference_table(ranked: Ranking) -> TextTable:
     """The reference point of each problem's hypervolume."""
-    rows = [
-        [case, ", ".join(f"{name} ({sense})" for name, sense in each.senses.items()), _point(each)]
-        for case in ranked.cases
-        if (each := ranked.results.objectives[case]).reference
-    ]
+    rows = []
+    for case in ranked.cases:
+        objectives = ranked.results.objectives[case]
+        if objectives.reference:
+            rows.append([case, ", ".join(objectives.labels), _point(objectives)])
     caption = "The hypervolume is the volume between a run's front and this point. Higher is better."
     if any(len(each.senses) > MOST_EXACT for each in ranked.results.objectives.values()):
         caption += f" Of more than {MOST_EXACT} objectives it is a quasi-Monte Carlo estimate."
@@ -158,8 +159,9 @@ def failures_table(ranked: Ranking) -> TextTable:
     design = ranked.design
     runs = ranked.runs
     given = ranked.results.rows.reset_index(drop=True).reindex(columns=["error", "status"]).astype(object)
-    error, status = (given[name].where(~given[name].isin(["", OK]), np.nan) for name in given)
-    causes = error.where(error.notna(), status).map(lambda text: text[:300] if isinstance(text, str) else "")
+    told = given.where(~given.isin(["", OK]), np.nan)
+    causes = told["error"].where(told["error"].notna(), told["status"])
+    causes = causes.map(lambda text: text[:300] if isinstance(text, str) else "")
     failed = runs.assign(cause=causes.replace("", "no feasible, finite result"))[runs["failed"]]
     counts = failed.groupby(["case", "competitor", "cause"], sort=False).size()
     rows = [[*key, f"{count:,}"] for key, count in counts.nlargest(_MAX_ERRORS).items()]

@@ -26,6 +26,7 @@ from metaopt_problems.effort.models.naive import BASELINES
 from metaopt_problems.effort.tables import Table, find_drivers, load
 from metaopt_problems.effort.tables.public import public_name
 from metaopt_problems.effort.tables.reading.sources import Source
+from metaopt_problems.effort.tables.settings import ReadingOptions
 from metaopt_problems.effort.validation.splits import HOLDOUT_OPTIONS, Holdout, Split, Splits
 
 USUAL_MODELS = ("auto", "ridge", "forest")
@@ -104,7 +105,7 @@ def compare(
     return figures.set_axis(pd.MultiIndex.from_frame(pd.DataFrame(results)[["data", "model"]]))
 
 
-def load_tables(sources: Sequence[Source | Table], reading: Mapping[str, Any]) -> dict[str, Table]:
+def load_tables(sources: Sequence[Source | Table], reading: ReadingOptions) -> dict[str, Table]:
     """Load the tables, each under its public name, its path, or its place in the list.
 
     Where the user's own tables are among them, `reading` is about those, and the public ones ignore it.
@@ -182,8 +183,16 @@ def _design(holdout: Holdout, splits: Iterable[Sequence[Split]]) -> Design:
     overlap = math.inf if holdout.validate == "time" else 1 / (parts - 1)  # later periods are no resamples
     directions = {name: "higher" if name in metrics.HIGHER_IS_BETTER else "lower" for name in metrics.LABELS}
     del directions["bias"]  # best at 1
-    columns = Role("model", "model"), Role("data", "table"), Role("repeat", "repeat"), Role("sa", "SA")
-    return Design(*columns, paired=True, overlap=overlap, directions=directions, parts=_PART)
+    return Design(
+        competitor=Role("model", "model"),
+        case=Role("data", "table"),
+        run=Role("repeat", "repeat"),
+        score=Role("sa", "SA"),
+        paired=True,
+        overlap=overlap,
+        directions=directions,
+        parts=_PART,
+    )
 
 
 def held_out_results(rows: pd.DataFrame) -> list[ModelResult]:
@@ -266,7 +275,7 @@ def _models(specs: Sequence[str]) -> dict[str, Model]:
 
 
 def _key(source: str) -> str:
-    """What two names of one table have in common."""
+    """A table's public name or real path, by which two spellings of it compare equal."""
     return public_name(source) or os.path.realpath(os.path.expanduser(source))
 
 

@@ -206,7 +206,8 @@ class Instance:
 
     def data(self, function: int, best_value: float) -> Floats:
         """The instance as the one flat array that `evaluate` reads."""
-        first, second = (np.zeros(0) if matrix is None else matrix.ravel() for matrix in (self.first, self.second))
+        first = np.zeros(0) if self.first is None else self.first.ravel()
+        second = np.zeros(0) if self.second is None else self.second.ravel()
         header = [function, best_value, self.oscillates, self.asymmetry, self.penalty, len(first), len(second)]
         return np.concatenate([header, self.solution, first, second, self.shape])
 

@@ -6,7 +6,7 @@ The functions and their data are the organisers' own, as the package minionpy sh
 
 import threading
 from functools import cache, partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from metaopt.reports.words import listed
 _thread = threading.local()  # minionpy holds the data of one function for each thread
 
 
-def _functions(year: int) -> Any:
+def _functions(year: int) -> type:
     """minionpy's class for one year's functions."""
     try:
         import minionpy

@@ -74,6 +74,13 @@ def griewank(points: Floats, data: Floats, out: Floats) -> None:
         out[i] = squares / 4000.0 + (1.0 - product)
 
 
+def instance_draws(name: str, instance: int, shape: tuple[int, int]) -> Floats:
+    """The uniform numbers that define one instance of the problem with this name."""
+    draws = np.empty(shape)
+    fill_uniform(make_rng(derive_seed(instance, name)), draws)
+    return draws
+
+
 class ClassicFunction(Recipe):
     """What the five have in common. A subclass gives its `kernel`, and the `half_width` of its box."""
 
@@ -89,8 +96,7 @@ class ClassicFunction(Recipe):
         """The point at which the value is 0."""
         if not self.shift:
             return np.full(self.dim, self.textbook_optimum)
-        draws = np.empty((1, self.dim))
-        fill_uniform(make_rng(derive_seed(self.instance, type(self).__name__)), draws)
+        draws = instance_draws(type(self).__name__, self.instance, (1, self.dim))
         return 0.8 * self.half_width * (2.0 * draws[0] - 1.0)
 
     def data(self) -> Floats:

@@ -15,11 +15,10 @@ from metaopt.core.jit import jit, kernel
 from metaopt.core.objective import CompiledObjective
 from metaopt.core.parameters import param
 from metaopt.core.problem import Problem, Recipe, Refit
-from metaopt.core.random import fill_uniform, make_rng
 from metaopt.core.result import Result
-from metaopt.core.seeds import derive_seed
 from metaopt.core.spaces.variables import Binary, Permutation
 from metaopt.errors import InputError
+from metaopt_problems.functions.classic import instance_draws
 from metaopt_problems.functions.tsplib import MAX_CITIES, euclidean, read_tsplib
 
 if TYPE_CHECKING:
@@ -76,12 +75,6 @@ def value_and_overweight(points: Floats, data: Floats, out: Floats) -> None:
         out[2 * i + 1] = weight - data[2 * count]
 
 
-def _draws(name: str, instance: int, shape: tuple[int, int]) -> Floats:
-    draws = np.empty(shape)
-    fill_uniform(make_rng(derive_seed(instance, name)), draws)
-    return draws
-
-
 class Tsp(Recipe):
     """The travelling salesman: the shortest round trip through random cities, or those of a TSPLIB file."""
 
@@ -100,7 +93,7 @@ class Tsp(Recipe):
         """The distances from each city to each other, and the cities' coordinates if they have any."""
         if self.file:
             return read_tsplib(Path(self.file).expanduser())
-        places = _draws("tsp", self.instance, (self.dim or 50, 2))
+        places = instance_draws("tsp", self.instance, (self.dim or 50, 2))
         return euclidean(places), places
 
     def build(self) -> Problem:
@@ -151,7 +144,7 @@ class Knapsack(Recipe):
 
     def items(self) -> tuple[Ints, Ints, int]:
         """The values, the weights and the weight limit."""
-        u, v = _draws("knapsack", self.instance, (2, self.dim))
+        u, v = instance_draws("knapsack", self.instance, (2, self.dim))
         weights = 1 + (100 * u).astype(np.int64)
         values = 1 + (100 * v).astype(np.int64)
         if self.correlated:

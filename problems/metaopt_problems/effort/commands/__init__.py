@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
 
 import click
 
@@ -15,14 +14,14 @@ SEED = click.IntRange(0, 2**32 - 1)
 _METAVARS = {"where": "CONDITION", "state": "WORD=MEANING"}
 
 
-def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that settle how a table is read. The command gets them as `reading`, for `load`."""
     declared = parameters(Reading)
 
     @wraps(command)
-    def with_reading(*arguments: Any, **options: Any) -> Any:
+    def with_reading(*arguments: object, **options: object) -> None:
         given = {name: options.pop(name) for name in declared}
-        return command(*arguments, reading={name: value for name, value in given.items() if value}, **options)
+        command(*arguments, reading={name: value for name, value in given.items() if value}, **options)
 
     for name, parameter in reversed(declared.items()):
         metavar = _METAVARS.get(name, "NAME")

@@ -8,6 +8,7 @@ import click
 
 from metaopt.cli import experiment, output
 from metaopt_problems.effort.commands import SEED, table_options
+from metaopt_problems.effort.tables.settings import ReadingOptions
 
 if TYPE_CHECKING:
     from metaopt_problems.effort.comparison import ModelResult
@@ -32,7 +33,7 @@ _SHOWN = ("sa", "mmre", "mdmre", "pred25", "mae", "bias")
 @experiment.runner_options
 @table_options
 def compare(
-    data: tuple[str, ...], models: tuple[str, ...], seed: int, reading: dict[str, Any], as_json: bool, **options: Any
+    data: tuple[str, ...], models: tuple[str, ...], seed: int, reading: ReadingOptions, as_json: bool, **options: Any
 ) -> None:
     """Compare effort models on held-out projects, with ranks, tests and a report.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,6 +15,7 @@ from metaopt_problems.effort import tables
 from metaopt_problems.effort.commands import table_options
 from metaopt_problems.effort.constants import DRIVERS, MEANINGS, RATING_WORDS, TITLES
 from metaopt_problems.effort.tables.public import CREDITS, public_name
+from metaopt_problems.effort.tables.settings import ReadingOptions
 from metaopt_problems.effort.tables.units import factor, planned_in
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ _GUIDE = {
 @click.option("--template", metavar="FILE", type=Path, help="Write an empty table to fill in, as .csv, .tsv or .xlsx.")
 @table_options
 @output.json_option
-def data(source: str | None, template: Path | None, reading: dict[str, Any], as_json: bool) -> None:
+def data(source: str | None, template: Path | None, reading: ReadingOptions, as_json: bool) -> None:
     """Show how a table of projects is understood.
 
     TABLE is a CSV, TSV, xlsx or ARFF file, or the name of a public table. Without it, those names are listed.
@@ -181,6 +182,7 @@ def _extent(column: pd.Series) -> str:
 
 
 def _span(low: float, high: float) -> str:
+    """A range as text, or one number if its ends look the same."""
     are_years = low > 1900 and high < 2100
     comma = "" if are_years else ","
     digits = 8 if high > 9999 else 6

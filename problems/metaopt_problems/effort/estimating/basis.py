@@ -146,10 +146,10 @@ class Saved:
             "own_estimate": self.past.own_estimate,
             "dates": self.past.dates,
             "closed": self.past.closed,
-            "unsized": self.past.unsized and _unsized_document(self.past.unsized),
+            "unsized": None if self.past.unsized is None else _unsized_document(self.past.unsized),
             "rows": rows.to_csv(header=False, index=False, lineterminator="\r\n"),  # label, effort, then the columns
         }
-        calibrated = self.calibrated and self.calibrated.document(len(X))
+        calibrated = None if self.calibrated is None else self.calibrated.document(len(X))
         return {"format": FORMAT, "model": self.model, "seed": self.seed, "calibrated": calibrated, "past": past}
 
 
@@ -176,7 +176,7 @@ def read_saved(place: Path) -> Saved:
     try:
         past = _read_past(document["past"])
         model = str(document["model"])
-        calibrated = document["calibrated"] and _read_calibrated(document["calibrated"], past)
+        calibrated = _read_calibrated(document["calibrated"], past) if document["calibrated"] else None
         is_old_auto = document["format"] == 1 and model.partition(":")[0] == "auto"
         notes = (_AUTO_CHANGED,) if is_old_auto else ()
         return Saved(past, model, int(document["seed"]), calibrated, notes)

@@ -111,7 +111,7 @@ def estimate_all(prepared: Prepared, level: float, rate: float | None, budget: E
     """Estimate each new project and their total. `rate` is the cost of the unit that people plan in."""
     basis = prepared.basis
     new = prepared.new
-    layout = prepared.basis.past.layout
+    layout = basis.past.layout
     units = layout.units
     if rate:
         rate *= factor(units.effort, planned_in(units.effort))
@@ -213,8 +213,8 @@ def _with_finished(total: Total, finished: Floats | None, budget: float | None) 
 def _in_unit(budget: EffortBudget, wanted: str, total: float) -> float:
     """The budget in the table's unit, which is `wanted`.
 
-    A bare number is in that unit or in the one that is shown, whichever puts it nearer the total. The two differ
-    sixtyfold or more, if at all.
+    A bare number may be in that unit or in the one that is shown, as with seconds that are shown as hours. Those differ
+    sixtyfold or more, so the one that puts the budget nearer the total is taken.
     """
 
     def distance(unit: str) -> float:

@@ -1,9 +1,8 @@
 """From what the user asked for to a model and the projects that it is to estimate."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from metaopt.errors import InputError
 from metaopt.reports.words import listed
@@ -20,6 +19,7 @@ from metaopt_problems.effort.tables import Layout, NewProjects, load, names
 from metaopt_problems.effort.tables.new_projects import NOT_GIVEN
 from metaopt_problems.effort.tables.public import locate, public_name
 from metaopt_problems.effort.tables.ratings import in_family
+from metaopt_problems.effort.tables.settings import ReadingOptions
 from metaopt_problems.effort.tables.spellings import driver_of
 from metaopt_problems.effort.validation.splits import Holdout
 
@@ -71,7 +71,7 @@ class EstimateJob:
         prepared = self._fit(self.model or models.create(saved.model), saved.past, seed)
         return prepared._replace(notes=[*saved.notes, *prepared.notes])
 
-    def with_data(self, data: str, reading: Mapping[str, Any], holdout: Holdout) -> Prepared:
+    def with_data(self, data: str, reading: ReadingOptions, holdout: Holdout) -> Prepared:
         """Estimate by a model that is fitted on a table of past projects."""
         edition = IN_COCOMO2_RATINGS.get(public_name(data) or "")
         if edition and isinstance(self.model, Cocomo2Model | None) and self.request.family() != "cocomo81":
@@ -84,7 +84,10 @@ class EstimateJob:
         return prepared._replace(notes=[*table.notes, *prepared.notes])
 
     def _check_apart(self, data: str, new: NewProjects) -> None:
-        """Refuse one export with no states, in which the same hours would be both a whole effort and a part of one."""
+        """Refuse an export that is both the history and the backlog, if nothing tells which of its rows are finished.
+
+        The same hours would count as a whole effort and as the effort so far.
+        """
         path = self.request.path
         items = self.request.items
         if not path or items is None or items.states.evidence:

@@ -13,6 +13,7 @@ from metaopt.files.csv_file import write_csv
 from metaopt.files.folder import updating
 from metaopt.files.storage import to_json, write_text
 from metaopt_problems.effort.estimating.basis import NAME, Saved
+from metaopt_problems.effort.estimating.reasons import Reason, SimilarProject
 from metaopt_problems.effort.estimating.wording import Document, Wording, input_name, rounded
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ def _show_total(words: Wording, title: str) -> None:
         say(f"\n{words.finished}")
 
 
-def _show_drivers(words: Wording, drivers: Sequence[Document]) -> None:
+def _show_drivers(words: Wording, drivers: Sequence[Reason]) -> None:
     unusual = [each for each in drivers if each["usual"] and each["value"] != each["usual"]]
     rows = []
     for driver in sorted(unusual, key=lambda each: -abs(each["adds"])):
@@ -114,7 +115,7 @@ def _show_drivers(words: Wording, drivers: Sequence[Document]) -> None:
         print_table(["input", "value", "against", "factor", "adds"], rows, f"What each input adds ({words.unit})")
 
 
-def _show_similar(words: Wording, similar: Sequence[Document]) -> None:
+def _show_similar(words: Wording, similar: Sequence[SimilarProject]) -> None:
     say()
     rows = [[each["project"], words.size(each["size"]), words.exact(each["effort"])] for each in similar]
     headings = [words.noun, words.document["size_column"], "actual effort"]

@@ -18,7 +18,13 @@ from metaopt_problems.effort.estimating.reasons import explain_total
 from metaopt_problems.effort.estimating.wording import Wording, input_name, percent, rounded
 from metaopt_problems.effort.validation.totals import Backtest, replay
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 700, 14, 180  # of a chart's frame, in a picture of 720 by 222
+# A chart's frame, in a picture of 720 by 222.
+_LEFT = 72
+_RIGHT = 700
+_TOP = 14
+_BOTTOM = 180
+
+_MOST_LABELS = 6  # under a chart of bars
 _MOST_ITEMS = 5
 _MOST_INPUTS = 5
 _MOST_DOTS = 600
@@ -44,8 +50,12 @@ class ChartAxis:
         return cls(max(least - margin, 0.0), most + margin, start, end)
 
     def __call__(self, values: ArrayLike) -> Floats:
-        value, low, high = (np.log(each) if self.log else np.asarray(each) for each in (values, self.low, self.high))
-        return (self.start + (self.end - self.start) * (value - low) / (high - low)).round(1)
+        low = self._scaled(self.low)
+        high = self._scaled(self.high)
+        return (self.start + (self.end - self.start) * (self._scaled(values) - low) / (high - low)).round(1)
+
+    def _scaled(self, values: ArrayLike) -> Floats:
+        return np.log(values) if self.log else np.asarray(values)
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
@@ -64,13 +74,35 @@ class ChartAxis:
         return [(float(self(value)), f"{value:,.10g}") for value in values if self.low <= value <= self.high]
 
 
+@dataclass(frozen=True)
+class BarAxis:
+    """Spreads bars evenly across the frame, with the names of a few of them as its ticks."""
+
+    names: list[str]
+
+    @property
+    def places(self) -> Floats:
+        """The coordinate of each bar's middle."""
+        count = len(self.names)
+        return ChartAxis(-0.5, count - 0.5, _LEFT, _RIGHT)(np.arange(count))
+
+    @property
+    def width(self) -> float:
+        return round(0.7 * (_RIGHT - _LEFT) / len(self.names), 1)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        step = math.ceil(len(self.names) / _MOST_LABELS)
+        return list(zip(self.places[::step], self.names[::step], strict=True))
+
+
 def path(x: Floats, y: Floats) -> str:
     """The `points` of a polyline."""
     return " ".join(f"{one:g},{other:g}" for one, other in zip(x, y, strict=True))
 
 
 def render(forecast: Forecast) -> str:
-    """One file of HTML that loads nothing else."""
+    """The page, as one file of HTML that loads nothing else."""
     document = forecast.document
     total = forecast.total
     basis = forecast.basis
@@ -125,20 +157,18 @@ def _curve(forecast: Forecast, scale: float) -> dict[str, object]:
 
 
 def _periods(forecast: Forecast, backtest: Backtest, scale: float) -> dict[str, object]:
+    """The actual effort of each past period, beside its forecast from the periods before it."""
     past = forecast.basis.past
     rows = forecast.basis.record.rows[backtest.starts]
-    places = np.arange(len(rows))
-    x = ChartAxis(-0.5, len(rows) - 0.5, _LEFT, _RIGHT)
+    x = BarAxis([past.dates[row] if past.dates else f"row {row + 1:,}" for row in rows])
     y = ChartAxis.around(np.r_[0, backtest.actual, backtest.forecast] * scale, _BOTTOM, _TOP)
-    labelled = places[:: -(-len(rows) // 6)]
-    names = [past.dates[rows[k]] if past.dates else f"row {rows[k] + 1:,}" for k in labelled]
     gaps = backtest.actual / backtest.forecast - 1
     return {
-        "x": {"ticks": list(zip(x(labelled), names, strict=True))},
+        "x": x,
         "y": y,
-        "bars": list(zip(x(places), y(backtest.actual * scale), strict=True)),
-        "width": round(0.7 * (_RIGHT - _LEFT) / len(rows), 1),
-        "line": path(x(places), y(backtest.forecast * scale)),
+        "bars": list(zip(x.places, y(backtest.actual * scale), strict=True)),
+        "width": x.width,
+        "line": path(x.places, y(backtest.forecast * scale)),
         "count": len(rows),
         "length": backtest.length,
         "is_dated": bool(past.dates),
@@ -152,21 +182,20 @@ def _days(forecast: Forecast, scale: float) -> dict[str, object] | None:
     """Releases like this one, with as many items begun and waiting, as they would have been forecast on past days."""
     past = forecast.basis.past
     record = forecast.basis.record
-    started, closed = (days[record.rows] for days in past.lifetimes)
+    started, closed = past.lifetimes
     begun = sum(each["spent"] > 0 for each in forecast.document["estimates"])
-    days = replay(record, started, closed, begun, len(forecast.X) - begun, forecast.total.level)
+    waiting = len(forecast.X) - begun
+    days = replay(record, started[record.rows], closed[record.rows], begun, waiting, forecast.total.level)
     if not days:
         return None
     actual, expected, low, high = np.array([day[1:] for day in days]).T * scale
-    places = np.arange(len(days))
-    x = ChartAxis(-0.5, len(days) - 0.5, _LEFT, _RIGHT)
+    x = BarAxis([str(each.day) for each in days])
     y = ChartAxis.around(np.r_[0, actual, expected, high], _BOTTOM, _TOP)
-    labelled = places[:: -(-len(days) // 6)]
     return {
-        "x": {"ticks": [(x(k), str(days[k].day)) for k in labelled]},
+        "x": x,
         "y": y,
-        "marks": list(zip(x(places), y(actual), y(expected), y(low), y(high), strict=True)),
-        "width": round(0.7 * (_RIGHT - _LEFT) / len(days), 1),
+        "marks": list(zip(x.places, y(actual), y(expected), y(low), y(high), strict=True)),
+        "width": x.width,
         "count": len(days),
         "typical": np.median(np.abs(expected / actual - 1)),
         "held": int(((low <= actual) & (actual <= high)).sum()),
@@ -176,8 +205,10 @@ def _days(forecast: Forecast, scale: float) -> dict[str, object] | None:
 def _dots(forecast: Forecast, scale: float) -> dict[str, object]:
     """Each past project's actual effort against its held-out estimate."""
     record = forecast.basis.record
-    step = -(-len(record.actual) // _MOST_DOTS)
+    step = math.ceil(len(record.actual) / _MOST_DOTS)
     median = record.median[::step] * scale
     actual = record.actual[::step] * scale
-    x, y = (ChartAxis.around(np.r_[median, actual], *ends, log=True) for ends in ((_LEFT, _RIGHT), (_BOTTOM, _TOP)))
+    both = np.r_[median, actual]
+    x = ChartAxis.around(both, _LEFT, _RIGHT, log=True)
+    y = ChartAxis.around(both, _BOTTOM, _TOP, log=True)
     return {"x": x, "y": y, "points": list(zip(x(median), y(actual), strict=True)), "step": step}

@@ -67,7 +67,7 @@ class Choices(NamedTuple):
     spell: Callable[[float], str] = "{:.6g}".format
 
     def knows(self, value: float | str) -> bool:
-        """Whether the model learned anything of a value: not of a missing one, or of a level that no project had."""
+        """Whether the model has an effect for a value. It has none for a missing number, or for an unseen level."""
         if self.is_driver:
             return True
         if isinstance(value, str):
@@ -175,9 +175,8 @@ def _reason(choices: Choices, value: float | str, effort: float, tried: Floats) 
 def _choices(basis: Basis, X: pd.DataFrame) -> Iterator[Choices]:
     """The values to try for each input other than the size."""
     drivers = find_drivers(X)
-    driver_in = {column: driver for driver, column in drivers.columns.items()}
     for column in X.columns[1:]:
-        driver = driver_in.get(column)
+        driver = drivers.by_column.get(column)
         if driver == MODE:
             yield Choices(column, MEANINGS[MODE], {mode: mode for mode in (USUAL_MODE, *MODES)}, is_driver=True)
         elif driver:
@@ -275,7 +274,7 @@ class Precedents:
         noun = self.basis.past.layout.noun
         drivers = find_drivers(self.past)
         words = np.array([RATING_WORDS[rating] for rating in RATINGS], object)
-        driver_in = {column: driver for driver, column in drivers.columns.items() if driver != MODE}
+        driver_in = drivers.rated_by_column
         names = self.past.columns
         if not self.basis.is_calibrated:  # a published model's ratings do not depend on the bundled projects
             names = names[:1]

@@ -114,7 +114,8 @@ class Wording:
         if not total["spent"]:
             return ""
         begun = counted(sum(each["spent"] > 0 for each in estimates), self.noun)
-        low, high = (self.effort(total[end] - total["spent"]) for end in ("low", "high"))
+        low = self.effort(total["low"] - total["spent"])
+        high = self.effort(total["high"] - total["spent"])
         return (
             f"The total includes the {self.effort(total['spent'])} {self.unit} already spent on {begun}. "
             f"Expect {self.effort(total['remaining'])} more; the {self.level} range of that is {low} to {high}."

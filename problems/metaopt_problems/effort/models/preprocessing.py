@@ -14,7 +14,6 @@ from metaopt.core.arrays import Bools, Floats
 from metaopt.errors import InputError
 from metaopt_problems.effort.models.cocomo.equation import Equation
 from metaopt_problems.effort.tables import Drivers, find_drivers, units_of
-from metaopt_problems.effort.tables.spellings import MODE
 
 _SHRINKAGE = 1.0  # of both powers, toward effort in proportion to the anchor
 
@@ -206,11 +205,10 @@ class Target:
         values = _unscaled(y, anchor, log)
         least = float(values.min())
         most = float(values.max())
-        limits = least * _LEAST_SHARE, most / _LEAST_SHARE
-        if log:
-            limits = least - _OVERSHOOT, most + _OVERSHOOT
+        low = least - _OVERSHOOT if log else least * _LEAST_SHARE
+        high = most + _OVERSHOOT if log else most / _LEAST_SHARE
         centre, spread = _scaling(values[:, None], scale)
-        return cls(log, float(centre[0]), float(spread[0]), limits)
+        return cls(log, float(centre[0]), float(spread[0]), (low, high))
 
     def encode(self, y: Floats, anchor: Floats | None = None) -> Floats:
         return (_unscaled(y, anchor, self.log) - self.centre) / self.spread
@@ -247,7 +245,7 @@ def _scaling(values: Floats, scale: Scale) -> tuple[Floats, Floats]:
 
 def _as_numbers(X: pd.DataFrame, drivers: Drivers) -> dict[str, Floats]:
     """The columns that are numbers or stand for them, with NaN for what is not finite."""
-    rated = {name: driver for driver, name in drivers.columns.items() if driver != MODE}
+    rated = drivers.rated_by_column
     numeric = [name for name, kind in X.dtypes.items() if name not in rated and pd.api.types.is_numeric_dtype(kind)]
     columns = {name: X[name].to_numpy(float, na_value=np.nan) for name in numeric}
     columns |= {name: drivers.values(X, driver) for name, driver in rated.items()}
@@ -312,7 +310,8 @@ def learn_encoding(X: DataFrame, y: Floats, scaling: str) -> tuple[Encoding, Flo
     """The encoding that these training rows give, with their inputs and targets."""
     if scaling == "minmax":
         features = Features.learn(X, log=False, scale="minmax")
-        trend = log_trend = None
+        trend = None
+        log_trend = None
         target = Target.learn(y, log=False, scale="minmax")
     else:
         features = Features.learn(X)

@@ -26,7 +26,8 @@ from metaopt_problems.effort.validation.intervals import check_level, size_sprea
 from metaopt_problems.effort.validation.remaining import Days, find_peers, promptness, with_usual_size
 from metaopt_problems.effort.validation.totals import Total
 
-_ON_SIZE_ALONE = (*BASELINES, "cocomo2", "cocomo81")  # on the made-up columns by which scikit-learn judges a score
+# These use only the size among the made-up columns of scikit-learn's checks, and so score poorly there.
+_ON_SIZE_ALONE = (*BASELINES, "cocomo2", "cocomo81")
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -37,13 +38,13 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     name: str
     seed: int | None
-    _params: dict[str, Any]
+    _params: dict[str, object]
 
-    def __init__(self, name: str = "auto", seed: int | None = 0, **params: Any) -> None:
+    def __init__(self, name: str = "auto", seed: int | None = 0, **params: object) -> None:
         self.__dict__.update(name=name, seed=seed, _params=params)
 
     @property
-    def _defaults(self) -> dict[str, Any]:
+    def _defaults(self) -> dict[str, object]:
         """The model's parameters, with their defaults.
 
         An unknown name has none: as everywhere in scikit-learn, it is `fit` that refuses a parameter's value.
@@ -231,7 +232,7 @@ def _as_days(times: pd.Series) -> Days:
     return pd.to_datetime(times.to_numpy()).to_numpy("datetime64[D]")
 
 
-def model(spec: str = "auto", seed: int | None = 0, **params: Any) -> Regressor:
+def model(spec: str = "auto", seed: int | None = 0, **params: object) -> Regressor:
     """The scikit-learn regressor that a spec such as `gp:pop=300,generations=100` names.
 
     Beside `fit` and `predict`, it has `describe`, `predict_interval` and `predict_total`. The first interval or total

@@ -89,12 +89,13 @@ def replicate(study: Study) -> Replication:
     """Run the paper's COCOMO experiment, and then its network experiments."""
     tables = study.tables((*_TABLE_4, "china"))
     repeats = study.repeats or _REPEATS
-    rows = _table_4(study, {name: tables[name] for name in _TABLE_4 if name in tables}, repeats)
+    of_cocomo = {name: tables[name] for name in _TABLE_4 if name in tables}
+    rows = _table_4(study, of_cocomo, repeats)
     exhibits, figures, claims = _network_experiments(study, tables, repeats)
     if rows:
         exhibits.insert(0, Exhibit("table-4", "Table 4: COCOMO, tuned", ("data", "method", "metric"), rows))
         claims = _cocomo_claims(rows) + claims
-    for name in _FIGURES.keys() & tables.keys():
+    for name in of_cocomo:
         mmre = [row.under(row.keys[1]) for row in rows if row.keys[0] == name and row.keys[2] == "MMRE"]
         figures[f"figure-{_FIGURES[name]}"] = bars(
             mmre, f"Figure {_FIGURES[name]}: {name}", "MMRE", printed_as="MMRE, on the paper's own scale"

@@ -220,7 +220,7 @@ def replicate(study: Study) -> Replication:
 
 
 def _claim(errors: list[Row]) -> Claim:
-    """Judged on D4, which is all bands together."""
+    """Judge the paper's claim on stacks by the leak-free MAE on D4, which is all bands together."""
     mae = {row.keys[1]: row.leak_free for row in errors if row.keys[0] == "D4"}
     stack = min(_TESTED, key=mae.__getitem__)
     single = min((model for model in mae if model not in _TESTED), key=mae.__getitem__)

@@ -33,7 +33,7 @@ _SELECTED = {  # Table 3, size first
     "cocomo81": "kloc rely data time stor acap modp sced",
 }
 
-_TABLES = ("albrecht", "china", "desharnais", "kemerer", "maxwell", "kitchenham", "cocomo81")
+_TABLES = tuple(_SELECTED)
 
 # What the paper prints in Tables 4 to 6, by our names for its models, in the order of `_TABLES`.
 _PRINTED = {

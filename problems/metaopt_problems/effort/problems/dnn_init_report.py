@@ -118,7 +118,9 @@ def _on_progress(reached: int | None, watched: int) -> str:
 
 
 def _on_time(label: str, fit: dict[str, float]) -> str:
-    start, stopping, training = (1000 * fit[name] for name in _TIMES)
+    start = 1000 * fit["start_seconds"]
+    stopping = 1000 * fit["stopping_seconds"]
+    training = 1000 * fit["training_seconds"]
     early = f", {stopping:,.0f} to choose the epochs" if stopping >= 0.5 else ""
     return (
         f"A typical fit from {label} takes {start + stopping + training:,.0f} ms: "

@@ -52,7 +52,7 @@ _OPEN = any_of(
     "committed selected planned progress doing ongoing active started review testing in_test ready_for blocked hold "
     "waiting pending feedback to_be_discussed"
 )
-_DAY = re.compile(r"[1-9]\d{3}|[1-9]\d?\W\w+\W\d\d")  # all that is asked of a date of closing, in any format
+_DAY = re.compile(r"[1-9]\d{3}|[1-9]\d?\W\w+\W\d\d")  # enough to tell that a cell holds a date, in any format
 _YES = ("yes", "true", "y", "x")
 _NO = ("no", "false", "n")
 
@@ -78,7 +78,7 @@ class States:
         return listed(sorted({word or "blank" for word in words[rows]}))
 
 
-def ask(column: Column, rows: Bools) -> None:
+def _refuse_unknown(column: Column, rows: Bools) -> None:
     """Refuse the rows whose word in a column is unknown, with the question that would settle it."""
     if rows.any():
         words = sorted(set(column.labels()[rows]))
@@ -190,7 +190,7 @@ def _by_word(column: Column, told: dict[str, str], shelved: str = UNKNOWN) -> Me
 def _by_closing(closed: Bools, state: Column | None, by_word: Meanings) -> Meanings:
     """The states by the dates of closing: an item is finished if it was closed.
 
-    The other items of its state show where a date is stale or missing.
+    A date may be stale or missing, so the other items in the same state have a say too.
     """
     if state is None:
         return np.where(closed, FINISHED, OPEN).astype(object)
@@ -246,10 +246,10 @@ class Items:
         return without(self.columns, ~rows)
 
     def history(self, notes: list[str]) -> Bools:
-        """The chosen rows whose effort is whole."""
+        """The chosen rows that are finished work."""
         rows = self._in_state(FINISHED)
         if resolution := self.states.resolution:  # it may say that closed work was dropped
-            ask(resolution, rows & have_effort(self.columns) & self.states.unknown_resolution)
+            _refuse_unknown(resolution, rows & have_effort(self.columns) & self.states.unknown_resolution)
         if not rows.any():
             raise InputError(
                 f"no row is finished work to learn from ({self.states.words(self.chosen)}): export the closed items "
@@ -277,7 +277,7 @@ class Items:
         if not self.states.evidence:
             return self.chosen
         if self.states.state and not self.state_signs:
-            ask(self.states.state, self.chosen & (meanings == UNKNOWN))
+            _refuse_unknown(self.states.state, self.chosen & (meanings == UNKNOWN))
         taken = [wanted]
         if self.state_signs & {"=", "=="}:
             taken = [OPEN, FINISHED, UNKNOWN]
@@ -292,7 +292,10 @@ class Items:
                 notes.append(f"Left out of the {table} as {reason} ({self.states.words(rows)}): {self._named(rows)}.")
 
     def count_once(self, rows: Bools, size: Column | None, effort: Column | None, notes: list[str]) -> Counted:
-        """Leave out of some rows those whose work another row holds. `size` and `effort` have all rows of the table."""
+        """Count each piece of work among `rows` once: without repeats of a key, and in a parent or in its children.
+
+        `size` and `effort` have all rows of the table.
+        """
         places = np.arange(len(rows))
         first = keys.first_with_key(self.columns, self.keys, self.chosen)
         repeated = first != places

@@ -201,7 +201,7 @@ def words(name: str) -> str:
 
 
 def key(name: str) -> str:
-    """What two spellings of one name have in common."""
+    """A name's `words` without spaces, by which two spellings of it compare equal."""
     return words(name).replace(" ", "") or name
 
 
@@ -219,7 +219,7 @@ def only(name: str, *patterns: re.Pattern[str]) -> bool:
 
 
 def match(name: str, columns: Sequence[str]) -> str:
-    """The column that a user means."""
+    """The column with this name, whatever the letter case and punctuation. An unknown name is refused."""
     if name in columns:
         return name
     alike = [column for column in columns if key(column) == key(name)]
@@ -356,7 +356,7 @@ def is_size_or_part(name: str) -> bool:
 
 
 def is_target(name: str) -> bool:
-    """Whether it could name the effort or the size."""
+    """Whether a name could be that of the effort or the size."""
     return effort_rank(name) is not None or size_rank(name) is not None
 
 

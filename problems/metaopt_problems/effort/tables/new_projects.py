@@ -62,7 +62,7 @@ class Layout:
     units: Units
     drivers: Drivers
     estimate: str | None = None  # the past projects' column of the team's own estimate
-    effort: str | None = None  # and their column of effort
+    effort: str | None = None  # and their column of effort, which release 0.2.0 did not store
     noun: str = "project"  # as in `Table`
     scale: str = "numbers"
 
@@ -157,15 +157,15 @@ class Layout:
                 found.append(targets.named(self.effort, columns, []))
         others = [each for each in columns if each is not size and not targets.is_roll_up(each, columns)]
         plain = [each for each in others if names.effort_rank(each.name) in (names.Rank.LABOUR, names.Rank.ACTUAL)]
-        if self.effort:  # release 0.2.0 did not store that name. Beside it, a bare `Hours` may be a plan.
+        if self.effort:  # where the effort's name is known, a bare `Hours` may be a plan
             plain = [each for each in plain if names.says(ACTUAL, each.name)]
         found += [*filter(_says_spent, others), *plain]
         return next((each for each in found if items.states.evidence or _says_spent(each)), None)
 
     def _effort_factor(self, logged: Column) -> float:
-        """What turns the effort so far into the model's unit.
+        """The factor from the unit of the effort so far to the model's unit.
 
-        Under the past projects' name, an effort is in their unit unless it states another.
+        A column with the same name as in the past projects has the same unit, unless it states another.
         """
         is_same = names.key(logged.name) == names.key(self.effort or "")
         unit = targets.stated_effort_unit(logged) if is_same else targets.evident_unit(logged)
@@ -248,7 +248,7 @@ class Layout:
         return targets.as_effort(found[0], self.units) if self.estimate and found else None
 
     def unit_of(self, size: Column) -> str | None:
-        """The unit of a column of size. Under the past projects' name it is theirs, whatever that name says."""
+        """The unit of a column of size. A column with the same name as in the past projects has the same unit."""
         if self.is_size(size.name):
             return self.units.size
         return targets.stated_size_unit(size)
@@ -259,12 +259,12 @@ class Layout:
         matched: dict[str, Column] = {}
         spare = []
         for column in sorted(columns, key=lambda column: names.key(column.name) not in by_key):
+            if column.name == size.name:
+                continue
             driver = driver_of(column.name)
             if driver and driver != MODE and self.drivers.family:
                 driver = in_family(driver, self.drivers.family)
             name = by_key.get(names.key(column.name)) or self.drivers.columns.get(driver or "")
-            if column.name == size.name:
-                continue
             if name and name not in matched:
                 matched[name] = column
             elif names.key(column.name) not in map(names.key, [*self.size_parts, self.estimate or ""]):
@@ -277,9 +277,9 @@ class Layout:
         """The table of the model's inputs, with blanks for those that no column matched."""
         sizes = _sizes_or_blanks(size) if self.takes_unsized else _sizes_of(size)
         values = {self.size: sizes * self._size_factor(size, Units(unit), notes)}
-        drivers = {name: driver for driver, name in self.drivers.columns.items()}
+        drivers = self.drivers.by_column
         family = str(self.drivers.family)
-        rated = {driver: matched[name] for name, driver in drivers.items() if name in matched and driver != MODE}
+        rated = {driver: matched[name] for name, driver in self.drivers.rated_by_column.items() if name in matched}
         convention = convention or self._convention(rated, notes)
         blank = Column.repeating("", np.nan, size.rows)
         for name, kind in list(self.kinds.items())[1:]:
@@ -301,7 +301,7 @@ class Layout:
         return find_convention(rated, [family], family, notes) if rated else ""
 
     def _size_factor(self, size: Column, given: Units, notes: list[str]) -> float:
-        """What turns a column of size, which is in the `given` units, into the model's unit."""
+        """The factor from the `given` unit of a column of size to the model's unit."""
         name = size.name
         if given.size == self.units.size:
             if not self._size_is_estimate:

@@ -50,7 +50,7 @@ def _rating_places(distinct: Sequence[Cell]) -> Places:
 
 
 def _defined(scale: Scale, places: Places) -> Places:
-    """The nearest ratings that a model defines."""
+    """The places, each moved to the nearest rating that the scale has. -1 stays."""
     defined = [RATINGS.index(rating) for rating in scale]
     return np.where(places < 0, -1, np.clip(places, defined[0], defined[-1]))
 
@@ -76,7 +76,7 @@ def _on_table(scale: Scale, numbers: Floats) -> Bools:
 
 
 def _in_range(driver: str, numbers: Floats) -> Bools:
-    """Which numbers could be a driver's. Published tables hold some between its values, and a little beyond."""
+    """Which numbers are near enough to be a driver's values. Real tables have some between and beyond the published."""
     low, high = (0, 10) if driver in SCALE_FACTORS else (0.25, 4)
     return (numbers >= low) & (numbers <= high)
 
@@ -217,6 +217,16 @@ class Drivers:
     family: str | None = None
     codes: str | None = None  # how the file numbered its ratings, if it did
 
+    @property
+    def by_column(self) -> dict[str, str]:
+        """The driver, or "mode", in each of the columns."""
+        return {column: driver for driver, column in self.columns.items()}
+
+    @property
+    def rated_by_column(self) -> dict[str, str]:
+        """`by_column` without the mode, which has no ratings."""
+        return {column: driver for column, driver in self.by_column.items() if driver != MODE}
+
     def values(self, inputs: pd.DataFrame, driver: str) -> Floats:
         """The family's multiplier or scale factor for each row, and NaN where it is missing."""
         places, numbers = _split(inputs[self.columns[driver]])
@@ -291,20 +301,15 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
     coded = convention in CODES or are_codes(sure or [column for driver, column in named if driver != MODE])
     found: dict[str, Column] = {}
     for driver, column in sorted(named, key=lambda each: not is_surely_driver(each[1].name)):
-        numbers = column.lenient_numbers()
         if driver == MODE:
             fits = column.where(lambda cell: mode_of(str(cell)))
         else:
             fits = _rating_places(column.distinct)[column.codes] >= 0
-            is_abbreviated = is_surely_driver(column.name)
-            if is_cocomo and coded:  # small whole numbers could as well count people or months
-                if column in sure or len(sure) > 1 or len(named) >= _MANY or convention:
-                    fits |= np.isin(numbers, range(7))
-            elif is_cocomo and driver in SCALE_FACTORS and not is_abbreviated:
-                fits |= _on_table(SCALE_FACTORS[driver], numbers)
-            elif is_cocomo and (is_abbreviated or not are_codes([column])):
-                is_meant = convention or is_abbreviated  # `Reuse` may be a share, and `Time` years
-                fits |= _in_range(driver, numbers) if is_meant else _like_multipliers(driver, numbers)
+            if is_cocomo and not coded:
+                fits |= _rows_of_multipliers(driver, column, is_declared=bool(convention))
+            elif is_cocomo and (column in sure or len(sure) > 1 or len(named) >= _MANY or convention):
+                # Codes need this much proof, since small whole numbers could as well count people or months.
+                fits |= np.isin(column.lenient_numbers(), range(7))
         filled = (column.filled & ~column.minus_ones).sum()
         enough = filled / 2 if is_cocomo else filled
         if filled and fits.sum() >= enough and driver not in found:
@@ -319,12 +324,30 @@ def _candidates(columns: Sequence[Column], convention: str | None, notes: list[s
     return {driver: column for driver, column in named if found.get(driver) is column}
 
 
+def _rows_of_multipliers(driver: str, column: Column, is_declared: bool) -> Bools:
+    """The rows whose number can be a driver's multiplier or scale factor.
+
+    The test is stricter under an everyday name, since `Reuse` may be a share and `Time` years. `is_declared` says that
+    the user has said what the drivers' numbers are.
+    """
+    numbers = column.lenient_numbers()
+    if is_surely_driver(column.name):
+        return _in_range(driver, numbers)
+    if driver in SCALE_FACTORS:
+        return _on_table(SCALE_FACTORS[driver], numbers)
+    if are_codes([column]):
+        return np.zeros(len(numbers), bool)
+    return _in_range(driver, numbers) if is_declared else _like_multipliers(driver, numbers)
+
+
 def _best_named(found: dict[str, Column]) -> list[str]:
-    """The families that the names suit best. Only COCOMO 81 has a mode, and `aexp` is in use for both."""
-    scores = {
-        family: sum(driver in DRIVERS[family] or (driver, family) == ("aexp", "cocomo2") for driver in found)
-        for family in FAMILIES
-    }
+    """The families that have most of the drivers that were found.
+
+    COCOMO 81 comes first if there is a mode. Tables of COCOMO II often keep the older name `aexp`.
+    """
+    scores = {family: len(found.keys() & DRIVERS[family]) for family in FAMILIES}
+    if "aexp" in found:
+        scores["cocomo2"] += 1
     best = [family for family in FAMILIES if scores[family] == max(scores.values())]
     return sorted(best, key=lambda family: MODE in found and family != "cocomo81")
 

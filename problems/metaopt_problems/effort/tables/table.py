@@ -75,7 +75,7 @@ class Table:
         return list(self.X.columns)
 
     def column(self, name: str) -> str:
-        """The column that a user means, whatever the letter case and punctuation."""
+        """The column with this name, whatever the letter case and punctuation."""
         return names.match(name, list(self.frame.columns))
 
     def __repr__(self) -> str:
@@ -92,7 +92,7 @@ def units_of(inputs: pd.DataFrame) -> Units:
 
 
 def record(inputs: pd.DataFrame, units: Units, drivers: Drivers) -> None:
-    """Note in `attrs`, which every selection of rows inherits, what the numbers alone would not tell."""
+    """Store the size column, the units and the drivers in `attrs`, which every selection of rows inherits."""
     inputs.attrs["drivers"] = json.dumps(vars(drivers))  # as text, since pandas copies `attrs` in depth at every step
     inputs.attrs.update(size=inputs.columns[0], size_unit=units.size, effort_unit=units.effort)
 
@@ -143,7 +143,8 @@ def _understand(source: Source, items: Items, reading: Reading, known: set[str],
     by_name = {column.name: column for column in without(finished, ~usable)}
     effort = by_name[effort.name]
     size = by_name[size.name]
-    estimate = estimate and by_name[estimate.name]
+    if estimate:
+        estimate = by_name[estimate.name]
 
     free = [column for name, column in by_name.items() if name not in roles]
     scale = size.declared if size.declared in ("letters", "count") else "numbers"

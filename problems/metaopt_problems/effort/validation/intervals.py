@@ -50,7 +50,7 @@ class Residuals:
 
     @property
     def accuracy(self) -> dict[str, float]:
-        """The metrics that ratios alone can tell."""
+        """The metrics that need only the ratios of estimate to actual effort."""
         scores = score(np.ones(len(self.values)), np.exp(-self.values))
         return {name: scores[name] for name in ("mmre", "mdmre", "mbre", "pred25", "bias")}
 
@@ -66,7 +66,8 @@ class Residuals:
     def quantiles(self, estimate: float, count: int, spread: Floats | None = None) -> Floats:
         """One project's effort at `count` evenly spaced probabilities: the ends of its intervals, around itself."""
         below, above = self._reach(midpoints(count)[: count // 2], spread)
-        below[-1] = above[-1] = 0.0
+        below[-1] = 0.0  # the two in the middle are the estimate itself
+        above[-1] = 0.0
         return estimate * np.exp(np.r_[-below, above[::-1]])
 
     def _reach(self, tail: Floats, spread: Floats | None) -> tuple[Floats, Floats]:

@@ -290,7 +290,7 @@ class TrackRecord:
         return np.convolve(values, np.full(self._neighbours, 1 / self._neighbours), "valid")
 
     def _first_neighbour(self, median: Floats, random: np.random.Generator) -> Ints:
-        """Among the past projects by estimate, the first of the neighbours around each. Ties are broken at random."""
+        """Where each estimate's run of neighbours begins, among the sorted past estimates. Ties fall at random."""
         count = self._neighbours
         ordered = np.sort(self.median)
         low = np.searchsorted(ordered, median, "left")

@@ -76,6 +76,7 @@ class Projects:
     @property
     def effects(self) -> Floats:
         """What each driver adds to the log of the published estimate, by not being nominal."""
+        # A scale factor acts through the power of size. A multiplier's effect, its log, is written over that.
         through_size = (self.values - self.nominal) / 100 * np.log(self.size)[:, None]
         return np.log(self.values, out=through_size, where=~self.is_scale_factor)
 

@@ -206,12 +206,18 @@ class Formula(Fitted):
         """The formula with the fewest digits in its constants that keep the estimates of these rows."""
         exact = self._estimate(x, size)
         for digits in _DIGITS:
-            low, high = (round_to(end, digits) for end in self.limits)
-            law = self.law and LawTerms(*(round_to(number, digits) for number in astuple(self.law)))
-            rounded = replace(self, tree=self.tree.rounded(digits), limits=(low, high), law=law)
+            rounded = self._rounded(digits)
             if np.allclose(rounded._estimate(x, size), exact, rtol=_CLOSE_ENOUGH, atol=0):
                 return rounded
         return self
+
+    def _rounded(self, digits: int) -> "Formula":
+        low, high = self.limits
+        limits = round_to(low, digits), round_to(high, digits)
+        law = None
+        if self.law is not None:
+            law = LawTerms(*(round_to(number, digits) for number in astuple(self.law)))
+        return replace(self, tree=self.tree.rounded(digits), limits=limits, law=law)
 
     @property
     def formula(self) -> str:

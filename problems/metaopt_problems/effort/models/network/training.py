@@ -189,7 +189,8 @@ def run_trial(
     epochs = choose_epochs(settings, start, inputs, targets, seed)
     stopped = clock()
     network = start(inputs, targets)
-    started = resumed = clock()
+    started = clock()
+    resumed = started
     losses = []
     training_seconds = 0.0
     for epoch in network.train(inputs, targets, max(epochs, watched), settings.batch, settings.rate, seed):

@@ -74,11 +74,8 @@ def make_columns(header: Header, values: list[NDArray[np.object_]], sheet: Sheet
     notes = sheet.notes
     every = []
     for k, cells_below in enumerate(values):
-        name = hint = ""
-        if k < len(header.names):
-            name = header.names[k]
-            hint = header.hints[k]
-        column = Column.of(name or f"column {k + 1}", cells_below, rows, hint, header.declared.get(k, ""))
+        name = header.names[k]
+        column = Column.of(name or f"column {k + 1}", cells_below, rows, header.hints[k], header.declared.get(k, ""))
         column.named = bool(name)
         column.uncomputed = sheet.uncomputed.get(k, ())
         every.append(column)
@@ -277,11 +274,15 @@ def group_totals(effort: Column, size: Column) -> Bools:
 
 
 def _closing_groups(amounts: Floats) -> Bools:
-    """The rows that add up a group in both amounts. One may do so by chance, so groups must fill most of the table."""
+    """The rows whose two amounts are the sums of the rows just above them.
+
+    A row may be that by chance, so none is returned unless such groups fill most of the table.
+    """
     found = np.zeros(len(amounts), bool)
     running = np.zeros(2)
     openings = [running]  # the running sums where each group began
-    start = proofs = 0
+    start = 0
+    proofs = 0
     for row, amount in enumerate(amounts):
         if row - start > _LONGEST_SECTION:
             break
@@ -326,7 +327,10 @@ def _matching(column: Column, pattern: re.Pattern[str]) -> Bools:
 
 
 def _statistics(labels: _Labels, values: Floats) -> Bools:
-    """The labelled rows above or below all projects. A lone `Max` must also hold the maxima."""
+    """The rows of statistics above or below all projects.
+
+    Their labels decide. But a lone `Max` may be a project's name, so its numbers must be such a statistic too.
+    """
     labelled = labels.total | labels.statistic | labels.mention
     outer = np.logical_and.accumulate(labelled) | np.logical_and.accumulate(labelled[::-1])[::-1]
     several = (outer & labels.statistic).sum() > 1
@@ -358,20 +362,27 @@ def _at_the_foot(values: Floats) -> Bools:
 
 
 def _with_subtotals(summary: Bools, values: Floats, mention: Bools, gappy: Bools) -> Bools:
-    """Add each row that mentions a total, and adds up or averages the section above. With gaps, one sum is proof."""
+    """The `summary` rows, and each row that mentions a total and is the sum or the mean of the section above it.
+
+    The sum must hold in two columns, or in one if the row has gaps.
+    """
     summary = summary.copy()
     start = 0
     for row in np.flatnonzero(mention | summary).tolist():
         enough = 1 if gappy[row] else 2
         section = values[start:row]
-        if len(section) >= enough:
-            summary[row] |= _sums(values[row], section) >= enough or _is_mean(values[row], section)
+        if len(section) >= enough and (_sums(values[row], section) >= enough or _is_mean(values[row], section)):
+            summary[row] = True
         start = row + 1 if summary[row] else max(start, row - _LONGEST_SECTION)
     return summary
 
 
 def _with_grand_total(summary: Bools, values: Floats, mention: Bools, gappy: Bools) -> Bools:
-    """Add a last or first row that adds up all the others, if two signs show it. A short table needs three."""
+    """The `summary` rows, and a last or first row that is the total of all the others.
+
+    That takes two signs, or three in a short table. Each column that adds up is a sign, and so are gaps in the row and
+    the mention of a total.
+    """
     if summary.all():
         return summary
     summary = summary.copy()
@@ -381,9 +392,14 @@ def _with_grand_total(summary: Bools, values: Floats, mention: Bools, gappy: Boo
         if gappy[row]:  # an average, on one more column's proof
             varies = (others != others[:1]).any(axis=0)  # any row is the mean of a constant
             matches = max(matches, _sums(values[row] * len(others) * varies, others) - 1)
-        signs = matches + [gappy[row], mention[row]].count(True)
+        signs = matches
+        if gappy[row]:
+            signs += 1
+        if mention[row]:
+            signs += 1
         enough = 3 if len(others) < 4 else 2
-        summary[row] |= matches > 0 and len(others) > 1 and signs >= enough
+        if matches > 0 and len(others) > 1 and signs >= enough:
+            summary[row] = True
     return summary
 
 
@@ -395,7 +411,10 @@ def _sums(row: Floats, others: Floats) -> int:
 
 
 def _is_mean(row: Floats, others: Floats) -> bool:
-    """Whether a row is the mean of the others in every column that varies. Any project is near the mean of a year."""
+    """Whether a row is the mean of the others in every column that varies.
+
+    It takes two such columns, since one may hold years, where any project is near the mean.
+    """
     telling = (row != 0) & (np.ptp(others, axis=0) > 0)
     return bool(telling.sum() > 1 and np.allclose(row[telling], others.mean(axis=0)[telling], rtol=_ROUNDED_MEAN))
 

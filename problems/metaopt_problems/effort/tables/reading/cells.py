@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -48,7 +47,7 @@ def as_level(cell: object) -> str | None:
 
 
 def gist(text: str) -> str:
-    """What the spellings of one category have in common: they may differ in letter case and a full stop."""
+    """A category in lower case and without a closing full stop, by which its spellings compare equal."""
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
@@ -59,23 +58,23 @@ def to_number(cell: Cell, decimal: str) -> float:
     return cell if cell is not None and abs(cell) < _LARGEST else math.nan
 
 
-def read_all(raw: list[Any]) -> tuple[list[Cell], dict[str, Floats]]:
+def read_all(raw: list[object]) -> tuple[list[Cell], dict[str, Floats]]:
     """The clean cells, and their numbers under each decimal mark."""
     distinct: list[Cell] = []
     point = []
     comma = []
-    for cell in raw:
-        usual = _USUAL.fullmatch(cell) if type(cell) is str else None
-        if usual:  # a short cut for most cells of a long table
-            number = float(cell.replace(",", "."))
+    for given in raw:
+        if type(given) is str and (usual := _USUAL.fullmatch(given)):  # a short cut for most cells of a long table
+            distinct.append(given)
+            number = float(given.replace(",", "."))
             mark = usual[1]
             point.append(math.nan if mark == "," else number)
             comma.append(math.nan if mark == "." else number)
         else:
-            cell = clean(cell)
+            cell = clean(given)
+            distinct.append(cell)
             point.append(to_number(cell, "point"))
             comma.append(to_number(cell, "comma"))
-        distinct.append(cell)
     return distinct, {"point": np.array(point), "comma": np.array(comma)}
 
 

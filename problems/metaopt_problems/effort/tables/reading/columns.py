@@ -200,7 +200,8 @@ def _without_unit(distinct: list[object], may_be_time: bool) -> tuple[list[objec
     """The cells without a unit or currency that all the numbers carry, as in `120 h` or `$5,000`, and that unit."""
     bare: list[object] = []
     units = set()
-    may_be_time &= any(re.search("[wdh:]", str(cell)) for cell in distinct[:50])  # alone, 12m may be months
+    if not any(re.search("[wdh:]", str(cell)) for cell in distinct[:50]):  # alone, 12m may be months
+        may_be_time = False
     for cell in map(cells.clean, distinct):
         number, unit = _split_unit(cell, may_be_time)
         if unit:

@@ -90,7 +90,10 @@ def split_header(sheet: Sheet) -> tuple[Header, Sheet]:
 
 
 def _find(lines: list[_Line]) -> int | None:
-    """The place of the header: the row of words that names most of the columns in use below it, under no projects."""
+    """The place of the header, which is the row of words that names most of the columns in use below it.
+
+    None if there is no such row, or if projects stand above it.
+    """
     data = [k for k, line in enumerate(lines) if not line.wordy]
     if not data:
         return max(range(len(lines)), key=lambda k: (lines[k].known > 1, len(lines[k].distinct)))
@@ -103,14 +106,15 @@ def _find(lines: list[_Line]) -> int | None:
             continue
         below = [lines[j] for j in data if j > k][:20]
         used = set().union(*(each.texts for each in below))
-        named: set[int] | set[str] = used & line.texts.keys()
+        titles = [text for place, text in line.texts.items() if place in used]
+        named = len(titles)
         if line.known <= 1:  # a title that is spread over its cells then counts once
-            named = {line.texts[j] for j in used & line.texts.keys()}
+            named = len(set(titles))
         if line.comment and line.length != below[0].length:
             continue
-        if 2 * len(named) > min(len(each.texts) for each in below[-3:]) or line.known >= 2:
+        if 2 * named > min(len(each.texts) for each in below[-3:]) or line.known >= 2:
             is_units = k > 0 and lines[k - 1].known > 0 and all(map(names.is_unit, line.distinct))
-            count = len(named) - 1 if is_units else len(named)
+            count = named - 1 if is_units else named
             scores[k] = (count, not line.comment, line.known, k)
     if not scores:
         return None

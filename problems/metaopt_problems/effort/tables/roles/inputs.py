@@ -186,7 +186,7 @@ def admitted(
     inputs = {}
     for column in columns:
         name = column.name
-        role = roles[column.name]
+        role = roles[name]
         if name in keep and role in REASONS:
             inputs[name] = input_role(column)
             if role != "measured":
@@ -209,7 +209,7 @@ def left_out_notes(columns: Iterable[Column], roles: dict[str, str]) -> list[str
 def given_in(columns: Sequence[Column]) -> list[str]:
     """The columns that new projects show to be known at the start: most have a number there, and not all have 0.
 
-    A row that has some effort already shows nothing, except for the team's estimate.
+    Rows whose work has begun are not counted, except in the column of the team's estimate.
     """
     unbegun = ~have_effort(list(columns))
     given = []

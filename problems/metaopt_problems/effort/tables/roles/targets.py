@@ -64,8 +64,9 @@ def find(columns: list[Column], reading: Reading, facts: Facts, are_tasks: bool,
         notes.append(facts.note)
     others = [column for column in columns if column is not effort and column.name not in effort.parts]
     if reading.own_estimate:
-        candidates = fitting = [named(reading.own_estimate, others, notes)]
-        amounts(fitting[0], "estimate")
+        candidates = [named(reading.own_estimate, others, notes)]
+        amounts(candidates[0], "estimate")  # refuses a bad cell
+        fitting = candidates
     else:
         candidates = estimates_among(others)
         unit = reading.effort_unit or evident_unit(effort)
@@ -81,7 +82,8 @@ def find(columns: list[Column], reading: Reading, facts: Facts, are_tasks: bool,
             ranks |= {
                 each: names.OTHER_POINTS for each in others if _is_azures_size(each, columns) or _is_task_size(each)
             }
-        ranks |= dict.fromkeys((fitting or candidates)[:1], _ESTIMATE)
+        if estimates := fitting or candidates:
+            ranks[estimates[0]] = _ESTIMATE
         size = _choose_size(ranks, others, are_tasks, notes)
     estimate = size if size in fitting else next(iter(fitting), None)
     if has_letters(size):
@@ -359,10 +361,8 @@ def size_unit(size: Column, effort: Column | None, usual: str | None, notes: lis
     if unit == "loc" and not fits_unit(size, unit):
         notes.append(f"{size.name} holds fractions, so it was read as thousands of lines; --size-unit says otherwise.")
         return "kloc"
-    if unit == "loc" and typical < _MOST_KLOC / 10:
-        months = effort and Units(unit, stated_effort_unit(effort) or "person-months").months_per_effort
-        if not effort or typical < _FEWEST_LINES * (months or 1) * np.nanmedian(effort.lenient_numbers()):
-            raise InputError(f"{size.name!r} says lines, but its median of {typical:g} suggests thousands: {fix}")
+    if unit == "loc" and _are_too_few_lines(typical, effort):
+        raise InputError(f"{size.name!r} says lines, but its median of {typical:g} suggests thousands: {fix}")
     if unit is None and (names.is_estimate(size.name) or names.says(names.POINTS, size.name)):
         return "other"
     if unit is None:
@@ -372,6 +372,16 @@ def size_unit(size: Column, effort: Column | None, usual: str | None, notes: lis
         read = "is taken as it is" if unit == "other" else f"was read as {Units(unit).size_in_words}"
         notes.append(f"{size.name} is not named as lines or function points, and {read}; --size-unit says otherwise.")
     return unit
+
+
+def _are_too_few_lines(typical: float, effort: Column | None) -> bool:
+    """Whether a median size is too small to be in lines. It is not, if the efforts are as small."""
+    if not typical < _MOST_KLOC / 10:
+        return False
+    if effort is None:
+        return True
+    months = factor(stated_effort_unit(effort), "person-months")
+    return bool(typical < _FEWEST_LINES * months * np.nanmedian(effort.lenient_numbers()))
 
 
 def stated_size_unit(size: Column) -> str | None:
