@@ -2,10 +2,11 @@
 
     python benchmarks/variables.py tuning      # scikit-learn models: auto beside Optuna's TPE with twice the trials
     python benchmarks/variables.py features    # feature selection: auto beside pymoo's GA with twice the evaluations
+    python benchmarks/variables.py orders      # a tour and two flow shops: the same
     python benchmarks/variables.py speed       # ga and sa beside pymoo's GA on 100 cities
 
-The first two compare searches, so their figure is the loss that was searched on: the mean, over seeds, of the lowest
-cross-validated loss found, with its standard error. It is no estimate of how the chosen model does on new data.
+The first three compare searches, so their figure is the loss that was searched on: the mean, over seeds, of the lowest
+found, with its standard error. It is no estimate of how the chosen model does on new data.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
 
 import metaopt
-from metaopt import Binary, Choice, Integer, Real
+from metaopt import Binary, Choice, Integer, Permutation, Real
 
 SCALERS = {"none": lambda X: X, "standard": StandardScaler().fit_transform, "minmax": MinMaxScaler().fit_transform}
 
@@ -89,6 +90,20 @@ def feature_tasks():
     }
 
 
+def order_tasks():
+    """Two of Taillard's flow shops, the first of each size, and a tour."""
+
+    def task(spec):
+        problem = metaopt.problem(spec)
+        return lambda order: problem.fun(np.array([order], float))[0], Permutation(problem.dim)
+
+    return {
+        "A tour of 50 cities": task("tsp"),
+        "20 jobs on 10 machines": task("flowshop:dim=20,machines=10,time_seed=587595453"),
+        "50 jobs on 10 machines": task("flowshop:dim=50,machines=10,time_seed=1958948863"),
+    }
+
+
 def tpe(fun, space, trials, seed):
     import optuna
 
@@ -125,6 +140,20 @@ def binary_ga(fun, space, evals, seed):
     return pymoo(BGA(pop_size=20), lambda masks: np.array([fun(mask) for mask in masks]), space.size, evals, seed)
 
 
+def order_method(distinct=True):
+    from pymoo.algorithms.soo.nonconvex.ga import GA
+    from pymoo.operators.crossover.ox import OrderCrossover
+    from pymoo.operators.mutation.inversion import InversionMutation
+    from pymoo.operators.sampling.rnd import PermutationRandomSampling
+
+    operators = {"crossover": OrderCrossover(), "mutation": InversionMutation()}
+    return GA(pop_size=50, eliminate_duplicates=distinct, sampling=PermutationRandomSampling(), **operators)
+
+
+def order_ga(fun, space, evals, seed):
+    return pymoo(order_method(), lambda orders: np.array([fun(order) for order in orders]), space.size, evals, seed)
+
+
 def compare(title, tasks, peer, name, evals, seeds):
     def cell(found):
         return f"{np.mean(found):.4f} ± {np.std(found, ddof=1) / len(found) ** 0.5:.4f}"
@@ -139,11 +168,6 @@ def compare(title, tasks, peer, name, evals, seeds):
 
 
 def speed(evals):
-    from pymoo.algorithms.soo.nonconvex.ga import GA
-    from pymoo.operators.crossover.ox import OrderCrossover
-    from pymoo.operators.mutation.inversion import InversionMutation
-    from pymoo.operators.sampling.rnd import PermutationRandomSampling
-
     def rate(run):
         run(200)
         began = time.process_time()
@@ -151,15 +175,9 @@ def speed(evals):
         return evals / (time.process_time() - began)
 
     problem = metaopt.problem("tsp:dim=100")
-    operators = {
-        "sampling": PermutationRandomSampling(),
-        "crossover": OrderCrossover(),
-        "mutation": InversionMutation(),
-    }
 
     def theirs(distinct, evals):
-        method = GA(pop_size=50, eliminate_duplicates=distinct, **operators)
-        pymoo(method, lambda x: problem.fun(x.astype(float)), 100, evals, 1)  # with our compiled objective
+        pymoo(order_method(distinct), lambda x: problem.fun(x.astype(float)), 100, evals, 1)  # our compiled objective
 
     def row(algo):
         own = rate(lambda evals: metaopt.minimize(problem, algo=algo, max_evals=evals, seed=1))
@@ -173,8 +191,8 @@ def speed(evals):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("job", choices=["tuning", "features", "speed"])
-    parser.add_argument("--evals", type=int, help="our budget; by default 40, 200 and 50,000")
+    parser.add_argument("job", choices=["tuning", "features", "orders", "speed"])
+    parser.add_argument("--evals", type=int, help="our budget; by default 40, 200, 5,000 and 50,000")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=1)
     args = parser.parse_args()
@@ -184,5 +202,7 @@ if __name__ == "__main__":
         compare("Tuning", tuning_tasks(), tpe, "TPE", args.evals or 40, seeds)
     elif args.job == "features":
         compare("Feature selection", feature_tasks(), binary_ga, "pymoo's GA", args.evals or 200, seeds)
+    elif args.job == "orders":
+        compare("Orders", order_tasks(), order_ga, "pymoo's GA", args.evals or 5000, seeds)
     else:
         speed(args.evals or 50_000)
