@@ -11,6 +11,8 @@ Departures:
 - The kernel is Matérn's 5/2, with priors on its parameters and a term for noise (`numerics/gaussian_process.py`).
 - An objective is modelled as ln(f - lowest + shift), with the likeliest of five shifts, since a few very bad values
   would otherwise swamp the rest. The prior's mean is worse than the mean value.
+- For one objective the predicted deviation is widened by half, since a process whose parameters were fitted to few
+  points is too sure of itself.
 - The constraints share one kernel, and are modelled by their inverse hyperbolic sines. Not to fail is a further
   constraint, with a process of its own on the values 1 and -1.
 - The gain in hypervolume is estimated from a sample of the undominated region (`numerics/acquisition.py`).
@@ -51,7 +53,8 @@ from metaopt.core.random import Rng
 from metaopt.core.spaces.space import LOG
 
 SHIFTS = np.array([0.01, 0.04, 0.16, 0.64, 2.56])  # in units of the median's distance from the lowest value
-PESSIMISM = 0.5  # the prior's mean lies this far from the mean target to the worst, which keeps trials off the edges
+PESSIMISM = 0.25  # the prior's mean lies this far from the mean target to the worst, which keeps trials off the edges
+CAUTION = 1.5  # the factor on the predicted deviation of a single objective
 FIT_WORK = 1_000_000  # a fit takes this many steps of Adam over the cube of the number of points
 MOST_FIT_STEPS = 10
 CLIMBS = 3
@@ -295,7 +298,8 @@ class Outlook:
         if not len(self.feasible):
             return heights
         if len(means) == 1:
-            return heights + acquisition.log_expected_improvement(self.lowest[0], means[0][0], deviations[0][0])
+            deviation = CAUTION * deviations[0][0]
+            return heights + acquisition.log_expected_improvement(self.lowest[0], means[0][0], deviation)
         return heights + acquisition.log_expected_volume(self.region, np.vstack(means), np.vstack(deviations))
 
 
@@ -406,7 +410,7 @@ def tell(s: BoState, costs: Floats) -> None:
 class BayesianOptimisation(Algorithm):
     """Bayesian optimisation with Gaussian processes (Jones, Schonlau and Welch 1998). For costly functions."""
 
-    initial: int = param(5, "points that are evaluated before the first fit", low=2, high=1000, tune=(4, 20))
+    initial: int = param(3, "points that are evaluated before the first fit", low=2, high=1000, tune=(3, 20))
     points: int = param(120, "most points in the model", low=8, high=2000, tune=(60, 200))
     rounds: int = param(300, "most fits of the model; a longer budget is spent in batches", low=1, high=10**6)
 

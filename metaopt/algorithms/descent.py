@@ -143,8 +143,7 @@ class RestartedDescent(Algorithm):
 
         A rate that is far too high has no effect, and in wide bounds nearly every random one is.
         """
-        space = task.space
-        origin = space.to_unit(np.clip(0.0, space.lower, space.upper))
+        origin = task.space.nearest_zero
         factors = 10.0 ** (-_DECADES * task.uniform(task.dim))
         smaller = origin + factors * (task.best_point - origin)
         return Stage(self, self.begin(task, np.where(_idle(task), smaller, task.best_point)))

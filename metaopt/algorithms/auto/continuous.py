@@ -9,8 +9,8 @@ from metaopt.core.outputs import INVALID
 
 _DESCENTS = "bfgs", "basin hopping", "separability test"
 _COARSE = "sweep", "haco-ba"  # whose best points lack their last digits
-_TRIAL_HOPS = 0.03  # of the evaluations
-_MOST_FRUITLESS_HOPS = 5  # for each coordinate, unless a gradient makes them cheap
+_TRIAL_HOPS = 0.01  # of the evaluations
+_MOST_FRUITLESS_HOPS = 15  # for each coordinate, unless a gradient makes them cheap
 _WIDE = 0.03  # the share of the box that is at the scale of x0, below which the box counts as wide
 
 
@@ -75,7 +75,7 @@ METHODS = {
         Method("near x0", methods.near_start, _wide_for_start, share=2, delay=2),
         Method("ipop", methods.ipop, delay=5, companion=True),
         Method("haco-ba", methods.haco_ba, _many_optima, share=0.35, delay=20, needs=150),
-        Method("basin hopping", methods.basin_hopping, _can_hop, share=3, delay=15, needs=50),
+        Method("basin hopping", methods.basin_hopping, _can_hop, delay=15, needs=50),
         Method("sweep", methods.sweep, _valid, share=0.07, delay=50, needs=100, once="incumbent"),
     )
 }

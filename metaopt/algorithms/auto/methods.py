@@ -43,8 +43,7 @@ def first_descent(task: SearchTask, portfolio: Portfolio) -> Stage:
     space = task.space
     is_hyperbolic = space.scale == ASINH
     if is_hyperbolic.any() and not task.has_x0 and not task.spent:
-        origin = space.to_unit(np.clip(0.0, space.lower, space.upper))
-        return Stage(_HOPPING, _HOPPING.begin(task, np.where(is_hyperbolic, origin, 0.5)))
+        return Stage(_HOPPING, _HOPPING.begin(task, np.where(is_hyperbolic, space.nearest_zero, 0.5)))
     return bfgs(task, portfolio)
 
 
@@ -80,10 +79,8 @@ def sweep(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
     """CMA-ES over the whole box, with a larger population each time if the budget lets that converge."""
-    least = default_pop(task.dim)
     runs = portfolio["ipop"].runs
-    pop = max(task.affordable(int(3 * least * 2.3 ** min(runs, 20)), int(60 * math.sqrt(task.dim))), least)
-    pop = task.whole_batches(pop)
+    pop = _cmaes_pop(task, 3 * 2.3 ** min(runs, 20))
     if not task.spent:
         return Stage(Cmaes(pop=pop))
     mean = task.best_point if task.budget < 100 * task.dim else around_centre(task, 0.1)
@@ -97,10 +94,8 @@ def ipop(task: SearchTask, portfolio: Portfolio) -> Stage:
 
 def near_start(task: SearchTask, portfolio: Portfolio) -> Stage:
     """CMA-ES from the incumbent at the scale of `x0`, with twice the population each time if the budget allows."""
-    least = default_pop(task.dim)
-    wanted = 2 * least * 2 ** min(portfolio["near x0"].runs, 9)
-    pop = max(task.affordable(wanted, int(60 * math.sqrt(task.dim))), least)
-    state = _FIRST_CMAES.begin(task, task.best_point, 0.15, task.whole_batches(pop))
+    pop = _cmaes_pop(task, 2 * 2 ** min(portfolio["near x0"].runs, 9))
+    state = _FIRST_CMAES.begin(task, task.best_point, 0.15, pop)
     state.scaling[:] = task.space.start_spans
     return Stage(_FIRST_CMAES, state)
 
@@ -117,6 +112,13 @@ def haco_ba(task: SearchTask, portfolio: Portfolio) -> Stage:
     wanted = 4 * task.dim * 2 ** min(portfolio["haco-ba"].runs, 6)
     size = max(task.affordable(wanted, evals_each=150), 20)
     return Stage(HacoBa(pop=task.whole_batches(size // 3), archive_per_dim=max(size / task.dim, 1)))
+
+
+def _cmaes_pop(task: SearchTask, multiple: float) -> int:
+    """A multiple of CMA-ES's default population, or as much of that as the budget lets converge."""
+    least = default_pop(task.dim)
+    affordable = task.affordable(int(multiple * least), evals_each=int(60 * math.sqrt(task.dim)))
+    return task.whole_batches(max(affordable, least))
 
 
 def _radius(task: SearchTask) -> float:

@@ -208,6 +208,11 @@ class Space:
         """The share of each unit interval that stands in for the box: 1 between bounds, and else the scale of x0."""
         return np.ones(self.dim) if self.open_spans is None else self.open_spans
 
+    @cached_property
+    def nearest_zero(self) -> Floats:
+        """The row of the unit cube whose point is nearest to 0."""
+        return self.to_unit(np.clip(0.0, self.lower, self.upper))
+
     def within_reach(self, shares: Floats, centre: Floats) -> Floats:
         """The rows of the unit cube for shares of the box. Where a bound is missing, that box lies around `centre`."""
         if self.open_spans is None:
