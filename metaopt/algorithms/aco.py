@@ -238,7 +238,7 @@ def tell(s: AntColonyState, costs: Floats) -> None:
 
 @lru_cache(maxsize=16)
 def _rank_weights(size: int, locality: float) -> Floats:
-    """Equation 7."""
+    """Equation 7: the weight of each rank as a guide."""
     squares = (np.arange(size) / (locality * size)) ** 2
     return np.array([exp(-0.5 * square) for square in squares])
 
@@ -274,10 +274,11 @@ class AntColony(Algorithm):
         warn_if_idle(self, self.spread == 0, "with spread=0", "rotate")
 
     def next_stage(self, task: SearchTask, last: Stage | None) -> Stage:
-        orders = np.diff(task.space.permutations).sum() == task.dim
-        warn_if_idle(self, orders and not last, "on permutations", "archive", "locality", "spread", "rotate")
-        warn_if_idle(self, not orders and not last, "unless all variables are permutations", "evaporation", "trails")
-        if orders:
+        all_keys = np.diff(task.space.permutations).sum() == task.dim
+        if last is None:
+            warn_if_idle(self, all_keys, "on permutations", "archive", "locality", "spread", "rotate")
+            warn_if_idle(self, not all_keys, "unless all variables are permutations", "evaporation", "trails")
+        if all_keys:
             ants = self.pop or task.whole_batches(5)
             return Stage(MaxMinAntSystem(pop=ants, evaporation=self.evaporation, trails=self.trails))
         return super().next_stage(task, last)

@@ -171,6 +171,7 @@ class LagrangianCmaes(Cmaes):
     tell = tell
 
     def begin(self, task: SearchTask, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> Any:
+        """A `LagrangianState`, which wraps the state that `Cmaes.begin` returns."""
         search = super().begin(task, mean, step, pop, axes)
         count = len(task.outputs.equality)
         return LagrangianState(

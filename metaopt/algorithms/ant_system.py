@@ -25,7 +25,7 @@ from metaopt.core.population import copy_row, dot
 from metaopt.core.random import Rng, uniforms
 
 P_BEST = 0.5
-PATIENCE = 5  # evaluations without a gain before a restart, for each trail, or ten times that for each ant
+PATIENCE = 5  # a restart follows this many evaluations without a gain for each trail, and at least 50 generations
 UNTESTED, ONE_WAY, BOTH_WAYS = range(3)  # where a trail leads
 _ROUNDING = 1e-9  # relative, by which the sum of a round trip may differ when it is taken backwards
 

@@ -19,7 +19,7 @@ Choices that the paper leaves open:
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from metaopt.algorithms.armijo_bfgs import ArmijoBfgs, has_gradient
 from metaopt.algorithms.numerics.line_search import MOST_ROUNDS, best_step, next_steps, vertex_by_slopes, write_round
 from metaopt.compiler.operations import flat
 from metaopt.core import differences
-from metaopt.core.algorithm import Algorithm, SearchTask, Stage, StageReport, scalars
+from metaopt.core.algorithm import Algorithm, Scalars, SearchTask, Stage, StageReport, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.differences import EPSILON, NOISE_POINTS, FiniteDifferences, make_differences, noise_of, place_in_cube
 from metaopt.core.jit import kernel
@@ -83,12 +83,12 @@ class BfgsState(NamedTuple):
     changes: Floats  # what they did to the gradient, y
     pairs: Floats  # scratch: rho and alpha of each
     tried: Floats  # along the present line
-    now: Any
+    now: Scalars
 
 
 @kernel
 def _begin_differences(s: BfgsState, central: bool) -> None:
-    """Forward steps follow the noise, which is taken to fall with the cost."""
+    """Begin the next gradient. Forward steps follow the noise, which is taken to fall with the cost."""
     local = s.local
     if abs(s.now.cost) < abs(local.values[0]):
         local.noise[0] *= abs(s.now.cost / local.values[0])
@@ -133,7 +133,7 @@ def _move(s: BfgsState, step: float, point: Floats) -> None:
 
 @kernel
 def _bring_within_reach(s: BfgsState) -> None:
-    """Where a bound is missing, a restart's sample lies around the last descent's end."""
+    """Where a bound is missing, move a restart's sample to lie around the last descent's end."""
     for k in range(len(s.axes)):
         if s.reach[k] < 1.0:
             j = s.axes[k]
@@ -372,7 +372,7 @@ class Bfgs(Algorithm):
         return Stage(self.suited_to(task))
 
     def suited_to(self, task: SearchTask) -> "Bfgs | ArmijoBfgs":
-        """Itself, or with the user's gradient the descent that follows that."""
+        """The descent to run: `ArmijoBfgs` if the user gives a gradient, and otherwise this one."""
         return ArmijoBfgs(memory=self.memory) if has_gradient(task) else self
 
     def sample_size(self, task: SearchTask) -> int:

@@ -18,13 +18,13 @@ Departures, and choices that the papers leave open:
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaopt.algorithms.numerics.cholesky import factorise
 from metaopt.compiler.operations import vrange
-from metaopt.core.algorithm import Algorithm, SearchTask, Stage, population, scalars
+from metaopt.core.algorithm import Algorithm, Scalars, SearchTask, Stage, population, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import exp, log, power
 from metaopt.core.jit import kernel
@@ -63,7 +63,7 @@ class CmaesState(NamedTuple):
     scratch: Floats  # a number for each point
     order: Ints
     recent: Floats  # the best cost of each of the last generations
-    now: Any
+    now: Scalars
 
 
 @kernel
@@ -131,7 +131,7 @@ def _weigh(s: CmaesState) -> None:
 def _adapt(s: CmaesState) -> None:
     """Move the mean, and update the evolution paths, the covariance and the step size."""
     now = s.now
-    (dim, pop) = s.z.shape
+    dim, pop = s.z.shape
     p_sigma = s.p_sigma
     p_c = s.p_c
     weighted_y = s.scratch
@@ -210,13 +210,19 @@ def default_pop(dim: int) -> int:
     return 4 + int(3 * math.log(dim))  # eq. 48
 
 
+def _effective_number(weights: Floats) -> float:
+    """The variance effective selection mass: how many equal weights these are worth."""
+    return float(np.square(weights.sum()) / (weights**2).sum())
+
+
 @lru_cache(maxsize=64)
-def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floats, Any]:
+def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floats, Scalars]:
     """The weights and rates of table 1, with the counters of a new run."""
     weights = np.array([log((pop + 1) / 2 / rank) for rank in range(1, pop + 1)])  # eq. 49
     positive = weights[: pop // 2]
     negative = weights[pop // 2 :]
-    mu_eff, mu_eff_minus = (float(np.square(part.sum()) / (part**2).sum()) for part in (positive, negative))
+    mu_eff = _effective_number(positive)
+    mu_eff_minus = _effective_number(negative)
     speed_up = learning * ((dim + 2) / 3 if diagonal else 1.0)
     c_sigma = (mu_eff + 2) / (dim + mu_eff + 5)  # eq. 55
     c_1 = min(speed_up * 2 / ((dim + 1.3) * (dim + 1.3) + mu_eff), 0.5)  # eq. 57
@@ -238,22 +244,33 @@ def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floa
         lag=1 if diagonal else 1 + dim // (2 * pop),  # generations between factorisations
         patience=50 + 30 * dim // pop,
         path_decay=1.0,
-        **dict.fromkeys(("sigma", "incumbent", "best", "median"), math.inf),
-        **dict.fromkeys(("generation", "flat_fitness", "stagnant", "stopped", "pairs"), 0),
+        sigma=math.inf,
+        incumbent=math.inf,  # the best cost of the earlier runs
+        best=math.inf,
+        median=math.inf,  # the lowest of any generation
+        generation=0,
+        flat_fitness=0,  # generations in a row whose costs were all equal
+        stagnant=0,  # generations since `best` or `median` fell
+        stopped=0,
+        pairs=0,  # of mirrored points
     )
 
 
 def _limits(steps: Floats, reach: Floats) -> Floats:
+    """Each coordinate's margin for `fold`, and its least deviation, which is 0 unless it has steps."""
+    stepped = max(int(np.count_nonzero(steps)), 1)
     limits = np.empty((2, len(steps)))
     limits[MARGIN] = np.where(steps, -0.499 * steps, _FOLD_WIDTH * reach)
-    limits[MIN_STD] = 0.5 * steps / math.sqrt(2.5 + 1.5 * log(float(np.count_nonzero(steps) or 1)))
+    limits[MIN_STD] = 0.5 * steps / math.sqrt(2.5 + 1.5 * log(float(stepped)))
     return limits
 
 
 def _unfold(point: Floats, margin: Floats) -> Floats:
+    """The inverse of `fold`: the mean that is folded onto a point of the cube."""
     margin = margin.clip(0)
     inside = np.minimum(point, 1 - point)
-    return point - np.copysign((np.sqrt(margin) - np.sqrt(np.minimum(inside, margin))) ** 2, 0.5 - point)
+    outward = (np.sqrt(margin) - np.sqrt(np.minimum(inside, margin))) ** 2
+    return point - np.copysign(outward, 0.5 - point)
 
 
 class Cmaes(Algorithm):
@@ -274,8 +291,8 @@ class Cmaes(Algorithm):
         return self.pop or task.whole_batches(default_pop(task.dim) * (2 if self.mirrored else 1))
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> CmaesState:
-        weights = _strategy(task.dim, len(points), False, 1.0)[0].clip(0)
-        mean = points[0] if task.has_x0 else (weights[:, None] * points).sum(axis=0)
+        weights, _ = _strategy(task.dim, len(points), diagonal=False, learning=1.0)
+        mean = points[0] if task.has_x0 else (weights.clip(0)[:, None] * points).sum(axis=0)
         return self.begin(task, mean, self.step, len(points))
 
     def begin(self, task: SearchTask, mean: Floats, step: float, pop: int, axes: Ints | None = None) -> CmaesState:
@@ -319,7 +336,7 @@ class Cmaes(Algorithm):
         state.now["incumbent"] = cost
 
     def candidates(self, stage: Stage) -> list[Floats]:
-        search = getattr(stage.state, "search", stage.state)
+        search = getattr(stage.state, "search", stage.state)  # `al-cmaes` wraps this state in its own
         point = search.trial[0].copy()
         point[search.axes] = [fold(x, margin) for x, margin in zip(search.mean, search.limits[MARGIN], strict=True)]
         return [point]
@@ -328,10 +345,12 @@ class Cmaes(Algorithm):
         """Restart with a doubled population or a small one, whichever kind has spent less."""
         if last is None:
             return Stage(self, notes={"kind": "small", "began": 0, "small": 0, "large": 0, "doublings": 0})
-        notes: dict[str, Any] = last.notes | {"began": task.spent}
+        notes = dict(last.notes)
+        notes["began"] = task.spent
         notes[notes["kind"]] += task.spent - last.notes["began"]
         notes["kind"] = "large" if notes["large"] <= notes["small"] else "small"
-        notes["doublings"] += notes["kind"] == "large"
+        if notes["kind"] == "large":
+            notes["doublings"] += 1
         draws = task.uniform(task.dim + 2)
         first = self.sample_size(task)
         pop = max(task.affordable(first << min(notes["doublings"], 9), evals_each=50), first)

@@ -268,7 +268,9 @@ class HacoBa(Algorithm):
     def _first_archive(self, task: SearchTask) -> int:
         if self.archive_per_dim:
             return max(round(self.archive_per_dim * task.dim), 2)
-        return ARCHIVE_PER_BAT * self.pop if self.pop else max(MIN_ARCHIVE, ARCHIVE_PER_DIM * task.dim)
+        if self.pop:
+            return ARCHIVE_PER_BAT * self.pop
+        return max(MIN_ARCHIVE, ARCHIVE_PER_DIM * task.dim)
 
     def _archive_size(self, task: SearchTask) -> int:
         """The size of this stage's archive. Only a default is cut to what the budget can evolve."""

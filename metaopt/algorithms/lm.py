@@ -17,7 +17,7 @@ Departures, and choices that the paper leaves open:
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from metaopt.algorithms.descent import RestartedDescent
 from metaopt.algorithms.numerics import linearization as linear
@@ -33,7 +33,7 @@ from metaopt.algorithms.numerics.linearization import (
 )
 from metaopt.algorithms.numerics.quadratic_program import QuadraticProgram, add_scaled, advance, begin
 from metaopt.algorithms.sqp import Sqp
-from metaopt.core.algorithm import STILL_WORKING, SearchTask, Stage, scalars
+from metaopt.core.algorithm import STILL_WORKING, Scalars, SearchTask, Stage, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import log
 from metaopt.core.jit import kernel
@@ -59,7 +59,7 @@ class LmState(NamedTuple):
     best_point: Floats  # of this step and its corrections
     best_outputs: Floats
     shifted: Floats  # residuals at the model's point, with the curvature along the step added
-    now: Any
+    now: Scalars
 
 
 @kernel
@@ -328,8 +328,10 @@ class LevenbergMarquardt(RestartedDescent):
 
     def begin(self, task: SearchTask, point: Floats, outputs: Floats | None = None) -> LmState:
         model = make_linearization(task, point, outputs)
+        trial, trial_outputs = make_batch(model)
         return LmState(
-            *make_batch(model),
+            trial=trial,
+            outputs=trial_outputs,
             model=model,
             best_point=point.copy(),
             best_outputs=model.local.values.copy(),

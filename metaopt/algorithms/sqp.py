@@ -17,7 +17,7 @@ Departures, and choices that the book leaves open:
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,7 @@ from metaopt.algorithms.numerics.linearization import (
 )
 from metaopt.algorithms.numerics.quadratic_program import advance, begin, correct, norm
 from metaopt.algorithms.numerics.quasi_newton import damped_bfgs, set_identity
-from metaopt.core.algorithm import STILL_WORKING, SearchTask, scalars
+from metaopt.core.algorithm import STILL_WORKING, Scalars, SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.differences import EPSILON, is_usable
 from metaopt.core.jit import kernel
@@ -63,7 +63,7 @@ class SqpState(NamedTuple):
     penalties: Floats
     weights: Floats  # of the violations in this line's merit
     excess: Floats  # scratch, for a correction
-    now: Any
+    now: Scalars
 
 
 @kernel
@@ -270,8 +270,10 @@ class Sqp(RestartedDescent):
         model = make_linearization(task, point, outputs)
         dim = len(model.axes)
         count = len(model.norms)
+        trial, trial_outputs = make_batch(model)
         return SqpState(
-            *make_batch(model),
+            trial=trial,
+            outputs=trial_outputs,
             model=model,
             best_point=point.copy(),
             best_outputs=model.local.values.copy(),
@@ -288,7 +290,15 @@ class Sqp(RestartedDescent):
                 merit=0.0,  # at the start of this line
                 best=0.0,  # on it
                 lowest=0.0,  # at the present share of the step, with its corrections
-                **dict.fromkeys(("slope", "length", "share", "worst"), 0.0),
-                **dict.fromkeys(("moved", "restoring", "trials", "corrections", "lines", "slow"), 0),
+                slope=0.0,  # of the merit, along the program's step
+                length=0.0,  # of that step
+                share=0.0,  # of it that is being tried
+                worst=0.0,  # the largest excess of an active constraint, before the last correction
+                moved=0,  # whether the last line gave a step for the Hessian to learn from
+                restoring=0,  # whether this line only lowers the violation
+                trials=0,  # shares tried on this line
+                corrections=0,  # at the present share
+                lines=0,
+                slow=0,  # restoring lines in a row that gained little
             ),
         )

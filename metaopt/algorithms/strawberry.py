@@ -75,6 +75,12 @@ class Strawberry(Algorithm):
 
     def start(self, task: SearchTask, points: Floats, costs: Floats) -> StrawberryState:
         shoots = 2 * self.pop
-        trial = np.empty((shoots, task.dim))
-        order = np.zeros(shoots, np.int64)
-        return StrawberryState(trial, points, order, np.zeros(shoots), np.zeros(self.pop // 2), self.root, self.runner)
+        return StrawberryState(
+            trial=np.empty((shoots, task.dim)),
+            mothers=points,
+            order=np.zeros(shoots, np.int64),
+            wheel=np.zeros(shoots),
+            wheel_draws=np.zeros(self.pop // 2),
+            root=self.root,
+            runner=self.runner,
+        )

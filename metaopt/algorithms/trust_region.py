@@ -12,14 +12,14 @@ Departures:
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaopt.algorithms.numerics import quadratic_model
 from metaopt.algorithms.numerics.line_search import snap
 from metaopt.compiler.operations import vrange
-from metaopt.core.algorithm import Algorithm, SearchTask, scalars
+from metaopt.core.algorithm import Algorithm, Scalars, SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import exp, log
 from metaopt.core.jit import jit, kernel
@@ -48,7 +48,7 @@ class TrustRegionState(NamedTuple):
     hessian: Floats  # in the unit cube
     scale: Floats  # the region's relative width along each axis
     steps: Floats  # see Space.steps
-    now: Any
+    now: Scalars
 
 
 @kernel
@@ -76,7 +76,7 @@ def _distance(s: TrustRegionState, point: Floats) -> float:
 
 @kernel
 def _fill_deltas(s: TrustRegionState, deltas: Floats) -> float:
-    """Each point's cost above the best, in a unit that is returned."""
+    """Write each point's cost above the best as a share of the largest such difference, and return that."""
     best = s.cost[s.now.best]
     unit = 1e-300
     incomparable = INFEASIBLE if best < INFEASIBLE else INVALID
@@ -124,9 +124,9 @@ def _model_step(s: TrustRegionState, gradient: Floats, step: Floats) -> None:
 
 @jit
 def _ask_model(s: TrustRegionState, rng: Rng) -> int:
-    """The model's step, twice and half that, and geometry steps from its end."""
+    """Propose the model's step, twice and half that, and geometry steps in the rows that are left."""
     now = s.now
-    (rows, dim) = s.trial.shape
+    rows, dim = s.trial.shape
     gradient = np.zeros(dim)
     step = np.zeros(dim)
     aside = np.empty(dim)

@@ -40,7 +40,7 @@ _STAGNATION = 14  # generations without a better best or median cost
 _SMOOTHING = 0.2  # of the noise level
 _RESPONSE = 2.0  # of the logarithm of the distribution's size to that level
 _SLOWING = 0.4  # of the covariance's learning, once ranks are mostly noise
-_AVERAGING = 2.0  # generation k has a weight that grows as k to this power, less one
+_AVERAGING = 2.0  # in the average, the weight of generation k grows as k^(_AVERAGING - 1)
 
 
 class UhCmaesState(NamedTuple):

@@ -28,18 +28,18 @@ class Undominated(NamedTuple):
 
 
 def _from_table(table: Floats, z: Floats) -> Floats:
-    """Below the table, both functions fall as the logarithm of the normal density does."""
+    """Interpolate in a table. Below its range, the value falls as the logarithm of the normal density does."""
     return np.interp(z, _Z, table) - 0.5 * (np.minimum(z, _Z[0]) ** 2 - _Z[0] ** 2)
 
 
 def log_expected_improvement(lowest: float, means: Floats, deviations: Floats) -> Floats:
-    """Of the mean of max(lowest - value, 0)."""
+    """The logarithm of the expected improvement, which is the mean of max(lowest - value, 0)."""
     z = (lowest - means) / deviations
     return np.log(deviations * np.maximum(z / _Z[-1], 1.0)) + _from_table(_LOG_EXCESS, z)
 
 
 def log_chance_below(limits: Floats, means: Floats, deviations: Floats) -> Floats:
-    """Of the chance that every output, of which each has a row, is below its limit."""
+    """The logarithm of the chance that all outputs are below their limits. Each output has a row."""
     return _from_table(_LOG_BELOW, (limits[:, None] - means) / deviations).sum(axis=0)
 
 
@@ -60,7 +60,10 @@ def sample_undominated(front: Floats, reference: Floats, generator: np.random.Ge
 
 
 def log_expected_volume(region: Undominated, means: Floats, deviations: Floats) -> Floats:
-    """Of the hypervolume that a point adds, but for a factor: the sum of its chances of dominating each place."""
+    """The logarithm of the hypervolume that a point is expected to add, up to a constant factor.
+
+    It is the sum over the places of their volumes, each times the point's chance of dominating that place.
+    """
     z = np.clip((region.places[:, None] - means[..., None]) / deviations[..., None], -12.0, 12.0)
     odds_against = np.exp(-z * (1.5976 + 0.070566 * z * z))  # Bowling et al. 2009, within 1.4e-4 of the normal
     return np.log((1.0 / (1.0 + odds_against).prod(axis=0)) @ region.volumes + 1e-300)

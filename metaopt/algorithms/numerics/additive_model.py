@@ -11,13 +11,13 @@ the point at which it was learned, so its variance grows as the chain moves on.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaopt.algorithms.operators.genes import ORDERED, Genes, level_of
-from metaopt.algorithms.operators.moves import KINDS, MOST_PARTS, REVERSE, SWAP, Neighbourhood
-from metaopt.core.algorithm import scalars
+from metaopt.algorithms.operators.moves import KINDS, MOST_PARTS, REVERSE, SWAP, Move, Neighbourhood
+from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.jit import kernel
 
@@ -36,13 +36,15 @@ class AdditiveModel(NamedTuple):
     change: Floats  # the same for a prediction of no change
     seen: Floats  # moves of each kind
     offset: Ints  # of the features of each plain coordinate, or of the permutation that begins there
-    features: Ints  # those of the move in hand,
-    amounts: Floats  # and how much of each it adds
-    now: Any
+    features: Ints  # of the move that was last described
+    amounts: Floats  # how much of each it adds
+    now: Scalars
 
 
 def make_model(genes: Genes, outputs: int) -> AdditiveModel:
-    counts = np.where(genes.kind == ORDERED, 1, np.where(genes.levels == 2, 1, genes.levels)).astype(np.int64)
+    """A model that has seen no move."""
+    has_one_weight = (genes.kind == ORDERED) | (genes.levels == 2)
+    counts = np.where(has_one_weight, 1, genes.levels).astype(np.int64)  # of each coordinate's features
     counts[genes.sparse] = 2
     for start, stop in genes.permutations:
         items = stop - start
@@ -84,7 +86,7 @@ def _add_pair(model: AdditiveModel, offset: int, a: int, b: int, amount: float) 
 
 
 @kernel
-def _describe_swap(model: AdditiveModel, offset: int, order: Ints, move: Any) -> None:
+def _describe_swap(model: AdditiveModel, offset: int, order: Ints, move: Move) -> None:
     items = len(order)
     after_pairs = offset + items * (items + 1) // 2
     for end in range(2):
@@ -95,7 +97,7 @@ def _describe_swap(model: AdditiveModel, offset: int, order: Ints, move: Any) ->
 
 
 @kernel
-def _describe_reordering(model: AdditiveModel, offset: int, order: Ints, move: Any) -> None:
+def _describe_reordering(model: AdditiveModel, offset: int, order: Ints, move: Move) -> None:
     whole = move.stop - move.start == len(order)  # the last item counts as adjacent to the first
     before = order[move.last[move.parts - 1] if whole else move.start - 1]
     for part in range(move.parts):
@@ -110,8 +112,8 @@ def _describe_reordering(model: AdditiveModel, offset: int, order: Ints, move: A
 
 
 @kernel
-def describe(model: AdditiveModel, around: Neighbourhood, move: Any) -> None:
-    """Take a move in hand: list the features that it adds and removes."""
+def describe(model: AdditiveModel, around: Neighbourhood, move: Move) -> None:
+    """List the features that a move adds and removes, for `predict` and `learn`."""
     model.now.count = 0
     model.now.variance = NOISE
     model.now.kind = move.kind
@@ -141,7 +143,7 @@ def describe(model: AdditiveModel, around: Neighbourhood, move: Any) -> None:
 
 @kernel
 def predict(model: AdditiveModel, output: int) -> float:
-    """The change in an output that the move in hand is expected to make."""
+    """The change in an output that the described move is expected to make."""
     change = 0.0
     for k in range(model.now.count):
         change += model.amounts[k] * model.weights[model.features[k], output]
@@ -168,7 +170,7 @@ def drift(model: AdditiveModel) -> None:
 
 @kernel
 def learn(model: AdditiveModel, before: Floats, after: Floats) -> None:
-    """Learn from the outputs on both sides of the move in hand. One that is not finite teaches nothing."""
+    """Learn from the outputs before and after the described move. One that is not finite teaches nothing."""
     now = model.now
     variance = model.variance
     model.seen[now.kind] += 1.0

@@ -114,11 +114,12 @@ def _options(gp: GaussianProcess, points: Floats) -> Ints:
 
 
 def _latent_places(gp: GaussianProcess, points: Floats) -> Ints:
+    """For each point and each choice that has latent positions, where its option's position is in `theta`."""
     return (gp.latent_at + _options(gp, at_rest(gp, points)))[:, gp.latent_at > 0]
 
 
 def _features(gp: GaussianProcess, points: Floats) -> Floats:
-    """Those of `owners`, and then the latent positions."""
+    """The points' features: a column for each of `owners`, and then one for each choice's latent position."""
     dim = len(gp.levels)
     rested = at_rest(gp, points)
     values = np.where(gp.levels, np.sqrt(0.5), (rested - 0.5) * gp.lengths) * np.exp(0.5 * gp.theta[:dim])
@@ -157,7 +158,7 @@ def _whitening(matrix: Floats, noise: float) -> Floats:
 
 
 def _inverse_of_lower(lower: Floats) -> Floats:
-    """By halves, since NumPy's inverse does not know that a matrix is triangular."""
+    """Invert a lower triangle by halves, since NumPy's inverse does not know that a matrix is triangular."""
     half = len(lower) // 2
     if half < 16:
         return np.asarray(np.linalg.inv(lower), float)
@@ -212,7 +213,7 @@ def believe(gp: GaussianProcess, posterior: Posterior, points: Floats, least: fl
 
 
 def prior_means(gp: GaussianProcess) -> Floats:
-    """Those of `theta`, for the number of points at the last gradient."""
+    """The prior's mean of each parameter in `theta`, for as many points as the last gradient saw."""
     dim = len(gp.levels)
     crowding = gp.now["points"] / (FEW_POINTS * gp.together)
     means = gp.prior[0].copy()
@@ -221,7 +222,10 @@ def prior_means(gp: GaussianProcess) -> Floats:
 
 
 def measure_gradient(gp: GaussianProcess, posterior: Posterior) -> None:
-    """Of the negative log posterior: half the trace of (K^-1 - alpha alpha' / variance) dK, and the prior's part."""
+    """Store the gradient of the negative log posterior, for `improve_parameters`.
+
+    It is half the trace of (K^-1 - alpha alpha' / variance) dK, plus the prior's part.
+    """
     data = posterior.data
     dim = len(gp.levels)
     weighted = len(gp.owners)

@@ -1,14 +1,14 @@
 """A linear model of all the outputs around a point, by finite differences or from `jac`. Shared by `sqp` and `lm`."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaopt.algorithms.numerics.quadratic_program import QuadraticProgram, make_program, norm
 from metaopt.compiler.operations import flat
 from metaopt.core import differences
-from metaopt.core.algorithm import STILL_WORKING, SearchTask, scalars
+from metaopt.core.algorithm import STILL_WORKING, Scalars, SearchTask, scalars
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.differences import NOISE_POINTS, FiniteDifferences, is_usable, make_differences, place_in_cube
 from metaopt.core.jit import kernel
@@ -42,11 +42,11 @@ class Linearization(NamedTuple):
     straight: Bools  # of each coordinate: whether the outputs have been found linear in it
     slopes_ahead: Floats  # at the best end of a step; it has no rows unless a batch has room for their differences
     program: QuadraticProgram
-    now: Any
+    now: Scalars
 
 
 def last_linearization(task: SearchTask) -> Linearization | None:
-    """That of the last stage, if it was a descent."""
+    """The linearisation with which the last stage ended, if it was a descent."""
     model = getattr(task.previous, "model", None)
     return model if isinstance(model, Linearization) else None
 
@@ -67,7 +67,10 @@ def _straight_coordinates(space: Space, earlier: Linearization | None) -> Bools:
 
 
 def make_linearization(task: SearchTask, point: Floats, outputs: Floats | None) -> Linearization:
-    """Along the real coordinates, or a random subset of them if they are too many. `outputs` saves an evaluation."""
+    """A model around `point`, along the real coordinates, or a random subset of them if they are too many.
+
+    The point is evaluated first, unless its `outputs` are given.
+    """
     layout = task.outputs
     axes = np.flatnonzero(task.space.continuous).astype(np.int64)
     most = max(min(MOST_AXES, MAX_CELLS // layout.width), 1)
@@ -151,7 +154,7 @@ def violation(model: Linearization, i: int, value: float) -> float:
 
 @kernel
 def _can_descend(model: Linearization) -> bool:
-    """Whether to go on. Where the objective has no value outside the constraints, a descent goes blind until inside."""
+    """Whether to go on. Where an infeasible point has no objective, a `blind` descent follows the constraints."""
     now = model.now
     local = model.local
     outside = False
@@ -189,7 +192,7 @@ def refine(model: Linearization, failed: bool) -> None:
 
 @kernel
 def _begin_differences(model: Linearization) -> None:
-    """They are forward, but for the last ones, and for first ones that must find out which steps suit the function."""
+    """Begin to find the slopes. Differences are forward, except the last ones and first ones that choose the steps."""
     now = model.now
     if not _can_descend(model):
         now.phase = OVER
@@ -258,7 +261,7 @@ def learn(model: Linearization, trial: Floats, outputs: Floats) -> bool:
 
 @kernel
 def learn_from_jac(model: Linearization) -> bool:
-    """The same for slopes from `jac` or from ahead, if they have just come. If some are lacking, differences follow."""
+    """Take slopes that have just come from `jac` or from ahead. If some are lacking, differences follow."""
     now = model.now
     if now.phase != JAC or now.waits:
         return False

@@ -10,12 +10,12 @@ A large program takes seconds. So after `begin`, each call of `advance` does at 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaopt.compiler.operations import vrange
-from metaopt.core.algorithm import scalars
+from metaopt.core.algorithm import Scalars, scalars
 from metaopt.core.arrays import Floats, Ints
 from metaopt.core.elementary import hypot
 from metaopt.core.jit import kernel
@@ -40,7 +40,7 @@ class QuadraticProgram(NamedTuple):
     active: Ints  # the first `now.active` are the rows that hold with equality
     rotated: Floats  # scratch: its d
     dual_step: Floats  # scratch: its r
-    now: Any
+    now: Scalars
 
 
 def make_program(dim: int, constraints: int) -> QuadraticProgram:

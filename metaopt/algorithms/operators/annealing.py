@@ -1,8 +1,9 @@
 """The steps of simulated annealing: choosing a kind of move, the Metropolis rule, and the temperature."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from metaopt.algorithms.operators.moves import (
     MOVE,
@@ -13,7 +14,7 @@ from metaopt.algorithms.operators.moves import (
     review_move,
     usable_kinds,
 )
-from metaopt.core.algorithm import SearchTask, scalars
+from metaopt.core.algorithm import Scalars, SearchTask, scalars
 from metaopt.core.arrays import Floats
 from metaopt.core.elementary import exp, log
 from metaopt.core.jit import kernel
@@ -34,12 +35,12 @@ class Chain(NamedTuple):
     """A Markov chain: its point, its temperature, and the record of each kind of move."""
 
     around: Neighbourhood
-    moves: Any  # the one behind each trial
+    moves: NDArray[np.void]  # the Move behind each trial
     prior: Floats  # each kind's share at first
     tries: Floats
     successes: Floats
     wheel: Floats
-    now: Any
+    now: Scalars
 
 
 def make_chain(task: SearchTask, point: Floats, cost: float, rows: int, first: float, last: float) -> Chain:
@@ -47,10 +48,27 @@ def make_chain(task: SearchTask, point: Floats, cost: float, rows: int, first: f
     around = make_neighbourhood(task.space, point)
     prior = usable_kinds(around.genes)
     prior /= prior.sum()
-    schedule = {"first_rate": first, "log_fall": log(last / first), "rate": first, "boost": 1.0}
-    clock = {"began": 0.0, "reached": 0.0, "progress": -1.0, "moves": 0}
-    now = scalars(cost=float(cost), temperature=0.0, threshold=0.0, **schedule, **clock)
-    return Chain(around, np.zeros(rows, MOVE), prior, np.zeros(len(prior)), np.zeros(len(prior)), prior.cumsum(), now)
+    return Chain(
+        around=around,
+        moves=np.zeros(rows, MOVE),
+        prior=prior,
+        tries=np.zeros(len(prior)),
+        successes=np.zeros(len(prior)),
+        wheel=prior.cumsum(),
+        now=scalars(
+            cost=float(cost),
+            temperature=0.0,
+            threshold=0.0,  # the largest rise that this step accepts
+            first_rate=first,
+            log_fall=log(last / first),
+            rate=first,  # the share of uphill moves to accept
+            boost=1.0,  # of that share, while trials are repeats
+            began=0.0,  # how far along the schedule this stage began
+            reached=0.0,
+            progress=-1.0,  # of the stage, at the last step
+            moves=0,
+        ),
+    )
 
 
 def reheat(chain: Chain) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from metaopt.core.arrays import Bools, Floats, Ints
 from metaopt.core.jit import kernel
 from metaopt.core.population import argsort
-from metaopt.core.spaces.space import Space
+from metaopt.core.spaces.space import LINEAR, Space
 
 ORDERED, UNORDERED, KEYED = range(3)  # reals and integers; bits and choices; items of a permutation
 
@@ -33,7 +33,8 @@ class Genes(NamedTuple):
 
 
 def make_genes(space: Space) -> Genes:
-    counted = space.binned & (space.scale == 0)
+    """Read from a space how operators may change each of its coordinates."""
+    counted = space.binned & (space.scale == LINEAR)
     levels = np.zeros(space.dim)
     levels[counted] = space.levels[counted]
     subset_of = np.full(space.dim, -1, np.int64)
@@ -43,24 +44,22 @@ def make_genes(space: Space) -> Genes:
     for start, stop in space.permutations:
         kind[start:stop] = KEYED
     permutations = np.array(space.permutations, np.int64, order="C")
-    masks = kind == UNORDERED, (kind == ORDERED) & (levels == 0), kind != KEYED
-    unordered, reals, plain = map(np.flatnonzero, masks)
     subsets = np.array(space.subsets, np.int64, order="C")
     simplices = np.array(space.simplices, np.int64, order="C")
     sparse = np.zeros(space.dim, bool)
     for start, stop, most in simplices:
         sparse[start:stop] = most < stop - start
     conditions = np.array(space.conditions, np.int64, order="C")
-    for row in conditions:
-        if row[1] in space.bins:
-            row[2] = space.bins[row[1]].argsort()[row[2]]
+    for k, (_, choice, option) in enumerate(space.conditions):
+        if choice in space.bins:
+            conditions[k, 2] = space.bins[choice].argsort()[option]
     return Genes(
         kind=kind,
         levels=levels,
         domains=space.domains.copy(),
-        unordered=unordered,
-        reals=reals,
-        plain=plain,
+        unordered=np.flatnonzero(kind == UNORDERED),
+        reals=np.flatnonzero((kind == ORDERED) & (levels == 0)),
+        plain=np.flatnonzero(kind != KEYED),
         permutations=permutations,
         subsets=subsets,
         subset_of=subset_of,
@@ -81,7 +80,8 @@ def active_together(genes: Genes) -> Floats:
 def centred(genes: Genes, points: Floats) -> Floats:
     """The same points, with whole numbers and choices in the middles of their bins."""
     levels = np.maximum(genes.levels, 1.0)
-    return np.where(genes.levels > 0, (np.minimum(np.floor(points * levels), levels - 1) + 0.5) / levels, points)
+    bins = np.minimum(np.floor(points * levels), levels - 1)
+    return np.where(genes.levels > 0, (bins + 0.5) / levels, points)
 
 
 @kernel

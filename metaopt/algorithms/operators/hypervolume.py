@@ -31,6 +31,7 @@ class Volumes(NamedTuple):
 
 
 def make_volumes(size: int, objectives: int, reference: float) -> Volumes:
+    """Room for a front of up to `size` points. `reference` is the reference point's value in each scaled objective."""
     root = 2.0
     for _ in range(30):  # the generalised golden ratio, whose powers give an even sequence (Roberts 2018)
         root = power(1 + root, 1 / (objectives + 1))

@@ -50,6 +50,7 @@ MORE_OF_RUN = 0.7
 _PARTS = (MOST_PARTS,)
 _HEAD = [(name, np.int64) for name in ("kind", "parts", "permutation", "start", "stop")]
 MOVE = np.dtype([*_HEAD, ("first", np.int64, _PARTS), ("last", np.int64, _PARTS), ("value", float, _PARTS)])
+Move = Any  # one record of that type, whose fields kernels read and write as attributes
 
 
 class Neighbourhood(NamedTuple):
@@ -66,13 +67,18 @@ class Neighbourhood(NamedTuple):
 
 
 def make_neighbourhood(space: Space, point: Floats) -> Neighbourhood:
-    order = np.zeros(space.dim, np.int64)
-    tried_at = np.zeros(space.dim + 1, np.int64)
+    """The neighbourhood of a point of the unit cube, with steps of the first length."""
     genes = make_genes(space)
-    steps = FIRST_STEP * space.reach
-    movable = np.append(genes.plain, len(genes.plain))
-    active = np.ones(space.dim, bool)
-    around = Neighbourhood(point.copy(), order, steps, space.reach.copy(), tried_at, active, movable, genes)
+    around = Neighbourhood(
+        point=point.copy(),
+        order=np.zeros(space.dim, np.int64),
+        step=FIRST_STEP * space.reach,
+        reach=space.reach.copy(),
+        tried_at=np.zeros(space.dim + 1, np.int64),
+        active=np.ones(space.dim, bool),
+        movable=np.append(genes.plain, len(genes.plain)),
+        genes=genes,
+    )
     place(around, point)
     return around
 
@@ -95,7 +101,16 @@ def usable_kinds(genes: Genes) -> Floats:
     alike = len(domains) - len(set(domains.tolist()))
     weights = sum(stop - start for start, stop, _ in genes.simplices)
     joint = plain - np.count_nonzero(genes.subset_of >= 0)  # a subset seldom gains by two new members at once
-    return np.array([plain, joint * (plain > 1), joint * (plain > 2), alike, weights, keys, keys, keys, keys], float)
+    counts = np.zeros(len(KINDS))
+    counts[ONE] = plain
+    if plain > 1:
+        counts[FEW] = joint
+    if plain > 2:
+        counts[RUN] = joint
+    counts[EXCHANGE] = alike
+    counts[TRANSFER] = weights
+    counts[[REVERSE, INSERT, INSERT_BLOCK, SWAP]] = keys
+    return counts
 
 
 @kernel
@@ -171,7 +186,7 @@ def _new_value(around: Neighbourhood, rng: Rng, j: int) -> float:
 
 @kernel
 def _draw_coordinate(around: Neighbourhood, rng: Rng) -> int:
-    """Of a few random ones, that which has waited longest: a move that just failed will probably fail again."""
+    """Draw a few coordinates and return the one tried longest ago, since a move that just failed may fail again."""
     plain = around.movable[: around.movable[-1]]
     tried_at = around.tried_at
     j = plain[below(rng, len(plain))]
@@ -182,7 +197,7 @@ def _draw_coordinate(around: Neighbourhood, rng: Rng) -> int:
 
 
 @kernel
-def _draw_change(around: Neighbourhood, rng: Rng, move: Any) -> None:
+def _draw_change(around: Neighbourhood, rng: Rng, move: Move) -> None:
     plain = around.movable[: around.movable[-1]]
     parts = 1 if move.kind == ONE else min(2, len(plain))
     more = MORE_OF_FEW if move.kind == FEW else MORE_OF_RUN
@@ -200,7 +215,7 @@ def _draw_change(around: Neighbourhood, rng: Rng, move: Any) -> None:
 
 
 @kernel
-def _draw_exchange(around: Neighbourhood, rng: Rng, move: Any) -> bool:
+def _draw_exchange(around: Neighbourhood, rng: Rng, move: Move) -> bool:
     """Look for two coordinates that have the same domain and different values. Returns whether it found them."""
     plain = around.movable[: around.movable[-1]]
     domains = around.genes.domains
@@ -232,8 +247,8 @@ def _draw_held(weights: Floats, rng: Rng, held: int) -> int:
 
 
 @kernel
-def _draw_transfer(around: Neighbourhood, rng: Rng, move: Any) -> None:
-    """Rescale a weight, or give from a small one to another. It gives all if the other could not come in otherwise."""
+def _draw_transfer(around: Neighbourhood, rng: Rng, move: Move) -> None:
+    """Rescale a weight, or move a part of a small one to another. All of it moves if no more weights may be above 0."""
     simplices = around.genes.simplices
     k = below(rng, len(simplices))
     start = simplices[k, 0]
@@ -262,20 +277,20 @@ def _draw_transfer(around: Neighbourhood, rng: Rng, move: Any) -> None:
 
 
 @kernel
-def is_rescaling(move: Any) -> bool:
+def is_rescaling(move: Move) -> bool:
     """Whether a move only changes the size of a weight. Its small rises say nothing of the barriers between optima."""
     return move.kind == TRANSFER and move.parts == 1
 
 
 @kernel
-def _add_stretch(move: Any, first: int, last: int) -> None:
+def _add_stretch(move: Move, first: int, last: int) -> None:
     move.first[move.parts] = first
     move.last[move.parts] = last
     move.parts += 1
 
 
 @kernel
-def _draw_reordering(around: Neighbourhood, rng: Rng, move: Any) -> None:
+def _draw_reordering(around: Neighbourhood, rng: Rng, move: Move) -> None:
     permutations = around.genes.permutations
     move.permutation = k = below(rng, len(permutations))
     count = permutations[k, 1] - permutations[k, 0]
@@ -308,8 +323,8 @@ def _draw_reordering(around: Neighbourhood, rng: Rng, move: Any) -> None:
 
 
 @kernel
-def draw_move(around: Neighbourhood, rng: Rng, kind: int, move: Any) -> None:
-    """Fill `move`, a record of type MOVE, with a random move of that kind."""
+def draw_move(around: Neighbourhood, rng: Rng, kind: int, move: Move) -> None:
+    """Fill `move` with a random move of that kind."""
     move.kind = kind
     if kind >= REVERSE:
         _draw_reordering(around, rng, move)
@@ -321,7 +336,7 @@ def draw_move(around: Neighbourhood, rng: Rng, kind: int, move: Any) -> None:
 
 
 @kernel
-def apply_move(around: Neighbourhood, move: Any, out: Floats) -> None:
+def apply_move(around: Neighbourhood, move: Move, out: Floats) -> None:
     """Write the neighbour to `out`."""
     copy_row(out, around.point)
     if move.kind < REVERSE:
@@ -343,7 +358,7 @@ def apply_move(around: Neighbourhood, move: Any, out: Floats) -> None:
 
 
 @kernel
-def review_move(around: Neighbourhood, move: Any, rise: float) -> None:
+def review_move(around: Neighbourhood, move: Move, rise: float) -> None:
     """Learn from the rise in cost that a move brought: shorten its steps if there was one, and else lengthen them."""
     for part in range(move.parts if move.kind < EXCHANGE else 0):
         j = move.first[part]

@@ -1,4 +1,4 @@
-"""When an archive has nothing more to give, and how large the next one is. Shared by `aco` and `haco-ba`."""
+"""The restarts of `aco` and `haco-ba`: when an archive has stalled, and how large the next one is."""
 
 from metaopt.core.algorithm import Scalars, SearchTask
 from metaopt.core.jit import kernel
@@ -10,7 +10,7 @@ _PATIENCE = 20  # evaluations for each member
 
 @kernel
 def has_stalled(archive: Archive, now: Scalars, evaluations: int) -> bool:
-    """Whether the costs have become one, or their median has stopped falling. `now` keeps `median` and `idle`."""
+    """Whether the costs are all equal, or their median has stopped falling. `now` keeps `median` and `idle`."""
     cost = archive.cost
     median = cost[len(cost) // 2]
     now.idle = 0 if median < now.median else now.idle + evaluations
