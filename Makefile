@@ -1,6 +1,9 @@
 # Each target sets up its own virtual environment. It needs only Python 3.11 or later.
 PYTHON ?= python3
 
+# The installs compile no bytecode, so each module's first import must keep its own.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs portability
 
 demo: .venv/demo/ready
