@@ -75,7 +75,7 @@ METHODS = {
         Method("near x0", methods.near_start, _wide_for_start, share=2, delay=2),
         Method("ipop", methods.ipop, delay=5, companion=True),
         Method("haco-ba", methods.haco_ba, _many_optima, share=0.35, delay=20, needs=150),
-        Method("basin hopping", methods.basin_hopping, _can_hop, delay=15, needs=50),
+        Method("basin hopping", methods.basin_hopping, _can_hop, share=2, delay=15, needs=50),
         Method("sweep", methods.sweep, _valid, share=0.07, delay=50, needs=100, once="incumbent"),
     )
 }
