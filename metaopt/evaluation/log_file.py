@@ -217,7 +217,8 @@ class LogFile:
                     return
         text = "".join(lines).strip()
         if not ",".join(self.columns.header).startswith(text):  # or else it is empty, or was torn in its header
-            raise self._other_columns(text.splitlines()[0].split(","))
+            found = text.splitlines()[0].split(",")
+            raise self.refusal(f"has the columns {_some(found)}, but this problem's are {_some(self.columns.header)}")
 
     def _take_header(self, names: list[str]) -> None:
         self.columns = self.columns.fitted_to([name.strip().lower() for name in names])
@@ -230,13 +231,23 @@ class LogFile:
             if name not in header and bare in ("id", *STEPS) and bare in header:
                 header[header.index(bare)] = name
         self.header = header
-        outputs = set(filter(OUTPUT.fullmatch, header))
-        if not set(header) >= set(self.columns.needed) >= outputs:
-            raise self._other_columns(names)
+        self._refuse_other_problem()
         if len(set(header)) < len(header):
             for name in ours:
                 if header.count(name) > 1:
                     raise self.refusal(f"has two columns called {name}: rename one")
+
+    def _refuse_other_problem(self) -> None:
+        """Refuse a header that lacks a variable or an output of this problem, or has an output of another."""
+        present = set(self.header)
+        if lacking := [name for name in self.columns.needed if name not in present]:
+            why = f"lacks the columns {_some(lacking)}, and has {_some(self.header)}"
+            if set(lacking) <= set(self.columns.variables):
+                why += ". For a new variable, add its column, with the setting that it had in each row"
+            raise self.refusal(why)
+        needed = set(self.columns.needed)
+        if others := [name for name in self.header if OUTPUT.fullmatch(name) and name not in needed]:
+            raise self.refusal(f"has the columns {_some(others)}, which are no outputs of this problem")
 
     def _find_mark(self) -> None:
         """The decimal mark is the one that most of our numbers have."""
@@ -247,9 +258,6 @@ class LogFile:
         marks = [found[1] for found in map(_DECIMAL.search, cells) if found]
         if marks.count(",") > marks.count(".") or (not marks and self.separator == ";"):
             self.mark = "comma"
-
-    def _other_columns(self, found: Sequence[str]) -> InputError:
-        return self.refusal(f"has the columns {_some(found)}, but this problem's are {_some(self.columns.header)}")
 
 
 def _letters(name: str) -> str:

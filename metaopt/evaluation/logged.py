@@ -197,7 +197,9 @@ class _RowReader:
             elif is_foreign:
                 point.append(math.inf)
             else:
-                raise ValueError(f"{cells[place]!r:.80} is no option of {self.columns.variables[j]}")
+                name = self.columns.variables[j]
+                options = ", ".join(self.columns.options[j].written)
+                raise ValueError(f"{cells[place]!r:.80} is no option of {name}, which has {options:.200}")
         return point
 
     def _take_record(self, row: int, cells: list[str], status: str) -> None:
@@ -206,7 +208,10 @@ class _RowReader:
             self.failures.append((row, FAILURES[status], self._text(cells, "error") or f"marked as {status}"))
             record = [[math.nan] * len(places) for places in self.outputs]
         else:
-            record = [self._numbers(cells, places) for places in self.outputs]
+            try:
+                record = [self._numbers(cells, places) for places in self.outputs]
+            except ValueError as error:
+                raise ValueError(f"{error}. If the row has no result, write failed as its status") from None
         if status == "invalid":
             if all(math.isfinite(number) for numbers in record for number in numbers):
                 record[0] = [math.nan] * len(record[0])

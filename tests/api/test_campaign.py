@@ -280,3 +280,26 @@ def test_a_variable_that_an_option_has_lost_is_not_taken_for_notes():
     opened({"m": Choice({"a": {"x": metaopt.Real(0, 1), "y": metaopt.Real(0, 1)}, "b": {}})}, "random").ask(10)
     with pytest.raises(InputError, match=r"column m\.a\.y, which is no variable"):
         opened({"m": Choice({"a": {"x": metaopt.Real(0, 1)}, "b": {}})})
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "advice"),
+    [("value", "lost", "row 2.*write failed as its status"), ("salt", "kcl", "row 2.*which has NaCl, KCl")],
+)
+def test_a_slip_in_the_sheet_is_refused_with_what_would_work(column, typed, advice):
+    opened(LAB).ask(1)
+    sheet().assign(**{column: typed}).to_csv(LOG, index=False)
+    with pytest.raises(InputError, match=advice):
+        opened(LAB)
+
+
+def test_a_new_variable_joins_a_campaign_once_its_column_is_filled_in():
+    opened(LAB).ask(4)
+    sheet().assign(value=[1, 2, 3, None]).to_csv(LOG, index=False)
+    wider = LAB | {"hours": (1, 5)}
+    with pytest.raises(InputError, match=r"lacks the columns \(hours\).*add its column"):
+        opened(wider)
+    sheet().assign(hours=2).to_csv(LOG, index=False)
+    lab = opened(wider)
+    lab.ask(2)
+    assert lab.nfev == 3 and lab.pending_ids == [3, 4, 5] and lab.result.x["hours"] == 2
