@@ -152,10 +152,12 @@ class Misfit:
     kept: Bools  # shaped like the readings
     y: Numbers  # those that are kept, in a row
     sigma: Floats | None  # of those; or the Cholesky factor of their covariance
+    names: tuple[str, str]  # of x and y
 
     @classmethod
     def of(cls, curve: Curve, x: object, y: ArrayLike, sigma: ArrayLike | None) -> "Misfit":
         """Check the data, and find the readings to leave out."""
+        names = _name_of(x, "x"), _name_of(y, "y")
         x = _as_predictors(x)
         readings = _as_numbers(y, "y")
         if np.isinf(readings).any():
@@ -166,7 +168,7 @@ class Misfit:
             kept, deviations = _read_sigma(sigma, kept)
         if not kept.any():
             raise InputError("there is no reading to fit: y is empty, or each has a value that is NaN or masked")
-        return cls(curve, x, kept, readings[kept], deviations)
+        return cls(curve, x, kept, readings[kept], deviations, names)
 
     @property
     def readings(self) -> Readings:
@@ -174,7 +176,8 @@ class Misfit:
         sigma = self.sigma
         if sigma is not None and sigma.ndim == 2:
             sigma = np.linalg.norm(sigma, axis=1)
-        return Readings(self.x.copy() if isinstance(self.x, np.ndarray) else self.x, self.kept, self.y, sigma)
+        x = self.x.copy() if isinstance(self.x, np.ndarray) else self.x
+        return Readings(x, self.kept, self.y, sigma, self.names)
 
     def __call__(self, parameters: Mapping[str, object]) -> Floats:
         values = self.curve(self.x, parameters)
@@ -297,6 +300,12 @@ def _as_numbers(given: Any, what: str) -> Numbers:
         return np.ma.filled(np.ma.asarray(given, complex if np.iscomplexobj(given) else float), np.nan)
     except (TypeError, ValueError):
         raise InputError(f"{what} must be an array of numbers, not {given!r:.80}") from None
+
+
+def _name_of(column: object, default: str) -> str:
+    """The name that a Series has from its table, or the default."""
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) else default
 
 
 def _as_predictors(x: Any) -> object:

@@ -189,3 +189,10 @@ def test_slopes_that_have_the_parameters_names_are_read_by_them(container):
 def test_series_in_different_orders_get_a_warning():
     with pytest.warns(metaopt.InputWarning, match="x and y have the same index in different orders"):
         fit(x=pd.Series(T), y=pd.Series(Y).sort_values(), max_evals=20)
+
+
+def test_the_figure_names_its_axes_after_the_columns():
+    table = pd.DataFrame({"time (s)": [0.0, 1, 2, 3], "signal (V)": [0.1, 1.9, 4.1, 6.0]})
+    fit = metaopt.curve_fit(lambda t, slope: slope * t, table["time (s)"], table["signal (V)"], [(0, 5)], seed=1)
+    curve, residual = fit.plot().axes
+    assert (residual.get_xlabel(), curve.get_ylabel()) == ("time (s)", "signal (V)")

@@ -27,6 +27,7 @@ class Readings(NamedTuple):
     kept: Bools  # shaped like the readings
     y: np.ndarray  # those that are kept, in a row; they may be complex
     sigma: Floats | None  # the standard deviation of each of those
+    names: tuple[str, str]  # of x and y
 
 
 def curve_figure(readings: Readings, predict: Predict, title: str) -> "Figure":
@@ -36,6 +37,7 @@ def curve_figure(readings: Readings, predict: Predict, title: str) -> "Figure":
     has_axis = isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.shape == readings.kept.shape == (x.size,)
     along = np.asarray(x)[readings.kept] if has_axis else None
     in_logs = along is not None and _is_spaced_in_logs(along)
+    x_name, y_name = readings.names
     parts: dict[str, Callable[[np.ndarray], Floats]] = {"": np.real}
     if np.iscomplexobj(readings.y):
         parts = {"real part": np.real, "imaginary part": np.imag}
@@ -49,8 +51,8 @@ def curve_figure(readings: Readings, predict: Predict, title: str) -> "Figure":
             _draw_readings(top, across, part(readings.y), readings.sigma)
             bottom.axhline(0, color=COLOURS[1], linewidth=1)
             _draw_readings(bottom, across, part(readings.y - fitted[0]), readings.sigma)
-            top.set_ylabel(f"y, {name}" if name else "y")
-            bottom.set(xlabel="the model's value" if along is None else "x", ylabel="y less the curve")
+            top.set_ylabel(f"{y_name}, {name}" if name else y_name)
+            bottom.set(xlabel="the model's value" if along is None else x_name, ylabel="residual")
             if in_logs:
                 charts.use_logs(bottom, "x")
         grid[0, 0].set_title(title)
