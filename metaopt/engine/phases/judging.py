@@ -21,7 +21,7 @@ from metaopt.engine.workspace import Workspace
 _SHARE_OF_REALS = 0.05
 _SHARE_OF_OPTIONS = 0.25
 _SHARE_OF_A_FRONT = 0.2
-_LEAST_EVALS = 10
+_LEAST_EVALS = 10  # unless that is more than a sixth of the budget
 _MOST_CELLS = 2**24  # of the records of all draws
 
 _ENOUGH_TO_MEASURE = 50  # draws, past which the race gets most of the evaluations
@@ -37,7 +37,7 @@ def judging_share(workspace: Workspace, budget: int) -> int:
     if workspace.archive.front is not None:
         share = _SHARE_OF_A_FRONT
     wanted = min(int(share * budget), _MOST_CELLS // workspace.archive.layout.width)
-    return min(max(wanted, _LEAST_EVALS), budget // 4)
+    return max(wanted, min(_LEAST_EVALS, budget // 6))
 
 
 def _evals_to_judge(workspace: Workspace) -> int:
@@ -45,7 +45,7 @@ def _evals_to_judge(workspace: Workspace) -> int:
     budget = workspace.budget
     if budget.status == "budget":
         return budget.left
-    size = budget.affordable if budget.status == "time" else min(max(budget.spent, 4 * _LEAST_EVALS), budget.total)
+    size = budget.affordable if budget.status == "time" else min(max(budget.spent, 6 * _LEAST_EVALS), budget.total)
     return min(judging_share(workspace, size), budget.left)
 
 
