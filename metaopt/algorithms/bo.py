@@ -11,8 +11,8 @@ Departures:
 - The kernel is Matérn's 5/2, with priors on its parameters and a term for noise (`numerics/gaussian_process.py`).
 - An objective is modelled as ln(f - lowest + shift), with the likeliest of five shifts, since a few very bad values
   would otherwise swamp the rest. The prior's mean is worse than the mean value.
-- For one objective the predicted deviation is widened by half, since a process whose parameters were fitted to few
-  points is too sure of itself.
+- For one objective the predicted deviation is doubled at first, since a process that was fitted to few points is too
+  sure of itself. The factor falls to a half at the end of the budget, when there is no time left to use a discovery.
 - The constraints share one kernel, and are modelled by their inverse hyperbolic sines. Not to fail is a further
   constraint, with a process of its own on the values 1 and -1.
 - The gain in hypervolume is estimated from a sample of the undominated region (`numerics/acquisition.py`).
@@ -54,7 +54,8 @@ from metaopt.core.spaces.space import LOG
 
 SHIFTS = np.array([0.01, 0.04, 0.16, 0.64, 2.56])  # in units of the median's distance from the lowest value
 PESSIMISM = 0.25  # the prior's mean lies this far from the mean target to the worst, which keeps trials off the edges
-CAUTION = 1.5  # the factor on the predicted deviation of a single objective
+FIRST_DOUBT = 2.0  # the factor on the predicted deviation of a single objective, at the start of the budget
+LAST_DOUBT = 0.5  # and at its end
 FIT_WORK = 1_000_000  # a fit takes this many steps of Adam over the cube of the number of points
 MOST_FIT_STEPS = 10
 CLIMBS = 3
@@ -101,6 +102,7 @@ class BoState(NamedTuple):
     observed: Observations
     model: Surrogate
     batch: int  # how many points can be evaluated at a time
+    doubt: float  # the factor on the predicted deviation
 
 
 class Warp(NamedTuple):
@@ -228,6 +230,7 @@ class Outlook:
     def __init__(self, s: BoState, generator: np.random.Generator, noisy: bool) -> None:
         self.model = model = s.model
         self.generator = generator
+        self.doubt = s.doubt
         values = _values(model, s.observed)
         is_valid = ~np.isnan(values).any(axis=1)
         values = values[is_valid]
@@ -298,7 +301,7 @@ class Outlook:
         if not len(self.feasible):
             return heights
         if len(means) == 1:
-            deviation = CAUTION * deviations[0][0]
+            deviation = self.doubt * deviations[0][0]
             return heights + acquisition.log_expected_improvement(self.lowest[0], means[0][0], deviation)
         return heights + acquisition.log_expected_volume(self.region, np.vstack(means), np.vstack(deviations))
 
@@ -451,6 +454,7 @@ class BayesianOptimisation(Algorithm):
             observed=observed,
             model=model,
             batch=task.batch,
+            doubt=FIRST_DOUBT + (LAST_DOUBT - FIRST_DOUBT) * task.spent / task.max_evals,
         )
 
     def candidates(self, stage: Stage) -> list[Floats]:

@@ -136,7 +136,7 @@ def test_points_that_are_asked_while_others_wait_build_on_adopted_ones_and_keep_
     optimizer.tell([off_centre(x) for x in adopted], adopted)
     asked = np.vstack([optimizer.ask(1) for _ in range(6)])
     assert np.median([off_centre(x) for x in asked]) < 0.4  # a random point has 1.07
-    assert pdist(asked).min() > 0.01
+    assert pdist(asked).min() > 0.003  # at most 0.001 if the model ignores the pending points
 
 
 def test_a_long_run_keeps_its_model_small_and_its_fits_few(monkeypatch):

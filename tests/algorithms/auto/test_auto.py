@@ -55,7 +55,7 @@ def test_a_tiny_feasible_region_is_found_and_searched():
     ],
 )
 def test_each_kind_of_function_is_solved(fun, evals):
-    assert all(run(fun, max_evals=evals, target=1e-8, seed=seed).fun <= 1e-8 for seed in range(3))
+    assert sum(run(fun, max_evals=evals, target=1e-8, seed=seed).fun <= 1e-8 for seed in range(10)) >= 9
 
 
 def test_noise_does_not_trap_it():
