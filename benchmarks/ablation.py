@@ -38,8 +38,8 @@ TABLES = {
 
 
 def identity(method):
-    """All of a row but its functions, which change where another table borrows it."""
-    return replace(method, begin=None, applies=None)
+    """All of a row but the fields that change where another table borrows it."""
+    return replace(method, begin=None, applies=None, companion=False)
 
 
 ROWS = {identity(method): f"{table}/{name}" for table, methods in TABLES.items() for name, method in methods.items()}

@@ -23,5 +23,6 @@ def median_error(algo, function, shift):
 if __name__ == "__main__":
     print("| Algorithm |", " | ".join(f"{name}, {'shifted' if shift else 'origin'}" for name, shift in COLUMNS), "|")
     print("|---" * (1 + len(COLUMNS)) + "|")
-    for algo in sys.argv[1:] or entry_points.registered(entry_points.ALGORITHMS):
+    names = entry_points.registered(entry_points.ALGORITHMS)
+    for algo in sys.argv[1:] or [name for name in names if "value" in metaopt.algorithm(name).solves]:
         print(f"| `{algo}` |", " | ".join(f"{median_error(algo, *column):.2g}" for column in COLUMNS), "|", flush=True)
