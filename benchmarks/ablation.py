@@ -139,7 +139,8 @@ class Ablation:
         for suite, differences in self.differences[row].items():
             seeds, problems = np.shape(differences)
             error = math.sqrt(np.var(differences, axis=0, ddof=1).mean() / (seeds * problems))
-            found.append(Gain(suite, float(np.mean(differences)), error, seeds))
+            one_run = np.abs(differences).max() / (seeds * problems)  # a few seeds may agree by chance
+            found.append(Gain(suite, float(np.mean(differences)), max(error, one_run), seeds))
         return sorted(found, key=lambda gain: -gain.in_errors)
 
     def in_doubt(self, suite):
