@@ -570,7 +570,6 @@ OF_UFUNCS = {"accumulate": _accumulating, "outer": _pairing, "reduce": _folding}
 NEED_NO_STAND_IN = {"sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all"}  # if bare
 
 STAND_INS: list[tuple[Any, Any]] = [
-    *((getattr(np, name), function) for name, function in _REDUCTIONS.items()),
     (np.array, _array),
     (np.asarray, _asarray),
     (np.clip, _clip),
@@ -606,3 +605,5 @@ STAND_INS: list[tuple[Any, Any]] = [
     (math.log, _log),
     (math.prod, _product),
 ]
+# Added apart, since mypy takes a minute over the list if it has a starred item.
+STAND_INS += [(getattr(np, name), function) for name, function in _REDUCTIONS.items()]
