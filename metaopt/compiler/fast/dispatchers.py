@@ -134,8 +134,19 @@ class _CalleePipeline(Compiler):
     def compile_extra(self, function: object) -> CompileResult:
         self.state.flags.no_compile = True
         compiled = super().compile_extra(function)
-        compiled.library.finalize()
+        _finalize_as_callee(compiled.library)
         return _CalleeResult(*compiled)._replace(entry_point=object())  # numba finds the code by this key
+
+
+def _finalize_as_callee(library: Any) -> None:
+    """Link and optimise a library, but emit no machine code, since each caller gets a copy of LLVM's code."""
+
+    def finish() -> None:
+        library._finalize_dynamic_globals()
+        library._finalized = True
+
+    library._finalize_final_module = finish
+    library.finalize()
 
 
 class _CalleeResult(CompileResult):
