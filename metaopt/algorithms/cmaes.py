@@ -216,7 +216,7 @@ def _effective_number(weights: Floats) -> float:
 
 
 @lru_cache(maxsize=64)
-def _strategy(dim: int, pop: int, diagonal: bool, learning: float) -> tuple[Floats, Scalars]:
+def _strategy(dim: int, pop: int, *, diagonal: bool, learning: float) -> tuple[Floats, Scalars]:
     """The weights and rates of table 1, with the counters of a new run."""
     weights = np.array([log((pop + 1) / 2 / rank) for rank in range(1, pop + 1)])  # eq. 49
     positive = weights[: pop // 2]
@@ -303,7 +303,7 @@ class Cmaes(Algorithm):
         if diagonal is None:  # learning a full matrix takes several times dim^2 evaluations
             diagonal = dim > _MOST_FULL_DIM or (dim > 20 and task.max_evals < 5 * dim**2)
         check_cells(pop, task.dim)
-        weights, fresh = _strategy(dim, pop, diagonal, self.learning)
+        weights, fresh = _strategy(dim, pop, diagonal=diagonal, learning=self.learning)
         now = fresh.copy()
         reach = task.space.reach[axes]
         limits = _limits(task.space.steps[axes], reach)

@@ -313,13 +313,9 @@ def _or_default(given: object, role: str) -> list[Any]:
     return specs
 
 
-def _expand_algorithm(title: str, given: object) -> _Expansion:
+def _expand_algorithm(title: str, given: Any) -> _Expansion:
     """Every combination of what the parts of an algorithm stand for, as in `de:pop=20,40+sqp`."""
-    turns: Sequence[object] = [given]  # `_expand` refuses any other type
-    if isinstance(given, Algorithm):
-        turns = given.turns
-    elif isinstance(given, str):
-        turns = registry.turns_of(given)
+    turns = given.turns if isinstance(given, Algorithm) else registry.turns_of(given)
     expansions = [_expand(turn, Algorithm, registry.algorithm) for turn in turns]
 
     def combinations() -> Iterator[Configuration]:

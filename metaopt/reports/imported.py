@@ -268,8 +268,8 @@ def plain_numbers(cells: pd.Series, whole: bool = False) -> pd.Series:
         raise InputError(f"line {line}: {cells.name} is {cells[line][:40]!r}, which is not a number like the others")
     if whole:  # 5,000 and 5.000 evaluations are five thousand
         readings.sort(key=lambda reading: -reading.astype(float).sum())
-    elif len(readings) == 2 and texts.str.contains(",").any():
-        line = texts.index[texts.str.contains(",")][0]
+    elif len(readings) == 2 and (has_comma := texts.str.contains(",")).any():
+        line = texts.index[has_comma][0]
         raise InputError(f"line {line}: the comma in {cells[line]} may mark decimals or thousands. Use decimal points")
     return readings[0].reindex(cells.index)
 

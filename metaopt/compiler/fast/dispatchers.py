@@ -6,7 +6,7 @@ numba gives every function a wrapper for Python. A callee of ours is always inli
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -134,19 +134,16 @@ class _CalleePipeline(Compiler):
     def compile_extra(self, function: object) -> CompileResult:
         self.state.flags.no_compile = True
         compiled = super().compile_extra(function)
-        _finalize_as_callee(compiled.library)
+        library = compiled.library
+        library._finalize_final_module = partial(finalize_without_machine_code, library)
+        library.finalize()
         return _CalleeResult(*compiled)._replace(entry_point=object())  # numba finds the code by this key
 
 
-def _finalize_as_callee(library: Any) -> None:
-    """Link and optimise a library, but emit no machine code, since each caller gets a copy of LLVM's code."""
-
-    def finish() -> None:
-        library._finalize_dynamic_globals()
-        library._finalized = True
-
-    library._finalize_final_module = finish
-    library.finalize()
+def finalize_without_machine_code(library: Any) -> None:
+    """The last step of finalising a callee's library. Each caller gets a copy of LLVM's code, and emits its own."""
+    library._finalize_dynamic_globals()
+    library._finalized = True
 
 
 class _CalleeResult(CompileResult):

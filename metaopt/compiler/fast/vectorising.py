@@ -18,7 +18,7 @@ from numba.core.compiler import Compiler
 from numba.core.registry import cpu_target
 
 from metaopt.compiler.fast import reductions, temporaries, vector_math
-from metaopt.compiler.fast.dispatchers import Dispatcher
+from metaopt.compiler.fast.dispatchers import Dispatcher, finalize_without_machine_code
 from metaopt.compiler.rows import LANES, ONE_POINT
 
 _HAS_MASKS = "+avx2" in get_host_cpu_features()
@@ -52,8 +52,7 @@ class _RawLibrary(_Library):
             self._environments = None
             super()._finalize_final_module()
         else:
-            self._finalize_dynamic_globals()
-            self._finalized = True
+            finalize_without_machine_code(self)
 
     def _emit(self) -> None:
         self._ensure_finalized()

@@ -175,8 +175,9 @@ def _reason(choices: Choices, value: float | str, effort: float, tried: Floats) 
 def _choices(basis: Basis, X: pd.DataFrame) -> Iterator[Choices]:
     """The values to try for each input other than the size."""
     drivers = find_drivers(X)
+    driver_in = drivers.by_column
     for column in X.columns[1:]:
-        driver = drivers.by_column.get(column)
+        driver = driver_in.get(column)
         if driver == MODE:
             yield Choices(column, MEANINGS[MODE], {mode: mode for mode in (USUAL_MODE, *MODES)}, is_driver=True)
         elif driver:
